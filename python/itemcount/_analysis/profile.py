@@ -1,0 +1,52 @@
+"""Profile likelihood intervals. Wald's would fail at a prevalence of zero."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._data.survey import Survey
+from .._layout import Pair
+from .._types import Floats, Interval
+from .estimate import statistic_range
+
+
+class Profile(NamedTuple):
+    """The likelihood of a prevalence or a difference, maximised over everything else."""
+
+    survey: Survey
+    families: Sequence[str]
+    pair: Pair
+
+    def signed_roots(self, values: Sequence[float] | Floats) -> tuple[float, Floats]:
+        """The estimate, and the signed root of the likelihood-ratio statistic at each value."""
+        negbin = [family == "negbin" for family in self.families]
+        estimate, roots = _core.signed_roots(self.survey._core, negbin, self.pair, list(values))
+        return estimate, np.array(roots)
+
+    def interval(self, confidence_level: float, side: int = 0) -> Interval:
+        return self.between(*statistic_range(confidence_level, side))
+
+    def between(self, at_low: float, at_high: float) -> Interval:
+        """The least and the greatest value whose signed root is within the two given."""
+        least = 0.0 if self.pair[1] is None else -1.0
+        estimate = self.signed_roots([])[0]
+        return self._end(at_low, least, 1.0, estimate), self._end(at_high, 1.0, least, estimate)
+
+    def _end(self, level: float, outside: float, opposite: float, estimate: float) -> float:
+        """Comes in from `outside` by ever finer grids, since the profile may have two peaks."""
+        if math.isinf(level):
+            return outside
+        sign = math.copysign(1, opposite - outside)
+        inside = estimate if sign * level > 0 else opposite
+        for points in (17, 9, 9, 9):
+            grid = np.linspace(outside, inside, points)
+            excess = sign * (self.signed_roots(grid)[1] - level)
+            first = int(np.argmax(excess <= 0)) if excess.min() <= 0 else None
+            if not first:
+                return inside if first is None else outside
+            outside, inside = float(grid[first - 1]), float(grid[first])
+            share = excess[first - 1] / (excess[first - 1] - excess[first])
+        return float(outside + share * (inside - outside))

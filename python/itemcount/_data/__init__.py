@@ -1,0 +1,1 @@
+"""Answers, surveys and the frames and files they come from."""

@@ -1,0 +1,281 @@
+"""The errors of the estimates, by simulation."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from .. import _random
+from .._analysis.fit import EmRule, em_rule
+from .._checks import choice, proportion
+from .._errors import InputError
+from .._labels import Labelled
+from .._layout import NO_CONTROL, Pair
+from .._planning.design import Design, as_design
+from .._planning.power import effect
+from .._result import Result, Summary, frozen
+from .._table import Table
+from .._types import Algorithm, Family, Floats, Label, PerPopulation, Rng, TMethod
+from .runner import Outcome, Progress, run
+from .study import EstimatesTask, Study
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+MAX_KEPT = 2 * 10**8
+_SHOWN = ("truth", "bias", "bias_error", "mse", "mse_error", "coverage", "coverage_error")
+
+
+@frozen
+class Accuracy(Result):
+    """How well one quantity was estimated. Each `_error` is a Monte Carlo standard error."""
+
+    truth: float
+    bias: float
+    bias_error: float
+    mse: float
+    mse_error: float
+    coverage: float | None = None
+    """For moments: the share of all replicates whose interval held the truth."""
+    coverage_error: float | None = None
+    undefined: int | None = None
+    """For moments: the replicates that had no interval."""
+    at_boundary: int | None = None
+    """For maximum likelihood: the replicates with a prevalence of 0 or 1."""
+    not_converged: int | None = None
+    """For maximum likelihood: the replicates in which EM ran out of steps. They are included."""
+    _values: Floats | None = dataclasses.field(default=None, compare=False)
+
+    @property
+    def estimates(self) -> Floats:
+        """Every replicate's estimate."""
+        if self._values is None:
+            raise InputError("the estimates were not kept; simulate with keep_estimates=True")
+        return self._values
+
+    def _summary(self) -> Summary:
+        shown = {name: value for name, value in self.to_dict().items() if value is not None}
+        return ["Accuracy", Table.from_records([shown])]
+
+
+@frozen
+class Accuracies(Result):
+    """One estimator's accuracy for the difference and for each prevalence."""
+
+    _difference: Accuracy | None
+    prevalence: Mapping[Label, Accuracy]
+
+    @property
+    def difference(self) -> Accuracy:
+        if self._difference is None:
+            raise InputError("there is only one population, so no difference; see .prevalence")
+        return self._difference
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        difference = [("difference", None, self._difference)] if self._difference else []
+        for quantity, label, found in difference + [
+            ("prevalence", *item) for item in self.prevalence.items()
+        ]:
+            yield {"quantity": quantity, "population": label} | found.to_dict()
+
+    def _derived(self) -> dict[str, Any]:
+        return {"difference": self._difference}
+
+    def _summary(self) -> Summary:
+        return ["Accuracy", Table.from_records(list(self._records()))]
+
+
+@frozen
+class SimulatedEstimates(Result):
+    """The accuracy of the `moments` and `ml` estimates in simulated surveys."""
+
+    moments: Accuracies
+    _ml: Accuracies | None
+    replicates: int
+    seed: int
+    """Pass it as `rng` to repeat the run."""
+    design: Design
+    n_total: int
+    population: Label
+    baseline: Label
+    family: tuple[str, ...]
+    algorithm: Algorithm | None
+    method: TMethod
+    confidence_level: float
+    _rule: EmRule | None = dataclasses.field(hash=False)
+
+    @property
+    def ml(self) -> Accuracies:
+        if self._ml is None:
+            raise InputError("nothing was fitted, because algorithm was None")
+        return self._ml
+
+    @property
+    def table(self) -> Table:
+        """One row for each estimator and quantity."""
+        estimators = {"moments": self.moments} | ({"ml": self._ml} if self._ml else {})
+        return Table.from_records(
+            [
+                {"estimator": name} | row
+                for name, found in estimators.items()
+                for row in found._records()
+            ]
+        )
+
+    def _derived(self) -> dict[str, Any]:
+        names = ("start", "tolerance", "max_iterations")
+        return {"ml": self._ml, **dict(zip(names, self._rule or (), strict=False))}
+
+    def _summary(self) -> Summary:
+        table, columns = self.table, ("estimator", "quantity", "population", *_SHOWN)
+        notes = [
+            f"{count:,} replicates {fault}."
+            for column, fault in [
+                ("undefined", "had no moment interval, and count as misses"),
+                ("not_converged", "ran out of EM steps, and count as they stood"),
+            ]
+            if (count := max(value or 0 for value in table[column]))
+        ]
+        return [
+            f"Estimates in {self.replicates:,} simulated surveys of {self.n_total:,} respondents, "
+            f"{self.design._layout.name} (seed {self.seed})",
+            Table(columns, zip(*(table[name] for name in columns), strict=True)),
+            *notes,
+        ]
+
+
+def simulate_estimates(
+    design: Design,
+    n_total: int,
+    *,
+    family: PerPopulation[Family] | None = None,
+    algorithm: Algorithm | None = "global",
+    start: PerPopulation[float] | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+    method: TMethod = "corrected",
+    confidence_level: float = 0.95,
+    population: Label = None,
+    baseline: Label = None,
+    keep_estimates: bool = False,
+    replicates: int = 10_000,
+    rng: Rng = None,
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: Progress = False,
+) -> SimulatedEstimates:
+    """The bias and mean squared error of the estimates, and the moment intervals' coverage.
+
+    Parameters
+    ----------
+    family, algorithm, start, tolerance, max_iterations
+        As in `fit`, with the default family of `simulate_power`. `algorithm=None` fits nothing.
+    method, confidence_level
+        The moment intervals whose coverage is counted.
+    keep_estimates
+        Whether to keep every replicate's estimates, as each accuracy's `.estimates`.
+    replicates, rng, workers, executor, progress
+        As in `simulate_power`.
+
+    >>> import itemcount as ic
+    >>> design = ic.Design.shared(prevalence=(0.05, 0.3), neutral=ic.Poisson(2))
+    >>> result = ic.simulate_estimates(design, 400, rng=1)
+    >>> result.ml.difference.mse < result.moments.difference.mse
+    True
+    """
+    rule = em_rule(as_design(design)._layout, algorithm, start, tolerance, max_iterations)
+    options = (
+        family,
+        algorithm,
+        rule,
+        method,
+        confidence_level,
+        population,
+        baseline,
+        keep_estimates,
+    )
+    study, finish = estimates_study(design, n_total, replicates, _random.seed(rng), *options)
+    return finish(run([study], workers, executor, progress)[0])
+
+
+def estimates_study(
+    design: Design,
+    n_total: int,
+    replicates: int,
+    seed: int,
+    family: PerPopulation[Family] | None = None,
+    algorithm: Algorithm | None = "global",
+    rule: EmRule | None = None,
+    method: TMethod = "corrected",
+    confidence_level: float = 0.95,
+    population: Label = None,
+    baseline: Label = None,
+    keep: bool = False,
+) -> tuple[Study, Callable[[Outcome], SimulatedEstimates]]:
+    """The study, and the function that reads its outcome."""
+    layout = design._layout
+    families = layout.families(design._families if family is None else family, "")
+    pair = layout.pair(population, baseline)
+    level = proportion("confidence_level", confidence_level, ends=False)
+    differences = [] if pair[1] is None else [pair]
+    prevalences: list[Pair] = [(index, None) for index in range(len(layout.populations))]
+    by_moments = differences + prevalences * layout.controlled
+    by_likelihood = differences + prevalences if algorithm else []
+    task = EstimatesTask(
+        choice("method", method, ("corrected", "t")), by_moments, by_likelihood, rule, bool(keep)
+    )
+    study = Study.of(design, n_total, families, task, 1 - level, replicates, seed)
+    count, width = study.replicates, len(by_moments) + len(by_likelihood)
+    if keep and count * width > MAX_KEPT:
+        raise InputError(
+            f"keep_estimates holds at most {MAX_KEPT:,} numbers, and {count:,} replicates would "
+            f"give {count * width:,}; use fewer, or do without"
+        )
+
+    def finish(outcome: Outcome) -> SimulatedEstimates:
+        sums, rows = outcome[0].reshape(width, -1).tolist(), outcome[1].reshape(-1, width)
+        rows.flags.writeable = False
+
+        def accuracies(pairs: list[Pair], first: int) -> Accuracies:
+            found = [
+                _accuracy(
+                    effect(design, p), sums[i], count, first == 0, rows[:, i] if keep else None
+                )
+                for i, p in enumerate(pairs, first)
+            ]
+            each = zip(layout.populations, found[len(differences) :], strict=False)
+            absent = "" if len(found) > len(differences) else NO_CONTROL
+            return Accuracies(found[0] if differences else None, Labelled(each, absent))
+
+        return SimulatedEstimates(
+            accuracies(by_moments, 0),
+            accuracies(by_likelihood, len(by_moments)) if algorithm else None,
+            count,
+            seed,
+            design,
+            int(n_total),
+            *layout.labels(pair),
+            tuple(families),
+            algorithm,
+            method,
+            level,
+            rule,
+        )
+
+    return study, finish
+
+
+def _accuracy(
+    truth: float, sums: list[float], count: int, by_moments: bool, values: Floats | None
+) -> Accuracy:
+    def error(mean: float, mean_square: float) -> float:
+        return math.sqrt(max(mean_square - mean**2, 0) / count)
+
+    bias, mse, fourth, share = (total / count for total in sums[:4])
+    first, second = int(sums[3]), int(sums[4])
+    counts = (
+        (share, error(share, share), second, None, None)
+        if by_moments
+        else (None, None, None, first, second)
+    )
+    return Accuracy(truth, bias, error(bias, mse), mse, error(mse, fourth), *counts, values)

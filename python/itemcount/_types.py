@@ -1,0 +1,27 @@
+"""Type names that the whole package shares."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Literal, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
+Interval: TypeAlias = tuple[float, float]
+
+Label: TypeAlias = Hashable
+PerPopulation: TypeAlias = T | Sequence[T] | Mapping[Label, T]
+Rng: TypeAlias = (
+    "int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None"
+)
+
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
+Family: TypeAlias = Literal["poisson", "negbin"]
+Estimator: TypeAlias = Literal["moments", "ml"]
+Algorithm: TypeAlias = Literal["global", "em"]
+Method: TypeAlias = Literal["corrected", "t", "restricted", "likelihood-ratio"]
+TMethod: TypeAlias = Literal["corrected", "t"]

@@ -1,0 +1,53 @@
+//! Newton's method along one parameter, kept inside a bracket, in eight lanes at once.
+
+use super::terms::Local;
+use crate::lanes::*;
+
+/// From this step on every other one bisects, so that a slow lane cannot stay slow.
+const PATIENCE: usize = 10;
+/// More steps than bisection needs to exhaust a double.
+const MOST_STEPS: usize = 200;
+
+/// Moves `position` uphill along `AXIS` to a maximum within `bounds`.
+///
+/// It stops when no lane's step would gain more than `tolerance` in log-likelihood, and takes that
+/// step. It returns the derivatives with `AXIS` maximised out, so that climbs nest.
+#[inline(always)]
+pub fn climb<S: Simd, const AXIS: usize>(
+    position: &mut Lanes<S>,
+    (floor, ceiling): (Lanes<S>, Lanes<S>),
+    tolerance: f64,
+    mut local_at: impl FnMut(Lanes<S>) -> Local<S>,
+) -> Local<S> {
+    let simd = floor.token();
+    let (zero, far) = (splat(simd, 0.0), splat(simd, f64::MAX));
+    // The nearest points tried on either side of the maximum.
+    let (mut below, mut above) = (-far, far);
+    let mut x = position.max(floor).min(ceiling);
+    let mut steps = 0;
+    loop {
+        let local = local_at(x);
+        let (slope, curvature) = (local.gradient[AXIS], local.second(AXIS, AXIS));
+        let rising = slope.simd_gt(0.0);
+        (below, above) = (rising.select(x, below), rising.select(above, x));
+        let concave = curvature.simd_lt(0.0);
+        let inverse = concave.select(1.0 / curvature, zero);
+        let newton = concave.select(x - slope * inverse, far.copysign(slope));
+        // The dispersion has no natural ceiling, so it grows by a factor at a time.
+        let (low, high) = (below.max(floor), above.min(ceiling).min(x * 4.0 + 1.0));
+        let overshoots = newton.simd_lt(below) | newton.simd_gt(above);
+        let middle = (low + high) * 0.5;
+        let mut next = overshoots.select(middle, newton.max(low).min(high));
+        let unsettled = (slope * (next - x)).simd_gt(tolerance);
+        steps += 1;
+        if !unsettled.any_true() || steps == MOST_STEPS {
+            *position = concave.select(next, x);
+            let inside = position.simd_gt(floor) & position.simd_lt(ceiling);
+            return local.without::<AXIS>(inside.select(inverse, zero));
+        }
+        if steps >= PATIENCE && steps % 2 == 0 {
+            next = middle;
+        }
+        x = unsettled.select(next, x);
+    }
+}

@@ -1,0 +1,226 @@
+//! The paper's EM algorithm, (10)-(13).
+//!
+//! A step is a chain of dependent divisions, so one survey cannot fill the processor. Each lane
+//! runs a survey of its own, and takes up the next one as soon as it stops.
+
+use super::dispersion::{add_cell, climb_dispersion, dispersion_of};
+use super::terms::{Neutral, lift};
+use super::value::LEAST_MEAN;
+use super::{Family, Parameters};
+use crate::lanes::*;
+use crate::layout::{Layout, Question};
+use crate::table::Table;
+
+/// The starting mean is at least this, because EM cannot leave a mean of zero.
+const LEAST_START: f64 = 1e-3;
+
+#[derive(Clone, Debug)]
+pub struct EmRule {
+    /// Each population's starting prevalence. The mean starts at what these leave of the answers.
+    pub start: Vec<f64>,
+    /// EM stops when no parameter moves by this much.
+    pub tolerance: f64,
+    pub max_iterations: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct EmFit {
+    pub parameters: Parameters,
+    /// The steps taken by the slowest question.
+    pub iterations: u64,
+    pub converged: bool,
+}
+
+/// Fits `surveys` surveys, of which `load(index, tables)` gives each. Returns `None` as soon as
+/// `proceed` is false; it is asked often.
+pub fn em<S: Simd>(
+    simd: S,
+    (layout, families): (&Layout, &[Family]),
+    rule: &EmRule,
+    surveys: usize,
+    load: &mut dyn FnMut(usize, &Question, &mut [Table]),
+    proceed: &mut dyn FnMut() -> bool,
+) -> Option<Vec<EmFit>> {
+    let blank = EmFit { parameters: Parameters::zeros(layout), iterations: 0, converged: true };
+    let mut fits = vec![blank; surveys];
+    for (index, &family) in families.iter().enumerate() {
+        let question = (layout, index);
+        match family {
+            Family::Poisson => run::<S, false>(simd, question, rule, &mut fits, load, proceed),
+            Family::NegativeBinomial => {
+                run::<S, true>(simd, question, rule, &mut fits, load, proceed)
+            }
+        }?;
+    }
+    Some(fits)
+}
+
+/// One question of eight surveys.
+struct State<S: Simd> {
+    /// Each treatment group's frequencies by answer, size and prevalence.
+    treatment: Vec<(Vec<Lanes<S>>, Lanes<S>, Lanes<S>)>,
+    /// All groups' frequencies together, and the same with the expected yeses taken off.
+    observed: Vec<Lanes<S>>,
+    completed: Vec<Lanes<S>>,
+    size: Lanes<S>,
+    total: Lanes<S>,
+    mean: Lanes<S>,
+    dispersion: Lanes<S>,
+}
+
+impl<S: Simd> State<S> {
+    #[inline(always)]
+    fn start<const NB: bool>(
+        &mut self,
+        lane: usize,
+        question: &Question,
+        tables: &[Table],
+        rule: &EmRule,
+    ) {
+        let simd = self.mean.token();
+        let groups = || question.groups().map(|group| &tables[group]);
+        let size: f64 = groups().map(|table| table.size).sum();
+        let total: f64 = groups().map(|table| table.total).sum();
+        let mut yeses = 0.0;
+        for (&group, (frequencies, size, prevalence)) in
+            question.treatment.iter().zip(&mut self.treatment)
+        {
+            replace_lane(simd, frequencies, lane, tables[group].cells());
+            (size[lane], prevalence[lane]) = (tables[group].size, rule.start[group]);
+            yeses += tables[group].size * rule.start[group];
+        }
+        (self.size[lane], self.total[lane]) = (size, total);
+        self.mean[lane] = ((total - yeses) / size).max(LEAST_START);
+        if NB {
+            let cells = || groups().flat_map(Table::cells);
+            replace_lane(simd, &mut self.observed, lane, cells());
+            let mean = total / size;
+            let variance = cells().map(|(k, count)| count * (k - mean).powi(2)).sum::<f64>() / size;
+            self.dispersion[lane] = dispersion_of(splat(simd, mean), splat(simd, variance))[0];
+        }
+    }
+
+    /// Takes one step, and returns each lane's largest move.
+    #[inline(always)]
+    fn step<const NB: bool>(&mut self) -> Lanes<S> {
+        let simd = self.mean.token();
+        let neutral = Neutral::<S, NB>::new(self.mean, self.dispersion);
+        let (mut moved, mut all_yeses) = (splat(simd, 0.0), splat(simd, 0.0));
+        if NB {
+            self.completed.clone_from(&self.observed);
+        }
+        for (frequencies, size, prevalence) in &mut self.treatment {
+            // The E step, (12) and (13), short of the factor π.
+            let mut sum = splat(simd, 0.0);
+            let mut answer = sum;
+            for (k, &count) in frequencies.iter().enumerate().skip(1) {
+                answer += 1.0;
+                let ratio = neutral.ratio(answer);
+                let yeses = count * ratio / lift(*prevalence, ratio);
+                sum += yeses;
+                if NB {
+                    self.completed[k] -= yeses * *prevalence;
+                    self.completed[k - 1] += yeses * *prevalence;
+                }
+            }
+            // The M step, (11).
+            let yeses = sum * *prevalence;
+            let next = (yeses / *size).min(1.0);
+            moved = moved.max((next - *prevalence).abs());
+            *prevalence = next;
+            all_yeses += yeses;
+        }
+        // The M step, (10).
+        let mean = ((self.total - all_yeses) / self.size).max(LEAST_MEAN);
+        moved = moved.max((mean - self.mean).abs());
+        self.mean = mean;
+        if NB {
+            let before = self.dispersion;
+            climb_dispersion(simd, &self.completed, self.size, mean, &mut self.dispersion);
+            moved = moved.max((self.dispersion - before).abs());
+        }
+        moved
+    }
+}
+
+/// Puts new cells in one lane, and drops the answers that no lane has any more.
+#[inline(always)]
+fn replace_lane<S: Simd>(
+    simd: S,
+    frequencies: &mut Vec<Lanes<S>>,
+    lane: usize,
+    cells: impl Iterator<Item = (f64, f64)>,
+) {
+    for counts in frequencies.iter_mut() {
+        counts[lane] = 0.0;
+    }
+    while frequencies.last().is_some_and(|counts| counts.to_array() == [0.0; LANES]) {
+        frequencies.pop();
+    }
+    for (answer, count) in cells {
+        add_cell(simd, frequencies, lane, answer, count);
+    }
+}
+
+#[simd]
+fn run<S: Simd, const NB: bool>(
+    simd: S,
+    (layout, index): (&Layout, usize),
+    rule: &EmRule,
+    fits: &mut [EmFit],
+    load: &mut dyn FnMut(usize, &Question, &mut [Table]),
+    proceed: &mut dyn FnMut() -> bool,
+) -> Option<()> {
+    let question = &layout.questions[index];
+    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+    let mut state = State {
+        treatment: vec![(Vec::new(), one, zero); question.treatment.len()],
+        observed: Vec::new(),
+        completed: Vec::new(),
+        size: one,
+        total: one,
+        mean: one,
+        dispersion: zero,
+    };
+    let mut tables = vec![Table::default(); layout.groups()];
+    let mut waiting = 0..fits.len();
+    let mut running = [None; LANES];
+    let mut steps = zero;
+    loop {
+        for (lane, survey) in running.iter_mut().enumerate().filter(|(_, survey)| survey.is_none())
+        {
+            *survey = waiting.next();
+            if let Some(survey) = *survey {
+                load(survey, question, &mut tables);
+                state.start::<NB>(lane, question, &tables, rule);
+                steps[lane] = 0.0;
+            }
+        }
+        let busy =
+            (0..LANES).fold(0, |mask, lane| mask | u64::from(running[lane].is_some()) << lane);
+        if busy == 0 {
+            return Some(());
+        }
+        let cells: usize = state.treatment.iter().map(|group| group.0.len()).sum();
+        let (mut settled, mut stopped) = (0, 0);
+        for _ in 0..=100_000 / (cells + state.observed.len() + 1) {
+            settled = state.step::<NB>().simd_lt(rule.tolerance).to_bitmask();
+            steps += 1.0;
+            stopped = (settled | steps.simd_ge(rule.max_iterations as f64).to_bitmask()) & busy;
+            if stopped != 0 {
+                break;
+            }
+        }
+        proceed().then_some(())?;
+        for lane in (0..LANES).filter(|lane| stopped >> lane & 1 == 1) {
+            let fit = &mut fits[running[lane].take()?];
+            fit.iterations = fit.iterations.max(steps[lane] as u64);
+            fit.converged &= settled >> lane & 1 == 1;
+            for (&group, (_, _, prevalence)) in question.treatment.iter().zip(&state.treatment) {
+                fit.parameters.prevalence[group] = prevalence[lane];
+            }
+            fit.parameters.mean[index] = state.mean[lane];
+            fit.parameters.dispersion[index] = state.dispersion[lane];
+        }
+    }
+}

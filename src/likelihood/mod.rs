@@ -1,0 +1,59 @@
+//! The likelihood of a survey, and the ways to maximise it.
+//!
+//! A neutral question has a mean μ and a dispersion φ = 1/r, so that its variance is μ + φμ² and
+//! the Poisson distribution is the ordinary point φ = 0. With f its probabilities, a treated
+//! respondent answers k with probability f(k) (1 − π + π f(k−1)/f(k)).
+
+mod climb;
+mod dispersion;
+mod em;
+mod global;
+mod profile;
+mod scan;
+mod terms;
+mod value;
+
+pub use dispersion::fit_dispersion;
+pub use em::{EmRule, em};
+pub use global::{Fitter, Hold};
+pub use value::{log_pmf, loglik};
+
+use crate::layout::Layout;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Poisson,
+    NegativeBinomial,
+}
+
+/// How a neutral question is estimated from a control group alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NeutralEstimator {
+    Poisson,
+    Moments,
+    MaximumLikelihood,
+}
+
+/// A prevalence for each population; a mean and a dispersion for each question.
+#[derive(Clone, Debug)]
+pub struct Parameters {
+    pub prevalence: Vec<f64>,
+    pub mean: Vec<f64>,
+    pub dispersion: Vec<f64>,
+}
+
+impl Parameters {
+    /// Whether a prevalence is zero or one, as nearly as a fit can tell.
+    pub fn at_boundary(&self, population: usize) -> bool {
+        !(1e-7..=1.0 - 1e-7).contains(&self.prevalence[population])
+    }
+
+    pub fn zeros(layout: &Layout) -> Self {
+        let questions = vec![0.0; layout.questions.len()];
+        Self {
+            prevalence: vec![0.0; layout.populations],
+            mean: questions.clone(),
+            dispersion: questions,
+        }
+    }
+}

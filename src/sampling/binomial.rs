@@ -1,0 +1,161 @@
+//! Binomial draws with one probability and a number of trials that varies between replicates.
+//!
+//! A table for every possible number of trials would cost more to build than it saves. But
+//! Bin(a + b, p) = Bin(a, p) + Bin(b, p), so the number is split into a few digits, and each digit
+//! has one small table for each of its values.
+
+use std::ops::RangeInclusive;
+
+use rand_distr::{Binomial, Distribution};
+
+use super::alias::Alias;
+use super::cost;
+use super::distribution::Recurrence;
+use super::stream::Stream;
+use crate::lanes::*;
+
+/// Tables with more columns than this no longer fit the nearest cache.
+const CACHED_COLUMNS: f64 = 4096.0;
+
+/// The bits of `trials − least` from `shift` on, under `mask`, with a table for each value.
+struct Digit {
+    shift: u32,
+    mask: u32,
+    last: u32,
+    alias: Alias,
+}
+
+pub struct BinomialSampler {
+    p: f64,
+    /// The tables cover `least..=least + span` trials. Any other number is drawn directly.
+    least: u32,
+    span: u32,
+    digits: Vec<Digit>,
+}
+
+impl BinomialSampler {
+    /// The cheapest sampler for `draws` draws whose trials nearly all lie in `usual`, among those
+    /// with at most `most_columns` columns.
+    pub fn new(p: f64, usual: RangeInclusive<u32>, draws: f64, most_columns: f64) -> Self {
+        let (least, span) = (*usual.start(), usual.end() - usual.start());
+        // A plan is a number of low digits and the bits in each; the top digit takes the rest.
+        let plan = |(count, bits): (u32, u32)| {
+            let low = (0..count).map(move |digit| (0, digit * bits, (1 << bits) - 1));
+            low.chain([(least, count * bits, span >> (count * bits))])
+        };
+        let price = |shape| {
+            let (mut time, mut all_columns) = (0.0, 0.0);
+            for (base, shift, last) in plan(shape) {
+                let width = Recurrence::binomial(base + (last << shift), p).width();
+                let tables = f64::from(last + 1);
+                let columns = tables * (width as u64).next_power_of_two() as f64;
+                let lookup =
+                    if columns > CACHED_COLUMNS { 1.5 * cost::LOOKUP } else { cost::LOOKUP };
+                time += tables * cost::TABLE + columns * cost::COLUMN + draws * lookup;
+                all_columns += columns;
+            }
+            if all_columns > most_columns { f64::INFINITY } else { time }
+        };
+        let span_bits = u32::BITS - span.leading_zeros();
+        let shapes = (1..=5)
+            .flat_map(|count| (1..=span_bits.div_ceil(count)).map(move |bits| (count, bits)));
+        let priced = [(0, 0)].into_iter().chain(shapes).map(|shape| (price(shape), shape));
+        let best =
+            priced.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < draws * cost::DIRECT);
+        let digits = best.into_iter().flat_map(|(_, (count, bits))| {
+            plan((count, bits)).map(move |(base, shift, last)| Digit {
+                shift,
+                mask: if shift == count * bits { u32::MAX } else { last },
+                last,
+                alias: tables(p, (0..=last).map(|value| base + (value << shift))),
+            })
+        });
+        Self { p, least, span, digits: digits.collect() }
+    }
+
+    /// Draws one count for each of `trials`. `scratch` is as long.
+    #[simd]
+    pub fn draw<S: Simd>(
+        &self,
+        simd: S,
+        stream: &mut Stream,
+        trials: &[u32],
+        scratch: &mut [u32],
+        out: &mut [u32],
+    ) {
+        let (least, span) = (self.least, self.span);
+        out.fill(0);
+        for digit in &self.digits {
+            let words = stream.words(simd, out.len());
+            if digit.last == 0 {
+                digit.alias.draw(words, out, |out, count| *out += count);
+                continue;
+            }
+            let (shift, mask) = (digit.shift, digit.mask);
+            for (table, trials) in scratch.iter_mut().zip(trials) {
+                *table = trials.wrapping_sub(least).min(span) >> shift & mask;
+            }
+            digit.alias.add_draws(words, scratch, out);
+        }
+        let untabled = self.digits.is_empty();
+        for (out, trials) in out.chunks_mut(64).zip(trials.chunks(64)) {
+            let unusual = |trials: &u32| trials.wrapping_sub(least) > span;
+            if untabled || trials.iter().fold(false, |any, trials| any | unusual(trials)) {
+                for (out, &trials) in
+                    out.iter_mut().zip(trials).filter(|pair| untabled || unusual(pair.1))
+                {
+                    let binomial =
+                        Binomial::new(trials.into(), self.p).expect("p is a probability");
+                    *out = binomial.sample(&mut stream.single) as u32;
+                }
+            }
+        }
+    }
+}
+
+fn tables(p: f64, trials: impl Iterator<Item = u32>) -> Alias {
+    let (mut all, mut weights, mut spans) = (Vec::new(), Vec::new(), Vec::new());
+    for trials in trials {
+        let first =
+            Recurrence::binomial(trials, p).weights(&mut weights, usize::MAX).expect("no limit");
+        spans.push((first as u32, all.len()..all.len() + weights.len()));
+        all.extend_from_slice(&weights);
+    }
+    Alias::new(spans.iter().map(|(first, span)| (*first, &all[span.clone()])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every regime, with trials inside and outside the tables, against the exact probabilities.
+    #[test]
+    fn every_split_into_digits_is_binomial() {
+        const DRAWS: usize = 200_000;
+        let mut regimes = std::collections::BTreeSet::new();
+        for (seed, planned) in [1.0, 1e3, 1e4, 1e6, 1e12].into_iter().enumerate() {
+            let sampler = BinomialSampler::new(0.3, 700..=900, planned, 1e9);
+            regimes.insert(sampler.digits.len());
+            for trials in [3, 700, 837, 900, 901] {
+                let (mut scratch, mut out) = (vec![0; DRAWS], vec![0; DRAWS]);
+                let mut stream = Stream::new([trials as u8; 32], seed as u64);
+                with_simd!(simd => sampler.draw(simd, &mut stream, &vec![trials; DRAWS], &mut scratch, &mut out));
+                let mut weights = Vec::new();
+                let first =
+                    Recurrence::binomial(trials, 0.3).weights(&mut weights, usize::MAX).unwrap();
+                let mut gaps: Vec<f64> =
+                    weights.iter().map(|w| w / weights.iter().sum::<f64>()).collect();
+                out.iter()
+                    .for_each(|&count| gaps[count as usize - first as usize] -= 1.0 / DRAWS as f64);
+                // By the Dvoretzky-Kiefer-Wolfowitz inequality this fails once in a million.
+                let bound = ((2e6f64).ln() / (2.0 * DRAWS as f64)).sqrt();
+                let mut distance = gaps.iter().scan(0.0, |sum, gap| {
+                    *sum += gap;
+                    Some(*sum)
+                });
+                assert!(distance.all(|distance: f64| distance.abs() < bound), "{planned} {trials}");
+            }
+        }
+        assert!(regimes.len() >= 4 && regimes.contains(&0) && regimes.contains(&1), "{regimes:?}");
+    }
+}

@@ -1,0 +1,27 @@
+//! Exact random draws whose cost does not grow with the sample size.
+//!
+//! A group is drawn as its sum or as its frequency table, never through a normal approximation.
+//! Which way it is drawn depends on the problem and the number of replicates alone.
+
+mod alias;
+mod binomial;
+mod distribution;
+mod stream;
+mod sums;
+mod tables;
+
+pub use distribution::{Distribution, Group};
+pub use stream::Stream;
+pub use sums::SumSampler;
+pub use tables::{TableBlock, TableSampler};
+
+/// Rough costs in nanoseconds. They choose between exact methods, so they affect speed alone.
+mod cost {
+    /// Building one column of an alias table, and the overhead of a whole table.
+    pub const COLUMN: f64 = 3.0;
+    pub const TABLE: f64 = 100.0;
+    /// One draw from an alias table.
+    pub const LOOKUP: f64 = 0.7;
+    /// One draw by rejection or inversion, set-up included.
+    pub const DIRECT: f64 = 35.0;
+}

@@ -1,0 +1,204 @@
+//! A block of simulated surveys, each group drawn in no more detail than the study needs.
+
+use crate::lanes::*;
+use crate::layout::Contrast;
+use crate::likelihood::NeutralEstimator;
+use crate::sampling::{Group, Stream, SumSampler, TableBlock, TableSampler};
+use crate::statistics::{Method, Surveys};
+use crate::table::{Moments, Table};
+
+/// The most replicates in a block, and the most numbers that it stores (16 MB).
+const MOST_REPLICATES: usize = 1024;
+const MOST_NUMBERS: usize = 1 << 20;
+/// The most alias columns in a study (48 MB).
+const MOST_COLUMNS: f64 = 6e6;
+
+/// In increasing detail: each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Need {
+    Nothing,
+    Mean,
+    Variance,
+    ThirdMoment,
+    Table,
+}
+
+/// Raises `needs` to what estimating a contrast takes.
+pub fn require(needs: &mut [Need], groups: &[Group], contrast: Contrast, method: Method) {
+    let mut raise = |group: usize, need| {
+        if needs[group] < need {
+            needs[group] = need;
+        }
+    };
+    let populations = match &contrast {
+        Contrast::Shared(pair) => {
+            return pair.iter().for_each(|&group| raise(group, Need::Variance));
+        }
+        Contrast::Prevalence(arms) => std::slice::from_ref(arms),
+        Contrast::Separate(pair) => pair,
+    };
+    for (index, arms) in populations.iter().enumerate() {
+        let unequal = groups[arms.treatment].size != groups[arms.control].size;
+        let (treatment, control) = match method {
+            Method::Restricted(estimators) if populations.len() == 2 => match estimators[index] {
+                NeutralEstimator::Poisson => (Need::Mean, Need::Mean),
+                NeutralEstimator::Moments => (Need::Mean, Need::Variance),
+                NeutralEstimator::MaximumLikelihood => (Need::Mean, Need::Table),
+            },
+            Method::Corrected if unequal => (Need::ThirdMoment, Need::ThirdMoment),
+            _ => (Need::Variance, Need::Variance),
+        };
+        raise(arms.treatment, treatment);
+        raise(arms.control, control);
+    }
+}
+
+enum Sampler {
+    Unused,
+    Sum(SumSampler),
+    Table(TableSampler),
+}
+
+/// A study's samplers. They are built once and shared by its threads.
+pub struct Samplers {
+    /// Each group's sampler, its size, and how many power sums are taken of it.
+    groups: Vec<(Sampler, f64, usize)>,
+    capacity: usize,
+}
+
+impl Samplers {
+    pub fn new(groups: &[Group], needs: &[Need], replicates: u64) -> Self {
+        let (draws, columns) = (replicates as f64, MOST_COLUMNS / groups.len() as f64);
+        let mut footprint = 0;
+        let build = |(group, &need): (&Group, &Need)| {
+            let sum =
+                (need == Need::Mean).then(|| SumSampler::new(group, draws, columns)).flatten();
+            let sampler = match sum {
+                _ if need == Need::Nothing => Sampler::Unused,
+                Some(sum) => Sampler::Sum(sum),
+                None => Sampler::Table(TableSampler::new(group, draws, columns)),
+            };
+            footprint += if let Sampler::Table(tables) = &sampler { tables.footprint } else { 8 };
+            (sampler, f64::from(group.size), (need as usize).min(3))
+        };
+        let groups = groups.iter().zip(needs).map(build).collect();
+        Self {
+            groups,
+            capacity: (MOST_NUMBERS / footprint).clamp(LANES, MOST_REPLICATES) / LANES * LANES,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Drawn {
+    tables: TableBlock,
+    sums: [Vec<f64>; 3],
+}
+
+pub struct Block<'a> {
+    samplers: &'a Samplers,
+    drawn: Vec<Drawn>,
+    scratch: Vec<u32>,
+    pub replicates: usize,
+}
+
+impl<'a> Block<'a> {
+    pub fn new(samplers: &'a Samplers) -> Self {
+        let drawn = samplers.groups.iter().map(|_| Drawn::default()).collect();
+        Self { samplers, drawn, scratch: Vec::new(), replicates: 0 }
+    }
+
+    /// Draws as many of `wanted` replicates as fit.
+    #[inline(always)]
+    pub fn draw<S: Simd>(&mut self, simd: S, stream: &mut Stream, wanted: u64) {
+        let count = wanted.min(self.samplers.capacity as u64) as usize;
+        self.replicates = count;
+        for ((sampler, _, powers), Drawn { tables, sums }) in
+            self.samplers.groups.iter().zip(&mut self.drawn)
+        {
+            sums[..*powers]
+                .iter_mut()
+                .for_each(|sums| sums.resize(count.next_multiple_of(LANES), 0.0));
+            match sampler {
+                Sampler::Unused => {}
+                Sampler::Sum(sampler) => {
+                    sampler.draw(simd, stream, &mut self.scratch, &mut sums[0][..count])
+                }
+                Sampler::Table(sampler) => {
+                    sampler.draw(simd, stream, count, tables);
+                    sampler.power_sums::<S, 1>(simd, tables, &mut sums[0]);
+                    if *powers >= 2 {
+                        sampler.power_sums::<S, 2>(simd, tables, &mut sums[1]);
+                    }
+                    if *powers >= 3 {
+                        sampler.power_sums::<S, 3>(simd, tables, &mut sums[2]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The cells of a group that was drawn as a table.
+    #[inline(always)]
+    pub fn cells(&self, group: usize, replicate: usize) -> impl Iterator<Item = (f64, f64)> + '_ {
+        match &self.samplers.groups[group].0 {
+            Sampler::Table(sampler) => sampler.cells(&self.drawn[group].tables, replicate),
+            _ => unreachable!("the study did not ask for this group's table"),
+        }
+    }
+
+    pub fn load(
+        &self,
+        replicate: usize,
+        groups: impl Iterator<Item = usize>,
+        tables: &mut [Table],
+    ) {
+        groups.for_each(|group| tables[group].refill(self.cells(group, replicate)));
+    }
+
+    /// The replicates, eight at a time.
+    #[inline(always)]
+    pub fn batches(&self) -> impl Iterator<Item = Batch<'_>> {
+        let starts = (0..self.replicates).step_by(LANES);
+        starts.map(|start| Batch { block: self, start, count: LANES.min(self.replicates - start) })
+    }
+}
+
+/// Eight replicates of a block. The last batch has fewer, and its other lanes mean nothing.
+pub struct Batch<'a> {
+    block: &'a Block<'a>,
+    pub start: usize,
+    pub count: usize,
+}
+
+impl Batch<'_> {
+    /// How many of the lanes in use are set in `bitmask`.
+    #[inline(always)]
+    pub fn count_of(&self, bitmask: u64) -> u32 {
+        (bitmask & ((1 << self.count) - 1)).count_ones()
+    }
+}
+
+impl<S: Simd> Surveys<S> for Batch<'_> {
+    #[inline(always)]
+    fn moments(&self, simd: S, group: usize) -> Moments<S> {
+        let (sampler, size, _) = &self.block.samplers.groups[group];
+        let origin = if let Sampler::Table(tables) = sampler { tables.origin.into() } else { 0.0 };
+        let mut sums = [splat(simd, 0.0); 3];
+        for (lanes, drawn) in sums.iter_mut().zip(&self.block.drawn[group].sums) {
+            if let Some(values) = drawn.get(self.start..self.start + LANES) {
+                *lanes = Lanes::from_slice(simd, values);
+            }
+        }
+        Moments::from_sums(*size, origin, sums)
+    }
+
+    #[inline(always)]
+    fn cells(&self, group: usize, mut visit: impl FnMut(usize, f64, f64)) {
+        for lane in 0..self.count {
+            self.block
+                .cells(group, self.start + lane)
+                .for_each(|(answer, count)| visit(lane, answer, count));
+        }
+    }
+}

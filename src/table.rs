@@ -1,0 +1,125 @@
+//! A group's answers as a frequency table, and its moments.
+
+use crate::error::MAX_ANSWER;
+use crate::lanes::*;
+
+/// Counts each answer. The error is the position of the first value that is not an answer.
+pub fn tabulate<T: Copy>(
+    values: impl Iterator<Item = T>,
+    as_answer: impl Fn(T) -> Option<usize>,
+) -> Result<Vec<i64>, usize> {
+    let mut frequencies = Vec::new();
+    for (position, value) in values.enumerate() {
+        let answer = as_answer(value).ok_or(position)?;
+        if answer >= frequencies.len() {
+            if answer > MAX_ANSWER {
+                return Err(position);
+            }
+            frequencies.resize(answer + 1, 0);
+        }
+        frequencies[answer] += 1;
+    }
+    Ok(frequencies)
+}
+
+/// The answers that occur, with their counts. They may come in any order, and more than once.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    pub answers: Vec<f64>,
+    pub counts: Vec<f64>,
+    pub size: f64,
+    pub total: f64,
+    pub zeros: f64,
+}
+
+impl Table {
+    /// From the count of each answer 0, 1, 2, ...
+    pub fn from_frequencies(frequencies: impl IntoIterator<Item = f64>) -> Self {
+        let mut table = Self::default();
+        table.refill((0..).map(f64::from).zip(frequencies));
+        table
+    }
+
+    /// Replaces the contents by `(answer, count)` pairs.
+    #[inline(always)]
+    pub fn refill(&mut self, cells: impl Iterator<Item = (f64, f64)>) {
+        self.answers.clear();
+        self.counts.clear();
+        let (mut size, mut total, mut zeros) = (0.0, 0.0, 0.0);
+        cells.filter(|cell| cell.1 > 0.0).for_each(|(answer, count)| {
+            self.answers.push(answer);
+            self.counts.push(count);
+            size += count;
+            total += answer * count;
+            zeros += if answer == 0.0 { count } else { 0.0 };
+        });
+        (self.size, self.total, self.zeros) = (size, total, zeros);
+    }
+
+    #[inline(always)]
+    pub fn cells(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
+        self.answers.iter().copied().zip(self.counts.iter().copied())
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.total / self.size
+    }
+
+    #[inline(always)]
+    pub fn moments<S: Simd>(&self, simd: S) -> Moments<S> {
+        let origin = self.mean().round();
+        let sum = |power| self.cells().map(|(k, count)| count * (k - origin).powi(power)).sum();
+        let sums = [splat(simd, sum(1)), splat(simd, sum(2)), splat(simd, sum(3))];
+        Moments::from_sums(self.size, origin, sums)
+    }
+}
+
+/// The mean and central moments of eight groups of one size. All divide by the size.
+#[derive(Clone, Copy)]
+pub struct Moments<S: Simd> {
+    pub size: f64,
+    pub mean: Lanes<S>,
+    pub variance: Lanes<S>,
+    pub third: Lanes<S>,
+}
+
+impl<S: Simd> Moments<S> {
+    /// From the sums of the first three powers of `answer - origin`.
+    #[inline(always)]
+    pub fn from_sums(size: f64, origin: f64, [first, second, third]: [Lanes<S>; 3]) -> Self {
+        let share = 1.0 / size;
+        let shift = first * share;
+        // Written so that a group without variation gives exactly zero.
+        let variance = (second * size - first * first) * (share * share);
+        let third = third * share - shift * (variance * 3.0 + shift * shift);
+        Self { size, mean: (first + origin * size) / size, variance, third }
+    }
+
+    /// The unbiased estimate of the variance of the mean.
+    #[inline(always)]
+    pub fn variance_of_mean(&self) -> Lanes<S> {
+        self.variance * (1.0 / (self.size - 1.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tabulating_names_the_first_bad_position() {
+        let answer = |value: i64| usize::try_from(value).ok();
+        assert_eq!(tabulate([2, 0, 2].into_iter(), answer), Ok(vec![1, 0, 2]));
+        assert_eq!(tabulate([2, -1, 2].into_iter(), answer), Err(1));
+        assert_eq!(tabulate([0, 0, 1 << 40].into_iter(), answer), Err(2));
+    }
+
+    #[test]
+    fn a_constant_group_has_no_variance_from_any_origin() {
+        with_simd!(simd => for size in 2..200 {
+            let size = f64::from(size);
+            let sums = [7.0, 49.0, 343.0].map(|power| splat(simd, size * power));
+            assert_eq!(Moments::from_sums(size, 3.0, sums).variance[0], 0.0);
+        });
+    }
+}

@@ -1,0 +1,205 @@
+"""The one deliberate second copy: pure NumPy, written from the formulas, importing nothing of ours.
+
+Groups are arrays with one answer for each respondent. A question is a list of treatment groups and
+a control group, which may be empty. The dispersion is 1/r.
+"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+# Test statistics
+
+
+def welch(groups, signs):
+    """The estimate, its standard error and Satterthwaite's degrees of freedom."""
+    parts = np.array([g.var(ddof=1) / len(g) for g in groups])
+    df = parts.sum() ** 2 / sum(
+        part**2 / (len(g) - 1) for part, g in zip(parts, groups, strict=True)
+    )
+    return sum(s * g.mean() for s, g in zip(signs, groups, strict=True)), np.sqrt(parts.sum()), df
+
+
+def skewness(populations, signs):
+    """Of a sum of prevalences, each a (treatment, control) pair; less 0.01, and at most 0.25."""
+    second = third = 0
+    for (y, x), sign in zip(populations, signs, strict=True):
+        residuals = np.concatenate([y - y.mean(), x - x.mean()])
+        second += np.mean(residuals**2) * (1 / len(y) + 1 / len(x))
+        third += sign * np.mean(residuals**3) * (1 / len(y) ** 2 - 1 / len(x) ** 2)
+    return np.sign(third) * np.clip(abs(third) / second**1.5 - 0.01, 0, 0.25)
+
+
+def hall(t, skew):
+    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+
+
+def pooled(y1, y2, lost):
+    """Test (7) with `lost` = 0, Student's test with 2."""
+    s2 = (len(y1) * y1.var() + len(y2) * y2.var()) / (len(y1) + len(y2) - lost)
+    return (y2.mean() - y1.mean()) / np.sqrt(s2 * (1 / len(y1) + 1 / len(y2)))
+
+
+def restricted_variances(prevalence, neutral_variance, control, treatment):
+    """The classic design's variances under the null and the alternative; NaN if undefined."""
+    p, v, c, t = map(np.array, (prevalence, neutral_variance, control, treatment))
+    u = v * (1 / c + 1 / t)
+    d = u + p * (1 - p) / t
+    if d.min() <= 0:
+        return np.nan, np.nan
+    common = (d[1] * p[0] + d[0] * p[1]) / d.sum()
+    return u.sum() + common * (1 - common) * (1 / t).sum(), d.sum()
+
+
+def welch_anova(populations):
+    value, error, df = np.array([welch(pair, (1, -1)) for pair in populations]).T
+    k, weight = len(value), error**-2
+    between = (weight * (value - np.average(value, weights=weight)) ** 2).sum() / (k - 1)
+    uneven = ((1 - weight / weight.sum()) ** 2 / df).sum()
+    return between / (1 + 2 * (k - 2) * uneven / (k * k - 1)), (k * k - 1) / (3 * uneven)
+
+
+def linearised_covariance(scores, strata, clusters):
+    covariance = 0
+    for stratum in np.unique(strata):
+        inside = strata == stratum
+        totals = np.array(
+            [scores[inside & (clusters == c)].sum(0) for c in np.unique(clusters[inside])]
+        )
+        centred = totals - totals.mean(0)
+        covariance = covariance + len(totals) / (len(totals) - 1) * centred.T @ centred
+    return covariance
+
+
+# Power
+
+
+def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf):
+    normal = NormalDist()
+    z = normal.inv_cdf(1 - (alpha if side else alpha / 2))
+    shift = (side * difference if side else abs(difference)) / np.sqrt(1 + z * z / (2 * df))
+    near = 1 - normal.cdf((z * np.sqrt(null) - shift) / np.sqrt(actual))
+    far = normal.cdf((-z * np.sqrt(null) - shift) / np.sqrt(actual))
+    return near + far * (far_tail and not side)
+
+
+def shared_variances(prevalence, variance, sizes):
+    p, n = np.array(prevalence), np.array(sizes)
+    common = np.average(p, weights=n)
+    return (variance + common * (1 - common)) * (1 / n).sum(), ((variance + p * (1 - p)) / n).sum()
+
+
+# Likelihood
+
+
+def pmf(k, mean, dispersion):
+    """Arguments broadcast. It is zero at k = −1."""
+    k, mean, dispersion = np.asarray(k), np.asarray(mean, float), np.asarray(dispersion, float)
+    excess = np.maximum(mean * dispersion, 1e-300)
+    log = -mean * np.log1p(excess) / excess + 0.0 * k
+    for i in range(int(k.max(initial=0))):
+        step = np.maximum(mean * (1 + i * dispersion) / ((1 + excess) * (i + 1)), 1e-300)
+        log = log + (k > i) * np.log(step)
+    return np.exp(log) * (k >= 0)
+
+
+def log_probability(y, prevalence, mean, dispersion):
+    chance = (1 - prevalence) * pmf(y, mean, dispersion) + prevalence * pmf(y - 1, mean, dispersion)
+    return np.log(np.maximum(chance, 1e-320))
+
+
+def loglik(treatment, control, prevalence, mean, dispersion=0.0):
+    groups = zip([*treatment, control], [*prevalence, 0], strict=True)
+    return sum(log_probability(y, p, mean, dispersion).sum() for y, p in groups)
+
+
+def best_dispersion(values, weights):
+    """By bisection on the score, at the weighted mean."""
+    mean = np.average(values, weights=weights)
+    if np.average((values - mean) ** 2, weights=weights) <= mean:
+        return 0.0
+    steps = np.arange(values.max())
+    above = np.array([weights[values > i].sum() for i in steps])
+    low, high = math.log(1e-9), math.log(1e9)
+    for _ in range(60):
+        r = math.exp((low + high) / 2)
+        rising = (above / (r + steps)).sum() > weights.sum() * np.log1p(mean / r)
+        low, high = (math.log(r), high) if rising else (low, math.log(r))
+    return 1 / r
+
+
+def em_step(treatment, control, prevalence, mean, dispersion, negbin):
+    """(10)-(13)."""
+    yes = []
+    for y, p in zip(treatment, prevalence, strict=True):
+        rate = mean * (1 + np.maximum(y - 1, 0) * dispersion) / (1 + mean * dispersion)
+        yes.append(p * y / np.maximum(p * y + (1 - p) * rate, 1e-300))
+    y, z = np.concatenate(treatment), np.concatenate(yes)
+    values = np.concatenate([y, np.maximum(y - 1, 0), control])
+    weights = np.concatenate([1 - z, z, np.ones(len(control))])
+    dispersion = best_dispersion(values, weights) if negbin else 0.0
+    return [share.mean() for share in yes], np.average(values, weights=weights), dispersion
+
+
+def _best_line(terms, low, high):
+    """The maximum over p of Σ count × log((1 − p − gap) no + (p + gap) yes), by bisection."""
+    no, yes, count, gap = (np.concatenate(part, axis=-1) for part in zip(*terms, strict=True))
+    base, rise = no + gap * (yes - no), yes - no
+    low, high = np.full((len(no), 1), float(low)), np.full((len(no), 1), float(high))
+    ends = [low, high]
+    for _ in range(32 * (high > low).any()):
+        middle = (low + high) / 2
+        rising = ((rise / np.maximum(base + middle * rise, 1e-300)) @ count > 0)[:, None]
+        low, high = np.where(rising, middle, low), np.where(rising, high, middle)
+    return np.max(
+        [np.log(np.maximum(base + p * rise, 1e-320)) @ count for p in [*ends, low]], axis=0
+    )
+
+
+def dense_search(treatment, control, negbin, held=None, gap=None):
+    """The highest log-likelihood on a grid of means and dispersions, zoomed in on its best point.
+
+    Here groups are frequency tables. `held` fixes the first prevalence; `gap` fixes the second
+    less the first.
+    """
+    tables = [np.asarray(table, float) for table in [*treatment, control]]
+    overall = sum(table @ np.arange(len(table)) for table in tables) / sum(map(np.sum, tables))
+
+    def heights(mean, dispersion):
+        f = pmf(np.arange(-1, max(map(len, tables))), mean[:, None], dispersion[:, None])
+
+        def term(table, shift=0.0):
+            k = np.flatnonzero(table)
+            return f[:, k + 1], f[:, k], table[k], np.full(len(k), shift)
+
+        lines = [([term(table)], 0, 1) for table in tables[:-1]] + [([term(tables[-1])], 0, 0)]
+        if held is not None:
+            lines[0] = (lines[0][0], held, held)
+        if gap is not None:
+            lines[:2] = [([term(tables[0]), term(tables[1], gap)], max(0, -gap), min(1, 1 - gap))]
+        return sum(_best_line(*line) for line in lines)
+
+    # The second axis is the variance in excess of the mean, on a scale that reaches far.
+    points = (31, 31) if negbin else (301, 1)
+    box = np.array([[max(overall - 1, 0), overall], [0, 3.5 if negbin else 0]])
+    limits, best = box.copy(), -np.inf
+    for _ in range(5 if negbin else 2):
+        axes = [np.linspace(*ends, count) for ends, count in zip(box, points, strict=True)]
+        mean, scale = (axis.ravel() for axis in np.meshgrid(*axes))
+        found = heights(mean, np.expm1(scale**2) / np.maximum(mean, 1e-9))
+        top, best = found.argmax(), max(best, found.max())
+        reach = np.diff(box).ravel() * (0.1 if negbin else 0.01)
+        centre = np.array([mean[top], scale[top]])
+        box = np.clip(
+            np.column_stack([centre - reach, centre + reach]), limits[:, :1], limits[:, 1:]
+        )
+    return best
+
+
+def regression_loglik(theta, y, treated, sensitive, neutral, weights, negbin):
+    """The coefficients are the sensitive ones, the neutral ones, and then any dispersion."""
+    first, last = sensitive.shape[1], sensitive.shape[1] + neutral.shape[1]
+    prevalence = treated / (1 + np.exp(-sensitive @ theta[:first]))
+    mean = np.exp(neutral @ theta[first:last])
+    return weights @ log_probability(y, prevalence, mean, theta[last] if negbin else 0.0)
