@@ -105,7 +105,7 @@ fn pooled<S: Simd>(population: Moments<S>, baseline: Moments<S>, restricted: boo
     let size = population.size + baseline.size;
     let (divisor, inverse_df) =
         if restricted { (size, 0.0) } else { (size - 2.0, 1.0 / (size - 2.0)) };
-    let variance = squares * ((1.0 / population.size + 1.0 / baseline.size) / divisor);
+    let variance = squares * ((population.share + baseline.share) / divisor);
     Estimate::symmetric(population.mean - baseline.mean, variance, inverse_df)
 }
 
@@ -163,8 +163,11 @@ impl<S: Simd> Modelled<S> {
     ) -> Self {
         let (y, x) = (surveys.moments(simd, arms.treatment), surveys.moments(simd, arms.control));
         let variance = neutral_variance(simd, surveys, arms.control, estimator);
-        let share = 1.0 / y.size;
-        Self { prevalence: y.mean - x.mean, neutral: variance * (share + 1.0 / x.size), share }
+        Self {
+            prevalence: y.mean - x.mean,
+            neutral: variance * (y.share + x.share),
+            share: y.share,
+        }
     }
 
     #[inline(always)]
@@ -197,9 +200,10 @@ fn restricted<S: Simd>([a, b]: [Modelled<S>; 2]) -> Estimate<S> {
     let (variance_a, variance_b) = (a.variance_at(a.prevalence), b.variance_at(b.prevalence));
     let pooled =
         (variance_b * a.prevalence + variance_a * b.prevalence) / (variance_a + variance_b);
-    let smaller = variance_a.min(variance_b);
-    let variance =
-        smaller.simd_gt(0.0).select(a.variance_at(pooled) + b.variance_at(pooled), smaller);
+    let variance = a.variance_at(pooled) + b.variance_at(pooled);
+    // A variance that is zero but for rounding is not positive.
+    let defined = variance.min(variance_a).min(variance_b).simd_gt(1e-14 * a.share.min(b.share));
+    let variance = defined.select(variance, splat(variance.token(), 0.0));
     Estimate::symmetric(a.prevalence - b.prevalence, variance, 0.0)
 }
 

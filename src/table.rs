@@ -78,6 +78,8 @@ impl Table {
 #[derive(Clone, Copy)]
 pub struct Moments<S: Simd> {
     pub size: f64,
+    /// One over the size.
+    pub share: f64,
     pub mean: Lanes<S>,
     pub variance: Lanes<S>,
     pub third: Lanes<S>,
@@ -92,7 +94,7 @@ impl<S: Simd> Moments<S> {
         // Written so that a group without variation gives exactly zero.
         let variance = (second * size - first * first) * (share * share);
         let third = third * share - shift * (variance * 3.0 + shift * shift);
-        Self { size, mean: (first + origin * size) / size, variance, third }
+        Self { size, share, mean: shift + origin, variance, third }
     }
 
     /// The unbiased estimate of the variance of the mean.

@@ -50,7 +50,7 @@ pub fn moments(frequencies: Frequencies) -> PyResult<[f64; 3]> {
     let table = arguments::table(&frequencies)?;
     Ok(with_simd!(simd => {
         let moments = table.moments(simd);
-        [moments.mean[0], moments.variance[0], moments.third[0]]
+        [table.mean(), moments.variance[0], moments.third[0]]
     }))
 }
 

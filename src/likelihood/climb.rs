@@ -3,6 +3,8 @@
 use super::terms::Local;
 use crate::lanes::*;
 
+/// A climb takes its last step, so one that stops at this gain is off by about its square.
+pub const TOLERANCE: f64 = 1e-10;
 /// From this step on every other one bisects, so that a slow lane cannot stay slow.
 const PATIENCE: usize = 10;
 /// More steps than bisection needs to exhaust a double.
@@ -16,7 +18,7 @@ const MOST_STEPS: usize = 200;
 pub fn climb<S: Simd, const AXIS: usize>(
     position: &mut Lanes<S>,
     (floor, ceiling): (Lanes<S>, Lanes<S>),
-    tolerance: f64,
+    tolerance: Lanes<S>,
     mut local_at: impl FnMut(Lanes<S>) -> Local<S>,
 ) -> Local<S> {
     let simd = floor.token();
@@ -38,12 +40,14 @@ pub fn climb<S: Simd, const AXIS: usize>(
         let overshoots = newton.simd_lt(below) | newton.simd_gt(above);
         let middle = (low + high) * 0.5;
         let mut next = overshoots.select(middle, newton.max(low).min(high));
-        let unsettled = (slope * (next - x)).simd_gt(tolerance);
+        // Only Newton's own step says how far off the maximum is.
+        let allowed = (concave & !overshoots).select(tolerance, tolerance.min(TOLERANCE));
+        let unsettled = ((slope + curvature.max(0.0) * (next - x)) * (next - x)).simd_gt(allowed);
         steps += 1;
         if !unsettled.any_true() || steps == MOST_STEPS {
             *position = concave.select(next, x);
             let inside = position.simd_gt(floor) & position.simd_lt(ceiling);
-            return local.without::<AXIS>(inside.select(inverse, zero));
+            return local.without::<AXIS>(*position - x, inside.select(inverse, zero));
         }
         if steps >= PATIENCE && steps % 2 == 0 {
             next = middle;

@@ -1,6 +1,6 @@
 //! The negative binomial's dispersion by maximum likelihood, from fully observed counts.
 
-use super::climb::climb;
+use super::climb::{TOLERANCE, climb};
 use super::terms::{DISPERSION, Neutral};
 use super::value::LEAST_MEAN;
 use crate::lanes::*;
@@ -29,7 +29,7 @@ pub fn climb_dispersion<S: Simd>(
     climb::<S, DISPERSION>(
         dispersion,
         bounds,
-        1e-10,
+        splat(simd, TOLERANCE),
         #[inline(always)]
         |dispersion| {
             let neutral = Neutral::<S, true>::new(mean.max(LEAST_MEAN), dispersion);

@@ -151,9 +151,9 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 _ => profile.unknowns.push(Unknown::new(tables, group, None)),
             }
         }
-        let mut search = profile.search(question, tables, self.families[index]);
-        let lane = search.maximise();
-        search.write(lane, index, &mut self.parameters);
+        profile
+            .search(question, tables, self.families[index])
+            .maximise(index, &mut self.parameters);
     }
 
     /// Fits two questions whose populations' prevalences are `gap` apart.

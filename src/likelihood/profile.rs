@@ -3,7 +3,7 @@
 //! Given the neutral distribution the log-likelihood is concave in each prevalence separately, and
 //! given the mean the dispersion is well determined. All that is hard lies along the mean.
 
-use super::climb::climb;
+use super::climb::{TOLERANCE, climb};
 use super::dispersion::{MOST_DISPERSION, dispersion_of};
 use super::scan::{Peak, Ridge, evenly, summit};
 use super::terms::{DISPERSION, Local, MEAN, Mixture, Neutral, PREVALENCE};
@@ -13,8 +13,12 @@ use crate::lanes::*;
 use crate::layout::Question;
 use crate::table::Table;
 
-/// The inner climbs' tolerance. Their last step is taken, so the error left is about its square.
-const TOLERANCE: f64 = 1e-8;
+/// The share of the slope along the mean that the inner climbs may leave in doubt. Far from a peak
+/// that spares most of their steps.
+const SLOPE_ERROR: f64 = 0.02;
+
+/// The scan along the dispersion goes on to e³ times the variance of the first peak.
+const DISPERSION_REACH: f64 = 3.0;
 
 /// One prevalence to be fitted: a group's, and perhaps another group's at a fixed gap above it.
 #[derive(Clone, Copy)]
@@ -65,6 +69,8 @@ pub struct Search<'a, S: Simd> {
     question: &'a Question,
     tables: &'a [Table],
     family: Family,
+    /// Where the dispersion's climbs begin, if not at the moments.
+    start: Option<f64>,
 }
 
 impl<S: Simd> Profile<S> {
@@ -115,12 +121,17 @@ impl<S: Simd> Profile<S> {
                 self.exceeding[step - 1] += self.exceeding[step];
             }
         }
-        Search { profile: self, question, tables, family }
+        Search { profile: self, question, tables, family, start: None }
     }
 
     /// The derivatives at a neutral distribution, with the unknown prevalences maximised out.
     #[inline(always)]
-    fn given<const NB: bool>(&mut self, tables: &[Table], dispersion: Lanes<S>) -> Local<S> {
+    fn given<const NB: bool>(
+        &mut self,
+        tables: &[Table],
+        dispersion: Lanes<S>,
+        tolerance: Lanes<S>,
+    ) -> Local<S> {
         let simd = dispersion.token();
         let neutral = Neutral::<S, NB>::new(self.mean, dispersion);
         let mut local = neutral.local(splat(simd, self.size), splat(simd, self.total));
@@ -136,7 +147,7 @@ impl<S: Simd> Profile<S> {
             local += climb::<S, PREVALENCE>(
                 value,
                 (splat(simd, 0.0), splat(simd, unknown.ceiling)),
-                TOLERANCE,
+                tolerance,
                 #[inline(always)]
                 |value| {
                     let mut local = treated(&neutral, &tables[unknown.group], value);
@@ -172,9 +183,42 @@ impl<S: Simd> Search<'_, S> {
         (if self.profile.least > 0.0 { self.profile.least } else { high * 1e-7 }, high)
     }
 
-    /// Finds the global maximum, and returns its lane.
+    /// Finds the global maximum, and writes it as question `index` of `out`.
     #[inline(always)]
-    pub fn maximise(&mut self) -> usize {
+    pub fn maximise(&mut self, index: usize, out: &mut Parameters) {
+        let grid = self.grid();
+        let lane = self.summit(grid);
+        self.write(lane, index, out);
+        if self.family == Family::Poisson {
+            return;
+        }
+        // With few or very ill-fitting answers the dispersion can have several peaks too.
+        let (mean, best) = (out.mean[index], self.height(lane));
+        if mean == 0.0 {
+            return;
+        }
+        let simd = grid.token();
+        let reach = (mean * out.dispersion[index]).ln_1p() + DISPERSION_REACH;
+        let dispersions = each(evenly(simd, 0.0, reach), f64::exp_m1) / mean;
+        let mut peaks = std::mem::take(&mut self.profile.peaks);
+        self.profile.mean = splat(simd, mean);
+        let lane =
+            summit::<S, DISPERSION>(simd, &mut AlongDispersion(self), dispersions, &mut peaks);
+        self.profile.peaks = peaks;
+        let higher = self.height(lane);
+        if higher > best + TOLERANCE {
+            self.write(lane, index, out);
+            self.start = Some(out.dispersion[index]);
+            self.profile.mean = splat(simd, f64::INFINITY);
+            let lane = self.summit(grid);
+            if self.height(lane) > higher {
+                self.write(lane, index, out);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn grid(&self) -> Lanes<S> {
         let simd = self.profile.mean.token();
         let (low, high) = self.bounds();
         // Even in the root of the mean, the scale on which a count distribution changes.
@@ -189,6 +233,12 @@ impl<S: Simd> Search<'_, S> {
             let nearest = (kink.sqrt() - roots[0]) / (roots[1] - roots[0]) + 0.5;
             grid[(nearest as usize).clamp(1, LANES - 2)] = kink;
         }
+        grid
+    }
+
+    #[inline(always)]
+    fn summit(&mut self, grid: Lanes<S>) -> usize {
+        let simd = grid.token();
         let mut peaks = std::mem::take(&mut self.profile.peaks);
         if self.profile.least == 0.0 {
             peaks.push(Peak::at(LEAST_MEAN));
@@ -210,9 +260,9 @@ impl<S: Simd> Search<'_, S> {
         climb::<S, MEAN>(
             &mut mean,
             (splat(simd, low), splat(simd, high)),
-            TOLERANCE * 0.01,
+            splat(simd, TOLERANCE),
             #[inline(always)]
-            |mean| self.at(mean),
+            |mean| self.at_mean(mean, 0.0),
         )
     }
 
@@ -237,35 +287,78 @@ impl<S: Simd> Search<'_, S> {
     }
 }
 
-impl<S: Simd> Ridge<S> for Search<'_, S> {
-    #[simd]
-    fn at(&mut self, mean: Lanes<S>) -> Local<S> {
-        let simd = mean.token();
-        let (profile, tables) = (&mut *self.profile, self.tables);
-        // A short move starts from the last solution, a long one from the moments.
-        let moved = mean - profile.mean;
-        let near = moved.abs().simd_lt(mean.min(1.0) * 0.02);
-        profile.mean = mean;
+impl<S: Simd> Search<'_, S> {
+    /// Moves to a new mean. A short move keeps the last solution; a long one interpolates the last
+    /// grid's, or takes the moments. Either way, a prevalence falls as the mean rises.
+    #[inline(always)]
+    fn move_to(&mut self, mean: Lanes<S>) {
+        let (simd, profile) = (mean.token(), &mut *self.profile);
+        let before = std::mem::replace(&mut profile.mean, mean);
+        let near = (mean - before).abs().simd_lt(mean.min(1.0) * 0.01);
+        let i = (before.simd_le(mean[0]).to_bitmask().count_ones() as usize).wrapping_sub(1);
+        let between = (i < LANES - 1 && before[i] <= mean[0] && mean[0] < before[i + 1])
+            .then(|| (mean[0] - before[i]) / (before[i + 1] - before[i]));
         for (unknown, value) in profile.unknowns.iter().zip(&mut profile.values) {
-            let followed = value.simd_gt(0.0).select(*value - moved, *value);
-            *value = near.select(followed, unknown.centre - mean);
+            let centre = match between {
+                Some(share) if value[i] > 0.0 => {
+                    value[i] + share * (value[i + 1] - value[i]) + mean[0]
+                }
+                _ => unknown.centre,
+            };
+            *value =
+                (near & value.simd_gt(0.0)).select(*value + before, splat(simd, centre)) - mean;
         }
-        if self.family == Family::Poisson {
-            return profile.given::<false>(tables, splat(simd, 0.0));
+        if self.family == Family::NegativeBinomial {
+            let overall = profile.total / profile.size;
+            let yes = overall - mean;
+            let moments =
+                dispersion_of(mean, (profile.square - overall * overall) - yes * (1.0 - yes));
+            let fresh = self.start.map_or(moments, |start| splat(simd, start));
+            profile.dispersion = near.select(profile.dispersion, fresh);
         }
-        let overall = profile.total / profile.size;
-        let yes = overall - mean;
-        let variance = (profile.square - overall * overall) - yes * (1.0 - yes);
-        let mut dispersion = near.select(profile.dispersion, dispersion_of(mean, variance));
-        let local = climb::<S, DISPERSION>(
-            &mut dispersion,
-            (splat(simd, 0.0), splat(simd, MOST_DISPERSION)),
-            TOLERANCE,
-            #[inline(always)]
-            |dispersion| profile.given::<true>(tables, dispersion),
-        );
-        profile.dispersion = dispersion;
-        local
+    }
+
+    /// The derivatives along the mean, with the slope right to the share `slope_error`.
+    #[simd]
+    fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
+        let simd = mean.token();
+        self.move_to(mean);
+        let (profile, tables) = (&mut *self.profile, self.tables);
+        let finest = splat(simd, 100.0 * TOLERANCE);
+        let mut tolerance = if self.family == Family::Poisson && slope_error > 0.0 {
+            splat(simd, f64::MAX)
+        } else {
+            finest
+        };
+        loop {
+            let local = if self.family == Family::Poisson {
+                profile.given::<false>(tables, splat(simd, 0.0), tolerance)
+            } else {
+                let mut dispersion = profile.dispersion;
+                let local = climb::<S, DISPERSION>(
+                    &mut dispersion,
+                    (splat(simd, 0.0), splat(simd, MOST_DISPERSION)),
+                    tolerance,
+                    #[inline(always)]
+                    |dispersion| profile.given::<true>(tables, dispersion, tolerance),
+                );
+                profile.dispersion = dispersion;
+                local
+            };
+            let allowed = ((local.gradient[MEAN] * mean).abs() * slope_error).max(finest);
+            let doubtful = local.slack.simd_gt(allowed) & tolerance.simd_gt(finest);
+            if !doubtful.any_true() {
+                return local;
+            }
+            tolerance = doubtful.select(allowed.min(tolerance * 0.1).max(finest), tolerance);
+        }
+    }
+}
+
+impl<S: Simd> Ridge<S> for Search<'_, S> {
+    #[inline(always)]
+    fn at(&mut self, mean: Lanes<S>) -> Local<S> {
+        self.at_mean(mean, SLOPE_ERROR)
     }
 
     fn height(&mut self, lane: usize) -> f64 {
@@ -280,5 +373,32 @@ impl<S: Simd> Ridge<S> for Search<'_, S> {
         );
         self.profile.prevalence = prevalence;
         height
+    }
+}
+
+/// The same likelihood along the dispersion, with the mean at its nearest peak.
+struct AlongDispersion<'a, 'b, S: Simd>(&'a mut Search<'b, S>);
+
+impl<S: Simd> Ridge<S> for AlongDispersion<'_, '_, S> {
+    #[simd]
+    fn at(&mut self, dispersion: Lanes<S>) -> Local<S> {
+        let (simd, search) = (dispersion.token(), &mut *self.0);
+        let ((low, high), mut mean) = (search.bounds(), search.profile.mean);
+        let tolerance = splat(simd, 100.0 * TOLERANCE);
+        climb::<S, MEAN>(
+            &mut mean,
+            (splat(simd, low), splat(simd, high)),
+            tolerance,
+            #[inline(always)]
+            |mean| {
+                search.move_to(mean);
+                search.profile.dispersion = dispersion;
+                search.profile.given::<true>(search.tables, dispersion, tolerance)
+            },
+        )
+    }
+
+    fn height(&mut self, lane: usize) -> f64 {
+        self.0.height(lane)
     }
 }

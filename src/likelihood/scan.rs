@@ -4,7 +4,7 @@
 //! followed by a cubic; wherever that could change sign more than once, the interval is scanned
 //! again. Every peak found is then climbed, eight at a time.
 
-use super::climb::climb;
+use super::climb::{TOLERANCE, climb};
 use super::terms::{Local, MEAN};
 use crate::lanes::*;
 
@@ -62,7 +62,7 @@ pub fn summit<S: Simd, const AXIS: usize>(
         climb::<S, AXIS>(
             &mut position,
             bounds,
-            1e-13,
+            splat(simd, TOLERANCE),
             #[inline(always)]
             |position| ridge.at(position),
         );
@@ -151,10 +151,9 @@ fn cubic_root(left: f64, right: f64, leaving: f64, arriving: f64) -> f64 {
     let mut t = left / (left - right);
     for _ in 0..2 {
         let value = left + t * (leaving + t * (second + t * third));
-        let next = t - value / (leaving + t * (2.0 * second + 3.0 * t * third));
-        if (0.0..=1.0).contains(&next) {
-            t = next;
-        }
+        let slope = leaving + t * (2.0 * second + 3.0 * t * third);
+        let next = t - value / slope;
+        t = if slope < 0.0 && (0.0..=1.0).contains(&next) { next } else { 0.5 };
     }
-    if t.is_nan() { 0.5 } else { t }
+    t
 }

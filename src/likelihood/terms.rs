@@ -16,6 +16,9 @@ pub struct Local<S: Simd> {
     pub gradient: [Lanes<S>; 3],
     /// The lower triangle, by rows.
     hessian: [Lanes<S>; 6],
+    /// What the last steps of the inner climbs were due to gain. The gradient is extrapolated over
+    /// those steps, and is off by about this much per unit of the parameter's logarithm.
+    pub slack: Lanes<S>,
 }
 
 const fn entry(a: usize, b: usize) -> usize {
@@ -24,20 +27,26 @@ const fn entry(a: usize, b: usize) -> usize {
 
 impl<S: Simd> Local<S> {
     #[inline(always)]
+    fn zero(simd: S) -> Self {
+        let zero = splat(simd, 0.0);
+        Self { gradient: [zero; 3], hessian: [zero; 6], slack: zero }
+    }
+
+    #[inline(always)]
     pub fn second(&self, a: usize, b: usize) -> Lanes<S> {
         self.hessian[entry(a, b)]
     }
 
-    /// The derivatives once `AXIS` is maximised out. Where `inverse` is zero rather than one over
-    /// the curvature, the parameter is stuck at a bound and does not follow the others.
+    /// The derivatives after a `step` along `AXIS` to its maximum. Where `inverse` is zero rather
+    /// than one over the curvature, the parameter is stuck at a bound and does not follow the others.
     #[inline(always)]
-    pub fn without<const AXIS: usize>(&self, inverse: Lanes<S>) -> Self {
-        let zero = splat(inverse.token(), 0.0);
-        let mut rest = Self { gradient: [zero; 3], hessian: [zero; 6] };
+    pub fn without<const AXIS: usize>(&self, step: Lanes<S>, inverse: Lanes<S>) -> Self {
+        let mut rest = Self::zero(step.token());
+        rest.slack = self.slack + step * self.gradient[AXIS];
         let (a, b) = ((AXIS + 1) % 3, (AXIS + 2) % 3);
         let (follow_a, follow_b) = (self.second(a, AXIS) * inverse, self.second(b, AXIS) * inverse);
-        rest.gradient[a] = self.gradient[a] - follow_a * self.gradient[AXIS];
-        rest.gradient[b] = self.gradient[b] - follow_b * self.gradient[AXIS];
+        rest.gradient[a] = self.gradient[a] + self.second(a, AXIS) * step;
+        rest.gradient[b] = self.gradient[b] + self.second(b, AXIS) * step;
         rest.hessian[entry(a, a)] = self.second(a, a) - follow_a * self.second(a, AXIS);
         rest.hessian[entry(a, b)] = self.second(a, b) - follow_a * self.second(b, AXIS);
         rest.hessian[entry(b, b)] = self.second(b, b) - follow_b * self.second(b, AXIS);
@@ -48,6 +57,7 @@ impl<S: Simd> Local<S> {
 impl<S: Simd> AddAssign for Local<S> {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {
+        self.slack += other.slack;
         for axis in 0..3 {
             self.gradient[axis] += other.gradient[axis];
         }
@@ -110,8 +120,7 @@ impl<S: Simd, const NB: bool> Neutral<S, NB> {
     #[inline(always)]
     pub fn local(&self, size: Lanes<S>, total: Lanes<S>) -> Local<S> {
         let Self { mean, dispersion, inverse_mean, damping, rate, .. } = *self;
-        let zero = splat(mean.token(), 0.0);
-        let mut local = Local { gradient: [zero; 3], hessian: [zero; 6] };
+        let mut local = Local::zero(mean.token());
         let residual = total - size * mean;
         local.gradient[MEAN] = residual * inverse_mean * damping;
         local.hessian[entry(MEAN, MEAN)] = -total * inverse_mean * inverse_mean;
@@ -224,6 +233,7 @@ impl<'a, S: Simd, const NB: bool> Mixture<'a, S, NB> {
                 cross[1],
                 -self.information,
             ],
+            slack: splat(tilt.token(), 0.0),
         }
     }
 }

@@ -4,6 +4,12 @@
 //! are compared with the column's threshold. Threshold and alias share one `u64`, so probabilities
 //! are exact to 2⁻⁶⁴ and a draw has no branch.
 
+use super::stream::Stream;
+use crate::lanes::*;
+
+/// Draws go in passes over this many, so that all but the loads themselves is vector work.
+const BATCH: usize = 256;
+
 /// Alias tables of one width, side by side.
 pub struct Alias {
     bits: u32,
@@ -30,31 +36,61 @@ impl Alias {
         Self::new([(first, weights)].into_iter())
     }
 
-    /// Draws from the first table once for each word.
+    /// Stores a draw from the first table in each of `out`.
     #[inline(always)]
-    pub fn draw<T>(&self, words: &[u64], out: &mut [T], mut store: impl FnMut(&mut T, u32)) {
+    pub fn draw<S: Simd, T>(
+        &self,
+        simd: S,
+        stream: &mut Stream,
+        out: &mut [T],
+        store: impl Fn(&mut T, u32),
+    ) {
         let mask = (1usize << self.bits) - 1;
         let (columns, origin) = (&self.columns[..=mask], self.origins[0]);
-        for (out, &word) in out.iter_mut().zip(words) {
-            store(out, origin + choose(word, columns[word as usize & mask], mask as u64));
+        for out in out.chunks_mut(BATCH) {
+            let words = stream.words(simd, out.len());
+            let mut chosen = [0; BATCH];
+            for (column, &word) in chosen.iter_mut().zip(words) {
+                *column = columns[word as usize & mask];
+            }
+            for ((out, &word), column) in out.iter_mut().zip(words).zip(&chosen) {
+                store(out, origin + choose(word, *column, mask as u64));
+            }
         }
     }
 
     /// Adds to each of `out` a draw from the table that `tables` names.
     #[inline(always)]
-    pub fn add_draws(&self, words: &[u64], tables: &[u32], out: &mut [u32]) {
-        let (bits, mask) = (self.bits, (1usize << self.bits) - 1);
+    pub fn add_draws<S: Simd>(
+        &self,
+        simd: S,
+        stream: &mut Stream,
+        tables: &[u32],
+        out: &mut [u32],
+    ) {
+        let (bits, mask) = (self.bits, (1u32 << self.bits) - 1);
         let (columns, origins) = (&self.columns[..], &self.origins[..]);
-        for ((out, &word), &table) in out.iter_mut().zip(words).zip(tables) {
-            let column = columns[(table as usize) << bits | word as usize & mask];
-            *out += origins[table as usize] + choose(word, column, mask as u64);
+        let (mut chosen, mut places) = ([0; BATCH], [0; BATCH]);
+        for (out, tables) in out.chunks_mut(BATCH).zip(tables.chunks(BATCH)) {
+            let words = stream.words(simd, out.len());
+            for ((place, &word), table) in places.iter_mut().zip(words).zip(tables) {
+                *place = table << bits | word as u32 & mask;
+            }
+            for ((column, place), &table) in chosen.iter_mut().zip(&mut places).zip(tables) {
+                (*column, *place) = (columns[*place as usize], origins[table as usize]);
+            }
+            for (((out, &word), column), origin) in
+                out.iter_mut().zip(words).zip(&chosen).zip(&places)
+            {
+                *out += origin + choose(word, *column, mask.into());
+            }
         }
     }
 }
 
 #[inline(always)]
 fn choose(word: u64, column: u64, mask: u64) -> u32 {
-    (std::hint::select_unpredictable(word | mask < column, word, column) & mask) as u32
+    (if word | mask < column { word } else { column } & mask) as u32
 }
 
 /// Tops up each light column from a heavy one; a heavy one that becomes light is topped up next.

@@ -86,16 +86,15 @@ impl BinomialSampler {
         let (least, span) = (self.least, self.span);
         out.fill(0);
         for digit in &self.digits {
-            let words = stream.words(simd, out.len());
             if digit.last == 0 {
-                digit.alias.draw(words, out, |out, count| *out += count);
+                digit.alias.draw(simd, stream, out, |out, count| *out += count);
                 continue;
             }
             let (shift, mask) = (digit.shift, digit.mask);
             for (table, trials) in scratch.iter_mut().zip(trials) {
                 *table = trials.wrapping_sub(least).min(span) >> shift & mask;
             }
-            digit.alias.add_draws(words, scratch, out);
+            digit.alias.add_draws(simd, stream, scratch, out);
         }
         let untabled = self.digits.is_empty();
         for (out, trials) in out.chunks_mut(64).zip(trials.chunks(64)) {

@@ -110,9 +110,7 @@ impl Distribution {
     pub fn sample(&self, stream: &mut Stream, out: &mut [i64]) -> Result<()> {
         let (first, weights) = self.weights()?;
         let alias = Alias::single(first, &weights);
-        with_simd!(simd => for chunk in out.chunks_mut(1024) {
-            alias.draw(stream.words(simd, chunk.len()), chunk, |out, answer| *out = answer.into());
-        });
+        with_simd!(simd => alias.draw(simd, stream, out, |out, answer| *out = answer.into()));
         Ok(())
     }
 }

@@ -20,6 +20,8 @@ mod cost {
     /// Building one column of an alias table, and the overhead of a whole table.
     pub const COLUMN: f64 = 3.0;
     pub const TABLE: f64 = 100.0;
+    /// One term of a convolution.
+    pub const PRODUCT: f64 = 0.15;
     /// One draw from an alias table.
     pub const LOOKUP: f64 = 0.7;
     /// One draw by rejection or inversion, set-up included.

@@ -24,6 +24,7 @@ enum NeutralSum {
 
 pub struct SumSampler {
     neutral: NeutralSum,
+    /// `None` where there are none, or where the table includes them.
     yeses: Option<BinomialSampler>,
     size: u32,
 }
@@ -36,16 +37,28 @@ impl SumSampler {
         let shape = Recurrence::count(mean, dispersion);
         let mut weights = Vec::new();
         let repays = mean < 1.0 || 2.0 * shape.width() * cost::COLUMN < draws * cost::DIRECT;
-        let origin =
+        let mut origin =
             repays.then(|| shape.weights(&mut weights, most_columns as usize / 2)).flatten();
+        let mut prevalence = group.prevalence;
+        let yeses = Recurrence::binomial(group.size, prevalence);
+        let products = weights.len() as f64 * yeses.width();
+        if let Some(origin) = &mut origin
+            && products * cost::PRODUCT < draws * cost::LOOKUP
+            && products < 1e8
+        {
+            let mut yes_weights = Vec::new();
+            *origin += yeses.weights(&mut yes_weights, usize::MAX)?;
+            weights = with_simd!(simd => convolve(simd, &weights, &yes_weights));
+            prevalence = 0.0;
+        }
         let neutral = match origin {
             Some(origin) => NeutralSum::Tabled { origin, alias: Alias::single(0, &weights) },
             None if dispersion == 0.0 => NeutralSum::Poisson(Poisson::new(mean).ok()?),
             None => NeutralSum::Mixed(Gamma::new(1.0 / dispersion, mean * dispersion).ok()?),
         };
         let yeses =
-            || BinomialSampler::new(group.prevalence, group.size..=group.size, draws, most_columns);
-        Some(Self { neutral, yeses: (group.prevalence > 0.0).then(yeses), size: group.size })
+            || BinomialSampler::new(prevalence, group.size..=group.size, draws, most_columns);
+        Some(Self { neutral, yeses: (prevalence > 0.0).then(yeses), size: group.size })
     }
 
     #[simd]
@@ -57,19 +70,10 @@ impl SumSampler {
         sums: &mut [f64],
     ) {
         let count = sums.len();
-        scratch.resize(2 * count, 0);
-        let (counts, trials) = scratch.split_at_mut(count);
-        match &self.yeses {
-            Some(yeses) => {
-                trials.fill(self.size);
-                yeses.draw(simd, stream, trials, &mut [], counts);
-            }
-            None => counts.fill(0),
-        }
         match &self.neutral {
             NeutralSum::Tabled { origin, alias } => {
-                alias.draw(stream.words(simd, count), counts, |count, draw| *count += draw);
-                sums.fill(*origin);
+                let origin = *origin;
+                alias.draw(simd, stream, sums, |sum, draw| *sum = origin + f64::from(draw as i32));
             }
             NeutralSum::Poisson(poisson) => sums.fill_with(|| poisson.sample(&mut stream.single)),
             NeutralSum::Mixed(gamma) => sums.fill_with(|| {
@@ -78,8 +82,25 @@ impl SumSampler {
                 poisson.map_or(0.0, |poisson| poisson.sample(&mut stream.single))
             }),
         }
-        for (sum, &count) in sums.iter_mut().zip(&*counts) {
-            *sum += f64::from(count);
+        if let Some(yeses) = &self.yeses {
+            scratch.resize(2 * count, 0);
+            let (counts, trials) = scratch.split_at_mut(count);
+            trials.fill(self.size);
+            yeses.draw(simd, stream, trials, &mut [], counts);
+            for (sum, &count) in sums.iter_mut().zip(&*counts) {
+                *sum += f64::from(count);
+            }
         }
     }
+}
+
+#[simd]
+fn convolve<S: Simd>(_: S, long: &[f64], short: &[f64]) -> Vec<f64> {
+    let mut sums = vec![0.0; long.len() + short.len() - 1];
+    for (shift, factor) in short.iter().enumerate() {
+        for (sum, weight) in sums[shift..].iter_mut().zip(long) {
+            *sum += factor * weight;
+        }
+    }
+    sums
 }

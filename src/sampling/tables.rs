@@ -96,11 +96,7 @@ impl TableSampler {
         }
         block.rare.resize(end as usize, 0);
         let (answers, alias) = &self.rare;
-        for chunk in block.rare.chunks_mut(1024) {
-            alias.draw(stream.words(simd, chunk.len()), chunk, |out, index| {
-                *out = answers[index as usize]
-            });
-        }
+        alias.draw(simd, stream, &mut block.rare, |out, index| *out = answers[index as usize]);
     }
 
     /// Each replicate's sum of `(answer − origin)^POWER`.
