@@ -12,6 +12,14 @@ pub enum Error {
          smaller mean or variance"
     )]
     NeutralTooWide,
+    #[error("it is not valid {0} throughout; save it as UTF-8")]
+    Encoding(&'static str),
+    #[error("a quotation mark near line {0} is never closed, and would swallow the rows after it")]
+    OpenQuote(u64),
+    #[error(
+        "line {line} has {cells} cells, but the header has {width}; put quotation marks around cells that hold the separator"
+    )]
+    LongRow { line: u64, cells: usize, width: usize },
     #[error("invalid {0}")]
     Invalid(&'static str),
 }

@@ -5,10 +5,12 @@
 //! Only `binding` knows about Python.
 
 mod binding;
+mod delimited;
 mod error;
 mod lanes;
 mod layout;
 mod likelihood;
+mod regression;
 mod sampling;
 mod simulation;
 mod statistics;

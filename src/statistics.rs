@@ -7,9 +7,9 @@ use crate::table::{Moments, Table};
 
 /// A skewness this small moves a one-sided 5% test by 0.1 points. It is left alone, so that nearly
 /// balanced surveys get exactly Welch's result.
-const NEGLIGIBLE_SKEWNESS: f64 = 0.01;
+pub const NEGLIGIBLE_SKEWNESS: f64 = 0.01;
 /// A larger skewness rests on a few outliers, and a one-term expansion cannot follow it.
-const LARGEST_SKEWNESS: f64 = 0.25;
+pub const LARGEST_SKEWNESS: f64 = 0.25;
 
 /// Eight surveys with the same groups: simulated ones, or one observed survey eight times.
 pub trait Surveys<S: Simd> {

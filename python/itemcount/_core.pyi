@@ -6,7 +6,9 @@ from ._types import Floats, Ints
 
 MAX_ANSWER: int
 MAX_GROUP: int
-VERSION: str
+NEGLIGIBLE_SKEWNESS: float
+LARGEST_SKEWNESS: float
+__version__: str
 
 _Survey: TypeAlias = tuple[tuple[int, list[int]], list[Ints]]
 _Pair: TypeAlias = tuple[int, int | None]
@@ -40,3 +42,23 @@ def draw(groups: Sequence[tuple[_Distribution, float, int]], key: bytes) -> list
 def simulate(
     studies: Sequence[Study], workers: int, progress: Callable[..., object] | None
 ) -> list[tuple[Floats, Floats]]: ...
+def read_delimited(
+    data: bytes,
+    rows: int,
+    choose: Callable[[list[list[list[str]]]], tuple[int, int, int, list[tuple[int, bool]]]],
+    /,
+) -> tuple[list[tuple[Floats, None] | tuple[Ints, list[str]]], Ints]: ...
+
+_Data: TypeAlias = tuple[str, tuple[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
+
+class _Regressed(TypedDict):
+    theta: Floats
+    value: float
+    gradient: Floats
+    hessian: Floats
+    iterations: int
+    converged: bool
+
+def regress(data: _Data, start: list[float], most_steps: int) -> _Regressed: ...
+def regression_scores(data: _Data, theta: list[float]) -> list[Floats]: ...
+def regression_expected(data: _Data, theta: list[float], length: int) -> list[Floats]: ...

@@ -20,7 +20,13 @@ class Table(Sequence[dict[str, Any]]):
 
     def __init__(self, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
         self._columns = tuple(columns)
-        self._rows = tuple(map(tuple, rows))
+        self._values = tuple(zip(*rows, strict=True)) or ((),) * len(self._columns)
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> "Table":
+        table = cls(columns, ())
+        table._values = tuple(map(tuple, columns.values()))
+        return table
 
     @classmethod
     def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Table":
@@ -39,16 +45,20 @@ class Table(Sequence[dict[str, Any]]):
     def __getitem__(self, index: str) -> list[Any]: ...
     def __getitem__(self, index: int | slice | str) -> Any:
         if isinstance(index, slice):
-            return Table(self._columns, self._rows[index])
+            return Table(
+                self._columns, zip(*(values[index] for values in self._values), strict=True)
+            )
         if not isinstance(index, str):
-            return dict(zip(self._columns, self._rows[index], strict=True))
+            return {
+                name: values[index]
+                for name, values in zip(self._columns, self._values, strict=True)
+            }
         if index not in self._columns:
             raise UnknownLabelError(f"no column {show(index)}; there are {listing(self._columns)}")
-        place = self._columns.index(index)
-        return [row[place] for row in self._rows]
+        return list(self._values[self._columns.index(index)])
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._values[0]) if self._values else 0
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table) and vars(self) == vars(other)
@@ -63,15 +73,14 @@ class Table(Sequence[dict[str, Any]]):
     def to_csv(self) -> str:
         """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
         out = io.StringIO()
-        csv.writer(out).writerows(map(_inert, row) for row in (self._columns, *self._rows))
+        csv.writer(out, lineterminator="\n").writerows(
+            map(_inert, row) for row in (self._columns, *zip(*self._values, strict=True))
+        )
         return out.getvalue()
 
     def _cells(self) -> tuple[list[list[str]], list[bool]]:
         """The rows as text, header first, and whether each column holds words."""
-        rows = [
-            [cell(value, name) for name, value in zip(self._columns, row, strict=True)]
-            for row in self._rows
-        ]
+        rows = [[cell(value, name) for name, value in row.items()] for row in self]
         wordy = [any(isinstance(value, str) for value in self[name]) for name in self._columns]
         return [[name.replace("_", " ") for name in self._columns], *rows], wordy
 

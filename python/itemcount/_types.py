@@ -1,7 +1,7 @@
 """Type names that the whole package shares."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 Interval: TypeAlias = tuple[float, float]
 
 Label: TypeAlias = Hashable
-PerPopulation: TypeAlias = T | Sequence[T] | Mapping[Label, T]
+PerPopulation: TypeAlias = T | Sequence[T] | Mapping[Any, T]
 Rng: TypeAlias = (
     "int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None"
 )

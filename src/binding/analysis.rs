@@ -4,6 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arguments::{self, EmArgument, Frequencies, Pair, SurveyArgument};
+use super::check_signals;
 use crate::error::{MAX_ANSWER, require};
 use crate::lanes::*;
 use crate::likelihood::{self, Fitter};
@@ -180,8 +181,4 @@ pub fn signed_roots(
             Ok((best.estimate, roots))
         })
     })
-}
-
-fn check_signals(clock: &mut Clock) -> PyResult<()> {
-    if clock.is_due() { Python::attach(|py| py.check_signals()) } else { Ok(()) }
 }

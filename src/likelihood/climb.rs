@@ -1,6 +1,6 @@
 //! Newton's method along one parameter, kept inside a bracket, in eight lanes at once.
 
-use super::terms::Local;
+use super::terms::{Local, PREVALENCE};
 use crate::lanes::*;
 
 /// A climb takes its last step, so one that stops at this gain is off by about its square.
@@ -47,7 +47,11 @@ pub fn climb<S: Simd, const AXIS: usize>(
         if !unsettled.any_true() || steps == MOST_STEPS {
             *position = concave.select(next, x);
             let inside = position.simd_gt(floor) & position.simd_lt(ceiling);
-            return local.without::<AXIS>(*position - x, inside.select(inverse, zero));
+            let step = *position - x;
+            // Near a prevalence of one the curvature changes fast, and a step is less exact.
+            let slack =
+                if AXIS == PREVALENCE { step * slope / (1.0 - x).max(1e-9) } else { step * slope };
+            return local.without::<AXIS>(step, inside.select(inverse, zero), slack);
         }
         if steps >= PATIENCE && steps % 2 == 0 {
             next = middle;

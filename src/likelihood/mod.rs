@@ -10,13 +10,13 @@ mod em;
 mod global;
 mod profile;
 mod scan;
-mod terms;
+pub mod terms;
 mod value;
 
 pub use dispersion::fit_dispersion;
 pub use em::{EmRule, em};
 pub use global::{Fitter, Hold};
-pub use value::{log_pmf, loglik};
+pub use value::{log_pmf, log_steps, loglik};
 
 use crate::layout::Layout;
 

@@ -16,6 +16,9 @@ use crate::table::Table;
 /// The share of the slope along the mean that the inner climbs may leave in doubt. Far from a peak
 /// that spares most of their steps.
 const SLOPE_ERROR: f64 = 0.02;
+/// A sum of logarithms is self-concordant: only below about this gain can Newton's step be trusted
+/// to measure the distance to the maximum. Beside the pole at one it falls far short.
+const ROUGHEST: f64 = 0.25;
 
 /// The scan along the dispersion goes on to e³ times the variance of the first peak.
 const DISPERSION_REACH: f64 = 3.0;
@@ -193,28 +196,42 @@ impl<S: Simd> Search<'_, S> {
             return;
         }
         // With few or very ill-fitting answers the dispersion can have several peaks too.
-        let (mean, best) = (out.mean[index], self.height(lane));
+        let (mean, mut best) = (out.mean[index], self.height(lane));
         if mean == 0.0 {
             return;
         }
         let simd = grid.token();
         let reach = (mean * out.dispersion[index]).ln_1p() + DISPERSION_REACH;
         let dispersions = each(evenly(simd, 0.0, reach), f64::exp_m1) / mean;
-        let mut peaks = std::mem::take(&mut self.profile.peaks);
-        self.profile.mean = splat(simd, mean);
-        let lane =
-            summit::<S, DISPERSION>(simd, &mut AlongDispersion(self), dispersions, &mut peaks);
-        self.profile.peaks = peaks;
-        let higher = self.height(lane);
-        if higher > best + TOLERANCE {
-            self.write(lane, index, out);
-            self.start = Some(out.dispersion[index]);
-            self.profile.mean = splat(simd, f64::INFINITY);
-            let lane = self.summit(grid);
-            if self.height(lane) > higher {
-                self.write(lane, index, out);
+        for side in [grid[0], grid[LANES - 1]] {
+            let mut peaks = std::mem::take(&mut self.profile.peaks);
+            self.profile.mean = splat(simd, side);
+            let lane =
+                summit::<S, DISPERSION>(simd, &mut AlongDispersion(self), dispersions, &mut peaks);
+            self.profile.peaks = peaks;
+            if self.keep_if_higher(lane, &mut best, index, out) {
+                self.start = Some(out.dispersion[index]);
+                self.profile.mean = splat(simd, f64::INFINITY);
+                let lane = self.summit(grid);
+                self.keep_if_higher(lane, &mut best, index, out);
             }
         }
+    }
+
+    fn keep_if_higher(
+        &mut self,
+        lane: usize,
+        best: &mut f64,
+        index: usize,
+        out: &mut Parameters,
+    ) -> bool {
+        let height = self.height(lane);
+        let higher = height > *best + TOLERANCE + 1e-15 * best.abs();
+        if higher {
+            *best = height;
+            self.write(lane, index, out);
+        }
+        higher
     }
 
     #[inline(always)]
@@ -326,7 +343,7 @@ impl<S: Simd> Search<'_, S> {
         let (profile, tables) = (&mut *self.profile, self.tables);
         let finest = splat(simd, 100.0 * TOLERANCE);
         let mut tolerance = if self.family == Family::Poisson && slope_error > 0.0 {
-            splat(simd, f64::MAX)
+            splat(simd, ROUGHEST)
         } else {
             finest
         };
@@ -359,6 +376,15 @@ impl<S: Simd> Ridge<S> for Search<'_, S> {
     #[inline(always)]
     fn at(&mut self, mean: Lanes<S>) -> Local<S> {
         self.at_mean(mean, SLOPE_ERROR)
+    }
+
+    #[inline(always)]
+    fn capped(&self, simd: S) -> Lanes<S> {
+        let mut count = splat(simd, 0.0);
+        for value in &self.profile.values {
+            count = value.simd_gt(0.98).select(count + 1.0, count);
+        }
+        count
     }
 
     fn height(&mut self, lane: usize) -> f64 {

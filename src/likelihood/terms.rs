@@ -16,8 +16,8 @@ pub struct Local<S: Simd> {
     pub gradient: [Lanes<S>; 3],
     /// The lower triangle, by rows.
     hessian: [Lanes<S>; 6],
-    /// What the last steps of the inner climbs were due to gain. The gradient is extrapolated over
-    /// those steps, and is off by about this much per unit of the parameter's logarithm.
+    /// The gradient is extrapolated over the inner climbs' last steps, and is off by about this
+    /// much per unit of the parameter's logarithm.
     pub slack: Lanes<S>,
 }
 
@@ -27,7 +27,7 @@ const fn entry(a: usize, b: usize) -> usize {
 
 impl<S: Simd> Local<S> {
     #[inline(always)]
-    fn zero(simd: S) -> Self {
+    pub fn zero(simd: S) -> Self {
         let zero = splat(simd, 0.0);
         Self { gradient: [zero; 3], hessian: [zero; 6], slack: zero }
     }
@@ -40,9 +40,14 @@ impl<S: Simd> Local<S> {
     /// The derivatives after a `step` along `AXIS` to its maximum. Where `inverse` is zero rather
     /// than one over the curvature, the parameter is stuck at a bound and does not follow the others.
     #[inline(always)]
-    pub fn without<const AXIS: usize>(&self, step: Lanes<S>, inverse: Lanes<S>) -> Self {
+    pub fn without<const AXIS: usize>(
+        &self,
+        step: Lanes<S>,
+        inverse: Lanes<S>,
+        slack: Lanes<S>,
+    ) -> Self {
         let mut rest = Self::zero(step.token());
-        rest.slack = self.slack + step * self.gradient[AXIS];
+        rest.slack = self.slack + slack;
         let (a, b) = ((AXIS + 1) % 3, (AXIS + 2) % 3);
         let (follow_a, follow_b) = (self.second(a, AXIS) * inverse, self.second(b, AXIS) * inverse);
         rest.gradient[a] = self.gradient[a] + self.second(a, AXIS) * step;

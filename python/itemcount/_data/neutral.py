@@ -28,6 +28,14 @@ class Neutral(Result):
         """The mean and 1/r, or else the probabilities."""
         raise NotImplementedError
 
+    @property
+    def _third(self) -> float:
+        """The third central moment."""
+        core = self._core
+        if isinstance(core, tuple):
+            return self.variance * (1 + 2 * core[0] * core[1])
+        return float(core @ (np.arange(len(core)) - self.mean) ** 3)
+
     def _first(self, length: int) -> Floats:
         """The probabilities of the answers below `length`."""
         core = self._core

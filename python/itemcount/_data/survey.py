@@ -38,6 +38,8 @@ class Records(NamedTuple):
 
     answers: Floats
     group: Ints
+    population: Ints
+    """Each respondent's population; −1 in a shared control group that did not say."""
     design: SamplingDesign
     direct: Floats | None
     """The direct question's 0 or 1; NaN where it was not answered."""
@@ -158,13 +160,13 @@ class Survey(Result):
             The worksheet, where several in a workbook have these columns.
         """
         from .assemble import assemble
-        from .rows import Roles, read_rows
+        from .rows import Roles, Rows
 
         roles = Roles(
             answer, treated, control_answer, treatment_answer, treated_value, control_value,
             weights, strata, cluster, frequency, missing, real, where, sheet,
         )  # fmt: skip
-        rows = read_rows(frame, roles, [population, direct], all_treated=shared)
+        rows = Rows(frame, roles, [population, direct], all_treated=shared)
         return assemble(rows, population, direct, shared=bool(shared))
 
     @classmethod

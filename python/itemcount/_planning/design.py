@@ -1,6 +1,6 @@
 """A survey that has not been run: true prevalences, neutral questions and relative group sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,8 @@ class Design(Result):
 
     >>> import itemcount as ic
     >>> design = ic.Design.classic(prevalence=(0.1, 0.2), neutral=ic.Poisson(2), treatment_share=3)
-    >>> design.groups(800)["respondents"]
-    [300, 300, 100, 100]
+    >>> design.groups(800)[2, "treatment"]
+    300
     """
 
     _layout: Layout
@@ -115,10 +115,12 @@ class Design(Result):
     def neutral(self) -> Mapping[Label, Neutral]:
         return Labelled(zip(self.populations, self._neutral, strict=False))
 
-    def groups(self, n_total: int) -> Table:
-        """The whole groups into which `draw` and the simulations split `n_total`."""
-        rows = zip(self._layout.groups, self._sizes(n_total), strict=True)
-        return Table(("population", "group", "respondents"), ((*group, n) for group, n in rows))
+    def groups(self, n_total: int) -> Mapping[Label, int]:
+        """The whole groups into which `draw` and the simulations split `n_total`.
+
+        The keys are (population, "treatment" or "control"); a shared control group's is None.
+        """
+        return Labelled(zip(self._layout.groups, self._sizes(n_total), strict=True))
 
     def draw(self, n_total: int, *, rng: Rng = None) -> Survey:
         """A simulated survey of `n_total` respondents in all."""
@@ -127,13 +129,15 @@ class Design(Result):
 
     @property
     def _fractions(self) -> Floats:
-        return np.array(self._shares) / sum(self._shares)
+        return np.array(self._shares, dtype=np.float64) / sum(self._shares)
 
-    @property
-    def _variances(self) -> Floats:
-        """The variance of one answer in each group."""
-        pairs = zip(self._neutral, self._prevalence, strict=True)
-        return np.array([neutral.variance + p * (1 - p) for neutral, p in pairs])
+    def _cumulants(self, groups: Iterable[int]) -> tuple[Floats, Floats]:
+        """The variance and the third central moment of one answer in each of `groups`."""
+        pairs = [(self._neutral[group], self._prevalence[group]) for group in groups]
+        return (
+            np.array([neutral.variance + p * (1 - p) for neutral, p in pairs]),
+            np.array([neutral._third + p * (1 - p) * (1 - 2 * p) for neutral, p in pairs]),
+        )
 
     @property
     def _families(self) -> list[str]:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from .. import _core
 from .._analysis.compare import two_of
-from .._analysis.estimate import critical_value, side_of
+from .._analysis.estimate import SIDES, critical_value, side_of
 from .._checks import choice, proportion, show
 from .._errors import InputError
 from .._layout import Pair
@@ -44,28 +45,40 @@ class Test(NamedTuple):
         alpha = proportion("alpha", alpha, ends=False)
         return cls(method, layout.pair(population, baseline), alpha, side)
 
+    @property
+    def alternative(self) -> str:
+        return next(name for name, side in SIDES.items() if side == self.side)
+
     def power(self, design: Design, sizes: Floats) -> Floats:
         """The power for groups of `sizes`, which has one row for each group."""
         if self.method == "homogeneity":
             return _homogeneity(design, sizes, self.alpha)
-        return self.from_spread(
-            effect(design, self.pair), *spread(design, sizes, self.pair, self.method)
-        )
+        return self.at(effect(design, self.pair), spread(design, sizes, self.pair, self.method))
 
-    def from_spread(
-        self, difference: float, null: Floats, actual: Floats, inverse_df: Floats
-    ) -> Floats:
-        """(4), (8), (17) and (21), from the variances under the null and the alternative.
+    def at(self, difference: float, found: "Spread") -> Floats:
+        """(4), (8), (17) and (21), and their counterpart for the t tests.
 
-        A t test loses what z²/2 fewer degrees of freedom would cost (Guenther 1981).
+        A t test loses what z²/2 fewer degrees of freedom would cost (Guenther 1981), and its power
+        takes the first Edgeworth term, for the skewness of the estimate and of its standard error.
         """
         z = critical_value(self.alpha, self.side)
-        shift = self.side * difference if self.side else abs(difference)
-        shifted = shift / np.sqrt(actual * (1 + z * z / 2 * inverse_df))
-        threshold = z * np.sqrt(null / actual)
-        near: Floats = special.ndtr(shifted - threshold)
+        shift = difference / np.sqrt(found.actual * (1 + z * z / 2 * found.inverse_df))
+        threshold = z * np.sqrt(found.null / found.actual)
+
+        def tail(sign: float) -> Floats:
+            gap = threshold - sign * shift
+            if self.method != "restricted":
+                near = np.clip(gap, -3, 3)
+                term = found.skewness * (near * near - 1) / 6 - found.coupling * (z / 2) * near
+                gap = gap - sign * (term + found.correction * ((2 * z * z + 1) / 6))
+            chance: Floats = special.ndtr(-gap)
+            return chance
+
+        side = self.side or (1 if difference >= 0 else -1)
         return (
-            near + special.ndtr(-shifted - threshold) if self.far_tail and not self.side else near
+            tail(side)
+            if self.side or not self.far_tail
+            else np.minimum(tail(side) + tail(-side), 1)
         )
 
 
@@ -104,7 +117,7 @@ def power(
     design: Design,
     n_total: ArrayLike,
     *,
-    method: PlannedMethod = "t",
+    method: PlannedMethod = "corrected",
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     far_tail: bool = True,
@@ -116,8 +129,8 @@ def power(
     Parameters
     ----------
     method
-        `"t"` (and `"corrected"`, which has the same formula), the paper's `"restricted"` test, or
-        `"homogeneity"`. With one population, the test is that its prevalence is zero.
+        `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
+        With one population, the test is that its prevalence is zero.
     far_tail
         Whether a rejection in the wrong direction counts. The paper's tables leave it out.
 
@@ -149,22 +162,56 @@ def effect(design: Design, pair: Pair) -> float:
     return design._prevalence[pair[0]] - (0 if pair[1] is None else design._prevalence[pair[1]])
 
 
-def spread(
-    design: Design, sizes: Floats, pair: Pair, method: str = "t"
-) -> tuple[Floats, Floats, Floats]:
-    """An estimate's variance as the test sees it, its true variance, and one over the test's df."""
-    groups = list(design._layout.signs(pair))
-    n, variance = sizes[groups], design._variances[groups, None]
+class Spread(NamedTuple):
+    """The sampling distribution of an estimate, and of the test's view of it."""
+
+    null: Floats
+    """The variance that the test divides by."""
+    actual: Floats
+    inverse_df: Floats | float
+    skewness: Floats
+    coupling: Floats | float = 0.0
+    """The covariance of the estimate with its estimated variance, standardised."""
+    correction: Floats | float = 0.0
+    """The skewness that the test corrects for."""
+
+
+def spread(design: Design, sizes: Floats, pair: Pair, method: str = "t") -> Spread:
+    signs = design._layout.signs(pair)
+    groups, sign = list(signs), np.array(list(signs.values()))
+    n, (variance, third) = sizes[groups], design._cumulants(groups)
     if not variance.any():
         raise InputError("the design's answers have no variation at all; raise the neutral mean")
-    parts = variance / n
+    share = 1 / n
+    parts = variance[:, None] * share
     actual = parts.sum(axis=0)
+    cubed = actual * np.sqrt(actual)
+    skewness = _bounded((sign * third) @ (share * share) / cubed)
     pooled = design.is_shared and pair[1] is not None
     if method != "restricted" and not pooled:
-        return actual, actual, (parts * parts / (n - 1)).sum(axis=0) / (actual * actual)
+        inverse_df = (parts * parts / (n - 1)).sum(axis=0) / (actual * actual)
+        correction: Floats | float = 0.0
+        if method == "corrected":
+            t, c = n[::2], n[1::2]
+            seen = (
+                sign[::2]
+                @ ((third[::2, None] * t + third[1::2, None] * c) * (c - t) / (t * c) ** 2)
+                / cubed
+            )
+            correction = _bounded(
+                seen - np.clip(seen, -_core.NEGLIGIBLE_SKEWNESS, _core.NEGLIGIBLE_SKEWNESS)
+            )
+        return Spread(actual, actual, inverse_df, skewness, skewness, correction)
     if method != "restricted":
-        df = n[0] + n[1] - 2
-        return (variance * (n - 1)).sum(axis=0) / df * (1 / n[0] + 1 / n[1]), actual, 1 / df
+        scale = (share[0] + share[1]) / (df := n[0] + n[1] - 2)
+        null = variance @ (n - 1) * scale
+        return Spread(
+            null,
+            actual,
+            1 / df,
+            skewness,
+            _bounded(sign @ third * scale / (actual * np.sqrt(null))),
+        )
     prevalence = np.array(design._prevalence)[groups, None]
     neutral = np.array([design._neutral[group].variance for group in groups])[:, None] / n
     # The weights are the sizes in the shared design, and those of (5) and (19) in the classic one.
@@ -172,7 +219,11 @@ def spread(
     weights = n if pooled else np.array([parts[2] + parts[3], parts[0] + parts[1]])
     common = (weights * prevalence[treated]).sum(axis=0) / weights.sum(axis=0)
     null = neutral.sum(axis=0) + common * (1 - common) * (1 / n[treated]).sum(axis=0)
-    return null, actual, np.zeros(1)
+    return Spread(null, actual, 0.0, skewness)
+
+
+def _bounded(skewness: Floats) -> Floats:
+    return np.clip(skewness, -_core.LARGEST_SKEWNESS, _core.LARGEST_SKEWNESS)
 
 
 def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
@@ -181,7 +232,7 @@ def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
     prevalence = np.array(design._prevalence[:count])[:, None]
     spreads = [spread(design, sizes, (i, None)) for i in range(count * (not design.is_shared))]
     if design.is_shared:
-        n, variance = sizes[:count], design._variances[:count, None]
+        n, variance = sizes[:count], design._cumulants(range(count))[0][:, None]
         spread(design, sizes, (1, 0))
         df = n.sum(axis=0) - count
         within = (variance * (n - 1)).sum(axis=0) / df
@@ -189,8 +240,10 @@ def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
         # Where variances differ, the sum of squares between groups is scaled by this under the null.
         scale = (variance * (1 - n / n.sum(axis=0))).sum(axis=0) / ((count - 1) * within)
     else:
-        weights = 1 / np.array([found[1] for found in spreads])
-        unevenness = (1 - weights / weights.sum(axis=0)) ** 2 * [found[2] for found in spreads]
+        weights = 1 / np.array([found.actual for found in spreads])
+        unevenness = (1 - weights / weights.sum(axis=0)) ** 2 * [
+            found.inverse_df for found in spreads
+        ]
         df, scale = (count**2 - 1) / (3 * unevenness.sum(axis=0)), 1.0
     centre = (weights * prevalence).sum(axis=0) / weights.sum(axis=0)
     # Past these limits the power no longer changes, and SciPy's routines give up.

@@ -272,10 +272,7 @@ def _accuracy(
         return math.sqrt(max(mean_square - mean**2, 0) / count)
 
     bias, mse, fourth, share = (total / count for total in sums[:4])
-    first, second = int(sums[3]), int(sums[4])
-    counts = (
-        (share, error(share, share), second, None, None)
-        if by_moments
-        else (None, None, None, first, second)
-    )
-    return Accuracy(truth, bias, error(bias, mse), mse, error(mse, fourth), *counts, values)
+    errors = (truth, bias, error(bias, mse), mse, error(mse, fourth))
+    if by_moments:
+        return Accuracy(*errors, share, error(share, share), int(sums[4]), _values=values)
+    return Accuracy(*errors, at_boundary=int(sums[3]), not_converged=int(sums[4]), _values=values)

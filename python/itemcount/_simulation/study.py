@@ -1,6 +1,7 @@
 """A study as the core takes it: plain values that pickle to any worker."""
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -88,7 +89,7 @@ class Study(NamedTuple):
         parts = self.parts[1]
         count = max(min(most, parts, self.replicates // (32 * _unit(self.task))), 1)
         edges = [parts * piece // count for piece in range(count + 1)]
-        return [self._replace(parts=span) for span in zip(edges, edges[1:], strict=False)]
+        return [self._replace(parts=span) for span in itertools.pairwise(edges)]
 
 
 def _unit(task: PowerTask | EstimatesTask) -> int:

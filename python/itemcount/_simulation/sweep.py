@@ -25,7 +25,7 @@ MAX_CELLS = 100_000
 
 
 def sweep(
-    designs: Design | Iterable[Design] | Mapping[Label, Design],
+    designs: Design | Iterable[Design] | Mapping[Any, Design],
     n_total: int | Iterable[int],
     *,
     study: Literal["power", "estimates"] = "power",

@@ -1,0 +1,54 @@
+"""The `itemcount` command. Its modules import NumPy only once a command runs."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import itemcount as ic
+
+from . import analyze, paper, plan, regress, simulate
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="itemcount",
+        description="Plan, simulate and analyse surveys with sensitive questions, by the Poisson "
+        "and negative binomial item count techniques.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in (analyze, regress, plan, simulate, paper):
+        summary = (module.__doc__ or "").rstrip(".")
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2],
+            help=summary[:1].lower() + summary[1:],
+            description=module.__doc__,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    if options.version:
+        print(f"itemcount {ic.__version__}")
+        return 0
+    if "run" not in options:
+        parser.error("name a command")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            # The summaries say it themselves.
+            warnings.simplefilter("ignore", ic.ModelWarning)
+            options.run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("itemcount: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ic.InputError, ModuleNotFoundError, MemoryError, OSError) as error:
+        print(f"itemcount: error: {str(error) or 'out of memory'}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,46 @@
+"""Estimate and compare prevalences in a survey file."""
+
+import argparse
+
+import itemcount as ic
+
+from . import options as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    columns = shared.add_file_arguments(parser)
+    columns.add_argument("--answer", metavar="COL", help="the reported counts")
+    columns.add_argument(
+        "--direct", metavar="COL", help="a direct yes-or-no question, to set against the estimate"
+    )
+    parser.add_argument(
+        "--shared",
+        action="store_true",
+        help="assume that all populations answer one neutral question alike",
+    )
+    parser.add_argument(
+        "--method",
+        choices=("corrected", "t", "restricted", "likelihood-ratio"),
+        default="corrected",
+    )
+    shared.add_test_arguments(parser)
+    parser.add_argument(
+        "--report", metavar="FILE.html", help="also write a page with tables, plots and methods"
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    shared.check_outputs([options.report], options.file)
+    survey = ic.Survey.from_file(
+        options.file,
+        **shared.file_options(options),
+        **shared.picked(options, "answer direct shared"),
+    )
+    analysis = ic.analyze(
+        survey,
+        population=options.compare,
+        **shared.picked(options, "baseline method family estimator alternative"),
+    )
+    if options.report:
+        analysis.save_report(options.report)
+    print(shared.as_json(analysis) if options.json else analysis)

@@ -1,0 +1,224 @@
+"""Options that several commands share, and how results are printed."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import itemcount as ic
+
+ALTERNATIVES = ("two-sided", "greater", "less")
+FAMILIES = ("poisson", "negbin")
+NEUTRAL_HELP = "a neutral question: poisson:MEAN (or just MEAN), or negbin:MEAN,VARIANCE"
+
+
+def numbers(text: str) -> list[float]:
+    """A comma-separated list, as an argparse type."""
+    return [float(part) for part in text.split(",")]
+
+
+def count(text: str) -> int | float:
+    """A whole number that may be written like 1e6, as an argparse type."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+def one_or_each(values: Sequence[Any]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+def add_cell_arguments(group: Any) -> None:
+    group.add_argument(
+        "--frequency", metavar="COL", help="how many respondents each row stands for"
+    )
+    group.add_argument(
+        "--missing",
+        action="append",
+        metavar="VALUES",
+        help="values that mean no answer, such as --missing=99,-99; for one column, --missing=age:999",
+    )
+    group.add_argument(
+        "--real", action="append", metavar="VALUES", help="values that only look like missing codes"
+    )
+    group.add_argument(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="keep rows such as wave=1,2 or 'age>=18' or 'status!=test'; repeatable",
+    )
+    group.add_argument("--sheet", help="the worksheet, if several have these columns")
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
+    parser.add_argument("file", help="CSV, TSV, Excel, SPSS, Stata or Parquet")
+    group = parser.add_argument_group("columns (their letter case does not matter)")
+    group.add_argument(
+        "--treated", metavar="COL", help="the group: 0 and 1, true and false, or words"
+    )
+    group.add_argument("--population", metavar="COL", help="the populations")
+    group.add_argument(
+        "--control-answer", metavar="COL", help="the control group's own answer column"
+    )
+    group.add_argument(
+        "--treatment-answer", metavar="COL", help="the treatment group's own answer column"
+    )
+    group.add_argument("--treated-value", metavar="VALUE", help="the treatment group's label")
+    group.add_argument("--control-value", metavar="VALUE", help="the control group's label")
+    group.add_argument("--weights", metavar="COL", help="sampling weights")
+    group.add_argument("--strata", metavar="COL", help="sampling strata")
+    group.add_argument("--cluster", metavar="COL", help="sampling units, numbered within strata")
+    add_cell_arguments(group)
+    parser.add_argument(
+        "--compare", metavar="LABEL", help="the population to compare (default: the second)"
+    )
+    parser.add_argument(
+        "--baseline", metavar="LABEL", help="the one to compare it with (default: the first)"
+    )
+    add_json(parser)
+    return group
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print strict JSON")
+
+
+def add_test_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--family",
+        type=lambda text: one_or_each(text.split(",")),
+        help="poisson or negbin, or one for each population",
+    )
+    parser.add_argument(
+        "--estimator",
+        choices=("moments", "ml"),
+        default="moments",
+        help="of r and p, in the restricted test",
+    )
+    parser.add_argument("--alternative", choices=ALTERNATIVES, default="two-sided")
+
+
+def add_design_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--neutral", action="append", default=[], metavar="SPEC", help=NEUTRAL_HELP)
+    parser.add_argument(
+        "--treatment-share",
+        type=numbers,
+        default=[1],
+        metavar="SHARES",
+        help="relative group sizes",
+    )
+    parser.add_argument(
+        "--control-share", type=numbers, metavar="SHARES", help="default: 1 if classic, 0 if shared"
+    )
+    parser.add_argument("--alpha", type=float, default=0.05)
+    parser.add_argument("--seed", type=int)
+    pilot = parser.add_argument_group("pilot data as the neutral question")
+    pilot.add_argument("--pilot", metavar="FILE")
+    pilot.add_argument(
+        "--answer", action="append", default=[], metavar="COL", help="a pilot question; repeatable"
+    )
+    add_cell_arguments(pilot)
+
+
+def picked(options: argparse.Namespace, names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names.split()}
+
+
+def cell_options(options: argparse.Namespace) -> dict[str, Any]:
+    return picked(options, "frequency where sheet") | {
+        "missing": _codes(options.missing),
+        "real": _codes(options.real),
+    }
+
+
+def file_options(options: argparse.Namespace) -> dict[str, Any]:
+    names = "treated population control_answer treatment_answer treated_value control_value"
+    return picked(options, f"{names} weights strata cluster") | cell_options(options)
+
+
+def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:
+    codes: dict[str, list[str]] = {}
+    for text in texts or ():
+        column, _, values = text.rpartition(":")
+        # The whole is kept too, for a value that holds a comma or a colon itself.
+        codes.setdefault(column or "*", []).extend(values.split(","))
+        if column or any(char.isalpha() for char in text):
+            codes.setdefault("*", []).append(text)
+    return codes
+
+
+def neutral(spec: str) -> Any:
+    family, _, text = spec.lower().rpartition(":")
+    makers: dict[str, Callable[..., Any]] = {
+        "": ic.Poisson,
+        "poisson": ic.Poisson,
+        "negbin": ic.NegativeBinomial,
+    }
+    try:
+        values = numbers(text)
+    except ValueError:
+        values = []
+    if family not in makers or len(values) != 1 + (family == "negbin"):
+        raise ic.InputError(f"cannot read {spec!r} as {NEUTRAL_HELP}")
+    return makers[family](*values)
+
+
+def neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
+    """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
+    from .._data.assemble import pilot
+
+    found, notes = [(spec, neutral(spec)) for spec in options.neutral], []
+    if bool(options.pilot) != bool(options.answer):
+        raise ic.InputError("--pilot and --answer go together: the file, and its column of answers")
+    for column in options.answer:
+        counts, remarks = pilot(options.pilot, column, **cell_options(options))
+        found.append((column, ic.Empirical(counts)))
+        notes.append(" ".join([f"Pilot question {column}: {counts.size:,} answers.", *remarks]))
+    if not found:
+        raise ic.InputError("give a neutral question, with --neutral or with --pilot and --answer")
+    return found, notes
+
+
+def design(
+    options: argparse.Namespace, kind: str, prevalence: list[float], question: Any
+) -> "ic.Design":
+    shares: dict[str, Any] = {"treatment_share": one_or_each(options.treatment_share)}
+    if options.control_share is not None:
+        shares["control_share"] = one_or_each(options.control_share)
+    make: Any = ic.Design.classic if kind == "classic" else ic.Design.shared
+    made: ic.Design = make(prevalence, question, **shares)
+    return made
+
+
+def check_outputs(outputs: Iterable[str | None], source: str | None) -> None:
+    from .._output.files import check_target
+
+    targets = [
+        check_target(path, [source] if source else []) for path in outputs if path is not None
+    ]
+    if len(set(targets)) < len(targets):
+        raise ic.InputError("two outputs have the same name")
+
+
+def save_plot(axes: Any, path: str) -> None:
+    from .._output.files import write_whole
+    from .._output.plots import render
+
+    kind = Path(path).suffix.lower().lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise ic.InputError(f"cannot write {path}: a plot's name must end in .png, .svg or .pdf")
+    write_whole(path, render(axes.figure, kind))
+
+
+def as_json(data: object) -> str:
+    from .._result import plain
+
+    return json.dumps(plain(data), indent=2, allow_nan=False)
+
+
+def show(parts: Mapping[str, Any], options: argparse.Namespace) -> None:
+    """Prints named results, as one JSON object or one after another."""
+    texts = (
+        "\n".join(part) if isinstance(part, list) else str(part) for part in parts.values() if part
+    )
+    print(as_json(parts) if options.json else "\n\n".join(texts))

@@ -1,0 +1,18 @@
+"""Reproduce Tables 1-7 of Kowalczyk and Wieczorkowski."""
+
+import argparse
+
+import itemcount as ic
+
+from . import options as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, help="default: a fresh one, which is printed")
+    parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
+    shared.add_json(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    result = ic.reproduce_paper(rng=options.seed, workers=options.workers, progress=None)
+    print(shared.as_json(result) if options.json else result)

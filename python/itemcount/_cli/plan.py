@@ -1,0 +1,149 @@
+"""Find the sample size, allocation, design and neutral question for a survey."""
+
+import argparse
+from typing import Any
+
+import itemcount as ic
+
+from . import options as shared
+
+_FIELDWORK = "alpha response_rate design_effect"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prevalence",
+        type=shared.numbers,
+        required=True,
+        metavar="P1,P2",
+        help="each population's, such as 0.1,0.2",
+    )
+    parser.add_argument("--design", choices=("classic", "shared", "compromise"), default="classic")
+    shared.add_design_arguments(parser)
+    parser.add_argument(
+        "--method", choices=("corrected", "t", "restricted", "homogeneity"), default="corrected"
+    )
+    parser.add_argument("--alternative", choices=shared.ALTERNATIVES, default="two-sided")
+    targets = parser.add_argument_group("targets (default: a power of 0.8)")
+    targets.add_argument("--power", type=float)
+    targets.add_argument("--margin", type=float, help="of error, for the difference")
+    targets.add_argument(
+        "--prevalence-margin", type=float, metavar="MARGIN", help="of error, for each prevalence"
+    )
+    targets.add_argument(
+        "--budget", type=float, help="instead of targets: the most power that this buys"
+    )
+    targets.add_argument(
+        "--n-total",
+        type=shared.count,
+        metavar="N",
+        help="also show the smallest difference that this many detect",
+    )
+    fieldwork = parser.add_argument_group("fieldwork")
+    fieldwork.add_argument(
+        "--cost",
+        type=shared.numbers,
+        metavar="COSTS",
+        help="for a person in each population; finds the best group sizes",
+    )
+    fieldwork.add_argument("--response-rate", type=shared.numbers, default=[1], metavar="RATES")
+    fieldwork.add_argument("--design-effect", type=float, default=1, metavar="DEFF")
+    extras = parser.add_argument_group("more output")
+    extras.add_argument(
+        "--compare-designs",
+        action="store_true",
+        help="set classic, shared, compromise and direct side by side",
+    )
+    extras.add_argument(
+        "--neutral-gap",
+        type=float,
+        metavar="GAP",
+        help="between neutral means, for that table's false rejections",
+    )
+    extras.add_argument("--privacy", action="store_true", help="show what each answer reveals")
+    extras.add_argument(
+        "--candidates",
+        action="store_true",
+        help="weigh the neutral questions against each other, and plan for the first; otherwise several are one for each population",
+    )
+    extras.add_argument("--simulate", action="store_true", help="confirm the power by simulation")
+    extras.add_argument(
+        "--plot", metavar="FILE", help="power against sample size, as .png, .svg or .pdf"
+    )
+    extras.add_argument(
+        "--privacy-plot", metavar="FILE", help="privacy against sample size; implies --candidates"
+    )
+    shared.add_json(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    shared.check_outputs([options.plot, options.privacy_plot], options.pilot)
+    options.response_rate = shared.one_or_each(options.response_rate)
+    named, notes = shared.neutrals(options)
+    candidates = options.candidates or options.privacy_plot
+    questions = [question for _, question in named[: 1 if candidates else None]]
+    kind = "shared" if options.design == "shared" else "classic"
+    design = shared.design(options, kind, options.prevalence, shared.one_or_each(questions))
+    plan = _plan(design, options)
+    power = 0.8 if options.power is None else options.power
+    parts: dict[str, Any] = {"pilot": notes, "plan": plan}
+    if options.simulate:
+        parts["simulation"] = plan.simulate(rng=options.seed)
+    if options.n_total is not None:
+        found = ic.detectable_difference(
+            design if options.design != "compromise" and options.cost is None else plan.design,
+            options.n_total,
+            power=power,
+            **shared.picked(options, f"method alternative {_FIELDWORK}"),
+        )
+        sentence = (
+            f"{options.n_total:,} people detect a difference of {found:.4f} with power {power:g}."
+        )
+        parts["detectable_difference"] = found if options.json else sentence
+    if options.compare_designs or options.neutral_gap is not None:
+        parts["designs"] = ic.compare_designs(
+            design,
+            power=power,
+            cost=shared.one_or_each(options.cost or [1]),
+            **shared.picked(options, f"prevalence_margin neutral_gap alternative {_FIELDWORK}"),
+        )
+    if options.privacy:
+        each = [
+            ic.privacy(*pair)
+            for pair in zip(design.neutral.values(), design.prevalence.values(), strict=True)
+        ]
+        parts["privacy"] = each if options.json else list(map(str, each))
+    if candidates:
+        parts["questions"] = ic.compare_questions(
+            dict(named),
+            options.prevalence,
+            shared=options.design != "classic",
+            **shared.picked(options, f"power margin {_FIELDWORK}"),
+        )
+    if options.plot:
+        shared.save_plot(plan.plot(rng=options.seed), options.plot)
+    if options.privacy_plot:
+        shared.save_plot(parts["questions"].plot(), options.privacy_plot)
+    shared.show(parts, options)
+
+
+def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
+    settings = shared.picked(options, f"power prevalence_margin method alternative {_FIELDWORK}")
+    cost = shared.one_or_each(options.cost or [1])
+    if options.design == "compromise":
+        if (
+            options.prevalence_margin is None
+            or options.budget is not None
+            or options.margin is not None
+        ):
+            raise ic.InputError(
+                "the compromise design takes --prevalence-margin and --power as its targets"
+            )
+        return ic.compromise(
+            design,
+            cost=cost,
+            **{name: value for name, value in settings.items() if value is not None},
+        )
+    if options.cost is None and options.budget is None:
+        return ic.sample_size(design, margin=options.margin, **settings)
+    return ic.allocate(design, cost=cost, budget=options.budget, margin=options.margin, **settings)

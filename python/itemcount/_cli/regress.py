@@ -1,0 +1,36 @@
+"""Compare populations in a survey file, adjusted for covariates."""
+
+import argparse
+
+import itemcount as ic
+
+from . import options as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_file_arguments(parser)
+    parser.add_argument("--formula", required=True, help="such as 'q5 ~ region + age'")
+    parser.add_argument(
+        "--neutral", metavar="FORMULA", help="the neutral mean's own terms, such as 'age'"
+    )
+    parser.add_argument("--model", choices=("linear", "logistic", "ml"), default="linear")
+    parser.add_argument("--family", choices=shared.FAMILIES, help="needed by --model ml")
+    parser.add_argument(
+        "--plot", metavar="FILE", help="also draw the coefficients, as .png, .svg or .pdf"
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    shared.check_outputs([options.plot], options.file)
+    fit = ic.regress(
+        options.formula,
+        options.file,
+        **shared.file_options(options),
+        **shared.picked(options, "neutral model family"),
+    )
+    adjusted = None
+    if fit.population or options.compare or options.baseline:
+        adjusted = fit.adjusted_difference(population=options.compare, baseline=options.baseline)
+    if options.plot:
+        shared.save_plot(fit.plot(), options.plot)
+    shared.show({"regression": fit, "adjusted_difference": adjusted}, options)

@@ -1,0 +1,89 @@
+"""Simulate power or accuracy over a grid of designs and sample sizes."""
+
+import argparse
+import itertools
+import sys
+
+import itemcount as ic
+
+from . import options as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The grid is every combination of --design, --prevalence, --neutral (or --answer), --n-total and --method."
+    parser.add_argument(
+        "--design",
+        action="append",
+        choices=("classic", "shared"),
+        help="repeatable; default: classic",
+    )
+    parser.add_argument(
+        "--prevalence",
+        action="append",
+        type=shared.numbers,
+        required=True,
+        metavar="P1,P2",
+        help="repeatable",
+    )
+    parser.add_argument(
+        "--n-total",
+        action="extend",
+        type=lambda text: list(map(shared.count, text.split(","))),
+        required=True,
+        metavar="N1,N2",
+        help="everyone, in all groups",
+    )
+    shared.add_design_arguments(parser)
+    parser.add_argument("--study", choices=("power", "estimates"), default="power")
+    parser.add_argument(
+        "--method",
+        action="append",
+        choices=("corrected", "t", "restricted", "likelihood-ratio", "homogeneity"),
+        help="repeatable; default: corrected",
+    )
+    shared.add_test_arguments(parser)
+    parser.add_argument(
+        "--algorithm",
+        choices=("global", "em", "none"),
+        default="global",
+        help="of the fits in --study estimates",
+    )
+    parser.add_argument("--tolerance", type=float, help="of EM")
+    parser.add_argument("--replicates", type=shared.count, default=10_000, metavar="N")
+    parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
+    parser.add_argument(
+        "--output", metavar="FILE", help="a .csv or .json file; default: CSV on standard output"
+    )
+    shared.add_json(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    from .._output.files import write_whole
+
+    shared.check_outputs([options.output], options.pilot)
+    named, notes = shared.neutrals(options)
+    grid = itertools.product(options.design or ["classic"], options.prevalence, named)
+    designs = {
+        f"{kind} {','.join(f'{p:g}' for p in prevalence)} {name}": shared.design(
+            options, kind, prevalence, question
+        )
+        for kind, prevalence, (name, question) in grid
+    }
+    for note in notes:
+        print(note, file=sys.stderr)
+    table = ic.sweep(
+        designs,
+        options.n_total,
+        method=options.method or "corrected",
+        algorithm=None if options.algorithm == "none" else options.algorithm,
+        rng=options.seed,
+        **shared.picked(
+            options, "study family estimator alpha alternative tolerance replicates workers"
+        ),
+    )
+    as_json = options.json or (options.output or "").lower().endswith(".json")
+    text = f"{shared.as_json(table)}\n" if as_json else table.to_csv()
+    if options.output:
+        write_whole(options.output, text)
+    else:
+        sys.stdout.write(text)

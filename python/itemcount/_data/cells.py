@@ -1,0 +1,86 @@
+"""What a cell means: a blank, a number as people write it, a label, a yes or a no."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import Any
+
+from .._checks import show
+from .._errors import InputError
+from .._labels import key
+
+BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!", "<na>"})
+"""What programs write for no value. "None" is not among them: people mean zero by it."""
+
+_TRUE = "1 true t yes y wahr vrai verdadero vero prawda waar ja oui sí si tak"
+_FALSE = "0 false f no n falsch faux falso fałsz onwaar nein non nie nee"
+YES, NO = frozenset(_TRUE.split()), frozenset(_FALSE.split())
+TREATED = YES | {"treated", "treatment", "treat", "treatment group", "experimental", "sensitive"}
+CONTROL = NO | {"control", "control group", "ctrl", "c", "untreated", "neutral", "baseline"}
+
+TOP_CODED = re.compile(
+    r"\d\s*\+|^\s*(>|≥)|\b(or|and)\s+(more|over|above|higher|greater)\b|\b(more than|at least|over)\s+\d",
+    re.IGNORECASE,
+)
+NON_RESPONSE = re.compile(
+    r"know|refus|missing|no (answer|response)|not (appl|answer|ask|sure|stated)|skip|prefer not|^dk|^n/?a$",
+    re.IGNORECASE,
+)
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’\u00a0\u202f])\d{3}(?:\1\d{3})*([.,]\d*)?")
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return unquoted(value).casefold() in BLANKS
+    return value is None or value != value
+
+
+def unquoted(text: str) -> str:
+    """Without the quotation marks that survive a space after the separator."""
+    text = text.strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
+def spellings(value: object, labels: Mapping[Any, str]) -> set[str]:
+    """The keys by which a user may name a value: as it stands, as a number, or by its label."""
+    if value is None:
+        return set()
+    found = {key(labels[value])} if value in labels else set()
+    if isinstance(value, str):
+        value = unquoted(value)
+        number = number_of(value, "," if "," in value else ".")
+        found |= set() if number is None else {key(number)}
+    return found | {key(value)}
+
+
+def decimal_mark(name: str, values: Iterable[object]) -> str:
+    """A point, unless the column shows that it uses a comma."""
+    marks: set[str] = set()
+    doubtful = None
+    for text in (unquoted(value) for value in values if isinstance(value, str)):
+        if "," in text or "." in text:
+            readings = [mark for mark in ".," if number_of(text, mark) is not None]
+            marks.update(readings if len(readings) == 1 else ())
+            doubtful = text if len(readings) == 2 and "," in text else doubtful
+    if doubtful and len(marks) != 1:
+        raise InputError(
+            f"column {show(name)} holds {show(doubtful)}, in which the comma could mark decimals "
+            "or thousands; save the column without thousands separators, or with a decimal point"
+        )
+    return "," if marks == {","} else "."
+
+
+def number_of(value: Any, mark: str) -> float | None:
+    if not isinstance(value, str):
+        real = isinstance(value, Number) and not isinstance(value, complex)
+        return float(value if abs(value) < 1e300 else math.inf) if real else None
+    text = unquoted(value).replace("−", "-")
+    grouped = _GROUPED.fullmatch(text)
+    if grouped and grouped[1] != mark:
+        text = text.replace(grouped[1], "")
+    if mark == ",":
+        text = "" if "." in text else text.replace(",", ".")
+    return float(text) if _NUMBER.fullmatch(text) else None

@@ -1,0 +1,175 @@
+"""Columns out of files. Libraries decode and parse; what is ours is finding the header."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._checks import listing, show
+from .._errors import InputError
+from .._extras import optional
+from .._labels import key, position
+from .columns import Column, Source, find
+from .frames import read_frame
+
+MAX_FILE_BYTES = 2**31
+HEADER_WITHIN = 100
+"""The header is looked for in this many rows."""
+
+
+class _Header(NamedTuple):
+    table: int
+    names: Sequence[object]
+    data_start: int
+    from_qualtrics: bool
+
+
+def read_source(
+    data: Any, wanted: Sequence[str], numeric: Collection[str] = (), sheet: str | None = None
+) -> Source:
+    """The `wanted` columns of a frame or a file. Those in `numeric` are probably measurements."""
+    if not isinstance(data, str | os.PathLike):
+        return read_frame(data, wanted)
+    path = Path(data)
+    suffix = path.suffix.lower()
+    with _reading(path):
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError("it is larger than the limit of 2 GiB; pass a data frame instead")
+        if not path.is_file() and not path.is_fifo():
+            raise InputError("it is not a file")
+        if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+            return _workbook(path, wanted, sheet)
+        if suffix in (".sav", ".zsav", ".dta"):
+            return _labelled(path, wanted, "read_dta" if suffix == ".dta" else "read_sav")
+        if suffix in (".parquet", ".pq"):
+            return _parquet(path, wanted)
+        return _delimited(path, wanted, numeric)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Names the file in any error. Each library has exceptions of its own for a damaged one."""
+    try:
+        yield
+    except (ModuleNotFoundError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {path}: {cause}") from error
+
+
+def _header(tables: Sequence[Sequence[Sequence[object]]], wanted: Sequence[str]) -> _Header:
+    """The first row that names the most wanted columns, among several readings or sheets."""
+    keys = set(map(key, wanted))
+    scored = [
+        (len(keys.intersection(map(key, row))), sum(cell != "" for cell in row), -index, -table)
+        for table, rows in enumerate(tables)
+        for index, row in enumerate(rows[:HEADER_WITHIN])
+    ]
+    if not scored:
+        raise InputError("it is empty")
+    most = max(scored)[0]
+    best = max(scored) if most < len(keys) else max(scored, key=lambda s: (s[0], s[2], s[1], s[3]))
+    index, table = -best[2], -best[3]
+    names, below = tables[table][index], tables[table][index + 1 : index + 3]
+    if not most and any("\0" in str(cell) for row in tables[0][:3] for cell in row):
+        raise InputError(
+            "it is not a table of text. Other formats go by their endings: .xlsx, .xls, .ods, "
+            ".sav, .dta and .parquet"
+        )
+    # Qualtrics puts the questions' wording under the header, and in CSV their ids under that.
+    extra = [
+        offset
+        for offset, row in enumerate(below, 1)
+        if any(
+            str(cell).startswith('{"ImportId"') or cell in ("Response ID", "Start Date")
+            for cell in row
+        )
+    ]
+    return _Header(table, names, index + 1 + max(extra, default=0), bool(extra))
+
+
+def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> Source:
+    found: list[tuple[_Header, list[int]]] = []
+
+    def choose(readings: list[list[list[str]]]) -> tuple[int, int, int, list[tuple[int, bool]]]:
+        header = _header(readings, wanted)
+        places = [find(name, header.names) for name in wanted]
+        found.append((header, places))
+        kinds = [name in numeric for name in wanted]
+        return (
+            header.table,
+            header.data_start,
+            len(header.names),
+            list(zip(places, kinds, strict=True)),
+        )
+
+    data, lines = _core.read_delimited(path.read_bytes(), HEADER_WITHIN + 2, choose)
+    header, places = found[0]
+    columns = {
+        name: Column(str(header.names[place]).strip(), *column)
+        for name, place, column in zip(wanted, places, data, strict=True)
+    }
+    return Source(columns, lambda row: f"line {lines[row]}", True, header.from_qualtrics)
+
+
+def _workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Source:
+    calamine = optional("python_calamine", "reading a workbook")
+    book = calamine.CalamineWorkbook.from_path(path)
+    names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+    if sheet is not None:
+        names = [names[position("sheet", sheet, names)]]
+    sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names]
+    header = _header(sheets, wanted)
+    places = [find(name, header.names) for name in wanted]
+    keys = set(map(key, wanted))
+    alike = [
+        name
+        for name, rows in zip(names, sheets, strict=True)
+        if any(keys.issubset(map(key, row)) for row in rows[:HEADER_WITHIN])
+    ]
+    if len(alike) > 1:
+        raise InputError(
+            f"the sheets {listing(alike)} all have these columns; choose one with sheet= (--sheet)"
+        )
+    numbered = list(enumerate(sheets[header.table], 1))[header.data_start :]
+    rows = [(number, row) for number, row in numbered if any(cell != "" for cell in row)]
+    columns = {
+        name: Column.of(str(header.names[place]).strip(), (row[place] for _, row in rows))
+        for name, place in zip(wanted, places, strict=True)
+    }
+    where = f"of sheet {show(names[header.table])}"
+    return Source(columns, lambda row: f"row {rows[row][0]} {where}", True, header.from_qualtrics)
+
+
+def _labelled(path: Path, wanted: Sequence[str], reader: str) -> Source:
+    """SPSS and Stata. Values that the file declares missing arrive as blanks."""
+    read = getattr(optional("pyreadstat", "reading SPSS and Stata files"), reader)
+    names = read(str(path), metadataonly=True, output_format="dict")[1].column_names
+    chosen = {name: names[find(name, names)] for name in wanted}
+    data, meta = read(str(path), usecols=list(set(chosen.values())), output_format="dict")
+    columns = {}
+    for name, actual in chosen.items():
+        plain = all(isinstance(cell, float | int | None) for cell in data[actual])
+        column = (
+            Column(actual, np.array(data[actual], dtype=np.float64))
+            if plain
+            else Column.of(actual, data[actual])
+        )
+        columns[name] = column._replace(labels=meta.variable_value_labels.get(actual, {}))
+    return Source(columns, _counted_from_one)
+
+
+def _parquet(path: Path, wanted: Sequence[str]) -> Source:
+    file = optional("pyarrow.parquet", "reading Parquet").ParquetFile(path)
+    names = file.schema_arrow.names
+    table = file.read(columns=list({names[find(name, names)] for name in wanted}))
+    return read_frame(table, wanted)._replace(locate=_counted_from_one)
+
+
+def _counted_from_one(row: int) -> str:
+    return f"row {row + 1}"

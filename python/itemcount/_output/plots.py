@@ -1,0 +1,193 @@
+"""The plots. Results call these, and matplotlib is imported only then."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._analysis.estimate import Estimate, critical_value
+from .._analysis.goodness import expected
+from .._extras import optional
+from .._types import Floats, Interval, Label
+
+if TYPE_CHECKING:
+    from .._analysis.compare import Comparison
+    from .._analysis.profile import Profile
+    from .._data.counts import Counts
+    from .._data.neutral import Neutral
+    from .._data.survey import Survey
+
+MOST_PANELS = 24
+_INK, _FILL, _ACCENT, _FAINT = "#1f4e79", "#a9c6e3", "#c4451c", "#888888"
+
+
+def new_figure(width: float = 6.4, height: float = 3.6, *, managed: bool = True) -> Any:
+    """A figure that `pyplot.show` knows about if it is `managed`."""
+    make = (
+        optional("matplotlib.pyplot", "plotting").figure
+        if managed
+        else optional("matplotlib.figure", "plotting").Figure
+    )
+    return make(figsize=(width, height), layout="constrained")
+
+
+def render(figure: Any, kind: str) -> bytes:
+    """The figure as a file. In SVG, text stays text, so the browser's fonts can show any script."""
+    out = io.BytesIO()
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "itemcount"}
+    with optional("matplotlib", "plotting").rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore" if kind == "svg" else "default", "Glyph")
+        figure.savefig(
+            out, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None
+        )
+    return out.getvalue()
+
+
+def intervals(
+    estimates: Mapping[Label, Estimate], title: str, ax: Any, *, managed: bool = True
+) -> Any:
+    rows = [(label, e.estimate, e.confidence_interval()) for label, e in estimates.items()]
+    return _forest(rows, title, ax, managed)
+
+
+def differences(comparisons: Sequence["Comparison"], ax: Any, *, managed: bool = True) -> Any:
+    rows = [(c._name, c.difference, c.confidence_interval()) for c in comparisons]
+    return _forest(rows, "Difference in prevalence", ax, managed)
+
+
+def _forest(
+    rows: Sequence[tuple[Label, float, Interval]], title: str, ax: Any, managed: bool
+) -> Any:
+    ax = _axes(ax, managed, min(1.0 + 0.35 * len(rows), 60))
+    labels, values, ends = zip(*rows, strict=True)
+    low, high = np.array(ends).T
+    places = np.arange(len(rows))
+    ax.axvline(0, color=_FAINT, linewidth=0.8)
+    ax.hlines(
+        places,
+        np.where(np.isinf(low), -1, low),
+        np.where(np.isinf(high), 1, high),
+        color=_INK,
+        linewidth=2,
+    )
+    ax.plot(values, places, "o", color=_INK)
+    ax.set_yticks(places, map(_text, labels))
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with 95% interval")
+    return ax
+
+
+def frequencies(
+    survey: "Survey",
+    fitted: Sequence[tuple["Counts", "Neutral", float]] | None,
+    *,
+    managed: bool = True,
+) -> Any:
+    """Each population's control group beside its treatment group, for the first few populations."""
+    groups, labels = survey._layout.groups, survey.populations
+    order = sorted(
+        range(len(groups)), key=lambda g: (-1 if groups[g][0] is None else g % len(labels), -g)
+    )[:MOST_PANELS]
+    lines = -(-len(order) // 2)
+    figure = new_figure(height=0.6 + 1.9 * lines, managed=managed)
+    answers = np.concatenate([np.flatnonzero(counts.frequencies) for counts in survey._groups])
+    for panel, group in enumerate(order, 1):
+        ax = _axes(figure.add_subplot(lines, 2, panel), managed)
+        counts, (label, arm) = survey._groups[group], groups[group]
+        edges = np.arange(len(counts.frequencies) + 1) - 0.5
+        if len(edges) > 60:
+            ax.stairs(counts.frequencies, edges, fill=True, color=_FILL, label="observed")
+        else:
+            ax.bar(edges[:-1] + 0.5, counts.frequencies, color=_FILL, label="observed")
+        if fitted:
+            ax.plot(
+                expected(*fitted[group], len(edges) - 1),
+                "-" if len(edges) > 60 else ".-",
+                color=_ACCENT,
+                linewidth=1,
+                label="fitted",
+            )
+        ax.set_title(arm if label is None else f"{_text(label)}, {arm}", fontsize="medium")
+        ax.set(xlim=(answers.min() - 0.7, answers.max() + 0.7))
+        ax.xaxis.get_major_locator().set_params(integer=True)
+    if fitted:
+        figure.axes[0].legend(frameon=False)
+    shown = (
+        "" if len(order) == len(groups) else f" (the first {len(order)} of {len(groups)} groups)"
+    )
+    figure.supxlabel(f"Answer{shown}", fontsize="medium")
+    figure.supylabel("Respondents", fontsize="medium")
+    return figure
+
+
+def profiles(curves: Mapping[Label, "Profile"], ax: Any, *, managed: bool = True) -> Any:
+    ax, lines = _axes(ax, managed), []
+    for profile in curves.values():
+        values = np.linspace(*profile.between(3.3, -3.3), 101)
+        lines += ax.plot(values, -(profile.signed_roots(values)[1] ** 2) / 2)
+    lines.append(
+        ax.axhline(-(critical_value(0.05, 0) ** 2) / 2, color=_FAINT, linestyle="--", linewidth=0.8)
+    )
+    # A leading space keeps matplotlib from hiding labels that start with an underscore.
+    names = [f" {_text(label)}" for label in (*curves, "95% limit")]
+    ax.legend(lines, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set(ylim=(-5, 0.3), xlabel="Prevalence", ylabel="Profile log-likelihood")
+    return ax
+
+
+def power_curve(
+    totals: Floats,
+    power: Floats,
+    simulated: tuple[Any, Any, Any],
+    planned: tuple[int, float],
+    ax: Any,
+) -> Any:
+    ax = _axes(ax, True)
+    ax.plot(totals, power, color=_INK, label="formula")
+    ax.errorbar(
+        *simulated, fmt="o", color=_ACCENT, markersize=4, label="simulated, with 95% interval"
+    )
+    total, reached = planned
+    ax.plot(
+        [0, total, total],
+        [reached, reached, 0],
+        "--",
+        color=_FAINT,
+        linewidth=0.8,
+        label="the plan",
+    )
+    ax.legend(frameon=False, loc="lower right")
+    ax.set(xlim=(0, None), ylim=(0, 1), xlabel="Respondents in all", ylabel="Power")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    return ax
+
+
+def privacy_against_cost(
+    names: Sequence[Label], totals: Sequence[int], disclosure: Sequence[float], ax: Any
+) -> Any:
+    ax = _axes(ax, True)
+    ax.plot(totals, disclosure, "o", color=_INK)
+    for name, point in zip(names, zip(totals, disclosure, strict=True), strict=True):
+        ax.annotate(_text(name), point, xytext=(5, 5), textcoords="offset points", fontsize="small")
+    ax.set(
+        xlim=(0, 1.3 * max(totals)),
+        ylim=(0, 1.2 * max(disclosure) or 1),
+        xlabel="Respondents needed",
+    )
+    ax.set_ylabel("Uncertainty about a respondent\nthat the answer removes")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.yaxis.set_major_formatter("{x:.0%}")
+    return ax
+
+
+def _axes(ax: Any, managed: bool, height: float = 3.6) -> Any:
+    ax = new_figure(height=height, managed=managed).add_subplot() if ax is None else ax
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _text(label: object) -> str:
+    """A label that matplotlib will not read as a formula, nor choke on."""
+    text = "".join(char if char.isprintable() else " " for char in str(label))
+    return (text if len(text) <= 48 else f"{text[:47]}…").replace("$", r"\$")

@@ -1,0 +1,142 @@
+"""The classic, shared and compromise designs and a direct question, side by side."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._analysis.compare import two_of
+from .._analysis.estimate import critical_value
+from .._checks import number
+from .._data.neutral import Poisson
+from .._labels import Labelled, for_each
+from .._result import Result, Summary, frozen
+from .._table import Table
+from .._types import Alternative, Label, PerPopulation
+from .allocation import allocate, compromise
+from .design import Design, as_design
+from .plan import Plan
+from .power import spread
+
+_TRUTHFUL = "the sensitive question does not change the neutral answer"
+_ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
+_TERMS = {
+    "classic": ("the difference and each prevalence", _TRUTHFUL),
+    "shared": ("only the difference", _ALIKE),
+    "compromise": ("the difference and each prevalence", _ALIKE),
+    "direct": (
+        "the difference and each prevalence",
+        "people answer truthfully without any protection",
+    ),
+}
+
+
+@frozen
+class DesignChoice(Result):
+    """One row of `table`, and one of `plans`, for each design."""
+
+    table: Table
+    plans: Mapping[Label, Plan]
+    neutral_gap: float
+
+    def _summary(self) -> Summary:
+        numbers = {name: self.table[name] for name in self.table.columns[:-2]}
+        if numbers["cost"] == numbers["n_total"]:
+            del numbers["cost"]
+        return [
+            "The cheapest plan in each design",
+            Table.from_columns(numbers),
+            *(
+                f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that {row['assumes']}."
+                for row in self.table
+            ),
+            f"False rejection is the test's rate if the prevalences are equal but the neutral means differ by {self.neutral_gap:.3g}.",
+            *(
+                f"{str(name).capitalize()}: {note}"
+                for name, plan in self.plans.items()
+                for note in plan.notes
+            ),
+        ]
+
+
+def compare_designs(
+    design: Design,
+    *,
+    power: float = 0.8,
+    prevalence_margin: float | None = None,
+    neutral_gap: float | None = None,
+    cost: PerPopulation[float] = 1,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
+) -> DesignChoice:
+    """What each design costs for one power, what it can estimate, and what it must assume.
+
+    It takes the first two populations of `design`. The designs with one neutral question get the
+    first population's.
+
+    Parameters
+    ----------
+    prevalence_margin
+        The compromise's margin of error for each prevalence; by default the classic plan's widest.
+    neutral_gap
+        The gap between the populations' neutral means at which false rejections are shown; by
+        default 5% of the mean.
+    """
+    two_of(as_design(design)._layout)
+    labels, neutral = design.populations, design._neutral[0]
+
+    def two(name: str, value: Any) -> dict[Label, Any]:
+        return dict(zip(labels[:2], for_each(name, value, labels), strict=False))
+
+    prevalence = two("prevalence", design.prevalence)
+    gap = (
+        0.05 * neutral.mean
+        if neutral_gap is None
+        else number("neutral_gap", neutral_gap, -1e5, 1e5)
+    )
+    options: dict[str, Any] = {
+        "power": power, "alpha": alpha, "alternative": alternative, "design_effect": design_effect,
+        "cost": two("cost", cost), "response_rate": two("response_rate", response_rate),
+    }  # fmt: skip
+    shared = Design.shared(prevalence, neutral)
+    classic = allocate(Design.classic(prevalence, two("neutral", design.neutral)), **options)
+    widest = min(max(classic.prevalence_margin.values()), 0.999)
+    plans = {
+        "classic": classic,
+        "shared": allocate(shared, **options),
+        "compromise": compromise(
+            shared,
+            prevalence_margin=widest if prevalence_margin is None else prevalence_margin,
+            **options,
+        ),
+        # With nothing added to the answer, test (7) is the usual test of two proportions.
+        "direct": allocate(Design.shared(prevalence, Poisson(0)), method="restricted", **options),
+    }
+    rows = (
+        (
+            name, plan.n_total, plan.cost if plan.cost % 1 else int(plan.cost), plan.power,
+            _direct_margin(plan) if name == "direct" else max(plan.prevalence_margin.values(), default=None),
+            _false_rejection(plan, gap) if _TERMS[name][1] == _ALIKE else plan._goal.test.alpha,
+            *_TERMS[name],
+        )
+        for name, plan in plans.items()
+    )  # fmt: skip
+    columns = "design n_total cost power prevalence_margin false_rejection estimates assumes"
+    return DesignChoice(Table(columns.split(), rows), Labelled(plans.items()), gap)
+
+
+def _false_rejection(plan: Plan, gap: float) -> float:
+    goal, (baseline, _, *controls) = plan._goal, plan.design._prevalence
+    null = dataclasses.replace(plan.design, _prevalence=(baseline, baseline, *controls))
+    found = spread(null, goal.effective(plan._sizes[:, None]), goal.test.pair)
+    return float(goal.test.at(gap * (goal.test.side or 1), found)[0])
+
+
+def _direct_margin(plan: Plan) -> float:
+    variances = (
+        plan.design._cumulants(range(2))[0] / plan._goal.effective(plan._sizes[:, None])[:, 0]
+    )
+    return critical_value(plan._goal.test.alpha, 0) * float(np.sqrt(variances.max()))

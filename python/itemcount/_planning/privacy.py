@@ -1,0 +1,145 @@
+"""What an answer gives away about the person who gave it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._analysis.goodness import reports
+from .._checks import proportion
+from .._data.neutral import Neutral, NeutralLike, as_neutral
+from .._labels import by_population
+from .._result import Result, Summary, frozen
+from .._table import Table
+from .._types import PerPopulation
+from .design import Design
+from .sample_size import sample_size
+
+_SHOWN = 0.001
+
+
+@frozen
+class Privacy(Result):
+    """The protection that a neutral question gives to the treatment group."""
+
+    neutral: Neutral
+    prevalence: float
+    table: Table
+    """For each possible answer, its `share` of respondents and `p_sensitive`, P(yes | answer)."""
+    revealed_no: float
+    """The share of respondents whose answer proves a no."""
+    revealed_yes: float
+    """The share whose answer proves a yes."""
+    suspicion: float
+    """The mean of P(yes | answer) among those whose answer is yes. Its least is the prevalence."""
+    disclosure: float
+    """The share of the uncertainty (entropy) about a respondent that the answer removes."""
+
+    def _summary(self) -> Summary:
+        rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
+        step = -(-len(rows) // 25) or 1
+        return [
+            f"Privacy of {self.neutral} at a prevalence of {self.prevalence:g}",
+            Table(
+                ("answer", "share", "P(yes | answer)"),
+                (row.values() for row in rows[::-step][::-1]),
+            ),
+            f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
+            f"{self.revealed_yes:.1%}. Those with a yes are suspected with probability "
+            f"{self.suspicion:.2f} on average. It removes {self.disclosure:.1%} of the uncertainty "
+            "about a respondent, where a direct question removes all.",
+        ]
+
+
+def privacy(neutral: NeutralLike, prevalence: float) -> Privacy:
+    """P(sensitive | answer) for each answer, and how many respondents their answer reveals.
+
+    With a pilot, an answer that nobody in it gave counts as impossible without a yes.
+
+    >>> import itemcount as ic
+    >>> round(ic.privacy(ic.Poisson(2), 0.2).revealed_no, 3)
+    0.108
+    """
+    neutral, prevalence = as_neutral(neutral), proportion("prevalence", prevalence, ends=False)
+    no, yes = reports(neutral._probabilities(), prevalence)
+    # A Poisson or negative binomial question has no largest answer; its list is merely cut off.
+    endless = isinstance(neutral._core, tuple) and neutral.mean > 0
+    answers = np.flatnonzero((no > 0) & (no + yes > 1e-15) if endless else no + yes > 0)
+    no, yes = no[answers], yes[answers]
+    share = no + yes
+    posterior = yes / share
+    left = share @ (special.entr(posterior) + special.entr(no / share))
+    return Privacy(
+        neutral,
+        prevalence,
+        Table.from_columns(
+            {"answer": answers.tolist(), "share": share.tolist(), "p_sensitive": posterior.tolist()}
+        ),
+        revealed_no=float(no[yes == 0].sum()),
+        revealed_yes=float(yes[no == 0].sum()),
+        suspicion=float(yes @ posterior / prevalence),
+        disclosure=float(1 - left / (special.entr(prevalence) + special.entr(1 - prevalence))),
+    )
+
+
+@frozen
+class QuestionChoice(Result):
+    """One row of `table` for each candidate: the sample that it needs, and its privacy."""
+
+    table: Table
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Disclosure against sample size. Returns the matplotlib axes."""
+        from .._output import plots
+
+        return plots.privacy_against_cost(
+            self.table["question"], self.table["n_total"], self.table["disclosure"], ax
+        )
+
+    def _summary(self) -> Summary:
+        return [
+            "Neutral questions: sample size against privacy, in the least protected population",
+            self.table,
+        ]
+
+
+def compare_questions(
+    candidates: Mapping[Any, NeutralLike] | Sequence[NeutralLike],
+    prevalence: PerPopulation[float],
+    *,
+    shared: bool = False,
+    power: float | None = None,
+    margin: float | None = None,
+    alpha: float = 0.05,
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
+) -> QuestionChoice:
+    """Weighs candidate neutral questions, in equal groups. The targets are those of `sample_size`."""
+    records = []
+    for label, given in by_population("candidates", candidates).items():
+        neutral = as_neutral(given)
+        design = (Design.shared if shared else Design.classic)(prevalence, neutral)
+        plan = sample_size(
+            design,
+            power=power,
+            margin=margin,
+            alpha=alpha,
+            response_rate=response_rate,
+            design_effect=design_effect,
+        )
+        found = [
+            privacy(neutral, min(max(value, 1e-9), 1 - 1e-9))
+            for value in design.prevalence.values()
+        ]
+        measures = ("disclosure", "revealed_no", "revealed_yes", "suspicion")
+        records.append(
+            {
+                "question": label if isinstance(candidates, Mapping) else str(neutral),
+                "mean": neutral.mean,
+                "variance": neutral.variance,
+                "n_total": plan.n_total,
+                **{name: max(getattr(each, name) for each in found) for name in measures},
+            }
+        )
+    return QuestionChoice(Table.from_records(records))

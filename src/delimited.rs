@@ -1,0 +1,111 @@
+//! The wanted columns of a CSV or TSV file, each as numbers or as codes into its distinct texts.
+
+use std::borrow::Cow;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use csv::{ByteRecord, Reader, ReaderBuilder};
+use encoding_rs::Encoding;
+use foldhash::HashMap;
+
+use crate::error::{Error, Result};
+
+/// The detector is slow, so it sees this much from the first byte that is not ASCII.
+const SAMPLE: usize = 1 << 15;
+
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let start = Encoding::ascii_valid_up_to(bytes).saturating_sub(64);
+    let end = bytes.len().min(start + SAMPLE);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes[start..end], end == bytes.len());
+    let (text, encoding, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    if malformed { Err(Error::Encoding(encoding.name())) } else { Ok(text) }
+}
+
+fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
+    ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(text.as_bytes())
+}
+
+/// The first rows, in which the caller looks for the header.
+pub fn head(text: &str, delimiter: u8, rows: usize) -> Vec<Vec<String>> {
+    let records = reader(text, delimiter).into_records().map_while(|record| record.ok());
+    records.take(rows).map(|record| record.iter().map(String::from).collect()).collect()
+}
+
+pub enum Column {
+    /// NaN stands for a blank or for R's `NA`.
+    Numbers(Vec<f64>),
+    Texts {
+        codes: Vec<i64>,
+        index: HashMap<Vec<u8>, i64>,
+    },
+}
+
+impl Column {
+    fn texts() -> Self {
+        Self::Texts { codes: Vec::new(), index: HashMap::default() }
+    }
+
+    /// `None` if a column of numbers meets anything else.
+    fn push(&mut self, cell: &[u8]) -> Option<()> {
+        match self {
+            Self::Numbers(numbers) if matches!(cell, b"" | b"NA") => numbers.push(f64::NAN),
+            Self::Numbers(numbers) => numbers.push(str::from_utf8(cell).ok()?.parse().ok()?),
+            Self::Texts { codes, index } => {
+                let next = index.len() as i64;
+                let known = index.get(cell).copied();
+                codes.push(known.unwrap_or_else(|| *index.entry(cell.to_vec()).or_insert(next)));
+            }
+        }
+        Some(())
+    }
+}
+
+/// Where the data are. `wanted` holds each column's position, and whether to try it as numbers.
+pub struct Shape {
+    pub delimiter: u8,
+    pub skip: usize,
+    pub width: usize,
+    pub wanted: Vec<(usize, bool)>,
+}
+
+/// The wanted columns, and the line on which each row ends. Empty rows are not rows.
+pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
+    let start = |&(_, numeric): &(usize, bool)| {
+        if numeric { Column::Numbers(Vec::new()) } else { Column::texts() }
+    };
+    let mut columns: Vec<Column> = shape.wanted.iter().map(start).collect();
+    let (mut reader, mut record) = (reader(text, shape.delimiter), ByteRecord::new());
+    let (mut lines, mut again) = (Vec::new(), false);
+    let (mut seen, mut last_byte, mut last_line) = (0, 0, 0);
+    while reader.read_byte_record(&mut record).unwrap_or(false) {
+        let raw = &text.as_bytes()[last_byte..reader.position().byte() as usize];
+        let line = reader.position().line() - u64::from(raw.ends_with(b"\n"));
+        // A stray quotation mark would swallow the rows after it without a word.
+        if line > last_line + 1
+            && record.as_slice().contains(&b'\n')
+            && raw.iter().filter(|&&byte| byte == b'"').count() % 2 == 1
+        {
+            return Err(Error::OpenQuote(last_line + 1));
+        }
+        (seen, last_byte, last_line) = (seen + 1, last_byte + raw.len(), line);
+        if seen <= shape.skip || record.as_slice().trim_ascii().is_empty() {
+            continue;
+        }
+        if record.len() > shape.width
+            && record.iter().skip(shape.width).any(|cell| !cell.trim_ascii().is_empty())
+        {
+            return Err(Error::LongRow { line, cells: record.len(), width: shape.width });
+        }
+        lines.push(line as i64);
+        for (column, (position, numeric)) in columns.iter_mut().zip(&mut shape.wanted) {
+            if column.push(record.get(*position).unwrap_or_default().trim_ascii()).is_none() {
+                (*numeric, again) = (false, true);
+            }
+        }
+    }
+    if again { read(text, shape) } else { Ok((columns, lines)) }
+}

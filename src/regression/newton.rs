@@ -1,0 +1,76 @@
+//! Newton's method, damped where the objective is not concave, with dispersions kept at or above zero.
+
+use nalgebra::DVector;
+
+use super::objective::{Data, Evaluation};
+use crate::lanes::*;
+use crate::likelihood::terms::DISPERSION;
+
+/// It has converged when a full step would gain less than this.
+const TOLERANCE: f64 = 1e-10;
+/// The columns are standardised, so a longer step than this is a leap in the dark.
+const LONGEST_STEP: f64 = 2.0;
+
+pub struct Maximum {
+    pub theta: Vec<f64>,
+    pub at: Evaluation,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+/// `poll` is called before each evaluation, and its error stops the search.
+pub fn maximise<E>(
+    data: &Data,
+    start: Vec<f64>,
+    most_steps: usize,
+    mut poll: impl FnMut() -> Result<(), E>,
+) -> Result<Maximum, E> {
+    let mut evaluate =
+        |theta: &[f64]| poll().map(|()| with_simd!(simd => data.evaluate(simd, theta, None)));
+    let (mut at, mut theta) = (evaluate(&start)?, start);
+    let mut iterations = 0;
+    let converged = 'search: loop {
+        let Some((step, damped)) = direction(data, &theta, &at) else { break false };
+        let gain = at.gradient.dot(&step);
+        if gain < TOLERANCE || iterations == most_steps {
+            break gain < TOLERANCE && !damped;
+        }
+        iterations += 1;
+        let relative = |i: usize| {
+            step[i].abs() / if data.span(DISPERSION).contains(&i) { 1.0 + theta[i] } else { 1.0 }
+        };
+        let mut length =
+            (LONGEST_STEP / (0..theta.len()).map(relative).fold(0.0, f64::max)).min(1.0);
+        (theta, at) = loop {
+            let mut next: Vec<f64> =
+                theta.iter().zip(&step).map(|(value, step)| value + length * step).collect();
+            next[data.span(DISPERSION)].iter_mut().for_each(|value| *value = value.max(0.0));
+            let there = evaluate(&next)?;
+            // A sum over many rows is this uncertain, and the last gains are smaller.
+            if there.value >= at.value - 1e-13 * at.value.abs() {
+                break (next, there);
+            }
+            length *= 0.3;
+            if length < 1e-9 || length.is_nan() {
+                break 'search false;
+            }
+        };
+    };
+    Ok(Maximum { theta, at, iterations, converged })
+}
+
+/// The step, and whether it had to be damped.
+fn direction(data: &Data, theta: &[f64], at: &Evaluation) -> Option<(DVector<f64>, bool)> {
+    let (mut information, mut gradient) = (-&at.hessian, at.gradient.clone());
+    for i in data.span(DISPERSION).filter(|&i| theta[i] == 0.0 && at.gradient[i] <= 0.0) {
+        information.fill_row(i, 0.0);
+        information.fill_column(i, 0.0);
+        (information[(i, i)], gradient[i]) = (1.0, 0.0);
+    }
+    let scale = information.diagonal().amax();
+    [0.0].into_iter().chain((-36..4).map(|power| scale * 3f64.powi(power))).find_map(|damping| {
+        let mut damped = information.clone();
+        damped.set_diagonal(&information.diagonal().add_scalar(damping));
+        Some((damped.cholesky()?.solve(&gradient), damping > 0.0))
+    })
+}
