@@ -75,13 +75,49 @@ def linearised_covariance(scores, strata, clusters):
 # Power
 
 
-def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf):
+def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf, skew=(0, 0, 0)):
+    """`skew` is that of the estimate, its coupling with the standard error, and the correction."""
     normal = NormalDist()
     z = normal.inv_cdf(1 - (alpha if side else alpha / 2))
-    shift = (side * difference if side else abs(difference)) / np.sqrt(1 + z * z / (2 * df))
-    near = 1 - normal.cdf((z * np.sqrt(null) - shift) / np.sqrt(actual))
-    far = normal.cdf((-z * np.sqrt(null) - shift) / np.sqrt(actual))
-    return near + far * (far_tail and not side)
+    own, coupling, correction = np.clip(skew, -0.25, 0.25)
+
+    def tail(sign):
+        u = (z * np.sqrt(null) - sign * difference / np.sqrt(1 + z * z / (2 * df))) / np.sqrt(
+            actual
+        )
+        v = np.clip(u, -3, 3)
+        return normal.cdf(
+            sign * (own * (v * v - 1) / 6 - coupling * z * v / 2 + correction * (2 * z * z + 1) / 6)
+            - u
+        )
+
+    near = side or (1 if difference >= 0 else -1)
+    return min(tail(near) + tail(-near) * (far_tail and not side), 1)
+
+
+def welch_power(difference, groups, corrected, *test):
+    """Each group is its variance, third cumulant and size, with the signs +, −, −, +."""
+    v, k3, n = np.array(groups).T
+    variance = (v / n).sum()
+    own = np.dot([1, -1, -1, 1], k3 / n**2) / variance**1.5
+    each = [
+        np.average(k3[i : i + 2], weights=n[i : i + 2]) * (n[i] ** -2 - n[i + 1] ** -2)
+        for i in (0, 2)
+    ]
+    seen = (each[0] - each[1]) / variance**1.5
+    skew = own, own, corrected * np.sign(seen) * max(abs(seen) - 0.01, 0)
+    return normal_power(
+        difference, variance, variance, *test, variance**2 / ((v / n) ** 2 / (n - 1)).sum(), skew
+    )
+
+
+def student_power(difference, groups, *test):
+    v, k3, n = np.array(groups).T
+    null, actual, df = np.average(v, weights=n - 1) * (1 / n).sum(), (v / n).sum(), n.sum() - 2
+    coupling = (k3[0] - k3[1]) * (1 / n).sum() / df / (actual * np.sqrt(null))
+    return normal_power(
+        difference, null, actual, *test, df, (np.dot([1, -1], k3 / n**2) / actual**1.5, coupling, 0)
+    )
 
 
 def shared_variances(prevalence, variance, sizes):

@@ -4,7 +4,10 @@ import math
 import reprlib
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ._errors import InputError
 
@@ -60,6 +63,23 @@ def proportion(name: str, value: object, *, ends: bool = True) -> float:
         span = "from 0 to 1" if ends else "strictly between 0 and 1"
         raise InputError(f"{name} must be a proportion {span}, not {show(value)}{hint}")
     return checked
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {show(value)}")
+    return bool(value)
+
+
+def numbers(name: str, value: object) -> NDArray[Any]:
+    """An array of any shape."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.asarray(None)
+    if array.dtype.kind not in "iuf" or np.isnan(array).any():
+        raise InputError(f"{name} must hold numbers, not {show(value)}")
+    return array
 
 
 def choice(name: str, value: T, options: Sequence[object]) -> T:

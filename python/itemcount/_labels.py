@@ -58,6 +58,11 @@ def key(label: object) -> str:
     return tidy(str(label)).casefold()
 
 
+def spoken(label: Label) -> str:
+    """A population in a sentence, where a bare number would read as a count."""
+    return label if isinstance(label, str) else f"population {label}"
+
+
 def position(name: str, label: Label, labels: Sequence[Label]) -> int:
     """Where `label` stands, in its own spelling or else in the only other one."""
     found = [i for i, other in enumerate(labels) if type(other) is type(label) and other == label]

@@ -55,10 +55,13 @@ pub fn moments(frequencies: Frequencies) -> PyResult<[f64; 3]> {
     }))
 }
 
+/// By how much the fitted negative binomial's variance exceeds its mean.
 #[pyfunction]
-pub fn fitted_variance(frequencies: Frequencies, estimator: &str) -> PyResult<f64> {
+pub fn excess_variance(frequencies: Frequencies, estimator: &str) -> PyResult<f64> {
     let (tables, estimator) = ([arguments::table(&frequencies)?], arguments::estimator(estimator)?);
-    Ok(with_simd!(simd => statistics::neutral_variance(simd, &tables[..], 0, estimator)[0]))
+    Ok(
+        with_simd!(simd => (statistics::neutral_variance(simd, &tables[..], 0, estimator) - tables[0].moments(simd).mean)[0]),
+    )
 }
 
 #[pyfunction]

@@ -234,6 +234,11 @@ impl<S: Simd> Search<'_, S> {
         higher
     }
 
+    /// The mean at which the first prevalence reaches zero.
+    fn first_to_vanish(&self) -> f64 {
+        self.profile.unknowns.iter().map(|unknown| unknown.centre).fold(f64::INFINITY, f64::min)
+    }
+
     #[inline(always)]
     fn grid(&self) -> Lanes<S> {
         let simd = self.profile.mean.token();
@@ -244,8 +249,7 @@ impl<S: Simd> Search<'_, S> {
         (grid[0], grid[LANES - 1]) = (low, high);
         // The slope has a kink where the first prevalence reaches zero, and a peak often lies just
         // before it. A point is put there.
-        let kink = self.profile.unknowns.iter().map(|unknown| unknown.centre).fold(high, f64::min)
-            * (1.0 - 1e-9);
+        let kink = self.first_to_vanish().min(high) * (1.0 - 1e-9);
         if low < kink {
             let nearest = (kink.sqrt() - roots[0]) / (roots[1] - roots[0]) + 0.5;
             grid[(nearest as usize).clamp(1, LANES - 2)] = kink;
@@ -379,12 +383,16 @@ impl<S: Simd> Ridge<S> for Search<'_, S> {
     }
 
     #[inline(always)]
-    fn capped(&self, simd: S) -> Lanes<S> {
-        let mut count = splat(simd, 0.0);
-        for value in &self.profile.values {
-            count = value.simd_gt(0.98).select(count + 1.0, count);
+    fn regime(&self, simd: S) -> Lanes<S> {
+        let first = self.first_to_vanish();
+        let mut regime = splat(simd, 0.0);
+        for (unknown, value) in self.profile.unknowns.iter().zip(&self.profile.values) {
+            regime = value.simd_gt(0.98).select(regime + 1.0, regime);
+            if unknown.centre > first {
+                regime = value.simd_eq(0.0).select(regime - 1.0, regime);
+            }
         }
-        count
+        regime
     }
 
     fn height(&mut self, lane: usize) -> f64 {
@@ -426,5 +434,10 @@ impl<S: Simd> Ridge<S> for AlongDispersion<'_, '_, S> {
 
     fn height(&mut self, lane: usize) -> f64 {
         self.0.height(lane)
+    }
+
+    #[inline(always)]
+    fn regime(&self, simd: S) -> Lanes<S> {
+        self.0.regime(simd)
     }
 }

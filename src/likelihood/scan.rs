@@ -17,9 +17,10 @@ pub trait Ridge<S: Simd> {
     fn at(&mut self, position: Lanes<S>) -> Local<S>;
     /// The log-likelihood, up to a constant, at one lane of the last position.
     fn height(&mut self, lane: usize) -> f64;
-    /// How many of the inner prevalences are all but one, at the last position.
+    /// A number that differs between two lanes of the last position if an inner prevalence meets
+    /// a bound between them, other than at a point of the grid.
     #[inline(always)]
-    fn capped(&self, simd: S) -> Lanes<S> {
+    fn regime(&self, simd: S) -> Lanes<S> {
         splat(simd, 0.0)
     }
 }
@@ -133,11 +134,11 @@ fn scan<S: Simd, const AXIS: usize>(
     let changes = [signs[0] ^ signs[1], signs[1] ^ signs[2], signs[2] ^ signs[3]];
     let mut doubtful = (changes[0] & changes[1]) | (changes[2] & (changes[0] | changes[1]));
     if depth < 2 {
-        // A prevalence that leaves one bends the slope against the other kinks, and the two can
-        // hide a zigzag. Such an interval is scanned again if zero is within the tangents' reach.
-        let capped = ridge.capped(simd);
+        // Kinks can hide a zigzag from the polygon. An interval that has one is scanned again if
+        // zero is within the tangents' reach.
+        let regime = ridge.regime(simd);
         let near = left.abs().min(right.abs()).simd_lt(leaving.abs().max(arriving.abs()));
-        doubtful |= (near & capped.simd_ne(capped.rotate_elements_left::<1>())).to_bitmask();
+        doubtful |= (near & regime.simd_ne(regime.rotate_elements_left::<1>())).to_bitmask();
     }
     doubtful &=
         if depth < DEEPEST { (reach * width).simd_gt(scale * NEGLIGIBLE).to_bitmask() } else { 0 };

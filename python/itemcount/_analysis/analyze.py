@@ -3,10 +3,11 @@
 from os import PathLike
 from typing import Any
 
+from .._checks import choice
 from .._data.survey import Survey, as_survey
 from .._result import Result, Summary, frozen
 from .._types import Alternative, Estimator, Family, Label, Method, PerPopulation
-from .compare import Comparison, compare
+from .compare import METHODS, Comparison, compare
 from .diagnose import Diagnosis, diagnose
 from .direct import DirectGap, direct_gap
 from .fit import Fit, fit
@@ -76,7 +77,7 @@ def analyze(
     The options are those of `compare`. A `family` also adds its maximum likelihood `fit`.
     """
     layout = as_survey(survey)._layout
-    count, by_t = len(layout.populations), method in ("corrected", "t")
+    count, by_t = len(layout.populations), choice("method", method, METHODS) in ("corrected", "t")
     options: dict[str, Any] = {
         "method": method,
         "family": None if by_t else family,

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from .._checks import choice
 from .._data.survey import Survey, as_survey
 from .._errors import InputError, ModelWarning
+from .._labels import spoken
 from .._layout import Layout, Pair
 from .._result import Result, Summary, frozen
 from .._table import Table
@@ -61,7 +62,7 @@ class Comparison(Result):
 
     @property
     def _name(self) -> str:
-        return f"{self.population} - {self.baseline}"
+        return f"{spoken(self.population)} - {spoken(self.baseline)}"
 
     def _assumption(self) -> str:
         low, high = self.confidence_interval()

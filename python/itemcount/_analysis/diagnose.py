@@ -8,7 +8,7 @@ import numpy as np
 from .._data.counts import Counts
 from .._data.survey import Survey, as_survey
 from .._errors import InputError
-from .._labels import Labelled
+from .._labels import Labelled, spoken
 from .._result import Result, Summary, frozen
 from .._table import Table, cell
 from .._types import Label
@@ -34,7 +34,7 @@ class Check(NamedTuple):
         return self.pvalue is None or self.pvalue >= REJECT_BELOW
 
     def __str__(self) -> str:
-        place = "" if self.population is None else f", {self.population}"
+        place = "" if self.population is None else f", {spoken(self.population)}"
         status = (
             "not tested"
             if self.pvalue is None
@@ -178,7 +178,11 @@ def _agreement(survey: Survey, families: list[str]) -> Iterator[Check]:
         gap = (value - moments.estimate) / moments.standard_error
         pvalue = pvalue_of(gap, 0, moments.df)
         family = FAMILY_NAMES[families[layout.questions[index]]]
-        what = "" if layout.controlled else f"For the difference from {layout.populations[0]}, "
+        what = (
+            ""
+            if layout.controlled
+            else f"For the difference from {spoken(layout.populations[0])}, "
+        )
         verdict = (
             f"{what}{'t' if what else 'T'}he {family} fit gives {value:.3f} and the moments give {moments.estimate:.3f}, "
             f"{abs(gap):.1f} standard errors apart."

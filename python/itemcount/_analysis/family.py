@@ -20,5 +20,5 @@ def family_test(counts: Counts, family: str) -> GoodnessOfFit:
         index = (size - 1) * counts.variance / mean
         tail = min(special.chdtr(size - 1, index), special.chdtrc(size - 1, index))
         return GoodnessOfFit(index, size - 1, float(2 * tail))
-    fitted = NegativeBinomial(mean, _core.fitted_variance(counts._frequencies, "ml"))
+    fitted = NegativeBinomial(mean, mean + _core.excess_variance(counts._frequencies, "ml"))
     return goodness_of_fit([(counts, fitted, 0.0)], 1 if fitted.at_poisson_limit else 2)

@@ -141,7 +141,7 @@ def fit(
     >>> table = ic.Counts.from_table
     >>> survey = ic.Survey.classic(table([25, 37, 24, 10, 4]), table([37, 37, 18, 6, 2]))
     >>> round(ic.fit(survey, family="poisson").prevalence[1], 3)
-    0.32
+    0.33
     """
     layout = as_survey(survey)._layout
     rule = em_rule(layout, algorithm, start, tolerance, max_iterations)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._checks import choice
 from .._data.survey import Survey, as_survey
-from .._labels import Labelled
+from .._labels import Labelled, spoken
 from .._result import Result, Summary, frozen
 from .._table import Table
 from .._types import Label, TMethod
@@ -31,7 +31,9 @@ class Prevalences(Result, Mapping[Label, Estimate]):
     @property
     def notes(self) -> tuple[str, ...]:
         intervals = ((label, found.confidence_interval()) for label, found in self.items())
-        return tuple(flag for label, ends in intervals for flag in impossible(ends, 0, str(label)))
+        return tuple(
+            flag for label, ends in intervals for flag in impossible(ends, 0, spoken(label))
+        )
 
     def plot(self, *, ax: Any = None) -> Any:
         """The estimates with their 95% intervals. Returns the matplotlib axes."""

@@ -167,7 +167,7 @@ def neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[s
     """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
     from .._data.assemble import pilot
 
-    found, notes = [(spec, neutral(spec)) for spec in options.neutral], []
+    found, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
     if bool(options.pilot) != bool(options.answer):
         raise ic.InputError("--pilot and --answer go together: the file, and its column of answers")
     for column in options.answer:

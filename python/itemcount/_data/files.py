@@ -13,6 +13,7 @@ from .._checks import listing, show
 from .._errors import InputError
 from .._extras import optional
 from .._labels import key, position
+from .cells import unquoted
 from .columns import Column, Source, find
 from .frames import read_frame
 
@@ -97,7 +98,7 @@ def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> S
     found: list[tuple[_Header, list[int]]] = []
 
     def choose(readings: list[list[list[str]]]) -> tuple[int, int, int, list[tuple[int, bool]]]:
-        header = _header(readings, wanted)
+        header = _header([[list(map(unquoted, row)) for row in rows] for rows in readings], wanted)
         places = [find(name, header.names) for name in wanted]
         found.append((header, places))
         kinds = [name in numeric for name in wanted]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, _random
-from .._checks import choice, number, positive, proportion, show, whole
+from .._checks import choice, number, numbers, positive, proportion, show, whole
 from .._errors import InputError
 from .._result import Result, Summary, frozen
 from .._types import Estimator, Floats, Ints, Rng
@@ -54,9 +54,7 @@ class Neutral(Result):
     def pmf(self, k: NDArray[Any] | list[int] | range) -> Floats: ...
     def pmf(self, k: ArrayLike) -> float | Floats:
         """The probability of each answer `k`; zero where it is not a count."""
-        answers = np.asarray(k)
-        if answers.dtype.kind not in "iuf" or np.isnan(answers).any():
-            raise InputError(f"k must hold numbers, not {show(k)}")
+        answers = numbers("k", k)
         possible = (
             (answers >= 0) & (answers <= 10 * _core.MAX_ANSWER) & (answers == np.floor(answers))
         )
@@ -138,7 +136,7 @@ class NegativeBinomial(Neutral):
         if counts.variance == 0:
             raise InputError("the answers have no variation at all, so there is nothing to fit")
         method = choice("method", method, ("ml", "moments"))
-        return cls(counts.mean, _core.fitted_variance(counts._frequencies, method))
+        return cls(counts.mean, counts.mean + _core.excess_variance(counts._frequencies, method))
 
     @property
     def dispersion(self) -> float:

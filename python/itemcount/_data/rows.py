@@ -64,9 +64,9 @@ class Rows:
         numeric: Collection[str] = (),
         all_treated: bool = False,
     ) -> None:
-        _check(roles, all_treated)
         conditions = _conditions(roles.where)
         named = [*roles[:4], roles.weights, roles.strata, roles.cluster, roles.frequency, *others]
+        _check(roles, named, all_treated)
         wanted = [
             name
             for name in dict.fromkeys([*named, *(c[0] for c in conditions)])
@@ -265,11 +265,10 @@ class Rows:
         return ~matched[rows] if sign == "!=" else matched[rows]
 
 
-def _check(roles: Roles, all_treated: bool) -> None:
-    for name, value in roles._asdict().items():
-        is_column = name not in ("treated_value", "control_value", "missing", "real", "where")
-        if is_column and not isinstance(value, str | int | None):
-            raise InputError(f"{name} must be the name of a column, not {show(value)}")
+def _check(roles: Roles, named: Sequence[object], all_treated: bool) -> None:
+    for name in (*named, roles.sheet):
+        if not isinstance(name, str | None):
+            raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
     given = [column is not None for column in roles[:4]]
     if given not in ([True, True, False, False], [False, False, True, True]) and not (
         all_treated and given == [True, False, False, False]

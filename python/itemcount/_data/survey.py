@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import instance
+from .._checks import flag, instance
 from .._errors import InputError
-from .._labels import Labelled, by_population, for_each, is_sequence
+from .._labels import Labelled, by_population, for_each, is_sequence, spoken
 from .._layout import Layout, group_name
 from .._result import Result, Summary, frozen
 from .._table import Table
@@ -166,8 +166,8 @@ class Survey(Result):
             answer, treated, control_answer, treatment_answer, treated_value, control_value,
             weights, strata, cluster, frequency, missing, real, where, sheet,
         )  # fmt: skip
-        rows = Rows(frame, roles, [population, direct], all_treated=shared)
-        return assemble(rows, population, direct, shared=bool(shared))
+        rows = Rows(frame, roles, [population, direct], all_treated=flag("shared", shared))
+        return assemble(rows, population, direct, shared=shared)
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
@@ -183,7 +183,7 @@ class Survey(Result):
         """
         from .export import to_frame
 
-        return to_frame(self, library, frequency)
+        return to_frame(self, library, flag("frequency", frequency))
 
     @property
     def populations(self) -> tuple[Label, ...]:
@@ -256,7 +256,7 @@ class Survey(Result):
 
 def left_out_sentence(left_out: Sequence[LeftOut]) -> list[str]:
     def part(entry: LeftOut) -> str:
-        place = " ".join(str(word) for word in entry[:2] if word is not None)
+        place = " ".join(spoken(word) for word in entry[:2] if word is not None)
         return f"{entry.rows:,} {f'in {place} ' if place else ''}({entry.reason})"
 
     total = sum(entry.rows for entry in left_out)

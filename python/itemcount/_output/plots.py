@@ -10,6 +10,7 @@ import numpy as np
 from .._analysis.estimate import Estimate, critical_value
 from .._analysis.goodness import expected
 from .._extras import optional
+from .._labels import spoken
 from .._types import Floats, Interval, Label
 
 if TYPE_CHECKING:
@@ -102,17 +103,19 @@ def frequencies(
             ax.bar(edges[:-1] + 0.5, counts.frequencies, color=_FILL, label="observed")
         if fitted:
             ax.plot(
-                expected(*fitted[group], len(edges) - 1),
+                expected(*fitted[group], answers.max() + 1),
                 "-" if len(edges) > 60 else ".-",
                 color=_ACCENT,
                 linewidth=1,
                 label="fitted",
             )
-        ax.set_title(arm if label is None else f"{_text(label)}, {arm}", fontsize="medium")
+        ax.set_title(arm if label is None else f"{_text(spoken(label))}, {arm}", fontsize="medium")
         ax.set(xlim=(answers.min() - 0.7, answers.max() + 0.7))
         ax.xaxis.get_major_locator().set_params(integer=True)
     if fitted:
-        figure.axes[0].legend(frameon=False)
+        figure.legend(
+            *ax.get_legend_handles_labels(), frameon=False, loc="outside upper right", ncols=2
+        )
     shown = (
         "" if len(order) == len(groups) else f" (the first {len(order)} of {len(groups)} groups)"
     )

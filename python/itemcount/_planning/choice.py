@@ -112,7 +112,7 @@ def compare_designs(
             prevalence_margin=widest if prevalence_margin is None else prevalence_margin,
             **options,
         ),
-        # With nothing added to the answer, test (7) is the usual test of two proportions.
+        # With nothing added to the answer, the pooled test is the usual one of two proportions.
         "direct": allocate(Design.shared(prevalence, Poisson(0)), method="restricted", **options),
     }
     rows = (

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._labels import Labelled
+from .._labels import Labelled, spoken
 from .._result import Result, Summary, frozen
 from .._table import Table
 from .._types import Floats, Label, Rng
 from .design import Design
 from .goal import Goal
-from .power import spread
+from .power import effect, spread
 
 if TYPE_CHECKING:
     from .._simulation.power import SimulatedPower
@@ -134,8 +134,7 @@ class Plan(Result):
         )
         margins = [f"{self.margin:.4f} for the difference"] * (len(layout.populations) > 1)
         margins += [
-            f"{margin:.4f} for population {label}"
-            for label, margin in self.prevalence_margin.items()
+            f"{margin:.4f} for {spoken(label)}" for label, margin in self.prevalence_margin.items()
         ]
         kind = (
             "in the test of homogeneity"
@@ -163,14 +162,22 @@ def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
     # but each still makes its standard error unsteady.
     lopsided = (abs(third) / n**2).sum() / (variance / n).sum() ** 1.5
     skewness = max(abs(spread(design, effective, pair).skewness[0]) for pair in pairs)
+    # The formulas of the t tests allow for skewness; the others do not.
+    allowed = (0.15, 0.1) if test.method in ("t", "corrected") else (0.025, 0.02)
+    restricted, shared = test.method == "restricted", design.is_shared
+    large = effect(design, test.pair) ** 2 > 0.05 * variance.min()
     narrow = any(neutral.variance < neutral.mean for neutral in design._neutral)
     causes = {
         "the groups are small": n.min() < 30,
-        "the answers are skewed for groups of this size": lopsided > 0.15
-        or skewness > (0.1 if test.method in ("t", "corrected") else 0.02),
-        "the restricted test cannot fit an underdispersed question": test.method == "restricted"
+        "the answers are skewed for groups of this size": lopsided > allowed[0]
+        or skewness > allowed[1],
+        "the difference is large beside the answers' spread": restricted and shared and large,
+        "the populations' variances differ": several
+        and shared
+        and np.ptp(variance) > 0.08 * variance.min(),
+        "the restricted test cannot fit an underdispersed question": restricted
         and narrow
-        and not design.is_shared,
+        and not shared,
     }
     found = " and ".join(cause for cause, holds in causes.items() if holds)
     return (

@@ -9,7 +9,7 @@ from scipy import special
 from .. import _core
 from .._analysis.compare import two_of
 from .._analysis.estimate import SIDES, critical_value, side_of
-from .._checks import choice, proportion, show
+from .._checks import choice, flag, numbers, proportion, show
 from .._errors import InputError
 from .._layout import Pair
 from .._types import Alternative, Floats, Label
@@ -140,19 +140,16 @@ def power(
     0.582
     """
     test = closed_form(design, method, alpha, alternative, population, baseline)
-    test = test._replace(far_tail=bool(far_tail))
+    test = test._replace(far_tail=flag("far_tail", far_tail))
     totals = totals_of(design, n_total)
     found = test.power(design, np.multiply.outer(design._fractions, totals.ravel()))
     return found.reshape(totals.shape) if totals.ndim else float(found[0])
 
 
 def totals_of(design: Design, n_total: ArrayLike) -> Floats:
-    try:
-        totals = np.asarray(n_total)
-    except ValueError:
-        totals = np.asarray(None)
-    if totals.dtype.kind not in "iuf" or not totals.max(initial=0) <= MAX_TOTAL:
-        raise InputError(f"n_total must be numbers up to {MAX_TOTAL:,}, not {show(n_total)}")
+    totals = numbers("n_total", n_total)
+    if totals.max(initial=0) > MAX_TOTAL:
+        raise InputError(f"n_total must be at most {MAX_TOTAL:,}, not {show(totals.max())}")
     if totals.size:
         design._require_two(totals.min(), (totals.min() * design._fractions).tolist())
     return totals.astype(np.float64, copy=False)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._analysis.goodness import reports
-from .._checks import proportion
+from .._checks import flag, proportion
 from .._data.neutral import Neutral, NeutralLike, as_neutral
 from .._labels import by_population
 from .._result import Result, Summary, frozen
@@ -119,7 +119,7 @@ def compare_questions(
     records = []
     for label, given in by_population("candidates", candidates).items():
         neutral = as_neutral(given)
-        design = (Design.shared if shared else Design.classic)(prevalence, neutral)
+        design = (Design.shared if flag("shared", shared) else Design.classic)(prevalence, neutral)
         plan = sample_size(
             design,
             power=power,

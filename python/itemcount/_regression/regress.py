@@ -80,7 +80,7 @@ def regress(
     names = list(dict.fromkeys([*sensitive_side.variables, *neutral_side.variables]))
     for name in names:
         if key(name) in {
-            key(column) for column in (answer, treated, control_answer, treatment_answer) if column
+            key(column) for column in (answer, treated, control_answer, treatment_answer)
         }:
             raise InputError(
                 f"{show(name)} is the answer or the group, and cannot be a covariate too"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _random
 from .._analysis.fit import EmRule, em_rule
-from .._checks import choice, proportion
+from .._checks import choice, flag, proportion
 from .._errors import InputError
 from .._labels import Labelled
 from .._layout import NO_CONTROL, Pair
@@ -222,7 +222,11 @@ def estimates_study(
     by_moments = differences + prevalences * layout.controlled
     by_likelihood = differences + prevalences if algorithm else []
     task = EstimatesTask(
-        choice("method", method, ("corrected", "t")), by_moments, by_likelihood, rule, bool(keep)
+        choice("method", method, ("corrected", "t")),
+        by_moments,
+        by_likelihood,
+        rule,
+        flag("keep_estimates", keep),
     )
     study = Study.of(design, n_total, families, task, 1 - level, replicates, seed)
     count, width = study.replicates, len(by_moments) + len(by_likelihood)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._checks import show, whole
+from .._checks import flag, show, whole
 from .._errors import InputError
 from .._types import Floats
 from .study import Study
@@ -103,7 +103,11 @@ def _reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object
     if callable(progress):
         yield lambda done: progress(done, total)
         return
-    if not (sys.stderr is not None and sys.stderr.isatty() if progress is None else progress):
+    if not (
+        sys.stderr is not None and sys.stderr.isatty()
+        if progress is None
+        else flag("progress", progress)
+    ):
         yield lambda done: None
         return
 

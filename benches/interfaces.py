@@ -1,0 +1,296 @@
+"""Analysis, planning and regression beside their peers, and every interface at three sizes."""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import itemcount as ic
+import numpy as np
+import pandas as pd
+import peers
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import statsmodels.api as sm
+from common import duration, markdown, ratio, seconds
+from scipy import special, stats
+from statsmodels.stats.power import NormalIndPower, TTestIndPower
+
+RNG = np.random.default_rng(2)
+COVARIATES = [f"x{i}" for i in range(10)]
+FORMULA = f"answer ~ {' + '.join(COVARIATES)}"
+COLUMNS = {"answer": "answer", "treated": "treated", "population": "region"}
+FLAGS = [word for name, column in COLUMNS.items() for word in (f"--{name}", column)]
+SAMPLING = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
+DESIGN = ic.Design.classic((0.1, 0.2), ic.Poisson(2))
+FOLDER = tempfile.TemporaryDirectory()
+
+warnings.simplefilter("ignore", ic.ModelWarning)
+
+
+@functools.cache
+def frame(rows):
+    """A simulated survey with ten covariates, half of them binary, in clusters of 20."""
+    x = np.where(np.arange(10) % 2, RNG.normal(size=(rows, 10)), RNG.integers(2, size=(rows, 10)))
+    treated, psu = RNG.integers(2, size=rows), RNG.permutation(rows) // 20
+    yes = RNG.random(rows) < special.expit(x @ np.resize([0.3, -0.2, -0.3], 10) - 0.6)
+    return pd.DataFrame(x, columns=COVARIATES).assign(
+        answer=RNG.poisson(np.exp(x @ np.resize([0.1, -0.1], 10) - 0.2)) + yes * treated,
+        treated=treated,
+        region=np.array(["Kraków", "Zürich"])[RNG.integers(2, size=rows)],
+        weight=RNG.lognormal(0, 0.3, rows).round(4),
+        stratum=psu % 10,
+        psu=psu,
+        direct=yes.astype(int),
+    )
+
+
+@functools.cache
+def saved(rows, suffix=".csv", columns=("psu", "region", "treated", "answer")):
+    path, data = Path(FOLDER.name, f"{rows}-{len(columns)}{suffix}"), frame(rows)[list(columns)]
+    writers = {".csv": data.round(4).to_csv, ".parquet": data.to_parquet, ".xlsx": data.to_excel}
+    writers[suffix](path, index=False) if suffix in writers else pyreadstat.write_sav(data, path)
+    return str(path)
+
+
+def process(*arguments):
+    return lambda: subprocess.run(
+        [sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL
+    )
+
+
+def command(*arguments):
+    return process("-m", "itemcount", *arguments)
+
+
+def regress(data, **options):
+    return ic.regress(FORMULA, data, treated="treated", **options)
+
+
+def ols(data):
+    x = np.column_stack([np.ones(len(data)), data[COVARIATES].to_numpy()])
+    return (
+        sm.OLS(data["answer"].to_numpy(), np.hstack([x, x * data["treated"].to_numpy()[:, None]]))
+        .fit(cov_type="HC2")
+        .bse
+    )
+
+
+def against_peers():
+    small, large = RNG.poisson(2, (4, 500)), RNG.poisson(2, (4, 2_500_000))
+    totals, effect, csv = np.linspace(100, 50_000, 10_000), 0.1 / np.sqrt(4.125), saved(10**6)
+
+    def compare(groups):
+        return lambda: ic.compare(ic.Survey.classic(list(groups[:2]), list(groups[2:])))
+
+    rows = [
+        (
+            "`compare`, 4 × 500 answers",
+            compare(small),
+            "`ttest_ind`",
+            [lambda: stats.ttest_ind(*small[:2], equal_var=False)],
+            "2x",
+        ),
+        (
+            "`compare`, 10 million answers",
+            compare(large),
+            "`bincount`",
+            [lambda: np.bincount(large.ravel())],
+            "0.5x",
+        ),
+        (
+            "`analyze`, CSV of a million rows",
+            command("analyze", csv, *FLAGS),
+            "a script with `read_csv`",
+            [process("-c", f"import pandas; pandas.read_csv({csv!r})")],
+            "0.67x",
+        ),
+        (
+            "`power`, 10,000 points",
+            lambda: ic.power(DESIGN, totals),
+            "`TTestIndPower`",
+            [lambda: TTestIndPower().power(effect, totals / 2, 0.05)],
+            "2x",
+        ),
+        (
+            "The paper's formula, 10,000 points",
+            lambda: ic.power(DESIGN, totals, method="restricted"),
+            "`NormalIndPower`",
+            [lambda: NormalIndPower().power(effect, totals / 2, 0.05)],
+            "",
+        ),
+        (
+            "`sample_size`",
+            lambda: ic.sample_size(DESIGN),
+            "`TTestIndPower`",
+            [lambda: TTestIndPower().solve_power(effect, alpha=0.05, power=0.8)],
+            "2x",
+        ),
+    ]
+    for count in (2000, 10**6):
+        data = frame(count)
+        searches = [
+            functools.partial(peers.scipy_regression, data, COVARIATES, method)
+            for method in ("BFGS", "L-BFGS-B")
+        ]
+        own = functools.partial(regress, data, model="ml", family="poisson")
+        np.testing.assert_allclose(
+            searches[1]()[11:], [each.estimate for each in own().sensitive.values()], atol=1e-3
+        )
+        rows.append((f"ML regression, {count:,} rows", own, "BFGS or L-BFGS-B", searches, "5x"))
+        rows.append(
+            (
+                f"Linear regression, {count:,} rows",
+                functools.partial(regress, data),
+                "OLS with HC2",
+                [functools.partial(ols, data)],
+                "1x",
+            )
+        )
+
+    def row(name, own, peer, others, target):
+        mine, theirs = seconds(own, 1), min(seconds(other, 1) for other in others)
+        return name, duration(mine), peer, duration(theirs), ratio(theirs / mine), target
+
+    markdown(
+        "Beside the nearest peer",
+        ["Task", "Ours", "Peer", "Its time", "Speed-up", "Target"],
+        (row(*r) for r in rows),
+    )
+
+
+def start_up():
+    base = "import numpy, scipy.special"
+    timed = "import time; start = time.perf_counter(); {}; print(time.perf_counter() - start)"
+
+    def beyond(statement):
+        script = f"{base}; {timed.format(statement)}"
+        return min(
+            float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(10)
+        )
+
+    rows = [
+        ("`import itemcount`, beyond NumPy and `scipy.special`", beyond("import itemcount")),
+        ("The same, with every public name loaded", beyond("from itemcount import *")),
+        ("`itemcount --help`, the whole process", seconds(command("--help"), 1)),
+        (f"`python -c '{base}'`, the whole process", seconds(process("-c", base), 1)),
+    ]
+    markdown("Start-up", ["", "Time"], ((name, duration(value)) for name, value in rows))
+
+
+def by_rows():
+    def survey(n, **options):
+        return ic.Survey.from_frame(frame(n), **COLUMNS | options)
+
+    def on(make, function):
+        return lambda n: functools.partial(function, make(n))
+
+    def read(data):
+        return ic.Survey.from_frame(data, **COLUMNS)
+
+    def fitted(n):
+        return regress(
+            frame(n).assign(x0=lambda f: f["x0"].astype(int)), model="logistic", population="x0"
+        ), frame(n)
+
+    def wide(n):
+        return saved(n, ".csv", tuple(frame(n).columns))
+
+    tasks = {
+        "`from_frame`, pandas": on(frame, read),
+        "`from_frame`, Polars": on(lambda n: pl.from_pandas(frame(n)), read),
+        "`from_frame`, Arrow": on(lambda n: pa.table(frame(n)), read),
+        **{
+            f"`from_file`, {suffix}": on(functools.partial(saved, suffix=suffix), read)
+            for suffix in (".csv", ".parquet", ".sav")
+        },
+        "`from_file`, .xlsx, a tenth of the rows": on(lambda n: saved(n // 10, ".xlsx"), read),
+        "`to_frame`": on(survey, ic.Survey.to_frame),
+        "`analyze`, with a negative binomial fit, printed": on(
+            survey, lambda s: str(ic.analyze(s, family="negbin"))
+        ),
+        "Likelihood-ratio test and its interval": on(
+            survey,
+            lambda s: ic.compare(
+                s, method="likelihood-ratio", family="negbin"
+            ).confidence_interval(),
+        ),
+        "`analyze`, 100 populations": on(
+            lambda n: ic.Design.classic([0.2] * 100, ic.Poisson(2)).draw(n + 10_000, rng=1),
+            ic.analyze,
+        ),
+        "Clustered `from_frame` and `compare`": lambda n: lambda: ic.compare(survey(n, **SAMPLING)),
+        "Clustered `diagnose` and `direct_gap`": on(
+            functools.partial(survey, direct="direct", **SAMPLING),
+            lambda s: (ic.diagnose(s), ic.direct_gap(s)),
+        ),
+        "`regress`, logistic": on(frame, functools.partial(regress, model="logistic")),
+        "`regress`, negative binomial, clustered": on(
+            frame, functools.partial(regress, model="ml", family="negbin", **SAMPLING)
+        ),
+        "`regress`, with an interaction": on(
+            frame, lambda data: ic.regress("answer ~ region * x1 + x2", data, treated="treated")
+        ),
+        "`predict` and `adjusted_difference`": on(
+            fitted, lambda pair: (pair[0].predict(pair[1]), pair[0].adjusted_difference())
+        ),
+        "`itemcount analyze`": lambda n: command("analyze", saved(n), *FLAGS),
+        "`itemcount analyze --report`": lambda n: command(
+            "analyze", saved(n), *FLAGS, "--report", os.path.join(FOLDER.name, "r.html")
+        ),
+        "`itemcount regress`": lambda n: command(
+            "regress", wide(n), "--formula", FORMULA, "--treated", "treated"
+        ),
+    }
+    sizes = (3000, 10**5, 10**6)
+    markdown(
+        "By the number of rows",
+        ["Task", *(f"{n:,}" for n in sizes)],
+        ([name, *(duration(seconds(task(n))) for n in sizes)] for name, task in tasks.items()),
+    )
+
+
+def by_populations():
+    def design(count):
+        return ic.Design.classic(np.linspace(0.1, 0.3, count), ic.NegativeBinomial(3, 7))
+
+    tasks = {
+        "`draw`": lambda d: d.draw(10**6),
+        "`sample_size`, homogeneity": lambda d: ic.sample_size(d, method="homogeneity"),
+        "`detectable_difference`": lambda d: ic.detectable_difference(d, 10**6),
+        "`allocate`": lambda d: ic.allocate(
+            d, cost=np.linspace(1, 3, len(d.populations)), power=0.8, prevalence_margin=0.05
+        ),
+        "`compromise`": lambda d: ic.compromise(d, prevalence_margin=0.05),
+        "`compare_designs`": ic.compare_designs,
+        "`compare_questions`, 10 candidates": lambda d: ic.compare_questions(
+            [ic.Poisson(m) for m in range(1, 11)], d.prevalence
+        ),
+        "`simulate_estimates`, 10,000 replicates": lambda d: ic.simulate_estimates(d, 10**5),
+    }
+    rows = (
+        [name, *(duration(seconds(functools.partial(task, design(count)))) for count in (2, 20))]
+        for name, task in tasks.items()
+    )
+    markdown("By the number of populations", ["Task", "2", "20"], rows)
+    plan = ["--prevalence", "0.1,0.2", "--neutral", "2"]
+    commands = {
+        "`itemcount paper`": command("paper"),
+        "`itemcount plan --simulate`": command("plan", *plan, "--simulate"),
+        "`itemcount plan --compare-designs`": command("plan", *plan, "--compare-designs"),
+        "`itemcount simulate`, 100 cells": command(
+            "simulate", *plan, "--n-total", ",".join(map(str, range(100, 10_100, 100)))
+        ),
+    }
+    markdown(
+        "Other commands, on two cores",
+        ["Command", "Time"],
+        ([name, duration(seconds(call))] for name, call in commands.items()),
+    )
+
+
+SECTIONS = (against_peers, start_up, by_rows, by_populations)

@@ -1,0 +1,36 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+from itemcount._cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line in this process. An exception, and so a traceback, fails the test."""
+
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    def run(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        data = (
+            json.loads(out, parse_constant=refuse) if "--json" in arguments and not status else None
+        )
+        return SimpleNamespace(status=status, out=out, err=err, data=data)
+
+    return run

@@ -1,0 +1,61 @@
+"""The diagnostics find what they look for, and otherwise keep their size."""
+
+import itemcount as ic
+import numpy as np
+import pytest
+from scipy import stats
+from support import COLUMNS, SAMPLING, monte_carlo, respondents
+
+
+@pytest.mark.parametrize(
+    ("neutral", "family"),
+    [
+        (ic.Poisson(2), "poisson"),
+        (ic.NegativeBinomial(2, 5), "negbin"),
+        (stats.binom(4, 0.5), None),
+    ],
+)
+def test_the_family_is_recognised(neutral, family):
+    design, rng = ic.Design.classic(0.2, neutral), np.random.default_rng(1)
+    found = [ic.diagnose(design.draw(2000, rng=rng)).family[1] for _ in range(300)]
+    assert found.count(family) / 300 > 0.99 - monte_carlo(0.99, 300)
+
+
+@pytest.mark.parametrize("neutral", [ic.Poisson(2), ic.NegativeBinomial(2, 5)], ids=str)
+@pytest.mark.parametrize(("prevalence", "size"), [(0, 500), (0.3, 50), (1, 500)])
+def test_no_check_exceeds_its_size(neutral, prevalence, size):
+    design, rng = (
+        ic.Design.classic(prevalence, neutral, treatment_share=2),
+        np.random.default_rng(2),
+    )
+    pvalues = np.array(
+        [
+            [c.pvalue for c in ic.diagnose(design.draw(3 * size, rng=rng)).checks]
+            for _ in range(1500)
+        ]
+    )
+    assert ((pvalues < 0.01).mean(axis=0) < 0.01 + monte_carlo(0.01, 1500)).all()
+
+
+@pytest.mark.parametrize("sampling", [{}, SAMPLING], ids=["simple", "complex"])
+@pytest.mark.parametrize(("shift", "words"), [(-1, "too low"), (2, "too high"), (0, "consistent")])
+def test_a_design_effect_is_found(sampling, shift, words):
+    frame = respondents(3, 6000)
+    frame["answer"] = np.maximum(frame["answer"] + shift * frame["treated"], 0)
+    check = ic.diagnose(ic.Survey.from_frame(frame, **COLUMNS, **sampling)).checks[0]
+    assert (check.name, check.passed) == ("design effect", shift == 0)
+    assert words in check.verdict
+
+
+def test_maximum_likelihood_is_seen_to_fail_on_underdispersed_answers():
+    found = ic.diagnose(ic.Design.classic(0.2, stats.binom(4, 0.5)).draw(4000, rng=4))
+    assert [check.name for check in found.failed] == [
+        "family",
+        "maximum likelihood against moments",
+    ]
+
+
+def test_a_shared_design_without_a_control_group():
+    found = ic.diagnose(ic.Design.shared((0.2, 0.3), ic.NegativeBinomial(2, 6)).draw(4000, rng=5))
+    assert dict(found.family) == {1: "negbin", 2: "negbin"}
+    assert sum(value for name, value in found.frequencies[0].items() if name[0].isdigit()) == 2000

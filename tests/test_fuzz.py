@@ -1,0 +1,342 @@
+"""Seeded fuzzing: any input gives a result without NaN, or an `InputError`."""
+
+import contextlib
+import inspect
+import math
+import pickle
+from collections.abc import Mapping
+
+import itemcount as ic
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from itemcount import _core
+from itemcount._simulation.estimates import estimates_study
+from itemcount._simulation.power import power_study
+from support import COLUMNS, EXPORTS, FLAGS, respondents
+
+pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
+
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    3,
+    0.5,
+    1e-300,
+    1e300,
+    10**400,
+    math.nan,
+    math.inf,
+    "",
+    "t",
+    b"t",
+    1j,
+    [],
+    [0.5],
+    [[1], [1, 2]],
+    {},
+    {1: 2},
+    np.array([1, 2]),
+    object(),
+]
+junk = st.sampled_from(JUNK)
+anything = st.floats() | st.integers(-3, 5).map(float)
+tables = st.dictionaries(
+    st.integers(0, 6) | st.sampled_from([40, 700]),
+    st.integers(1, 5) | st.sampled_from([10**4, 10**12]),
+    min_size=1,
+    max_size=5,
+).map(ic.Counts.from_table)
+extremes = st.sampled_from([0, 1e-12, 1e-3, 0.3, 0.5, 1 - 1e-12, 1])
+neutrals = st.sampled_from(
+    [
+        *map(ic.Poisson, (0, 1e-12, 0.01, 2, 5000)),
+        ic.NegativeBinomial(0.01, 5),
+        ic.NegativeBinomial(2, 3),
+        ic.Empirical([0, 90]),
+    ]
+)
+
+
+def has_nan(value):
+    if isinstance(value, float | np.ndarray):
+        return np.isnan(value).any()
+    if isinstance(value, ic.Table):
+        value = value.to_dict()
+    if isinstance(value, Mapping):
+        return any(map(has_nan, value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(has_nan, value))
+    fields = vars(value) if hasattr(value, "_summary") and hasattr(value, "__dict__") else {}
+    return any(has_nan(item) for name, item in fields.items() if name[0] != "_")
+
+
+def sound(function, *arguments, **options):
+    try:
+        found = function(*arguments, **options)
+    except ic.InputError:
+        return None
+    assert not has_nan(found)
+    if hasattr(found, "_summary"):
+        assert "nan" not in str(found).split()
+        assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
+    return found
+
+
+DESIGN, FRAME = ic.Design.classic((0.1, 0.2), ic.Poisson(2)), respondents(1, 300)
+SURVEY, FEW = DESIGN.draw(200, rng=1), {"replicates": 20}
+GOOD = {
+    ic.Counts: {"answers": [0, 1]},
+    ic.Counts.from_table: {"table": {0: 2}},
+    ic.Poisson: {"mean": 2},
+    ic.Poisson(2).pmf: {"k": 1},
+    ic.Poisson(2).sample: {"size": 3},
+    ic.NegativeBinomial: {"mean": 1, "variance": 2},
+    ic.NegativeBinomial.from_paper: {"r": 2, "p": 0.2},
+    ic.NegativeBinomial.fit: {"answers": [0, 1, 5]},
+    ic.Empirical: {"answers": [0, 1]},
+    ic.Survey.classic: {"treatment": [[1, 2]], "control": [[0, 1]]},
+    ic.Survey.shared: {"treatment": [[1, 2], [0, 1]]},
+    ic.Survey.from_frame: {"frame": FRAME, **COLUMNS},
+    SURVEY.to_frame: {},
+    ic.Design.classic: {"prevalence": (0.1, 0.2), "neutral": ic.Poisson(2)},
+    ic.Design.shared: {"prevalence": (0.1, 0.2), "neutral": ic.Poisson(2)},
+    DESIGN.draw: {"n_total": 40},
+    ic.fit: {"survey": SURVEY, "family": "poisson", "algorithm": "em"},
+    ic.fit(SURVEY, family="poisson").confidence_interval: {"population": 1},
+    ic.privacy: {"neutral": ic.Poisson(2), "prevalence": 0.2},
+    ic.compare_questions: {"candidates": [ic.Poisson(2)], "prevalence": (0.1, 0.2)},
+    ic.compromise: {"design": DESIGN, "prevalence_margin": 0.1},
+    ic.regress: {"formula": "answer ~ age", "frame": FRAME, "treated": "treated"},
+    ic.regress("answer ~ region", FRAME, treated="treated").adjusted_difference: {},
+    ic.regress("answer ~ age", FRAME, treated="treated").predict: {"frame": FRAME},
+    ic.sweep: {"designs": DESIGN, "n_total": 40, **FEW},
+    **{
+        f: {"survey": SURVEY}
+        for f in (
+            ic.prevalence,
+            ic.compare,
+            ic.homogeneity,
+            ic.pairwise,
+            ic.diagnose,
+            ic.direct_gap,
+            ic.analyze,
+        )
+    },
+    **{f: {"design": DESIGN} for f in (ic.sample_size, ic.allocate, ic.compare_designs)},
+    **{f: {"design": DESIGN, "n_total": 4000} for f in (ic.power, ic.detectable_difference)},
+    **{
+        f: {"design": DESIGN, "n_total": 40, **FEW}
+        for f in (ic.simulate_power, ic.simulate_estimates)
+    },
+}
+
+
+@pytest.mark.parametrize("function", GOOD, ids=lambda function: function.__qualname__)
+def test_junk_in_each_argument(function):
+    for name in inspect.signature(function).parameters:
+        for value in JUNK:
+            try:
+                sound(function, **GOOD[function] | {name: value})
+            except Exception as error:
+                raise AssertionError(f"{name}={value!r:.40}") from error
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(tables, min_size=4, max_size=4),
+    st.sampled_from(["classic", "shared", "control"]),
+    st.sampled_from(["poisson", "negbin"]),
+)
+def test_odd_surveys(groups, kind, family):
+    control = {"classic": groups[2:], "shared": None, "control": groups[2]}[kind]
+    survey = sound(
+        ic.Survey.classic if kind == "classic" else ic.Survey.shared, groups[:2], control
+    )
+    if survey is not None:
+        for function in (ic.prevalence, ic.compare, ic.homogeneity, ic.diagnose):
+            sound(function, survey)
+        sound(ic.fit, survey, family=family, algorithm="em", max_iterations=5)
+        sound(ic.compare, survey, method="restricted", family=family, estimator="ml")
+        sound(ic.compare, survey, method="likelihood-ratio", family=family)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(extremes, min_size=1, max_size=3),
+    neutrals,
+    st.booleans(),
+    st.sampled_from([1, 1e-3, 50]),
+    st.sampled_from([12, 10**4, 10**9]),
+    st.sampled_from(["corrected", "restricted", "homogeneity", "likelihood-ratio"]),
+)
+def test_odd_designs(prevalence, neutral, shared, share, n_total, method):
+    design = (ic.Design.shared if shared else ic.Design.classic)(
+        prevalence, neutral, control_share=share
+    )
+    sound(ic.power, design, n_total, method=method)
+    sound(ic.sample_size, design, method=method)
+    sound(ic.allocate, design, budget=n_total, method=method)
+    sound(ic.detectable_difference, design, n_total, method=method)
+    sound(ic.compare_designs, design)
+    sound(ic.privacy, neutral, prevalence[0])
+    sound(ic.simulate_power, design, n_total, method=method, replicates=9, rng=1)
+    sound(ic.simulate_estimates, design, n_total, replicates=9, rng=1, keep_estimates=True)
+
+
+@settings(max_examples=200)
+@given(
+    st.integers(0, 10**6),
+    st.integers(4, 60),
+    st.sampled_from([("linear", None), ("logistic", None), ("ml", "poisson"), ("ml", "negbin")]),
+    st.sampled_from([None, "psu"]),
+)
+def test_small_regressions(seed, count, model, cluster):
+    found = sound(
+        ic.regress,
+        "answer ~ region + age",
+        respondents(seed, count),
+        treated="treated",
+        model=model[0],
+        family=model[1],
+        cluster=cluster,
+    )
+    if found is not None:
+        sound(found.adjusted_difference, "region")
+
+
+@contextlib.contextmanager
+def without_panic():
+    """A panic is a `BaseException`, and passes through."""
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        yield
+
+
+small = st.integers(0, 3)
+layouts = st.tuples(small, st.lists(small, max_size=4)) | st.sampled_from(
+    [(2, [0, 1, 0, 1]), (2, [0, 0]), (1, [0, 0])]
+)
+pairs = st.tuples(small, st.none() | small)
+
+
+@settings(max_examples=400)
+@given(layouts, st.data(), pairs, anything, anything)
+def test_the_binding(layout, data, pair, a, b):
+    frequencies = st.lists(
+        st.integers(0, 4) | st.sampled_from([-1, 2**62]), min_size=1, max_size=5
+    ).map(np.array)
+    survey = layout, [data.draw(frequencies) for _ in layout[1]]
+    negbin = [data.draw(st.booleans()) for _ in set(layout[1])]
+    column = np.array([1.0, abs(a) % 7, 0.0])
+    rows = (
+        "likelihood",
+        (column, column, column * b),
+        (column[None], np.array([[1.0, a, 0]]), column[None]),
+    )
+    calls = [
+        lambda: _core.estimate(survey, pair, "restricted", ("ml", "moments")),
+        lambda: _core.estimate(survey, pair, "corrected", ("", "")),
+        lambda: _core.homogeneity(survey),
+        lambda: _core.fit(survey, negbin, None),
+        lambda: _core.fit(survey, negbin, ([0.5] * layout[0], a, 3)),
+        lambda: _core.signed_roots(survey, negbin, pair, [0.0, a]),
+        lambda: _core.log_pmf(a, b, 5),
+        lambda: _core.sample((a, b), 5, bytes(32)),
+        lambda: _core.sample(np.array([a, b]), 5, bytes(32)),
+        lambda: _core.draw([((1.0, a), b, 3)], bytes(32)),
+        lambda: _core.tabulate(np.array([a, 1, b])[::2]),
+        lambda: _core.regress(rows, [a, b, 0.0], 5),
+        lambda: _core.regression_expected(rows, [a, b, 0.0], 4),
+        lambda: _core.read_delimited(b"a,b\n1,2", 1, lambda _: (pair[0], 0, 1, [(pair[0], True)])),
+    ]
+    for study, _ in (
+        power_study(DESIGN, 40, 9, 1, "homogeneity"),
+        estimates_study(DESIGN, 40, 9, 1),
+    ):
+        groups = [((abs(a), abs(b)), 0.5, 5)] * len(layout[1])
+        changed = study._replace(
+            layout=layout, negbin=negbin, groups=groups, critical=(a, [b]), parts=(pair[0] // 3, 1)
+        )
+        calls.append(lambda changed=changed: _core.simulate([changed], pair[0], None))
+    for call in calls:
+        with np.errstate(all="ignore"), without_panic():
+            call()
+
+
+SAMPLES = [path.read_bytes() for path in sorted(EXPORTS.glob("*.[ct]*"))]
+PIECES = [
+    b"",
+    b'"',
+    b",",
+    b";",
+    b"\n",
+    b"\r",
+    b"\0",
+    b"\xff",
+    b"-",
+    b".",
+    b"1e999",
+    b"9" * 400,
+    b"nan",
+    b"inf",
+    b"\xc2\xb2",
+    b"\xd9\xa3",
+    b"=",
+    b" ",
+]
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from(SAMPLES),
+    st.lists(
+        st.tuples(st.integers(0, 2500), st.integers(0, 4) | st.just(9999), st.sampled_from(PIECES)),
+        max_size=3,
+    ),
+    st.integers(0, 3),
+)
+def test_damaged_files_from_the_command_line(command, tmp_path, content, edits, task):
+    for start, length, piece in edits:
+        content = content[:start] + piece + content[start + length :]
+    (path := tmp_path / "survey.csv").write_bytes(content)
+    arguments = [
+        ["analyze", path, *FLAGS],
+        ["analyze", path, *FLAGS, "--weights", "id", "--cluster", "id"],
+        ["analyze", path, *FLAGS, "--frequency", "id", "--shared", "--where", "id>3"],
+        ["regress", path, "--formula", "answer ~ region + id", "--treated", "treated"],
+    ][task]
+    done = command(*arguments, "--json")
+    assert (done.status, done.err) == (0, "") or (done.status, done.out, done.err[:17]) == (
+        1,
+        "",
+        "itemcount: error:",
+    )
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".sav", ".dta", ".parquet"])
+def test_damaged_binary_files(command, tmp_path, suffix):
+    import pandas as pd
+    import pyreadstat
+
+    path, frame, rng = (
+        tmp_path / f"survey{suffix}",
+        pd.read_csv(EXPORTS / "clean.csv"),
+        np.random.default_rng(1),
+    )
+    writers = {
+        ".xlsx": pd.DataFrame.to_excel,
+        ".sav": pyreadstat.write_sav,
+        ".dta": pyreadstat.write_dta,
+        ".parquet": pd.DataFrame.to_parquet,
+    }
+    writers[suffix](frame, str(path))
+    whole = path.read_bytes()
+    for _ in range(60):
+        damaged = bytearray(whole[: rng.choice([len(whole), rng.integers(1, len(whole))])])
+        damaged[rng.integers(len(damaged))] = rng.integers(256)
+        path.write_bytes(damaged)
+        assert command("analyze", path, *FLAGS).status in (0, 1)

@@ -1,0 +1,101 @@
+"""Real surveys give R's results, from the command line."""
+
+import pytest
+from pytest import approx
+from support import real_data
+
+KOREA = ["--treated", "treat", "--treated-value", "1", "--control-value", "0", "--json"]
+NHANES = ["--treated", "treated", "--population", "sex", "--weights", "weight", "--json"]
+DESIGN = ["--strata", "stratum", "--cluster", "psu"]
+
+
+def pair(result):
+    return [result.get("estimate", result.get("difference")), result["standard_error"]]
+
+
+def test_korea(command):
+    data = command(
+        "analyze",
+        real_data("korea_list_experiment.csv"),
+        "--answer",
+        "y",
+        "--population",
+        "male",
+        *KOREA,
+    ).data
+    assert pair(data["prevalence"]["0"]) == approx([0.33268, 0.101691], abs=5e-6)
+    assert pair(data["prevalence"]["1"]) == approx([0.28459, 0.087014], abs=5e-6)
+    assert pair(data["comparison"]) == approx([-0.0480841165, 0.1338377325], abs=1e-9)
+    assert data["comparison"]["pvalue"] == approx(0.7195141, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "wanted", "tolerance"),
+    [
+        (
+            "linear",
+            [
+                0.1421710403,
+                0.2568351971,
+                -0.0182988974,
+                0.1356498666,
+                0.0558235508,
+                0.0460612924,
+                -0.1156460526,
+                0.1493099318,
+            ],
+            {"abs": 1e-8},
+        ),
+        # R's model of the neutral mean is logistic and ours log-linear, so these are only close.
+        (
+            "logistic",
+            [-1.52500, 1.27931, -0.11460, 0.64493, 0.24112, 0.22687, -0.50069, 0.67784],
+            {"rel": 0.01},
+        ),
+    ],
+)
+def test_korea_regression(command, model, wanted, tolerance):
+    formula = ["--formula", "y ~ male + age10 + college", "--model", model]
+    data = command("regress", real_data("korea_list_experiment.csv"), *formula, *KOREA).data
+    assert [
+        value for term in data["regression"]["sensitive"].values() for value in pair(term)
+    ] == approx(wanted, **tolerance)
+
+
+@pytest.mark.parametrize(("flags", "error"), [(DESIGN, 0.1077064750), ([], 0.1377600421)])
+def test_nhanes(command, flags, error):
+    data = command(
+        "analyze", real_data("nhanes_constructed.csv"), "--answer", "answer", *NHANES, *flags
+    ).data
+    assert pair(data["comparison"]) == approx([0.1207418892, error], abs=1e-8)
+    assert (data["comparison"]["df"] == 33) == bool(flags)
+
+
+def test_nhanes_regression(command):
+    data = command(
+        "regress",
+        real_data("nhanes_constructed.csv"),
+        "--formula",
+        "answer ~ sex + age",
+        *NHANES,
+        *DESIGN,
+    ).data
+    for found in (data["regression"]["sensitive"]["sex[T.male]"], data["adjusted_difference"]):
+        assert pair(found) == approx([0.1141481621, 0.1023490441], abs=1e-8)
+
+
+def test_doctor_visits_as_a_pilot(command):
+    pilot = [
+        "--pilot",
+        real_data("doctor_visits.csv"),
+        "--answer",
+        "visits",
+        "--frequency",
+        "respondents",
+    ]
+    data = command(
+        "plan", "--prevalence", "0.1,0.2", *pilot, "--simulate", "--seed", 1, "--json"
+    ).data
+    neutral = data["plan"]["design"]["neutral"]["1"]
+    assert (neutral["mean"], neutral["variance"]) == approx((2.86, 20.3), rel=1e-3)
+    assert data["simulation"]["power"] == approx(0.8, abs=0.01)
