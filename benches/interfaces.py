@@ -1,5 +1,6 @@
 """Analysis, planning and regression beside their peers, and every interface at three sizes."""
 
+import compileall
 import functools
 import os
 import subprocess
@@ -164,6 +165,7 @@ def against_peers():
 
 
 def start_up():
+    compileall.compile_dir(Path(ic.__file__).parent, quiet=1)  # as an installer does
     base = "import numpy, scipy.special"
     timed = "import time; start = time.perf_counter(); {}; print(time.perf_counter() - start)"
 

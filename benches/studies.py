@@ -29,7 +29,7 @@ def overdispersed(mean):
 # Each study takes its cell and gives our call and the baseline's. The design is built inside ours.
 
 
-def test_2(neutrals, p, n, replicates=TESTS):
+def restricted_classic(neutrals, p, n, replicates=TESTS):
     questions = list(map(ours, neutrals))
     means = [question.mean for question in questions]
     return (
@@ -44,7 +44,7 @@ def test_2(neutrals, p, n, replicates=TESTS):
     )
 
 
-def test_7(neutrals, p, n, replicates=TESTS):
+def restricted_shared(neutrals, p, n, replicates=TESTS):
     question = ours(neutrals[0])
     return (
         lambda: ic.simulate_power(
@@ -125,12 +125,12 @@ def targets():
         list(paper_cells("shared", "mse")),
     )
     rows = [
-        ("Test (2)", "15x, 30x", test_2, classic, other_cells(), TESTS),
-        ("Test (7), Poisson", "10x, 20x", test_7, shared, other_cells(), TESTS),
+        ("Test (2)", "15x, 30x", restricted_classic, classic, other_cells(), TESTS),
+        ("Test (7), Poisson", "10x, 20x", restricted_shared, shared, other_cells(), TESTS),
         (
             "Test (7), negative binomial",
             "10x, 20x",
-            test_7,
+            restricted_shared,
             negbin,
             other_cells(overdispersed),
             TESTS,
@@ -170,13 +170,13 @@ def extremes():
     }
 
     def speed_up(study, cell):
-        if cell[0][0] is tail and study not in (test_7, welch):
+        if cell[0][0] is tail and study not in (restricted_shared, welch):
             return ""
         fits = study in (global_fit, plain_em)
         own, other = (seconds(call) for call in study(*cell, *[2000] * (fits and len(cell) == 3)))
         return ratio(other / own)
 
-    studies = (test_2, test_7, welch, global_fit, plain_em, sample)
+    studies = (restricted_classic, restricted_shared, welch, global_fit, plain_em, sample)
     header = ["Case", "Test (2)", "Test (7)", "Default", "Global ML", "EM", "`.sample`"]
     markdown(
         "Extreme cases",

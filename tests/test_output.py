@@ -60,9 +60,18 @@ def test_results_are_frozen_picklable_and_safe_to_show(result):
     )
     assert " at 0x" not in repr(result) + json.dumps(result.to_dict())
     html = result._repr_html_()
-    assert {element.tag for element in ElementTree.fromstring(html).iter()} <= set(
-        ["div", "h4", "p", "table", "thead", "tbody", "tr", "th", "td", "span"]
-    )
+    assert {element.tag for element in ElementTree.fromstring(html).iter()} <= {
+        "div",
+        "h4",
+        "p",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+        "span",
+    }
     assert "$" not in html.replace("<span>$</span>", "")
     with pytest.raises(AttributeError):
         result.mean = 1

@@ -8,6 +8,8 @@ use crate::likelihood::terms::DISPERSION;
 
 /// It has converged when a full step would gain less than this.
 const TOLERANCE: f64 = 1e-10;
+/// A step this short is taken without a look at where it lands: the error left is its square.
+const LAST_STEP: f64 = 1e-4;
 /// The columns are standardised, so a longer step than this is a leap in the dark.
 const LONGEST_STEP: f64 = 2.0;
 
@@ -36,15 +38,23 @@ pub fn maximise<E>(
             break gain < TOLERANCE && !damped;
         }
         iterations += 1;
+        let stepped = |length: f64| {
+            let mut next: Vec<f64> =
+                theta.iter().zip(&step).map(|(value, step)| value + length * step).collect();
+            next[data.span(DISPERSION)].iter_mut().for_each(|value| *value = value.max(0.0));
+            next
+        };
+        if step.amax() < LAST_STEP && !damped {
+            (theta, at.value) = (stepped(1.0), at.value + gain / 2.0);
+            break true;
+        }
         let relative = |i: usize| {
             step[i].abs() / if data.span(DISPERSION).contains(&i) { 1.0 + theta[i] } else { 1.0 }
         };
         let mut length =
             (LONGEST_STEP / (0..theta.len()).map(relative).fold(0.0, f64::max)).min(1.0);
         (theta, at) = loop {
-            let mut next: Vec<f64> =
-                theta.iter().zip(&step).map(|(value, step)| value + length * step).collect();
-            next[data.span(DISPERSION)].iter_mut().for_each(|value| *value = value.max(0.0));
+            let next = stepped(length);
             let there = evaluate(&next)?;
             // A sum over many rows is this uncertain, and the last gains are smaller.
             if there.value >= at.value - 1e-13 * at.value.abs() {

@@ -4,10 +4,10 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::lanes::*;
 use crate::likelihood::log_steps;
-use crate::likelihood::terms::{DISPERSION, Local, Mixture, Neutral, PREVALENCE, lift};
+use crate::likelihood::terms::{DISPERSION, Local, MEAN, Mixture, Neutral, PREVALENCE, lift};
 
 /// Rows go in blocks of this many vectors, so that the Hessian's products run in cache.
-const BLOCK: usize = 32;
+const BLOCK: usize = 16;
 /// Predictors are cut here, beyond which nothing changes but for overflow.
 const MOST_PREDICTOR: f64 = 35.0;
 
@@ -42,6 +42,8 @@ struct Rows<S: Simd> {
     first: [Lanes<S>; 3],
     second: [[Lanes<S>; 3]; 3],
 }
+
+type Block<S> = [Lanes<S>; BLOCK];
 
 /// For each dispersion and answer: Σ log(1 + step × φ) − log k!, and two derivatives.
 type Steps = Vec<Vec<[f64; 3]>>;
@@ -83,22 +85,49 @@ impl Data<'_> {
         tables
     }
 
-    /// The mean, dispersion and prevalence of the eight rows from `row` on.
+    /// Copies the block of rows from `start` on into `columns`, and returns its three predictors.
     #[inline(always)]
-    fn parameters<S: Simd>(&self, simd: S, theta: &[f64], row: usize) -> [Lanes<S>; 3] {
-        let mut predictors = [splat(simd, 0.0); 3];
-        let mut coefficients = theta.iter();
-        for (predictor, columns) in predictors.iter_mut().zip(&self.columns) {
-            for (column, &coefficient) in columns.iter().zip(&mut coefficients) {
-                *predictor += load(simd, column, row, 0.0) * coefficient;
+    fn predictors<S: Simd>(
+        &self,
+        simd: S,
+        theta: &[f64],
+        start: usize,
+        columns: &mut [Block<S>],
+    ) -> [Block<S>; 3] {
+        let mut predictors = [[splat(simd, 0.0); BLOCK]; 3];
+        let mut terms = columns.iter_mut().zip(theta);
+        for (predictor, sources) in predictors.iter_mut().zip(&self.columns) {
+            for (source, (column, &coefficient)) in sources.iter().zip(&mut terms) {
+                match source.get(start..start + BLOCK * LANES) {
+                    Some(whole) => {
+                        for (lanes, values) in column.iter_mut().zip(whole.as_chunks::<LANES>().0) {
+                            *lanes = Lanes::load_array_ref(simd, values);
+                        }
+                    }
+                    None => {
+                        for (vector, lanes) in column.iter_mut().enumerate() {
+                            *lanes = load(simd, source, start + vector * LANES, 0.0);
+                        }
+                    }
+                }
+                for (sum, lanes) in predictor.iter_mut().zip(&*column) {
+                    *sum += *lanes * coefficient;
+                }
             }
         }
-        let [mean, dispersion, prevalence] = predictors;
+        predictors
+    }
+
+    /// The mean, dispersion and prevalence of the eight rows from `row` on.
+    #[inline(always)]
+    fn parameters<S: Simd>(&self, predictors: &[Block<S>; 3], row: usize) -> [Lanes<S>; 3] {
+        let vector = row / LANES % BLOCK;
+        let (mean, prevalence) = (predictors[MEAN][vector], predictors[PREVALENCE][vector]);
         let odds_against = each(-prevalence.max(-MOST_PREDICTOR).min(MOST_PREDICTOR), f64::exp);
         [
             each(mean.max(-MOST_PREDICTOR).min(MOST_PREDICTOR), f64::exp),
-            dispersion,
-            load(simd, self.treated, row, 0.0) / (1.0 + odds_against),
+            predictors[DISPERSION][vector],
+            load(mean.token(), self.treated, row, 0.0) / (1.0 + odds_against),
         ]
     }
 
@@ -106,11 +135,11 @@ impl Data<'_> {
     fn rows<S: Simd, const NB: bool>(
         &self,
         simd: S,
-        theta: &[f64],
+        predictors: &[Block<S>; 3],
         steps: &Steps,
         row: usize,
     ) -> Rows<S> {
-        let [mean, dispersion, prevalence] = self.parameters(simd, theta, row);
+        let [mean, dispersion, prevalence] = self.parameters(predictors, row);
         let (answer, weight) =
             (load(simd, self.answers, row, 0.0), load(simd, self.weights, row, 0.0));
         let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
@@ -167,19 +196,23 @@ impl Data<'_> {
         mut scores: Option<&mut [Vec<f64>; 3]>,
     ) -> Evaluation {
         let (steps, width, zero) = (self.steps(simd, theta), self.width(), splat(simd, 0.0));
+        let spans = [0, 1, 2].map(|axis| self.span(axis));
         let axes: Vec<usize> = (0..3).flat_map(|axis| self.span(axis).map(move |_| axis)).collect();
         let (mut value, mut gradient, mut hessian) =
-            (0.0, vec![zero; width], vec![zero; width * width]);
+            (0.0, vec![zero; width], vec![zero; width * (width + 1) / 2]);
         let mut columns = vec![[zero; BLOCK]; width];
         let (mut first, mut second) = ([[zero; BLOCK]; 3], [[[zero; BLOCK]; 3]; 3]);
         for start in (0..self.answers.len()).step_by(BLOCK * LANES) {
+            let predictors = self.predictors(simd, theta, start, &mut columns);
             let mut block_value = zero;
             for vector in 0..BLOCK {
                 // Rows past the end have no weight.
                 let row = start + vector * LANES;
                 let rows = match self.criterion {
-                    Criterion::NegativeBinomial => self.rows::<S, true>(simd, theta, &steps, row),
-                    _ => self.rows::<S, false>(simd, theta, &steps, row),
+                    Criterion::NegativeBinomial => {
+                        self.rows::<S, true>(simd, &predictors, &steps, row)
+                    }
+                    _ => self.rows::<S, false>(simd, &predictors, &steps, row),
                 };
                 block_value += rows.value;
                 for a in 0..3 {
@@ -193,20 +226,21 @@ impl Data<'_> {
                         );
                     }
                 }
-                for (block, column) in columns.iter_mut().zip(self.columns.iter().flatten()) {
-                    block[vector] = load(simd, column, row, 0.0);
-                }
             }
             value += block_value.iter().sum::<f64>();
             for (i, &a) in axes.iter().enumerate() {
                 gradient[i] += dot(&columns[i], &first[a]);
-                for (b, second) in second[a].iter().enumerate().take(a + 1) {
+                for (b, second) in
+                    second[a].iter().enumerate().take(a + 1).filter(|(b, _)| !spans[*b].is_empty())
+                {
                     let mut weighted = columns[i];
                     for (weighted, second) in weighted.iter_mut().zip(second) {
                         *weighted *= *second;
                     }
-                    for j in self.span(b).take_while(|&j| j <= i) {
-                        hessian[i * width + j] += dot(&weighted, &columns[j]);
+                    let others = spans[b].start..spans[b].end.min(i + 1);
+                    let sums = &mut hessian[i * (i + 1) / 2..][others.clone()];
+                    for (sum, other) in sums.iter_mut().zip(&columns[others]) {
+                        *sum += dot(&weighted, other);
                     }
                 }
             }
@@ -216,7 +250,7 @@ impl Data<'_> {
             value,
             gradient: DVector::from_iterator(width, gradient.iter().map(total)),
             hessian: DMatrix::from_fn(width, width, |i, j| {
-                total(&hessian[i.max(j) * width + i.min(j)])
+                total(&hessian[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)])
             }),
         }
     }
@@ -226,8 +260,12 @@ impl Data<'_> {
     pub fn expected<S: Simd>(&self, simd: S, theta: &[f64], length: usize) -> [Vec<f64>; 2] {
         let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
         let mut sums = vec![[zero; 2]; length];
+        let (mut columns, mut predictors) = (vec![[zero; BLOCK]; self.width()], [[zero; BLOCK]; 3]);
         for row in (0..self.answers.len()).step_by(LANES) {
-            let [mean, dispersion, prevalence] = self.parameters(simd, theta, row);
+            if row % (BLOCK * LANES) == 0 {
+                predictors = self.predictors(simd, theta, row, &mut columns);
+            }
+            let [mean, dispersion, prevalence] = self.parameters(&predictors, row);
             let (neutral, treated) =
                 (Neutral::<S, true>::new(mean, dispersion), load(simd, self.treated, row, 0.0));
             let mut chance =
@@ -247,7 +285,7 @@ impl Data<'_> {
 
 /// Four running sums, so that the additions do not wait for each other.
 #[inline(always)]
-fn dot<S: Simd>(a: &[Lanes<S>; BLOCK], b: &[Lanes<S>; BLOCK]) -> Lanes<S> {
+fn dot<S: Simd>(a: &Block<S>, b: &Block<S>) -> Lanes<S> {
     let mut sums = [splat(a[0].token(), 0.0); 4];
     for index in 0..BLOCK {
         sums[index % 4] += a[index] * b[index];

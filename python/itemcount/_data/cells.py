@@ -48,7 +48,7 @@ def spellings(value: object, labels: Mapping[Any, str]) -> set[str]:
     """The keys by which a user may name a value: as it stands, as a number, or by its label."""
     if value is None:
         return set()
-    found = {key(labels[value])} if value in labels else set()
+    found = {key(labels[value])} if labels and value in labels else set()
     if isinstance(value, str):
         value = unquoted(value)
         number = number_of(value, "," if "," in value else ".")

@@ -297,6 +297,8 @@ def _conditions(where: Where) -> list[tuple[str, str, list[object]]]:
 
 
 def _codes_for(name: str, given: Codes, general: bool) -> set[str]:
+    if given is None:
+        return set()
     by_column = given if isinstance(given, Mapping) else {"*": given}
     chosen = (
         v

@@ -26,15 +26,12 @@ _BLOCK = 8192
 class Problem(NamedTuple):
     answers: Floats
     treated: Floats
+    weights: Floats
     neutral: Floats
     sensitive: Floats
     names: tuple[Sequence[str], Sequence[str]]
     """The neutral and the sensitive terms."""
     design: SamplingDesign | None
-
-    @property
-    def weights(self) -> Floats:
-        return np.ones(len(self.answers)) if self.design is None else self.design.weights
 
 
 class Solution(NamedTuple):
@@ -59,6 +56,9 @@ def require_identified(problem: Problem) -> None:
             raise InputError(
                 f"the {arm} group has {inside.sum():.0f} respondents, too few for {len(names)} terms"
             )
+        # Terms that vary independently in the first rows do so in all.
+        if np.linalg.eigvalsh(_gram(matrix[:, :512], inside[:512]))[0] > 1e-10 * len(inside):
+            continue
         gram = _gram(matrix, inside) / inside.sum()
         if np.linalg.eigvalsh(gram)[0] > 1e-10:
             continue
@@ -122,15 +122,17 @@ def linear(problem: Problem) -> Solution:
 
 def logistic(problem: Problem) -> Solution:
     """The neutral mean from the controls, by Poisson's estimating equations, then the prevalence by least squares."""
-    y, treated, z, x = problem[:4]
-    weights, nothing = problem.weights, np.empty((0, len(y)))
+    y, treated, weights, z, x = problem[:5]
+    nothing = np.empty((0, len(y)))
     control_weights, treated_weights = weights * (1 - treated), weights * treated
     neutral_start, sensitive_start = _start(problem)
     first = _climb(
         ("likelihood", (y, 0 * y, control_weights), (z, nothing, nothing)), neutral_start
     )
-    first_bread = _inverse(-first["hessian"], first["converged"], problem.names[0], ())
     mean = np.exp(np.minimum(first["theta"] @ z, 35))
+    first_bread = _inverse(
+        _gram(z, control_weights * mean), first["converged"], problem.names[0], ()
+    )
     second = _climb(
         ("least squares", (y - mean, treated, treated_weights), (nothing, nothing, x)),
         sensitive_start,
@@ -157,8 +159,8 @@ def logistic(problem: Problem) -> Solution:
 
 def likelihood(problem: Problem, indicators: Floats) -> Solution:
     """`indicators` has a row for each dispersion, and none in the Poisson family."""
-    y, treated, z, x = problem[:4]
-    data = ("likelihood", (y, treated, problem.weights), (z, indicators, x))
+    y, treated, weights, z, x = problem[:5]
+    data = ("likelihood", (y, treated, weights), (z, indicators, x))
     neutral_start, sensitive_start = _start(problem)
     spread = max(y.var() - y.mean(), 0) / y.mean() ** 2 if len(indicators) else 0
     found = _climb(
@@ -194,7 +196,8 @@ def _gram(matrix: Floats, weights: Floats) -> Any:
 def _start(problem: Problem) -> list[Floats]:
     """The coefficients that give everyone the overall neutral mean and prevalence."""
     treated, answers = problem.treated, problem.answers
-    control, treatment = (answers @ inside / inside.sum() for inside in (1 - treated, treated))
+    total, count = answers @ treated, treated.sum()
+    control, treatment = (answers.sum() - total) / (len(answers) - count), total / count
     if control == 0:
         raise InputError(
             "the control group answered only zeros, so its mean has no logarithm; use model='linear'"
@@ -207,7 +210,7 @@ def _start(problem: Problem) -> list[Floats]:
             if "Intercept" in names
             else np.linalg.solve(matrix @ matrix.T, matrix.sum(axis=1))
         )
-        for level, matrix, names in zip(levels, problem[2:4], problem.names, strict=True)
+        for level, matrix, names in zip(levels, problem[3:5], problem.names, strict=True)
     ]
 
 
@@ -218,7 +221,7 @@ def _climb(data: Any, start: Floats) -> Any:
     if count > 8 * _WARM_START_ROWS:
         # A golden-ratio walk cannot fall in step with the order of the rows.
         part = np.sort(
-            (np.arange(max(_WARM_START_ROWS, count // 32)) * 0.6180339887498949 % 1 * count).astype(
+            (np.arange(max(_WARM_START_ROWS, count // 16)) * 0.6180339887498949 % 1 * count).astype(
                 np.int64
             )
         )
@@ -263,15 +266,14 @@ def _goodness(problem: Problem, data: Any, theta: Floats, fitted: int) -> Goodne
     if answers.max() > LARGEST_TESTED:
         return GoodnessOfFit(0.0, 0, None)
     expected = _core.regression_expected(data, theta.tolist(), reach(int(answers.max())))
-    arms = [1 - problem.treated, problem.treated]
-    cells = [
-        pooled(np.bincount(answers, weights * inside), wanted)
-        for inside, wanted in zip(arms, expected, strict=True)
-    ]
+    treated = np.bincount(answers, weights * problem.treated)
+    cells = list(map(pooled, [np.bincount(answers, weights) - treated, treated], expected))
     inflation = 1.0
     if problem.design:
         effects = []
-        for inside, (edges, found, wanted) in zip(arms, cells, strict=True):
+        for inside, (edges, found, wanted) in zip(
+            (1 - problem.treated, problem.treated), cells, strict=True
+        ):
             covariance = problem.design.covariance(weights * inside, edges.searchsorted(answers))
             centring = (np.eye(len(found)) - (found / found.sum())[:, None])[:, : len(covariance)]
             effects.append(np.diag(centring @ covariance @ centring.T) @ (1 / wanted))

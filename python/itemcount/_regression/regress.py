@@ -78,10 +78,9 @@ def regress(
         else parse(instance("neutral", neutral, str, "write it like 'age'"))[1]
     )
     names = list(dict.fromkeys([*sensitive_side.variables, *neutral_side.variables]))
+    taken = set(map(key, (answer, treated, control_answer, treatment_answer)))
     for name in names:
-        if key(name) in {
-            key(column) for column in (answer, treated, control_answer, treatment_answer)
-        }:
+        if key(name) in taken:
             raise InputError(
                 f"{show(name)} is the answer or the group, and cannot be a covariate too"
             )
@@ -108,7 +107,13 @@ def regress(
         (sensitive_terms, x) if neutral is None else Terms.fitted(neutral_side, sample, count)
     )
     problem = models.Problem(
-        rows.answers[chosen], arm, z, x, (neutral_terms.names, sensitive_terms.names), design
+        rows.answers[chosen],
+        arm,
+        design.weights if design else np.ones(count),
+        z,
+        x,
+        (neutral_terms.names, sensitive_terms.names),
+        design,
     )
     models.require_identified(problem)
     population = _population(population, sensitive_side, sample)
@@ -135,11 +140,6 @@ def regress(
         )
         return Labelled(zip(terms.names, found, strict=True))
 
-    # The covariates may be views of the user's frame, which may change.
-    kept = {
-        name: c if isinstance(c := sample[name], Categories) else c.copy()
-        for name in sensitive_side.variables
-    }
     return Regression(
         formula,
         model,
@@ -158,7 +158,8 @@ def regress(
             solution.coefficients[second],
             solution.covariance[second, second],
             solution.df,
-            kept,
+            # The measurements may be views of the user's frame, which may change.
+            {name: c if isinstance(c, Categories) else c.copy() for name, c in sample.items()},
             problem.weights,
         ),
     )

@@ -1,0 +1,47 @@
+# Needs only Python 3.11 or later, Rust and make. Everything is installed into .venv.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
+
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PYO3_PYTHON := $(BIN)/python
+# Small matrices gain nothing from BLAS threads, and the benchmarks are for one core.
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: run test lint bench calibration
+
+run: .venv/built
+	$(BIN)/itemcount paper
+	@echo
+	$(BIN)/itemcount analyze examples/survey.csv --answer q5 --treated arm --population region
+
+test: .venv/built .venv/with-test
+	LD_LIBRARY_PATH="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))')" \
+		cargo test --locked
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/built .venv/with-test .venv/with-lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+bench: .venv/built .venv/with-test .venv/with-bench
+	$(BIN)/python benches/speed.py $(ONLY)
+
+calibration: .venv/built .venv/with-test
+	$(BIN)/python benches/calibration.py $(ONLY)
+
+.venv/tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q 'pip>=25.1' 'maturin>=1.9,<2'
+	@touch $@
+
+.venv/built: .venv/tools $(RUST)
+	$(BIN)/maturin develop -q --release --locked
+	@touch $@
+
+.venv/with-%: .venv/tools | .venv/built
+	$(BIN)/python -m pip install -q --group $*
+	@touch $@
