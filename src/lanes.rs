@@ -4,11 +4,12 @@
 //! the choice does not change a result. Whatever touches lanes must be `#[simd]` or inlined into a
 //! function that is; otherwise it is compiled for the oldest processor.
 
-use fearless_simd::f64x8;
 pub use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, mask64x8};
 pub use fearless_simd_macros::simd;
 
 pub type Lanes<S> = f64x8<S>;
+pub type Mask<S> = mask64x8<S>;
 pub const LANES: usize = 8;
 
 #[inline(always)]
@@ -20,6 +21,18 @@ pub fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
 #[inline(always)]
 pub fn each<S: Simd>(lanes: Lanes<S>, function: impl Fn(f64) -> f64) -> Lanes<S> {
     Lanes::load_array(lanes.token(), lanes.to_array().map(function))
+}
+
+/// The same for the lanes of `mask` alone; the others become zero.
+#[inline(always)]
+pub fn each_of<S: Simd>(mask: Mask<S>, lanes: Lanes<S>, function: impl Fn(f64) -> f64) -> Lanes<S> {
+    let (values, mut results, mut left) = (lanes.to_array(), [0.0; LANES], mask.to_bitmask());
+    while left != 0 {
+        let lane = left.trailing_zeros() as usize % LANES;
+        results[lane] = function(values[lane]);
+        left &= left - 1;
+    }
+    Lanes::load_array(lanes.token(), results)
 }
 
 /// The eight values from `start` on, with `padding` past the end.

@@ -30,12 +30,37 @@ pub struct Arms {
     pub control: usize,
 }
 
-/// What is estimated, as the groups that estimate it. Pairs are population, then baseline.
+/// A quantity, as the groups whose means estimate it. Pairs are population, then baseline.
 #[derive(Clone, Copy, Debug)]
 pub enum Contrast {
     Prevalence(Arms),
     Separate([Arms; 2]),
     Shared([usize; 2]),
+}
+
+/// A population's prevalence, or its difference from a baseline's.
+#[derive(Clone, Copy, Debug)]
+pub struct Quantity {
+    pub population: usize,
+    pub baseline: Option<usize>,
+}
+
+impl Quantity {
+    /// Its value at these prevalences.
+    #[inline(always)]
+    pub fn at<T: Copy + std::ops::Sub<Output = T>>(&self, prevalence: &[T]) -> T {
+        match self.baseline {
+            Some(baseline) => prevalence[self.population] - prevalence[baseline],
+            None => prevalence[self.population],
+        }
+    }
+
+    /// The questions that bear on it.
+    pub fn questions(&self, layout: &Layout) -> impl Iterator<Item = usize> + use<> {
+        let first = layout.question_of[self.population];
+        let second = self.baseline.map(|baseline| layout.question_of[baseline]);
+        [first].into_iter().chain(second.filter(|&second| second != first))
+    }
 }
 
 impl Layout {
@@ -66,14 +91,13 @@ impl Layout {
         Some(Arms { treatment: population, control })
     }
 
-    pub fn check(&self, population: usize, baseline: Option<usize>) -> Result<()> {
+    pub fn quantity(&self, (population, baseline): (usize, Option<usize>)) -> Result<Quantity> {
         require(population.max(baseline.unwrap_or(0)) < self.populations, "population")?;
-        require(Some(population) != baseline, "baseline")
+        require(Some(population) != baseline, "baseline")?;
+        Ok(Quantity { population, baseline })
     }
 
-    /// One population's prevalence, or its difference from a baseline's.
-    pub fn contrast(&self, population: usize, baseline: Option<usize>) -> Result<Contrast> {
-        self.check(population, baseline)?;
+    pub fn contrast(&self, Quantity { population, baseline }: Quantity) -> Result<Contrast> {
         let contrast = match baseline {
             None => self.arms(population).map(Contrast::Prevalence),
             Some(other) if self.questions.len() == 1 => Some(Contrast::Shared([population, other])),

@@ -3,7 +3,7 @@
 use crate::lanes::*;
 use crate::layout::{Arms, Contrast, Layout};
 use crate::likelihood::{NeutralEstimator, fit_dispersion};
-use crate::table::{Moments, Table};
+use crate::table::{Moments, Table, Tables};
 
 /// A skewness this small moves a one-sided 5% test by 0.1 points. It is left alone, so that nearly
 /// balanced surveys get exactly Welch's result.
@@ -14,8 +14,7 @@ pub const LARGEST_SKEWNESS: f64 = 0.25;
 /// Eight surveys with the same groups: simulated ones, or one observed survey eight times.
 pub trait Surveys<S: Simd> {
     fn moments(&self, simd: S, group: usize) -> Moments<S>;
-    /// Calls `visit(lane, answer, count)` on each cell of the group's tables.
-    fn cells(&self, group: usize, visit: impl FnMut(usize, f64, f64));
+    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>);
 }
 
 impl<S: Simd> Surveys<S> for [Table] {
@@ -24,9 +23,11 @@ impl<S: Simd> Surveys<S> for [Table] {
         self[group].moments(simd)
     }
 
-    fn cells(&self, group: usize, mut visit: impl FnMut(usize, f64, f64)) {
+    #[inline(always)]
+    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
+        out.reset(self[group].size);
         for (answer, count) in self[group].cells() {
-            (0..LANES).for_each(|lane| visit(lane, answer, count));
+            out.push(splat(simd, answer), splat(simd, count));
         }
     }
 }

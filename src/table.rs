@@ -25,11 +25,10 @@ pub fn tabulate<T: Copy>(
 /// The answers that occur, with their counts. They may come in any order, and more than once.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    pub answers: Vec<f64>,
-    pub counts: Vec<f64>,
+    answers: Vec<f64>,
+    counts: Vec<f64>,
     pub size: f64,
     pub total: f64,
-    pub zeros: f64,
 }
 
 impl Table {
@@ -45,15 +44,13 @@ impl Table {
     pub fn refill(&mut self, cells: impl Iterator<Item = (f64, f64)>) {
         self.answers.clear();
         self.counts.clear();
-        let (mut size, mut total, mut zeros) = (0.0, 0.0, 0.0);
+        (self.size, self.total) = (0.0, 0.0);
         cells.filter(|cell| cell.1 > 0.0).for_each(|(answer, count)| {
             self.answers.push(answer);
             self.counts.push(count);
-            size += count;
-            total += answer * count;
-            zeros += if answer == 0.0 { count } else { 0.0 };
+            self.size += count;
+            self.total += answer * count;
         });
-        (self.size, self.total, self.zeros) = (size, total, zeros);
     }
 
     #[inline(always)]
@@ -72,6 +69,64 @@ impl Table {
         let sums = [splat(simd, sum(1)), splat(simd, sum(2)), splat(simd, sum(3))];
         Moments::from_sums(self.size, origin, sums)
     }
+}
+
+/// The tables of eight groups of one size.
+#[derive(Clone)]
+pub struct Tables<S: Simd> {
+    /// Answers and counts, in any order. Where a count is zero the answer is one, which is harmless.
+    pub cells: Vec<(Lanes<S>, Lanes<S>)>,
+    pub size: f64,
+    pub total: Lanes<S>,
+    pub zeros: Lanes<S>,
+}
+
+impl<S: Simd> Tables<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { cells: Vec::new(), size: 0.0, total: splat(simd, 0.0), zeros: splat(simd, 0.0) }
+    }
+
+    /// Empties the tables, for groups of `size`.
+    #[inline(always)]
+    pub fn reset(&mut self, size: f64) {
+        self.cells.clear();
+        let zero = splat(self.total.token(), 0.0);
+        (self.size, self.total, self.zeros) = (size, zero, zero);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, answer: Lanes<S>, count: Lanes<S>) {
+        self.total += answer * count;
+        self.zeros = answer.simd_eq(0.0).select(self.zeros + count, self.zeros);
+        self.cells.push((count.simd_gt(0.0).select(answer, splat(count.token(), 1.0)), count));
+    }
+
+    /// Adds the counts to tables that are indexed by answer.
+    #[inline(always)]
+    pub fn add_to(&self, frequencies: &mut Vec<Lanes<S>>) {
+        for (answers, counts) in &self.cells {
+            for lane in 0..LANES {
+                add_cell(counts.token(), frequencies, lane, answers[lane], counts[lane]);
+            }
+        }
+    }
+}
+
+/// Adds to one lane of a table that is indexed by answer, and lengthens the table if it must.
+#[inline(always)]
+pub fn add_cell<S: Simd>(
+    simd: S,
+    frequencies: &mut Vec<Lanes<S>>,
+    lane: usize,
+    answer: f64,
+    count: f64,
+) {
+    let answer = answer as usize;
+    if answer >= frequencies.len() {
+        frequencies.resize(answer + 1, splat(simd, 0.0));
+    }
+    frequencies[answer][lane] += count;
 }
 
 /// The mean and central moments of eight groups of one size. All divide by the size.

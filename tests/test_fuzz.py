@@ -234,7 +234,7 @@ def test_the_binding(layout, data, pair, a, b):
     column = np.array([1.0, abs(a) % 7, 0.0])
     rows = (
         "likelihood",
-        (column, column, column * b),
+        (column, column, np.full(3, b)),
         (column[None], np.array([[1.0, a, 0]]), column[None]),
     )
     calls = [

@@ -85,7 +85,7 @@ pub fn estimate(
 ) -> PyResult<[f64; 5]> {
     let (layout, tables) = survey.read()?;
     let (contrast, method) =
-        (layout.contrast(pair.0, pair.1)?, arguments::method(method, &estimators)?);
+        (layout.contrast(layout.quantity(pair)?)?, arguments::method(method, &estimators)?);
     Ok(with_simd!(simd => {
         let found = statistics::estimate(simd, &tables[..], contrast, method);
         [found.value, found.variance, found.inverse_df, found.skewness, found.statistic(0.0)].map(|lanes| lanes[0])
@@ -129,8 +129,8 @@ pub fn fit(
             None => {
                 let parameters = with_simd!(simd => {
                     let mut fitter = Fitter::new(simd, &layout, &families);
-                    fitter.fit(&tables);
-                    fitter.parameters
+                    fitter.fit(&tables[..], 0..families.len());
+                    fitter.parameters.map(|lanes| lanes[0])
                 });
                 (parameters, None, true)
             }
@@ -153,8 +153,8 @@ pub fn fit(
                 (fit.parameters, Some(fit.iterations), fit.converged)
             }
         };
-        let loglik = with_simd!(simd => likelihood::loglik(simd, &layout, &tables, &parameters));
-        let at_boundary = (0..layout.populations).map(|population| parameters.at_boundary(population)).collect();
+        let loglik = with_simd!(simd => likelihood::loglik(simd, &layout, &families, &tables, &parameters));
+        let at_boundary = parameters.prevalence.iter().copied().map(likelihood::at_boundary).collect();
         let likelihood::Parameters { prevalence, mean, dispersion } = parameters;
         Ok(Fitted { prevalence, at_boundary, mean, dispersion, loglik, iterations, converged })
     })
@@ -171,17 +171,19 @@ pub fn signed_roots(
 ) -> PyResult<(f64, Vec<f64>)> {
     let (layout, tables) = survey.read()?;
     let families = arguments::families(&layout, &negbin)?;
-    let hold = |value| arguments::hold(&layout, pair, value);
+    let (quantity, least) = (layout.quantity(pair)?, if pair.1.is_some() { -1.0 } else { 0.0 });
+    require(values.iter().all(|value| (least..=1.0).contains(value)), "hypothesis")?;
     py.detach(|| {
         with_simd!(simd => {
             let (mut fitter, mut clock) = (Fitter::new(simd, &layout, &families), Clock::new());
-            let best = fitter.unrestricted(&tables, hold(0.0)?);
+            let best = fitter.unrestricted(&tables[..], quantity);
             let mut roots = Vec::new();
-            for &value in &values {
+            for eight in values.chunks(LANES) {
                 check_signals(&mut clock)?;
-                roots.push(fitter.signed_root(&tables, hold(value)?, best));
+                let found = fitter.signed_root(load(simd, eight, 0, eight[0]), quantity, best);
+                roots.extend(&found.to_array()[..eight.len()]);
             }
-            Ok((best.estimate, roots))
+            Ok((best.estimate[0], roots))
         })
     })
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::layout::Layout;
-use crate::likelihood::{EmRule, Family, Hold, NeutralEstimator};
+use crate::likelihood::{EmRule, Family, NeutralEstimator};
 use crate::statistics::Method;
 use crate::table::Table;
 
@@ -71,13 +71,6 @@ pub fn families(layout: &Layout, negbin: &[bool]) -> Result<Vec<Family>> {
         .iter()
         .map(|&is| if is { Family::NegativeBinomial } else { Family::Poisson })
         .collect())
-}
-
-pub fn hold(layout: &Layout, (population, baseline): Pair, value: f64) -> Result<Hold> {
-    layout.check(population, baseline)?;
-    let least = if baseline.is_some() { -1.0 } else { 0.0 };
-    require((least..=1.0).contains(&value), "hypothesis")?;
-    Ok(Hold { population, baseline, value })
 }
 
 pub fn em_rule(layout: &Layout, (start, tolerance, max_iterations): EmArgument) -> Result<EmRule> {

@@ -108,27 +108,24 @@ impl TaskArgument {
             Self::Power { method, pair, estimators, side } => {
                 let test = match method.as_str() {
                     "homogeneity" => Test::Homogeneity,
-                    "likelihood-ratio" => {
-                        Test::LikelihoodRatio(arguments::hold(layout, pair, 0.0)?)
-                    }
+                    "likelihood-ratio" => Test::LikelihoodRatio(layout.quantity(pair)?),
                     name => Test::Moments(
-                        layout.contrast(pair.0, pair.1)?,
+                        layout.contrast(layout.quantity(pair)?)?,
                         arguments::method(name, &estimators)?,
                     ),
                 };
                 Ok(Task::Power(Power { test, side, critical }))
             }
             Self::Estimates { method, moments, likelihood, rule, keep_rows } => {
-                let truth = |(population, baseline): Pair| {
-                    layout.check(population, baseline)?;
-                    Ok(groups[population].prevalence
-                        - baseline.map_or(0.0, |other| groups[other].prevalence))
+                let prevalence: Vec<f64> = groups.iter().map(|group| group.prevalence).collect();
+                let truth = |pair| {
+                    layout.quantity(pair).map(|quantity| (quantity, quantity.at(&prevalence)))
                 };
-                let moments = moments
-                    .into_iter()
-                    .map(|pair| Ok((layout.contrast(pair.0, pair.1)?, truth(pair)?)));
-                let likelihood =
-                    likelihood.into_iter().map(|pair| arguments::hold(layout, pair, truth(pair)?));
+                let moments = moments.into_iter().map(|pair| {
+                    let (quantity, truth) = truth(pair)?;
+                    Ok((layout.contrast(quantity)?, truth))
+                });
+                let likelihood = likelihood.into_iter().map(truth);
                 let rule = rule.map(|rule| arguments::em_rule(layout, rule)).transpose()?;
                 Ok(Task::Estimates(Estimates {
                     moments: moments.collect::<Result<_>>()?,

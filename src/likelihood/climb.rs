@@ -1,6 +1,6 @@
 //! Newton's method along one parameter, kept inside a bracket, in eight lanes at once.
 
-use super::terms::{Local, PREVALENCE};
+use super::terms::{Local, MEAN, PREVALENCE};
 use crate::lanes::*;
 
 /// A climb takes its last step, so one that stops at this gain is off by about its square.
@@ -13,14 +13,15 @@ const MOST_STEPS: usize = 200;
 /// Moves `position` uphill along `AXIS` to a maximum within `bounds`.
 ///
 /// It stops when no lane's step would gain more than `tolerance` in log-likelihood, and takes that
-/// step. It returns the derivatives with `AXIS` maximised out, so that climbs nest.
+/// step. It returns the derivatives with `AXIS` maximised out, so that climbs nest, and
+/// how the maximum moves with the mean.
 #[inline(always)]
 pub fn climb<S: Simd, const AXIS: usize>(
     position: &mut Lanes<S>,
     (floor, ceiling): (Lanes<S>, Lanes<S>),
     tolerance: Lanes<S>,
     mut local_at: impl FnMut(Lanes<S>) -> Local<S>,
-) -> Local<S> {
+) -> (Local<S>, Lanes<S>) {
     let simd = floor.token();
     let (zero, far) = (splat(simd, 0.0), splat(simd, f64::MAX));
     // The nearest points tried on either side of the maximum.
@@ -51,7 +52,11 @@ pub fn climb<S: Simd, const AXIS: usize>(
             // Near a prevalence of one the curvature changes fast, and a step is less exact.
             let slack =
                 if AXIS == PREVALENCE { step * slope / (1.0 - x).max(1e-9) } else { step * slope };
-            return local.without::<AXIS>(step, inside.select(inverse, zero), slack);
+            let inverse = inside.select(inverse, zero);
+            return (
+                local.without::<AXIS>(step, inverse, slack),
+                -local.second(MEAN, AXIS) * inverse,
+            );
         }
         if steps >= PATIENCE && steps % 2 == 0 {
             next = middle;

@@ -5,6 +5,7 @@ use super::terms::{DISPERSION, Neutral};
 use super::value::LEAST_MEAN;
 use crate::lanes::*;
 use crate::statistics::Surveys;
+use crate::table::Tables;
 
 /// Far beyond any fit: one answer of 100,000 among a billion zeros gives 1.4e10.
 pub const MOST_DISPERSION: f64 = 1e15;
@@ -44,22 +45,6 @@ pub fn climb_dispersion<S: Simd>(
     );
 }
 
-/// Adds to one lane of a table that is indexed by answer, and lengthens the table if it must.
-#[inline(always)]
-pub fn add_cell<S: Simd>(
-    simd: S,
-    frequencies: &mut Vec<Lanes<S>>,
-    lane: usize,
-    answer: f64,
-    count: f64,
-) {
-    let answer = answer as usize;
-    if answer >= frequencies.len() {
-        frequencies.resize(answer + 1, splat(simd, 0.0));
-    }
-    frequencies[answer][lane] += count;
-}
-
 /// The dispersion fitted to one group of each survey.
 #[simd]
 pub fn fit_dispersion<S: Simd>(
@@ -69,12 +54,10 @@ pub fn fit_dispersion<S: Simd>(
 ) -> Lanes<S> {
     let moments = surveys.moments(simd, group);
     let mut dispersion = dispersion_of(moments.mean, moments.variance);
-    let mut frequencies = Vec::with_capacity(32);
-    surveys.cells(
-        group,
-        #[inline(always)]
-        |lane, answer, count| add_cell(simd, &mut frequencies, lane, answer, count),
-    );
+    let (mut tables, mut frequencies) = (Tables::new(simd), Vec::with_capacity(32));
+    tables.cells.reserve(32);
+    surveys.tables(simd, group, &mut tables);
+    tables.add_to(&mut frequencies);
     let overdispersed = dispersion.simd_gt(0.0);
     climb_dispersion(simd, &frequencies, splat(simd, moments.size), moments.mean, &mut dispersion);
     overdispersed.select(dispersion, splat(simd, 0.0))

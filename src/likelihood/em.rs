@@ -3,13 +3,13 @@
 //! A step is a chain of dependent divisions, so one survey cannot fill the processor. Each lane
 //! runs a survey of its own, and takes up the next one as soon as it stops.
 
-use super::dispersion::{add_cell, climb_dispersion, dispersion_of};
+use super::dispersion::{climb_dispersion, dispersion_of};
 use super::terms::{Neutral, lift};
 use super::value::LEAST_MEAN;
 use super::{Family, Parameters};
 use crate::lanes::*;
 use crate::layout::{Layout, Question};
-use crate::table::Table;
+use crate::table::{Table, add_cell};
 
 /// The starting mean is at least this, because EM cannot leave a mean of zero.
 const LEAST_START: f64 = 1e-3;
@@ -41,7 +41,8 @@ pub fn em<S: Simd>(
     load: &mut dyn FnMut(usize, &Question, &mut [Table]),
     proceed: &mut dyn FnMut() -> bool,
 ) -> Option<Vec<EmFit>> {
-    let blank = EmFit { parameters: Parameters::zeros(layout), iterations: 0, converged: true };
+    let blank =
+        EmFit { parameters: Parameters::filled(layout, 0.0), iterations: 0, converged: true };
     let mut fits = vec![blank; surveys];
     for (index, &family) in families.iter().enumerate() {
         let question = (layout, index);
@@ -55,10 +56,12 @@ pub fn em<S: Simd>(
     Some(fits)
 }
 
+/// A treatment group's frequencies by answer, its size and its prevalence.
+type Treated<S> = (Vec<Lanes<S>>, Lanes<S>, Lanes<S>);
+
 /// One question of eight surveys.
 struct State<S: Simd> {
-    /// Each treatment group's frequencies by answer, size and prevalence.
-    treatment: Vec<(Vec<Lanes<S>>, Lanes<S>, Lanes<S>)>,
+    treatment: Vec<Treated<S>>,
     /// All groups' frequencies together, and the same with the expected yeses taken off.
     observed: Vec<Lanes<S>>,
     completed: Vec<Lanes<S>>,

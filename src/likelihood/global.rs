@@ -1,204 +1,159 @@
-//! The global maximum of a survey's likelihood, free or under a hypothesis.
+//! The global maximum of eight surveys' likelihoods, free or under a hypothesis.
 
-use super::profile::{Profile, Search, Unknown};
-use super::scan::{Peak, Ridge, evenly, summit};
-use super::terms::{Local, PREVALENCE};
+use super::profile::{Profile, Unknown, Workspace};
+use super::ridges::{Across, maximise};
+use super::scan::Peaks;
 use super::value::question_loglik;
 use super::{Family, Parameters};
 use crate::lanes::*;
-use crate::layout::Layout;
-use crate::table::Table;
+use crate::layout::{Layout, Quantity};
+use crate::statistics::Surveys;
+use crate::table::Tables;
 
 /// A held prevalence stops this short of one, where an answer of zero would be impossible.
 const ALMOST_ONE: f64 = 1.0 - 1e-14;
 
-/// The hypothesis that a prevalence, or its difference from a baseline's, has a given value.
-#[derive(Clone, Copy, Debug)]
-pub struct Hold {
-    pub population: usize,
-    pub baseline: Option<usize>,
-    pub value: f64,
-}
-
-impl Hold {
-    /// The value that some parameters give to the quantity in question.
-    pub fn at(&self, parameters: &Parameters) -> f64 {
-        let prevalence = &parameters.prevalence;
-        prevalence[self.population] - self.baseline.map_or(0.0, |other| prevalence[other])
-    }
-
-    fn questions(&self, layout: &Layout) -> impl Iterator<Item = usize> + use<> {
-        let first = layout.question_of[self.population];
-        let second = self.baseline.map(|baseline| layout.question_of[baseline]);
-        [first].into_iter().chain(second.filter(|&second| second != first))
-    }
-
-    /// The groups that bear on it.
-    pub fn groups<'a>(&self, layout: &'a Layout) -> impl Iterator<Item = usize> + use<'a> {
-        self.questions(layout).flat_map(|question| layout.questions[question].groups())
-    }
-}
-
 #[derive(Clone, Copy)]
-pub struct Maximum {
-    pub estimate: f64,
+pub struct Maximum<S: Simd> {
+    pub estimate: Lanes<S>,
     /// The log-likelihood of the questions concerned, up to a constant.
-    height: f64,
+    height: Lanes<S>,
 }
 
-/// Fits one survey after another of the same layout.
+/// Fits one batch of surveys after another.
 pub struct Fitter<'a, S: Simd> {
     simd: S,
     layout: &'a Layout,
     families: &'a [Family],
-    profiles: [Profile<S>; 2],
-    peaks: Vec<Peak>,
-    pub parameters: Parameters,
+    tables: Vec<Tables<S>>,
+    workspaces: [Workspace<S>; 2],
+    peaks: Peaks<S>,
+    pub parameters: Parameters<Lanes<S>>,
 }
 
 impl<'a, S: Simd> Fitter<'a, S> {
     /// `families` has one entry for each question.
+    #[inline(always)]
     pub fn new(simd: S, layout: &'a Layout, families: &'a [Family]) -> Self {
-        let profiles = [(); 2].map(|()| Profile::new(simd, layout.populations));
         Self {
             simd,
             layout,
             families,
-            profiles,
-            peaks: Vec::new(),
-            parameters: Parameters::zeros(layout),
+            tables: vec![Tables::new(simd); layout.groups()],
+            workspaces: [Workspace::new(simd), Workspace::new(simd)],
+            peaks: Peaks::default(),
+            parameters: Parameters::filled(layout, splat(simd, 0.0)),
         }
     }
 
-    /// Fits every question.
-    pub fn fit(&mut self, tables: &[Table]) {
-        for question in 0..self.layout.questions.len() {
-            self.fit_question(self.simd, tables, question, None, None);
+    /// Takes the tables of these `questions` from `surveys`, and fits them.
+    #[inline(always)]
+    pub fn fit(
+        &mut self,
+        surveys: &(impl Surveys<S> + ?Sized),
+        questions: impl Iterator<Item = usize>,
+    ) {
+        for index in questions {
+            for group in self.layout.questions[index].groups() {
+                surveys.tables(self.simd, group, &mut self.tables[group]);
+            }
+            self.fit_question(self.simd, index, None, None);
         }
     }
 
-    /// Fits the questions that `hold` is about, without holding anything.
-    pub fn unrestricted(&mut self, tables: &[Table], hold: Hold) -> Maximum {
-        for question in hold.questions(self.layout) {
-            self.fit_question(self.simd, tables, question, None, None);
+    /// Fits the questions that bear on a quantity.
+    #[inline(always)]
+    pub fn unrestricted(
+        &mut self,
+        surveys: &(impl Surveys<S> + ?Sized),
+        quantity: Quantity,
+    ) -> Maximum<S> {
+        self.fit(surveys, quantity.questions(self.layout));
+        Maximum {
+            estimate: quantity.at(&self.parameters.prevalence),
+            height: self.height(self.simd, quantity),
         }
-        Maximum { estimate: hold.at(&self.parameters), height: self.height(tables, hold) }
     }
 
-    /// Fits them under the hypothesis, and returns the height.
-    fn restricted(&mut self, tables: &[Table], hold: Hold) -> f64 {
-        let Hold { population, baseline, value } = hold;
-        let (question, gap) = (self.layout.question_of[population], value.abs().min(ALMOST_ONE));
-        match baseline {
-            None => self.fit_question(self.simd, tables, question, Some((population, gap)), None),
+    /// The signed root of the likelihood-ratio statistic against `value`, after `unrestricted`.
+    #[simd]
+    pub fn signed_root(
+        &mut self,
+        value: Lanes<S>,
+        quantity: Quantity,
+        best: Maximum<S>,
+    ) -> Lanes<S> {
+        let (simd, layout) = (self.simd, self.layout);
+        let (question, above) =
+            (layout.question_of[quantity.population], value.max(0.0).min(ALMOST_ONE));
+        match quantity.baseline {
+            None => self.fit_question(simd, question, Some((quantity.population, above)), None),
             Some(baseline) => {
-                let (lower, upper) =
-                    if value < 0.0 { (population, baseline) } else { (baseline, population) };
-                let tie = Unknown::new(tables, lower, Some((upper, gap)));
-                if self.layout.question_of[baseline] == question {
-                    self.fit_question(self.simd, tables, question, None, Some(tie));
+                let members =
+                    [(quantity.population, above), (baseline, (-value).max(0.0).min(ALMOST_ONE))];
+                let tie = Unknown::new(simd, &self.tables, &members);
+                if layout.question_of[baseline] == question {
+                    self.fit_question(simd, question, None, Some(tie));
                 } else {
-                    self.fit_across(self.simd, tables, [lower, upper], gap, tie.ceiling);
+                    self.fit_across(simd, tie);
                 }
             }
         }
-        self.height(tables, hold)
+        let (loss, gap) =
+            ((best.height - self.height(simd, quantity)).max(0.0), best.estimate - value);
+        gap.simd_eq(0.0).select(gap, (loss * 2.0).sqrt().copysign(gap))
     }
 
-    /// The signed root of the likelihood-ratio statistic, given the unrestricted maximum.
-    pub fn signed_root(&mut self, tables: &[Table], hold: Hold, best: Maximum) -> f64 {
-        if best.estimate == hold.value {
-            return 0.0;
+    #[simd]
+    fn height(&self, simd: S, quantity: Quantity) -> Lanes<S> {
+        let mut height = splat(simd, 0.0);
+        for index in quantity.questions(self.layout) {
+            let question = (index, &self.layout.questions[index], self.families[index]);
+            height += question_loglik(simd, question, &self.tables, &self.parameters);
         }
-        let loss = (best.height - self.restricted(tables, hold)).max(0.0);
-        (2.0 * loss).sqrt().copysign(best.estimate - hold.value)
-    }
-
-    fn height(&self, tables: &[Table], hold: Hold) -> f64 {
-        let Parameters { prevalence, mean, dispersion } = &self.parameters;
-        let height = |q: usize| {
-            question_loglik(
-                self.simd,
-                &self.layout.questions[q],
-                tables,
-                (mean[q], dispersion[q]),
-                prevalence,
-            )
-        };
-        hold.questions(self.layout).map(height).sum()
+        height
     }
 
     #[simd]
     fn fit_question(
         &mut self,
         simd: S,
-        tables: &[Table],
         index: usize,
-        held: Option<(usize, f64)>,
-        tie: Option<Unknown>,
+        held: Option<(usize, Lanes<S>)>,
+        tie: Option<Unknown<S>>,
     ) {
-        let (question, profile) = (&self.layout.questions[index], &mut self.profiles[0]);
-        let tied = tie.and_then(|tie| tie.above.map(|(upper, _)| [tie.group, upper]));
-        profile.held = None;
-        profile.unknowns.clear();
-        profile.unknowns.extend(tie);
-        for &group in &question.treatment {
-            match held {
-                Some((which, value)) if which == group => {
-                    profile.held = Some((group, splat(simd, value)))
-                }
-                _ if tied.is_some_and(|tied| tied.contains(&group)) => {}
-                _ => profile.unknowns.push(Unknown::new(tables, group, None)),
-            }
+        let (question, workspace) = (&self.layout.questions[index], &mut self.workspaces[0]);
+        let fixed = tie.iter().flat_map(Unknown::members).chain(&held).map(|member| member.0);
+        workspace.unknowns.clear();
+        workspace.unknowns.extend(tie);
+        for &group in
+            question.treatment.iter().filter(|&&group| fixed.clone().all(|other| other != group))
+        {
+            workspace.unknowns.push(Unknown::new(simd, &self.tables, &[(group, splat(simd, 0.0))]));
         }
-        profile
-            .search(question, tables, self.families[index])
-            .maximise(index, &mut self.parameters);
+        let mut profile =
+            Profile::new(simd, workspace, question, &self.tables, self.families[index]);
+        profile.held = held;
+        maximise(simd, &mut profile, index, &mut self.parameters, &mut self.peaks);
     }
 
-    /// Fits two questions whose populations' prevalences are `gap` apart.
+    /// Fits two questions whose populations' prevalences are tied.
     #[simd]
-    fn fit_across(
-        &mut self,
-        simd: S,
-        tables: &[Table],
-        groups: [usize; 2],
-        gap: f64,
-        ceiling: f64,
-    ) {
-        let layout = self.layout;
-        let [a, b] = groups.map(|group| layout.question_of[group]);
-        let [lower, upper] = &mut self.profiles;
-        lower.unknowns.clear();
-        upper.unknowns.clear();
-        let mut across = Across {
-            lower: lower.search(&layout.questions[a], tables, self.families[a]),
-            upper: upper.search(&layout.questions[b], tables, self.families[b]),
-            gap,
-        };
-        let lane =
-            summit::<S, PREVALENCE>(simd, &mut across, evenly(simd, 0.0, ceiling), &mut self.peaks);
-        across.lower.write(lane, a, &mut self.parameters);
-        across.upper.write(lane, b, &mut self.parameters);
-    }
-}
-
-/// The joint likelihood of two questions, along the lower of their two prevalences.
-struct Across<'a, S: Simd> {
-    lower: Search<'a, S>,
-    upper: Search<'a, S>,
-    gap: f64,
-}
-
-impl<S: Simd> Ridge<S> for Across<'_, S> {
-    #[inline(always)]
-    fn at(&mut self, prevalence: Lanes<S>) -> Local<S> {
-        let mut local = self.lower.at_held(prevalence);
-        local += self.upper.at_held(prevalence + self.gap);
-        local
-    }
-
-    fn height(&mut self, lane: usize) -> f64 {
-        self.lower.height(lane) + self.upper.height(lane)
+    fn fit_across(&mut self, simd: S, tie: Unknown<S>) {
+        let [first, second] = &mut self.workspaces;
+        let sides = [(first, tie.members()[0]), (second, tie.members()[1])].map(
+            #[inline(always)]
+            |(workspace, (group, gap))| {
+                let index = self.layout.question_of[group];
+                workspace.unknowns.clear();
+                let question = &self.layout.questions[index];
+                (
+                    Profile::new(simd, workspace, question, &self.tables, self.families[index]),
+                    index,
+                    gap,
+                )
+            },
+        );
+        Across { sides, out: &mut self.parameters }.maximise(tie.ceiling, &mut self.peaks);
     }
 }

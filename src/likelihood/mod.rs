@@ -9,13 +9,14 @@ mod dispersion;
 mod em;
 mod global;
 mod profile;
+mod ridges;
 mod scan;
 pub mod terms;
 mod value;
 
 pub use dispersion::fit_dispersion;
 pub use em::{EmRule, em};
-pub use global::{Fitter, Hold};
+pub use global::Fitter;
 pub use value::{log_pmf, log_steps, loglik};
 
 use crate::layout::Layout;
@@ -36,24 +37,33 @@ pub enum NeutralEstimator {
 
 /// A prevalence for each population; a mean and a dispersion for each question.
 #[derive(Clone, Debug)]
-pub struct Parameters {
-    pub prevalence: Vec<f64>,
-    pub mean: Vec<f64>,
-    pub dispersion: Vec<f64>,
+pub struct Parameters<T = f64> {
+    pub prevalence: Vec<T>,
+    pub mean: Vec<T>,
+    pub dispersion: Vec<T>,
 }
 
-impl Parameters {
-    /// Whether a prevalence is zero or one, as nearly as a fit can tell.
-    pub fn at_boundary(&self, population: usize) -> bool {
-        !(1e-7..=1.0 - 1e-7).contains(&self.prevalence[population])
-    }
-
-    pub fn zeros(layout: &Layout) -> Self {
-        let questions = vec![0.0; layout.questions.len()];
+impl<T: Copy> Parameters<T> {
+    pub fn filled(layout: &Layout, value: T) -> Self {
+        let questions = vec![value; layout.questions.len()];
         Self {
-            prevalence: vec![0.0; layout.populations],
+            prevalence: vec![value; layout.populations],
             mean: questions.clone(),
             dispersion: questions,
         }
     }
+
+    pub fn map<U>(&self, function: impl Fn(T) -> U) -> Parameters<U> {
+        let all = |values: &[T]| values.iter().copied().map(&function).collect();
+        Parameters {
+            prevalence: all(&self.prevalence),
+            mean: all(&self.mean),
+            dispersion: all(&self.dispersion),
+        }
+    }
+}
+
+/// Whether a prevalence is zero or one, as nearly as a fit can tell.
+pub fn at_boundary(prevalence: f64) -> bool {
+    !(1e-7..=1.0 - 1e-7).contains(&prevalence)
 }

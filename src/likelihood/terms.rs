@@ -76,7 +76,7 @@ impl<S: Simd> AddAssign for Local<S> {
 #[derive(Clone, Copy)]
 pub struct Neutral<S: Simd, const NB: bool> {
     mean: Lanes<S>,
-    dispersion: Lanes<S>,
+    pub dispersion: Lanes<S>,
     inverse_mean: Lanes<S>,
     /// 1/(1 + μφ), the paper's 1 − p.
     damping: Lanes<S>,

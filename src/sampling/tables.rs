@@ -9,6 +9,7 @@ use super::binomial::BinomialSampler;
 use super::distribution::Group;
 use super::stream::Stream;
 use crate::lanes::*;
+use crate::table::Tables;
 
 /// An answer that fewer respondents are expected to give is cheaper to draw one by one.
 const RARE: f64 = 2.0;
@@ -32,7 +33,7 @@ pub struct TableBlock {
     replicates: usize,
     /// The counts of each common answer, replicate by replicate.
     counts: Vec<u32>,
-    /// The rare answers' indices, and where each replicate's share of them ends.
+    /// The rare answers, and where each replicate's share of them ends.
     rare: Vec<u32>,
     ends: Vec<u32>,
     scratch: Vec<u32>,
@@ -131,6 +132,29 @@ impl TableSampler {
         }
     }
 
+    /// The tables of the eight replicates from `start` on. Lanes past the end repeat the last.
+    #[inline(always)]
+    pub fn tables<S: Simd>(&self, simd: S, block: &TableBlock, start: usize, out: &mut Tables<S>) {
+        let replicates: [usize; LANES] =
+            std::array::from_fn(|lane| (start + lane).min(block.replicates - 1));
+        out.reset(self.size.into());
+        for ((answer, _), counts) in
+            self.common.iter().zip(block.counts.chunks_exact(block.replicates))
+        {
+            out.push(
+                splat(simd, f64::from(*answer)),
+                Lanes::from_fn(simd, |lane| counts[replicates[lane]].into()),
+            );
+        }
+        let rare = replicates.map(|replicate| block.rare_of(replicate));
+        for index in 0..rare.iter().map(|answers| answers.len()).max().unwrap_or(0) {
+            let answers = Lanes::from_fn(simd, |lane| {
+                rare[lane].get(index).map_or(0.0, |&answer| answer.into())
+            });
+            out.push(answers, Lanes::from_fn(simd, |lane| (index < rare[lane].len()).into()));
+        }
+    }
+
     /// One replicate's `(answer, count)` pairs.
     #[inline(always)]
     pub fn cells<'a>(
@@ -141,8 +165,14 @@ impl TableSampler {
         let common = self.common.iter().enumerate().map(move |(step, (answer, _))| {
             (f64::from(*answer), f64::from(block.counts[step * block.replicates + replicate]))
         });
-        let start = if replicate == 0 { 0 } else { block.ends[replicate - 1] };
-        let rare = &block.rare[start as usize..block.ends[replicate] as usize];
-        common.chain(rare.iter().map(|&answer| (f64::from(answer), 1.0)))
+        common.chain(block.rare_of(replicate).iter().map(|&answer| (f64::from(answer), 1.0)))
+    }
+}
+
+impl TableBlock {
+    #[inline(always)]
+    fn rare_of(&self, replicate: usize) -> &[u32] {
+        let start = if replicate == 0 { 0 } else { self.ends[replicate - 1] };
+        &self.rare[start as usize..self.ends[replicate] as usize]
     }
 }

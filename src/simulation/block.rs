@@ -5,7 +5,7 @@ use crate::layout::Contrast;
 use crate::likelihood::NeutralEstimator;
 use crate::sampling::{Group, Stream, SumSampler, TableBlock, TableSampler};
 use crate::statistics::{Method, Surveys};
-use crate::table::{Moments, Table};
+use crate::table::{Moments, Table, Tables};
 
 /// The most replicates in a block, and the most numbers that it stores (16 MB).
 const MOST_REPLICATES: usize = 1024;
@@ -138,13 +138,17 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// The cells of a group that was drawn as a table.
     #[inline(always)]
-    pub fn cells(&self, group: usize, replicate: usize) -> impl Iterator<Item = (f64, f64)> + '_ {
+    fn table_sampler(&self, group: usize) -> &TableSampler {
         match &self.samplers.groups[group].0 {
-            Sampler::Table(sampler) => sampler.cells(&self.drawn[group].tables, replicate),
+            Sampler::Table(sampler) => sampler,
             _ => unreachable!("the study did not ask for this group's table"),
         }
+    }
+
+    #[inline(always)]
+    pub fn cells(&self, group: usize, replicate: usize) -> impl Iterator<Item = (f64, f64)> + '_ {
+        self.table_sampler(group).cells(&self.drawn[group].tables, replicate)
     }
 
     pub fn load(
@@ -194,11 +198,53 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
     }
 
     #[inline(always)]
-    fn cells(&self, group: usize, mut visit: impl FnMut(usize, f64, f64)) {
-        for lane in 0..self.count {
-            self.block
-                .cells(group, self.start + lane)
-                .for_each(|(answer, count)| visit(lane, answer, count));
+    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
+        self.block.table_sampler(group).tables(
+            simd,
+            &self.block.drawn[group].tables,
+            self.start,
+            out,
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::layout::{Layout, Quantity};
+    use crate::likelihood::{Family, Fitter};
+    use crate::sampling::Distribution;
+
+    /// Lanes share their control flow, so a survey's fit must not depend on its neighbours.
+    #[test]
+    fn a_survey_fits_alike_in_a_batch_and_alone() {
+        let quantity = Quantity { population: 1, baseline: Some(0) };
+        for (questions, family) in [
+            (vec![0, 0], Family::Poisson),
+            (vec![0, 0, 0], Family::NegativeBinomial),
+            (vec![0, 1, 0, 1], Family::Poisson),
+        ] {
+            let layout = Layout::new(2, questions).unwrap();
+            let families = vec![family; layout.questions.len()];
+            let neutral = Distribution::Count { mean: 1.0, dispersion: 0.1 };
+            let groups = [0.2, 0.6, 0.0, 0.0].map(|p| Group::new(neutral.clone(), p, 12).unwrap());
+            let samplers = Samplers::new(&groups, &[Need::Table; 4], 203);
+            let (mut block, mut tables) = (Block::new(&samplers), vec![Table::default(); 4]);
+            with_simd!(simd => {
+                block.draw(simd, &mut Stream::new([1; 32], 0), 203);
+                let (mut fitter, zero) = (Fitter::new(simd, &layout, &families), splat(simd, 0.0));
+                for batch in block.batches() {
+                    let best = fitter.unrestricted(&batch, quantity);
+                    let together = fitter.signed_root(zero, quantity, best);
+                    for lane in 0..batch.count {
+                        block.load(batch.start + lane, 0..4, &mut tables);
+                        let own = fitter.unrestricted(&tables[..], quantity);
+                        let alone = fitter.signed_root(zero, quantity, own);
+                        assert!((own.estimate[0] - best.estimate[lane]).abs() < 1e-4);
+                        assert!((alone[0].powi(2) - together[lane].powi(2)).abs() < 1e-7);
+                    }
+                }
+            });
         }
     }
 }

@@ -8,10 +8,9 @@
 use super::block::{Block, Need, require};
 use super::{Critical, Pulse, Study, Tally};
 use crate::lanes::*;
-use crate::layout::Contrast;
-use crate::likelihood::{EmRule, Fitter, Hold, Parameters, em};
+use crate::layout::{Contrast, Quantity};
+use crate::likelihood::{EmRule, Fitter, at_boundary, em};
 use crate::statistics::{Method, estimate};
-use crate::table::Table;
 
 const SUMS: usize = 5;
 
@@ -26,7 +25,7 @@ pub struct Estimates {
     pub method: Method,
     pub critical: Critical,
     /// What is estimated by maximum likelihood, with its true value.
-    pub likelihood: Vec<Hold>,
+    pub likelihood: Vec<(Quantity, f64)>,
     pub algorithm: Algorithm,
     pub keep_rows: bool,
 }
@@ -89,12 +88,13 @@ impl Estimates {
         if self.likelihood.is_empty() {
             return Some(());
         }
-        let mut record = |replicate: usize, fit: &Parameters, converged: bool| {
-            for (column, hold) in (self.moments.len()..).zip(&self.likelihood) {
-                let (value, sums) = (hold.at(fit), &mut sums[column]);
-                add_powers(sums, value - hold.value);
-                let mut populations = [hold.population].into_iter().chain(hold.baseline);
-                sums[3] += f64::from(populations.any(|population| fit.at_boundary(population)));
+        let mut record = |replicate: usize, prevalence: &[f64], converged: bool| {
+            for (column, (quantity, truth)) in (self.moments.len()..).zip(&self.likelihood) {
+                let (value, sums) = (quantity.at(prevalence), &mut sums[column]);
+                add_powers(sums, value - truth);
+                let stuck = |population: usize| at_boundary(prevalence[population]);
+                sums[3] +=
+                    f64::from(stuck(quantity.population) | quantity.baseline.is_some_and(stuck));
                 sums[4] += f64::from(!converged);
                 keep(replicate, column, value);
             }
@@ -102,12 +102,18 @@ impl Estimates {
         match &self.algorithm {
             Algorithm::Global => {
                 let mut fitter = Fitter::new(simd, &study.layout, &study.families);
-                let mut tables = vec![Table::default(); study.groups.len()];
-                for replicate in 0..block.replicates {
-                    pulse(0).then_some(())?;
-                    block.load(replicate, 0..tables.len(), &mut tables);
-                    fitter.fit(&tables);
-                    record(replicate, &fitter.parameters, true);
+                let mut prevalence = Vec::new();
+                for batch in block.batches() {
+                    for question in 0..study.families.len() {
+                        pulse(0).then_some(())?;
+                        fitter.fit(&batch, question..question + 1);
+                    }
+                    for lane in 0..batch.count {
+                        prevalence.clear();
+                        prevalence
+                            .extend(fitter.parameters.prevalence.iter().map(|lanes| lanes[lane]));
+                        record(batch.start + lane, &prevalence, true);
+                    }
                 }
             }
             Algorithm::Em(rule) => {
@@ -122,7 +128,7 @@ impl Estimates {
                     &mut || pulse(0),
                 )?;
                 for (replicate, fit) in fits.iter().enumerate() {
-                    record(replicate, &fit.parameters, fit.converged);
+                    record(replicate, &fit.parameters.prevalence, fit.converged);
                 }
             }
         }

@@ -3,14 +3,13 @@
 use super::block::{Block, Need, require};
 use super::{Critical, Pulse, Study, Tally};
 use crate::lanes::*;
-use crate::layout::Contrast;
-use crate::likelihood::{Fitter, Hold};
+use crate::layout::{Contrast, Quantity, Question};
+use crate::likelihood::Fitter;
 use crate::statistics::{Method, estimate, homogeneity};
-use crate::table::Table;
 
 pub enum Test {
     Moments(Contrast, Method),
-    LikelihoodRatio(Hold),
+    LikelihoodRatio(Quantity),
     Homogeneity,
 }
 
@@ -26,8 +25,10 @@ impl Power {
         let mut needs = vec![Need::Nothing; study.groups.len()];
         match self.test {
             Test::Moments(contrast, method) => require(&mut needs, &study.groups, contrast, method),
-            Test::LikelihoodRatio(hold) => {
-                hold.groups(&study.layout).for_each(|group| needs[group] = Need::Table)
+            Test::LikelihoodRatio(quantity) => {
+                let questions =
+                    quantity.questions(&study.layout).map(|index| &study.layout.questions[index]);
+                questions.flat_map(Question::groups).for_each(|group| needs[group] = Need::Table);
             }
             Test::Homogeneity => needs.fill(Need::Variance),
         }
@@ -44,7 +45,7 @@ impl Power {
         pulse: Pulse,
     ) -> Option<()> {
         let (mut rejected, mut undefined) = (0, 0);
-        let mut fitting = None;
+        let mut fitter = None;
         for batch in block.batches() {
             let (statistic, inverse_df) = match self.test {
                 Test::Moments(contrast, method) => {
@@ -55,19 +56,12 @@ impl Power {
                     (estimate.statistic(0.0), estimate.inverse_df)
                 }
                 Test::Homogeneity => homogeneity(simd, &batch, &study.layout),
-                Test::LikelihoodRatio(hold) => {
-                    let (fitter, tables) = fitting.get_or_insert_with(|| {
-                        let tables = vec![Table::default(); study.groups.len()];
-                        (Fitter::new(simd, &study.layout, &study.families), tables)
-                    });
-                    let mut roots = [0.0; LANES];
-                    for (replicate, root) in (batch.start..).zip(&mut roots[..batch.count]) {
-                        pulse(0).then_some(())?;
-                        block.load(replicate, hold.groups(&study.layout), tables);
-                        let best = fitter.unrestricted(tables, hold);
-                        *root = fitter.signed_root(tables, hold, best);
-                    }
-                    (Lanes::load_array(simd, roots), splat(simd, 0.0))
+                Test::LikelihoodRatio(quantity) => {
+                    pulse(0).then_some(())?;
+                    let fitter = fitter
+                        .get_or_insert_with(|| Fitter::new(simd, &study.layout, &study.families));
+                    let (best, zero) = (fitter.unrestricted(&batch, quantity), splat(simd, 0.0));
+                    (fitter.signed_root(zero, quantity, best), zero)
                 }
             };
             let extremity = if self.side == 0.0 { statistic.abs() } else { statistic * self.side };

@@ -41,7 +41,7 @@ class Profile(NamedTuple):
             return outside
         sign = math.copysign(1, opposite - outside)
         inside = estimate if sign * level > 0 else opposite
-        for points in (17, 9, 9, 9):
+        for points in (16, 8, 8, 8):
             grid = np.linspace(outside, inside, points)
             excess = sign * (self.signed_roots(grid)[1] - level)
             first = int(np.argmax(excess <= 0)) if excess.min() <= 0 else None

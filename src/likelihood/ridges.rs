@@ -1,0 +1,157 @@
+//! The searches for a global maximum: along the mean, the dispersion, or a common prevalence.
+
+use super::profile::Profile;
+use super::scan::{GRID, Peaks, Ridge, evenly, summit};
+use super::terms::{DISPERSION, Local, MEAN, PREVALENCE};
+use super::value::LEAST_MEAN;
+use super::{Family, Parameters};
+use crate::lanes::*;
+
+/// The share of the slope along the mean that the inner climbs may leave in doubt.
+const SLOPE_ERROR: f64 = 0.02;
+/// The scan along the dispersion goes on to e³ times the variance of the first peak.
+const DISPERSION_REACH: f64 = 3.0;
+
+/// One question, along its mean or its dispersion.
+struct Along<'a, 'b, S: Simd, const AXIS: usize> {
+    profile: &'a mut Profile<'b, S>,
+    index: usize,
+    out: &'a mut Parameters<Lanes<S>>,
+    /// The mean at which the first prevalence reaches zero.
+    kink: Lanes<S>,
+    /// Along the dispersion, the mean from which each climb starts.
+    from: Lanes<S>,
+}
+
+impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
+    #[inline(always)]
+    fn at(&mut self, position: Lanes<S>) -> Local<S> {
+        if AXIS == MEAN {
+            self.profile.at_mean(position, SLOPE_ERROR)
+        } else {
+            self.profile.at_dispersion(position, self.from)
+        }
+    }
+
+    #[inline(always)]
+    fn height(&self, lanes: Mask<S>) -> Lanes<S> {
+        self.profile.height(lanes)
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, lanes: Mask<S>) {
+        self.profile.write(lanes, self.index, self.out);
+    }
+
+    #[inline(always)]
+    fn regime(&self) -> Lanes<S> {
+        let mut regime = splat(self.kink.token(), 0.0);
+        for unknown in self.profile.unknowns.iter() {
+            regime = unknown.value.simd_gt(0.98).select(regime + 1.0, regime);
+            regime = (unknown.value.simd_eq(0.0) & unknown.centre.simd_gt(self.kink))
+                .select(regime - 1.0, regime);
+        }
+        regime
+    }
+}
+
+/// Writes one question's global maximum as question `index` of `out`.
+#[simd]
+pub fn maximise<S: Simd>(
+    simd: S,
+    profile: &mut Profile<S>,
+    index: usize,
+    out: &mut Parameters<Lanes<S>>,
+    peaks: &mut Peaks<S>,
+) {
+    let (low, high) = profile.bounds;
+    let mut kink = high;
+    for unknown in profile.unknowns.iter() {
+        kink = kink.min(unknown.centre);
+    }
+    let grid = mean_grid(low, kink * (1.0 - 1e-9), high);
+    peaks.add_point(profile.least.simd_eq(0.0), splat(simd, LEAST_MEAN));
+    let (mut best, negbin) = (splat(simd, f64::MIN), profile.family == Family::NegativeBinomial);
+    let mut along = Along::<S, MEAN> { profile, index, out, kink, from: high };
+    summit::<S, MEAN>(simd, &mut along, &grid, peaks, negbin.then_some(&mut best));
+    if !negbin {
+        return;
+    }
+    // With few or very ill-fitting answers the dispersion can have several peaks too.
+    let mean = out.mean[index].max(low);
+    let mut dispersions =
+        evenly(splat(simd, 0.0), each(mean * out.dispersion[index], f64::ln_1p) + DISPERSION_REACH);
+    for dispersion in &mut dispersions {
+        *dispersion = each(*dispersion, f64::exp_m1) / mean.max(1e-12);
+    }
+    for from in [low, high] {
+        let mut along = Along::<S, DISPERSION> { profile, index, out, kink, from };
+        if summit::<S, DISPERSION>(simd, &mut along, &dispersions, peaks, Some(&mut best))
+            .any_true()
+        {
+            (profile.start, profile.mean) =
+                (Some(out.dispersion[index]), splat(simd, f64::INFINITY));
+            let mut along = Along::<S, MEAN> { profile, index, out, kink, from };
+            summit::<S, MEAN>(simd, &mut along, &grid, peaks, Some(&mut best));
+        }
+    }
+}
+
+/// Even in the root of the mean, the scale on which a count distribution changes. A peak often lies
+/// just before the slope's first `kink`, so the nearest inner point is moved there.
+#[inline(always)]
+fn mean_grid<S: Simd>(low: Lanes<S>, kink: Lanes<S>, high: Lanes<S>) -> [Lanes<S>; GRID] {
+    let mut grid = evenly(low.sqrt(), high.sqrt());
+    let nearest =
+        ((kink.max(low).sqrt() - grid[0]) / (grid[1] - grid[0])).max(1.0).min((GRID - 2) as f64);
+    for (index, point) in grid.iter_mut().enumerate() {
+        let offset = nearest - index as f64;
+        let moved = kink.simd_gt(low) & offset.simd_ge(-0.5) & offset.simd_lt(0.5);
+        *point = moved.select(kink, *point * *point);
+    }
+    (grid[0], grid[GRID - 1]) = (low, high);
+    grid
+}
+
+/// Two questions with one treatment group each, along the value that their prevalences lie gaps
+/// above. Each side is a profile, its question's index and its gap.
+pub struct Across<'a, S: Simd> {
+    pub sides: [(Profile<'a, S>, usize, Lanes<S>); 2],
+    pub out: &'a mut Parameters<Lanes<S>>,
+}
+
+impl<S: Simd> Across<'_, S> {
+    #[inline(always)]
+    pub fn maximise(&mut self, ceiling: Lanes<S>, peaks: &mut Peaks<S>) {
+        let simd = ceiling.token();
+        summit::<S, PREVALENCE>(simd, self, &evenly(splat(simd, 0.0), ceiling), peaks, None);
+    }
+}
+
+impl<S: Simd> Ridge<S> for Across<'_, S> {
+    #[inline(always)]
+    fn at(&mut self, value: Lanes<S>) -> Local<S> {
+        let mut local = Local::zero(value.token());
+        for (profile, _, gap) in &mut self.sides {
+            local += profile.at_prevalence(value + *gap);
+        }
+        local
+    }
+
+    #[inline(always)]
+    fn height(&self, lanes: Mask<S>) -> Lanes<S> {
+        self.sides[0].0.height(lanes) + self.sides[1].0.height(lanes)
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, lanes: Mask<S>) {
+        for (profile, index, _) in &self.sides {
+            profile.write(lanes, *index, self.out);
+        }
+    }
+
+    #[inline(always)]
+    fn regime(&self) -> Lanes<S> {
+        splat(self.sides[0].2.token(), 0.0)
+    }
+}
