@@ -1,4 +1,4 @@
-"""The examples in the manual and the docstrings run in a scratch folder, beside the example data."""
+"""The examples in the manual and the docstrings run in a scratch folder with the example data."""
 
 import shutil
 from pathlib import Path

@@ -22,7 +22,7 @@ def scipy_power(rng, mean, prevalences, n_group, replicates):
 
 
 def _negative_loglik(theta, tables, owners, negbin):
-    """Of one question. `theta` is the mean, any dispersion, and the prevalences that `owners` index."""
+    """`theta` is the mean, any dispersion, and the prevalences that `owners` index."""
     mean, k = theta[0], np.arange(tables.shape[1])
     dispersion = theta[1] if negbin else 0.0
     inflation = 1 + dispersion * np.maximum(k - 1, 0)

@@ -115,7 +115,10 @@ def other_cells(make=stats.poisson):
 def summary(study, cells, replicates):
     times = np.array([[seconds(call, 0.03) for call in study(*cell)] for cell in cells])
     own, other = stats.gmean(times) / replicates
-    return f"**{ratio(other / own)}**, {duration(own)}, least {ratio((times[:, 1] / times[:, 0]).min())}"
+    return (
+        f"**{ratio(other / own)}**, {duration(own)}, least "
+        f"{ratio((times[:, 1] / times[:, 0]).min())}"
+    )
 
 
 def targets():
@@ -290,8 +293,14 @@ def scaling():
     )
 
     def peak(n_total, replicates):
-        call = f"ic.simulate_power(ic.Design.shared({USUAL}, ic.Poisson(2)), {n_total}, replicates={replicates})"
-        script = f"import itemcount as ic; {call}; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        call = (
+            f"ic.simulate_power(ic.Design.shared({USUAL}, ic.Poisson(2)), {n_total}, "
+            f"replicates={replicates})"
+        )
+        script = (
+            f"import itemcount as ic; {call}; "
+            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        )
         return f"{int(subprocess.check_output([sys.executable, '-c', script])) / 1000:.0f} MB"
 
     if sys.platform == "linux":

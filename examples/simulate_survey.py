@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 rng = np.random.default_rng(2027)
-count = 4000
+count = 8000
 south = rng.random(count) < 0.5
 age = np.clip(rng.normal(48 - 6 * south, 14), 18, 90).round().astype(int)
 treated = rng.random(count) < 0.5

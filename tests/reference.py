@@ -120,6 +120,22 @@ def student_power(difference, groups, *test):
     )
 
 
+def anova_noncentrality(prevalence, variance, treatment, control=None):
+    """The noncentrality, the denominator's degrees of freedom, and the scale under the null."""
+    p, v, t = map(np.array, (prevalence, variance, treatment))
+    k, own = len(p), v + p * (1 - p)
+    if control is None:
+        within = np.average(own, weights=t - 1)
+        weight, df, scale = t / within, t.sum() - k, own @ (1 - t / t.sum()) / ((k - 1) * within)
+    else:
+        n, parts = np.array([t, control]), np.array([own / t, v / control])
+        weight, scale = 1 / parts.sum(0), 1
+        df = (k * k - 1) / (
+            3 * (1 - weight / weight.sum()) ** 2 @ ((parts * weight) ** 2 / (n - 1)).sum(0)
+        )
+    return weight @ (p - np.average(p, weights=weight)) ** 2 / scale, df, scale
+
+
 def shared_variances(prevalence, variance, sizes):
     p, n = np.array(prevalence), np.array(sizes)
     common = np.average(p, weights=n)

@@ -253,3 +253,19 @@ def test_more_variance_buys_privacy_with_respondents():
     table = ic.compare_questions([ic.Poisson(mean) for mean in (1, 2, 4)], (0.1, 0.2)).table
     assert table["n_total"] == sorted(table["n_total"])
     assert table["disclosure"] == sorted(table["disclosure"], reverse=True)
+
+
+@given(
+    st.lists(st.tuples(st.floats(0.01, 0.99), sizes), min_size=2, max_size=5),
+    neutrals,
+    st.booleans(),
+)
+def test_power_for_homogeneity(populations, neutral, shared):
+    p, (t, c) = [each[0] for each in populations], np.array([each[1] for each in populations]).T
+    shares = {"treatment_share": t} | ({} if shared else {"control_share": c})
+    design = (ic.Design.shared if shared else ic.Design.classic)(p, neutral, **shares)
+    shift, df, scale = reference.anova_noncentrality(p, neutral.variance, t, None if shared else c)
+    wanted = stats.ncf.sf(stats.f.isf(0.05, len(p) - 1, df) / scale, len(p) - 1, df, shift + 1e-12)
+    assert ic.power(design, np.sum(list(shares.values())), method="homogeneity") == approx(
+        wanted, abs=1e-4
+    )

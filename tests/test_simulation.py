@@ -265,11 +265,15 @@ def test_other_threads_run_during_a_study():
     [
         "ic.simulate_power(design, 400, replicates=10**12)",
         "ic.simulate_estimates(design, 400, algorithm='em', tolerance=0, max_iterations=10**9)",
-        "ic.fit(design.draw(400), family='negbin', algorithm='em', tolerance=0, max_iterations=10**9)",
+        "ic.fit(design.draw(400), family='negbin', algorithm='em', tolerance=0, "
+        "max_iterations=10**9)",
     ],
 )
 def test_ctrl_c_stops_endless_work(endless):
-    script = f"import itemcount as ic; design = ic.Design.shared((.1, .2), ic.Poisson(2)); print(flush=True); {endless}"
+    script = (
+        "import itemcount as ic; design = ic.Design.shared((.1, .2), ic.Poisson(2)); "
+        f"print(flush=True); {endless}"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as child:

@@ -164,3 +164,9 @@ def test_the_shared_design_states_the_gap_that_would_explain_its_result():
 def test_large_answers_lose_no_precision():
     y = np.array([99_998, 99_999, 100_000] * 1000)
     assert ic.Counts(y).variance == approx(y.var(ddof=1), rel=1e-13)
+
+
+def test_the_restricted_test_says_when_it_is_at_the_poisson_limit():
+    survey = ic.Survey.classic([[1, 2, 3], [1, 2, 3]], [[1, 2, 2], [0, 0, 5]])
+    (note,) = ic.compare(survey, method="restricted", family="negbin").notes
+    assert "population 1 is not overdispersed" in note

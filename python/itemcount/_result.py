@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 
-from ._table import Table, escape
+from ._table import Table, escape, printable
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ def as_text(summary: Summary) -> str:
     def block(part: str | Table) -> str:
         if isinstance(part, Table):
             return textwrap.indent(repr(part), "  ")
-        return textwrap.fill(part, 96, break_on_hyphens=False)
+        return textwrap.fill(printable(part), 96, break_on_hyphens=False)
 
     return "\n".join(map(block, summary))
 

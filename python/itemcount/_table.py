@@ -11,6 +11,8 @@ from ._checks import listing, show
 from ._extras import optional
 from ._labels import UnknownLabelError
 
+_CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
+
 
 class Table(Sequence[dict[str, Any]]):
     """A tidy table: `table[0]` is a row as a dict, and `table["power"]` a column as a list.
@@ -104,6 +106,11 @@ class Table(Sequence[dict[str, Any]]):
         return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
 
 
+def printable(text: str) -> str:
+    """Without the control characters that would steer a terminal."""
+    return text.translate(_CONTROLS)
+
+
 def escape(text: str) -> str:
     """Text as HTML. A dollar sign gets an element of its own, or notebooks would typeset it."""
     return html.escape(text).replace("$", "<span>$</span>")
@@ -116,11 +123,11 @@ def cell(value: object, column: str = "") -> str:
     if isinstance(value, tuple):
         return " to ".join(map(cell, value))
     if isinstance(value, bool) or column in ("population", "baseline", "seed"):
-        return str(value)
+        return printable(str(value))
     if isinstance(value, int):
         return f"{value:,}"
     if not isinstance(value, float):
-        return str(value)
+        return printable(str(value))
     if value and math.isfinite(value) and abs(value) < 0.001:
         return f"{value:.1e}" if abs(value) < 0.0001 else f"{value:.5f}"
     return f"{value + 0.0:.4f}" if abs(value) < 1000 else f"{value:,.1f}"

@@ -129,9 +129,13 @@ pub fn fit(
             None => {
                 let parameters = with_simd!(simd => {
                     let mut fitter = Fitter::new(simd, &layout, &families);
-                    fitter.fit(&tables[..], 0..families.len());
-                    fitter.parameters.map(|lanes| lanes[0])
-                });
+                    let mut clock = Clock::new();
+                    for question in 0..families.len() {
+                        check_signals(&mut clock)?;
+                        fitter.fit(&tables[..], question..question + 1);
+                    }
+                    PyResult::Ok(fitter.parameters.map(|lanes| lanes[0]))
+                })?;
                 (parameters, None, true)
             }
             Some(rule) => {

@@ -17,6 +17,8 @@ const FINEST: f64 = 100.0 * TOLERANCE;
 /// A sum of logarithms is self-concordant: only below about this gain can Newton's step be trusted
 /// to measure the distance to the maximum. Beside the pole at one it falls far short.
 const ROUGHEST: f64 = 0.25;
+/// The negative binomial's climbs have no such guarantee, and get a wide margin instead.
+const ROUGHEST_NOT_CONCAVE: f64 = 1e-3;
 
 /// A prevalence to be fitted: one group's, or two groups' that lie given gaps above a common value.
 #[derive(Clone, Copy)]
@@ -175,55 +177,62 @@ impl<'a, S: Simd> Profile<'a, S> {
         local
     }
 
-    /// The derivatives along the mean. The slope is right to the share `slope_error`, which far from
-    /// a peak spares most of the inner steps.
+    /// The derivatives along the mean. The slope is right to the share `slope_error`.
     #[simd]
     pub fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
         let simd = mean.token();
         self.move_to(mean);
-        let poisson = self.family == Family::Poisson;
-        let mut tolerance =
-            splat(simd, if poisson && slope_error > 0.0 { ROUGHEST } else { FINEST });
-        if !poisson {
-            let mut dispersion = self.dispersion;
-            let (local, _) = climb::<S, DISPERSION>(
-                &mut dispersion,
-                (splat(simd, 0.0), splat(simd, MOST_DISPERSION)),
-                tolerance,
-                #[inline(always)]
-                |dispersion| self.given::<true>(dispersion, tolerance),
-            );
-            self.dispersion = dispersion;
-            return local;
-        }
-        loop {
-            let local = self.given::<false>(splat(simd, 0.0), tolerance);
-            let allowed = ((local.gradient[MEAN] * mean).abs() * slope_error).max(FINEST);
-            let doubtful = local.slack.simd_gt(allowed) & tolerance.simd_gt(FINEST);
-            if !doubtful.any_true() {
-                return local;
-            }
-            tolerance = doubtful.select(allowed.min(tolerance * 0.1).max(FINEST), tolerance);
-        }
-    }
-
-    /// The derivatives along the dispersion, with the mean at the peak nearest to `from`.
-    #[simd]
-    pub fn at_dispersion(&mut self, dispersion: Lanes<S>, mut from: Lanes<S>) -> Local<S> {
-        let tolerance = splat(from.token(), FINEST);
-        let bounds = self.bounds;
-        climb::<S, MEAN>(
-            &mut from,
-            bounds,
-            tolerance,
+        roughly::<S, MEAN>(
+            mean * slope_error,
             #[inline(always)]
-            |mean| {
-                self.move_to(mean);
+            |tolerance| {
+                if self.family == Family::Poisson {
+                    return self.given::<false>(splat(simd, 0.0), tolerance);
+                }
+                let mut dispersion = self.dispersion;
+                let (local, _) = climb::<S, DISPERSION>(
+                    &mut dispersion,
+                    (splat(simd, 0.0), splat(simd, MOST_DISPERSION)),
+                    tolerance.min(ROUGHEST_NOT_CONCAVE),
+                    #[inline(always)]
+                    |dispersion| {
+                        self.given::<true>(dispersion, tolerance.min(ROUGHEST_NOT_CONCAVE))
+                    },
+                );
                 self.dispersion = dispersion;
-                self.given::<true>(dispersion, tolerance)
+                local
             },
         )
-        .0
+    }
+
+    /// The same along the dispersion, with the mean at the peak nearest to `from`.
+    #[simd]
+    pub fn at_dispersion(
+        &mut self,
+        dispersion: Lanes<S>,
+        mut from: Lanes<S>,
+        slope_error: f64,
+    ) -> Local<S> {
+        let bounds = self.bounds;
+        roughly::<S, DISPERSION>(
+            dispersion.max(0.1 / bounds.1) * slope_error,
+            #[inline(always)]
+            |tolerance| {
+                let tolerance = tolerance.min(ROUGHEST_NOT_CONCAVE);
+                climb::<S, MEAN>(
+                    &mut from,
+                    bounds,
+                    tolerance,
+                    #[inline(always)]
+                    |mean| {
+                        self.move_to(mean);
+                        self.dispersion = dispersion;
+                        self.given::<true>(dispersion, tolerance)
+                    },
+                )
+                .0
+            },
+        )
     }
 
     /// The derivatives in the prevalence of a question's only treatment group, with the neutral
@@ -282,6 +291,26 @@ impl<'a, S: Simd> Profile<'a, S> {
                 out.prevalence[group] = lanes.select(prevalence, out.prevalence[group])
             },
         );
+    }
+}
+
+/// Tightens the inner climbs' tolerance until their slack is below `share` of the slope along `AXIS`.
+/// Far from a peak that spares most of their steps.
+#[inline(always)]
+fn roughly<S: Simd, const AXIS: usize>(
+    share: Lanes<S>,
+    mut local_to: impl FnMut(Lanes<S>) -> Local<S>,
+) -> Local<S> {
+    let simd = share.token();
+    let mut tolerance = share.simd_gt(0.0).select(splat(simd, ROUGHEST), splat(simd, FINEST));
+    loop {
+        let local = local_to(tolerance);
+        let allowed = (local.gradient[AXIS].abs() * share).max(FINEST);
+        let doubtful = local.slack.simd_gt(allowed) & tolerance.simd_gt(FINEST);
+        if !doubtful.any_true() {
+            return local;
+        }
+        tolerance = doubtful.select(allowed.min(tolerance * 0.1).max(FINEST), tolerance);
     }
 }
 

@@ -7,7 +7,7 @@ use super::value::LEAST_MEAN;
 use super::{Family, Parameters};
 use crate::lanes::*;
 
-/// The share of the slope along the mean that the inner climbs may leave in doubt.
+/// The share of a ridge's slope that the inner climbs may leave in doubt.
 const SLOPE_ERROR: f64 = 0.02;
 /// The scan along the dispersion goes on to e³ times the variance of the first peak.
 const DISPERSION_REACH: f64 = 3.0;
@@ -29,7 +29,7 @@ impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
         if AXIS == MEAN {
             self.profile.at_mean(position, SLOPE_ERROR)
         } else {
-            self.profile.at_dispersion(position, self.from)
+            self.profile.at_dispersion(position, self.from, SLOPE_ERROR)
         }
     }
 
@@ -72,11 +72,16 @@ pub fn maximise<S: Simd>(
     let grid = mean_grid(low, kink * (1.0 - 1e-9), high);
     peaks.add_point(profile.least.simd_eq(0.0), splat(simd, LEAST_MEAN));
     let (mut best, negbin) = (splat(simd, f64::MIN), profile.family == Family::NegativeBinomial);
+    // The Poisson limit is cheap, and a peak of its own that a walk along the ridge can miss.
+    profile.family = Family::Poisson;
     let mut along = Along::<S, MEAN> { profile, index, out, kink, from: high };
     summit::<S, MEAN>(simd, &mut along, &grid, peaks, negbin.then_some(&mut best));
     if !negbin {
         return;
     }
+    along.profile.family = Family::NegativeBinomial;
+    along.profile.mean = splat(simd, f64::INFINITY);
+    summit::<S, MEAN>(simd, &mut along, &grid, peaks, Some(&mut best));
     // With few or very ill-fitting answers the dispersion can have several peaks too.
     let mean = out.mean[index].max(low);
     let mut dispersions =

@@ -72,7 +72,7 @@ def analyze(
     estimator: Estimator = "moments",
     alternative: Alternative = "two-sided",
 ) -> Analysis:
-    """The groups, prevalences, comparisons and diagnostics of a survey, as `itemcount analyze` prints them.
+    """A survey's groups, prevalences, comparisons and diagnostics, as the command prints them.
 
     The options are those of `compare`. A `family` also adds its maximum likelihood `fit`.
     """

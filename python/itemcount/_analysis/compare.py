@@ -5,6 +5,7 @@ import warnings
 from typing import Any, get_args
 
 from .._checks import choice
+from .._data.neutral import NegativeBinomial
 from .._data.survey import Survey, as_survey
 from .._errors import InputError, ModelWarning
 from .._labels import spoken
@@ -38,7 +39,7 @@ class Comparison(Result):
     """The test's name, in words."""
     _source: Estimate | Profile
     _survey: Survey
-    _warnings: tuple[str, ...]
+    _notes: tuple[str, ...]
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
         """The differences that the test does not reject; one-sided if the test is."""
@@ -49,7 +50,7 @@ class Comparison(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = [*self._warnings, *impossible(self.confidence_interval(), -1, "the difference")]
+        notes = [*self._notes, *impossible(self.confidence_interval(), -1, "the difference")]
         if self._survey.is_shared:
             notes.append(self._assumption())
         return tuple(notes)
@@ -75,7 +76,11 @@ class Comparison(Result):
         return text + (f", and one of {margin:.3g} its significance." if margin > 0 else ".")
 
     def _derived(self) -> dict[str, Any]:
-        return {"confidence_interval": self.confidence_interval(), "notes": self.notes}
+        return {
+            "confidence_interval": self.confidence_interval(),
+            "left_out": self._survey.left_out,
+            "notes": self.notes,
+        }
 
     def _findings(self) -> Summary:
         sided = "" if self.alternative == "two-sided" else f", one-sided ({self.alternative})"
@@ -162,10 +167,12 @@ def compare(
     messages = tuple(misfit(names, test) for names, test in misfits if test.rejected)
     for message in messages:
         warnings.warn(message, ModelWarning, stacklevel=2)
+    if method == "restricted" and not layout.shared:
+        messages += _at_poisson_limit(survey, pair, families, estimator)
     if survey._complex:
         test = "t test with linearised standard errors"
     else:
-        test = test_name(layout, pair, method, families, bool(found.skewness))
+        test = name_of_test(layout, pair, method, families, bool(found.skewness))
     return Comparison(
         *layout.labels(pair),
         found.estimate,
@@ -179,6 +186,21 @@ def compare(
         source,
         survey,
         messages,
+    )
+
+
+def _at_poisson_limit(
+    survey: Survey, pair: Pair, families: list[str], estimator: Estimator
+) -> tuple[str, ...]:
+    return tuple(
+        f"The control group of {spoken(survey.populations[index])} is not overdispersed, so its "
+        "negative binomial is at the Poisson limit."
+        for index in pair
+        if index is not None
+        and families[index] == "negbin"
+        and NegativeBinomial._fitted(
+            survey._groups[survey._layout.control(index)], estimator
+        ).at_poisson_limit
     )
 
 
@@ -201,7 +223,7 @@ def families_for(layout: Layout, method: str, family: Any, estimator: Estimator)
     return layout.families("poisson" if family is None else family, "")
 
 
-def test_name(layout: Layout, pair: Pair, method: str, families: list[str], skewed: bool) -> str:
+def name_of_test(layout: Layout, pair: Pair, method: str, families: list[str], skewed: bool) -> str:
     used = [families[layout.questions[index]] for index in pair[::-1] if index is not None]
     pooled = layout.shared and pair[1] is not None
     if method == "homogeneity":

@@ -90,7 +90,7 @@ class Diagnosis(Result):
 
 
 def diagnose(survey: Survey) -> Diagnosis:
-    """Checks which family fits, that treatment adds 0 or 1, and that maximum likelihood and moments agree.
+    """Checks which family fits, that treatment adds 0 or 1, and that the estimators agree.
 
     Only the design effect bears on the default method; the other checks concern the methods that
     assume a family.
@@ -153,7 +153,10 @@ def _family(
     for name in ["poisson"] if narrow else FAMILY_NAMES:
         if not tests[name].rejected:
             other = "" if name == "poisson" else ", but not with the Poisson"
-            verdict = f"{subject}{spread}{',' * bool(spread)} {'is' if control else 'are'} consistent with the {FAMILY_NAMES[name]} family{other}."
+            verdict = (
+                f"{subject}{spread}{',' * bool(spread)} {'is' if control else 'are'} consistent "
+                f"with the {FAMILY_NAMES[name]} family{other}."
+            )
             return name, Check("family", label, tests[name].pvalue, verdict)
     verdict = (
         f"Neither the Poisson nor the negative binomial family fits {subject.lower()}{spread}. "
@@ -184,7 +187,8 @@ def _agreement(survey: Survey, families: list[str]) -> Iterator[Check]:
             else f"For the difference from {spoken(layout.populations[0])}, "
         )
         verdict = (
-            f"{what}{'t' if what else 'T'}he {family} fit gives {value:.3f} and the moments give {moments.estimate:.3f}, "
+            f"{what}{'t' if what else 'T'}he {family} fit gives {value:.3f} and the moments give "
+            f"{moments.estimate:.3f}, "
             f"{abs(gap):.1f} standard errors apart."
         )
         yield Check(name, label, pvalue, verdict + " Trust the moments." * (pvalue < REJECT_BELOW))

@@ -17,12 +17,12 @@ from .estimate import Estimate
 
 @frozen
 class DirectGap(Result):
-    """For each population, the `direct` question's share of yeses, and the `gap` up to the indirect estimate."""
+    """Each population's `direct` share of yeses, and the `gap` up to the indirect estimate."""
 
     direct: Mapping[Label, float]
     gap: Mapping[Label, Estimate]
     unanswered: Mapping[Label, int]
-    """The respondents who did not answer the direct question. They count in the indirect estimate."""
+    """Those who did not answer the direct question. They count in the indirect estimate."""
     _survey: Survey
 
     def _findings(self) -> Summary:

@@ -2,7 +2,6 @@
 
 from scipy import special
 
-from .. import _core
 from .._data.counts import Counts
 from .._data.neutral import NegativeBinomial
 from .goodness import GoodnessOfFit, goodness_of_fit
@@ -20,5 +19,5 @@ def family_test(counts: Counts, family: str) -> GoodnessOfFit:
         index = (size - 1) * counts.variance / mean
         tail = min(special.chdtr(size - 1, index), special.chdtrc(size - 1, index))
         return GoodnessOfFit(index, size - 1, float(2 * tail))
-    fitted = NegativeBinomial(mean, mean + _core.excess_variance(counts._frequencies, "ml"))
+    fitted = NegativeBinomial._fitted(counts, "ml")
     return goodness_of_fit([(counts, fitted, 0.0)], 1 if fitted.at_poisson_limit else 2)

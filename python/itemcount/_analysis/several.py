@@ -15,7 +15,7 @@ from .._layout import Layout
 from .._result import Result, Summary, frozen
 from .._table import Table
 from .._types import Estimator, Family, Method, PerPopulation
-from .compare import Comparison, compare, test_name, two_of
+from .compare import Comparison, compare, name_of_test, two_of
 from .estimate import NO_VARIATION
 
 MAX_PAIRWISE = 200
@@ -54,7 +54,7 @@ def homogeneity(survey: Survey) -> Homogeneity:
         if math.isnan(statistic):
             raise InputError(f"in at least one population, {NO_VARIATION}")
         within = 1 / inverse_df
-        test = test_name(layout, pair, "homogeneity", ["poisson"] * 2, False)
+        test = name_of_test(layout, pair, "homogeneity", ["poisson"] * 2, False)
     pvalue = float(special.fdtrc(between, within, statistic))
     return Homogeneity(statistic, (between, within), pvalue, test, survey)
 

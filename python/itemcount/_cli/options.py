@@ -36,7 +36,10 @@ def add_cell_arguments(group: Any) -> None:
         "--missing",
         action="append",
         metavar="VALUES",
-        help="values that mean no answer, such as --missing=99,-99; for one column, --missing=age:999",
+        help=(
+            "values that mean no answer, such as --missing=99,-99; for one column, "
+            "--missing=age:999"
+        ),
     )
     group.add_argument(
         "--real", action="append", metavar="VALUES", help="values that only look like missing codes"

@@ -64,7 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     extras.add_argument(
         "--candidates",
         action="store_true",
-        help="weigh the neutral questions against each other, and plan for the first; otherwise several are one for each population",
+        help=(
+            "weigh the neutral questions against each other, and plan for the first; otherwise "
+            "several are one for each population"
+        ),
     )
     extras.add_argument("--simulate", action="store_true", help="confirm the power by simulation")
     extras.add_argument(

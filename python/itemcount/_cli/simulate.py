@@ -10,7 +10,10 @@ from . import options as shared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The grid is every combination of --design, --prevalence, --neutral (or --answer), --n-total and --method."
+    parser.epilog = (
+        "The grid is every combination of --design, --prevalence, --neutral (or --answer), "
+        "--n-total and --method."
+    )
     parser.add_argument(
         "--design",
         action="append",

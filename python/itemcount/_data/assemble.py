@@ -88,7 +88,10 @@ def _tables(
         if not table.size:
             way_out = "filter that population out with where= (--where)"
             if arm == "control":
-                way_out = "if all populations had the same neutral question and answer it alike, say shared=True (--shared)"
+                way_out = (
+                    "if all populations had the same neutral question and answer it alike, say "
+                    "shared=True (--shared)"
+                )
             raise InputError(f"{group_name(label, arm)} is empty; {way_out}")
     return tuple(map(Counts._of, tables))
 

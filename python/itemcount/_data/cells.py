@@ -20,11 +20,13 @@ TREATED = YES | {"treated", "treatment", "treat", "treatment group", "experiment
 CONTROL = NO | {"control", "control group", "ctrl", "c", "untreated", "neutral", "baseline"}
 
 TOP_CODED = re.compile(
-    r"\d\s*\+|^\s*(>|≥)|\b(or|and)\s+(more|over|above|higher|greater)\b|\b(more than|at least|over)\s+\d",
+    r"\d\s*\+|^\s*(>|≥)|\b(or|and)\s+(more|over|above|higher|greater)\b"
+    r"|\b(more than|at least|over)\s+\d",
     re.IGNORECASE,
 )
 NON_RESPONSE = re.compile(
-    r"know|refus|missing|no (answer|response)|not (appl|answer|ask|sure|stated)|skip|prefer not|^dk|^n/?a$",
+    r"know|refus|missing|no (answer|response)|not (appl|answer|ask|sure|stated)"
+    r"|skip|prefer not|^dk|^n/?a$",
     re.IGNORECASE,
 )
 

@@ -135,7 +135,10 @@ class NegativeBinomial(Neutral):
         counts = as_counts("answers", answers)
         if counts.variance == 0:
             raise InputError("the answers have no variation at all, so there is nothing to fit")
-        method = choice("method", method, ("ml", "moments"))
+        return cls._fitted(counts, choice("method", method, ("ml", "moments")))
+
+    @classmethod
+    def _fitted(cls, counts: Counts, method: Estimator) -> "NegativeBinomial":
         return cls(counts.mean, counts.mean + _core.excess_variance(counts._frequencies, method))
 
     @property
@@ -212,7 +215,8 @@ def as_neutral(value: NeutralLike) -> Neutral:
         least, pmf = value.support()[0], value.pmf
     except (AttributeError, TypeError):
         raise InputError(
-            "neutral must be Poisson(mean), NegativeBinomial(mean, variance), Empirical(answers) or "
+            "neutral must be Poisson(mean), NegativeBinomial(mean, variance), Empirical(answers) "
+            "or "
             f"a frozen discrete SciPy distribution, not {show(value)}"
         ) from None
     if np.ndim(least) or not least >= 0:

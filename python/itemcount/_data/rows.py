@@ -1,4 +1,4 @@
-"""The rows of a frame or file: which are used, their answers and groups, and why any is left out."""
+"""The rows of a frame or file: their answers and groups, and why any is left out."""
 
 import operator
 import re
@@ -228,7 +228,8 @@ class Rows:
             arm = self.reader(roles.treated).sides(
                 (cells.CONTROL, cells.TREATED),
                 (roles.control_value, roles.treated_value),
-                "say which groups to use with treated_value= and control_value= (--treated-value, --control-value)",
+                "say which groups to use with treated_value= and control_value= "
+                "(--treated-value, --control-value)",
             )
             self.drop(arm == 2, "another group")
         return arm, self.reader(roles.answer or "").answers()
@@ -290,7 +291,8 @@ def _conditions(where: Where) -> list[tuple[str, str, list[object]]]:
     for text in codes.several(where):
         if not (match := _CONDITION.fullmatch(str(text))):
             raise InputError(
-                f"cannot read the condition {show(text)}; write it like wave=1,2 or age>=18 or status!=test"
+                f"cannot read the condition {show(text)}; write it like wave=1,2 or age>=18 or "
+                "status!=test"
             )
         conditions.append((match[1].strip(), match[2], list(match[3].split(","))))
     return conditions

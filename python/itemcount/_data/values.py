@@ -41,7 +41,7 @@ class Reader(NamedTuple):
         return bool(keys) and not cells.spellings(value, self.column.labels).isdisjoint(keys)
 
     def distinct(self) -> tuple[Ints, dict[int, object], int]:
-        """Each row's code, the values in use that are not missing by code, and the number of codes."""
+        """Each row's code; by code, the values in use and not missing; and the number of codes."""
         rows, values = self.column.coded()
         used = np.flatnonzero(np.bincount(rows[self.in_use], minlength=len(values))).tolist()
         given = {
@@ -135,7 +135,7 @@ class Reader(NamedTuple):
     def sides(
         self, words: Sequence[Collection[str]], chosen: Sequence[object], way_out: str
     ) -> Ints:
-        """0 or 1 by the `words` for each side, or its `chosen` value; 2 for others; −1 for blanks."""
+        """0 or 1 by each side's `words` or `chosen` value; 2 for others; −1 for blanks."""
         rows, given, count = self.distinct()
         keys = {code: cells.spellings(value, self.column.labels) for code, value in given.items()}
         shown = listing(sorted(set(self._names(given).values()), key=_rank))

@@ -11,6 +11,7 @@ from .._analysis.estimate import Estimate, critical_value
 from .._analysis.goodness import expected
 from .._extras import optional
 from .._labels import spoken
+from .._table import printable
 from .._types import Floats, Interval, Label
 
 if TYPE_CHECKING:
@@ -192,5 +193,5 @@ def _axes(ax: Any, managed: bool, height: float = 3.6) -> Any:
 
 def _text(label: object) -> str:
     """A label that matplotlib will not read as a formula, nor choke on."""
-    text = "".join(char if char.isprintable() else " " for char in str(label))
+    text = printable(str(label))
     return (text if len(text) <= 48 else f"{text[:47]}…").replace("$", r"\$")

@@ -75,23 +75,37 @@ def _figure(figure: Any, caption: str) -> str:
 def _methods(analysis: Analysis) -> Iterator[str]:
     survey = analysis.survey
     yield (
-        f"The sensitive question was put by the item count technique to a sample of {survey.n_total:,} "
-        f"respondents, in the {survey._layout.name}: a treated respondent reported a neutral count, "
+        "The sensitive question was put by the item count technique to a sample of "
+        f"{survey.n_total:,} "
+        f"respondents, in the {survey._layout.name}: a treated respondent reported a neutral "
+        "count, "
         "plus one if the sensitive statement applied."
     )
     if analysis.prevalence:
-        yield "Control respondents reported the count alone, and each prevalence was estimated as the treatment mean less the control mean."
+        yield (
+            "Control respondents reported the count alone, and each prevalence was estimated as "
+            "the treatment mean less the control mean."
+        )
     if survey.is_shared:
         yield "All populations were assumed to have the same distribution of the neutral count."
     if analysis.comparison:
-        yield f"The comparison ({analysis.comparison.alternative}) used this test, with the interval that agrees with it: {analysis.comparison.test}."
+        yield (
+            f"The comparison ({analysis.comparison.alternative}) used this test, with the "
+            f"interval that agrees with it: {analysis.comparison.test}."
+        )
     if analysis.pairwise:
         yield "The p-values of all pairs were adjusted by Holm's method."
     if survey._complex:
         design = survey._complex.design
-        yield f"Standard errors were found by Taylor linearisation, allowing for {' and '.join(design.features)}, on {design.df:,} degrees of freedom."
+        yield (
+            "Standard errors were found by Taylor linearisation, allowing for "
+            f"{' and '.join(design.features)}, on {design.df:,} degrees of freedom."
+        )
     if analysis.fit:
-        yield f"Maximum likelihood estimates assumed a {family_phrase(analysis.fit._families)} neutral count, and have profile likelihood intervals."
+        yield (
+            f"Maximum likelihood estimates assumed a {family_phrase(analysis.fit._families)} "
+            "neutral count, and have profile likelihood intervals."
+        )
     if left_out := sum(entry.rows for entry in survey.left_out):
         yield f"Rows left out, for the reasons given above: {left_out:,}."
     yield f"Computations were made with itemcount {__version__}."

@@ -74,7 +74,7 @@ def compromise(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> Plan:
-    """The cheapest shared design with a control group that has the power and each prevalence's margin.
+    """The cheapest shared design with a control group that meets both targets.
 
     It takes the prevalences and the one neutral question of `design`, whichever kind that is.
     """
@@ -136,7 +136,8 @@ def _best_within(goal: Goal, budget: float) -> Floats:
     spare = budget - float(goal.cost @ goal.least)
     if spare < 0:
         raise InputError(
-            f"the smallest valid groups cost {goal.cost @ goal.least:,g}, more than the budget of {budget:,g}"
+            f"the smallest valid groups cost {goal.cost @ goal.least:,g}, more than the budget of "
+            f"{budget:,g}"
         )
     if budget / goal.cost.min() > MAX_TOTAL:
         raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")

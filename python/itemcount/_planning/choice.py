@@ -48,14 +48,15 @@ class DesignChoice(Result):
             "The cheapest plan in each design",
             Table.from_columns(numbers),
             *(
-                f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that {row['assumes']}."
+                f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that "
+                f"{row['assumes']}."
                 for row in self.table
             ),
-            f"False rejection is the test's rate if the prevalences are equal but the neutral means differ by {self.neutral_gap:.3g}.",
+            "False rejection is the test's rate if the prevalences are equal but the neutral "
+            f"means differ by {self.neutral_gap:.3g}.",
             *(
                 f"{str(name).capitalize()}: {note}"
-                for name, plan in self.plans.items()
-                for note in plan.notes
+                for name, plan in self.plans.items() for note in plan.notes
             ),
         ]
 
@@ -118,7 +119,8 @@ def compare_designs(
     rows = (
         (
             name, plan.n_total, plan.cost if plan.cost % 1 else int(plan.cost), plan.power,
-            _direct_margin(plan) if name == "direct" else max(plan.prevalence_margin.values(), default=None),
+            _direct_margin(plan) if name == "direct"
+            else max(plan.prevalence_margin.values(), default=None),
             _false_rejection(plan, gap) if _TERMS[name][1] == _ALIKE else plan._goal.test.alpha,
             *_TERMS[name],
         )

@@ -67,7 +67,7 @@ class Design(Result):
         treatment_share: PerPopulation[float] = 1,
         control_share: float = 0,
     ) -> "Design":
-        """All populations get one neutral question. A positive `control_share` adds one control group."""
+        """All populations get one neutral question. A `control_share` adds one control group."""
         labels = _labels(prevalence, treatment_share)
         if _is_several(neutral):
             raise InputError(
@@ -163,7 +163,8 @@ class Design(Result):
             group = self._layout.groups[list(sizes).index(min(sizes))]
             raise InputError(
                 f"n_total={n_total:g} leaves {group_name(*group)} with fewer than 2 respondents; "
-                f"it counts everyone, and must be at least {np.ceil(2 / self._fractions.min()):,.0f}"
+                "it counts everyone, and must be at least "
+                f"{np.ceil(2 / self._fractions.min()):,.0f}"
             )
 
     def _core(self, n_total: int) -> list[tuple[tuple[float, float] | Floats, float, int]]:

@@ -71,7 +71,7 @@ class Goal(NamedTuple):
 
     @property
     def least(self) -> Floats:
-        """The smallest valid groups: two respondents each, after non-response and the design effect."""
+        """The smallest valid groups: two respondents, after non-response and the design effect."""
         return np.ceil(2 * max(self.design_effect, 1) / self.response_rate - 1e-9)
 
     def effective(self, sizes: Floats) -> Floats:
@@ -145,7 +145,8 @@ def _reachable(design: Design, test: Test, power: float) -> float:
     if test.side * difference < 0:
         labels: tuple[Label, Label] = design._layout.labels(test.pair)
         raise InputError(
-            f"the prevalence of {show(labels[0])} less that of {show(labels[1])} is {difference:g}, "
+            f"the prevalence of {show(labels[0])} less that of {show(labels[1])} is "
+            f"{difference:g}, "
             "which the alternative points away from; choose the other alternative"
         )
     return power

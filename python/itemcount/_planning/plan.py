@@ -182,7 +182,8 @@ def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
     found = " and ".join(cause for cause, holds in causes.items() if holds)
     return (
         (
-            f"The formula may miss the power by more than 0.01, because {found}; confirm the plan by simulation.",
+            f"The formula may miss the power by more than 0.01, because {found}; confirm the plan "
+            "by simulation.",
         )
         if found
         else ()

@@ -234,7 +234,7 @@ def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
         df = n.sum(axis=0) - count
         within = (variance * (n - 1)).sum(axis=0) / df
         weights = n / within
-        # Where variances differ, the sum of squares between groups is scaled by this under the null.
+        # Unequal variances scale the sum of squares between groups by this, under the null.
         scale = (variance * (1 - n / n.sum(axis=0))).sum(axis=0) / ((count - 1) * within)
     else:
         weights = 1 / np.array([found.actual for found in spreads])

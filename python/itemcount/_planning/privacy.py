@@ -115,7 +115,7 @@ def compare_questions(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> QuestionChoice:
-    """Weighs candidate neutral questions, in equal groups. The targets are those of `sample_size`."""
+    """Weighs candidate neutral questions, in equal groups, for the targets of `sample_size`."""
     records = []
     for label, given in by_population("candidates", candidates).items():
         neutral = as_neutral(given)

@@ -57,8 +57,10 @@ def read(reader: Reader, general: Reader, notes: list[str]) -> Covariate:
             elif hit[reader.in_use].any():
                 name = reader.column.name
                 notes.append(
-                    f"In {reader.name}, {show(code)} is read as a real value. If it is missing there "
-                    f"too, declare missing={{{show(name)}: [{show(code)}]}} (--missing={name}:{show(code)})."
+                    f"In {reader.name}, {show(code)} is read as a real value. If it is missing "
+                    "there "
+                    f"too, declare missing={{{show(name)}: [{show(code)}]}} "
+                    f"(--missing={name}:{show(code)})."
                 )
     return numbers
 
@@ -114,7 +116,8 @@ def read_like(
             unseen = [label for label in labels if key(label) not in map(key, known.labels)]
             if unseen:
                 raise InputError(
-                    f"{reader.name} holds {listing(unseen)}, but the model knows only {listing(known.labels)}"
+                    f"{reader.name} holds {listing(unseen)}, but the model knows only "
+                    f"{listing(known.labels)}"
                 )
             places = np.array([*(position(name, label, known.labels) for label in labels), -1])
             found[name] = Categories(places[given], known.labels)

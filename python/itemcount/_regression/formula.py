@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from .covariates import MAX_TERMS, Categories, Covariate
 
 MAX_CELLS = 5 * 10**8
 INTERCEPT = "Intercept"
+_WARNINGS = threading.Lock()
+"""The warning filters are global, and two threads would restore each other's."""
 
 
 class Side(NamedTuple):
@@ -33,7 +36,7 @@ class Side(NamedTuple):
 def _evaluating(text: str) -> Iterator[None]:
     """A formula holds the user's own Python, which may raise anything."""
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
+        with _WARNINGS, warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter(
                 "error", optional("formulaic.errors", "regress").DataMismatchWarning
             )
@@ -82,25 +85,16 @@ class Terms(NamedTuple):
     def fitted(
         cls, side: Side, covariates: Mapping[str, Covariate], count: int
     ) -> tuple["Terms", Floats]:
-        widths = {
-            name: len(c.labels) for name, c in covariates.items() if isinstance(c, Categories)
-        }
         for name in side.variables:
-            if widths.get(name) == 1:
+            if isinstance(covariates[name], Categories) and _width(name, covariates) == 1:
                 raise InputError(
                     f"{show(name)} has only one category in the rows used; leave it out"
                 )
-        if not side.plain:
-            # Before any matrix is built: a measurement inside C() may have a category for each row.
-            _require_small(
-                sum(
-                    math.prod(_width(f.expr, covariates, widths) for f in term.factors)
-                    for term in side.parsed
-                ),
-                count,
-            )
-        else:
-            _require_small(sum(widths.get(name, 1) for name in side.variables), count)
+        # Before any matrix is built: a measurement inside C() may have a category for each row.
+        widths = (
+            math.prod(_width(f.expr, covariates) for f in term.factors) for term in side.parsed
+        )
+        _require_small(sum(widths), count)
         spec, names, matrix = _build(side, None, covariates, count)
         _require_small(len(names), count)
         centre = matrix.mean(axis=1) if INTERCEPT in names else np.zeros(len(names))
@@ -132,14 +126,17 @@ class Terms(NamedTuple):
         return back
 
 
-def _width(expression: str, covariates: Mapping[str, Covariate], widths: Mapping[str, int]) -> int:
-    name = expression.removeprefix("C(").partition(",")[0].rstrip(")").strip("` ")
-    values = covariates.get(name)
-    return (
-        len(np.unique(values))
-        if name != expression and isinstance(values, np.ndarray)
-        else widths.get(name, 1)
-    )
+def _inside_c(expression: str) -> str | None:
+    """The column that a factor such as C(wave) makes categorical."""
+    inside = expression.removeprefix("C(").partition(",")[0].rstrip(")").strip("` ")
+    return inside if expression.startswith("C(") else None
+
+
+def _width(expression: str, covariates: Mapping[str, Covariate]) -> int:
+    values = covariates.get(_inside_c(expression) or expression)
+    if isinstance(values, Categories):
+        return len(values.labels)
+    return len(np.unique(values)) if values is not None and _inside_c(expression) else 1
 
 
 def _require_small(terms: int, count: int) -> None:
@@ -174,7 +171,7 @@ def _build(
         frame = {
             name: pandas.Categorical.from_codes(c.codes, c.labels)
             if isinstance(c, Categories)
-            else _whole_if_possible(c)
+            else _as_written(name, c, side)
             for name, c in covariates.items()
             if name in side.variables
         }
@@ -197,10 +194,11 @@ def _build(
     return spec, names, matrix
 
 
-def _whole_if_possible(values: Floats) -> Any:
-    """So that C(wave) has the levels 1 and 2, not 1.0 and 2.0. Large values stay real, or powers would overflow."""
+def _as_written(name: str, values: Floats, side: Side) -> Any:
+    """So that C(wave) has the levels 1 and 2, not 1.0 and 2.0."""
+    categorical = any(_inside_c(f.expr) == name for term in side.parsed for f in term.factors)
     return (
         values.astype(np.int64)
-        if (abs(values) <= 3000).all() and (values == values.round()).all()
+        if categorical and (values == values.round()).all() and abs(values).max() < 1e15
         else values
     )

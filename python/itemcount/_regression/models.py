@@ -46,7 +46,7 @@ class Solution(NamedTuple):
 
 
 def require_identified(problem: Problem) -> None:
-    """The neutral terms must vary independently among controls, the sensitive ones among the treated."""
+    """Neutral terms must vary independently among controls, sensitive ones among the treated."""
     sides = (
         (problem.neutral, 1 - problem.treated, "control"),
         (problem.sensitive, problem.treated, "treatment"),
@@ -54,7 +54,8 @@ def require_identified(problem: Problem) -> None:
     for (matrix, inside, arm), names in zip(sides, problem.names, strict=True):
         if inside.sum() <= len(names):
             raise InputError(
-                f"the {arm} group has {inside.sum():.0f} respondents, too few for {len(names)} terms"
+                f"the {arm} group has {inside.sum():.0f} respondents, too few for {len(names)} "
+                "terms"
             )
         # Terms that vary independently in the first rows do so in all.
         if np.linalg.eigvalsh(_gram(matrix[:, :512], inside[:512]))[0] > 1e-10 * len(inside):
@@ -71,7 +72,8 @@ def require_identified(problem: Problem) -> None:
         others = [names[k] for k in involved.tolist() if names[k] != "Intercept"]
         how = f"collinear with {listing(others)}" if others else "constant"
         raise InputError(
-            f"in the {arm} group, the term {show(names[last])} is {how}; leave it out, or merge categories"
+            f"in the {arm} group, the term {show(names[last])} is {how}; leave it out, or merge "
+            "categories"
         )
 
 
@@ -107,7 +109,8 @@ def linear(problem: Problem) -> Solution:
                 int(abs(influence[:, free.argmin()]).argmax())
             ]
             raise InputError(
-                f"the term {show(term)} rests on one respondent in a group, so it has no standard error"
+                f"the term {show(term)} rests on one respondent in a group, so it has no standard "
+                "error"
             )
         influence *= residuals / np.sqrt(free)
         covariance += influence @ influence.T
@@ -121,7 +124,7 @@ def linear(problem: Problem) -> Solution:
 
 
 def logistic(problem: Problem) -> Solution:
-    """The neutral mean from the controls, by Poisson's estimating equations, then the prevalence by least squares."""
+    """The neutral mean by Poisson's estimating equations, then the prevalence by least squares."""
     y, treated, weights, z, x = problem[:5]
     nothing = np.empty((0, len(y)))
     control_weights, treated_weights = weights * (1 - treated), weights * treated
@@ -200,7 +203,8 @@ def _start(problem: Problem) -> list[Floats]:
     control, treatment = (answers.sum() - total) / (len(answers) - count), total / count
     if control == 0:
         raise InputError(
-            "the control group answered only zeros, so its mean has no logarithm; use model='linear'"
+            "the control group answered only zeros, so its mean has no logarithm; use "
+            "model='linear'"
         )
     levels = np.log(control), special.logit(np.clip(treatment - control, 0.1, 0.9))
     return [
@@ -215,7 +219,7 @@ def _start(problem: Problem) -> list[Floats]:
 
 
 def _climb(data: Any, start: Floats) -> Any:
-    """A large sample starts from the fit to a part of it, which spares most passes over the whole."""
+    """A large sample starts from the fit to a part of it, which spares passes over the whole."""
     criterion, vectors, matrices = data
     count = len(vectors[0])
     if count > 8 * _WARM_START_ROWS:
@@ -251,7 +255,8 @@ def _inverse(
             named = [name for name in terms if name != "Intercept"]
             where = f"for some values of {listing(named)} (separation)" if named else "for everyone"
             raise InputError(
-                f"{what} {where}, so there is no finite estimate; use fewer terms, or model='linear'"
+                f"{what} {where}, so there is no finite estimate; use fewer terms, or "
+                "model='linear'"
             )
     if not converged or values[0] <= 0:
         raise InputError(

@@ -76,7 +76,7 @@ class AdjustedDifference(Estimate):
 
 @frozen
 class Regression(Result):
-    """The `sensitive` coefficients, for the prevalence, and the `neutral` ones, for the neutral mean."""
+    """The `sensitive` coefficients, for the prevalence, and the `neutral` ones, for the mean."""
 
     formula: str
     model: str
@@ -139,10 +139,10 @@ class Regression(Result):
     def adjusted_difference(
         self, column: str | None = None, *, population: Label = None, baseline: Label = None
     ) -> AdjustedDifference:
-        """Predicts everyone's prevalence as if in one population and as if in the other, and averages.
+        """The mean predicted prevalence with everyone in one population, less that in the other.
 
-        `column` holds the populations; by default it is the one given to `regress`. As in `compare`,
-        the default is the second less the first. The errors take the covariates as given.
+        `column` holds the populations; by default it is the one given to `regress`. The default
+        pair is that of `compare`. The errors take the covariates as given.
         """
         terms, coefficients, covariance, df, sample, weights = self._predictor
         names = terms.side.variables
@@ -213,7 +213,8 @@ class Regression(Result):
             ]
         if self.dispersion:
             parts.append(
-                f"Dispersion 1/r: {', '.join(f'{v:.4f} ({k})' for k, v in self.dispersion.items())}."
+                "Dispersion 1/r: "
+                f"{', '.join(f'{v:.4f} ({k})' for k, v in self.dispersion.items())}."
             )
         fit = self.goodness_of_fit._summary() if self.goodness_of_fit else []
         return [*parts, *fit, *left_out_sentence(self.left_out), *self.notes]

@@ -64,7 +64,8 @@ class Reproduction(Result):
         verdict = (
             f"{agreeing} of {len(exact)} closed-form cells agree to the printed digit. Over the "
             f"{len(z)} simulated cells the largest |z| is {max(map(abs, z)):.2f} and the mean of "
-            f"z squared is {sum(value**2 for value in z) / len(z):.2f}; chance alone gives about 2.8 and 1."
+            f"z squared is {sum(value**2 for value in z) / len(z):.2f}; chance alone gives about "
+            "2.8 and 1."
         )
         return [*parts, "", verdict]
 

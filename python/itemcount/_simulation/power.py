@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 from .. import _random
-from .._analysis.compare import METHODS, families_for, test_name
+from .._analysis.compare import METHODS, families_for, name_of_test
 from .._checks import choice
 from .._planning.design import Design, as_design
 from .._planning.power import Test
@@ -142,7 +142,7 @@ def power_study(
             estimator,
             test.alpha,
             alternative,
-            test_name(layout, test.pair, method, families * 2, skewed),
+            name_of_test(layout, test.pair, method, families * 2, skewed),
         )
 
     return study, finish

@@ -71,8 +71,10 @@ def sweep(
     for ((_, design), total, test), seed in zip(cells, _random.seeds(rng, count), strict=True):
         layout = as_design(design)._layout
         if study == "power":
-            # The t tests assume no family, so one that is given is meant for the other methods.
-            assumed = None if test in ("t", "corrected") and len(axes[2]) > 1 else family
+            # Among several methods, the family is meant for those that assume one.
+            assumed = (
+                family if test in ("restricted", "likelihood-ratio") or len(axes[2]) == 1 else None
+            )
             options: Any = (test, assumed, estimator, alpha, alternative)
             planned.append(power_study(design, total, replicates, seed, *options))
         else:
