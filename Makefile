@@ -15,22 +15,22 @@ run: .venv/built
 	@echo
 	$(BIN)/itemcount analyze examples/survey.csv --answer q5 --treated arm --population region
 
-test: .venv/built .venv/with-test
+test: .venv/built .venv/with-extras .venv/with-test
 	LD_LIBRARY_PATH="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))')" \
 		cargo test --locked
 	$(BIN)/pytest -q -n auto
 
-lint: .venv/built .venv/with-test .venv/with-lint
+lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
-bench: .venv/built .venv/with-test .venv/with-bench
+bench: .venv/built .venv/with-extras .venv/with-test .venv/with-bench
 	$(BIN)/python benches/speed.py $(ONLY)
 
-calibration: .venv/built .venv/with-test
+calibration: .venv/built .venv/with-extras
 	$(BIN)/python benches/calibration.py $(ONLY)
 
 .venv/tools: pyproject.toml
@@ -42,6 +42,10 @@ calibration: .venv/built .venv/with-test
 	$(BIN)/maturin develop -q --release --locked
 	@touch $@
 
-.venv/with-%: .venv/tools | .venv/built
+.venv/with-extras: .venv/tools | .venv/built
+	$(BIN)/maturin develop -q --release --locked --extras all
+	@touch $@
+
+.venv/with-%: .venv/tools
 	$(BIN)/python -m pip install -q --group $*
 	@touch $@

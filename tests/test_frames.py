@@ -212,3 +212,18 @@ def test_a_survey_turns_back_into_a_frame(library, shared):
     assert (ic.compare(again).pvalue, ic.compare(again).df) == approx(
         (ic.compare(weighted).pvalue, 35)
     )
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"answer": np.r_[99, np.random.default_rng(1).poisson(20, 1999)]}, 99),
+        ({"answer": np.r_[[9] * 40, np.arange(1960) % 5]}, 9),
+        ({"region": np.r_[[-9] * 40, np.arange(1960) % 2]}, -9),
+        ({"region": np.r_[[-1] * 40, np.arange(1960) % 2 + 1]}, -1),
+    ],
+)
+def test_less_obvious_codes(change, code):
+    with pytest.raises(ic.InputError, match=f"missing-value code: {code}"):
+        ic.Survey.from_frame(respondents(1) | change, **COLUMNS)
+    assert ic.Survey.from_frame(respondents(1) | change, **COLUMNS, missing=code).left_out

@@ -227,3 +227,13 @@ def test_a_rejected_family_warns(sampling):
     with pytest.warns(ic.ModelWarning, match="reject the Poisson"):
         regress(frame, "poisson", **sampling)
     assert regress(frame, "negbin", **sampling).dispersion["all"] == approx(1, abs=0.3)
+
+
+def test_columns_are_found_inside_any_transform():
+    frame = respondents(11)
+    frame |= {"my age": frame["age"], "exp": frame["weight"]}
+    formula = "answer ~ center(`my age`) + bs(exp, df=4) + np.log(Q('weight')) + C(region, Sum)"
+    found = regress(frame, formula=formula)
+    assert len(found.sensitive) == 8
+    first = {name: values[:3] for name, values in frame.items()}
+    assert found.predict(first)["prevalence"] == approx(found.predict(frame)["prevalence"][:3])

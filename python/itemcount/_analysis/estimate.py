@@ -108,7 +108,7 @@ def by_moments(
         variance = contrast @ records.covariance[np.ix_(groups, groups)] @ contrast
         return Estimate._of(contrast @ records.means[groups], variance, records.design.df)
     value, variance, inverse_df, skewness, statistic = _core.estimate(
-        *_only(survey, pair), method, estimators
+        *survey._only(pair), method, estimators
     )
     if math.isnan(statistic):
         if any(survey._groups[group].variance > 0 for group in signs):
@@ -119,16 +119,6 @@ def by_moments(
         raise InputError(NO_VARIATION)
     df = 1 / inverse_df if inverse_df else math.inf
     return Estimate(value, math.sqrt(variance), statistic, df, skewness)
-
-
-def _only(survey: Survey, pair: Pair) -> tuple[Any, Pair]:
-    """The survey cut to the groups of one contrast, so that its cost ignores the others."""
-    layout = survey._layout
-    populations = [index for index in pair if index is not None]
-    controls = [group for group in layout.signs(pair) if group not in populations]
-    part = layout._replace(populations=tuple(populations), controlled=bool(controls))
-    tables = [survey._groups[group]._frequencies for group in populations + controls]
-    return (part.core, tables), (0, None if pair[1] is None else 1)
 
 
 def impossible(interval: Interval, least: float, what: str) -> list[str]:

@@ -22,8 +22,12 @@ class Profile(NamedTuple):
 
     def signed_roots(self, values: Sequence[float] | Floats) -> tuple[float, Floats]:
         """The estimate, and the signed root of the likelihood-ratio statistic at each value."""
-        negbin = [family == "negbin" for family in self.families]
-        estimate, roots = _core.signed_roots(self.survey._core, negbin, self.pair, list(values))
+        # A shared question ties every group to the pair; separate questions do not.
+        shared, families = self.survey.is_shared, self.families
+        survey, pair = (self.survey._core, self.pair) if shared else self.survey._only(self.pair)
+        used = families if shared else [families[i] for i in self.pair if i is not None]
+        negbin = [family == "negbin" for family in used]
+        estimate, roots = _core.signed_roots(survey, negbin, pair, list(values))
         return estimate, np.array(roots)
 
     def interval(self, confidence_level: float, side: int = 0) -> Interval:

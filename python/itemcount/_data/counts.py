@@ -106,7 +106,7 @@ def as_counts(name: str, answers: "Counts | ArrayLike") -> Counts:
         return answers
     frequencies = tabulate(name, answers)
     if len(frequencies) > 96:
-        found = codes.suspects(np.flatnonzero(frequencies).tolist(), typed=False)
+        found = codes.suspects(np.flatnonzero(frequencies).tolist(), nines_beyond=5)
         way_out = (
             f"Remove those answers, or use Survey.from_frame with missing=[{listing(found)}]. "
             "If they are real, pass Counts(answers)"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._checks import flag, instance
 from .._errors import InputError
 from .._labels import Labelled, by_population, for_each, is_sequence, spoken
-from .._layout import Layout, group_name
+from .._layout import Layout, Pair, group_name
 from .._result import Result, Summary, frozen
 from .._table import Table
 from .._types import Floats, Ints, Label, PerPopulation
@@ -220,6 +220,14 @@ class Survey(Result):
     @property
     def _core(self) -> tuple[tuple[int, list[int]], list[Ints]]:
         return self._layout.core, [counts._frequencies for counts in self._groups]
+
+    def _only(self, pair: Pair) -> tuple[tuple[tuple[int, list[int]], list[Ints]], Pair]:
+        """`_core` and the pair, cut to the groups whose means estimate it."""
+        populations = [index for index in pair if index is not None]
+        controls = [group for group in self._layout.signs(pair) if group not in populations]
+        part = self._layout._replace(populations=tuple(populations), controlled=bool(controls))
+        tables = [self._groups[group]._frequencies for group in populations + controls]
+        return (part.core, tables), (0, None if pair[1] is None else 1)
 
     @property
     def _complex(self) -> Records | None:

@@ -93,6 +93,10 @@ class Reader(NamedTuple):
         possible = np.unique(table[table >= 0]).tolist()
         vouched = max((number for number in possible if number not in doubtful), default=0)
         far = codes.suspects(possible, vouched=vouched)
+        times = np.bincount(rows[self.in_use], minlength=count)
+        far += codes.heaped(
+            {n: int(times[table == n].sum()) for n in possible[:11] if n not in far}
+        )
         codes.refuse(self.name, [n for n in sorted(doubtful) if doubtful[n] or n in far])
         if possible and possible[-1] > _core.MAX_ANSWER:
             raise self.error(table[rows] == possible[-1], possible[-1], fault(possible[-1]))

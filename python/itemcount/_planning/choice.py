@@ -56,7 +56,8 @@ class DesignChoice(Result):
             f"means differ by {self.neutral_gap:.3g}.",
             *(
                 f"{str(name).capitalize()}: {note}"
-                for name, plan in self.plans.items() for note in plan.notes
+                for name, plan in self.plans.items()
+                for note in plan.notes
             ),
         ]
 

@@ -45,7 +45,7 @@ def read(reader: Reader, general: Reader, notes: list[str]) -> Covariate:
             low if low < -1e100 else high,
             "a covariate must be a finite number",
         )
-    if low <= high and (general.missing or max(-low, high) > 95):
+    if low <= high and (general.missing or high > 95 or (low < 0 and low.is_integer())):
         suspects = codes.among_measurements(used[~np.isnan(used)], general.real)
         codes.refuse(
             reader.name, [value for value in suspects if key(value) not in general.missing]

@@ -1,7 +1,9 @@
 """From a formula and covariates to a standardised model matrix. formulaic reads the formula."""
 
+import ast
 import functools
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
@@ -18,6 +20,7 @@ from .covariates import MAX_TERMS, Categories, Covariate
 
 MAX_CELLS = 5 * 10**8
 INTERCEPT = "Intercept"
+_QUOTED = re.compile(r"""`(.*?)`|\bQ\(['"](.*?)['"]\)""")
 _WARNINGS = threading.Lock()
 """The warning filters are global, and two threads would restore each other's."""
 
@@ -57,8 +60,7 @@ def parse(text: str) -> tuple[str | None, Side]:
         left = [factor for term in getattr(formula, "lhs", ()) for factor in term.factors]
         right = getattr(formula, "rhs", formula)
         factors = [factor for term in right for factor in term.factors]
-        looked_up = [f.expr for f in factors if f.eval_method.value == "lookup"]
-        variables = tuple(dict.fromkeys([*looked_up, *sorted(map(str, right.required_variables))]))
+        variables = tuple(dict.fromkeys(name for factor in factors for name in _columns(factor)))
     if len(left) > 1 or any(factor.eval_method.value != "lookup" for factor in left):
         raise InputError(
             f"the left of the formula {show(text)} must be the column of answers, unchanged"
@@ -67,6 +69,26 @@ def parse(text: str) -> tuple[str | None, Side]:
         raise InputError(f"the formula {show(text)} has no terms; write 1 for an intercept alone")
     plain = [factor.expr for factor in factors] == ["1", *variables] and len(factors) == len(right)
     return left[0].expr if left else None, Side(text, right, variables, plain)
+
+
+def _columns(factor: Any) -> list[str]:
+    """The columns in a factor. formulaic's own list misses those inside `center` or `bs`."""
+    if factor.eval_method.value != "python":
+        return [factor.expr] if factor.eval_method.value == "lookup" else []
+    nodes = list(ast.walk(ast.parse(_QUOTED.sub("0", factor.expr))))
+    callers = [
+        getattr(node, "func", None) or getattr(node, "value", None)
+        for node in nodes
+        if isinstance(node, ast.Call | ast.Attribute)
+    ]
+    provided = optional("formulaic.transforms", "regress").TRANSFORMS
+    names = [
+        node.id
+        for node in nodes
+        if isinstance(node, ast.Name)
+        and not (node.id in provided and (node in callers or node.id[0].isupper()))
+    ]
+    return [*names, *(first or second for first, second in _QUOTED.findall(factor.expr))]
 
 
 class Terms(NamedTuple):
