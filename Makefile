@@ -39,11 +39,11 @@ calibration: .venv/built .venv/with-extras
 	@touch $@
 
 .venv/built: .venv/tools $(RUST)
-	$(BIN)/maturin develop -q --release --locked
+	$(BIN)/maturin develop --release --locked > /dev/null
 	@touch $@
 
 .venv/with-extras: .venv/tools | .venv/built
-	$(BIN)/maturin develop -q --release --locked --extras all
+	$(BIN)/maturin develop -q --release --locked --extras all > /dev/null
 	@touch $@
 
 .venv/with-%: .venv/tools

@@ -172,6 +172,7 @@ def extremes():
         name.capitalize(): ([tail], USUAL, 500),
     }
 
+    @np.errstate(all="ignore")  # the baselines divide by zero in tiny groups
     def speed_up(study, cell):
         if cell[0][0] is tail and study not in (restricted_shared, welch):
             return ""

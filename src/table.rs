@@ -106,27 +106,28 @@ impl<S: Simd> Tables<S> {
     #[inline(always)]
     pub fn add_to(&self, frequencies: &mut Vec<Lanes<S>>) {
         for (answers, counts) in &self.cells {
-            for lane in 0..LANES {
-                add_cell(counts.token(), frequencies, lane, answers[lane], counts[lane]);
+            let answer = answers.reduce_max();
+            if (answers.simd_eq(answer) | counts.simd_eq(0.0)).all_true() {
+                *cell(counts.token(), frequencies, answer) += *counts;
+                continue;
+            }
+            for (lane, (answer, count)) in
+                answers.iter().zip(counts.iter()).enumerate().filter(|(_, cell)| *cell.1 > 0.0)
+            {
+                cell(counts.token(), frequencies, *answer)[lane] += count;
             }
         }
     }
 }
 
-/// Adds to one lane of a table that is indexed by answer, and lengthens the table if it must.
+/// An answer's counts in tables that are indexed by answer, lengthened if they must be.
 #[inline(always)]
-pub fn add_cell<S: Simd>(
-    simd: S,
-    frequencies: &mut Vec<Lanes<S>>,
-    lane: usize,
-    answer: f64,
-    count: f64,
-) {
+pub fn cell<S: Simd>(simd: S, frequencies: &mut Vec<Lanes<S>>, answer: f64) -> &mut Lanes<S> {
     let answer = answer as usize;
     if answer >= frequencies.len() {
         frequencies.resize(answer + 1, splat(simd, 0.0));
     }
-    frequencies[answer][lane] += count;
+    &mut frequencies[answer]
 }
 
 /// The mean and central moments of eight groups of one size. All divide by the size.

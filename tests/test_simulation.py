@@ -208,6 +208,7 @@ def test_a_result_records_the_seed_that_repeats_it():
     for rng in (None, np.random.default_rng(9)):
         first = ic.simulate_power(CLASSIC, 400, replicates=5000, rng=rng)
         assert ic.simulate_power(CLASSIC, 400, replicates=5000, rng=first.seed) == first
+    assert first.power == ic.simulate_power(CLASSIC, 400, replicates=5000, rng=9).power
     row = ic.sweep([CLASSIC, SHARED], [200, 400], method=["t", "restricted"], rng=9)[-1]
     assert (
         row["power"]

@@ -30,22 +30,21 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not abs(cast(float, value)) < 1e300
-    ):
+    real = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+    if not real or not abs(cast(float, value)) < 1e300:
         raise InputError(f"{name} must be a finite number, not {show(value)}")
-    if not low <= float(value) <= high:
-        limit = f"at least {low:,.15g}" if float(value) < low else f"at most {high:,.15g}"
+    checked = float(cast(float, value))
+    if not low <= checked <= high:
+        limit = f"at least {low:,.15g}" if checked < low else f"at most {high:,.15g}"
         raise InputError(f"{name} must be {limit}, not {show(value)}")
-    return float(value)
+    return checked
 
 
 def positive(name: str, value: object, high: float = 1e15) -> float:
-    if number(name, value, high=high) <= 0:
-        raise InputError(f"{name} must be positive, not {show(value)}")
-    return number(name, value, low=1e-15)
+    checked = number(name, value, high=high)
+    if checked < 1e-15:
+        raise InputError(f"{name} must be positive, and at least 1e-15, not {show(value)}")
+    return checked
 
 
 def whole(name: str, value: object, low: float, high: float) -> int:

@@ -75,6 +75,8 @@ def position(name: str, label: Label, labels: Sequence[Label]) -> int:
 
 
 def is_sequence(value: object) -> bool:
+    if isinstance(value, (list, tuple, int, float)):
+        return isinstance(value, (list, tuple))
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)

@@ -7,6 +7,10 @@ from ._errors import InputError
 from ._types import Rng
 
 
+_KEYS = 2**256
+"""A seed from this up to twice this is a key itself, which is how a generator's draw is recorded."""
+
+
 def generator(rng: Rng) -> "np.random.Generator":
     try:
         return np.random.default_rng(rng)
@@ -17,6 +21,8 @@ def generator(rng: Rng) -> "np.random.Generator":
 
 
 def key(rng: Rng) -> bytes:
+    if isinstance(rng, int) and rng // _KEYS == 1:
+        return (rng - _KEYS).to_bytes(32)
     return generator(rng).bit_generator.random_raw(4).astype("<u8").tobytes()
 
 
@@ -28,4 +34,6 @@ def seeds(rng: Rng, count: int) -> list[int]:
 
 def seed(rng: Rng) -> int:
     """An integer that repeats the run when it is passed as `rng`."""
-    return int(rng) if isinstance(rng, int | np.integer) and rng >= 0 else seeds(rng, 1)[0]
+    if isinstance(rng, int | np.integer) and rng >= 0:
+        return int(rng)
+    return seeds(None, 1)[0] if rng is None else _KEYS + int.from_bytes(key(rng))

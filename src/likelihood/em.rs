@@ -9,7 +9,7 @@ use super::value::LEAST_MEAN;
 use super::{Family, Parameters};
 use crate::lanes::*;
 use crate::layout::{Layout, Question};
-use crate::table::{Table, add_cell};
+use crate::table::{Table, cell};
 
 /// The starting mean is at least this, because EM cannot leave a mean of zero.
 const LEAST_START: f64 = 1e-3;
@@ -56,8 +56,15 @@ pub fn em<S: Simd>(
     Some(fits)
 }
 
-/// A treatment group's frequencies by answer, its size and its prevalence.
-type Treated<S> = (Vec<Lanes<S>>, Lanes<S>, Lanes<S>);
+#[derive(Clone)]
+struct Treated<S: Simd> {
+    /// By answer. None below `first` can hide a yes in any lane.
+    frequencies: Vec<Lanes<S>>,
+    first: usize,
+    /// One over the size.
+    share: Lanes<S>,
+    prevalence: Lanes<S>,
+}
 
 /// One question of eight surveys.
 struct State<S: Simd> {
@@ -85,11 +92,16 @@ impl<S: Simd> State<S> {
         let size: f64 = groups().map(|table| table.size).sum();
         let total: f64 = groups().map(|table| table.total).sum();
         let mut yeses = 0.0;
-        for (&group, (frequencies, size, prevalence)) in
-            question.treatment.iter().zip(&mut self.treatment)
-        {
-            replace_lane(simd, frequencies, lane, tables[group].cells());
-            (size[lane], prevalence[lane]) = (tables[group].size, rule.start[group]);
+        for (&group, treated) in question.treatment.iter().zip(&mut self.treatment) {
+            replace_lane(simd, &mut treated.frequencies, lane, tables[group].cells());
+            let unused = treated
+                .frequencies
+                .iter()
+                .skip(1)
+                .take_while(|counts| counts.to_array() == [0.0; LANES]);
+            treated.first = 1 + unused.count();
+            (treated.share[lane], treated.prevalence[lane]) =
+                (1.0 / tables[group].size, rule.start[group]);
             yeses += tables[group].size * rule.start[group];
         }
         (self.size[lane], self.total[lane]) = (size, total);
@@ -112,29 +124,35 @@ impl<S: Simd> State<S> {
         if NB {
             self.completed.clone_from(&self.observed);
         }
-        for (frequencies, size, prevalence) in &mut self.treatment {
+        for Treated { frequencies, first, share, prevalence } in &mut self.treatment {
             // The E step, (12) and (13), short of the factor π.
-            let mut sum = splat(simd, 0.0);
-            let mut answer = sum;
-            for (k, &count) in frequencies.iter().enumerate().skip(1) {
-                answer += 1.0;
+            let (mut sum, mut answer) = (splat(simd, 0.0), splat(simd, *first as f64));
+            let mut k = *first;
+            while k < frequencies.len() {
                 let ratio = neutral.ratio(answer);
-                let yeses = count * ratio / lift(*prevalence, ratio);
-                sum += yeses;
+                let (mut above, mut below) = (frequencies[k] * ratio, lift(*prevalence, ratio));
                 if NB {
-                    self.completed[k] -= yeses * *prevalence;
-                    self.completed[k - 1] += yeses * *prevalence;
+                    self.completed[k] -= above / below * *prevalence;
+                    self.completed[k - 1] += above / below * *prevalence;
+                } else if let Some(&count) = frequencies.get(k + 1) {
+                    // Divisions set the pace, so two answers share one.
+                    (k, answer) = (k + 1, answer + 1.0);
+                    let ratio = neutral.ratio(answer);
+                    let next = lift(*prevalence, ratio);
+                    (above, below) = (above * next + count * ratio * below, below * next);
                 }
+                sum += above / below;
+                (k, answer) = (k + 1, answer + 1.0);
             }
             // The M step, (11).
             let yeses = sum * *prevalence;
-            let next = (yeses / *size).min(1.0);
+            let next = (yeses * *share).min(1.0);
             moved = moved.max((next - *prevalence).abs());
             *prevalence = next;
             all_yeses += yeses;
         }
         // The M step, (10).
-        let mean = ((self.total - all_yeses) / self.size).max(LEAST_MEAN);
+        let mean = ((self.total - all_yeses) * (1.0 / self.size)).max(LEAST_MEAN);
         moved = moved.max((mean - self.mean).abs());
         self.mean = mean;
         if NB {
@@ -161,7 +179,7 @@ fn replace_lane<S: Simd>(
         frequencies.pop();
     }
     for (answer, count) in cells {
-        add_cell(simd, frequencies, lane, answer, count);
+        cell(simd, frequencies, answer)[lane] += count;
     }
 }
 
@@ -177,7 +195,10 @@ fn run<S: Simd, const NB: bool>(
     let question = &layout.questions[index];
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     let mut state = State {
-        treatment: vec![(Vec::new(), one, zero); question.treatment.len()],
+        treatment: vec![
+            Treated { frequencies: Vec::new(), first: 1, share: one, prevalence: zero };
+            question.treatment.len()
+        ],
         observed: Vec::new(),
         completed: Vec::new(),
         size: one,
@@ -204,7 +225,7 @@ fn run<S: Simd, const NB: bool>(
         if busy == 0 {
             return Some(());
         }
-        let cells: usize = state.treatment.iter().map(|group| group.0.len()).sum();
+        let cells: usize = state.treatment.iter().map(|group| group.frequencies.len()).sum();
         let (mut settled, mut stopped) = (0, 0);
         for _ in 0..=100_000 / (cells + state.observed.len() + 1) {
             settled = state.step::<NB>().simd_lt(rule.tolerance).to_bitmask();
@@ -219,8 +240,8 @@ fn run<S: Simd, const NB: bool>(
             let fit = &mut fits[running[lane].take()?];
             fit.iterations = fit.iterations.max(steps[lane] as u64);
             fit.converged &= settled >> lane & 1 == 1;
-            for (&group, (_, _, prevalence)) in question.treatment.iter().zip(&state.treatment) {
-                fit.parameters.prevalence[group] = prevalence[lane];
+            for (&group, treated) in question.treatment.iter().zip(&state.treatment) {
+                fit.parameters.prevalence[group] = treated.prevalence[lane];
             }
             fit.parameters.mean[index] = state.mean[lane];
             fit.parameters.dispersion[index] = state.dispersion[lane];

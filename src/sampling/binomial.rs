@@ -97,15 +97,19 @@ impl BinomialSampler {
             digit.alias.add_draws(simd, stream, scratch, out);
         }
         let untabled = self.digits.is_empty();
+        let direct =
+            |trials: u32| Binomial::new(trials.into(), self.p).expect("p is a probability");
+        let mut last = (0, direct(0));
         for (out, trials) in out.chunks_mut(64).zip(trials.chunks(64)) {
             let unusual = |trials: &u32| trials.wrapping_sub(least) > span;
             if untabled || trials.iter().fold(false, |any, trials| any | unusual(trials)) {
                 for (out, &trials) in
                     out.iter_mut().zip(trials).filter(|pair| untabled || unusual(pair.1))
                 {
-                    let binomial =
-                        Binomial::new(trials.into(), self.p).expect("p is a probability");
-                    *out = binomial.sample(&mut stream.single) as u32;
+                    if last.0 != trials {
+                        last = (trials, direct(trials));
+                    }
+                    *out = last.1.sample(&mut stream.single) as u32;
                 }
             }
         }

@@ -41,7 +41,7 @@ def run(
             found = _elsewhere(studies, workers, executor, report)
         # Parts are added in their own order, whoever ran them.
         return [
-            (sums.reshape(study.parts[1], -1).sum(axis=0), rows)
+            (sums.reshape(study.parts[1], -1).sum(axis=0) if study.parts[1] > 1 else sums, rows)
             for study, (sums, rows) in zip(studies, found, strict=True)
         ]
 
