@@ -82,7 +82,7 @@ def numbers(name: str, value: object) -> NDArray[Any]:
 
 
 def choice(name: str, value: T, options: Sequence[object]) -> T:
-    if not (value is None or isinstance(value, str)) or value not in options:
+    if not (isinstance(value, str) or value is None) or value not in options:
         raise InputError(f"{name} must be one of {listing(options)}, not {show(value)}")
     return value
 

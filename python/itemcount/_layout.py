@@ -101,7 +101,7 @@ class Layout(NamedTuple):
 
     def estimators(self, pair: Pair, families: Sequence[str], estimator: str) -> tuple[str, str]:
         """How the restricted test estimates the population's and the baseline's question."""
-        first, second = (families[self.questions[index or 0]] for index in pair)
+        first, second = [families[0 if self.shared else index or 0] for index in pair]
         return (
             estimator if first == "negbin" else first,
             estimator if second == "negbin" else second,

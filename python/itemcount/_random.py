@@ -6,9 +6,8 @@ from ._checks import show
 from ._errors import InputError
 from ._types import Rng
 
-
 _KEYS = 2**256
-"""A seed from this up to twice this is a key itself, which is how a generator's draw is recorded."""
+"""A seed from this up to twice this is itself a key: that is how a generator's draw is kept."""
 
 
 def generator(rng: Rng) -> "np.random.Generator":

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from .._checks import choice
@@ -223,8 +224,12 @@ def families_for(layout: Layout, method: str, family: Any, estimator: Estimator)
     return layout.families("poisson" if family is None else family, "")
 
 
-def name_of_test(layout: Layout, pair: Pair, method: str, families: list[str], skewed: bool) -> str:
-    used = [families[layout.questions[index]] for index in pair[::-1] if index is not None]
+def name_of_test(
+    layout: Layout, pair: Pair, method: str, families: Sequence[str], skewed: bool
+) -> str:
+    used = [
+        families[layout.questions[index]] for index in pair[::-1] if index is not None and families
+    ]
     pooled = layout.shared and pair[1] is not None
     if method == "homogeneity":
         return "analysis of variance" if pooled else "Welch's analysis of variance"

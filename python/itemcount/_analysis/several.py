@@ -54,7 +54,7 @@ def homogeneity(survey: Survey) -> Homogeneity:
         if math.isnan(statistic):
             raise InputError(f"in at least one population, {NO_VARIATION}")
         within = 1 / inverse_df
-        test = name_of_test(layout, pair, "homogeneity", ["poisson"] * 2, False)
+        test = name_of_test(layout, pair, "homogeneity", (), False)
     pvalue = float(special.fdtrc(between, within, statistic))
     return Homogeneity(statistic, (between, within), pvalue, test, survey)
 

@@ -152,9 +152,9 @@ class Design(Result):
         n_total, total = whole("n_total", n_total, 1, MAX_TOTAL), sum(self._shares)
         exact = [n_total * share / total for share in self._shares]
         sizes = [int(size) for size in exact]
-        order = sorted(range(len(sizes)), key=lambda group: sizes[group] - exact[group])
-        for group in order[: n_total - sum(sizes)]:
-            sizes[group] += 1
+        if short := n_total - sum(sizes):
+            for group in sorted(range(len(sizes)), key=lambda g: sizes[g] - exact[g])[:short]:
+                sizes[group] += 1
         self._require_two(n_total, sizes)
         return sizes
 
@@ -208,5 +208,5 @@ def _labels(prevalence: object, *others: object) -> tuple[Label, ...]:
     """The populations, from the first argument that names them or else lists them."""
     arguments = (prevalence, *others)
     named = [value for value in arguments if hasattr(value, "items")]
-    listed = [value for value in arguments if is_sequence(value)]
-    return tuple(by_population("the design", (*named, *listed, prevalence)[0]))
+    first = named[0] if named else next(filter(is_sequence, arguments), prevalence)
+    return tuple(by_population("the design", first))

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .. import _random
 from .._analysis.compare import METHODS, families_for, name_of_test
 from .._checks import choice
+from .._layout import Pair
 from .._planning.design import Design, as_design
 from .._planning.power import Test
 from .._result import Result, Summary, frozen
@@ -41,7 +42,20 @@ class SimulatedPower(Result):
     estimator: Estimator
     alpha: float
     alternative: Alternative
-    test: str
+    _pair: Pair
+
+    @property
+    def test(self) -> str:
+        """The test's name, in words."""
+        layout, sizes = self.design._layout, self.design._sizes(self.n_total)
+        controls = [
+            (i, layout.control(i)) for i in self._pair if i is not None and layout.controlled
+        ]
+        skewed = self.method == "corrected" and any(sizes[t] != sizes[c] for t, c in controls)
+        return name_of_test(layout, self._pair, self.method, self.family or (), skewed)
+
+    def _derived(self) -> dict[str, Any]:
+        return {"test": self.test}
 
     def _summary(self) -> Summary:
         row = (self.power, self.standard_error, self.undefined, self.replicates, self.seed)
@@ -122,12 +136,6 @@ def power_study(
     def finish(outcome: Outcome) -> SimulatedPower:
         rejected, undefined = outcome[0].tolist()
         power = rejected / study.replicates
-        sizes = [size for _, _, size in study.groups]
-        skewed = method == "corrected" and any(
-            sizes[i] != sizes[layout.control(i)]
-            for i in test.pair
-            if i is not None and layout.controlled
-        )
         return SimulatedPower(
             power,
             math.sqrt(power * (1 - power) / study.replicates),
@@ -135,14 +143,14 @@ def power_study(
             study.replicates,
             seed,
             design,
-            sum(sizes),
+            int(n_total),
             *layout.labels(test.pair),
             method,
             tuple(families) if modelled else None,
             estimator,
             test.alpha,
             alternative,
-            name_of_test(layout, test.pair, method, families * 2, skewed),
+            test.pair,
         )
 
     return study, finish
