@@ -117,6 +117,21 @@ def tests():
     markdown("Rejections of a true null at 5%, in percent", HEADER, (by_size(*row) for row in rows))
 
 
+def correction():
+    """The corrected test against Welch's on the same simulated surveys, cell by cell."""
+
+    def cell(n):
+        rates = [
+            [size(method=method)(design, units * n, seed) for method in ("corrected", "t")]
+            for seed, (design, units) in enumerate(classic(QUESTIONS))
+        ]
+        corrected, welch = abs(np.array(rates).T - 0.05)
+        return f"{(corrected < welch - 0.002).sum()} / {(corrected > welch + 0.002).sum()}"
+
+    title = "Cells in which the correction moves the size 0.2 points or more"
+    markdown(title, HEADER, [["Towards 5% / away", *map(cell, SMALLEST)]])
+
+
 def intervals():
     rows = [
         ("Difference, default, classic", classic(QUESTIONS, gap=0.2), coverage("difference")),
@@ -327,4 +342,4 @@ def plans():
 
 
 if __name__ == "__main__":
-    run((tests, intervals, others, plans))
+    run((tests, correction, intervals, others, plans))

@@ -124,7 +124,10 @@ def _workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Source:
     names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     if sheet is not None:
         names = [names[position("sheet", sheet, names)]]
-    sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names]
+    sheets = [
+        book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in names
+    ]
     header = _header(sheets, wanted)
     places = [find(name, header.names) for name in wanted]
     keys = set(map(key, wanted))
