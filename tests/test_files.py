@@ -193,3 +193,12 @@ def test_a_damaged_file_is_named(tmp_path, suffix):
     (path := tmp_path / f"survey{suffix}").write_text(CLEAN, encoding="utf-8")
     with pytest.raises(ic.InputError, match=f"cannot read .*survey{suffix}"):
         ic.Survey.from_file(path, **COLUMNS)
+
+
+def test_blank_rows_among_qualtrics_headers(command, tmp_path):
+    text = (EXPORTS / "qualtrics_labels.csv").read_text(encoding="utf-8")
+    (path := tmp_path / "blank.csv").write_text(
+        text.replace("Q2\n", "Q2\n \n,,,\n", 1), encoding="utf-8"
+    )
+    wanted = command("analyze", EXPORTS / "qualtrics_labels.csv", *TWO_COLUMNS).out
+    assert command("analyze", path, *TWO_COLUMNS).out == wanted

@@ -20,6 +20,8 @@ from .frames import read_frame
 MAX_FILE_BYTES = 2**31
 HEADER_WITHIN = 100
 """The header is looked for in this many rows."""
+_BELOW_HEADER = 6
+"""Qualtrics' two further header rows are looked for in this many, since some may be blank."""
 
 
 class _Header(NamedTuple):
@@ -76,16 +78,17 @@ def _header(tables: Sequence[Sequence[Sequence[object]]], wanted: Sequence[str])
     most = max(scored)[0]
     best = max(scored) if most < len(keys) else max(scored, key=lambda s: (s[0], s[2], s[1], s[3]))
     index, table = -best[2], -best[3]
-    names, below = tables[table][index], tables[table][index + 1 : index + 3]
+    names, below = tables[table][index], tables[table][index + 1 : index + _BELOW_HEADER + 1]
     if not most and any("\0" in str(cell) for row in tables[0][:3] for cell in row):
         raise InputError(
             "it is not a table of text. Other formats go by their endings: .xlsx, .xls, .ods, "
             ".sav, .dta and .parquet"
         )
     # Qualtrics puts the questions' wording under the header, and in CSV their ids under that.
+    filled = [(offset, row) for offset, row in enumerate(below, 1) if any(map(key, row))]
     extra = [
         offset
-        for offset, row in enumerate(below, 1)
+        for offset, row in filled[:2]
         if any(
             str(cell).startswith('{"ImportId"') or cell in ("Response ID", "Start Date")
             for cell in row
@@ -109,7 +112,7 @@ def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> S
             list(zip(places, kinds, strict=True)),
         )
 
-    data, lines = _core.read_delimited(path.read_bytes(), HEADER_WITHIN + 2, choose)
+    data, lines = _core.read_delimited(path.read_bytes(), HEADER_WITHIN + _BELOW_HEADER, choose)
     header, places = found[0]
     columns = {
         name: Column(str(header.names[place]).strip(), *column)
