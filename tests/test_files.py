@@ -202,3 +202,13 @@ def test_blank_rows_among_qualtrics_headers(command, tmp_path):
     )
     wanted = command("analyze", EXPORTS / "qualtrics_labels.csv", *TWO_COLUMNS).out
     assert command("analyze", path, *TWO_COLUMNS).out == wanted
+
+
+def test_choice_codes_are_never_mixed_with_answers(tmp_path):
+    path, coded = tmp_path / "survey.sav", FRAME.assign(answer=FRAME["answer"] + 1)
+    labels = {k + 1: f"{k} times" for k in range(7)}
+    pyreadstat.write_sav(coded, str(path), variable_value_labels={"answer": labels})
+    assert_clean(ic.Survey.from_file(path, **COLUMNS))
+    pyreadstat.write_sav(coded, str(path), variable_value_labels={"answer": labels | {1: "Never"}})
+    with pytest.raises(ic.InputError, match=r"'Never'.*choice codes"):
+        ic.Survey.from_file(path, **COLUMNS)

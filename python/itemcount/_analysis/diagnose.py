@@ -181,14 +181,11 @@ def _agreement(survey: Survey, families: list[str]) -> Iterator[Check]:
         gap = (value - moments.estimate) / moments.standard_error
         pvalue = pvalue_of(gap, 0, moments.df)
         family = FAMILY_NAMES[families[layout.questions[index]]]
-        what = (
-            ""
-            if layout.controlled
-            else f"For the difference from {spoken(layout.populations[0])}, "
+        of = (
+            "" if layout.controlled else f" for the difference from {spoken(layout.populations[0])}"
         )
         verdict = (
-            f"{what}{'t' if what else 'T'}he {family} fit gives {value:.3f} and the moments give "
-            f"{moments.estimate:.3f}, "
+            f"The {family} fit gives {value:.3f}{of} and the moments give {moments.estimate:.3f}, "
             f"{abs(gap):.1f} standard errors apart."
         )
         yield Check(name, label, pvalue, verdict + " Trust the moments." * (pvalue < REJECT_BELOW))

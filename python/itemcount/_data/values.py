@@ -68,15 +68,18 @@ class Reader(NamedTuple):
         """Counts, with NaN where they are missing."""
         rows, given, count = self.distinct()
         mark, table = cells.decimal_mark(self.column.name, given.values()), np.full(count, np.nan)
+        # A label that states a count is the answer, and the value may be only a choice code.
+        stated = cells.stated_counts(self.column.labels)
+        recoded = any(cells.number_of(value, mark) != count for value, count in stated.items())
         doubtful = {}
         for code, value in given.items():
             text = self.column.labels.get(value, value)
             real = self.declared(value, self.real)
             if isinstance(text, str) and cells.TOP_CODED.search(text):
                 raise self.error(rows == code, text, _TOP_CODED)
-            # A label that is a number is the answer, and the value only a choice code.
-            number = cells.number_of(text, mark)
-            number = cells.number_of(value, mark) if number is None else number
+            if recoded and value not in stated and not cells.NON_RESPONSE.search(str(text)):
+                raise self.error(rows == code, text, _CHOICE_CODE)
+            number = stated.get(value, cells.number_of(value, mark))
             if number is None:
                 raise self.error(rows == code, value, _not_a_number(value))
             if (
@@ -124,17 +127,16 @@ class Reader(NamedTuple):
 
     def identifiers(self) -> Ints:
         """Equal numbers for equal values, or −1. There may be as many values as rows."""
-        rows, values = self.column.coded()
         if self.column.values is None:
+            rows, values = self.column.coded()
             return np.where(rows == len(values) - 1, -1, rows)
-        if len(values) < 1000:
-            return self.categories(screened=False)[0]
-        index: dict[object, int] = {}
-        table = [
-            -1 if cells.is_blank(v) else index.setdefault(str(v).strip(), len(index))
-            for v in values
+        rows, given, count = self.distinct()
+        index: dict[str, int] = {}
+        table = np.full(count, -1)
+        table[list(given)] = [
+            index.setdefault(key(name), len(index)) for name in self._names(given).values()
         ]
-        return np.array(table)[rows]
+        return table[rows]
 
     def sides(
         self, words: Sequence[Collection[str]], chosen: Sequence[object], way_out: str
@@ -198,6 +200,12 @@ class Reader(NamedTuple):
 _TOP_CODED = (
     "the answers are top-coded, which biases the estimate, because a yes adds nothing to an answer "
     "in the top category. Export the exact counts"
+)
+
+
+_CHOICE_CODE = (
+    "the other labels show that the values are choice codes, and this one's label states no count; "
+    "relabel it"
 )
 
 
