@@ -189,6 +189,20 @@ def extremes():
     )
 
 
+def by_group_size():
+    sizes, usual = (50, 500, 5000, 10**7), [stats.poisson(2)] * 2
+    studies = [
+        ("Test (2)", restricted_classic, TESTS),
+        ("Test (7)", restricted_shared, TESTS),
+        ("Global ML", global_fit, FITS),
+    ]
+    rows = (
+        [name, *(duration(seconds(study(usual, USUAL, n)[0]) / count) for n in sizes)]
+        for name, study, count in studies
+    )
+    markdown("Our time for a replicate", ["Groups of", *(f"{n:,}" for n in sizes)], rows)
+
+
 def other_paths():
     poisson, negbin, n = stats.poisson(2), overdispersed(2), 500
 
@@ -313,4 +327,4 @@ def scaling():
         )
 
 
-SECTIONS = (targets, extremes, other_paths, scaling)
+SECTIONS = (targets, extremes, by_group_size, other_paths, scaling)

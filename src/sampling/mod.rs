@@ -1,4 +1,4 @@
-//! Exact random draws whose cost does not grow with the sample size.
+//! Exact random draws whose cost barely grows with the sample size.
 //!
 //! A group is drawn as its sum or as its frequency table, never through a normal approximation.
 //! Which way it is drawn depends on the problem and the number of replicates alone.
