@@ -88,11 +88,7 @@ class Layout(NamedTuple):
 
     def families(self, family: Any, needed_for: str) -> list[str]:
         """Each question's family, from one for all or one for each population."""
-        if family is None:
-            raise InputError(
-                f"{needed_for} needs a family, 'poisson' or 'negbin'. There is no default, because "
-                "the wrong family gives a wrong answer; diagnose shows which one fits"
-            )
+        require_family(family, needed_for)
         given = for_each("family", family, self.populations)
         families = [choice("family", name, ("poisson", "negbin")) for name in given]
         if self.shared and len(set(families)) > 1:
@@ -105,6 +101,14 @@ class Layout(NamedTuple):
         return (
             estimator if first == "negbin" else first,
             estimator if second == "negbin" else second,
+        )
+
+
+def require_family(family: object, needed_for: str) -> None:
+    if family is None:
+        raise InputError(
+            f"{needed_for} needs a family, 'poisson' or 'negbin'. There is no default, because "
+            "the wrong family gives a wrong answer; diagnose shows which one fits"
         )
 
 

@@ -12,7 +12,7 @@ from .._checks import choice, instance, show
 from .._data.rows import Codes, Roles, Rows, Where
 from .._errors import InputError, ModelWarning
 from .._labels import Labelled, key, position
-from .._layout import Layout
+from .._layout import require_family
 from .._types import Family, Floats, Label
 from . import covariates, models
 from .covariates import Categories, Covariate
@@ -64,9 +64,7 @@ def regress(
     """
     choice("model", model, ("linear", "logistic", "ml"))
     if model == "ml":
-        Layout((None,), True, True).families(
-            choice("family", family, ("poisson", "negbin", None)), "model='ml'"
-        )
+        require_family(choice("family", family, ("poisson", "negbin", None)), "model='ml'")
     elif family is not None:
         raise InputError(f"model={model!r} assumes no family; leave it out, or choose model='ml'")
     answer, sensitive_side = parse(
