@@ -16,13 +16,13 @@ run: .venv/built
 	$(BIN)/itemcount analyze examples/survey.csv --answer q5 --treated arm --population region
 
 test: .venv/built .venv/with-extras .venv/with-test
-	LD_LIBRARY_PATH="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))')" \
-		cargo test --locked
+	cargo test --locked
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --features python -- -D warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy

@@ -2,16 +2,17 @@
 //!
 //! A respondent reports a neutral count X (control group) or X + Z (treatment group), where Z is
 //! the sensitive yes or no. Equation numbers are those of Kowalczyk and Wieczorkowski's paper.
-//! Only `binding` knows about Python.
+//! Python comes in only with the `python` feature, through `binding`.
 
+#[cfg(feature = "python")]
 mod binding;
-mod delimited;
-mod error;
-mod lanes;
-mod layout;
-mod likelihood;
-mod regression;
-mod sampling;
-mod simulation;
-mod statistics;
-mod table;
+pub mod delimited;
+pub mod error;
+pub mod lanes;
+pub mod layout;
+pub mod likelihood;
+pub mod regression;
+pub mod sampling;
+pub mod simulation;
+pub mod statistics;
+pub mod table;

@@ -129,7 +129,7 @@ pub fn fit(
             None => {
                 let parameters = with_simd!(simd => {
                     let mut fitter = Fitter::new(simd, &layout, &families);
-                    let mut clock = Clock::new();
+                    let mut clock = Clock::default();
                     for question in 0..families.len() {
                         check_signals(&mut clock)?;
                         fitter.fit(&tables[..], question..question + 1);
@@ -139,7 +139,7 @@ pub fn fit(
                 (parameters, None, true)
             }
             Some(rule) => {
-                let (mut clock, mut signal) = (Clock::new(), Ok(()));
+                let (mut clock, mut signal) = (Clock::default(), Ok(()));
                 let mut proceed = || {
                     signal = check_signals(&mut clock);
                     signal.is_ok()
@@ -179,7 +179,7 @@ pub fn signed_roots(
     require(values.iter().all(|value| (least..=1.0).contains(value)), "hypothesis")?;
     py.detach(|| {
         with_simd!(simd => {
-            let (mut fitter, mut clock) = (Fitter::new(simd, &layout, &families), Clock::new());
+            let (mut fitter, mut clock) = (Fitter::new(simd, &layout, &families), Clock::default());
             let best = fitter.unrestricted(&tables[..], quantity);
             let mut roots = Vec::new();
             for eight in values.chunks(LANES) {

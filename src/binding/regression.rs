@@ -70,7 +70,7 @@ pub fn regress<'py>(
     most_steps: usize,
 ) -> PyResult<Regressed<'py>> {
     let data = data.read(&start)?;
-    let mut clock = crate::simulation::Clock::new();
+    let mut clock = crate::simulation::Clock::default();
     let found =
         py.detach(|| maximise(&data, start, most_steps, || super::check_signals(&mut clock)))?;
     Ok(Regressed {

@@ -93,7 +93,7 @@ pub fn run<E>(
             });
         }
         drop(alive);
-        let mut clock = Clock::new();
+        let mut clock = Clock::default();
         work(&mut |replicates| {
             if clock.is_due() {
                 report();
@@ -118,12 +118,14 @@ pub struct Clock {
     skip: u32,
 }
 
-impl Clock {
-    pub fn new() -> Self {
+impl Default for Clock {
+    fn default() -> Self {
         let now = std::time::Instant::now();
         Self { polled: now, read: now, skip: 0 }
     }
+}
 
+impl Clock {
     pub fn is_due(&mut self) -> bool {
         if self.skip > 0 {
             self.skip -= 1;
