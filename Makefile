@@ -26,6 +26,7 @@ lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/built .venv/with-extras .venv/with-test .venv/with-bench
 	$(BIN)/python benches/speed.py $(ONLY)

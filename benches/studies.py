@@ -85,7 +85,7 @@ def sample(neutrals, p, n, replicates=TESTS):
 
 
 def paper_cells(design, quantities, negbin=False):
-    with resources.as_file(resources.files("itemcount._simulation") / "paper_tables.csv") as path:
+    with resources.as_file(resources.files("itemcount._paper") / "tables.csv") as path:
         table = pd.read_csv(path)
     table = table[
         (table["design"] == design)

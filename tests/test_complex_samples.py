@@ -70,7 +70,7 @@ def test_a_filter_is_a_domain_and_not_a_smaller_design():
         (lambda f: {"weight": np.where(f["psu"] == 1, np.nan, 1)}, "weight must be"),
         (
             lambda f: {"psu": np.where(f["psu"] == 1, np.nan, f["psu"])},
-            "needs a stratum and a cluster",
+            "needs a cluster",
         ),
         (
             lambda f: {"region": np.where((f["psu"] == 1) & (f["stratum"] == 1), "a", "b")},

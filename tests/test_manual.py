@@ -29,7 +29,9 @@ def test_a_command(command, line, tmp_path, monkeypatch):
 
 def test_every_public_name_is_in_the_reference():
     assert [
-        name for name in ic.__all__ if f"`{name}" not in PAGES[ROOT / "docs" / "reference.md"]
+        name
+        for name in ic.__all__
+        if name[0] != "_" and f"`{name}" not in PAGES[ROOT / "docs" / "reference.md"]
     ] == []
 
 

@@ -29,6 +29,11 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(map(show, values[:most])) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     real = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
     if not real or not abs(cast(float, value)) < 1e300:

@@ -1,7 +1,6 @@
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
-from ._simulation.study import Study
 from ._types import Floats, Ints
 
 MAX_ANSWER: int
@@ -40,7 +39,7 @@ def signed_roots(
 def sample(distribution: _Distribution, size: int, key: bytes) -> Ints: ...
 def draw(groups: Sequence[tuple[_Distribution, float, int]], key: bytes) -> list[Ints]: ...
 def simulate(
-    studies: Sequence[Study], workers: int, progress: Callable[..., object] | None
+    studies: Sequence[Any], workers: int, progress: Callable[..., object] | None
 ) -> list[tuple[Floats, Floats]]: ...
 def read_delimited(
     data: bytes,

@@ -168,7 +168,7 @@ def neutral(spec: str) -> Any:
 
 def neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
     """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
-    from .._data.assemble import pilot
+    from .._model.assemble import pilot
 
     found, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
     if bool(options.pilot) != bool(options.answer):
@@ -214,7 +214,7 @@ def save_plot(axes: Any, path: str) -> None:
 
 
 def as_json(data: object) -> str:
-    from .._result import plain
+    from .._output.result import plain
 
     return json.dumps(plain(data), indent=2, allow_nan=False)
 

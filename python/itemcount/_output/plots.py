@@ -1,25 +1,16 @@
-"""The plots. Results call these, and matplotlib is imported only then."""
+"""The plots, from plain data. matplotlib is imported only when one is drawn."""
 
 import io
+import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._analysis.estimate import Estimate, critical_value
-from .._analysis.goodness import expected
 from .._extras import optional
-from .._labels import spoken
-from .._table import printable
-from .._types import Floats, Interval, Label
-
-if TYPE_CHECKING:
-    from .._analysis.compare import Comparison
-    from .._analysis.profile import Profile
-    from .._data.counts import Counts
-    from .._data.neutral import Neutral
-    from .._data.survey import Survey
+from .._types import Floats, Interval, Ints, Label
+from .table import printable
 
 MOST_PANELS = 24
 _INK, _FILL, _ACCENT, _FAINT = "#1f4e79", "#a9c6e3", "#c4451c", "#888888"
@@ -48,20 +39,9 @@ def render(figure: Any, kind: str) -> bytes:
 
 
 def intervals(
-    estimates: Mapping[Label, Estimate], title: str, ax: Any, *, managed: bool = True
+    rows: Sequence[tuple[Label, float, Interval]], title: str, ax: Any, *, managed: bool = True
 ) -> Any:
-    rows = [(label, e.estimate, e.confidence_interval()) for label, e in estimates.items()]
-    return _forest(rows, title, ax, managed)
-
-
-def differences(comparisons: Sequence["Comparison"], ax: Any, *, managed: bool = True) -> Any:
-    rows = [(c._name, c.difference, c.confidence_interval()) for c in comparisons]
-    return _forest(rows, "Difference in prevalence", ax, managed)
-
-
-def _forest(
-    rows: Sequence[tuple[Label, float, Interval]], title: str, ax: Any, managed: bool
-) -> Any:
+    """Each row is a label, an estimate and its 95% interval."""
     ax = _axes(ax, managed, min(1.0 + 0.35 * len(rows), 60))
     labels, values, ends = zip(*rows, strict=True)
     low, high = np.array(ends).T
@@ -75,66 +55,57 @@ def _forest(
         linewidth=2,
     )
     ax.plot(values, places, "o", color=_INK)
-    ax.set_yticks(places, map(_text, labels))
+    ax.set_yticks(places, map(text, labels))
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with 95% interval")
     return ax
 
 
-def frequencies(
-    survey: "Survey",
-    fitted: Sequence[tuple["Counts", "Neutral", float]] | None,
-    *,
-    managed: bool = True,
-) -> Any:
-    """Each population's control group beside its treatment group, for the first few populations."""
-    groups, labels = survey._layout.groups, survey.populations
-    order = sorted(
-        range(len(groups)), key=lambda g: (-1 if groups[g][0] is None else g % len(labels), -g)
-    )[:MOST_PANELS]
-    lines = -(-len(order) // 2)
+class Panel(NamedTuple):
+    """One group's count of the answers 0, 1, 2, ..."""
+
+    title: str
+    observed: Ints
+    fitted: Floats | None
+
+
+def frequencies(panels: Sequence[Panel], groups: int, *, managed: bool = True) -> Any:
+    """The panels, two to a line. They may be only the first of a survey's `groups`."""
+    lines = math.ceil(len(panels) / 2)
     figure = new_figure(height=0.6 + 1.9 * lines, managed=managed)
-    answers = np.concatenate([np.flatnonzero(counts.frequencies) for counts in survey._groups])
-    for panel, group in enumerate(order, 1):
-        ax = _axes(figure.add_subplot(lines, 2, panel), managed)
-        counts, (label, arm) = survey._groups[group], groups[group]
-        edges = np.arange(len(counts.frequencies) + 1) - 0.5
-        if len(edges) > 60:
-            ax.stairs(counts.frequencies, edges, fill=True, color=_FILL, label="observed")
+    answers = np.concatenate([np.flatnonzero(panel.observed) for panel in panels])
+    for place, (title, observed, fitted) in enumerate(panels, 1):
+        ax = _axes(figure.add_subplot(lines, 2, place), managed)
+        edges = np.arange(len(observed) + 1) - 0.5
+        crowded = len(edges) > 60
+        if crowded:
+            ax.stairs(observed, edges, fill=True, color=_FILL, label="observed")
         else:
-            ax.bar(edges[:-1] + 0.5, counts.frequencies, color=_FILL, label="observed")
-        if fitted:
-            ax.plot(
-                expected(*fitted[group], answers.max() + 1),
-                "-" if len(edges) > 60 else ".-",
-                color=_ACCENT,
-                linewidth=1,
-                label="fitted",
-            )
-        ax.set_title(arm if label is None else f"{_text(spoken(label))}, {arm}", fontsize="medium")
+            ax.bar(edges[:-1] + 0.5, observed, color=_FILL, label="observed")
+        if fitted is not None:
+            ax.plot(fitted, "-" if crowded else ".-", color=_ACCENT, linewidth=1, label="fitted")
+        ax.set_title(title, fontsize="medium")
         ax.set(xlim=(answers.min() - 0.7, answers.max() + 0.7))
         ax.xaxis.get_major_locator().set_params(integer=True)
-    if fitted:
+    if panels[0].fitted is not None:
         figure.legend(
             *ax.get_legend_handles_labels(), frameon=False, loc="outside upper right", ncols=2
         )
-    shown = (
-        "" if len(order) == len(groups) else f" (the first {len(order)} of {len(groups)} groups)"
-    )
+    shown = "" if len(panels) == groups else f" (the first {len(panels)} of {groups} groups)"
     figure.supxlabel(f"Answer{shown}", fontsize="medium")
     figure.supylabel("Respondents", fontsize="medium")
     return figure
 
 
-def profiles(curves: Mapping[Label, "Profile"], ax: Any, *, managed: bool = True) -> Any:
+def profiles(
+    curves: Mapping[Label, tuple[Floats, Floats]], limit: float, ax: Any, *, managed: bool = True
+) -> Any:
+    """Each curve is prevalences and log-likelihoods. The 95% intervals end at `limit`."""
     ax, lines = _axes(ax, managed), []
-    for profile in curves.values():
-        values = np.linspace(*profile.between(3.3, -3.3), 101)
-        lines += ax.plot(values, -(profile.signed_roots(values)[1] ** 2) / 2)
-    lines.append(
-        ax.axhline(-(critical_value(0.05, 0) ** 2) / 2, color=_FAINT, linestyle="--", linewidth=0.8)
-    )
+    for values, heights in curves.values():
+        lines += ax.plot(values, heights)
+    lines.append(ax.axhline(limit, color=_FAINT, linestyle="--", linewidth=0.8))
     # A leading space keeps matplotlib from hiding labels that start with an underscore.
-    names = [f" {_text(label)}" for label in (*curves, "95% limit")]
+    names = [f" {text(label)}" for label in (*curves, "95% limit")]
     ax.legend(lines, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set(ylim=(-5, 0.3), xlabel="Prevalence", ylabel="Profile log-likelihood")
     return ax
@@ -173,7 +144,7 @@ def privacy_against_cost(
     ax = _axes(ax, True)
     ax.plot(totals, disclosure, "o", color=_INK)
     for name, point in zip(names, zip(totals, disclosure, strict=True), strict=True):
-        ax.annotate(_text(name), point, xytext=(5, 5), textcoords="offset points", fontsize="small")
+        ax.annotate(text(name), point, xytext=(5, 5), textcoords="offset points", fontsize="small")
     ax.set(
         xlim=(0, 1.3 * max(totals)),
         ylim=(0, 1.2 * max(disclosure) or 1),
@@ -191,7 +162,7 @@ def _axes(ax: Any, managed: bool, height: float = 3.6) -> Any:
     return ax
 
 
-def _text(label: object) -> str:
+def text(label: object) -> str:
     """A label that matplotlib will not read as a formula, nor choke on."""
-    text = printable(str(label))
-    return (text if len(text) <= 48 else f"{text[:47]}…").replace("$", r"\$")
+    whole = printable(str(label))
+    return (whole if len(whole) <= 48 else f"{whole[:47]}…").replace("$", r"\$")

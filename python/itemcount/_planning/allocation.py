@@ -9,11 +9,11 @@ from scipy import special
 
 from .._checks import positive
 from .._errors import InputError
+from .._model.design import MAX_TOTAL, Design, as_design
 from .._types import Alternative, Floats, Label, PerPopulation
-from .design import MAX_TOTAL, Design, as_design
 from .goal import Goal
 from .plan import Plan
-from .power import PlannedMethod, closed_form, effect
+from .power import PlannedMethod, closed_form
 
 MAX_ALLOCATED = 25
 _NEIGHBOURS = 5_000
@@ -145,7 +145,7 @@ def _best_within(goal: Goal, budget: float) -> Floats:
     start = goal.least + shares * spare / (goal.cost @ shares)
     informative = (
         goal.test.method == "homogeneity"
-        or (goal.test.side or 1) * effect(goal.design, goal.test.pair) != 0
+        or (goal.test.side or 1) * goal.design._truth(goal.test.pair) != 0
     )
     by_power = informative and goal.test.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .._analysis.compare import two_of
-from .._analysis.estimate import critical_value
 from .._checks import number
-from .._data.neutral import Poisson
+from .._inference.compare import two_of
+from .._inference.estimate import critical_value
 from .._labels import Labelled, for_each
-from .._result import Result, Summary, frozen
-from .._table import Table
+from .._model.design import Design, as_design
+from .._model.neutral import Poisson
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
 from .._types import Alternative, Label, PerPopulation
 from .allocation import allocate, compromise
-from .design import Design, as_design
 from .plan import Plan
 from .power import spread
 

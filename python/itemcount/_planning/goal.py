@@ -8,9 +8,9 @@ from scipy import special
 from .._checks import number, positive, proportion, show
 from .._errors import InputError
 from .._labels import for_each
+from .._model.design import MAX_TOTAL, Design
 from .._types import Floats, Label, PerPopulation
-from .design import MAX_TOTAL, Design
-from .power import Test, effect, spread
+from .power import Test, spread
 
 
 class Goal(NamedTuple):
@@ -134,7 +134,7 @@ def _reachable(design: Design, test: Test, power: float) -> float:
         raise InputError(
             f"power must exceed alpha, {test.alpha:g}, which even no data reach; not {power:g}"
         )
-    difference = effect(design, test.pair)
+    difference = design._truth(test.pair)
     if test.method == "homogeneity":
         difference = float(np.ptp(list(design.prevalence.values())))
     if difference == 0:

@@ -2,21 +2,20 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .. import _core
+from .. import _core, _random
 from .._labels import Labelled, spoken
-from .._result import Result, Summary, frozen
-from .._table import Table
+from .._model.design import Design
+from .._output import plots
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
+from .._simulation.power import SimulatedPower, simulate_power
 from .._types import Floats, Label, Rng
-from .design import Design
 from .goal import Goal
-from .power import effect, spread
-
-if TYPE_CHECKING:
-    from .._simulation.power import SimulatedPower
+from .power import spread
 
 
 @frozen
@@ -58,15 +57,12 @@ class Plan(Result):
             _goal=goal,
         )
 
-    def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> "SimulatedPower":
+    def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> SimulatedPower:
         """Confirms the power, on the simple random samples that are as precise as the plan's."""
         return self._simulate(1.0, replicates, rng)
 
     def plot(self, *, replicates: int = 20_000, rng: Rng = None, ax: Any = None) -> Any:
         """Power against sample size, with simulated points. Returns the matplotlib axes."""
-        from .. import _random
-        from .._output import plots
-
         least = float((self._goal.least / self._sizes).max())
         scales, marks = np.linspace(least, 2, 200), np.linspace(max(least, 0.25), 2, 8)
         marks = marks[marks * self._sizes.max() <= _core.MAX_GROUP / 10]
@@ -88,9 +84,7 @@ class Plan(Result):
     def _sizes(self) -> Floats:
         return np.array(self.design._shares)
 
-    def _simulate(self, scale: float, replicates: int, rng: Rng) -> "SimulatedPower":
-        from .._simulation.power import simulate_power
-
+    def _simulate(self, scale: float, replicates: int, rng: Rng) -> SimulatedPower:
         test: Any = self._goal.test
         sizes = np.maximum(self._goal.effective(scale * self._sizes[:, None])[:, 0].round(), 2)
         population, baseline = (
@@ -165,7 +159,7 @@ def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
     # The formulas of the t tests allow for skewness; the others do not.
     allowed = (0.15, 0.1) if test.method in ("t", "corrected") else (0.025, 0.02)
     restricted, shared = test.method == "restricted", design.is_shared
-    large = effect(design, test.pair) ** 2 > 0.05 * variance.min()
+    large = design._truth(test.pair) ** 2 > 0.05 * variance.min()
     narrow = any(neutral.variance < neutral.mean for neutral in design._neutral)
     causes = {
         "the groups are small": n.min() < 30,

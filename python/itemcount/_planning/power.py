@@ -7,53 +7,23 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from .. import _core
-from .._analysis.compare import two_of
-from .._analysis.estimate import SIDES, critical_value, side_of
-from .._checks import choice, flag, numbers, proportion, show
+from .._checks import choice, flag, numbers, show
 from .._errors import InputError
-from .._layout import Pair
+from .._inference import methods
+from .._inference.estimate import critical_value
+from .._model.design import MAX_TOTAL, Design
+from .._model.layout import Pair
 from .._types import Alternative, Floats, Label
-from .design import MAX_TOTAL, Design, as_design
 
 PlannedMethod: TypeAlias = Literal["t", "corrected", "restricted", "homogeneity"]
 
 
-class Test(NamedTuple):
-    """A test whose options are checked."""
-
-    method: str
-    pair: Pair
-    alpha: float
-    side: int
-    far_tail: bool = True
-
-    @classmethod
-    def of(
-        cls,
-        design: Design,
-        method: str,
-        alpha: float,
-        alternative: Alternative,
-        population: Label,
-        baseline: Label,
-    ) -> "Test":
-        layout, side = as_design(design)._layout, side_of(alternative)
-        if method == "homogeneity" and (side or population is not None or baseline is not None):
-            raise InputError("the test of homogeneity takes no alternative, population or baseline")
-        if method in ("homogeneity", "restricted"):
-            two_of(layout)
-        alpha = proportion("alpha", alpha, ends=False)
-        return cls(method, layout.pair(population, baseline), alpha, side)
-
-    @property
-    def alternative(self) -> str:
-        return next(name for name, side in SIDES.items() if side == self.side)
-
+class Test(methods.Test):
     def power(self, design: Design, sizes: Floats) -> Floats:
         """The power for groups of `sizes`, which has one row for each group."""
         if self.method == "homogeneity":
             return _homogeneity(design, sizes, self.alpha)
-        return self.at(effect(design, self.pair), spread(design, sizes, self.pair, self.method))
+        return self.at(design._truth(self.pair), spread(design, sizes, self.pair, self.method))
 
     def at(self, difference: float, found: "Spread") -> Floats:
         """(4), (8), (17) and (21), and their counterpart for the t tests.
@@ -85,8 +55,8 @@ class Test(NamedTuple):
 def closed_form(design: Design, method: str, *options: Any) -> Test:
     if isinstance(method, str) and method == "likelihood-ratio":
         raise InputError("the likelihood-ratio test has no closed-form power; use simulate_power")
-    methods = ("t", "corrected", "restricted", "homogeneity")
-    return Test.of(design, choice("method", method, methods), *options)
+    names = ("t", "corrected", "restricted", "homogeneity")
+    return Test.of(design, choice("method", method, names), *options)
 
 
 @overload
@@ -153,10 +123,6 @@ def totals_of(design: Design, n_total: ArrayLike) -> Floats:
     if totals.size:
         design._require_two(totals.min(), (totals.min() * design._fractions).tolist())
     return totals.astype(np.float64, copy=False)
-
-
-def effect(design: Design, pair: Pair) -> float:
-    return design._prevalence[pair[0]] - (0 if pair[1] is None else design._prevalence[pair[1]])
 
 
 class Spread(NamedTuple):

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._analysis.goodness import reports
 from .._checks import flag, proportion
-from .._data.neutral import Neutral, NeutralLike, as_neutral
+from .._inference.goodness import reports
 from .._labels import by_population
-from .._result import Result, Summary, frozen
-from .._table import Table
+from .._model.design import Design
+from .._model.neutral import Neutral, NeutralLike, as_neutral
+from .._output import plots
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
 from .._types import PerPopulation
-from .design import Design
 from .sample_size import sample_size
 
 _SHOWN = 0.001
@@ -91,8 +92,6 @@ class QuestionChoice(Result):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Disclosure against sample size. Returns the matplotlib axes."""
-        from .._output import plots
-
         return plots.privacy_against_cost(
             self.table["question"], self.table["n_total"], self.table["disclosure"], ax
         )

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._checks import number, proportion
 from .._errors import InputError
+from .._model.design import MAX_TOTAL, Design
 from .._types import Alternative, Label, PerPopulation
-from .design import MAX_TOTAL, Design
 from .goal import Goal
 from .plan import Plan
-from .power import PlannedMethod, closed_form, effect
+from .power import PlannedMethod, closed_form
 
 
 def sample_size(
@@ -85,7 +85,7 @@ def detectable_difference(
     goal = Goal.of(design, test, None, response_rate, design_effect)
     sizes = goal.effective(number("n_total", n_total, 1, MAX_TOTAL) * design._fractions[:, None])
     design._require_two(n_total, sizes[:, 0].tolist())
-    difference = effect(design, test.pair)
+    difference = design._truth(test.pair)
     start = design._prevalence[test.pair[0]] - difference
     end = 1.0 if (test.side or difference) >= 0 else 0.0
 

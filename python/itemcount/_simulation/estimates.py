@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _random
-from .._analysis.fit import EmRule, em_rule
 from .._checks import choice, flag, proportion
 from .._errors import InputError
+from .._inference.fit import EmRule, em_rule
 from .._labels import Labelled
-from .._layout import NO_CONTROL, Pair
-from .._planning.design import Design, as_design
-from .._planning.power import effect
-from .._result import Result, Summary, frozen
-from .._table import Table
+from .._model.design import Design, as_design
+from .._model.layout import NO_CONTROL, Pair
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
 from .._types import Algorithm, Family, Floats, Label, PerPopulation, Rng, TMethod
 from .runner import Outcome, Progress, run
 from .study import EstimatesTask, Study
@@ -243,7 +242,7 @@ def estimates_study(
         def accuracies(pairs: list[Pair], first: int) -> Accuracies:
             found = [
                 _accuracy(
-                    effect(design, p), sums[i], count, first == 0, rows[:, i] if keep else None
+                    design._truth(p), sums[i], count, first == 0, rows[:, i] if keep else None
                 )
                 for i, p in enumerate(pairs, first)
             ]

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 from .. import _random
-from .._analysis.compare import METHODS, families_for, name_of_test
 from .._checks import choice
-from .._layout import Pair
-from .._planning.design import Design, as_design
-from .._planning.power import Test
-from .._result import Result, Summary, frozen
-from .._table import Table
+from .._inference.compare import METHODS, families_for, name_of_test
+from .._inference.methods import Test
+from .._model.design import Design, as_design
+from .._model.layout import Pair
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
 from .._types import Alternative, Estimator, Family, Label, Method, PerPopulation, Rng
 from .runner import Outcome, Progress, run
 from .study import PowerTask, Study

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import special
 
 from .. import _random
-from .._analysis.estimate import critical_value
-from .._analysis.fit import EmRule
 from .._checks import whole
-from .._layout import Pair
-from .._planning.design import Design
+from .._inference.estimate import critical_value
+from .._inference.fit import EmRule
+from .._model.design import Design
+from .._model.layout import Pair
 
 MAX_REPLICATES = 10**12
 MOST_PARTS = 1024

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .. import _random
-from .._analysis.fit import em_rule
 from .._checks import choice, proportion
 from .._errors import InputError
-from .._planning.design import Design, as_design
-from .._table import Table
+from .._inference.fit import em_rule
+from .._model.design import Design, as_design
+from .._output.table import Table
 from .._types import Algorithm, Alternative, Estimator, Family, Label, PerPopulation, Rng
 from .estimates import SimulatedEstimates, estimates_study
 from .power import SimulatedPower, power_study

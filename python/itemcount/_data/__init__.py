@@ -1,1 +1,0 @@
-"""Answers, surveys and the frames and files they come from."""

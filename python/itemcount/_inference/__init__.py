@@ -1,0 +1,1 @@
+"""Estimates, tests, fits and diagnostics."""

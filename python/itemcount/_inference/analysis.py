@@ -1,0 +1,124 @@
+"""The parts of an analysis together, as a summary and as a report."""
+
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any
+
+from .._core import __version__
+from .._model.survey import Survey
+from .._output.files import write_whole
+from .._output.page import page
+from .._output.result import Result, Summary, frozen
+from .compare import Comparison, plot_differences
+from .diagnose import Diagnosis
+from .direct import DirectGap
+from .estimate import plot_estimates
+from .fit import Fit, family_phrase
+from .frequencies import frequency_figure
+from .prevalence import Prevalences
+from .profile import plot_profiles
+from .several import Homogeneity, Pairwise
+
+MOST_DIFFERENCES = 45
+MOST_PROFILES = 10
+
+
+@frozen
+class Analysis(Result):
+    """The parts of `analyze`. One that does not apply to the survey is None."""
+
+    survey: Survey
+    prevalence: Prevalences | None
+    comparison: Comparison | None
+    homogeneity: Homogeneity | None
+    pairwise: Pairwise | None
+    direct: DirectGap | None
+    fit: Fit | None
+    diagnostics: Diagnosis
+
+    def to_html(self) -> str:
+        """One self-contained page, with the tables, the plots and a methods paragraph."""
+        *sections, verdicts = self._sections()
+        sections.append([verdicts[0], *map(str, self.diagnostics.checks)])
+        return page("Item count survey", sections, self._figures(), " ".join(self._methods()))
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Writes `to_html` to a file, whole or not at all."""
+        write_whole(path, self.to_html())
+
+    def _sections(self) -> list[Summary]:
+        parts: list[Any] = [
+            self.prevalence,
+            self.comparison,
+            self.homogeneity,
+            self.pairwise,
+            self.direct,
+            self.fit,
+        ]
+        checks, failed = self.diagnostics.checks, self.diagnostics.failed
+        tested = sum(check.pvalue is not None for check in checks)
+        return [
+            self.survey._summary(),
+            ["Frequencies of the answers", self.diagnostics.frequencies],
+            *(part._findings() for part in parts if part is not None),
+            [f"Diagnostics: {len(failed)} of {tested} failed", *map(str, failed)],
+        ]
+
+    def _summary(self) -> Summary:
+        return [part for section in self._sections() for part in ("", *section)][1:]
+
+    def _figures(self) -> Iterator[tuple[Any, str]]:
+        if self.prevalence:
+            ax = plot_estimates(self.prevalence, "Prevalence", None, managed=False)
+            yield ax.figure, "Each population's prevalence."
+        if self.comparison:
+            pairs = self.pairwise.comparisons if self.pairwise else ()
+            shown = pairs if 0 < len(pairs) <= MOST_DIFFERENCES else [self.comparison]
+            ax = plot_differences(shown, None, managed=False)
+            yield ax.figure, "Differences between populations."
+        if self.fit is None:
+            figure = frequency_figure(self.survey, managed=False)
+            yield figure, "Observed frequencies of the answers, unweighted."
+        else:
+            figure = frequency_figure(self.survey, self.fit._fitted_groups(), managed=False)
+            yield figure, "Observed and fitted frequencies of the answers."
+            labels = self.survey.populations[:MOST_PROFILES]
+            profiles = {label: self.fit._profile(label) for label in labels}
+            ax = plot_profiles(profiles, None, managed=False)
+            yield ax.figure, "Profile likelihood of the prevalences."
+
+    def _methods(self) -> Iterator[str]:
+        survey = self.survey
+        yield (
+            "The sensitive question was put by the item count technique to a sample of "
+            f"{survey.n_total:,} respondents, in the {survey._layout.name}: a treated respondent "
+            "reported a neutral count, plus one if the sensitive statement applied."
+        )
+        if self.prevalence:
+            yield (
+                "Control respondents reported the count alone, and each prevalence was estimated "
+                "as the treatment mean less the control mean."
+            )
+        if survey.is_shared:
+            yield "All populations were assumed to have the same distribution of the neutral count."
+        if self.comparison:
+            yield (
+                f"The comparison ({self.comparison.alternative}) used this test, with the "
+                f"interval that agrees with it: {self.comparison.test}."
+            )
+        if self.pairwise:
+            yield "The p-values of all pairs were adjusted by Holm's method."
+        if survey._complex:
+            design = survey._complex.design
+            yield (
+                "Standard errors were found by Taylor linearisation, allowing for "
+                f"{' and '.join(design.features)}, on {design.df:,} degrees of freedom."
+            )
+        if self.fit:
+            yield (
+                f"Maximum likelihood estimates assumed a {family_phrase(self.fit._families)} "
+                "neutral count, and have profile likelihood intervals."
+            )
+        if left_out := sum(entry.rows for entry in survey.left_out):
+            yield f"Rows left out, for the reasons given above: {left_out:,}."
+        yield f"Computations were made with itemcount {__version__}."

@@ -1,0 +1,140 @@
+"""An estimate with its standard error, and the p-values and intervals that follow."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .. import _core
+from .._checks import choice, proportion
+from .._errors import InputError
+from .._model.layout import Pair
+from .._model.survey import Survey
+from .._output import plots
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
+from .._types import Alternative, Interval, Label
+
+SIDES = {"two-sided": 0, "greater": 1, "less": -1}
+NO_VARIATION = (
+    "the answers have no variation at all within their groups, so there is no standard error; "
+    "check that the right column was read"
+)
+COLUMNS = ("estimate", "standard_error", "95% interval")
+
+
+def side_of(alternative: Alternative) -> int:
+    return SIDES[choice("alternative", alternative, tuple(SIDES))]
+
+
+def critical_value(alpha: float, side: int, df: float = math.inf) -> float:
+    """What a t statistic must exceed, on its side or on either."""
+    tail = alpha if side else alpha / 2
+    return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+
+
+def pvalue_of(statistic: float, side: int, df: float = math.inf) -> float:
+    lower = -side * statistic if side else -abs(statistic)
+    tail = special.ndtr(lower) if df == math.inf else special.stdtr(df, lower)
+    return float(tail if side else 2 * tail)
+
+
+def statistic_range(confidence_level: float, side: int, df: float = math.inf) -> Interval:
+    """The statistics at the lower and the upper end of an interval."""
+    alpha = 1 - proportion("confidence_level", confidence_level, ends=False)
+    critical = critical_value(alpha, side, df)
+    return critical if side >= 0 else math.inf, -critical if side <= 0 else -math.inf
+
+
+@frozen
+class Estimate(Result):
+    """An estimate, its standard error, and the two-sided test that it is zero."""
+
+    estimate: float
+    standard_error: float
+    statistic: float
+    df: float
+    """The degrees of freedom; infinite for a normal reference."""
+    skewness: float = 0.0
+    """The skewness that the statistic and the interval are corrected for."""
+
+    @classmethod
+    def _of(cls, estimate: float, variance: float, df: float) -> "Estimate":
+        if not variance > 1e-28 * max(estimate**2, 1e-200):
+            raise InputError(NO_VARIATION)
+        error = math.sqrt(variance)
+        return cls(float(estimate), error, float(estimate / error), float(df))
+
+    @property
+    def pvalue(self) -> float:
+        return pvalue_of(self.statistic, 0, self.df)
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
+        """The values that the test does not reject. It is not cut to the possible range."""
+        return self._interval(confidence_level, 0)
+
+    def _interval(self, confidence_level: float, side: int) -> Interval:
+        low, high = (
+            self.estimate - self.standard_error * self._uncorrected(statistic)
+            for statistic in statistic_range(confidence_level, side, self.df)
+        )
+        return low, high
+
+    def _uncorrected(self, statistic: float) -> float:
+        """The inverse of Hall's cubic."""
+        if not self.skewness:
+            return statistic
+        return (
+            3 * (math.cbrt(1 + self.skewness * (statistic - self.skewness / 6)) - 1) / self.skewness
+        )
+
+    def _row(self) -> tuple[float, float, Interval]:
+        return self.estimate, self.standard_error, self.confidence_interval()
+
+    def _derived(self) -> dict[str, Any]:
+        return {"pvalue": self.pvalue, "confidence_interval": self.confidence_interval()}
+
+    def _summary(self) -> Summary:
+        return ["Estimate", Table(COLUMNS, [self._row()])]
+
+
+def by_moments(
+    survey: Survey, pair: Pair, method: str, estimators: tuple[str, str] = ("poisson", "poisson")
+) -> Estimate:
+    """A prevalence or a difference, from the groups' means."""
+    signs = survey._layout.signs(pair)
+    if records := survey._complex:
+        groups, contrast = list(signs), np.array(list(signs.values()))
+        variance = contrast @ records.covariance[np.ix_(groups, groups)] @ contrast
+        return Estimate._of(contrast @ records.means[groups], variance, records.design.df)
+    value, variance, inverse_df, skewness, statistic = _core.estimate(
+        *survey._only(pair), method, estimators
+    )
+    if math.isnan(statistic):
+        if any(survey._groups[group].variance > 0 for group in signs):
+            raise InputError(
+                "the restricted test is undefined for these answers: its variance is not positive, "
+                "because an estimated prevalence lies far outside 0 to 1; use the default method"
+            )
+        raise InputError(NO_VARIATION)
+    df = 1 / inverse_df if inverse_df else math.inf
+    return Estimate(value, math.sqrt(variance), statistic, df, skewness)
+
+
+def impossible(interval: Interval, least: float, what: str) -> list[str]:
+    """A flag for an interval that lies wholly outside `least` to 1."""
+    if interval[1] >= least and interval[0] <= 1:
+        return []
+    return [
+        f"The interval for {what} lies wholly outside the possible range, {least:g} to 1. Check "
+        "that the groups are not swapped and that both were asked the same neutral question."
+    ]
+
+
+def plot_estimates(
+    estimates: Mapping[Label, Estimate], title: str, ax: Any, *, managed: bool = True
+) -> Any:
+    rows = [(label, e.estimate, e.confidence_interval()) for label, e in estimates.items()]
+    return plots.intervals(rows, title, ax, managed=managed)

@@ -1,0 +1,220 @@
+"""Maximum likelihood."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from .. import _core
+from .._checks import choice, number, proportion, whole
+from .._errors import InputError, ModelWarning
+from .._labels import Labelled, for_each, position
+from .._model.layout import Layout
+from .._model.neutral import NegativeBinomial, Neutral, Poisson
+from .._model.survey import Survey, as_survey
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
+from .._types import Algorithm, Family, Interval, Label, PerPopulation
+from .estimate import NO_VARIATION
+from .frequencies import frequency_figure
+from .goodness import FittedGroup, GoodnessOfFit, goodness_of_fit
+from .profile import Profile, plot_profiles
+
+EmRule: TypeAlias = tuple[list[float], float, int]
+FAMILY_NAMES = {"poisson": "Poisson", "negbin": "negative binomial"}
+
+
+@frozen
+class Fit(Result):
+    """Maximum likelihood estimates of each prevalence and neutral question."""
+
+    prevalence: Mapping[Label, float]
+    neutral: Mapping[Label, Neutral]
+    loglik: float
+    """The log-likelihood, constants included."""
+    converged: bool
+    at_boundary: bool
+    """Whether any prevalence is 0 or 1."""
+    algorithm: Algorithm
+    iterations: int | None
+    """EM's steps; None for the global search."""
+    goodness_of_fit: GoodnessOfFit
+    _survey: Survey
+    _families: tuple[str, ...]
+
+    def confidence_interval(
+        self, population: Label = None, confidence_level: float = 0.95
+    ) -> Interval:
+        """The profile likelihood interval for a prevalence, about the global maximum."""
+        return self._profile(population).interval(confidence_level)
+
+    def plot(self) -> Any:
+        """Observed against fitted frequencies, group by group. Returns the matplotlib figure."""
+        return frequency_figure(self._survey, self._fitted_groups())
+
+    def plot_profile(self, *, ax: Any = None) -> Any:
+        """Each prevalence's profile likelihood. Returns the matplotlib axes."""
+        return plot_profiles({label: self._profile(label) for label in self.prevalence}, ax)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = list(self._warnings())
+        if not self._survey._layout.controlled:
+            notes.append(
+                "Without a control group the prevalences rest wholly on the family: 5% more "
+                "variance than it allows can take a prevalence of 0.2 to zero."
+            )
+        if self.at_boundary:
+            notes.append("A prevalence is at its boundary, 0 or 1; read its interval.")
+        return tuple(notes)
+
+    def _warnings(self) -> list[str]:
+        found = []
+        if self.goodness_of_fit.rejected:
+            found.append(misfit(self._families, self.goodness_of_fit))
+        if not self.converged:
+            found.append(
+                f"EM did not converge in {self.iterations:,} steps; raise max_iterations, or use "
+                "algorithm='global'."
+            )
+        return found
+
+    def _profile(self, population: Label) -> Profile:
+        labels = self._survey.populations
+        alone = population is None and len(labels) == 1
+        index = 0 if alone else position("population", population, labels)
+        return Profile(self._survey, self._families, (index, None))
+
+    def _fitted_groups(self) -> list[FittedGroup]:
+        return _fitted_groups(
+            self._survey, list(self.neutral.values()), list(self.prevalence.values())
+        )
+
+    def _derived(self) -> dict[str, Any]:
+        intervals = {label: self.confidence_interval(label) for label in self.prevalence}
+        return {"confidence_interval": intervals, "notes": self.notes}
+
+    def _findings(self) -> Summary:
+        rows = (
+            (label, value, self.confidence_interval(label), str(self.neutral[label]))
+            for label, value in self.prevalence.items()
+        )
+        how = "global maximum" if self.iterations is None else f"EM, {self.iterations:,} steps"
+        return [
+            f"Maximum likelihood ({how}), log-likelihood {self.loglik:.4f}",
+            Table(("population", "prevalence", "95% profile interval", "neutral_question"), rows),
+            *self.goodness_of_fit._summary(),
+            *self.notes,
+        ]
+
+    def _summary(self) -> Summary:
+        return [*self._findings(), *self._survey._remarks()]
+
+
+def fit(
+    survey: Survey,
+    *,
+    family: PerPopulation[Family] | None = None,
+    algorithm: Algorithm = "global",
+    start: PerPopulation[float] | None = None,
+    tolerance: float | None = None,
+    max_iterations: int | None = None,
+) -> Fit:
+    """Fits the prevalences and the neutral questions by maximum likelihood.
+
+    Parameters
+    ----------
+    family
+        `"poisson"` or `"negbin"`, or one for each population. It must be given: the wrong family
+        gives a wrong prevalence. A `ModelWarning` says when the answers reject it.
+    algorithm
+        `"global"` finds the global maximum. `"em"` is the paper's (10)-(13), which can be slow and
+        can stop at a lower peak.
+    start, tolerance, max_iterations
+        For EM: the first prevalences (0.5), the move of every parameter below which it stops
+        (1e-8), and the most steps (100,000).
+
+    >>> import itemcount as ic
+    >>> table = ic.Counts.from_table
+    >>> survey = ic.Survey.classic(table([25, 37, 24, 10, 4]), table([37, 37, 18, 6, 2]))
+    >>> round(ic.fit(survey, family="poisson").prevalence[1], 3)
+    0.33
+    """
+    layout = as_survey(survey)._layout
+    rule = em_rule(layout, algorithm, start, tolerance, max_iterations)
+    result = fit_quietly(survey, layout.families(family, "maximum likelihood"), rule)
+    for message in result._warnings():
+        warnings.warn(message, ModelWarning, stacklevel=2)
+    return result
+
+
+def fit_quietly(survey: Survey, families: Sequence[str], rule: EmRule | None = None) -> Fit:
+    survey._require_simple("maximum likelihood")
+    if not any(counts.variance for counts in survey._groups):
+        raise InputError(NO_VARIATION)
+    layout = survey._layout
+    found = _core.fit(survey._core, [family == "negbin" for family in families], rule)
+    questions = [
+        neutral_of(*question)
+        for question in zip(families, found["mean"], found["dispersion"], strict=True)
+    ]
+    neutral = [questions[question] for question in layout.questions[: len(layout.populations)]]
+    # A parameter that is stuck at its boundary takes no degree of freedom.
+    free = found["at_boundary"].count(False) + len(questions) + sum(map(bool, found["dispersion"]))
+    return Fit(
+        prevalence=Labelled(zip(layout.populations, found["prevalence"], strict=True)),
+        neutral=Labelled(zip(layout.populations, neutral, strict=True)),
+        loglik=found["loglik"],
+        converged=found["converged"],
+        at_boundary=any(found["at_boundary"]),
+        algorithm="global" if rule is None else "em",
+        iterations=found["iterations"],
+        goodness_of_fit=goodness_of_fit(_fitted_groups(survey, neutral, found["prevalence"]), free),
+        _survey=survey,
+        _families=tuple(families),
+    )
+
+
+def em_rule(
+    layout: Layout,
+    algorithm: Algorithm | None,
+    start: PerPopulation[float] | None,
+    tolerance: float | None,
+    max_iterations: int | None,
+) -> EmRule | None:
+    if algorithm is None or choice("algorithm", algorithm, ("global", "em")) == "global":
+        if any(option is not None for option in (start, tolerance, max_iterations)):
+            raise InputError("start, tolerance and max_iterations apply to algorithm='em' only")
+        return None
+    starts = for_each("start", 0.5 if start is None else start, layout.populations)
+    return (
+        [proportion("start", value, ends=False) for value in starts],
+        number("tolerance", 1e-8 if tolerance is None else tolerance, 0, 1),
+        whole("max_iterations", 100_000 if max_iterations is None else max_iterations, 1, 10**9),
+    )
+
+
+def neutral_of(family: str, mean: float, dispersion: float) -> Neutral:
+    if family == "poisson":
+        return Poisson(mean)
+    return NegativeBinomial(mean, mean + dispersion * mean**2)
+
+
+def family_phrase(families: Sequence[str]) -> str:
+    return " and ".join(FAMILY_NAMES[family] for family in dict.fromkeys(families))
+
+
+def misfit(families: Sequence[str], test: GoodnessOfFit) -> str:
+    return (
+        f"The answers reject the {family_phrase(families)} family (goodness of fit p = "
+        f"{test.pvalue:.2g}), so results that assume it may be far off. The default method "
+        "assumes no family."
+    )
+
+
+def _fitted_groups(
+    survey: Survey, neutral: Sequence[Neutral], prevalence: Sequence[float]
+) -> list[FittedGroup]:
+    """Each group with its population's neutral question and its prevalence."""
+    padded = [*prevalence, *[0.0] * len(prevalence)]
+    questions = (neutral[question] for question in survey._layout.questions)
+    return list(map(FittedGroup, survey._groups, questions, padded))

@@ -1,0 +1,65 @@
+"""Profile likelihood intervals. Wald's would fail at a prevalence of zero."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._model.layout import Pair
+from .._model.survey import Survey
+from .._output import plots
+from .._types import Floats, Interval, Label
+from .estimate import critical_value, statistic_range
+
+
+class Profile(NamedTuple):
+    """The likelihood of a prevalence or a difference, maximised over everything else."""
+
+    survey: Survey
+    families: Sequence[str]
+    pair: Pair
+
+    def signed_roots(self, values: Sequence[float] | Floats) -> tuple[float, Floats]:
+        """The estimate, and the signed root of the likelihood-ratio statistic at each value."""
+        # A shared question ties every group to the pair; separate questions do not.
+        shared, families = self.survey.is_shared, self.families
+        survey, pair = (self.survey._core, self.pair) if shared else self.survey._only(self.pair)
+        used = families if shared else [families[i] for i in self.pair if i is not None]
+        negbin = [family == "negbin" for family in used]
+        estimate, roots = _core.signed_roots(survey, negbin, pair, list(values))
+        return estimate, np.array(roots)
+
+    def interval(self, confidence_level: float, side: int = 0) -> Interval:
+        return self.between(*statistic_range(confidence_level, side))
+
+    def between(self, at_low: float, at_high: float) -> Interval:
+        """The least and the greatest value whose signed root is within the two given."""
+        least = 0.0 if self.pair[1] is None else -1.0
+        estimate = self.signed_roots([])[0]
+        return self._end(at_low, least, 1.0, estimate), self._end(at_high, 1.0, least, estimate)
+
+    def _end(self, level: float, outside: float, opposite: float, estimate: float) -> float:
+        """Comes in from `outside` by ever finer grids, since the profile may have two peaks."""
+        if math.isinf(level):
+            return outside
+        sign = math.copysign(1, opposite - outside)
+        inside = estimate if sign * level > 0 else opposite
+        for points in (16, 8, 8, 8):
+            grid = np.linspace(outside, inside, points)
+            excess = sign * (self.signed_roots(grid)[1] - level)
+            first = int(np.argmax(excess <= 0)) if excess.min() <= 0 else None
+            if not first:
+                return inside if first is None else outside
+            outside, inside = float(grid[first - 1]), float(grid[first])
+            share = excess[first - 1] / (excess[first - 1] - excess[first])
+        return float(outside + share * (inside - outside))
+
+
+def plot_profiles(profiles: Mapping[Label, Profile], ax: Any, *, managed: bool = True) -> Any:
+    curves = {}
+    for label, profile in profiles.items():
+        values = np.linspace(*profile.between(3.3, -3.3), 101)
+        curves[label] = values, -(profile.signed_roots(values)[1] ** 2) / 2
+    return plots.profiles(curves, -(critical_value(0.05, 0) ** 2) / 2, ax, managed=managed)

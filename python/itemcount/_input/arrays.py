@@ -1,0 +1,66 @@
+"""A bare array of answers, as a frequency table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._checks import listing, show
+from .._errors import InputError
+from .._types import Ints
+from . import codes
+
+MAX_RESPONDENTS = 10**12
+
+
+def screened(name: str, answers: Any) -> Ints:
+    """The frequencies, unless a value looks like a missing-value code."""
+    frequencies = tabulate(name, answers)
+    if len(frequencies) > 96:
+        found = codes.suspects(np.flatnonzero(frequencies).tolist(), nines_beyond=5)
+        way_out = (
+            f"Remove those answers, or use Survey.from_frame with missing=[{listing(found)}]. "
+            "If they are real, pass Counts(answers)"
+        )
+        codes.refuse(name, found, way_out)
+    return frequencies
+
+
+def tabulate(name: str, answers: Any) -> Ints:
+    if isinstance(answers, Mapping):
+        raise InputError(f"{name} is a mapping; wrap a frequency table in Counts.from_table")
+    try:
+        array = np.asarray(
+            answers.astype(float).filled(np.nan) if hasattr(answers, "filled") else answers
+        )
+        if array.dtype.kind == "O" and not any(isinstance(value, str) for value in array.flat):
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        array = np.empty((), dtype=object)
+    if array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} must be a flat array of numbers, one answer for each respondent, not "
+            f"{show(answers)}; Survey.from_frame reads text and blanks"
+        )
+    if not array.size:
+        raise InputError(f"{name} is empty; a group needs respondents")
+    dtype = np.float64 if array.dtype.kind == "f" else np.int64
+    counted = _core.tabulate(np.require(array, dtype, "A"))
+    if isinstance(counted, int):
+        value = array[counted]
+        raise InputError(f"{name} holds {show(value)} at position {counted}: {fault(float(value))}")
+    return counted
+
+
+def fault(value: float) -> str:
+    """Why a number is not an answer."""
+    if np.isnan(value):
+        return (
+            "an answer is missing (NaN). Remove it, or let Survey.from_frame count it as left out"
+        )
+    if value < 0:
+        return "answers cannot be negative. If it is a missing-value code, leave it out"
+    if value > _core.MAX_ANSWER:
+        return f"answers cannot exceed the limit of {_core.MAX_ANSWER:,}. Check that it is a count"
+    return "answers must be whole numbers, not fractions. Check that it is a count"

@@ -1,0 +1,87 @@
+"""The column options, as one object that travels from the caller to the rows."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from .._checks import flag, show
+from .._errors import InputError
+from .._labels import key
+
+Codes: TypeAlias = Iterable[object] | Mapping[str, Iterable[object]] | float | None
+"""Values for all columns, or by column; the key "*" stands for all."""
+Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What each column is for. `Survey.from_frame` documents them."""
+
+    answer: str | None = None
+    treated: str | None = None
+    control_answer: str | None = None
+    treatment_answer: str | None = None
+    treated_value: object = None
+    control_value: object = None
+    population: str | None = None
+    shared: bool = False
+    direct: str | None = None
+    weights: str | None = None
+    strata: str | None = None
+    cluster: str | None = None
+    frequency: str | None = None
+    missing: Codes = None
+    real: Codes = None
+    where: Where = None
+    sheet: str | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Roles":
+        """The column options among a function's arguments."""
+        names = (field.name for field in dataclasses.fields(cls))
+        return cls(**{name: arguments[name] for name in names if name in arguments})
+
+    def __post_init__(self) -> None:
+        flag("shared", self.shared)
+        for name in (*self.columns, self.sheet):
+            if not isinstance(name, str | None):
+                raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
+        together = [name for name in (self.answer, self.treated) if name is not None]
+        apart = [name for name in (self.control_answer, self.treatment_answer) if name is not None]
+        all_treated = self.shared and self.answer is not None
+        complete = len(together) == 2 or len(apart) == 2 or all_treated
+        if not complete or (together and apart):
+            raise InputError(
+                "name the columns answer and treated, or else control_answer and treatment_answer; "
+                "treated may be left out only in a shared design without a control group"
+            )
+        if len(set(map(key, together + apart))) < len(together + apart):
+            raise InputError(
+                "the same column is named twice; the answer and the group need one each"
+            )
+        if self.treated_value is not None and key(self.treated_value) == key(self.control_value):
+            raise InputError("treated_value and control_value are the same; name two groups")
+
+    @property
+    def answers_and_groups(self) -> list[str]:
+        names = (self.answer, self.treated, self.control_answer, self.treatment_answer)
+        return [name for name in names if name is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that has a role, but for those that only filter."""
+        names = (
+            self.weights,
+            self.strata,
+            self.cluster,
+            self.frequency,
+            self.population,
+            self.direct,
+        )
+        return self.answers_and_groups + [name for name in names if name is not None]
+
+    @property
+    def sampling_features(self) -> tuple[str, ...]:
+        """The parts of a sampling design that are declared."""
+        declared = {"weights": self.weights, "strata": self.strata, "clusters": self.cluster}
+        return tuple(name for name, column in declared.items() if column is not None)

@@ -1,0 +1,240 @@
+"""Neutral questions: the distribution of the count that hides the sensitive answer."""
+
+import math
+from typing import Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _core, _random
+from .._checks import choice, number, numbers, positive, proportion, show, whole
+from .._errors import InputError
+from .._output.result import Result, Summary, frozen
+from .._types import Estimator, Floats, Ints, Rng
+from .counts import Counts, as_counts
+
+NeutralLike: TypeAlias = "Neutral | Any"
+"""One of ours, or a frozen SciPy distribution on 0, 1, 2, ..."""
+
+
+class Neutral(Result):
+    """The distribution of a neutral question's answers."""
+
+    mean: float
+    variance: float
+
+    @property
+    def _core(self) -> tuple[float, float] | Floats:
+        """The mean and 1/r, or else the probabilities."""
+        raise NotImplementedError
+
+    @property
+    def _third(self) -> float:
+        """The third central moment."""
+        core = self._core
+        if isinstance(core, tuple):
+            return self.variance * (1 + 2 * core[0] * core[1])
+        return float(core @ (np.arange(len(core)) - self.mean) ** 3)
+
+    def _first(self, length: int) -> Floats:
+        """The probabilities of the answers below `length`."""
+        core = self._core
+        if isinstance(core, tuple):
+            return np.exp(_core.log_pmf(*core, length))
+        return np.pad(core[:length], (0, max(length - len(core), 0)))
+
+    def _probabilities(self) -> Floats:
+        """The probabilities of all answers that are not negligible."""
+        core = self._core
+        return _whole_pmf(lambda k: self._first(len(k)), self) if isinstance(core, tuple) else core
+
+    @overload
+    def pmf(self, k: float) -> float: ...
+    @overload
+    def pmf(self, k: NDArray[Any] | list[int] | range) -> Floats: ...
+    def pmf(self, k: ArrayLike) -> float | Floats:
+        """The probability of each answer `k`; zero where it is not a count."""
+        answers = numbers("k", k)
+        possible = (
+            (answers >= 0) & (answers <= 10 * _core.MAX_ANSWER) & (answers == np.floor(answers))
+        )
+        index = np.where(possible, answers, 0).astype(np.int64)
+        found = self._first(int(index.max(initial=0)) + 1)[index] * possible
+        return found if answers.ndim else float(found)
+
+    def sample(self, size: int | tuple[int, ...], *, rng: Rng = None) -> Ints:
+        """Independent answers, as an array of the given size or shape."""
+        sizes = size if isinstance(size, tuple) else (size,)
+        shape = [whole("size", length, 0, _core.MAX_GROUP) for length in sizes]
+        total = whole("size", math.prod(shape), 0, _core.MAX_GROUP)
+        return _core.sample(self._core, total, _random.key(rng)).reshape(shape)
+
+    def _derived(self) -> dict[str, Any]:
+        return {"family": type(self).__name__, "variance": self.variance}
+
+    def _summary(self) -> Summary:
+        return [f"{type(self).__name__}(mean={self.mean:.6g}, variance={self.variance:.6g})"]
+
+
+@frozen
+class Poisson(Neutral):
+    """A neutral question whose variance equals its mean.
+
+    >>> round(Poisson(2.0).pmf(0), 4)
+    0.1353
+    """
+
+    mean: float
+
+    def __post_init__(self) -> None:
+        mean = number("mean", self.mean, 0, _core.MAX_ANSWER)
+        vars(self).update(mean=mean, variance=mean)
+
+    @property
+    def _core(self) -> tuple[float, float]:
+        return self.mean, 0.0
+
+    def _summary(self) -> Summary:
+        return [f"Poisson({self.mean:.6g})"]
+
+
+@frozen
+class NegativeBinomial(Neutral):
+    """A neutral question whose variance exceeds its mean, or equals it at the Poisson limit.
+
+    >>> NegativeBinomial.from_paper(r=2, p=0.2)
+    NegativeBinomial(mean=0.5, variance=0.625)
+    """
+
+    mean: float
+    variance: float
+
+    def __post_init__(self) -> None:
+        mean = number("mean", self.mean, 0, _core.MAX_ANSWER)
+        variance = number("variance", self.variance, 0, 1e18 * mean**2 + mean)
+        if variance < mean:
+            raise InputError(
+                f"variance must be at least the mean, {show(mean)}, not {show(variance)}; for "
+                "underdispersed answers use Empirical or scipy.stats.binom"
+            )
+        vars(self).update(mean=mean, variance=variance)
+
+    @classmethod
+    def from_paper(cls, r: float, p: float) -> "NegativeBinomial":
+        """From the paper's r and p. Its p is SciPy's and NumPy's 1 − p: the mean is rp/(1 − p)."""
+        r, p = positive("r", r), proportion("p", p, ends=False)
+        mean = r * p / (1 - p)
+        return cls(mean, mean / (1 - p))
+
+    @classmethod
+    def fit(cls, answers: Counts | ArrayLike, *, method: Estimator = "ml") -> "NegativeBinomial":
+        """Fitted to a control group, by maximum likelihood or by `"moments"`.
+
+        Answers whose variance does not exceed their mean give the Poisson limit.
+        """
+        counts = as_counts("answers", answers)
+        if counts.variance == 0:
+            raise InputError("the answers have no variation at all, so there is nothing to fit")
+        return cls._fitted(counts, choice("method", method, ("ml", "moments")))
+
+    @classmethod
+    def _fitted(cls, counts: Counts, method: Estimator) -> "NegativeBinomial":
+        return cls(counts.mean, counts.mean + _core.excess_variance(counts._frequencies, method))
+
+    @property
+    def dispersion(self) -> float:
+        """1/r, so that the variance is mean + dispersion × mean²."""
+        return 0.0 if self.at_poisson_limit else (self.variance - self.mean) / self.mean**2
+
+    @property
+    def at_poisson_limit(self) -> bool:
+        return self.variance == self.mean
+
+    @property
+    def r(self) -> float:
+        return math.inf if self.at_poisson_limit else 1 / self.dispersion
+
+    @property
+    def p(self) -> float:
+        """The paper's p."""
+        return 0.0 if self.at_poisson_limit else 1 - self.mean / self.variance
+
+    @property
+    def _core(self) -> tuple[float, float]:
+        return self.mean, self.dispersion
+
+    def _summary(self) -> Summary:
+        return [f"{super()._summary()[0]}{', the Poisson limit' * self.at_poisson_limit}"]
+
+
+class Tabulated(Neutral):
+    """A neutral question given by its probabilities."""
+
+    _table: Floats
+
+    def __init__(self, weights: Floats | Ints) -> None:
+        table = weights / weights.sum()
+        answers = np.arange(len(table))
+        mean = float(table @ answers)
+        vars(self).update(_table=table, mean=mean, variance=float(table @ (answers - mean) ** 2))
+
+    @property
+    def _core(self) -> Floats:
+        return self._table
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"cannot assign to {name!r}: a distribution is frozen")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tabulated) and np.array_equal(self._table, other._table)
+
+    def __hash__(self) -> int:
+        return hash(self._table.tobytes())
+
+
+class Empirical(Tabulated):
+    """A neutral question that is answered exactly as in a pilot.
+
+    >>> Empirical([0, 1, 1, 2])
+    Empirical(mean=1, variance=0.5)
+    """
+
+    def __init__(self, answers: Counts | ArrayLike) -> None:
+        counts = as_counts("the pilot", answers)
+        if counts.variance == 0:
+            raise InputError("the pilot's answers have no variation at all, so they hide nothing")
+        super().__init__(counts.frequencies)
+
+
+def as_neutral(value: NeutralLike) -> Neutral:
+    if isinstance(value, Neutral):
+        return value
+    if isinstance(value, Counts):
+        return Empirical(value)
+    try:
+        least, pmf = value.support()[0], value.pmf
+    except (AttributeError, TypeError):
+        raise InputError(
+            "neutral must be Poisson(mean), NegativeBinomial(mean, variance), Empirical(answers) "
+            "or "
+            f"a frozen discrete SciPy distribution, not {show(value)}"
+        ) from None
+    if np.ndim(least) or not least >= 0:
+        raise InputError(f"neutral must be one distribution on 0, 1, 2, ..., but starts at {least}")
+    family = getattr(getattr(value, "dist", None), "name", None)
+    if least == 0 and family == "poisson":
+        return Poisson(value.mean())
+    if least == 0 and family == "nbinom":
+        return NegativeBinomial(value.mean(), value.var())
+    return Tabulated(_whole_pmf(pmf, value))
+
+
+def _whole_pmf(pmf: Any, source: object) -> Floats:
+    for length in (64, 512, 4096, 32768, _core.MAX_ANSWER + 1):
+        table = np.asarray(pmf(np.arange(length)), dtype=np.float64)
+        if abs(table.sum() - 1) < 1e-9 and table[-8:].sum() < 1e-18:
+            return table[: np.flatnonzero(table > 1e-22)[-1] + 1]
+    raise InputError(
+        f"the neutral question {show(source)} gives answers that are not whole numbers up to the "
+        f"limit of {_core.MAX_ANSWER:,}; use one with a shorter tail"
+    )

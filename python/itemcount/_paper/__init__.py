@@ -1,0 +1,1 @@
+"""The paper's tables, which need both the power formulas and simulation."""
