@@ -227,3 +227,25 @@ def test_less_obvious_codes(change, code):
     with pytest.raises(ic.InputError, match=f"missing-value code: {code}"):
         ic.Survey.from_frame(respondents(1) | change, **COLUMNS)
     assert ic.Survey.from_frame(respondents(1) | change, **COLUMNS, missing=code).left_out
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame(SMALL).astype(object),
+        pd.concat([pd.DataFrame(SMALL), pd.DataFrame([[1, 2]] * 8, columns=["x", "x"])], axis=1),
+        pa.record_batch(SMALL),
+        {name: pa.array(values) for name, values in SMALL.items()},
+        {name: pl.Series(values) for name, values in SMALL.items()},
+    ],
+    ids=["objects", "repeated names", "record batch", "Arrow arrays", "Polars series"],
+)
+def test_less_usual_frames(frame):
+    assert ic.Survey.from_frame(frame, **COLUMNS) == WANTED
+
+
+def test_a_column_of_blanks_or_of_lists(read):
+    with pytest.raises(ic.InputError, match="no row is left"):
+        read(SMALL | {"region": [None] * 8})
+    with pytest.raises(ic.InputError, match="one number or word"):
+        read(SMALL | {"region": [[1]] * 8})

@@ -166,7 +166,7 @@ def test_predictions_average_to_the_adjusted_prevalence(model):
 def test_a_large_sample_starts_from_a_part_and_ends_at_the_same_maximum(monkeypatch):
     frame = respondents(7, 170_000)
     warm = regress(frame, "poisson")
-    monkeypatch.setattr("itemcount._regression.models._WARM_START_ROWS", 10**9)
+    monkeypatch.setattr("itemcount._inference.regression.models._WARM_START_ROWS", 10**9)
     assert numbers(warm) == approx(numbers(regress(frame, "poisson")), abs=1e-6)
 
 
@@ -216,7 +216,7 @@ def test_what_cannot_be_estimated_is_named(model, message):
 
 
 def test_non_convergence_is_named(monkeypatch):
-    monkeypatch.setattr("itemcount._regression.models.MOST_STEPS", 1)
+    monkeypatch.setattr("itemcount._inference.regression.models.MOST_STEPS", 1)
     with pytest.raises(ic.InputError, match="did not converge"):
         regress(respondents(1), "poisson")
 

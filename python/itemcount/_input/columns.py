@@ -28,7 +28,7 @@ class Column(NamedTuple):
     def of(cls, name: str, cells: Iterable[object]) -> "Column":
         index: dict[object, int] = {}
         try:
-            codes = [index.setdefault(cell if cell == cell else None, len(index)) for cell in cells]
+            codes = [index.setdefault(None if _is_null(cell) else cell, len(index)) for cell in cells]
         except (TypeError, ValueError):
             raise InputError(
                 f"column {show(name)} must hold one number or word in each row"
@@ -55,6 +55,12 @@ class Column(NamedTuple):
             known, codes = codes, np.full(len(data), len(values))
             codes[~blank] = known
         return codes, [*values, None]
+
+
+def _is_null(cell: object) -> bool:
+    """NaN differs from itself, and pandas' NA does not know whether it does."""
+    same = cell == cell
+    return same is not True and same is not np.True_
 
 
 class Source(NamedTuple):

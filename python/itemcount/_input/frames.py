@@ -1,103 +1,79 @@
-"""Columns out of pandas, Polars and Arrow tables. None of these is imported unless it is given."""
+"""Columns out of data frames, through narwhals, and out of dicts."""
 
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._checks import show
 from .._errors import InputError
+from .._extras import optional
 from .columns import Column, Source, find
 
 
 def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
-    libraries = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
-    if "polars" in libraries and hasattr(frame, "collect_schema"):
-        names = frame.collect_schema().names()
-    elif "pyarrow" in libraries and hasattr(frame, "column_names"):
-        names = frame.column_names
-    elif isinstance(frame, Mapping) or ("pandas" in libraries and hasattr(frame, "columns")):
-        names = list(frame)
+    # A pandas frame is read as a mapping too, since narwhals refuses one with any repeated name.
+    if hasattr(frame, "keys") and getattr(frame, "ndim", 2) == 2:
+        chosen = _spelled(wanted, list(frame))
     else:
-        raise InputError(
-            "frame must be a pandas, Polars or Arrow table, a dict of columns or a path, "
-            f"not {type(frame).__name__}"
-        )
-    chosen = {name: names[find(name, names)] for name in wanted}
-    if "polars" in libraries:
-        frame = frame.lazy().select(*dict.fromkeys(chosen.values())).collect()
+        frame = _frame(frame)
+        chosen = _spelled(wanted, frame.collect_schema().names())
+        if isinstance(frame, nw.LazyFrame):
+            frame = frame.select(*dict.fromkeys(chosen.values())).collect()
     columns = {name: _column(str(actual), frame[actual]) for name, actual in chosen.items()}
     if len({len(column.data) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length; give each one a value for every row")
     return Source(columns)
 
 
-def _column(name: str, series: Any) -> Column:
-    library = type(series).__module__.partition(".")[0]
-    if library == "pandas" and hasattr(series, "factorize"):
-        return _pandas(name, series)
-    if library == "polars":
-        return _polars(name, series)
-    if library == "pyarrow":
-        return _arrow(name, series)
-    if isinstance(series, str) or not np.iterable(series) or getattr(series, "ndim", 1) != 1:
+def _spelled(wanted: Sequence[str], names: Sequence[Any]) -> dict[str, Any]:
+    return {name: names[find(name, names)] for name in wanted}
+
+
+def _frame(native: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
+    frame = nw.from_native(native, pass_through=True)
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        return frame
+    if hasattr(native, "__arrow_c_stream__") and hasattr(native, "schema"):
+        return nw.from_arrow(native, backend=optional("pyarrow", "reading an Arrow stream"))
+    raise InputError(
+        "frame must be a pandas, Polars or Arrow table, a dict of columns or a path, "
+        f"not {type(native).__name__}"
+    )
+
+
+def _column(name: str, values: Any) -> Column:
+    if hasattr(values, "__arrow_c_array__"):
+        values = optional("pyarrow", "reading an Arrow array").chunked_array([values])
+    series = nw.from_native(values, allow_series=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return _series(name, series)
+    if isinstance(values, str) or not np.iterable(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"column {show(name)} must be a flat array, with one value in each row")
-    if type(series) is np.ndarray and series.dtype.kind in "iuf":
-        return Column(name, series)
-    return Column.of(name, series.tolist() if isinstance(series, np.ndarray) else series)
+    if type(values) is np.ndarray and values.dtype.kind in "iuf":
+        return Column(name, values)
+    return Column.of(name, values.tolist() if isinstance(values, np.ndarray) else values)
 
 
-def _with_blank(name: str, codes: Any, values: list[object], ordered: bool = False) -> Column:
-    """From codes in which −1 is a blank."""
-    return Column(
-        name, np.where(codes < 0, len(values), codes.astype(np.int64)), [*values, None], ordered
-    )
-
-
-def _pandas(name: str, series: Any) -> Column:
-    if series.dtype.name == "category":
-        return _with_blank(name, series.cat.codes.to_numpy(), series.cat.categories.tolist(), True)
-    if series.dtype.kind in "iuf" and isinstance(series.dtype, np.dtype):
+def _series(name: str, series: "nw.Series[Any]") -> Column:
+    dtype, pandas = series.dtype, series.implementation.is_pandas_like()
+    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return Column(name, series.to_numpy())
-    if series.dtype.kind == "f":
-        return Column(name, series.to_numpy(dtype=np.float64, na_value=np.nan))
+    # Only in pandas do unordered categories keep an order that the user may have chosen.
+    ordered = dtype == nw.Enum or (
+        dtype == nw.Categorical and (pandas or nw.is_ordered_categorical(series))
+    )
     try:
-        codes, values = series.factorize()
-    except TypeError:
-        return Column.of(name, series)
-    return _with_blank(name, codes, values.tolist())
-
-
-def _polars(name: str, series: Any) -> Column:
-    polars = sys.modules["polars"]
-    if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
-        return Column(name, series.to_numpy())
-    if series.dtype.is_nested() or series.dtype in (polars.Object, polars.Null):
-        return Column.of(name, series.to_list())
-    ordered = series.dtype == polars.Enum
-    if ordered:
-        values, codes = series.dtype.categories, series.to_physical()
-    else:
-        series = series.cast(polars.String) if series.dtype == polars.Categorical else series
-        values = series.drop_nulls().unique(maintain_order=True)
-        codes = series.replace_strict(
-            values, np.arange(len(values)), default=None, return_dtype=polars.Int64
+        if dtype == nw.String and pandas:
+            series = series.cast(nw.Categorical)  # Looking up categories is far faster.
+        distinct = series.cat.get_categories() if ordered else series.unique().drop_nulls()
+        values = distinct.to_list()
+        positions = series.replace_strict(
+            values, range(len(values)), default=len(values), return_dtype=nw.Int64
         )
-    return _with_blank(
-        name, codes.cast(polars.Int64).fill_null(-1).to_numpy(), values.to_list(), ordered
-    )
-
-
-def _arrow(name: str, array: Any) -> Column:
-    types = sys.modules["pyarrow"].types
-    if types.is_floating(array.type) or (types.is_integer(array.type) and not array.null_count):
-        return Column(name, np.asarray(array))
-    if types.is_nested(array.type) or types.is_null(array.type):
-        return Column.of(name, array.to_pylist())
-    array = array.combine_chunks() if hasattr(array, "combine_chunks") else array
-    # An unordered dictionary lists its values as the rows happened to bring them.
-    ordered = types.is_dictionary(array.type) and array.type.ordered
-    array = array.dictionary_encode()
-    codes = array.indices.cast("int64").fill_null(-1).to_numpy()
-    return _with_blank(name, codes, array.dictionary.to_pylist(), ordered)
+    except Exception:
+        # Each library has types that it cannot look up, such as lists, and errors of its own.
+        cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
+        return Column.of(name, (None if blank else cell for cell, blank in cells))
+    return Column(name, positions.to_numpy(), [*values, None], ordered)
