@@ -23,18 +23,6 @@ pub fn each<S: Simd>(lanes: Lanes<S>, function: impl Fn(f64) -> f64) -> Lanes<S>
     Lanes::load_array(lanes.token(), lanes.to_array().map(function))
 }
 
-/// The same for the lanes of `mask` alone; the others become zero.
-#[inline(always)]
-pub fn each_of<S: Simd>(mask: Mask<S>, lanes: Lanes<S>, function: impl Fn(f64) -> f64) -> Lanes<S> {
-    let (values, mut results, mut left) = (lanes.to_array(), [0.0; LANES], mask.to_bitmask());
-    while left != 0 {
-        let lane = left.trailing_zeros() as usize % LANES;
-        results[lane] = function(values[lane]);
-        left &= left - 1;
-    }
-    Lanes::load_array(lanes.token(), results)
-}
-
 /// The eight values from `start` on, with `padding` past the end.
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f64], start: usize, padding: f64) -> Lanes<S> {

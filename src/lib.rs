@@ -4,9 +4,11 @@
 //! the sensitive yes or no. Equation numbers are those of Kowalczyk and Wieczorkowski's paper.
 //! Python comes in only with the `python` feature, through `binding`.
 
+pub mod answers;
 #[cfg(feature = "python")]
 mod binding;
 pub mod delimited;
+pub mod elementary;
 pub mod error;
 pub mod lanes;
 pub mod layout;

@@ -244,7 +244,7 @@ def test_the_binding(layout, data, pair, a, b):
         lambda: _core.fit(survey, negbin, None),
         lambda: _core.fit(survey, negbin, ([0.5] * layout[0], a, 3)),
         lambda: _core.signed_roots(survey, negbin, pair, [0.0, a]),
-        lambda: _core.log_pmf(a, b, 5),
+        lambda: _core.pmf(a, b, 5),
         lambda: _core.sample((a, b), 5, bytes(32)),
         lambda: _core.sample(np.array([a, b]), 5, bytes(32)),
         lambda: _core.draw([((1.0, a), b, 3)], bytes(32)),

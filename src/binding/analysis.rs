@@ -9,7 +9,7 @@ use crate::error::{MAX_ANSWER, require};
 use crate::lanes::*;
 use crate::likelihood::{self, Fitter};
 use crate::simulation::Clock;
-use crate::{statistics, table};
+use crate::{answers, statistics, table};
 
 #[derive(FromPyObject)]
 pub enum Numbers<'py> {
@@ -65,14 +65,14 @@ pub fn excess_variance(frequencies: Frequencies, estimator: &str) -> PyResult<f6
 }
 
 #[pyfunction]
-pub fn log_pmf(
+pub fn pmf(
     py: Python<'_>,
     mean: f64,
     dispersion: f64,
     length: usize,
 ) -> PyResult<Bound<'_, PyArray1<f64>>> {
     require(length <= 100 * MAX_ANSWER, "length")?;
-    Ok(with_simd!(simd => likelihood::log_pmf(simd, mean, dispersion, length)).into_pyarray(py))
+    Ok(with_simd!(simd => answers::pmf(simd, answers::Family::NegativeBinomial, mean, dispersion, length)).into_pyarray(py))
 }
 
 /// The estimate, its variance, one over its degrees of freedom, its skewness and the statistic.

@@ -3,9 +3,10 @@
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
+use crate::answers::Family;
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::layout::Layout;
-use crate::likelihood::{EmRule, Family, NeutralEstimator};
+use crate::likelihood::{EmRule, NeutralEstimator};
 use crate::statistics::Method;
 use crate::table::Table;
 

@@ -28,7 +28,7 @@ fn check_signals(clock: &mut Clock) -> PyResult<()> {
 mod _core {
     #[pymodule_export]
     use super::analysis::{
-        estimate, excess_variance, fit, homogeneity, log_pmf, moments, signed_roots, tabulate,
+        estimate, excess_variance, fit, homogeneity, moments, pmf, signed_roots, tabulate,
     };
     #[pymodule_export]
     use super::files::read_delimited;

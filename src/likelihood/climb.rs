@@ -1,6 +1,6 @@
 //! Newton's method along one parameter, kept inside a bracket, in eight lanes at once.
 
-use super::terms::{Local, MEAN, PREVALENCE};
+use crate::answers::{Local, MEAN, PREVALENCE};
 use crate::lanes::*;
 
 /// A climb takes its last step, so one that stops at this gain is off by about its square.

@@ -1,8 +1,7 @@
 //! The negative binomial's dispersion by maximum likelihood, from fully observed counts.
 
 use super::climb::{TOLERANCE, climb};
-use super::terms::{DISPERSION, Neutral};
-use super::value::LEAST_MEAN;
+use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, NegativeBinomial};
 use crate::lanes::*;
 use crate::statistics::Surveys;
 use crate::table::Tables;
@@ -19,7 +18,7 @@ pub fn dispersion_of<S: Simd>(mean: Lanes<S>, variance: Lanes<S>) -> Lanes<S> {
 /// Moves `dispersion` to the maximum for tables of `frequencies` with the given mean. The maximum
 /// is unique, and is at zero unless the variance exceeds the mean.
 #[simd]
-pub fn climb_dispersion<S: Simd>(
+pub fn climb_dispersion<S: Simd, M: AnswerModel<S>>(
     simd: S,
     frequencies: &[Lanes<S>],
     size: Lanes<S>,
@@ -33,12 +32,12 @@ pub fn climb_dispersion<S: Simd>(
         splat(simd, TOLERANCE),
         #[inline(always)]
         |dispersion| {
-            let neutral = Neutral::<S, true>::new(mean.max(LEAST_MEAN), dispersion);
-            let mut local = neutral.local(size, size * mean);
+            let model = M::new(mean.max(LEAST_MEAN), dispersion);
+            let mut local = model.linear_derivatives(size, size * mean);
             let mut above = bounds.0;
             for answer in (2..frequencies.len()).rev() {
                 above += frequencies[answer];
-                neutral.add_step(&mut local, answer - 1, above);
+                model.add_step(&mut local, splat(simd, (answer - 1) as f64), above);
             }
             local
         },
@@ -59,6 +58,12 @@ pub fn fit_dispersion<S: Simd>(
     surveys.tables(simd, group, &mut tables);
     tables.add_to(&mut frequencies);
     let overdispersed = dispersion.simd_gt(0.0);
-    climb_dispersion(simd, &frequencies, splat(simd, moments.size), moments.mean, &mut dispersion);
+    climb_dispersion::<S, NegativeBinomial<S>>(
+        simd,
+        &frequencies,
+        splat(simd, moments.size),
+        moments.mean,
+        &mut dispersion,
+    );
     overdispersed.select(dispersion, splat(simd, 0.0))
 }

@@ -3,10 +3,9 @@
 //! A step is a chain of dependent divisions, so one survey cannot fill the processor. Each lane
 //! runs a survey of its own, and takes up the next one as soon as it stops.
 
+use super::Parameters;
 use super::dispersion::{climb_dispersion, dispersion_of};
-use super::terms::{Neutral, lift};
-use super::value::LEAST_MEAN;
-use super::{Family, Parameters};
+use crate::answers::{AnswerModel, Family, LEAST_MEAN, lift, with_model};
 use crate::lanes::*;
 use crate::layout::{Layout, Question};
 use crate::table::{Table, cell};
@@ -46,12 +45,7 @@ pub fn em<S: Simd>(
     let mut fits = vec![blank; surveys];
     for (index, &family) in families.iter().enumerate() {
         let question = (layout, index);
-        match family {
-            Family::Poisson => run::<S, false>(simd, question, rule, &mut fits, load, proceed),
-            Family::NegativeBinomial => {
-                run::<S, true>(simd, question, rule, &mut fits, load, proceed)
-            }
-        }?;
+        with_model!(family, Model => run::<S, Model<S>>(simd, question, rule, &mut fits, load, proceed))?;
     }
     Some(fits)
 }
@@ -80,7 +74,7 @@ struct State<S: Simd> {
 
 impl<S: Simd> State<S> {
     #[inline(always)]
-    fn start<const NB: bool>(
+    fn start<M: AnswerModel<S>>(
         &mut self,
         lane: usize,
         question: &Question,
@@ -106,7 +100,7 @@ impl<S: Simd> State<S> {
         }
         (self.size[lane], self.total[lane]) = (size, total);
         self.mean[lane] = ((total - yeses) / size).max(LEAST_START);
-        if NB {
+        if M::DISPERSED {
             let cells = || groups().flat_map(Table::cells);
             replace_lane(simd, &mut self.observed, lane, cells());
             let mean = total / size;
@@ -117,11 +111,11 @@ impl<S: Simd> State<S> {
 
     /// Takes one step, and returns each lane's largest move.
     #[inline(always)]
-    fn step<const NB: bool>(&mut self) -> Lanes<S> {
+    fn step<M: AnswerModel<S>>(&mut self) -> Lanes<S> {
         let simd = self.mean.token();
-        let neutral = Neutral::<S, NB>::new(self.mean, self.dispersion);
+        let model = M::new(self.mean, self.dispersion);
         let (mut moved, mut all_yeses) = (splat(simd, 0.0), splat(simd, 0.0));
-        if NB {
+        if M::DISPERSED {
             self.completed.clone_from(&self.observed);
         }
         for Treated { frequencies, first, share, prevalence } in &mut self.treatment {
@@ -129,15 +123,15 @@ impl<S: Simd> State<S> {
             let (mut sum, mut answer) = (splat(simd, 0.0), splat(simd, *first as f64));
             let mut k = *first;
             while k < frequencies.len() {
-                let ratio = neutral.ratio(answer);
+                let ratio = model.ratio(answer);
                 let (mut above, mut below) = (frequencies[k] * ratio, lift(*prevalence, ratio));
-                if NB {
+                if M::DISPERSED {
                     self.completed[k] -= above / below * *prevalence;
                     self.completed[k - 1] += above / below * *prevalence;
                 } else if let Some(&count) = frequencies.get(k + 1) {
                     // Divisions set the pace, so two answers share one.
                     (k, answer) = (k + 1, answer + 1.0);
-                    let ratio = neutral.ratio(answer);
+                    let ratio = model.ratio(answer);
                     let next = lift(*prevalence, ratio);
                     (above, below) = (above * next + count * ratio * below, below * next);
                 }
@@ -155,9 +149,9 @@ impl<S: Simd> State<S> {
         let mean = ((self.total - all_yeses) * (1.0 / self.size)).max(LEAST_MEAN);
         moved = moved.max((mean - self.mean).abs());
         self.mean = mean;
-        if NB {
+        if M::DISPERSED {
             let before = self.dispersion;
-            climb_dispersion(simd, &self.completed, self.size, mean, &mut self.dispersion);
+            climb_dispersion::<S, M>(simd, &self.completed, self.size, mean, &mut self.dispersion);
             moved = moved.max((self.dispersion - before).abs());
         }
         moved
@@ -184,7 +178,7 @@ fn replace_lane<S: Simd>(
 }
 
 #[simd]
-fn run<S: Simd, const NB: bool>(
+fn run<S: Simd, M: AnswerModel<S>>(
     simd: S,
     (layout, index): (&Layout, usize),
     rule: &EmRule,
@@ -216,7 +210,7 @@ fn run<S: Simd, const NB: bool>(
             *survey = waiting.next();
             if let Some(survey) = *survey {
                 load(survey, question, &mut tables);
-                state.start::<NB>(lane, question, &tables, rule);
+                state.start::<M>(lane, question, &tables, rule);
                 steps[lane] = 0.0;
             }
         }
@@ -228,7 +222,7 @@ fn run<S: Simd, const NB: bool>(
         let cells: usize = state.treatment.iter().map(|group| group.frequencies.len()).sum();
         let (mut settled, mut stopped) = (0, 0);
         for _ in 0..=100_000 / (cells + state.observed.len() + 1) {
-            settled = state.step::<NB>().simd_lt(rule.tolerance).to_bitmask();
+            settled = state.step::<M>().simd_lt(rule.tolerance).to_bitmask();
             steps += 1.0;
             stopped = (settled | steps.simd_ge(rule.max_iterations as f64).to_bitmask()) & busy;
             if stopped != 0 {

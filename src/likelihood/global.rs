@@ -1,10 +1,11 @@
 //! The global maximum of eight surveys' likelihoods, free or under a hypothesis.
 
+use super::Parameters;
 use super::profile::{Profile, Unknown, Workspace};
 use super::ridges::{Across, maximise};
 use super::scan::Peaks;
 use super::value::question_loglik;
-use super::{Family, Parameters};
+use crate::answers::Family;
 use crate::lanes::*;
 use crate::layout::{Layout, Quantity};
 use crate::statistics::Surveys;

@@ -1,8 +1,4 @@
-//! The likelihood of a survey, and the ways to maximise it.
-//!
-//! A neutral question has a mean μ and a dispersion φ = 1/r, so that its variance is μ + φμ² and
-//! the Poisson distribution is the ordinary point φ = 0. With f its probabilities, a treated
-//! respondent answers k with probability f(k) (1 − π + π f(k−1)/f(k)).
+//! The ways to maximise the likelihood of a survey.
 
 mod climb;
 mod dispersion;
@@ -11,21 +7,14 @@ mod global;
 mod profile;
 mod ridges;
 mod scan;
-pub mod terms;
 mod value;
 
 pub use dispersion::fit_dispersion;
 pub use em::{EmRule, em};
 pub use global::Fitter;
-pub use value::{log_pmf, log_steps, loglik};
+pub use value::loglik;
 
 use crate::layout::Layout;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Family {
-    Poisson,
-    NegativeBinomial,
-}
 
 /// How a neutral question is estimated from a control group alone.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,11 +3,13 @@
 //! Given the neutral distribution the log-likelihood is concave in each prevalence separately, and
 //! given the mean the dispersion is well determined. All that is hard lies along the mean.
 
+use super::Parameters;
 use super::climb::{TOLERANCE, climb};
 use super::dispersion::{MOST_DISPERSION, dispersion_of};
-use super::terms::{DISPERSION, Local, MEAN, Mixture, Neutral, PREVALENCE};
-use super::value::{LEAST_MEAN, Pooled};
-use super::{Family, Parameters};
+use super::value::{Pooled, lifted};
+use crate::answers::{
+    AnswerModel, DISPERSION, Family, LEAST_MEAN, Local, MEAN, Mixture, PREVALENCE, with_model,
+};
 use crate::lanes::*;
 use crate::layout::Question;
 use crate::table::Tables;
@@ -17,7 +19,7 @@ const FINEST: f64 = 100.0 * TOLERANCE;
 /// A sum of logarithms is self-concordant: only below about this gain can Newton's step be trusted
 /// to measure the distance to the maximum. Beside the pole at one it falls far short.
 const ROUGHEST: f64 = 0.25;
-/// The negative binomial's climbs have no such guarantee, and get a wide margin instead.
+/// Climbs with a dispersion have no such guarantee, and get a wide margin instead.
 const ROUGHEST_NOT_CONCAVE: f64 = 1e-3;
 
 /// A prevalence to be fitted: one group's, or two groups' that lie given gaps above a common value.
@@ -135,7 +137,7 @@ impl<'a, S: Simd> Profile<'a, S> {
             unknown.value =
                 follows.select(unknown.value + unknown.drift * moved, unknown.centre - mean);
         }
-        if self.family == Family::NegativeBinomial {
+        if self.family.is_dispersed() {
             let yes = self.bounds.1 - mean;
             let moments = dispersion_of(mean, self.pooled.variance - yes * (1.0 - yes));
             self.dispersion = near.select(self.dispersion, self.start.unwrap_or(moments));
@@ -144,17 +146,17 @@ impl<'a, S: Simd> Profile<'a, S> {
 
     /// The derivatives at the mean and `dispersion`, with the unknown prevalences maximised out.
     #[inline(always)]
-    fn given<const NB: bool>(&mut self, dispersion: Lanes<S>, tolerance: Lanes<S>) -> Local<S> {
+    fn given<M: AnswerModel<S>>(&mut self, dispersion: Lanes<S>, tolerance: Lanes<S>) -> Local<S> {
         let (simd, tables) = (dispersion.token(), self.tables);
-        let neutral = Neutral::<S, NB>::new(self.mean, dispersion);
-        let mut local = neutral.local(splat(simd, self.pooled.size), self.pooled.total);
-        if NB {
+        let model = M::new(self.mean, dispersion);
+        let mut local = model.linear_derivatives(splat(simd, self.pooled.size), self.pooled.total);
+        if M::DISPERSED {
             for (step, &count) in self.pooled.exceeding.iter().enumerate().skip(1) {
-                neutral.add_step(&mut local, step, count);
+                model.add_step(&mut local, splat(simd, step as f64), count);
             }
         }
         if let Some((group, value)) = self.held {
-            local += treated(&neutral, &tables[group], value);
+            local += treated(&model, &tables[group], value);
         }
         for unknown in self.unknowns.iter_mut() {
             let ([first, second], tied) = (unknown.members, unknown.count > 1);
@@ -164,9 +166,9 @@ impl<'a, S: Simd> Profile<'a, S> {
                 tolerance,
                 #[inline(always)]
                 |value| {
-                    let mut local = treated(&neutral, &tables[first.0], value + first.1);
+                    let mut local = treated(&model, &tables[first.0], value + first.1);
                     if tied {
-                        local += treated(&neutral, &tables[second.0], value + second.1);
+                        local += treated(&model, &tables[second.0], value + second.1);
                     }
                     local
                 },
@@ -180,14 +182,19 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// The derivatives along the mean. The slope is right to the share `slope_error`.
     #[simd]
     pub fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
+        with_model!(self.family, Model => self.along_mean::<Model<S>>(mean, slope_error))
+    }
+
+    #[inline(always)]
+    fn along_mean<M: AnswerModel<S>>(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
         let simd = mean.token();
         self.move_to(mean);
         roughly::<S, MEAN>(
             mean * slope_error,
             #[inline(always)]
             |tolerance| {
-                if self.family == Family::Poisson {
-                    return self.given::<false>(splat(simd, 0.0), tolerance);
+                if !M::DISPERSED {
+                    return self.given::<M>(splat(simd, 0.0), tolerance);
                 }
                 let mut dispersion = self.dispersion;
                 let (local, _) = climb::<S, DISPERSION>(
@@ -195,9 +202,7 @@ impl<'a, S: Simd> Profile<'a, S> {
                     (splat(simd, 0.0), splat(simd, MOST_DISPERSION)),
                     tolerance.min(ROUGHEST_NOT_CONCAVE),
                     #[inline(always)]
-                    |dispersion| {
-                        self.given::<true>(dispersion, tolerance.min(ROUGHEST_NOT_CONCAVE))
-                    },
+                    |dispersion| self.given::<M>(dispersion, tolerance.min(ROUGHEST_NOT_CONCAVE)),
                 );
                 self.dispersion = dispersion;
                 local
@@ -208,6 +213,16 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// The same along the dispersion, with the mean at the peak nearest to `from`.
     #[simd]
     pub fn at_dispersion(
+        &mut self,
+        dispersion: Lanes<S>,
+        from: Lanes<S>,
+        slope_error: f64,
+    ) -> Local<S> {
+        with_model!(self.family, Model => self.along_dispersion::<Model<S>>(dispersion, from, slope_error))
+    }
+
+    #[inline(always)]
+    fn along_dispersion<M: AnswerModel<S>>(
         &mut self,
         dispersion: Lanes<S>,
         mut from: Lanes<S>,
@@ -227,7 +242,7 @@ impl<'a, S: Simd> Profile<'a, S> {
                     |mean| {
                         self.move_to(mean);
                         self.dispersion = dispersion;
-                        self.given::<true>(dispersion, tolerance)
+                        self.given::<M>(dispersion, tolerance)
                     },
                 )
                 .0
@@ -265,15 +280,18 @@ impl<'a, S: Simd> Profile<'a, S> {
     }
 
     /// The log-likelihood without the factorials.
+    #[inline(always)]
+    pub fn height(&self) -> Lanes<S> {
+        with_model!(self.family, Model => self.height_in::<Model<S>>(self.mean.token()))
+    }
+
     #[simd]
-    pub fn height(&self, lanes: Mask<S>) -> Lanes<S> {
-        let neutral = Neutral::new(self.mean, self.dispersion);
-        let mut height = self.pooled.loglik(&neutral, lanes);
+    fn height_in<M: AnswerModel<S>>(&self, _: S) -> Lanes<S> {
+        let model = M::new(self.mean, self.dispersion);
+        let mut height = self.pooled.loglik(&model);
         self.each_prevalence(
             #[inline(always)]
-            |group, prevalence| {
-                height += super::value::lifted(&neutral, &self.tables[group], prevalence, lanes)
-            },
+            |group, prevalence| height += lifted(&model, &self.tables[group], prevalence),
         );
         height
     }
@@ -315,12 +333,12 @@ fn roughly<S: Simd, const AXIS: usize>(
 }
 
 #[inline(always)]
-fn treated<S: Simd, const NB: bool>(
-    neutral: &Neutral<S, NB>,
+fn treated<S: Simd>(
+    model: &impl AnswerModel<S>,
     table: &Tables<S>,
     prevalence: Lanes<S>,
 ) -> Local<S> {
-    let mut mixture = Mixture::new(neutral, prevalence);
+    let mut mixture = Mixture::new(model, prevalence);
     for &(answer, count) in &table.cells {
         mixture.add(answer, count);
     }

@@ -1,10 +1,10 @@
 //! The searches for a global maximum: along the mean, the dispersion, or a common prevalence.
 
+use super::Parameters;
 use super::profile::Profile;
 use super::scan::{GRID, Peaks, Ridge, evenly, summit};
-use super::terms::{DISPERSION, Local, MEAN, PREVALENCE};
-use super::value::LEAST_MEAN;
-use super::{Family, Parameters};
+use crate::answers::{DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
+use crate::elementary::{exp, ln_1p};
 use crate::lanes::*;
 
 /// The share of a ridge's slope that the inner climbs may leave in doubt.
@@ -34,8 +34,8 @@ impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
     }
 
     #[inline(always)]
-    fn height(&self, lanes: Mask<S>) -> Lanes<S> {
-        self.profile.height(lanes)
+    fn height(&self) -> Lanes<S> {
+        self.profile.height()
     }
 
     #[inline(always)]
@@ -71,23 +71,23 @@ pub fn maximise<S: Simd>(
     }
     let grid = mean_grid(low, kink * (1.0 - 1e-9), high);
     peaks.add_point(profile.least.simd_eq(0.0), splat(simd, LEAST_MEAN));
-    let (mut best, negbin) = (splat(simd, f64::MIN), profile.family == Family::NegativeBinomial);
-    // The Poisson limit is cheap, and a peak of its own that a walk along the ridge can miss.
-    profile.family = Family::Poisson;
+    let (mut best, family) = (splat(simd, f64::MIN), profile.family);
+    // The limit without dispersion is cheap, and a peak of its own that a walk along the ridge can miss.
+    profile.family = family.limit();
     let mut along = Along::<S, MEAN> { profile, index, out, kink, from: high };
-    summit::<S, MEAN>(simd, &mut along, &grid, peaks, negbin.then_some(&mut best));
-    if !negbin {
+    summit::<S, MEAN>(simd, &mut along, &grid, peaks, family.is_dispersed().then_some(&mut best));
+    if !family.is_dispersed() {
         return;
     }
-    along.profile.family = Family::NegativeBinomial;
+    along.profile.family = family;
     along.profile.mean = splat(simd, f64::INFINITY);
     summit::<S, MEAN>(simd, &mut along, &grid, peaks, Some(&mut best));
     // With few or very ill-fitting answers the dispersion can have several peaks too.
     let mean = out.mean[index].max(low);
     let mut dispersions =
-        evenly(splat(simd, 0.0), each(mean * out.dispersion[index], f64::ln_1p) + DISPERSION_REACH);
+        evenly(splat(simd, 0.0), ln_1p(mean * out.dispersion[index]) + DISPERSION_REACH);
     for dispersion in &mut dispersions {
-        *dispersion = each(*dispersion, f64::exp_m1) / mean.max(1e-12);
+        *dispersion = (exp(*dispersion) - 1.0) / mean.max(1e-12);
     }
     for from in [low, high] {
         let mut along = Along::<S, DISPERSION> { profile, index, out, kink, from };
@@ -144,8 +144,8 @@ impl<S: Simd> Ridge<S> for Across<'_, S> {
     }
 
     #[inline(always)]
-    fn height(&self, lanes: Mask<S>) -> Lanes<S> {
-        self.sides[0].0.height(lanes) + self.sides[1].0.height(lanes)
+    fn height(&self) -> Lanes<S> {
+        self.sides[0].0.height() + self.sides[1].0.height()
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 //! found is then climbed.
 
 use super::climb::{TOLERANCE, climb};
-use super::terms::{Local, MEAN};
+use crate::answers::{Local, MEAN};
 use crate::lanes::*;
 
 pub const GRID: usize = 8;
@@ -18,8 +18,8 @@ const DEEPEST_FOR_KINK: usize = 4;
 /// A likelihood, maximised over all parameters but one. All but `at` are about its last position.
 pub trait Ridge<S: Simd> {
     fn at(&mut self, position: Lanes<S>) -> Local<S>;
-    /// The log-likelihood, up to a constant, in the lanes asked for.
-    fn height(&self, lanes: Mask<S>) -> Lanes<S>;
+    /// The log-likelihood, up to a constant.
+    fn height(&self) -> Lanes<S>;
     /// Takes the position as the result in these lanes.
     fn keep(&mut self, lanes: Mask<S>);
     /// A number that differs between two positions if an inner prevalence meets a bound between
@@ -127,7 +127,7 @@ pub fn summit<S: Simd, const AXIS: usize>(
         );
         let mut higher = peak.lanes;
         if rivals.any_true() {
-            let height = ridge.height(higher & rivals);
+            let height = ridge.height();
             higher &= !rivals | height.simd_gt(*best + best.abs() * 1e-15 + TOLERANCE);
             *best = higher.select(height, *best);
         }

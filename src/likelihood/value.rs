@@ -1,41 +1,18 @@
 //! The value of the log-likelihood. Searches run on derivatives, and need it only to pick a peak.
 
-use super::terms::{Neutral, lift};
-use super::{Family, Parameters};
+use super::Parameters;
+use crate::answers::{AnswerModel, Family, LEAST_MEAN, lift, with_model};
+use crate::elementary::ln;
 use crate::lanes::*;
 use crate::layout::{Layout, Question};
 use crate::statistics::Surveys;
 use crate::table::{Table, Tables};
 
-/// Stands in for a mean of zero, at which the terms would divide zero by zero.
-pub const LEAST_MEAN: f64 = 1e-30;
-
-/// Σ log(1 + step × φ) over the steps below each of the answers 0, 1, 2, ...
-pub fn log_steps(dispersion: f64) -> impl Iterator<Item = f64> {
-    (0..).scan(0.0, move |sum, step: u32| {
-        let below = *sum;
-        *sum += (f64::from(step) * dispersion).ln_1p();
-        Some(below)
-    })
-}
-
-/// The logarithms of a neutral question's probabilities of the answers below `length`.
-#[simd]
-pub fn log_pmf<S: Simd>(simd: S, mean: f64, dispersion: f64, length: usize) -> Vec<f64> {
-    let neutral =
-        Neutral::<S, true>::new(splat(simd, mean.max(LEAST_MEAN)), splat(simd, dispersion));
-    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-    let at_zero = neutral.loglik(one, zero)[0];
-    let per_unit = if mean > 0.0 { neutral.loglik(zero, one)[0] } else { f64::MIN };
-    let terms = (0..length).map(|k| k as f64).zip(log_steps(dispersion));
-    terms.map(|(k, steps)| at_zero + k * per_unit + steps - libm::lgamma(k + 1.0)).collect()
-}
-
 /// All answers to one question, in eight surveys.
 pub struct Pooled<S: Simd> {
     pub size: f64,
     pub total: Lanes<S>,
-    /// For the negative binomial: their variance, and how many exceed each of 0, 1, 2, ...
+    /// For a family with a dispersion: their variance, and how many exceed each of 0, 1, 2, ...
     pub variance: Lanes<S>,
     pub exceeding: Vec<Lanes<S>>,
 }
@@ -60,7 +37,7 @@ impl<S: Simd> Pooled<S> {
             self.size += tables[group].size;
             self.total += tables[group].total;
         }
-        if family == Family::NegativeBinomial {
+        if family.is_dispersed() {
             let mean = self.total / self.size;
             for table in question.groups().map(|group| &tables[group]) {
                 table.add_to(&mut self.exceeding);
@@ -77,11 +54,11 @@ impl<S: Simd> Pooled<S> {
 
     /// The log-likelihood if nobody had said yes, without the factorials.
     #[inline(always)]
-    pub fn loglik(&self, neutral: &Neutral<S, true>, lanes: Mask<S>) -> Lanes<S> {
-        let mut sum = neutral.loglik(splat(lanes.token(), self.size), self.total);
+    pub fn loglik(&self, model: &impl AnswerModel<S>) -> Lanes<S> {
+        let simd = self.total.token();
+        let mut sum = model.linear(splat(simd, self.size), self.total);
         for (step, &count) in self.exceeding.iter().enumerate().skip(1) {
-            sum += count
-                * each_of(lanes & count.simd_gt(0.0), neutral.dispersion * step as f64, f64::ln_1p);
+            sum += count * model.step(splat(simd, step as f64));
         }
         sum
     }
@@ -90,15 +67,13 @@ impl<S: Simd> Pooled<S> {
 /// What a treatment group's prevalence adds to that.
 #[inline(always)]
 pub fn lifted<S: Simd>(
-    neutral: &Neutral<S, true>,
+    model: &impl AnswerModel<S>,
     table: &Tables<S>,
     prevalence: Lanes<S>,
-    lanes: Mask<S>,
 ) -> Lanes<S> {
-    let (mut sum, lanes) = (splat(lanes.token(), 0.0), lanes & prevalence.simd_gt(0.0));
+    let mut sum = splat(prevalence.token(), 0.0);
     for &(answer, count) in &table.cells {
-        sum += count
-            * each_of(lanes & count.simd_gt(0.0), lift(prevalence, neutral.ratio(answer)), f64::ln);
+        sum += count * ln(lift(prevalence, model.ratio(answer)));
     }
     sum
 }
@@ -111,14 +86,16 @@ pub fn question_loglik<S: Simd>(
     tables: &[Tables<S>],
     at: &Parameters<Lanes<S>>,
 ) -> Lanes<S> {
-    let (mut pooled, all) = (Pooled::new(simd), Mask::splat(simd, true));
+    let mut pooled = Pooled::new(simd);
     pooled.gather(simd, question, tables, family);
-    let neutral = Neutral::new(at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
-    let mut sum = pooled.loglik(&neutral, all);
-    for &group in &question.treatment {
-        sum += lifted(&neutral, &tables[group], at.prevalence[group], all);
-    }
-    sum
+    with_model!(family, Model => {
+        let model = Model::new(at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
+        let mut sum = pooled.loglik(&model);
+        for &group in &question.treatment {
+            sum += lifted(&model, &tables[group], at.prevalence[group]);
+        }
+        sum
+    })
 }
 
 /// The log-likelihood of one survey, constants included.

@@ -3,8 +3,8 @@
 use nalgebra::DVector;
 
 use super::objective::{Data, Evaluation};
+use crate::answers::DISPERSION;
 use crate::lanes::*;
-use crate::likelihood::terms::DISPERSION;
 
 /// It has converged when a full step would gain less than this.
 const TOLERANCE: f64 = 1e-10;

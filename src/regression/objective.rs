@@ -2,9 +2,11 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use crate::answers::{
+    AnswerModel, DISPERSION, Local, MEAN, Mixture, NegativeBinomial, PREVALENCE, Poisson, lift,
+};
+use crate::elementary::{exp, ln};
 use crate::lanes::*;
-use crate::likelihood::log_steps;
-use crate::likelihood::terms::{DISPERSION, Local, MEAN, Mixture, Neutral, PREVALENCE, lift};
 
 /// Rows go in blocks of this many vectors, so that the Hessian's products run in cache.
 const BLOCK: usize = 16;
@@ -69,16 +71,18 @@ impl Data<'_> {
         let largest = self.answers.iter().fold(0.0, |largest: f64, &answer| largest.max(answer));
         let mut tables = Vec::new();
         for &dispersion in dispersions {
-            let neutral = Neutral::<S, true>::new(splat(simd, 1.0), splat(simd, dispersion));
+            let neutral = NegativeBinomial::new(splat(simd, 1.0), splat(simd, dispersion));
             let (mut local, mut table) = (Local::zero(simd), Vec::new());
-            for (answer, value) in log_steps(dispersion).take(largest as usize + 1).enumerate() {
-                let value = value - libm::lgamma(answer as f64 + 1.0);
+            let mut steps = 0.0;
+            for answer in (0..=largest as usize).map(|answer| answer as f64) {
+                let value = steps - libm::lgamma(answer + 1.0);
+                steps += neutral.step(splat(simd, answer))[0];
                 table.push([
                     value,
                     local.gradient[DISPERSION][0],
                     local.second(DISPERSION, DISPERSION)[0],
                 ]);
-                neutral.add_step(&mut local, answer, splat(simd, 1.0));
+                neutral.add_step(&mut local, splat(simd, answer), splat(simd, 1.0));
             }
             tables.push(table);
         }
@@ -123,16 +127,16 @@ impl Data<'_> {
     fn parameters<S: Simd>(&self, predictors: &[Block<S>; 3], row: usize) -> [Lanes<S>; 3] {
         let vector = row / LANES % BLOCK;
         let (mean, prevalence) = (predictors[MEAN][vector], predictors[PREVALENCE][vector]);
-        let odds_against = each(-prevalence.max(-MOST_PREDICTOR).min(MOST_PREDICTOR), f64::exp);
+        let odds_against = exp(-prevalence.max(-MOST_PREDICTOR).min(MOST_PREDICTOR));
         [
-            each(mean.max(-MOST_PREDICTOR).min(MOST_PREDICTOR), f64::exp),
+            exp(mean.max(-MOST_PREDICTOR).min(MOST_PREDICTOR)),
             predictors[DISPERSION][vector],
             load(mean.token(), self.treated, row, 0.0) / (1.0 + odds_against),
         ]
     }
 
     #[inline(always)]
-    fn rows<S: Simd, const NB: bool>(
+    fn rows<S: Simd, M: AnswerModel<S>>(
         &self,
         simd: S,
         predictors: &[Block<S>; 3],
@@ -149,10 +153,10 @@ impl Data<'_> {
             (rows.value, rows.first[PREVALENCE]) = (residual * residual * -0.5, residual);
             rows.second[PREVALENCE][PREVALENCE] = -one;
         } else {
-            let neutral = Neutral::<S, NB>::new(mean, dispersion);
+            let neutral = M::new(mean, dispersion);
             let mut mixture = Mixture::new(&neutral, prevalence);
             mixture.add(answer, one);
-            let mut local = neutral.local(one, answer);
+            let mut local = neutral.linear_derivatives(one, answer);
             local += mixture.local();
             let mut own = zero;
             for (index, column) in self.columns[DISPERSION].iter().enumerate().skip(1) {
@@ -161,8 +165,8 @@ impl Data<'_> {
             let (own, answers) = (own.to_array(), answer.to_array());
             let step: [[f64; 3]; LANES] =
                 std::array::from_fn(|lane| steps[own[lane] as usize][answers[lane] as usize]);
-            rows.value = neutral.loglik(one, answer)
-                + each(lift(prevalence, neutral.ratio(answer)), f64::ln)
+            rows.value = neutral.linear(one, answer)
+                + ln(lift(prevalence, neutral.ratio(answer)))
                 + Lanes::from_fn(simd, |lane| step[lane][0]);
             rows.first = local.gradient;
             for a in 0..3 {
@@ -210,9 +214,9 @@ impl Data<'_> {
                 let row = start + vector * LANES;
                 let rows = match self.criterion {
                     Criterion::NegativeBinomial => {
-                        self.rows::<S, true>(simd, &predictors, &steps, row)
+                        self.rows::<S, NegativeBinomial<S>>(simd, &predictors, &steps, row)
                     }
-                    _ => self.rows::<S, false>(simd, &predictors, &steps, row),
+                    _ => self.rows::<S, Poisson<S>>(simd, &predictors, &steps, row),
                 };
                 block_value += rows.value;
                 for a in 0..3 {
@@ -267,9 +271,8 @@ impl Data<'_> {
             }
             let [mean, dispersion, prevalence] = self.parameters(&predictors, row);
             let (neutral, treated) =
-                (Neutral::<S, true>::new(mean, dispersion), load(simd, self.treated, row, 0.0));
-            let mut chance =
-                each(neutral.loglik(one, zero), f64::exp) * load(simd, self.weights, row, 0.0);
+                (NegativeBinomial::new(mean, dispersion), load(simd, self.treated, row, 0.0));
+            let mut chance = exp(neutral.linear(one, zero)) * load(simd, self.weights, row, 0.0);
             for (answer, sums) in sums.iter_mut().enumerate() {
                 let ratio = neutral.ratio(splat(simd, answer as f64));
                 if answer > 0 {

@@ -151,7 +151,7 @@ mod tests {
                 out.iter()
                     .for_each(|&count| gaps[count as usize - first as usize] -= 1.0 / DRAWS as f64);
                 // By the Dvoretzky-Kiefer-Wolfowitz inequality this fails once in a million.
-                let bound = ((2e6f64).ln() / (2.0 * DRAWS as f64)).sqrt();
+                let bound = (libm::log(2e6) / (2.0 * DRAWS as f64)).sqrt();
                 let mut distance = gaps.iter().scan(0.0, |sum, gap| {
                     *sum += gap;
                     Some(*sum)

@@ -211,8 +211,9 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::answers::Family;
     use crate::layout::{Layout, Quantity};
-    use crate::likelihood::{Family, Fitter};
+    use crate::likelihood::Fitter;
     use crate::sampling::Distribution;
 
     /// Lanes share their control flow, so a survey's fit must not depend on its neighbours.

@@ -16,9 +16,9 @@ pub use threads::{Clock, run};
 
 use std::ops::Range;
 
+use crate::answers::Family;
 use crate::lanes::*;
 use crate::layout::Layout;
-use crate::likelihood::Family;
 use crate::sampling::{Group, Stream};
 use block::{Block, Need, Samplers};
 

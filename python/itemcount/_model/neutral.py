@@ -40,7 +40,7 @@ class Neutral(Result):
         """The probabilities of the answers below `length`."""
         core = self._core
         if isinstance(core, tuple):
-            return np.exp(_core.log_pmf(*core, length))
+            return _core.pmf(*core, length)
         return np.pad(core[:length], (0, max(length - len(core), 0)))
 
     def _probabilities(self) -> Floats:

@@ -1,0 +1,88 @@
+//! The logarithm and the exponential of eight numbers at once.
+//!
+//! They use nothing but unfused arithmetic, so every processor gives the same bits, and they are
+//! several times as fast as eight calls of `libm`, which has no vector form. `libm` takes the rare
+//! arguments at the ends of the range.
+
+use fearless_simd::u64x8;
+
+use crate::lanes::*;
+
+/// log 2 in two parts. The first has few enough bits that its multiples are exact.
+const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+/// Adding this to a small whole number leaves the number in the lowest bits.
+const SHIFTER: f64 = (1u64 << 52) as f64;
+const BIAS: f64 = 1023.0;
+
+#[inline(always)]
+pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    // x = 2^k m, with m within a factor of √2 from one.
+    let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let bits: u64x8<S> = x.bitcast();
+    let exponent = (bits + offset) >> 52;
+    let m: Lanes<S> = (bits - (exponent << 52) + 1f64.to_bits()).bitcast();
+    let k = (exponent | SHIFTER.to_bits()).bitcast::<Lanes<S>>() - (SHIFTER + BIAS);
+    // log m = 2 atanh s, and 2s = f − fs keeps the leading term exact.
+    let f = m - 1.0;
+    let s = f / (m + 1.0);
+    let mut series = splat(x.token(), 0.0);
+    for term in (1..=10).rev() {
+        series = (series + 2.0 / f64::from(2 * term + 1)) * (s * s);
+    }
+    let usual = k * LN_2[0] + (f - (s * (f - series) - k * LN_2[1]));
+    or_else(x.simd_ge(f64::MIN_POSITIVE) & x.simd_le(f64::MAX), usual, x, libm::log)
+}
+
+/// log(1 + x), without the loss of adding a small x to one.
+#[inline(always)]
+pub fn ln_1p<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    let sum = x + 1.0;
+    ln(sum) + (x - (sum - 1.0)) / sum
+}
+
+#[inline(always)]
+pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    // x = k log 2 + r, with r small enough for a short Taylor series.
+    let shifted = x * std::f64::consts::LOG2_E + (SHIFTER + BIAS);
+    let k = shifted - (SHIFTER + BIAS);
+    let r = (x - k * LN_2[0]) - k * LN_2[1];
+    let mut series = splat(x.token(), 0.0);
+    for term in (1..=13).rev() {
+        series = (series + 1.0 / (1..=term).map(f64::from).product::<f64>()) * r;
+    }
+    let power: Lanes<S> = (shifted.bitcast::<u64x8<S>>() << 52).bitcast();
+    or_else(x.abs().simd_le(700.0), (series + 1.0) * power, x, libm::exp)
+}
+
+#[inline(always)]
+fn or_else<S: Simd>(mask: Mask<S>, usual: Lanes<S>, x: Lanes<S>, rare: fn(f64) -> f64) -> Lanes<S> {
+    if mask.all_true() { usual } else { mask.select(usual, each(x, rare)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_close(found: f64, wanted: f64) {
+        let close = (found - wanted).abs() <= 2.0 * f64::EPSILON * wanted.abs();
+        assert!(
+            close || found == wanted || (found.is_nan() && wanted.is_nan()),
+            "{found} {wanted}"
+        );
+    }
+
+    #[test]
+    fn they_agree_with_libm_to_the_last_bits() {
+        let spread = (-75_000..75_000).map(|step| f64::from(step) * 0.009_973);
+        with_simd!(simd => for x in spread.chain([0.0, 1e-300, f64::INFINITY, f64::NAN]) {
+            let large = libm::exp(x);
+            assert_close(exp(splat(simd, x))[0], large);
+            for positive in [large, 1.0 + x * 1e-3, x] {
+                assert_close(ln(splat(simd, positive))[0], libm::log(positive));
+            }
+            if large.is_finite() {
+                assert_close(ln_1p(splat(simd, large))[0], libm::log1p(large));
+            }
+        });
+    }
+}
