@@ -64,17 +64,25 @@ impl Column {
     }
 }
 
-/// Where the data are. `wanted` holds each column's position, and whether to try it as numbers.
+/// Where the data are.
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct Shape {
     pub delimiter: u8,
     pub skip: usize,
     pub width: usize,
-    pub wanted: Vec<(usize, bool)>,
+    pub wanted: Vec<Wanted>,
+}
+
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
+pub struct Wanted {
+    pub position: usize,
+    /// Whether to try it as numbers.
+    pub numeric: bool,
 }
 
 /// The wanted columns, and the line on which each row ends. Empty rows are not rows.
 pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
-    let start = |&(_, numeric): &(usize, bool)| {
+    let start = |&Wanted { numeric, .. }: &Wanted| {
         if numeric { Column::Numbers(Vec::new()) } else { Column::texts() }
     };
     let mut columns: Vec<Column> = shape.wanted.iter().map(start).collect();
@@ -101,7 +109,7 @@ pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
             return Err(Error::LongRow { line, cells: record.len(), width: shape.width });
         }
         lines.push(line as i64);
-        for (column, (position, numeric)) in columns.iter_mut().zip(&mut shape.wanted) {
+        for (column, Wanted { position, numeric }) in columns.iter_mut().zip(&mut shape.wanted) {
             if column.push(record.get(*position).unwrap_or_default().trim_ascii()).is_none() {
                 (*numeric, again) = (false, true);
             }

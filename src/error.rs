@@ -20,11 +20,42 @@ pub enum Error {
         "line {line} has {cells} cells, but the header has {width}; put quotation marks around cells that hold the separator"
     )]
     LongRow { line: u64, cells: usize, width: usize },
+    #[error("the term {0} is not a finite number in every row")]
+    NotFinite(String),
+    #[error("the term {0} is constant, and so collinear; leave it out")]
+    ConstantTerm(String),
+    #[error("the {group} group has {size} respondents, too few for {terms} terms")]
+    TooFewForTerms { group: &'static str, size: usize, terms: usize },
+    #[error("{place}, the term {term} is {how}; leave it out, or merge categories")]
+    Collinear { place: &'static str, term: String, how: String },
+    #[error(
+        "the term {0} rests on one respondent in a group, so it has no standard error; leave it \
+         out, or merge categories"
+    )]
+    RestsOnOneRespondent(String),
+    #[error(
+        "the term {0} rests on a single cluster in a group, which gives no variance; leave it out, \
+         merge categories, or use absorb= for fixed effects"
+    )]
+    RestsOnOneCluster(String),
+    #[error(
+        "the control group answered only zeros, so its mean has no logarithm; use model='linear'"
+    )]
+    OnlyZeros,
+    #[error("{what} {whom}, so there is no finite estimate; use fewer terms, or model='linear'")]
+    Separation { what: &'static str, whom: String },
+    #[error("the fit did not converge; use fewer terms, or model='linear'")]
+    NotConverged,
+    #[error("interrupted")]
+    Interrupted,
     #[error("invalid {0}")]
     Invalid(&'static str),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Called often during long work, which its error stops.
+pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Refuses an argument that the Python layer would never pass.
 pub fn require(valid: bool, what: &'static str) -> Result<()> {

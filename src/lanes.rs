@@ -32,6 +32,17 @@ pub fn load<S: Simd>(simd: S, values: &[f64], start: usize, padding: f64) -> Lan
     }
 }
 
+/// Replaces each value by its image, eight at a time.
+#[inline(always)]
+pub fn map_in_place<S: Simd>(simd: S, values: &mut [f64], function: impl Fn(Lanes<S>) -> Lanes<S>) {
+    let (whole, rest) = values.as_chunks_mut::<LANES>();
+    for eight in whole {
+        function(Lanes::load_array_ref(simd, eight)).store_array(eight);
+    }
+    let last = function(load(simd, rest, 0, 0.0)).to_array();
+    rest.copy_from_slice(&last[..rest.len()]);
+}
+
 /// Runs an expression with `$simd` bound to the best instruction set of this processor.
 macro_rules! with_simd {
     ($simd:ident => $body:expr) => {

@@ -65,9 +65,7 @@ impl Table {
     #[inline(always)]
     pub fn moments<S: Simd>(&self, simd: S) -> Moments<S> {
         let origin = self.mean().round();
-        let sum = |power| self.cells().map(|(k, count)| count * (k - origin).powi(power)).sum();
-        let sums = [splat(simd, sum(1)), splat(simd, sum(2)), splat(simd, sum(3))];
-        Moments::from_sums(self.size, origin, sums)
+        Moments::of(simd, self.size, origin, self.cells())
     }
 }
 
@@ -142,6 +140,20 @@ pub struct Moments<S: Simd> {
 }
 
 impl<S: Simd> Moments<S> {
+    /// From `(answer, count)` pairs. The `origin` is near their mean, so that nothing cancels.
+    #[inline(always)]
+    pub fn of(simd: S, size: f64, origin: f64, cells: impl Iterator<Item = (f64, f64)>) -> Self {
+        let [mut first, mut second, mut third] = [0.0; 3];
+        for (answer, count) in cells {
+            let gap = answer - origin;
+            first += count * gap;
+            second += count * gap * gap;
+            third += count * gap * gap * gap;
+        }
+        let sums = [splat(simd, first), splat(simd, second), splat(simd, third)];
+        Self::from_sums(size, origin, sums)
+    }
+
     /// From the sums of the first three powers of `answer - origin`.
     #[inline(always)]
     pub fn from_sums(size: f64, origin: f64, [first, second, third]: [Lanes<S>; 3]) -> Self {
@@ -157,6 +169,27 @@ impl<S: Simd> Moments<S> {
     #[inline(always)]
     pub fn variance_of_mean(&self) -> Lanes<S> {
         self.variance * (1.0 / (self.size - 1.0))
+    }
+}
+
+/// Eight surveys with the same groups: simulated ones, or one observed survey eight times.
+pub trait Surveys<S: Simd> {
+    fn moments(&self, simd: S, group: usize) -> Moments<S>;
+    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>);
+}
+
+impl<S: Simd> Surveys<S> for [Table] {
+    #[inline(always)]
+    fn moments(&self, simd: S, group: usize) -> Moments<S> {
+        self[group].moments(simd)
+    }
+
+    #[inline(always)]
+    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
+        out.reset(self[group].size);
+        for (answer, count) in self[group].cells() {
+            out.push(splat(simd, answer), splat(simd, count));
+        }
     }
 }
 

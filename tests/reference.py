@@ -14,20 +14,22 @@ import numpy as np
 
 def welch(groups, signs):
     """The estimate, its standard error and Satterthwaite's degrees of freedom."""
-    parts = np.array([g.var(ddof=1) / len(g) for g in groups])
+    parts = np.array([s * s * g.var(ddof=1) / len(g) for s, g in zip(signs, groups, strict=True)])
     df = parts.sum() ** 2 / sum(
         part**2 / (len(g) - 1) for part, g in zip(parts, groups, strict=True)
     )
     return sum(s * g.mean() for s, g in zip(signs, groups, strict=True)), np.sqrt(parts.sum()), df
 
 
-def skewness(populations, signs):
-    """Of a sum of prevalences, each a (treatment, control) pair; less 0.01, and at most 0.25."""
+def skewness(questions, coefficients, weights=None):
+    """Of a contrast of groups, given question by question; less 0.01, and at most 0.25."""
     second = third = 0
-    for (y, x), sign in zip(populations, signs, strict=True):
-        residuals = np.concatenate([y - y.mean(), x - x.mean()])
-        second += np.mean(residuals**2) * (1 / len(y) + 1 / len(x))
-        third += sign * np.mean(residuals**3) * (1 / len(y) ** 2 - 1 / len(x) ** 2)
+    for index, (groups, factors) in enumerate(zip(questions, coefficients, strict=True)):
+        residuals = np.concatenate([y - y.mean() for y in groups])
+        each = weights[index] if weights else [np.ones(len(y)) for y in groups]
+        shares = np.concatenate([a * w / w.sum() for a, w in zip(factors, each, strict=True)])
+        second += np.mean(residuals**2) * (shares**2).sum()
+        third += np.mean(residuals**3) * (shares**3).sum()
     return np.sign(third) * np.clip(abs(third) / second**1.5 - 0.01, 0, 0.25)
 
 
@@ -52,24 +54,88 @@ def restricted_variances(prevalence, neutral_variance, control, treatment):
     return u.sum() + common * (1 - common) * (1 / t).sum(), d.sum()
 
 
-def welch_anova(populations):
-    value, error, df = np.array([welch(pair, (1, -1)) for pair in populations]).T
-    k, weight = len(value), error**-2
-    between = (weight * (value - np.average(value, weights=weight)) ** 2).sum() / (k - 1)
-    uneven = ((1 - weight / weight.sum()) ** 2 / df).sum()
-    return between / (1 + 2 * (k - 2) * uneven / (k * k - 1)), (k * k - 1) / (3 * uneven)
+def hill(t, df):
+    """The normal deviate with the p-value of t."""
+    c, b = np.sqrt((df - 0.5) * np.log1p(t * t / df)), 48 * (df - 0.5) ** 2
+    higher = 4 * c**7 + 33 * c**5 + 240 * c**3 + 855 * c
+    return c + (c**3 + 3 * c) / b - higher / (10 * b * b + 8 * b * c**4 + 1000 * b)
 
 
-def linearised_covariance(scores, strata, clusters):
-    covariance = 0
-    for stratum in np.unique(strata):
-        inside = strata == stratum
-        totals = np.array(
-            [scores[inside & (clusters == c)].sum(0) for c in np.unique(clusters[inside])]
-        )
-        centred = totals - totals.mean(0)
-        covariance = covariance + len(totals) / (len(totals) - 1) * centred.T @ centred
-    return covariance
+def alexander_govern(populations):
+    """Each is a treatment and a control group, or a treatment group of one shared question."""
+    signs = (1, -1)[: len(populations[0])]
+    precision = np.array([welch(groups, signs)[1] ** -2 for groups in populations])
+    share, statistic = precision / precision.sum(), 0
+    for own, factors in enumerate(np.eye(len(share)) - share):
+        groups, coefficients = [y for each in populations for y in each], np.outer(factors, signs)
+        value, error, df = welch(groups, coefficients.ravel())
+        shared = len(signs) == 1
+        skew = skewness(*(([groups], coefficients.T) if shared else (populations, coefficients)))
+        statistic += (1 - share[own]) * hill(hall(value / error, skew), df) ** 2
+    return statistic
+
+
+# Sampling designs. A design is a matrix that takes the rows' scores to the units' totals, and the
+# matrix P of the variance u′Pu.
+
+
+def clustered(strata, clusters):
+    units, unit = np.unique(np.column_stack([strata, clusters]), axis=0, return_inverse=True)
+    same = units[:, :1] == units[:, 0]
+    size = same.sum(1)
+    centred = (np.eye(len(units)) - same / size) * size / np.maximum(size - 1, 1)
+    return np.equal.outer(np.arange(len(units)), unit.ravel()) * 1.0, centred + np.diag(size == 1)
+
+
+def replicated(weights, replicates, scales):
+    return replicates / weights - 1, np.diag(scales)
+
+
+def block_transfers(weights, block, treated):
+    """The matrix that allows for each group being weighted up to its block."""
+    in_block = np.equal.outer(block, block) * weights[:, None]
+    in_group = in_block * np.equal.outer(treated, treated)
+    return np.eye(len(weights)) - in_group / in_group.sum(0) + in_block / in_block.sum(0)
+
+
+def bell_mccaffrey(design, parts):
+    """The test's variance and degrees of freedom.
+
+    Each independent part is its rows' influence on the estimate, the matrix from their errors to
+    their residuals, their working variances, and their answers.
+    """
+    totals, p = design
+    u = omega = coupling = variance = 0
+    for influence, residual_maker, v, y in parts:
+        scores = totals @ (influence[:, None] * residual_maker)
+        own = influence**2 @ v
+        scores *= np.sqrt(own / np.trace(p @ (scores * v) @ scores.T))
+        u, omega = u + scores @ y, omega + (scores * v) @ scores.T
+        coupling, variance = coupling + scores @ (v * influence), variance + own
+    inverse_df = min(np.trace(p @ omega @ p @ omega) / variance**2, 1)
+    return u @ p @ u, 1 / max(inverse_df - coupling @ p @ coupling / variance**2, inverse_df / 2)
+
+
+def sampled_contrast(design, weights, cells):
+    """The estimate, R's variance, and the test's variance and df.
+
+    Each cell is its coefficient, which rows are in it, and every row's answer.
+    """
+    value, scores, parts = 0, 0, []
+    for coefficient, inside, y in cells:
+        share = weights * inside / (weights @ inside)
+        value += coefficient * share @ y
+        scores = scores + coefficient * share * (y - share @ y)
+        v = np.full(len(y), y[inside].var(ddof=1))
+        parts.append((coefficient * share, np.eye(len(y)) - share, v, y))
+    u = design[0] @ scores
+    return value, u @ design[1] @ u, *bell_mccaffrey(design, parts)
+
+
+def least_squares(x, y, weights):
+    """The coefficients, each row's influence on each, and the matrix that makes the residuals."""
+    influence = np.linalg.solve(x.T * weights @ x, x.T * weights)
+    return influence @ y, influence, np.eye(len(y)) - x @ influence
 
 
 # Power
@@ -95,16 +161,13 @@ def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf
     return min(tail(near) + tail(-near) * (far_tail and not side), 1)
 
 
-def welch_power(difference, groups, corrected, *test):
-    """Each group is its variance, third cumulant and size, with the signs +, −, −, +."""
-    v, k3, n = np.array(groups).T
+def welch_power(difference, questions, corrected, *test):
+    """A question is its groups, and each of those its sign, variance, third cumulant and size."""
+    sign, v, k3, n = np.concatenate(questions).T
     variance = (v / n).sum()
-    own = np.dot([1, -1, -1, 1], k3 / n**2) / variance**1.5
-    each = [
-        np.average(k3[i : i + 2], weights=n[i : i + 2]) * (n[i] ** -2 - n[i + 1] ** -2)
-        for i in (0, 2)
-    ]
-    seen = (each[0] - each[1]) / variance**1.5
+    own = sign @ (k3 / n**2) / variance**1.5
+    each = [np.array(groups).T for groups in questions]
+    seen = sum(np.average(k, weights=m) * (s @ m**-2.0) for s, _, k, m in each) / variance**1.5
     skew = own, own, corrected * np.sign(seen) * max(abs(seen) - 0.01, 0)
     return normal_power(
         difference, variance, variance, *test, variance**2 / ((v / n) ** 2 / (n - 1)).sum(), skew
@@ -120,20 +183,18 @@ def student_power(difference, groups, *test):
     )
 
 
-def anova_noncentrality(prevalence, variance, treatment, control=None):
-    """The noncentrality, the denominator's degrees of freedom, and the scale under the null."""
+def noncentrality(prevalence, variance, treatment, control, critical):
+    """Of the test of homogeneity. `control` is None in the shared design."""
     p, v, t = map(np.array, (prevalence, variance, treatment))
-    k, own = len(p), v + p * (1 - p)
-    if control is None:
-        within = np.average(own, weights=t - 1)
-        weight, df, scale = t / within, t.sum() - k, own @ (1 - t / t.sum()) / ((k - 1) * within)
-    else:
-        n, parts = np.array([t, control]), np.array([own / t, v / control])
-        weight, scale = 1 / parts.sum(0), 1
-        df = (k * k - 1) / (
-            3 * (1 - weight / weight.sum()) ** 2 @ ((parts * weight) ** 2 / (n - 1)).sum(0)
-        )
-    return weight @ (p - np.average(p, weights=weight)) ** 2 / scale, df, scale
+    n = np.array([t] if control is None else [t, control])
+    parts = np.array([v + p * (1 - p), v + 0 * p][: len(n)]) / n
+    share, total = 1 / parts.sum(0) / (1 / parts.sum(0)).sum(), 0
+    for own, factors in enumerate(np.eye(len(p)) - share):
+        gap = factors**2 * parts
+        df = gap.sum() ** 2 / (gap**2 / (n - 1)).sum()
+        lost = 1 + max(critical - len(p) + 2, 0) / (2 * df)
+        total += (1 - share[own]) * (factors @ p) ** 2 / gap.sum() / lost
+    return total
 
 
 def shared_variances(prevalence, variance, sizes):

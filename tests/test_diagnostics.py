@@ -59,3 +59,31 @@ def test_a_shared_design_without_a_control_group():
     found = ic.diagnose(ic.Design.shared((0.2, 0.3), ic.NegativeBinomial(2, 6)).draw(4000, rng=5))
     assert dict(found.family) == {1: "negbin", 2: "negbin"}
     assert sum(value for name, value in found.frequencies[0].items() if name[0].isdigit()) == 2000
+
+
+def test_an_analysis_checks_only_what_its_methods_assume():
+    survey = ic.Design.classic(0.2, stats.binom(4, 0.5)).draw(4000, rng=4)
+    found = ic.analyze(survey)
+    assert [check.name for check in found.diagnostics.checks] == ["design effect"]
+    assert "0 of 1 failed\nDesign effect, population 1 (passed" in str(found)
+    with pytest.warns(ic.ModelWarning):
+        fitted = ic.analyze(survey, family="poisson")
+    assert [check.name for check in fitted.diagnostics.failed] == [
+        "family",
+        "maximum likelihood against moments",
+    ]
+    assert "Trust the moments" in fitted.diagnostics.failed[1].verdict
+
+
+def test_the_family_that_was_asked_for_is_the_one_checked():
+    survey = ic.Design.classic(0.2, ic.NegativeBinomial(2, 5)).draw(4000, rng=4)
+    with pytest.warns(ic.ModelWarning):
+        check = ic.analyze(survey, family="poisson").diagnostics.checks[1]
+    assert (check.passed, ic.diagnose(survey).checks[1].passed) == (False, True)
+
+
+def test_the_moments_are_not_trusted_beside_a_design_effect():
+    rng = np.random.default_rng(6)
+    found = ic.diagnose(ic.Survey.classic(rng.poisson(1.5, 2000), rng.poisson(2, 2000)))
+    assert {"design effect", "maximum likelihood against moments"} <= {c.name for c in found.failed}
+    assert "trust" not in str(found).lower()

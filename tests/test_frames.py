@@ -209,8 +209,8 @@ def test_a_survey_turns_back_into_a_frame(library, shared):
     again = ic.Survey.from_frame(
         weighted.to_frame(library), **names, **SAMPLING | {"cluster": "cluster"}
     )
-    assert (ic.compare(again).pvalue, ic.compare(again).df) == approx(
-        (ic.compare(weighted).pvalue, 35)
+    assert (ic.compare(again).pvalue, ic.compare(again, method="t").df) == approx(
+        (ic.compare(weighted).pvalue, 35 - 5)
     )
 
 

@@ -9,6 +9,9 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from itemcount import _core
+from itemcount._inference.profile import Profile
+from itemcount._model.families import questions
+from itemcount._structs import Quantity
 from pytest import approx
 from scipy import stats
 from support import DATA, answers_of, doctor_visits, groups, monte_carlo, varied
@@ -42,6 +45,12 @@ def test_hard_likelihoods(case):
     assert found.at_boundary == any(p in (0, 1) for p in case["prevalence"])
 
 
+def loglik(survey, family):
+    """Unlike `fit`, the core also takes answers without variation."""
+    tables = [counts.frequencies for counts in survey._tables]
+    return _core.fit(tables, questions(survey._layout, family), None)["loglik"]
+
+
 def random_tables(rng):
     """Small and large, well and ill fitting, with and without a control group."""
     count, kind = rng.choice([1, 2, 2, 2, 3, 5]), rng.integers(4)
@@ -68,13 +77,14 @@ def test_never_below_a_dense_search(negbin, samples, seed):
     rng = np.random.default_rng([seed, negbin])
     for sample in range(samples):
         treatment, control = random_tables(rng)
-        core = survey_of(treatment, control)._core
-        best = _core.fit(core, [negbin], None)["loglik"]
+        survey, family = survey_of(treatment, control), ["negbin" if negbin else "poisson"]
+        best = loglik(survey, family)
         assert best > reference.dense_search(treatment, control, negbin) - 1e-6
         if sample % 4 == 0:
             tied = len(treatment) > 1 and sample % 8 == 0
             value = rng.choice([0, rng.uniform(-0.9, 0.9)]) if tied else rng.random()
-            root = _core.signed_roots(core, [negbin], (1, 0) if tied else (0, None), [value])[1][0]
+            profile = Profile(survey, family, Quantity(1, 0) if tied else Quantity(0))
+            root = profile.signed_roots([value])[1][0]
             dense = reference.dense_search(
                 treatment, control, negbin, **{"gap" if tied else "held": value}
             )
@@ -230,7 +240,7 @@ def test_goodness_of_fit_and_profile_intervals_are_calibrated(family, neutral):
 
 def test_a_zigzag_between_two_points_of_the_grid():
     treatment, held = [[0, 15, 2], [7, 10], [4, 13]], 0.1157
-    core = survey_of(treatment, [0])._core
-    root = _core.signed_roots(core, [False], (0, None), [held])[1][0]
-    height = _core.fit(core, [False], None)["loglik"] - root**2 / 2
+    survey = survey_of(treatment, [0])
+    root = Profile(survey, ["poisson"], Quantity(0)).signed_roots([held])[1][0]
+    height = loglik(survey, ["poisson"]) - root**2 / 2
     assert height > reference.dense_search(treatment, [0], False, held=held) - 1e-6

@@ -1,6 +1,8 @@
 """Real surveys give R's results, from the command line."""
 
+import pandas as pd
 import pytest
+from fielded import jackknife
 from pytest import approx
 from support import real_data
 
@@ -68,7 +70,45 @@ def test_nhanes(command, flags, error):
         "analyze", real_data("nhanes_constructed.csv"), "--answer", "answer", *NHANES, *flags
     ).data
     assert pair(data["comparison"]) == approx([0.1207418892, error], abs=1e-8)
-    assert (data["comparison"]["df"] == 33) == bool(flags)
+
+
+def nhanes(command, path, *flags):
+    return command("analyze", path, "--answer", "answer", *NHANES, "--method", "t", *flags).data
+
+
+def test_nhanes_degrees_of_freedom(command):
+    path = real_data("nhanes_constructed.csv")
+    assert nhanes(command, path, *DESIGN)["comparison"]["df"] == approx(33)
+    flags = ["--answer", "answer", "--treated", "treated", "--weights", "weight", "--method", "t"]
+    data = command("analyze", path, *flags, *DESIGN, "--where", "stratum=75,76", "--json").data
+    found = data["prevalence"]["all"]
+    assert [*pair(found), found["df"]] == approx([0.1221594571, 0.2491300333, 2], abs=1e-8)
+
+
+def test_nhanes_jackknife(command, tmp_path):
+    frame = pd.read_csv(real_data("nhanes_constructed.csv"))
+    columns, options = jackknife(*(frame[name].to_numpy() for name in ("weight", "stratum", "psu")))
+    frame.assign(**columns).to_csv(path := tmp_path / "replicates.csv")
+    scales = ",".join(map(str, options["replicate_scale"]))
+    found = nhanes(command, path, "--replicate-scale", scales, "--replicate-weights", *columns)
+    found = found["comparison"]
+    assert [*pair(found), found["df"]] == approx([0.1207418892, 0.1077308057, 33], abs=1e-8)
+
+
+def test_nhanes_with_a_stratum_of_one_cluster(command, tmp_path):
+    frame = pd.read_csv(real_data("nhanes_constructed.csv"))
+    frame.query("stratum != 75 or psu == 1").to_csv(path := tmp_path / "lonely.csv")
+    found = nhanes(command, path, *DESIGN, "--single-cluster", "adjust")["comparison"]
+    assert pair(found) == approx([0.1454129529, 0.1109211724], abs=1e-8)
+
+
+def test_a_list_experiment_fails_no_check_that_nobody_asked_for(command):
+    data = command(
+        "analyze", real_data("race.csv"), "--answer", "y", "--treated", "treat", "--json"
+    ).data
+    assert [(c["name"], c["passed"]) for c in data["diagnostics"]["checks"]] == [
+        ("design effect", True)
+    ]
 
 
 def test_nhanes_regression(command):

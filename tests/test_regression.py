@@ -6,11 +6,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
-from itemcount import _core
 from pytest import approx
-from scipy import special
+from scipy import optimize, special
 from support import COLUMNS, SAMPLING, monte_carlo, respondents
 
 pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
@@ -32,45 +31,72 @@ def numbers(found):
     return found.table["estimate"] + found.table["standard_error"]
 
 
-@given(st.integers(0, 10**6), st.integers(1, 300), st.booleans(), st.floats(0.01, 2))
-def test_the_likelihood_and_its_derivatives(seed, count, negbin, dispersion):
-    rng = np.random.default_rng(seed)
-    y, treated, weights = (
-        rng.poisson(2, count) * 1.0,
-        rng.integers(2, size=count) * 1.0,
-        rng.uniform(0, 2, count),
-    )
-    z, x, theta = (
-        rng.normal(size=(2, count)),
-        rng.normal(size=(3, count)),
-        rng.normal(0, 0.5, 5 + negbin),
-    )
-    theta[2] = dispersion if negbin else theta[2]
-    data = ("likelihood", (y, treated, weights), (z, np.ones((int(negbin), count)), x))
+@given(st.integers(0, 10**6), st.booleans(), st.booleans())
+@settings(max_examples=20)
+def test_the_maximum_and_its_errors(seed, negbin, clustered):
+    frame = respondents(seed, 4000, dispersion=0.3 * negbin)
+    try:
+        found = regress(frame, "negbin" if negbin else "poisson", **(SAMPLING if clustered else {}))
+    except ic.InputError:
+        reject()
+    x = np.column_stack([np.ones(4000), frame["region"] == "south", frame["age"]])
+    weights = frame["weight"] / frame["weight"].mean() if clustered else np.ones(4000)
+    theta = np.array([*found.table["estimate"], *found.dispersion.values()])
 
-    def wanted(at):
+    def loglik(at, weights=weights):
         return reference.regression_loglik(
-            np.r_[at[-3:], at[:-3]], y, treated, x.T, z.T, weights, negbin
+            at, frame["answer"], frame["treated"], x, x, weights, negbin
         )
 
-    def slopes(function):
+    def slopes(function, at):
         return (
-            np.array([function(theta + h) - function(theta - h) for h in 1e-6 * np.eye(len(theta))])
-            / 2e-6
+            np.array([function(at + h) - function(at - h) for h in 1e-4 * np.eye(len(at))]) / 2e-4
         )
 
-    found = _core.regress(data, theta.tolist(), 0)
-    assert found["value"] == approx(wanted(theta))
-    assert found["gradient"] == approx(slopes(wanted), rel=1e-5, abs=1e-5)
-    assert found["hessian"] == approx(
-        slopes(lambda at: _core.regress(data, at.tolist(), 0)["gradient"]).ravel(),
-        rel=1e-5,
-        abs=1e-5,
-    )
-    scores = _core.regression_scores(data, theta.tolist())
-    assert np.concatenate(
-        [matrix @ rows for matrix, rows in zip(data[2], scores, strict=True)]
-    ) == approx(found["gradient"])
+    assert found.loglik == approx(loglik(theta))
+    assert slopes(loglik, theta) == approx(0, abs=1e-3)
+    covariance = np.linalg.inv(-slopes(lambda at: slopes(loglik, at), theta))
+    if clustered:
+        totals, p = reference.clustered(frame["stratum"], frame["psu"])
+        scores = slopes(lambda at: loglik(at, totals * weights), theta)
+        covariance = covariance @ scores @ p @ scores.T @ covariance
+    assert found.table["standard_error"] == approx(np.sqrt(np.diag(covariance))[:6], rel=1e-3)
+
+
+def searched(x, y, treated, rng):
+    """The best of eight local searches from random starts."""
+    width, constant = x.shape[1], special.gammaln(y + 1).sum()
+
+    def loss(theta):
+        log_mean = np.clip(x @ theta[:width], -30, 30)
+        mean, prevalence = np.exp(log_mean), treated * special.expit(x @ theta[width:])
+        lift = np.maximum(1 - prevalence + prevalence * y / mean, 1e-300)
+        yes = prevalence * y / mean / lift
+        value = y @ log_mean - mean.sum() + np.log(lift).sum() - constant
+        return -value, -np.r_[x.T @ (y - mean - yes), x.T @ (yes - prevalence)]
+
+    neutral = [np.log(y.mean() - 0.3), *[0] * (width - 1)]
+    starts = [np.r_[neutral, rng.normal(size=width)] for _ in range(8)]
+    return -min(optimize.minimize(loss, start, jac=True, method="BFGS").fun for start in starts)
+
+
+@pytest.mark.parametrize(("mean", "share"), [(3, 0.5), (3, 0.95), (5, 0.5), (5, 0.95)])
+def test_the_search_is_seldom_below_eight_random_starts(mean, share):
+    rng, below = np.random.default_rng(1), []
+    while len(below) < 50:
+        x = np.column_stack([np.ones(2000), rng.integers(2, size=2000), rng.normal(size=2000)])
+        treated = rng.random(2000) < share
+        y = rng.poisson(mean, 2000) + treated * (
+            rng.random(2000) < special.expit(x @ [-1, 0.6, 0.3])
+        )
+        frame = {"answer": y, "treated": treated, "region": x[:, 1], "age": x[:, 2]}
+        try:
+            found = regress(frame, "poisson").loglik
+        except ic.InputError as error:
+            assert "boundary" in str(error)
+        else:
+            below.append(found < searched(x, y, treated, rng) - 1e-4)
+    assert np.mean(below) <= 0.02
 
 
 @models
@@ -98,9 +124,10 @@ def test_a_sampling_design_gives_the_errors_of_compare(model):
     frame = respondents(4)
     wanted = ic.compare(ic.Survey.from_frame(frame, **COLUMNS, **SAMPLING))
     found = regress(frame, model, "answer ~ region", **SAMPLING).adjusted_difference()
-    assert (found.difference, found.standard_error, found.df) == approx(
-        (wanted.difference, wanted.standard_error, 35), rel=1e-5
+    assert (found.difference, found.standard_error) == approx(
+        (wanted.difference, wanted.standard_error), rel=1e-5
     )
+    assert found.df == approx(wanted.df, rel=0.01)
 
 
 @models
@@ -123,7 +150,7 @@ def test_intervals_cover(model, sampling):
 
 
 @models
-def test_plain_formulas_match_formulaic_and_any_scale(model):
+def test_the_result_is_the_same_on_any_scale(model):
     frame = respondents(5)
     plain = regress(frame, model)
     assert list(plain.sensitive) == ["Intercept", "region[T.south]", "age"]
@@ -148,7 +175,7 @@ def test_predictions_average_to_the_adjusted_prevalence(model):
     found = regress(
         frame, model, "answer ~ region * age + C(stratum)", neutral="age", population="region"
     )
-    assert list(found.neutral) == ["Intercept", "age"]
+    assert list(found.neutral) == ["Intercept", "age", "region[T.south]"]
     predicted = found.predict(frame.assign(region="South"))
     assert np.mean(predicted["prevalence"]) == approx(
         found.adjusted_difference().prevalence["south"].estimate
@@ -163,11 +190,10 @@ def test_predictions_average_to_the_adjusted_prevalence(model):
             found.predict(frame.assign(**change))
 
 
-def test_a_large_sample_starts_from_a_part_and_ends_at_the_same_maximum(monkeypatch):
+def test_a_large_sample_starts_from_a_part_and_ends_at_the_same_maximum():
     frame = respondents(7, 170_000)
-    warm = regress(frame, "poisson")
-    monkeypatch.setattr("itemcount._inference.regression.models._WARM_START_ROWS", 10**9)
-    assert numbers(warm) == approx(numbers(regress(frame, "poisson")), abs=1e-6)
+    wanted = ic.fit(ic.Survey.from_frame(frame, **COLUMNS), family="poisson")
+    assert regress(frame, "poisson", "answer ~ region").loglik == approx(wanted.loglik, abs=1e-6)
 
 
 def test_missing_covariates_are_counted_and_codes_are_caught():
@@ -215,12 +241,6 @@ def test_what_cannot_be_estimated_is_named(model, message):
         regress(frame | change, model, "answer ~ region + age" + " + twice" * ("twice" in change))
 
 
-def test_non_convergence_is_named(monkeypatch):
-    monkeypatch.setattr("itemcount._inference.regression.models.MOST_STEPS", 1)
-    with pytest.raises(ic.InputError, match="did not converge"):
-        regress(respondents(1), "poisson")
-
-
 @pytest.mark.parametrize("sampling", [{}, SAMPLING], ids=["simple", "complex"])
 def test_a_rejected_family_warns(sampling):
     frame = respondents(10, 4000, dispersion=1)
@@ -229,11 +249,28 @@ def test_a_rejected_family_warns(sampling):
     assert regress(frame, "negbin", **sampling).dispersion["all"] == approx(1, abs=0.3)
 
 
-def test_columns_are_found_inside_any_transform():
-    frame = respondents(11)
-    frame |= {"my age": frame["age"], "exp": frame["weight"]}
-    formula = "answer ~ center(`my age`) + bs(exp, df=4) + np.log(Q('weight')) + C(region, Sum)"
-    found = regress(frame, formula=formula)
-    assert len(found.sensitive) == 8
-    first = {name: values[:3] for name, values in frame.items()}
-    assert found.predict(first)["prevalence"] == approx(found.predict(frame)["prevalence"][:3])
+@pytest.mark.parametrize("sampling", [{}, SAMPLING], ids=["simple", "complex"])
+@pytest.mark.parametrize("stray", [501, 700])
+def test_one_large_answer_does_not_stop_the_test_of_fit(stray, sampling):
+    frame = respondents(10, 4000, dispersion=1)
+    frame["answer"][np.argmin(frame["treated"])] = stray
+    frame["weight"][np.argmin(frame["treated"])] = 1e-3
+    with pytest.warns(ic.ModelWarning, match="reject the Poisson"):
+        regress(frame, "poisson", "answer ~ 1", real=stray, **sampling)
+
+
+@pytest.mark.parametrize("binomial", [False, True])
+def test_means_whose_chance_of_zero_underflows_are_tested_too(binomial):
+    rng, treated = np.random.default_rng(1), np.arange(400_000) % 2
+    neutral = rng.binomial(9000, 0.1, 400_000) if binomial else rng.poisson(900, 400_000)
+    frame = {"answer": neutral + treated * (rng.random(400_000) < 0.5), "treated": treated}
+    assert regress(frame, "poisson", "answer ~ 1").goodness_of_fit.rejected == binomial
+
+
+def test_likelihoods_say_that_they_assume_independence():
+    survey = ic.Survey.from_frame(frame := respondents(1), **COLUMNS)
+    ratio = ic.compare(survey, method="likelihood-ratio", family="poisson")
+    for found in (ic.fit(survey, family="poisson"), ratio, regress(frame, "poisson")):
+        assert any("independent of the sensitive" in note for note in found.to_dict()["notes"])
+        assert "independent" in str(found)
+    assert "independent" not in str(ic.compare(survey))

@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import itemcount as ic
 import numpy as np
 import pytest
-from itemcount._simulation.study import _critical
+from itemcount._simulation.study import t_critical
 from pytest import approx
 from scipy import stats
 from support import FALSE_ALARM, doctor_visits, monte_carlo
@@ -107,13 +107,11 @@ def test_no_replicate_goes_uncounted():
     assert "99 replicates ran out" in str(found)
 
 
-@pytest.mark.parametrize(
-    ("least_df", "between"), [(1, 0), (9, 0), (200, 0), (10**6, 0), (1, 3), (49, 2)]
-)
-def test_critical_values_are_scipys(least_df, between):
-    reach, series = _critical(0.05, 0, least_df, between)
+@pytest.mark.parametrize("least_df", [1, 9, 200, 10**6])
+def test_critical_values_are_scipys(least_df):
+    reach, series = t_critical(0.05, 0, least_df)
     df = least_df * np.array([1, 1.7, 4, 30])
-    wanted = stats.f.isf(0.05, between, df) if between else stats.t.isf(0.025, df)
+    wanted = stats.t.isf(0.025, df)
     assert np.polynomial.chebyshev.chebval(2 / (df * reach) - 1, series) == approx(wanted, rel=1e-8)
 
 
@@ -285,3 +283,24 @@ def test_ctrl_c_stops_endless_work(endless):
             assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("shares", [(1, 4), (4, 1)])
+@pytest.mark.parametrize("neutral", [ic.Poisson(0.5), ic.NegativeBinomial(2, 20)], ids=str)
+def test_the_shared_designs_default_covers_and_holds_its_size(neutral, shares):
+    count = 200_000
+    apart = ic.Design.shared((0, 0.2), neutral, treatment_share=shares)
+    found = ic.simulate_estimates(apart, 500, algorithm=None, replicates=count, rng=1)
+    assert found.moments.difference.coverage == approx(0.95, abs=0.01 + monte_carlo(0.95, count))
+    alike = ic.Design.shared((0.1, 0.1), neutral, treatment_share=shares)
+    for alternative in ("two-sided", "less", "greater"):
+        size = ic.simulate_power(alike, 500, alternative=alternative, replicates=count, rng=1).power
+        assert size == approx(0.05, abs=0.01 + monte_carlo(0.05, count))
+
+
+@pytest.mark.parametrize("shares", [(1, 4), (4, 1)])
+def test_homogeneity_holds_its_size_with_a_long_tail(shares):
+    neutral = [ic.NegativeBinomial(3, 30), ic.Poisson(1), ic.Poisson(1)]
+    design = ic.Design.classic(0.1, neutral, treatment_share=shares[0], control_share=shares[1])
+    size = ic.simulate_power(design, 1500, method="homogeneity", replicates=200_000, rng=1).power
+    assert size == approx(0.05, abs=0.005 + monte_carlo(0.05, 200_000))

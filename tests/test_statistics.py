@@ -22,7 +22,7 @@ def pvalue(distribution, statistic, alternative):
 def test_welch_and_its_correction(y1, x1, y2, x2, alternative):
     survey = ic.Survey.classic([y1, y2], [x1, x2])
     value, error, df = reference.welch([y2, x2, y1, x1], (1, -1, -1, 1))
-    skew = reference.skewness([(y2, x2), (y1, x1)], (1, -1))
+    skew = reference.skewness([(y2, x2), (y1, x1)], [(1, -1), (-1, 1)])
     for method, statistic in [
         ("t", value / error),
         ("corrected", reference.hall(value / error, skew)),
@@ -39,7 +39,7 @@ def test_prevalence(y, x):
     for survey in (ic.Survey.classic(y, x), ic.Survey.shared([y, y], x)):
         plain = ic.prevalence(survey, method="t")[1]
         assert plain.confidence_interval(0.9) == approx(stats.t.interval(0.9, df, value, error))
-        skew = reference.skewness([(y, x)], [1])
+        skew = reference.skewness([(y, x)], [(1, -1)])
         low, high = ic.prevalence(survey)[1].confidence_interval()
         ends = reference.hall((value - np.array([high, low])) / error, skew)
         assert ends == approx(stats.t.interval(0.95, df))
@@ -57,7 +57,6 @@ def test_shared_design(y1, y2, control, alternative):
     survey = ic.Survey.shared([y1, y2], control)
     student = stats.t(len(y1) + len(y2) - 2)
     for method, lost, distribution in [
-        ("corrected", 2, student),
         ("t", 2, student),
         ("restricted", 0, stats.norm),
     ]:
@@ -67,6 +66,17 @@ def test_shared_design(y1, y2, control, alternative):
         )
         assert found.statistic == approx(statistic, abs=1e-10)
         assert found.pvalue == approx(pvalue(distribution, statistic, alternative))
+
+
+@given(varied, groups, st.none() | groups, alternatives)
+def test_the_shared_designs_default_is_welchs_test_corrected(y1, y2, control, alternative):
+    found = ic.compare(ic.Survey.shared([y1, y2], control), alternative=alternative)
+    value, error, df = reference.welch([y2, y1], (1, -1))
+    statistic = reference.hall(value / error, reference.skewness([(y2, y1)], [(1, -1)]))
+    assert (found.standard_error, found.df, found.statistic) == approx(
+        (error, df, statistic), abs=1e-10
+    )
+    assert found.pvalue == approx(pvalue(stats.t(df), statistic, alternative))
 
 
 @given(
@@ -120,12 +130,22 @@ def test_an_interval_ends_at_zero_at_the_level_of_the_pvalue(seed, shared, metho
 @given(st.lists(st.tuples(varied, groups), min_size=2, max_size=5))
 def test_homogeneity(populations):
     treatment, control = map(list, zip(*populations, strict=True))
-    found = ic.homogeneity(ic.Survey.classic(treatment, control))
-    statistic, df = reference.welch_anova(populations)
-    assert (found.statistic, found.df[1]) == approx((statistic, df), abs=1e-10)
-    assert found.pvalue == approx(stats.f.sf(statistic, len(treatment) - 1, df))
-    shared = ic.homogeneity(ic.Survey.shared(treatment))
-    assert shared.statistic == approx(stats.f_oneway(*treatment).statistic, abs=1e-9)
+    for survey, cells in [
+        (ic.Survey.classic(treatment, control), populations),
+        (ic.Survey.shared(treatment), [(y,) for y in treatment]),
+    ]:
+        found, between = ic.homogeneity(survey), len(populations) - 1
+        statistic = reference.alexander_govern(cells)
+        assert (found.statistic * between, *found.df) == approx(
+            (statistic, between, np.inf), abs=1e-9
+        )
+        assert found.pvalue == approx(stats.chi2.sf(statistic, between))
+
+
+@pytest.mark.parametrize("make", [ic.Design.classic, ic.Design.shared])
+def test_homogeneity_of_two_is_their_comparison(make):
+    survey = make((0.1, 0.5), ic.NegativeBinomial(1, 3), treatment_share=(1, 4)).draw(200, rng=1)
+    assert ic.homogeneity(survey).pvalue == approx(ic.compare(survey).pvalue, rel=1e-6)
 
 
 def test_pairs_are_adjusted_by_holms_method():

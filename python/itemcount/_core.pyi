@@ -1,6 +1,7 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import ClassVar, NotRequired, TypedDict, final
 
+from . import _structs as structs
 from ._types import Floats, Ints
 
 MAX_ANSWER: int
@@ -9,11 +10,86 @@ NEGLIGIBLE_SKEWNESS: float
 LARGEST_SKEWNESS: float
 __version__: str
 
-_Survey: TypeAlias = tuple[tuple[int, list[int]], list[Ints]]
-_Pair: TypeAlias = tuple[int, int | None]
-_Distribution: TypeAlias = tuple[float, float] | Floats
+@final
+class Family:
+    Poisson: ClassVar[Family]
+    NegativeBinomial: ClassVar[Family]
 
-class _Fitted(TypedDict):
+@final
+class NeutralEstimator:
+    Poisson: ClassVar[NeutralEstimator]
+    Moments: ClassVar[NeutralEstimator]
+    MaximumLikelihood: ClassVar[NeutralEstimator]
+
+@final
+class Statistic:
+    Welch: ClassVar[Statistic]
+    Corrected: ClassVar[Statistic]
+    Student: ClassVar[Statistic]
+    RestrictedShared: ClassVar[Statistic]
+    Restricted: ClassVar[Statistic]
+
+# Simple samples
+
+class Moments(TypedDict):
+    mean: float
+    variance: float
+
+class Estimated(TypedDict):
+    value: float
+    variance: float
+    test_variance: float
+    df: float
+    skewness: float
+    statistic: float
+
+class ChiSquared(TypedDict):
+    statistic: float
+    df: float
+
+def tabulate(answers: Ints | Floats) -> Ints | int: ...
+def moments(frequencies: Ints) -> Moments: ...
+def excess_variance(frequencies: Ints, estimator: NeutralEstimator) -> float: ...
+def pmf(family: Family, mean: float, dispersion: float, length: int) -> Floats: ...
+def estimate(tables: Sequence[Ints], test: structs.MomentTest) -> Estimated: ...
+def homogeneity(tables: Sequence[Ints], test: structs.Homogeneity) -> ChiSquared: ...
+
+# Sampling designs
+
+@final
+class Sampling:
+    def __init__(
+        self,
+        weights: Floats,
+        units: structs.Clusters | structs.Replicates,
+        blocks: structs.Blocks | None,
+    ) -> None: ...
+    def df(self) -> int: ...
+    def cell(self, rows: Ints) -> Cell | None: ...
+
+@final
+class Cell:
+    effective_size: float
+    empty_replicates: int
+    def mean(self, answers: Floats) -> Mean: ...
+
+@final
+class Mean:
+    value: float
+    variance: float
+
+class Contrasted(TypedDict):
+    estimate: Estimated
+    working_variance: float
+
+def contrast(
+    means: Sequence[Mean], terms: Sequence[structs.Term], corrected: bool
+) -> Contrasted: ...
+def sampled_homogeneity(means: Sequence[Mean], test: structs.Homogeneity) -> ChiSquared: ...
+
+# Likelihoods
+
+class Fitted(TypedDict):
     prevalence: list[float]
     at_boundary: list[bool]
     mean: list[float]
@@ -22,42 +98,94 @@ class _Fitted(TypedDict):
     iterations: int | None
     converged: bool
 
-def tabulate(answers: Ints | Floats) -> Ints | int: ...
-def moments(frequencies: Ints) -> list[float]: ...
-def excess_variance(frequencies: Ints, estimator: str) -> float: ...
-def pmf(mean: float, dispersion: float, length: int) -> Floats: ...
-def estimate(
-    survey: _Survey, pair: _Pair, method: str, estimators: tuple[str, str]
-) -> list[float]: ...
-def homogeneity(survey: _Survey) -> list[float]: ...
+class SignedRoots(TypedDict):
+    estimate: float
+    roots: list[float]
+
 def fit(
-    survey: _Survey, negbin: list[bool], rule: tuple[list[float], float, int] | None
-) -> _Fitted: ...
+    tables: Sequence[Ints], questions: Sequence[structs.Question], rule: structs.EmRule | None
+) -> Fitted: ...
 def signed_roots(
-    survey: _Survey, negbin: list[bool], pair: _Pair, values: list[float]
-) -> tuple[float, list[float]]: ...
-def sample(distribution: _Distribution, size: int, key: bytes) -> Ints: ...
-def draw(groups: Sequence[tuple[_Distribution, float, int]], key: bytes) -> list[Ints]: ...
+    tables: Sequence[Ints],
+    questions: Sequence[structs.Question],
+    quantity: structs.Quantity,
+    values: Sequence[float],
+) -> SignedRoots: ...
+
+# Regression
+
+@final
+class Model:
+    Linear: ClassVar[Model]
+    Logistic: ClassVar[Model]
+    Likelihood: ClassVar[Model]
+
+class Frequencies(TypedDict):
+    observed: list[float]
+    expected: list[float]
+
+class Summary(TypedDict):
+    neutral: list[Estimated]
+    sensitive: list[Estimated]
+    absorbed_terms: list[int]
+    lost_replicates: int
+    dispersion: list[float]
+    loglik: float | None
+    frequencies: list[Frequencies] | None
+
+class Adjusted(TypedDict):
+    population: Estimated
+    baseline: Estimated
+    difference: Estimated
+
+class Predictions(TypedDict):
+    predictor: Floats
+    prevalence: Floats
+    standard_error: Floats
+    test_error: Floats
+    df: Floats
+
+@final
+class Regression:
+    def __init__(self, given: structs.Problem, sampling: Sampling | None) -> None: ...
+    def summary(self) -> Summary: ...
+    def adjusted(self, population: Sequence[Floats], baseline: Sequence[Floats]) -> Adjusted: ...
+    def predict(self, terms: Sequence[Floats], population: Ints) -> Predictions: ...
+    def link(self, predictors: Floats) -> Floats: ...
+
+# Simulation
+
+class Outcome(TypedDict):
+    rejected: int
+    undefined: int
+    covered: list[int]
+    no_interval: list[int]
+    at_boundary: list[int]
+    not_converged: list[int]
+    errors: Floats
+    rows: Floats
+
+def sample(distribution: structs.Parametric | structs.Listed, size: int, key: bytes) -> Ints: ...
+def draw(groups: Sequence[structs.Group], key: bytes) -> list[Ints]: ...
 def simulate(
-    studies: Sequence[Any], workers: int, progress: Callable[..., object] | None
-) -> list[tuple[Floats, Floats]]: ...
+    studies: Sequence[structs.Study], workers: int, progress: Callable[..., object] | None
+) -> list[Outcome]: ...
+
+# Files
+
+class DelimitedColumn(TypedDict):
+    numbers: NotRequired[Floats]
+    codes: NotRequired[Ints]
+    texts: NotRequired[list[str]]
+
+class Delimited(TypedDict):
+    columns: list[DelimitedColumn]
+    lines: Ints
+
 def read_delimited(
     data: bytes,
+    delimiters: bytes,
     rows: int,
-    choose: Callable[[list[list[list[str]]]], tuple[int, int, int, list[tuple[int, bool]]]],
+    choose: Callable[[list[list[list[str]]]], structs.Shape],
     /,
-) -> tuple[list[tuple[Floats, None] | tuple[Ints, list[str]]], Ints]: ...
-
-_Data: TypeAlias = tuple[str, tuple[Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
-
-class _Regressed(TypedDict):
-    theta: Floats
-    value: float
-    gradient: Floats
-    hessian: Floats
-    iterations: int
-    converged: bool
-
-def regress(data: _Data, start: list[float], most_steps: int) -> _Regressed: ...
-def regression_scores(data: _Data, theta: list[float]) -> list[Floats]: ...
-def regression_expected(data: _Data, theta: list[float], length: int) -> list[Floats]: ...
+) -> Delimited: ...

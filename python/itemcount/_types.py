@@ -1,7 +1,7 @@
 """Type names that the whole package shares."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,3 @@ PerPopulation: TypeAlias = T | Sequence[T] | Mapping[Any, T]
 Rng: TypeAlias = (
     "int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None"
 )
-
-Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
-Family: TypeAlias = Literal["poisson", "negbin"]
-Estimator: TypeAlias = Literal["moments", "ml"]
-Algorithm: TypeAlias = Literal["global", "em"]
-Method: TypeAlias = Literal["corrected", "t", "restricted", "likelihood-ratio"]
-TMethod: TypeAlias = Literal["corrected", "t"]

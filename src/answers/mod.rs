@@ -18,7 +18,11 @@ use crate::lanes::*;
 /// Stands in for a mean of zero, at which the models would divide zero by zero.
 pub const LEAST_MEAN: f64 = 1e-30;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    feature = "python",
+    pyo3::pyclass(eq, hash, frozen, from_py_object, module = "itemcount._core")
+)]
 pub enum Family {
     Poisson,
     NegativeBinomial,

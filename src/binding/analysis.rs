@@ -3,13 +3,14 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::arguments::{self, EmArgument, Frequencies, Pair, SurveyArgument};
-use super::check_signals;
+use super::arguments::{self, Frequencies, NewReals};
+use crate::answers::{self, Family};
 use crate::error::{MAX_ANSWER, require};
 use crate::lanes::*;
-use crate::likelihood::{self, Fitter};
-use crate::simulation::Clock;
-use crate::{answers, statistics, table};
+use crate::statistics::{self, MomentTest, NeutralEstimator};
+use crate::table;
+use crate::variance::Estimate;
+use crate::variance::homogeneity::Homogeneity;
 
 #[derive(FromPyObject)]
 pub enum Numbers<'py> {
@@ -45,149 +46,89 @@ pub fn tabulate<'py>(py: Python<'py>, answers: Numbers<'py>) -> Tabulated<'py> {
     })
 }
 
-/// The mean, and the second and third central moments.
+#[derive(IntoPyObject)]
+pub struct Moments {
+    mean: f64,
+    /// It divides by the size.
+    variance: f64,
+}
+
 #[pyfunction]
-pub fn moments(frequencies: Frequencies) -> PyResult<[f64; 3]> {
+pub fn moments(frequencies: Frequencies) -> PyResult<Moments> {
     let table = arguments::table(&frequencies)?;
-    Ok(with_simd!(simd => {
-        let moments = table.moments(simd);
-        [table.mean(), moments.variance[0], moments.third[0]]
-    }))
+    Ok(Moments {
+        mean: table.mean(),
+        variance: with_simd!(simd => table.moments(simd).variance[0]),
+    })
 }
 
 /// By how much the fitted negative binomial's variance exceeds its mean.
 #[pyfunction]
-pub fn excess_variance(frequencies: Frequencies, estimator: &str) -> PyResult<f64> {
-    let (tables, estimator) = ([arguments::table(&frequencies)?], arguments::estimator(estimator)?);
-    Ok(
-        with_simd!(simd => (statistics::neutral_variance(simd, &tables[..], 0, estimator) - tables[0].moments(simd).mean)[0]),
-    )
+pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) -> PyResult<f64> {
+    let tables = [arguments::table(&frequencies)?];
+    Ok(with_simd!(simd => {
+        let variance = statistics::neutral_variance(simd, &tables[..], 0, estimator);
+        (variance - tables[0].moments(simd).mean)[0]
+    }))
 }
 
 #[pyfunction]
 pub fn pmf(
     py: Python<'_>,
+    family: Family,
     mean: f64,
     dispersion: f64,
     length: usize,
-) -> PyResult<Bound<'_, PyArray1<f64>>> {
+) -> PyResult<NewReals<'_>> {
     require(length <= 100 * MAX_ANSWER, "length")?;
-    Ok(with_simd!(simd => answers::pmf(simd, answers::Family::NegativeBinomial, mean, dispersion, length)).into_pyarray(py))
-}
-
-/// The estimate, its variance, one over its degrees of freedom, its skewness and the statistic.
-#[pyfunction]
-pub fn estimate(
-    survey: SurveyArgument,
-    pair: Pair,
-    method: &str,
-    estimators: [String; 2],
-) -> PyResult<[f64; 5]> {
-    let (layout, tables) = survey.read()?;
-    let (contrast, method) =
-        (layout.contrast(layout.quantity(pair)?)?, arguments::method(method, &estimators)?);
-    Ok(with_simd!(simd => {
-        let found = statistics::estimate(simd, &tables[..], contrast, method);
-        [found.value, found.variance, found.inverse_df, found.skewness, found.statistic(0.0)].map(|lanes| lanes[0])
-    }))
-}
-
-/// The F statistic, and one over its denominator's degrees of freedom.
-#[pyfunction]
-pub fn homogeneity(survey: SurveyArgument) -> PyResult<[f64; 2]> {
-    let (layout, tables) = survey.read()?;
-    Ok(with_simd!(simd => {
-        let (statistic, inverse_df) = statistics::homogeneity(simd, &tables[..], &layout);
-        [statistic[0], inverse_df[0]]
-    }))
+    Ok(with_simd!(simd => answers::pmf(simd, family, mean, dispersion, length)).into_pyarray(py))
 }
 
 #[derive(IntoPyObject)]
-pub struct Fitted {
-    prevalence: Vec<f64>,
-    at_boundary: Vec<bool>,
-    mean: Vec<f64>,
-    dispersion: Vec<f64>,
-    loglik: f64,
-    iterations: Option<u64>,
-    converged: bool,
+pub struct Estimated {
+    pub value: f64,
+    /// The square of the standard error to report, and the variance that the test uses.
+    pub variance: f64,
+    pub test_variance: f64,
+    pub df: f64,
+    pub skewness: f64,
+    /// NaN where the test is undefined.
+    pub statistic: f64,
 }
 
-/// The global maximum, or EM's result if a rule is given.
-#[pyfunction]
-pub fn fit(
-    py: Python,
-    survey: SurveyArgument,
-    negbin: Vec<bool>,
-    rule: Option<EmArgument>,
-) -> PyResult<Fitted> {
-    let (layout, tables) = survey.read()?;
-    let families = arguments::families(&layout, &negbin)?;
-    let rule = rule.map(|rule| arguments::em_rule(&layout, rule)).transpose()?;
-    py.detach(|| {
-        let (parameters, iterations, converged) = match rule {
-            None => {
-                let parameters = with_simd!(simd => {
-                    let mut fitter = Fitter::new(simd, &layout, &families);
-                    let mut clock = Clock::default();
-                    for question in 0..families.len() {
-                        check_signals(&mut clock)?;
-                        fitter.fit(&tables[..], question..question + 1);
-                    }
-                    PyResult::Ok(fitter.parameters.map(|lanes| lanes[0]))
-                })?;
-                (parameters, None, true)
-            }
-            Some(rule) => {
-                let (mut clock, mut signal) = (Clock::default(), Ok(()));
-                let mut proceed = || {
-                    signal = check_signals(&mut clock);
-                    signal.is_ok()
-                };
-                let fits = with_simd!(simd => likelihood::em(
-                    simd,
-                    (&layout, &families),
-                    &rule,
-                    1,
-                    &mut |_, question, out| question.groups().for_each(|group| out[group].clone_from(&tables[group])),
-                    &mut proceed,
-                ));
-                signal?;
-                let fit = fits.and_then(|mut fits| fits.pop()).expect("only a signal stops it");
-                (fit.parameters, Some(fit.iterations), fit.converged)
-            }
-        };
-        let loglik = with_simd!(simd => likelihood::loglik(simd, &layout, &families, &tables, &parameters));
-        let at_boundary = parameters.prevalence.iter().copied().map(likelihood::at_boundary).collect();
-        let likelihood::Parameters { prevalence, mean, dispersion } = parameters;
-        Ok(Fitted { prevalence, at_boundary, mean, dispersion, loglik, iterations, converged })
-    })
+impl Estimated {
+    #[inline(always)]
+    pub fn new<S: Simd>(estimate: Estimate<S>) -> Self {
+        Self {
+            value: estimate.value[0],
+            variance: estimate.variance[0],
+            test_variance: estimate.variance[0],
+            df: 1.0 / estimate.inverse_df[0],
+            skewness: estimate.skewness[0],
+            statistic: estimate.statistic(0.0)[0],
+        }
+    }
 }
 
-/// The estimate, and the signed root of the likelihood-ratio statistic against each value.
 #[pyfunction]
-pub fn signed_roots(
-    py: Python,
-    survey: SurveyArgument,
-    negbin: Vec<bool>,
-    pair: Pair,
-    values: Vec<f64>,
-) -> PyResult<(f64, Vec<f64>)> {
-    let (layout, tables) = survey.read()?;
-    let families = arguments::families(&layout, &negbin)?;
-    let (quantity, least) = (layout.quantity(pair)?, if pair.1.is_some() { -1.0 } else { 0.0 });
-    require(values.iter().all(|value| (least..=1.0).contains(value)), "hypothesis")?;
-    py.detach(|| {
-        with_simd!(simd => {
-            let (mut fitter, mut clock) = (Fitter::new(simd, &layout, &families), Clock::default());
-            let best = fitter.unrestricted(&tables[..], quantity);
-            let mut roots = Vec::new();
-            for eight in values.chunks(LANES) {
-                check_signals(&mut clock)?;
-                let found = fitter.signed_root(load(simd, eight, 0, eight[0]), quantity, best);
-                roots.extend(&found.to_array()[..eight.len()]);
-            }
-            Ok((best.estimate[0], roots))
-        })
-    })
+pub fn estimate(tables: Vec<Frequencies>, test: MomentTest) -> PyResult<Estimated> {
+    let tables = arguments::tables(&tables)?;
+    test.check(tables.len())?;
+    Ok(with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..]))))
+}
+
+/// A statistic whose mean is the populations less one, and the degrees of freedom of the
+/// chi-squared distribution that it is a multiple of.
+#[derive(IntoPyObject)]
+pub struct ChiSquared {
+    pub statistic: f64,
+    pub df: f64,
+}
+
+#[pyfunction]
+pub fn homogeneity(tables: Vec<Frequencies>, test: Homogeneity) -> PyResult<ChiSquared> {
+    let tables = arguments::tables(&tables)?;
+    test.check(tables.len())?;
+    let statistic = with_simd!(simd => test.independent(simd, &tables[..], &test.questions(), &mut Vec::new())[0]);
+    Ok(ChiSquared { statistic, df: test.levels.len() as f64 - 1.0 })
 }

@@ -1,83 +1,69 @@
-//! Python's plain values as the core's types. Arrays are copied, so the GIL can be released.
+//! The arguments that hold arrays. They are copied, so that the GIL can be released.
+//!
+//! Every struct is read by its field names from its namesake in `itemcount._structs`.
 
-use numpy::PyReadonlyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::answers::Family;
 use crate::error::{Error, MAX_ANSWER, Result, require};
-use crate::layout::Layout;
-use crate::likelihood::{EmRule, NeutralEstimator};
-use crate::statistics::Method;
+use crate::regression::Model;
+use crate::sampling::Distribution;
+use crate::statistics::{NeutralEstimator, Statistic};
 use crate::table::Table;
 
-/// The number of populations, and each group's question.
-pub type LayoutArgument = (usize, Vec<usize>);
-/// A population, and perhaps its baseline.
-pub type Pair = (usize, Option<usize>);
-/// Each population's start, the tolerance and the most steps.
-pub type EmArgument = (Vec<f64>, f64, u64);
 pub type Frequencies<'py> = PyReadonlyArray1<'py, i64>;
-
-#[derive(FromPyObject)]
-pub struct SurveyArgument<'py>(LayoutArgument, Vec<Frequencies<'py>>);
-
-impl SurveyArgument<'_> {
-    pub fn read(self) -> Result<(Layout, Vec<Table>)> {
-        let layout = layout(self.0)?;
-        require(self.1.len() == layout.groups(), "number of groups")?;
-        Ok((layout, self.1.iter().map(table).collect::<Result<_>>()?))
-    }
-}
-
-pub fn layout((populations, questions): LayoutArgument) -> Result<Layout> {
-    Layout::new(populations, questions)
-}
+pub type Indices<'py> = PyReadonlyArray1<'py, i64>;
+pub type Reals<'py> = PyReadonlyArray1<'py, f64>;
+pub type NewReals<'py> = Bound<'py, PyArray1<f64>>;
 
 pub fn table(frequencies: &Frequencies) -> Result<Table> {
     let frequencies = frequencies.as_array();
     // A simulated treatment group can report one more than the largest neutral answer.
-    require(
-        frequencies.len() <= MAX_ANSWER + 2 && frequencies.iter().all(|&count| count >= 0),
-        "table",
-    )?;
+    let possible =
+        frequencies.len() <= MAX_ANSWER + 2 && frequencies.iter().all(|&count| count >= 0);
     let table = Table::from_frequencies(frequencies.iter().map(|&count| count as f64));
-    require(table.size >= 1.0, "table")?;
+    require(possible && table.size >= 1.0, "table")?;
     Ok(table)
 }
 
-pub fn estimator(name: &str) -> Result<NeutralEstimator> {
-    match name {
-        "poisson" => Ok(NeutralEstimator::Poisson),
-        "moments" => Ok(NeutralEstimator::Moments),
-        "ml" => Ok(NeutralEstimator::MaximumLikelihood),
-        _ => Err(Error::Invalid("estimator")),
-    }
+pub fn tables(frequencies: &[Frequencies]) -> Result<Vec<Table>> {
+    frequencies.iter().map(table).collect()
 }
 
-pub fn method(name: &str, estimators: &[String; 2]) -> Result<Method> {
-    match name {
-        "t" => Ok(Method::T),
-        "corrected" => Ok(Method::Corrected),
-        "restricted" => {
-            Ok(Method::Restricted([estimator(&estimators[0])?, estimator(&estimators[1])?]))
+pub fn indices(array: &Indices) -> Result<Vec<usize>> {
+    let array = array.as_array();
+    array.iter().map(|&index| usize::try_from(index).map_err(|_| Error::Invalid("index"))).collect()
+}
+
+#[derive(FromPyObject)]
+pub enum Neutral<'py> {
+    Parametric { mean: f64, dispersion: f64 },
+    Listed { probabilities: Reals<'py> },
+}
+
+impl Neutral<'_> {
+    pub fn read(&self) -> Distribution {
+        match self {
+            &Self::Parametric { mean, dispersion } => Distribution::Count { mean, dispersion },
+            Self::Listed { probabilities } => {
+                Distribution::Listed(probabilities.as_array().to_vec())
+            }
         }
-        _ => Err(Error::Invalid("method")),
     }
 }
 
-/// One family for each question, from whether it is negative binomial.
-pub fn families(layout: &Layout, negbin: &[bool]) -> Result<Vec<Family>> {
-    require(negbin.len() == layout.questions.len(), "families")?;
-    Ok(negbin
-        .iter()
-        .map(|&is| if is { Family::NegativeBinomial } else { Family::Poisson })
-        .collect())
+/// Lets enums travel to an executor's workers, each as its class's attribute.
+macro_rules! picklable {
+    ($($name:ty),*) => {$(
+        #[pymethods]
+        impl $name {
+            fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+                let getattr = py.import("builtins")?.getattr("getattr")?;
+                let reduced = (getattr, (py.get_type::<Self>(), format!("{self:?}")));
+                Ok(reduced.into_pyobject(py)?.into_any())
+            }
+        }
+    )*};
 }
-
-pub fn em_rule(layout: &Layout, (start, tolerance, max_iterations): EmArgument) -> Result<EmRule> {
-    require(
-        start.len() == layout.populations && start.iter().all(|p| (0.0..=1.0).contains(p)),
-        "start",
-    )?;
-    Ok(EmRule { start, tolerance, max_iterations })
-}
+picklable!(Family, Model, NeutralEstimator, Statistic);

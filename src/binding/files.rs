@@ -5,40 +5,46 @@ use pyo3::prelude::*;
 
 use crate::delimited::{self, Column, Shape};
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
-
 #[derive(IntoPyObject)]
 pub enum ColumnResult<'py> {
-    Numbers(Bound<'py, PyArray1<f64>>, Option<()>),
-    Texts(Bound<'py, PyArray1<i64>>, Vec<String>),
+    Numbers { numbers: Bound<'py, PyArray1<f64>> },
+    Texts { codes: Bound<'py, PyArray1<i64>>, texts: Vec<String> },
 }
 
-/// Decodes `bytes`, and shows `choose` the first `rows` rows under each delimiter. It answers with
-/// the delimiter's index, the rows to skip, the header's width and the wanted columns.
+#[derive(IntoPyObject)]
+pub struct Delimited<'py> {
+    columns: Vec<ColumnResult<'py>>,
+    lines: Bound<'py, PyArray1<i64>>,
+}
+
+/// Decodes `bytes`, and shows `choose` the first `rows` rows under each of the `delimiters`. It
+/// answers with a `Shape`.
 #[pyfunction]
 pub fn read_delimited<'py>(
     bytes: &[u8],
+    delimiters: &[u8],
     rows: usize,
     choose: &Bound<'py, PyAny>,
-) -> PyResult<(Vec<ColumnResult<'py>>, Bound<'py, PyArray1<i64>>)> {
+) -> PyResult<Delimited<'py>> {
     let py = choose.py();
     let text = delimited::decode(bytes)?;
     // Under a wrong delimiter a quotation mark can make one row of the whole file.
     let start = &text[..text.floor_char_boundary(1 << 22)];
-    let heads = DELIMITERS.map(|delimiter| delimited::head(start, delimiter, rows));
-    let (index, skip, width, wanted): (usize, _, _, _) = choose.call1((heads,))?.extract()?;
-    let delimiter = DELIMITERS[index % DELIMITERS.len()];
-    let (columns, lines) =
-        py.detach(|| delimited::read(&text, Shape { delimiter, skip, width, wanted }))?;
+    let heads: Vec<_> = delimiters.iter().map(|&each| delimited::head(start, each, rows)).collect();
+    let shape: Shape = choose.call1((heads,))?.extract()?;
+    let (columns, lines) = py.detach(|| delimited::read(&text, shape))?;
     let convert = |column| match column {
-        Column::Numbers(numbers) => ColumnResult::Numbers(numbers.into_pyarray(py), None),
+        Column::Numbers(numbers) => ColumnResult::Numbers { numbers: numbers.into_pyarray(py) },
         Column::Texts { codes, index } => {
             let mut texts = vec![String::new(); index.len()];
             for (text, code) in index {
                 texts[code as usize] = String::from_utf8_lossy(&text).into_owned();
             }
-            ColumnResult::Texts(codes.into_pyarray(py), texts)
+            ColumnResult::Texts { codes: codes.into_pyarray(py), texts }
         }
     };
-    Ok((columns.into_iter().map(convert).collect(), lines.into_pyarray(py)))
+    Ok(Delimited {
+        columns: columns.into_iter().map(convert).collect(),
+        lines: lines.into_pyarray(py),
+    })
 }

@@ -3,12 +3,14 @@
 mod analysis;
 mod arguments;
 mod files;
+mod likelihood;
 mod regression;
 mod simulation;
+mod variance;
 
 use pyo3::prelude::*;
 
-use crate::error::Error;
+use crate::error::{Error, Poll, Result};
 use crate::simulation::Clock;
 
 pyo3::import_exception!(itemcount._errors, InputError);
@@ -19,30 +21,48 @@ impl From<Error> for PyErr {
     }
 }
 
-/// Lets Ctrl-C through while the GIL is released.
-fn check_signals(clock: &mut Clock) -> PyResult<()> {
-    if clock.is_due() { Python::attach(|py| py.check_signals()) } else { Ok(()) }
+/// Runs long work without the GIL, and lets Ctrl-C stop it.
+fn interruptible<T: Send>(py: Python, work: impl FnOnce(Poll) -> Result<T> + Send) -> PyResult<T> {
+    let (mut clock, mut signal) = (Clock::default(), Ok(()));
+    let found = py.detach(|| {
+        work(&mut || {
+            if signal.is_ok() && clock.is_due() {
+                signal = Python::attach(|py| py.check_signals());
+            }
+            if signal.is_ok() { Ok(()) } else { Err(Error::Interrupted) }
+        })
+    });
+    signal?;
+    Ok(found?)
 }
 
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::analysis::{
-        estimate, excess_variance, fit, homogeneity, moments, pmf, signed_roots, tabulate,
-    };
+    use super::analysis::{estimate, excess_variance, homogeneity, moments, pmf, tabulate};
     #[pymodule_export]
     use super::files::read_delimited;
     #[pymodule_export]
-    use super::regression::{regress, regression_expected, regression_scores};
+    use super::likelihood::{fit, signed_roots};
+    #[pymodule_export]
+    use super::regression::Regression;
     #[pymodule_export]
     use super::simulation::{draw, sample, simulate};
+    #[pymodule_export]
+    use super::variance::{Cell, Mean, Sampling, contrast, sampled_homogeneity};
+    #[pymodule_export]
+    use crate::answers::Family;
+    #[pymodule_export]
+    use crate::regression::Model;
+    #[pymodule_export]
+    use crate::statistics::{NeutralEstimator, Statistic};
 
     #[pymodule_export]
     const MAX_ANSWER: usize = crate::error::MAX_ANSWER;
     #[pymodule_export]
-    const NEGLIGIBLE_SKEWNESS: f64 = crate::statistics::NEGLIGIBLE_SKEWNESS;
+    const NEGLIGIBLE_SKEWNESS: f64 = crate::variance::NEGLIGIBLE_SKEWNESS;
     #[pymodule_export]
-    const LARGEST_SKEWNESS: f64 = crate::statistics::LARGEST_SKEWNESS;
+    const LARGEST_SKEWNESS: f64 = crate::variance::LARGEST_SKEWNESS;
     #[pymodule_export]
     const MAX_GROUP: u32 = crate::error::MAX_GROUP;
     #[pymodule_export]

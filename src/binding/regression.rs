@@ -1,110 +1,170 @@
 //! Item count regression.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use std::sync::Arc;
+
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use crate::error::{MAX_ANSWER, require};
-use crate::lanes::*;
-use crate::regression::{Criterion, Data, maximise};
+use super::analysis::Estimated;
+use super::arguments::{Indices, NewReals, Reals, indices};
+use super::interruptible;
+use super::variance::Sampling;
+use crate::answers::Family;
+use crate::error::require;
+use crate::regression::{self, Fit, Frequencies, Inferred, Model};
 
-const MOST_COEFFICIENTS: usize = 2_000;
+const MOST_TERMS: usize = 1_000;
 
-type Reals<'py> = Bound<'py, PyArray1<f64>>;
-
-/// The criterion; the answers, groups and weights; and three matrices with a column in each row.
 #[derive(FromPyObject)]
-pub struct DataArgument<'py>(
-    String,
-    [PyReadonlyArray1<'py, f64>; 3],
-    [PyReadonlyArray2<'py, f64>; 3],
-);
+struct Terms<'py> {
+    names: Vec<String>,
+    intercept: Option<usize>,
+    columns: Vec<Reals<'py>>,
+}
 
-impl DataArgument<'_> {
-    /// The arrays are borrowed even while the GIL is released: they can be large, and the Python
-    /// layer makes them for this call alone.
-    fn read(&self, theta: &[f64]) -> PyResult<Data<'_>> {
-        let [answers, treated, weights] =
-            [self.1[0].as_slice()?, self.1[1].as_slice()?, self.1[2].as_slice()?];
-        let rows = answers.len();
-        require(rows > 0 && treated.len() == rows && weights.len() == rows, "number of rows")?;
-        let mut columns: [Vec<&[f64]>; 3] = Default::default();
-        for (columns, matrix) in columns.iter_mut().zip(&self.2) {
-            require(matrix.is_c_contiguous() && matrix.shape()[1] == rows, "matrix")?;
-            *columns = matrix.as_slice()?.chunks(rows).collect();
-        }
-        let criterion = match (self.0.as_str(), columns[1].is_empty()) {
-            ("least squares", _) => Criterion::LeastSquares,
-            (_, true) => Criterion::Poisson,
-            (_, false) => Criterion::NegativeBinomial,
-        };
-        let is_answer = |answer: &f64| (0.0..=MAX_ANSWER as f64).contains(answer);
-        require(criterion == Criterion::LeastSquares || answers.iter().all(is_answer), "answer")?;
-        let one_set =
-            |row: usize| columns[1].iter().map(|column| column[row].abs()).sum::<f64>() <= 1.0;
-        require((0..rows).all(one_set), "indicator")?;
-        let data = Data { criterion, answers, treated, weights, columns };
+impl Terms<'_> {
+    fn read(self) -> PyResult<Arc<regression::Terms>> {
+        let (columns, width) = (slices(&self.columns)?, self.names.len());
+        let aligned =
+            columns.len() == width && columns.iter().all(|column| column.len() == columns[0].len());
         require(
-            theta.len() == data.width() && (1..=MOST_COEFFICIENTS).contains(&theta.len()),
-            "number of coefficients",
+            aligned && width <= MOST_TERMS && self.intercept.is_none_or(|j| j < width),
+            "terms",
         )?;
-        Ok(data)
+        Ok(Arc::new(regression::Terms::new(self.names, self.intercept, &columns)?))
+    }
+}
+
+fn slices<'a>(columns: &'a [Reals]) -> PyResult<Vec<&'a [f64]>> {
+    columns.iter().map(|column| Ok(column.as_slice()?)).collect()
+}
+
+#[derive(FromPyObject)]
+pub struct Problem<'py> {
+    model: Model,
+    answers: Reals<'py>,
+    treated: Reals<'py>,
+    /// Without them, the neutral terms are the sensitive ones.
+    neutral: Option<Terms<'py>>,
+    sensitive: Terms<'py>,
+    population: Indices<'py>,
+    absorbed: Option<Indices<'py>>,
+    family: Family,
+    own_dispersions: bool,
+}
+
+impl From<Inferred> for Estimated {
+    fn from(Inferred { value, variance, test_variance, df }: Inferred) -> Self {
+        Self {
+            value,
+            variance,
+            test_variance,
+            df,
+            skewness: 0.0,
+            statistic: value / test_variance.sqrt(),
+        }
     }
 }
 
 #[derive(IntoPyObject)]
-pub struct Regressed<'py> {
-    theta: Reals<'py>,
-    value: f64,
-    gradient: Reals<'py>,
-    hessian: Reals<'py>,
-    iterations: usize,
-    converged: bool,
+pub struct Summary {
+    neutral: Vec<Estimated>,
+    sensitive: Vec<Estimated>,
+    absorbed_terms: Vec<usize>,
+    lost_replicates: usize,
+    dispersion: Vec<f64>,
+    loglik: Option<f64>,
+    frequencies: Option<[Frequencies; 2]>,
 }
 
-/// Climbs from `start`. With no steps, it gives the objective and its derivatives there.
-#[pyfunction]
-pub fn regress<'py>(
-    py: Python<'py>,
-    data: DataArgument,
-    start: Vec<f64>,
-    most_steps: usize,
-) -> PyResult<Regressed<'py>> {
-    let data = data.read(&start)?;
-    let mut clock = crate::simulation::Clock::default();
-    let found =
-        py.detach(|| maximise(&data, start, most_steps, || super::check_signals(&mut clock)))?;
-    Ok(Regressed {
-        theta: found.theta.into_pyarray(py),
-        value: found.at.value,
-        gradient: PyArray1::from_slice(py, found.at.gradient.as_slice()),
-        hessian: PyArray1::from_slice(py, found.at.hessian.as_slice()),
-        iterations: found.iterations,
-        converged: found.converged,
-    })
+#[derive(IntoPyObject)]
+pub struct Adjusted {
+    population: Estimated,
+    baseline: Estimated,
+    difference: Estimated,
 }
 
-/// Each row's derivatives in the predictors of the mean, the dispersion and the prevalence.
-#[pyfunction]
-pub fn regression_scores<'py>(
-    py: Python<'py>,
-    data: DataArgument,
-    theta: Vec<f64>,
-) -> PyResult<[Reals<'py>; 3]> {
-    let (data, mut scores) = (data.read(&theta)?, Default::default());
-    py.detach(|| with_simd!(simd => data.evaluate(simd, &theta, Some(&mut scores))));
-    Ok(scores.map(|scores| scores.into_pyarray(py)))
+#[derive(IntoPyObject)]
+pub struct Predictions<'py> {
+    predictor: NewReals<'py>,
+    prevalence: NewReals<'py>,
+    standard_error: NewReals<'py>,
+    /// That of the predictor, as its interval uses it.
+    test_error: NewReals<'py>,
+    df: NewReals<'py>,
 }
 
-/// The control and the treatment group's expected frequencies.
-#[pyfunction]
-pub fn regression_expected<'py>(
-    py: Python<'py>,
-    data: DataArgument,
-    theta: Vec<f64>,
-    length: usize,
-) -> PyResult<[Reals<'py>; 2]> {
-    let data = data.read(&theta)?;
-    require(length <= MAX_ANSWER, "length")?;
-    let expected = py.detach(|| with_simd!(simd => data.expected(simd, &theta, length)));
-    Ok(expected.map(|expected| expected.into_pyarray(py)))
+#[pyclass(frozen, module = "itemcount._core")]
+pub struct Regression(Fit);
+
+#[pymethods]
+impl Regression {
+    #[new]
+    fn new(py: Python, given: Problem, sampling: Option<PyRef<Sampling>>) -> PyResult<Self> {
+        let sensitive = given.sensitive.read()?;
+        let problem = regression::Problem {
+            answers: given.answers.as_array().to_vec(),
+            treated: given.treated.as_array().to_vec(),
+            neutral: given.neutral.map_or_else(|| Ok(sensitive.clone()), Terms::read)?,
+            sensitive,
+            population: indices(&given.population)?,
+            sampling: sampling.map(|sampling| sampling.0.clone()),
+            absorbed: given.absorbed.as_ref().map(indices).transpose()?,
+            family: given.family,
+            own_dispersions: given.own_dispersions,
+        };
+        let model = given.model;
+        interruptible(py, |poll| Fit::new(problem, model, poll)).map(Self)
+    }
+
+    fn summary(&self, py: Python) -> PyResult<Summary> {
+        let fit = &self.0;
+        let convert = |found: Vec<Inferred>| found.into_iter().map(Estimated::from).collect();
+        Ok(Summary {
+            neutral: convert(interruptible(py, |poll| fit.neutral(poll))?),
+            sensitive: convert(fit.sensitive()),
+            absorbed_terms: fit.absorbed_terms.clone(),
+            lost_replicates: fit.lost_replicates,
+            dispersion: fit.dispersion.clone(),
+            loglik: fit.loglik,
+            frequencies: fit.frequencies.clone(),
+        })
+    }
+
+    fn adjusted(&self, population: Vec<Reals>, baseline: Vec<Reals>) -> PyResult<Adjusted> {
+        let found = self.0.adjusted([&slices(&population)?, &slices(&baseline)?])?;
+        let [population, baseline, difference] = found.map(Estimated::from);
+        Ok(Adjusted { population, baseline, difference })
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        terms: Vec<Reals>,
+        population: Indices,
+    ) -> PyResult<Predictions<'py>> {
+        let found = self.0.predict(&slices(&terms)?, &indices(&population)?)?;
+        let prevalence = self.0.link(found.predictor.clone());
+        let errors = found
+            .variance
+            .iter()
+            .zip(&prevalence)
+            .map(|(variance, &p)| variance.max(0.0).sqrt() * self.0.slope(p));
+        Ok(Predictions {
+            standard_error: errors.collect::<Vec<_>>().into_pyarray(py),
+            test_error: found
+                .test_variance
+                .iter()
+                .map(|v| v.max(0.0).sqrt())
+                .collect::<Vec<_>>()
+                .into_pyarray(py),
+            predictor: found.predictor.into_pyarray(py),
+            prevalence: prevalence.into_pyarray(py),
+            df: found.df.into_pyarray(py),
+        })
+    }
+
+    fn link<'py>(&self, py: Python<'py>, predictors: Reals) -> NewReals<'py> {
+        self.0.link(predictors.as_array().to_vec()).into_pyarray(py)
+    }
 }

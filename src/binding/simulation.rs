@@ -1,45 +1,31 @@
 //! Sampling and the replication loops.
 
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
-use super::arguments::{self, EmArgument, LayoutArgument, Pair};
+use super::arguments::{Neutral, NewReals};
 use crate::error::{MAX_GROUP, Result, require};
-use crate::layout::Layout;
-use crate::sampling::{Distribution, Group, Stream};
-use crate::simulation::{self, Algorithm, Critical, Estimates, Power, Study, Task, Test};
-
-const MOST_PARTS: u64 = 1 << 16;
+use crate::likelihood::Question;
+use crate::sampling::{self, Stream};
+use crate::simulation::{self, Accuracy, Parts, Tally, Task};
 
 #[derive(FromPyObject)]
-pub enum DistributionArgument<'py> {
-    Listed(PyReadonlyArray1<'py, f64>),
-    Count(f64, f64),
+pub struct Group<'py> {
+    neutral: Neutral<'py>,
+    prevalence: f64,
+    size: u32,
 }
 
-impl DistributionArgument<'_> {
-    fn read(&self) -> Distribution {
-        match self {
-            &Self::Count(mean, dispersion) => Distribution::Count { mean, dispersion },
-            Self::Listed(weights) => Distribution::Listed(weights.as_array().to_vec()),
-        }
-    }
-}
-
-/// Each group's neutral question, prevalence and size.
-type Groups<'py> = Vec<(DistributionArgument<'py>, f64, u32)>;
-
-fn groups(groups: &Groups) -> Result<Vec<Group>> {
-    groups
-        .iter()
-        .map(|(neutral, prevalence, size)| Group::new(neutral.read(), *prevalence, *size))
-        .collect()
+fn groups(groups: &[Group]) -> Result<Vec<sampling::Group>> {
+    let read =
+        |group: &Group| sampling::Group::new(group.neutral.read(), group.prevalence, group.size);
+    groups.iter().map(read).collect()
 }
 
 #[pyfunction]
 pub fn sample<'py>(
     py: Python<'py>,
-    distribution: DistributionArgument,
+    distribution: Neutral,
     size: usize,
     key: [u8; 32],
 ) -> PyResult<Bound<'py, PyArray1<i64>>> {
@@ -62,7 +48,7 @@ pub fn sample<'py>(
 #[pyfunction]
 pub fn draw<'py>(
     py: Python<'py>,
-    groups: Groups,
+    groups: Vec<Group>,
     key: [u8; 32],
 ) -> PyResult<Vec<Bound<'py, PyArray1<i64>>>> {
     let groups = self::groups(&groups)?;
@@ -71,99 +57,78 @@ pub fn draw<'py>(
     Ok(drawn.into_iter().map(|frequencies| frequencies.into_pyarray(py)).collect())
 }
 
-/// The fields of `itemcount._simulation.study.Study`.
 #[derive(FromPyObject)]
-pub struct StudyArgument<'py> {
-    layout: LayoutArgument,
-    groups: Groups<'py>,
-    negbin: Vec<bool>,
-    task: TaskArgument,
-    critical: (f64, Vec<f64>),
-    key: [u8; 32],
-    replicates: u64,
-    part_size: u64,
-    parts: (u64, u64),
+struct Critical {
+    reach: f64,
+    coefficients: Vec<f64>,
 }
 
 #[derive(FromPyObject)]
-enum TaskArgument {
-    Power {
-        method: String,
-        pair: Pair,
-        estimators: [String; 2],
-        side: f64,
-    },
-    Estimates {
-        method: String,
-        moments: Vec<Pair>,
-        likelihood: Vec<Pair>,
-        rule: Option<EmArgument>,
-        keep_rows: bool,
-    },
+pub struct Study<'py> {
+    groups: Vec<Group<'py>>,
+    questions: Vec<Question>,
+    task: Task,
+    critical: Critical,
+    parts: Parts,
 }
 
-impl TaskArgument {
-    fn read(self, layout: &Layout, groups: &[Group], critical: Critical) -> Result<Task> {
-        match self {
-            Self::Power { method, pair, estimators, side } => {
-                let test = match method.as_str() {
-                    "homogeneity" => Test::Homogeneity,
-                    "likelihood-ratio" => Test::LikelihoodRatio(layout.quantity(pair)?),
-                    name => Test::Moments(
-                        layout.contrast(layout.quantity(pair)?)?,
-                        arguments::method(name, &estimators)?,
-                    ),
-                };
-                Ok(Task::Power(Power { test, side, critical }))
-            }
-            Self::Estimates { method, moments, likelihood, rule, keep_rows } => {
-                let prevalence: Vec<f64> = groups.iter().map(|group| group.prevalence).collect();
-                let truth = |pair| {
-                    layout.quantity(pair).map(|quantity| (quantity, quantity.at(&prevalence)))
-                };
-                let moments = moments.into_iter().map(|pair| {
-                    let (quantity, truth) = truth(pair)?;
-                    Ok((layout.contrast(quantity)?, truth))
-                });
-                let likelihood = likelihood.into_iter().map(truth);
-                let rule = rule.map(|rule| arguments::em_rule(layout, rule)).transpose()?;
-                Ok(Task::Estimates(Estimates {
-                    moments: moments.collect::<Result<_>>()?,
-                    method: arguments::method(&method, &Default::default())?,
-                    critical,
-                    likelihood: likelihood.collect::<Result<_>>()?,
-                    algorithm: rule.map_or(Algorithm::Global, Algorithm::Em),
-                    keep_rows,
-                }))
-            }
+impl Study<'_> {
+    fn read(self) -> Result<simulation::Study> {
+        let critical = simulation::Critical::new(self.critical.reach, self.critical.coefficients);
+        simulation::Study::new(
+            groups(&self.groups)?,
+            self.questions,
+            self.task,
+            critical,
+            self.parts,
+        )
+    }
+}
+
+/// A study's tallies together. The lists have a count for each estimate.
+#[derive(IntoPyObject)]
+pub struct Outcome<'py> {
+    rejected: u64,
+    undefined: u64,
+    covered: Vec<u64>,
+    no_interval: Vec<u64>,
+    at_boundary: Vec<u64>,
+    not_converged: Vec<u64>,
+    /// By part, estimate and power. The caller adds the parts, so that the order is always the same.
+    errors: NewReals<'py>,
+    rows: NewReals<'py>,
+}
+
+impl<'py> Outcome<'py> {
+    fn new(py: Python<'py>, parts: Vec<Tally>) -> Self {
+        let width = parts.first().map_or(0, |part| part.accuracy.len());
+        let counts = |count: fn(&Accuracy) -> u64| {
+            let total = |index: usize| parts.iter().map(|part| count(&part.accuracy[index])).sum();
+            (0..width).map(total).collect()
+        };
+        let errors = parts.iter().flat_map(|part| &part.accuracy).flat_map(|sums| sums.errors);
+        let rows: Vec<&[f64]> = parts.iter().map(|part| &part.rows[..]).collect();
+        Self {
+            rejected: parts.iter().map(|part| part.rejected).sum(),
+            undefined: parts.iter().map(|part| part.undefined).sum(),
+            covered: counts(|sums| sums.covered),
+            no_interval: counts(|sums| sums.undefined),
+            at_boundary: counts(|sums| sums.at_boundary),
+            not_converged: counts(|sums| sums.not_converged),
+            errors: PyArray1::from_iter(py, errors),
+            rows: rows.concat().into_pyarray(py),
         }
     }
 }
 
-impl StudyArgument<'_> {
-    fn read(self) -> Result<Study> {
-        let Self { key, replicates, part_size, parts: (first, last), .. } = self;
-        let (layout, groups) = (arguments::layout(self.layout)?, groups(&self.groups)?);
-        require(groups.len() == layout.groups(), "number of groups")?;
-        require(part_size > 0 && last <= replicates.div_ceil(part_size).min(MOST_PARTS), "parts")?;
-        let families = arguments::families(&layout, &self.negbin)?;
-        let task =
-            self.task.read(&layout, &groups, Critical::new(self.critical.0, self.critical.1))?;
-        Ok(Study { layout, groups, families, task, key, replicates, part_size, parts: first..last })
-    }
-}
-
-type Reals<'py> = Bound<'py, PyArray1<f64>>;
-
-/// For each study, its parts' sums and its rows, both flattened.
 #[pyfunction]
 pub fn simulate<'py>(
     py: Python<'py>,
-    studies: Vec<StudyArgument>,
+    studies: Vec<Study>,
     workers: usize,
     progress: Option<Py<PyAny>>,
-) -> PyResult<Vec<(Reals<'py>, Reals<'py>)>> {
-    let studies = studies.into_iter().map(StudyArgument::read).collect::<Result<Vec<_>>>()?;
+) -> PyResult<Vec<Outcome<'py>>> {
+    let studies = studies.into_iter().map(Study::read).collect::<Result<Vec<_>>>()?;
     let poll = |done: u64| {
         Python::attach(|py| {
             py.check_signals()?;
@@ -171,10 +136,5 @@ pub fn simulate<'py>(
         })
     };
     let tallies = py.detach(|| simulation::run(&studies, workers, poll))?;
-    let flatten = |parts: Vec<simulation::Tally>| {
-        let (sums, rows): (Vec<_>, Vec<_>) =
-            parts.into_iter().map(|tally| (tally.sums, tally.rows)).unzip();
-        (sums.concat().into_pyarray(py), rows.concat().into_pyarray(py))
-    };
-    Ok(tallies.into_iter().map(flatten).collect())
+    Ok(tallies.into_iter().map(|parts| Outcome::new(py, parts)).collect())
 }

@@ -3,7 +3,7 @@
 use super::climb::{TOLERANCE, climb};
 use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, NegativeBinomial};
 use crate::lanes::*;
-use crate::statistics::Surveys;
+use crate::table::Surveys;
 use crate::table::Tables;
 
 /// Far beyond any fit: one answer of 100,000 among a billion zeros gives 1.4e10.

@@ -5,21 +5,30 @@
 
 use super::Parameters;
 use super::dispersion::{climb_dispersion, dispersion_of};
-use crate::answers::{AnswerModel, Family, LEAST_MEAN, lift, with_model};
+use super::{Likelihood, Question};
+use crate::answers::{AnswerModel, LEAST_MEAN, lift, with_model};
+use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::layout::{Layout, Question};
 use crate::table::{Table, cell};
 
 /// The starting mean is at least this, because EM cannot leave a mean of zero.
 const LEAST_START: f64 = 1e-3;
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct EmRule {
     /// Each population's starting prevalence. The mean starts at what these leave of the answers.
     pub start: Vec<f64>,
     /// EM stops when no parameter moves by this much.
     pub tolerance: f64,
     pub max_iterations: u64,
+}
+
+impl EmRule {
+    pub fn check(&self, likelihood: &Likelihood) -> Result<()> {
+        let possible = self.start.iter().all(|start| (0.0..=1.0).contains(start));
+        require(self.start.len() == likelihood.populations && possible, "start")
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -34,18 +43,17 @@ pub struct EmFit {
 /// `proceed` is false; it is asked often.
 pub fn em<S: Simd>(
     simd: S,
-    (layout, families): (&Layout, &[Family]),
+    likelihood: &Likelihood,
     rule: &EmRule,
     surveys: usize,
     load: &mut dyn FnMut(usize, &Question, &mut [Table]),
     proceed: &mut dyn FnMut() -> bool,
 ) -> Option<Vec<EmFit>> {
     let blank =
-        EmFit { parameters: Parameters::filled(layout, 0.0), iterations: 0, converged: true };
+        EmFit { parameters: Parameters::filled(likelihood, 0.0), iterations: 0, converged: true };
     let mut fits = vec![blank; surveys];
-    for (index, &family) in families.iter().enumerate() {
-        let question = (layout, index);
-        with_model!(family, Model => run::<S, Model<S>>(simd, question, rule, &mut fits, load, proceed))?;
+    for (index, question) in likelihood.questions.iter().enumerate() {
+        with_model!(question.family, Model => run::<S, Model<S>>(simd, likelihood, index, rule, &mut fits, load, proceed))?;
     }
     Some(fits)
 }
@@ -180,13 +188,14 @@ fn replace_lane<S: Simd>(
 #[simd]
 fn run<S: Simd, M: AnswerModel<S>>(
     simd: S,
-    (layout, index): (&Layout, usize),
+    likelihood: &Likelihood,
+    index: usize,
     rule: &EmRule,
     fits: &mut [EmFit],
     load: &mut dyn FnMut(usize, &Question, &mut [Table]),
     proceed: &mut dyn FnMut() -> bool,
 ) -> Option<()> {
-    let question = &layout.questions[index];
+    let question = &likelihood.questions[index];
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     let mut state = State {
         treatment: vec![
@@ -200,7 +209,7 @@ fn run<S: Simd, M: AnswerModel<S>>(
         mean: one,
         dispersion: zero,
     };
-    let mut tables = vec![Table::default(); layout.groups()];
+    let mut tables = vec![Table::default(); likelihood.groups()];
     let mut waiting = 0..fits.len();
     let mut running = [None; LANES];
     let mut steps = zero;

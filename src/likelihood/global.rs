@@ -5,10 +5,9 @@ use super::profile::{Profile, Unknown, Workspace};
 use super::ridges::{Across, maximise};
 use super::scan::Peaks;
 use super::value::question_loglik;
-use crate::answers::Family;
+use super::{Likelihood, Quantity};
 use crate::lanes::*;
-use crate::layout::{Layout, Quantity};
-use crate::statistics::Surveys;
+use crate::table::Surveys;
 use crate::table::Tables;
 
 /// A held prevalence stops this short of one, where an answer of zero would be impossible.
@@ -24,8 +23,7 @@ pub struct Maximum<S: Simd> {
 /// Fits one batch of surveys after another.
 pub struct Fitter<'a, S: Simd> {
     simd: S,
-    layout: &'a Layout,
-    families: &'a [Family],
+    likelihood: &'a Likelihood,
     tables: Vec<Tables<S>>,
     workspaces: [Workspace<S>; 2],
     peaks: Peaks<S>,
@@ -33,17 +31,15 @@ pub struct Fitter<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Fitter<'a, S> {
-    /// `families` has one entry for each question.
     #[inline(always)]
-    pub fn new(simd: S, layout: &'a Layout, families: &'a [Family]) -> Self {
+    pub fn new(simd: S, likelihood: &'a Likelihood) -> Self {
         Self {
             simd,
-            layout,
-            families,
-            tables: vec![Tables::new(simd); layout.groups()],
+            likelihood,
+            tables: vec![Tables::new(simd); likelihood.groups()],
             workspaces: [Workspace::new(simd), Workspace::new(simd)],
             peaks: Peaks::default(),
-            parameters: Parameters::filled(layout, splat(simd, 0.0)),
+            parameters: Parameters::filled(likelihood, splat(simd, 0.0)),
         }
     }
 
@@ -55,7 +51,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         questions: impl Iterator<Item = usize>,
     ) {
         for index in questions {
-            for group in self.layout.questions[index].groups() {
+            for group in self.likelihood.questions[index].groups() {
                 surveys.tables(self.simd, group, &mut self.tables[group]);
             }
             self.fit_question(self.simd, index, None, None);
@@ -69,7 +65,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         surveys: &(impl Surveys<S> + ?Sized),
         quantity: Quantity,
     ) -> Maximum<S> {
-        self.fit(surveys, quantity.questions(self.layout));
+        self.fit(surveys, quantity.questions(self.likelihood));
         Maximum {
             estimate: quantity.at(&self.parameters.prevalence),
             height: self.height(self.simd, quantity),
@@ -84,16 +80,16 @@ impl<'a, S: Simd> Fitter<'a, S> {
         quantity: Quantity,
         best: Maximum<S>,
     ) -> Lanes<S> {
-        let (simd, layout) = (self.simd, self.layout);
+        let (simd, likelihood) = (self.simd, self.likelihood);
         let (question, above) =
-            (layout.question_of[quantity.population], value.max(0.0).min(ALMOST_ONE));
+            (likelihood.question_of[quantity.population], value.max(0.0).min(ALMOST_ONE));
         match quantity.baseline {
             None => self.fit_question(simd, question, Some((quantity.population, above)), None),
             Some(baseline) => {
                 let members =
                     [(quantity.population, above), (baseline, (-value).max(0.0).min(ALMOST_ONE))];
                 let tie = Unknown::new(simd, &self.tables, &members);
-                if layout.question_of[baseline] == question {
+                if likelihood.question_of[baseline] == question {
                     self.fit_question(simd, question, None, Some(tie));
                 } else {
                     self.fit_across(simd, tie);
@@ -108,9 +104,8 @@ impl<'a, S: Simd> Fitter<'a, S> {
     #[simd]
     fn height(&self, simd: S, quantity: Quantity) -> Lanes<S> {
         let mut height = splat(simd, 0.0);
-        for index in quantity.questions(self.layout) {
-            let question = (index, &self.layout.questions[index], self.families[index]);
-            height += question_loglik(simd, question, &self.tables, &self.parameters);
+        for index in quantity.questions(self.likelihood) {
+            height += question_loglik(simd, self.likelihood, index, &self.tables, &self.parameters);
         }
         height
     }
@@ -123,7 +118,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         held: Option<(usize, Lanes<S>)>,
         tie: Option<Unknown<S>>,
     ) {
-        let (question, workspace) = (&self.layout.questions[index], &mut self.workspaces[0]);
+        let (question, workspace) = (&self.likelihood.questions[index], &mut self.workspaces[0]);
         let fixed = tie.iter().flat_map(Unknown::members).chain(&held).map(|member| member.0);
         workspace.unknowns.clear();
         workspace.unknowns.extend(tie);
@@ -132,8 +127,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         {
             workspace.unknowns.push(Unknown::new(simd, &self.tables, &[(group, splat(simd, 0.0))]));
         }
-        let mut profile =
-            Profile::new(simd, workspace, question, &self.tables, self.families[index]);
+        let mut profile = Profile::new(simd, workspace, question, &self.tables);
         profile.held = held;
         maximise(simd, &mut profile, index, &mut self.parameters, &mut self.peaks);
     }
@@ -145,16 +139,51 @@ impl<'a, S: Simd> Fitter<'a, S> {
         let sides = [(first, tie.members()[0]), (second, tie.members()[1])].map(
             #[inline(always)]
             |(workspace, (group, gap))| {
-                let index = self.layout.question_of[group];
+                let index = self.likelihood.question_of[group];
                 workspace.unknowns.clear();
-                let question = &self.layout.questions[index];
-                (
-                    Profile::new(simd, workspace, question, &self.tables, self.families[index]),
-                    index,
-                    gap,
-                )
+                let question = &self.likelihood.questions[index];
+                (Profile::new(simd, workspace, question, &self.tables), index, gap)
             },
         );
         Across { sides, out: &mut self.parameters }.maximise(tie.ceiling, &mut self.peaks);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::super::{Question, loglik};
+    use super::*;
+    use crate::answers::Family;
+    use crate::table::Table;
+
+    #[test]
+    fn the_oldest_and_the_newest_instructions_give_the_same_bits() {
+        // Unoptimised, the vectors of the oldest need more stack than a test has.
+        let thread = std::thread::Builder::new().stack_size(1 << 26).spawn(compare_instructions);
+        thread.unwrap().join().unwrap();
+    }
+
+    fn compare_instructions() {
+        for seed in 1..40 {
+            let table = |shift: u32| {
+                let count =
+                    |k: u32| f64::from((seed * (k + shift) * 7919 + shift) % 23 / (k + 1) + 1);
+                Table::from_frequencies((0..9).map(count))
+            };
+            let (tables, family) = ([table(1), table(2)], Family::NegativeBinomial);
+            let question = Question { treatment: vec![0, 1], control: None, family };
+            let likelihood = Likelihood::new(vec![question], 2).unwrap();
+            let [oldest, newest] = [Level::baseline(), Level::new()].map(|level| {
+                dispatch!(level, simd => {
+                    let mut fitter = Fitter::new(simd, &likelihood);
+                    fitter.fit(&tables[..], 0..1);
+                    let found = fitter.parameters.map(|lanes| lanes[0]);
+                    (loglik(simd, &likelihood, &tables, &found), found.prevalence, found.dispersion)
+                })
+            });
+            assert_eq!(oldest, newest);
+        }
     }
 }

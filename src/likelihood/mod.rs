@@ -5,24 +5,16 @@ mod dispersion;
 mod em;
 mod global;
 mod profile;
+mod questions;
 mod ridges;
 mod scan;
 mod value;
 
 pub use dispersion::fit_dispersion;
-pub use em::{EmRule, em};
+pub use em::{EmFit, EmRule, em};
 pub use global::Fitter;
+pub use questions::{Likelihood, Quantity, Question};
 pub use value::loglik;
-
-use crate::layout::Layout;
-
-/// How a neutral question is estimated from a control group alone.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum NeutralEstimator {
-    Poisson,
-    Moments,
-    MaximumLikelihood,
-}
 
 /// A prevalence for each population; a mean and a dispersion for each question.
 #[derive(Clone, Debug)]
@@ -33,10 +25,10 @@ pub struct Parameters<T = f64> {
 }
 
 impl<T: Copy> Parameters<T> {
-    pub fn filled(layout: &Layout, value: T) -> Self {
-        let questions = vec![value; layout.questions.len()];
+    pub fn filled(likelihood: &Likelihood, value: T) -> Self {
+        let questions = vec![value; likelihood.questions.len()];
         Self {
-            prevalence: vec![value; layout.populations],
+            prevalence: vec![value; likelihood.populations],
             mean: questions.clone(),
             dispersion: questions,
         }

@@ -4,6 +4,7 @@
 //! given the mean the dispersion is well determined. All that is hard lies along the mean.
 
 use super::Parameters;
+use super::Question;
 use super::climb::{TOLERANCE, climb};
 use super::dispersion::{MOST_DISPERSION, dispersion_of};
 use super::value::{Pooled, lifted};
@@ -11,7 +12,6 @@ use crate::answers::{
     AnswerModel, DISPERSION, Family, LEAST_MEAN, Local, MEAN, Mixture, PREVALENCE, with_model,
 };
 use crate::lanes::*;
-use crate::layout::Question;
 use crate::table::Tables;
 
 /// The inner climbs' finest tolerance.
@@ -100,10 +100,9 @@ impl<'a, S: Simd> Profile<'a, S> {
         workspace: &'a mut Workspace<S>,
         question: &'a Question,
         tables: &'a [Tables<S>],
-        family: Family,
     ) -> Self {
         let Workspace { unknowns, pooled } = workspace;
-        pooled.gather(simd, question, tables, family);
+        pooled.gather(simd, question, tables);
         let mut least = pooled.total;
         for &group in &question.treatment {
             least -= tables[group].size - tables[group].zeros;
@@ -113,7 +112,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         let (mean, dispersion) = (splat(simd, f64::INFINITY), splat(simd, 0.0));
         Self {
             question,
-            family,
+            family: question.family,
             tables,
             pooled,
             unknowns,

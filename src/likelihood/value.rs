@@ -1,11 +1,11 @@
 //! The value of the log-likelihood. Searches run on derivatives, and need it only to pick a peak.
 
 use super::Parameters;
-use crate::answers::{AnswerModel, Family, LEAST_MEAN, lift, with_model};
+use super::{Likelihood, Question};
+use crate::answers::{AnswerModel, LEAST_MEAN, lift, with_model};
 use crate::elementary::ln;
 use crate::lanes::*;
-use crate::layout::{Layout, Question};
-use crate::statistics::Surveys;
+use crate::table::Surveys;
 use crate::table::{Table, Tables};
 
 /// All answers to one question, in eight surveys.
@@ -29,7 +29,7 @@ impl<S: Simd> Pooled<S> {
     }
 
     #[inline(always)]
-    pub fn gather(&mut self, simd: S, question: &Question, tables: &[Tables<S>], family: Family) {
+    pub fn gather(&mut self, simd: S, question: &Question, tables: &[Tables<S>]) {
         let zero = splat(simd, 0.0);
         (self.size, self.total, self.variance) = (0.0, zero, zero);
         self.exceeding.clear();
@@ -37,7 +37,7 @@ impl<S: Simd> Pooled<S> {
             self.size += tables[group].size;
             self.total += tables[group].total;
         }
-        if family.is_dispersed() {
+        if question.family.is_dispersed() {
             let mean = self.total / self.size;
             for table in question.groups().map(|group| &tables[group]) {
                 table.add_to(&mut self.exceeding);
@@ -78,17 +78,18 @@ pub fn lifted<S: Simd>(
     sum
 }
 
-/// The log-likelihood of one question, given with its index and family, without the factorials.
+/// The log-likelihood of one question, without the factorials.
 #[inline(always)]
 pub fn question_loglik<S: Simd>(
     simd: S,
-    (index, question, family): (usize, &Question, Family),
+    likelihood: &Likelihood,
+    index: usize,
     tables: &[Tables<S>],
     at: &Parameters<Lanes<S>>,
 ) -> Lanes<S> {
-    let mut pooled = Pooled::new(simd);
-    pooled.gather(simd, question, tables, family);
-    with_model!(family, Model => {
+    let (question, mut pooled) = (&likelihood.questions[index], Pooled::new(simd));
+    pooled.gather(simd, question, tables);
+    with_model!(question.family, Model => {
         let model = Model::new(at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
         let mut sum = pooled.loglik(&model);
         for &group in &question.treatment {
@@ -100,20 +101,14 @@ pub fn question_loglik<S: Simd>(
 
 /// The log-likelihood of one survey, constants included.
 #[simd]
-pub fn loglik<S: Simd>(
-    simd: S,
-    layout: &Layout,
-    families: &[Family],
-    survey: &[Table],
-    at: &Parameters,
-) -> f64 {
+pub fn loglik<S: Simd>(simd: S, likelihood: &Likelihood, survey: &[Table], at: &Parameters) -> f64 {
     let mut tables = vec![Tables::new(simd); survey.len()];
     for (group, tables) in tables.iter_mut().enumerate() {
         survey.tables(simd, group, tables);
     }
     let (at, mut sum) = (at.map(|value| splat(simd, value)), 0.0);
-    for (index, question) in layout.questions.iter().enumerate() {
-        sum += question_loglik(simd, (index, question, families[index]), &tables, &at)[0];
+    for index in 0..likelihood.questions.len() {
+        sum += question_loglik(simd, likelihood, index, &tables, &at)[0];
     }
     sum - survey
         .iter()

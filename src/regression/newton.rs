@@ -3,30 +3,25 @@
 use nalgebra::DVector;
 
 use super::objective::{Data, Evaluation};
-use crate::answers::DISPERSION;
+use crate::answers::{DISPERSION, PREVALENCE};
+use crate::error::{Poll, Result};
 use crate::lanes::*;
 
 /// It has converged when a full step would gain less than this.
 const TOLERANCE: f64 = 1e-10;
 /// A step this short is taken without a look at where it lands: the error left is its square.
 const LAST_STEP: f64 = 1e-4;
-/// The columns are standardised, so a longer step than this is a leap in the dark.
+/// The columns are standardised, so a longer step than this is a leap in the dark. Only a
+/// prevalence that is already steep, and may be on its way to separation, takes longer ones.
 const LONGEST_STEP: f64 = 2.0;
 
 pub struct Maximum {
     pub theta: Vec<f64>,
     pub at: Evaluation,
-    pub iterations: usize,
     pub converged: bool,
 }
 
-/// `poll` is called before each evaluation, and its error stops the search.
-pub fn maximise<E>(
-    data: &Data,
-    start: Vec<f64>,
-    most_steps: usize,
-    mut poll: impl FnMut() -> Result<(), E>,
-) -> Result<Maximum, E> {
+pub fn maximise(data: &Data, start: Vec<f64>, most_steps: usize, poll: Poll) -> Result<Maximum> {
     let mut evaluate =
         |theta: &[f64]| poll().map(|()| with_simd!(simd => data.evaluate(simd, theta, None)));
     let (mut at, mut theta) = (evaluate(&start)?, start);
@@ -48,8 +43,12 @@ pub fn maximise<E>(
             (theta, at.value) = (stepped(1.0), at.value + gain / 2.0);
             break true;
         }
-        let relative = |i: usize| {
-            step[i].abs() / if data.span(DISPERSION).contains(&i) { 1.0 + theta[i] } else { 1.0 }
+        let steepness =
+            theta[data.span(PREVALENCE)].iter().fold(0.0, |most: f64, x| most.max(x.abs()));
+        let relative = |i: usize| match i {
+            _ if data.span(DISPERSION).contains(&i) => step[i].abs() / (1.0 + theta[i]),
+            _ if data.span(PREVALENCE).contains(&i) => step[i].abs() / (steepness / 4.0).max(1.0),
+            _ => step[i].abs(),
         };
         let mut length =
             (LONGEST_STEP / (0..theta.len()).map(relative).fold(0.0, f64::max)).min(1.0);
@@ -66,7 +65,7 @@ pub fn maximise<E>(
             }
         };
     };
-    Ok(Maximum { theta, at, iterations, converged })
+    Ok(Maximum { theta, at, converged })
 }
 
 /// The step, and whether it had to be damped.

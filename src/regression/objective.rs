@@ -2,21 +2,19 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::solution::{mean_of, prevalence_of};
 use crate::answers::{
-    AnswerModel, DISPERSION, Local, MEAN, Mixture, NegativeBinomial, PREVALENCE, Poisson, lift,
+    AnswerModel, DISPERSION, Family, Local, MEAN, Mixture, PREVALENCE, Poisson, lift, with_model,
 };
-use crate::elementary::{exp, ln};
+use crate::elementary::ln;
 use crate::lanes::*;
 
 /// Rows go in blocks of this many vectors, so that the Hessian's products run in cache.
-const BLOCK: usize = 16;
-/// Predictors are cut here, beyond which nothing changes but for overflow.
-const MOST_PREDICTOR: f64 = 35.0;
+pub const BLOCK: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Criterion {
-    Poisson,
-    NegativeBinomial,
+    Likelihood(Family),
     /// The prevalence alone, fitted to answers from which the neutral mean was taken.
     LeastSquares,
 }
@@ -27,9 +25,12 @@ pub struct Data<'a> {
     /// 1 for the treated, 0 for the others.
     pub treated: &'a [f64],
     pub weights: &'a [f64],
-    /// The columns behind the mean, the dispersion and the prevalence. The dispersion's are
-    /// indicators, one of which is set in each row.
-    pub columns: [Vec<&'a [f64]>; 3],
+    /// The columns behind the mean, the dispersion and the prevalence, whose coefficients come in
+    /// this order. The dispersion's are indicators, one of which is set in each row.
+    pub columns: [&'a [Vec<f64>]; 3],
+    /// For a likelihood: one more than the largest answer, and Σ weight × log answer!.
+    length: usize,
+    factorials: f64,
 }
 
 pub struct Evaluation {
@@ -47,51 +48,93 @@ struct Rows<S: Simd> {
 
 type Block<S> = [Lanes<S>; BLOCK];
 
-/// For each dispersion and answer: Σ log(1 + step × φ) − log k!, and two derivatives.
+/// For each dispersion and answer: the sum of the steps' terms, and two derivatives.
 type Steps = Vec<Vec<[f64; 3]>>;
 
-impl Data<'_> {
+impl<'a> Data<'a> {
+    pub fn new(
+        criterion: Criterion,
+        answers: &'a [f64],
+        treated: &'a [f64],
+        weights: &'a [f64],
+        columns: [&'a [Vec<f64>]; 3],
+    ) -> Self {
+        let mut totals = Vec::new();
+        if criterion != Criterion::LeastSquares {
+            for (&answer, weight) in answers.iter().zip(weights) {
+                totals.resize(totals.len().max(answer as usize + 1), 0.0);
+                totals[answer as usize] += weight;
+            }
+        }
+        let factorials =
+            (1..).zip(&totals).map(|(next, total)| total * libm::lgamma(f64::from(next))).sum();
+        Self { criterion, answers, treated, weights, columns, length: totals.len(), factorials }
+    }
+
     pub fn width(&self) -> usize {
-        self.columns.iter().map(Vec::len).sum()
+        self.columns.iter().map(|columns| columns.len()).sum()
     }
 
     /// The range of the coefficients behind one predictor.
     pub fn span(&self, axis: usize) -> std::ops::Range<usize> {
-        let start = self.columns[..axis].iter().map(Vec::len).sum();
+        let start = self.columns[..axis].iter().map(|columns| columns.len()).sum();
         start..start + self.columns[axis].len()
     }
 
+    /// For the answers below `length`.
     #[inline(always)]
-    fn steps<S: Simd>(&self, simd: S, theta: &[f64]) -> Steps {
-        let dispersions = match self.criterion {
-            Criterion::LeastSquares => &[],
-            Criterion::Poisson => &[0.0][..],
-            Criterion::NegativeBinomial => &theta[self.span(DISPERSION)],
-        };
-        let largest = self.answers.iter().fold(0.0, |largest: f64, &answer| largest.max(answer));
-        let mut tables = Vec::new();
+    pub fn steps<S: Simd, M: AnswerModel<S>>(
+        &self,
+        simd: S,
+        dispersions: &[f64],
+        length: usize,
+    ) -> Steps {
+        let (one, mut tables) = (splat(simd, 1.0), Vec::new());
         for &dispersion in dispersions {
-            let neutral = NegativeBinomial::new(splat(simd, 1.0), splat(simd, dispersion));
-            let (mut local, mut table) = (Local::zero(simd), Vec::new());
-            let mut steps = 0.0;
-            for answer in (0..=largest as usize).map(|answer| answer as f64) {
-                let value = steps - libm::lgamma(answer + 1.0);
-                steps += neutral.step(splat(simd, answer))[0];
+            let model = M::new(one, splat(simd, dispersion));
+            let (mut value, mut local, mut table) = (0.0, Local::zero(simd), Vec::new());
+            for step in 0..length {
                 table.push([
                     value,
                     local.gradient[DISPERSION][0],
                     local.second(DISPERSION, DISPERSION)[0],
                 ]);
-                neutral.add_step(&mut local, splat(simd, answer), splat(simd, 1.0));
+                value += model.step(splat(simd, step as f64))[0];
+                model.add_step(&mut local, splat(simd, step as f64), one);
             }
             tables.push(table);
         }
         tables
     }
 
+    /// What `steps` holds for the eight rows from `row` on, at these answers.
+    #[inline(always)]
+    pub fn stepped<S: Simd, M: AnswerModel<S>>(
+        &self,
+        steps: &Steps,
+        row: usize,
+        answer: Lanes<S>,
+    ) -> [Lanes<S>; 3] {
+        let (simd, mut own) = (answer.token(), splat(answer.token(), 0.0));
+        if !M::DISPERSED {
+            return [own; 3];
+        }
+        for (index, column) in self.columns[DISPERSION].iter().enumerate().skip(1) {
+            own += load(simd, column, row, 0.0) * index as f64;
+        }
+        let (own, answers) = (own.to_array(), answer.to_array());
+        let found: [[f64; 3]; LANES] =
+            std::array::from_fn(|lane| steps[own[lane] as usize][answers[lane] as usize]);
+        [
+            Lanes::from_fn(simd, |lane| found[lane][0]),
+            Lanes::from_fn(simd, |lane| found[lane][1]),
+            Lanes::from_fn(simd, |lane| found[lane][2]),
+        ]
+    }
+
     /// Copies the block of rows from `start` on into `columns`, and returns its three predictors.
     #[inline(always)]
-    fn predictors<S: Simd>(
+    pub fn predictors<S: Simd>(
         &self,
         simd: S,
         theta: &[f64],
@@ -100,7 +143,7 @@ impl Data<'_> {
     ) -> [Block<S>; 3] {
         let mut predictors = [[splat(simd, 0.0); BLOCK]; 3];
         let mut terms = columns.iter_mut().zip(theta);
-        for (predictor, sources) in predictors.iter_mut().zip(&self.columns) {
+        for (predictor, sources) in predictors.iter_mut().zip(self.columns) {
             for (source, (column, &coefficient)) in sources.iter().zip(&mut terms) {
                 match source.get(start..start + BLOCK * LANES) {
                     Some(whole) => {
@@ -124,15 +167,11 @@ impl Data<'_> {
 
     /// The mean, dispersion and prevalence of the eight rows from `row` on.
     #[inline(always)]
-    fn parameters<S: Simd>(&self, predictors: &[Block<S>; 3], row: usize) -> [Lanes<S>; 3] {
+    pub fn parameters<S: Simd>(&self, predictors: &[Block<S>; 3], row: usize) -> [Lanes<S>; 3] {
         let vector = row / LANES % BLOCK;
         let (mean, prevalence) = (predictors[MEAN][vector], predictors[PREVALENCE][vector]);
-        let odds_against = exp(-prevalence.max(-MOST_PREDICTOR).min(MOST_PREDICTOR));
-        [
-            exp(mean.max(-MOST_PREDICTOR).min(MOST_PREDICTOR)),
-            predictors[DISPERSION][vector],
-            load(mean.token(), self.treated, row, 0.0) / (1.0 + odds_against),
-        ]
+        let treated = load(mean.token(), self.treated, row, 0.0);
+        [mean_of(mean), predictors[DISPERSION][vector], treated * prevalence_of(prevalence)]
     }
 
     #[inline(always)]
@@ -158,24 +197,17 @@ impl Data<'_> {
             mixture.add(answer, one);
             let mut local = neutral.linear_derivatives(one, answer);
             local += mixture.local();
-            let mut own = zero;
-            for (index, column) in self.columns[DISPERSION].iter().enumerate().skip(1) {
-                own += load(simd, column, row, 0.0) * index as f64;
-            }
-            let (own, answers) = (own.to_array(), answer.to_array());
-            let step: [[f64; 3]; LANES] =
-                std::array::from_fn(|lane| steps[own[lane] as usize][answers[lane] as usize]);
-            rows.value = neutral.linear(one, answer)
-                + ln(lift(prevalence, neutral.ratio(answer)))
-                + Lanes::from_fn(simd, |lane| step[lane][0]);
+            let [steps, first, second] = self.stepped::<S, M>(steps, row, answer);
+            rows.value =
+                neutral.linear(one, answer) + ln(lift(prevalence, neutral.ratio(answer))) + steps;
             rows.first = local.gradient;
             for a in 0..3 {
                 for b in 0..=a {
                     rows.second[a][b] = local.second(a, b);
                 }
             }
-            rows.first[DISPERSION] += Lanes::from_fn(simd, |lane| step[lane][1]);
-            rows.second[DISPERSION][DISPERSION] += Lanes::from_fn(simd, |lane| step[lane][2]);
+            rows.first[DISPERSION] += first;
+            rows.second[DISPERSION][DISPERSION] += second;
         }
         // The chain rule, through the logarithm, the identity and the logit.
         let slopes = [mean, one, prevalence * (1.0 - prevalence)];
@@ -192,18 +224,34 @@ impl Data<'_> {
     }
 
     /// Also appends each row's derivatives in the three predictors to `scores`, if given.
-    #[simd]
+    #[inline(always)]
     pub fn evaluate<S: Simd>(
+        &self,
+        simd: S,
+        theta: &[f64],
+        scores: Option<&mut [Vec<f64>; 3]>,
+    ) -> Evaluation {
+        match self.criterion {
+            Criterion::Likelihood(family) => {
+                with_model!(family, Model => self.evaluate_in::<S, Model<S>>(simd, theta, scores))
+            }
+            Criterion::LeastSquares => self.evaluate_in::<S, Poisson<S>>(simd, theta, scores),
+        }
+    }
+
+    #[simd]
+    fn evaluate_in<S: Simd, M: AnswerModel<S>>(
         &self,
         simd: S,
         theta: &[f64],
         mut scores: Option<&mut [Vec<f64>; 3]>,
     ) -> Evaluation {
-        let (steps, width, zero) = (self.steps(simd, theta), self.width(), splat(simd, 0.0));
+        let steps = self.steps::<S, M>(simd, &theta[self.span(DISPERSION)], self.length);
+        let (width, zero) = (self.width(), splat(simd, 0.0));
         let spans = [0, 1, 2].map(|axis| self.span(axis));
         let axes: Vec<usize> = (0..3).flat_map(|axis| self.span(axis).map(move |_| axis)).collect();
         let (mut value, mut gradient, mut hessian) =
-            (0.0, vec![zero; width], vec![zero; width * (width + 1) / 2]);
+            (-self.factorials, vec![zero; width], vec![zero; width * (width + 1) / 2]);
         let mut columns = vec![[zero; BLOCK]; width];
         let (mut first, mut second) = ([[zero; BLOCK]; 3], [[[zero; BLOCK]; 3]; 3]);
         for start in (0..self.answers.len()).step_by(BLOCK * LANES) {
@@ -212,12 +260,7 @@ impl Data<'_> {
             for vector in 0..BLOCK {
                 // Rows past the end have no weight.
                 let row = start + vector * LANES;
-                let rows = match self.criterion {
-                    Criterion::NegativeBinomial => {
-                        self.rows::<S, NegativeBinomial<S>>(simd, &predictors, &steps, row)
-                    }
-                    _ => self.rows::<S, Poisson<S>>(simd, &predictors, &steps, row),
-                };
+                let rows = self.rows::<S, M>(simd, &predictors, &steps, row);
                 block_value += rows.value;
                 for a in 0..3 {
                     first[a][vector] = rows.first[a];
@@ -258,32 +301,6 @@ impl Data<'_> {
             }),
         }
     }
-
-    /// The expected weight of each answer below `length`, in the control and the treatment group.
-    #[simd]
-    pub fn expected<S: Simd>(&self, simd: S, theta: &[f64], length: usize) -> [Vec<f64>; 2] {
-        let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-        let mut sums = vec![[zero; 2]; length];
-        let (mut columns, mut predictors) = (vec![[zero; BLOCK]; self.width()], [[zero; BLOCK]; 3]);
-        for row in (0..self.answers.len()).step_by(LANES) {
-            if row % (BLOCK * LANES) == 0 {
-                predictors = self.predictors(simd, theta, row, &mut columns);
-            }
-            let [mean, dispersion, prevalence] = self.parameters(&predictors, row);
-            let (neutral, treated) =
-                (NegativeBinomial::new(mean, dispersion), load(simd, self.treated, row, 0.0));
-            let mut chance = exp(neutral.linear(one, zero)) * load(simd, self.weights, row, 0.0);
-            for (answer, sums) in sums.iter_mut().enumerate() {
-                let ratio = neutral.ratio(splat(simd, answer as f64));
-                if answer > 0 {
-                    chance /= ratio;
-                }
-                sums[0] += chance * (1.0 - treated);
-                sums[1] += chance * treated * lift(prevalence, ratio);
-            }
-        }
-        [0, 1].map(|arm| sums.iter().map(|sums| sums[arm].iter().sum()).collect())
-    }
 }
 
 /// Four running sums, so that the additions do not wait for each other.
@@ -294,4 +311,40 @@ fn dot<S: Simd>(a: &Block<S>, b: &Block<S>) -> Lanes<S> {
         sums[index % 4] += a[index] * b[index];
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_derivatives_are_those_of_the_value() {
+        let column = |seed: f64| {
+            (0..203).map(|row| libm::sin(seed * f64::from(row * row))).collect::<Vec<_>>()
+        };
+        let answers: Vec<f64> = column(1.0).iter().map(|x| (4.0 * x * x).round()).collect();
+        let treated: Vec<f64> = column(2.0).iter().map(|&x| f64::from(x > 0.0)).collect();
+        let weights: Vec<f64> = column(3.0).iter().map(|x| 1.0 + x).collect();
+        let (z, x) = ([column(4.0), column(5.0)], [column(6.0), column(7.0)]);
+        let own = [treated.clone(), treated.iter().map(|t| 1.0 - t).collect()];
+        let none = &[][..];
+        for (criterion, columns) in [
+            (Criterion::Likelihood(Family::Poisson), [&z[..], none, &x]),
+            (Criterion::Likelihood(Family::NegativeBinomial), [&z[..], &own, &x]),
+            (Criterion::LeastSquares, [none, none, &x]),
+        ] {
+            let data = Data::new(criterion, &answers, &treated, &weights, columns);
+            let at = |j: usize, step: f64| {
+                let mut theta = [0.3, -0.4, 0.7, 0.02, 0.5, -0.6][..data.width()].to_vec();
+                theta[j] += step;
+                with_simd!(simd => data.evaluate(simd, &theta, None))
+            };
+            for j in 0..data.width() {
+                let (here, below, above) = (at(j, 0.0), at(j, -1e-6), at(j, 1e-6));
+                assert!(((above.value - below.value) / 2e-6 - here.gradient[j]).abs() < 1e-5);
+                let slopes = (above.gradient - below.gradient) / 2e-6;
+                assert!((slopes - here.hessian.column(j)).amax() < 1e-5);
+            }
+        }
+    }
 }

@@ -1,11 +1,10 @@
 //! A block of simulated surveys, each group drawn in no more detail than the study needs.
 
 use crate::lanes::*;
-use crate::layout::Contrast;
-use crate::likelihood::NeutralEstimator;
 use crate::sampling::{Group, Stream, SumSampler, TableBlock, TableSampler};
-use crate::statistics::{Method, Surveys};
-use crate::table::{Moments, Table, Tables};
+use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
+use crate::table::{Moments, Surveys, Table, Tables};
+use crate::variance::independent::is_lopsided;
 
 /// The most replicates in a block, and the most numbers that it stores (16 MB).
 const MOST_REPLICATES: usize = 1024;
@@ -14,7 +13,7 @@ const MOST_NUMBERS: usize = 1 << 20;
 const MOST_COLUMNS: f64 = 6e6;
 
 /// In increasing detail: each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     Nothing,
     Mean,
@@ -23,33 +22,26 @@ pub enum Need {
     Table,
 }
 
-/// Raises `needs` to what estimating a contrast takes.
-pub fn require(needs: &mut [Need], groups: &[Group], contrast: Contrast, method: Method) {
-    let mut raise = |group: usize, need| {
-        if needs[group] < need {
-            needs[group] = need;
-        }
-    };
-    let populations = match &contrast {
-        Contrast::Shared(pair) => {
-            return pair.iter().for_each(|&group| raise(group, Need::Variance));
-        }
-        Contrast::Prevalence(arms) => std::slice::from_ref(arms),
-        Contrast::Separate(pair) => pair,
-    };
-    for (index, arms) in populations.iter().enumerate() {
-        let unequal = groups[arms.treatment].size != groups[arms.control].size;
-        let (treatment, control) = match method {
-            Method::Restricted(estimators) if populations.len() == 2 => match estimators[index] {
-                NeutralEstimator::Poisson => (Need::Mean, Need::Mean),
-                NeutralEstimator::Moments => (Need::Mean, Need::Variance),
-                NeutralEstimator::MaximumLikelihood => (Need::Mean, Need::Table),
+/// Raises `needs` to what a test takes. Where the groups leave no skewness, it drops the correction.
+pub fn require(needs: &mut [Need], groups: &[Group], test: &mut MomentTest) {
+    if test.statistic == Statistic::Corrected
+        && !is_lopsided(&test.terms, |cell| groups[cell].size.into())
+    {
+        test.statistic = Statistic::Welch;
+    }
+    for (index, term) in test.terms.iter().enumerate() {
+        let need = match test.statistic {
+            Statistic::Welch | Statistic::Student | Statistic::RestrictedShared => Need::Variance,
+            Statistic::Corrected => Need::ThirdMoment,
+            // The terms are a treatment and a control group of each population.
+            Statistic::Restricted if index % 2 == 0 => Need::Mean,
+            Statistic::Restricted => match test.estimators[index / 2] {
+                NeutralEstimator::Poisson => Need::Mean,
+                NeutralEstimator::Moments => Need::Variance,
+                NeutralEstimator::MaximumLikelihood => Need::Table,
             },
-            Method::Corrected if unequal => (Need::ThirdMoment, Need::ThirdMoment),
-            _ => (Need::Variance, Need::Variance),
         };
-        raise(arms.treatment, treatment);
-        raise(arms.control, control);
+        needs[term.cell] = needs[term.cell].max(need);
     }
 }
 
@@ -212,28 +204,35 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
 mod tests {
     use super::*;
     use crate::answers::Family;
-    use crate::layout::{Layout, Quantity};
-    use crate::likelihood::Fitter;
+    use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
     use crate::sampling::Distribution;
 
     /// Lanes share their control flow, so a survey's fit must not depend on its neighbours.
     #[test]
     fn a_survey_fits_alike_in_a_batch_and_alone() {
         let quantity = Quantity { population: 1, baseline: Some(0) };
-        for (questions, family) in [
-            (vec![0, 0], Family::Poisson),
-            (vec![0, 0, 0], Family::NegativeBinomial),
-            (vec![0, 1, 0, 1], Family::Poisson),
+        let question = |treatment: &[usize], control, family| Question {
+            treatment: treatment.to_vec(),
+            control,
+            family,
+        };
+        for questions in [
+            vec![question(&[0, 1], None, Family::Poisson)],
+            vec![question(&[0, 1], Some(2), Family::NegativeBinomial)],
+            vec![
+                question(&[0], Some(2), Family::Poisson),
+                question(&[1], Some(3), Family::Poisson),
+            ],
         ] {
-            let layout = Layout::new(2, questions).unwrap();
-            let families = vec![family; layout.questions.len()];
+            let cells = questions.iter().flat_map(Question::groups).count();
+            let likelihood = Likelihood::new(questions, cells).unwrap();
             let neutral = Distribution::Count { mean: 1.0, dispersion: 0.1 };
             let groups = [0.2, 0.6, 0.0, 0.0].map(|p| Group::new(neutral.clone(), p, 12).unwrap());
             let samplers = Samplers::new(&groups, &[Need::Table; 4], 203);
             let (mut block, mut tables) = (Block::new(&samplers), vec![Table::default(); 4]);
             with_simd!(simd => {
                 block.draw(simd, &mut Stream::new([1; 32], 0), 203);
-                let (mut fitter, zero) = (Fitter::new(simd, &layout, &families), splat(simd, 0.0));
+                let (mut fitter, zero) = (Fitter::new(simd, &likelihood), splat(simd, 0.0));
                 for batch in block.batches() {
                     let best = fitter.unrestricted(&batch, quantity);
                     let together = fitter.signed_root(zero, quantity, best);

@@ -17,7 +17,7 @@ impl Critical {
         let at_reach: f64 = coefficients.iter().sum();
         let at_zero: f64 =
             coefficients.iter().zip([1.0, -1.0].iter().cycle()).map(|(c, sign)| c * sign).sum();
-        // An F quantile need not be monotone in 1/df, but no polynomial term exceeds one.
+        // No term of the series exceeds its coefficient.
         let wobble: f64 = coefficients.iter().skip(2).map(|c| 2.0 * c.abs()).sum();
         let bounds = (at_zero.min(at_reach) - wobble, at_zero.max(at_reach) + wobble);
         Self { reach, coefficients, bounds }

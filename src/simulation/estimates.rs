@@ -1,43 +1,60 @@
 //! The errors of the moment and maximum likelihood estimates.
-//!
-//! The tally has five sums for each moment estimate and then for each maximum likelihood estimate:
-//! the error, its square, its fourth power, and two counts. For moments these are the intervals
-//! that cover and those that are undefined; for maximum likelihood, the estimates at a boundary
-//! and those that did not converge. A row holds one replicate's estimates, in the same order.
 
 use super::block::{Block, Need, require};
-use super::{Critical, Pulse, Study, Tally};
+use super::{Pulse, Study, Tally};
+use crate::error::Result;
 use crate::lanes::*;
-use crate::layout::{Contrast, Quantity};
-use crate::likelihood::{EmRule, Fitter, at_boundary, em};
-use crate::statistics::{Method, estimate};
+use crate::likelihood::{EmRule, Fitter, Likelihood, Quantity, at_boundary, em};
+use crate::sampling::Group;
+use crate::statistics::MomentTest;
 
-const SUMS: usize = 5;
-
-pub enum Algorithm {
-    Global,
-    Em(EmRule),
-}
-
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct Estimates {
-    /// What is estimated by moments, with its true value.
-    pub moments: Vec<(Contrast, f64)>,
-    pub method: Method,
-    pub critical: Critical,
-    /// What is estimated by maximum likelihood, with its true value.
-    pub likelihood: Vec<(Quantity, f64)>,
-    pub algorithm: Algorithm,
+    /// What is estimated by moments, and what by maximum likelihood. Results come in this order.
+    pub moments: Vec<ByMoments>,
+    pub likelihood: Vec<ByLikelihood>,
+    /// Without a rule for EM, the fits are global.
+    pub rule: Option<EmRule>,
     pub keep_rows: bool,
 }
 
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
+pub struct ByMoments {
+    pub test: MomentTest,
+    pub truth: f64,
+}
+
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
+pub struct ByLikelihood {
+    pub quantity: Quantity,
+    pub truth: f64,
+}
+
+/// Sums over the replicates, for one estimate.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Accuracy {
+    /// The error, its square and its fourth power.
+    pub errors: [f64; 3],
+    /// By moments: the intervals that hold the truth, and those that are undefined.
+    pub covered: u64,
+    pub undefined: u64,
+    /// By maximum likelihood: the estimates at a boundary, and those that did not converge.
+    pub at_boundary: u64,
+    pub not_converged: u64,
+}
+
 impl Estimates {
-    pub fn needs(&self, study: &Study) -> Vec<Need> {
+    /// Checks the estimates against the groups, and says what must be drawn of each.
+    pub fn prepare(&mut self, likelihood: &Likelihood, groups: &[Group]) -> Result<Vec<Need>> {
+        self.likelihood.iter().try_for_each(|target| target.quantity.check(likelihood))?;
+        self.rule.iter().try_for_each(|rule| rule.check(likelihood))?;
         let need = if self.likelihood.is_empty() { Need::Nothing } else { Need::Table };
-        let mut needs = vec![need; study.groups.len()];
-        for &(contrast, _) in &self.moments {
-            require(&mut needs, &study.groups, contrast, self.method);
+        let mut needs = vec![need; groups.len()];
+        for ByMoments { test, .. } in &mut self.moments {
+            test.check(groups.len())?;
+            require(&mut needs, groups, test);
         }
-        needs
+        Ok(needs)
     }
 
     #[simd]
@@ -50,61 +67,63 @@ impl Estimates {
         pulse: Pulse,
     ) -> Option<()> {
         let width = self.moments.len() + self.likelihood.len();
-        tally.sums.resize(SUMS * width, 0.0);
+        tally.accuracy.resize(width, Accuracy::default());
         let first_row = tally.rows.len();
         if self.keep_rows {
             tally.rows.resize(first_row + block.replicates * width, 0.0);
         }
-        let (sums, rows) = (tally.sums.as_chunks_mut::<SUMS>().0, &mut tally.rows[first_row..]);
+        let (accuracy, rows) = (&mut tally.accuracy, &mut tally.rows[first_row..]);
         let mut keep = |replicate: usize, column: usize, value: f64| {
             if let Some(cell) = rows.get_mut(replicate * width + column) {
                 *cell = value;
             }
         };
         let order = Lanes::from_fn(simd, |lane| lane as f64);
-        for (column, &(contrast, truth)) in self.moments.iter().enumerate() {
+        for (column, &ByMoments { ref test, truth }) in self.moments.iter().enumerate() {
             let mut powers = [splat(simd, 0.0); 3];
             let (mut missed, mut undefined) = (0, 0);
             for batch in block.batches() {
-                let estimate = estimate(simd, &batch, contrast, self.method);
+                let estimate = test.estimate(simd, &batch);
                 let in_use = order.simd_lt(batch.count as f64);
                 add_powers(&mut powers, in_use.select(estimate.value - truth, splat(simd, 0.0)));
                 let statistic = estimate.statistic(truth);
                 missed +=
-                    batch.count_of(self.critical.exceeded(statistic.abs(), estimate.inverse_df));
+                    batch.count_of(study.critical.exceeded(statistic.abs(), estimate.inverse_df));
                 undefined += batch.count_of(statistic.is_nan().to_bitmask());
                 if self.keep_rows {
                     (0..batch.count)
                         .for_each(|lane| keep(batch.start + lane, column, estimate.value[lane]));
                 }
             }
-            let covered = block.replicates as u32 - missed - undefined;
-            let totals = powers
-                .iter()
-                .map(|lanes| lanes.iter().sum())
-                .chain([covered, undefined].map(f64::from));
-            sums[column].iter_mut().zip(totals).for_each(|(sum, total)| *sum += total);
+            let sums = &mut accuracy[column];
+            for (sum, lanes) in sums.errors.iter_mut().zip(powers) {
+                *sum += lanes.iter().sum::<f64>();
+            }
+            sums.covered += u64::from(block.replicates as u32 - missed - undefined);
+            sums.undefined += u64::from(undefined);
         }
         if self.likelihood.is_empty() {
             return Some(());
         }
         let mut record = |replicate: usize, prevalence: &[f64], converged: bool| {
-            for (column, (quantity, truth)) in (self.moments.len()..).zip(&self.likelihood) {
-                let (value, sums) = (quantity.at(prevalence), &mut sums[column]);
-                add_powers(sums, value - truth);
+            for (column, ByLikelihood { quantity, truth }) in
+                (self.moments.len()..).zip(&self.likelihood)
+            {
+                let (value, sums) = (quantity.at(prevalence), &mut accuracy[column]);
+                add_powers(&mut sums.errors, value - truth);
                 let stuck = |population: usize| at_boundary(prevalence[population]);
-                sums[3] +=
-                    f64::from(stuck(quantity.population) | quantity.baseline.is_some_and(stuck));
-                sums[4] += f64::from(!converged);
+                sums.at_boundary +=
+                    u64::from(stuck(quantity.population) | quantity.baseline.is_some_and(stuck));
+                sums.not_converged += u64::from(!converged);
                 keep(replicate, column, value);
             }
         };
-        match &self.algorithm {
-            Algorithm::Global => {
-                let mut fitter = Fitter::new(simd, &study.layout, &study.families);
+        match &self.rule {
+            None => {
+                let mut fitter = Fitter::new(simd, &study.likelihood);
                 let mut prevalence = Vec::new();
                 for batch in block.batches() {
-                    for question in 0..study.families.len() {
+                    for question in 0..study.likelihood.questions.len() {
                         pulse(0).then_some(())?;
                         fitter.fit(&batch, question..question + 1);
                     }
@@ -116,10 +135,10 @@ impl Estimates {
                     }
                 }
             }
-            Algorithm::Em(rule) => {
+            Some(rule) => {
                 let fits = em(
                     simd,
-                    (&study.layout, &study.families),
+                    &study.likelihood,
                     rule,
                     block.replicates,
                     &mut |replicate, question, tables| {

@@ -10,40 +10,54 @@ mod power;
 mod threads;
 
 pub use critical::Critical;
-pub use estimates::{Algorithm, Estimates};
+pub use estimates::{Accuracy, Estimates};
 pub use power::{Power, Test};
 pub use threads::{Clock, run};
 
 use std::ops::Range;
 
-use crate::answers::Family;
+use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::layout::Layout;
+use crate::likelihood::{Likelihood, Question};
 use crate::sampling::{Group, Stream};
 use block::{Block, Need, Samplers};
 
+const MOST_PARTS: u64 = 1 << 16;
+
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub enum Task {
     Power(Power),
     Estimates(Estimates),
 }
 
-pub struct Study {
-    pub layout: Layout,
-    pub groups: Vec<Group>,
-    /// The family fitted to each question, where anything is fitted.
-    pub families: Vec<Family>,
-    pub task: Task,
+/// A study's replicates, and the parts of them to run here.
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
+pub struct Parts {
     pub key: [u8; 32],
     pub replicates: u64,
-    pub part_size: u64,
-    /// The parts to run here.
-    pub parts: Range<u64>,
+    pub size: u64,
+    pub first: u64,
+    pub end: u64,
 }
 
-/// What one part found: sums over its replicates and, on request, a row for each replicate.
+pub struct Study {
+    groups: Vec<Group>,
+    likelihood: Likelihood,
+    task: Task,
+    needs: Vec<Need>,
+    critical: Critical,
+    parts: Parts,
+}
+
+/// What one part found.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
-    pub sums: Vec<f64>,
+    /// In a study of power, the replicates in which the test rejected, and was undefined.
+    pub rejected: u64,
+    pub undefined: u64,
+    /// In a study of estimates, one for each.
+    pub accuracy: Vec<Accuracy>,
+    /// On request, every replicate's estimates, one replicate after another.
     pub rows: Vec<f64>,
 }
 
@@ -51,18 +65,37 @@ pub struct Tally {
 pub type Pulse<'a> = &'a mut dyn FnMut(u64) -> bool;
 
 impl Study {
+    pub fn new(
+        groups: Vec<Group>,
+        questions: Vec<Question>,
+        mut task: Task,
+        critical: Critical,
+        parts: Parts,
+    ) -> Result<Self> {
+        let Parts { replicates, size, end, .. } = parts;
+        require(size > 0 && end <= replicates.div_ceil(size).min(MOST_PARTS), "parts")?;
+        let likelihood = Likelihood::new(questions, groups.len())?;
+        let needs = match &mut task {
+            Task::Power(power) => power.prepare(&likelihood, &groups),
+            Task::Estimates(estimates) => estimates.prepare(&likelihood, &groups),
+        }?;
+        require(needs.iter().any(|&need| need > Need::Nothing), "task")?;
+        Ok(Self { groups, likelihood, task, needs, critical, parts })
+    }
+
+    fn parts(&self) -> Range<u64> {
+        self.parts.first..self.parts.end
+    }
+
     fn samplers(&self) -> Samplers {
-        let needs: Vec<Need> = match &self.task {
-            Task::Power(power) => power.needs(self),
-            Task::Estimates(estimates) => estimates.needs(self),
-        };
-        Samplers::new(&self.groups, &needs, self.replicates)
+        Samplers::new(&self.groups, &self.needs, self.parts.replicates)
     }
 
     /// `None` if it was stopped.
     fn run_part(&self, block: &mut Block, part: u64, pulse: Pulse) -> Option<Tally> {
-        let mut stream = Stream::new(self.key, part);
-        let mut left = self.part_size.min(self.replicates - part * self.part_size);
+        let Parts { key, replicates, size, .. } = self.parts;
+        let mut stream = Stream::new(key, part);
+        let mut left = size.min(replicates - part * size);
         let mut tally = Tally::default();
         while left > 0 {
             with_simd!(simd => {

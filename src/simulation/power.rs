@@ -1,38 +1,54 @@
-//! How often a test rejects. The tally is the rejections, then the undefined replicates.
+//! How often a test rejects.
 
 use super::block::{Block, Need, require};
-use super::{Critical, Pulse, Study, Tally};
+use super::{Pulse, Study, Tally};
+use crate::error::Result;
 use crate::lanes::*;
-use crate::layout::{Contrast, Quantity, Question};
-use crate::likelihood::Fitter;
-use crate::statistics::{Method, estimate, homogeneity};
+use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
+use crate::sampling::Group;
+use crate::statistics::MomentTest;
+use crate::variance::homogeneity::Homogeneity;
+use crate::variance::independent::is_lopsided;
 
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub enum Test {
-    Moments(Contrast, Method),
+    Moments(MomentTest),
     LikelihoodRatio(Quantity),
-    Homogeneity,
+    Homogeneity(Homogeneity),
 }
 
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct Power {
     pub test: Test,
     /// 1 or −1 for a one-sided test, 0 for a two-sided one.
     pub side: f64,
-    pub critical: Critical,
 }
 
 impl Power {
-    pub fn needs(&self, study: &Study) -> Vec<Need> {
-        let mut needs = vec![Need::Nothing; study.groups.len()];
-        match self.test {
-            Test::Moments(contrast, method) => require(&mut needs, &study.groups, contrast, method),
+    /// Checks the test against the groups, and says what must be drawn of each.
+    pub fn prepare(&mut self, likelihood: &Likelihood, groups: &[Group]) -> Result<Vec<Need>> {
+        let mut needs = vec![Need::Nothing; groups.len()];
+        match &mut self.test {
+            Test::Moments(test) => {
+                test.check(groups.len())?;
+                require(&mut needs, groups, test);
+            }
             Test::LikelihoodRatio(quantity) => {
+                quantity.check(likelihood)?;
                 let questions =
-                    quantity.questions(&study.layout).map(|index| &study.layout.questions[index]);
+                    quantity.questions(likelihood).map(|index| &likelihood.questions[index]);
                 questions.flat_map(Question::groups).for_each(|group| needs[group] = Need::Table);
             }
-            Test::Homogeneity => needs.fill(Need::Variance),
+            Test::Homogeneity(test) => {
+                test.check(groups.len())?;
+                for terms in &test.levels {
+                    let skewed = is_lopsided(terms, |cell| groups[cell].size.into());
+                    let need = if skewed { Need::ThirdMoment } else { Need::Variance };
+                    terms.iter().for_each(|term| needs[term.cell] = need);
+                }
+            }
         }
-        needs
+        Ok(needs)
     }
 
     #[simd]
@@ -44,33 +60,34 @@ impl Power {
         tally: &mut Tally,
         pulse: Pulse,
     ) -> Option<()> {
-        let (mut rejected, mut undefined) = (0, 0);
-        let mut fitter = None;
+        let (mut rejected, mut undefined, zero) = (0, 0, splat(simd, 0.0));
+        let (mut fitter, mut questions, mut levels) = (None, None, Vec::new());
         for batch in block.batches() {
-            let (statistic, inverse_df) = match self.test {
-                Test::Moments(contrast, method) => {
-                    if method.fits() {
+            let (statistic, inverse_df) = match &self.test {
+                Test::Moments(test) => {
+                    if test.fits() {
                         pulse(0).then_some(())?;
                     }
-                    let estimate = estimate(simd, &batch, contrast, method);
+                    let estimate = test.estimate(simd, &batch);
                     (estimate.statistic(0.0), estimate.inverse_df)
                 }
-                Test::Homogeneity => homogeneity(simd, &batch, &study.layout),
-                Test::LikelihoodRatio(quantity) => {
+                Test::Homogeneity(test) => {
+                    let questions = questions.get_or_insert_with(|| test.questions());
+                    (test.independent(simd, &batch, questions, &mut levels), zero)
+                }
+                &Test::LikelihoodRatio(quantity) => {
                     pulse(0).then_some(())?;
-                    let fitter = fitter
-                        .get_or_insert_with(|| Fitter::new(simd, &study.layout, &study.families));
-                    let (best, zero) = (fitter.unrestricted(&batch, quantity), splat(simd, 0.0));
+                    let fitter = fitter.get_or_insert_with(|| Fitter::new(simd, &study.likelihood));
+                    let best = fitter.unrestricted(&batch, quantity);
                     (fitter.signed_root(zero, quantity, best), zero)
                 }
             };
             let extremity = if self.side == 0.0 { statistic.abs() } else { statistic * self.side };
-            rejected += batch.count_of(self.critical.exceeded(extremity, inverse_df));
+            rejected += batch.count_of(study.critical.exceeded(extremity, inverse_df));
             undefined += batch.count_of(statistic.is_nan().to_bitmask());
         }
-        tally.sums.resize(2, 0.0);
-        tally.sums[0] += f64::from(rejected);
-        tally.sums[1] += f64::from(undefined);
+        tally.rejected += u64::from(rejected);
+        tally.undefined += u64::from(undefined);
         Some(())
     }
 }

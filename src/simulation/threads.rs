@@ -39,7 +39,7 @@ impl Slot<'_> {
         let mut block = Block::new(&samplers);
         for index in std::iter::successors(Some(first), |_| self.claim()) {
             let tally =
-                self.study.run_part(&mut block, self.study.parts.start + index as u64, pulse)?;
+                self.study.run_part(&mut block, self.study.parts().start + index as u64, pulse)?;
             self.tallies[index].get_or_init(|| tally);
         }
         Some(())
@@ -59,7 +59,7 @@ pub fn run<E>(
         study,
         claimed: AtomicU64::new(0),
         samplers: Mutex::default(),
-        tallies: study.parts.clone().map(|_| OnceLock::new()).collect(),
+        tallies: study.parts().map(|_| OnceLock::new()).collect(),
     };
     let slots: Vec<Slot> = studies.iter().map(slot).collect();
     let (started, done, stopped) = (AtomicUsize::new(0), AtomicU64::new(0), AtomicBool::new(false));

@@ -4,6 +4,7 @@ import argparse
 
 import itemcount as ic
 
+from .._names import COMPARING_METHODS
 from . import options as shared
 
 
@@ -13,16 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns.add_argument(
         "--direct", metavar="COL", help="a direct yes-or-no question, to set against the estimate"
     )
-    parser.add_argument(
-        "--shared",
-        action="store_true",
-        help="assume that all populations answer one neutral question alike",
-    )
-    parser.add_argument(
-        "--method",
-        choices=("corrected", "t", "restricted", "likelihood-ratio"),
-        default="corrected",
-    )
+    parser.add_argument("--method", choices=COMPARING_METHODS, default="corrected")
     shared.add_test_arguments(parser)
     parser.add_argument(
         "--report", metavar="FILE.html", help="also write a page with tables, plots and methods"
@@ -31,11 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     shared.check_outputs([options.report], options.file)
-    survey = ic.Survey.from_file(
-        options.file,
-        **shared.file_options(options),
-        **shared.picked(options, "answer direct shared"),
-    )
+    survey = ic.Survey.from_file(options.file, **shared.file_options(options))
     analysis = ic.analyze(
         survey,
         population=options.compare,

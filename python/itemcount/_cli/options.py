@@ -8,8 +8,8 @@ from typing import Any
 
 import itemcount as ic
 
-ALTERNATIVES = ("two-sided", "greater", "less")
-FAMILIES = ("poisson", "negbin")
+from .._names import ALTERNATIVES, ESTIMATORS, SINGLE_CLUSTER
+
 NEUTRAL_HELP = "a neutral question: poisson:MEAN (or just MEAN), or negbin:MEAN,VARIANCE"
 
 
@@ -71,7 +71,32 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
     group.add_argument("--weights", metavar="COL", help="sampling weights")
     group.add_argument("--strata", metavar="COL", help="sampling strata")
     group.add_argument("--cluster", metavar="COL", help="sampling units, numbered within strata")
+    group.add_argument(
+        "--single-cluster",
+        choices=SINGLE_CLUSTER,
+        default="refuse",
+        help="what to do about a stratum with one cluster",
+    )
+    group.add_argument(
+        "--replicate-weights",
+        nargs="+",
+        action="extend",
+        metavar="COL",
+        help="instead of strata and clusters, such as r1,r2,r3 or, in most shells, r{1..80}",
+    )
+    group.add_argument(
+        "--replicate-scale",
+        type=lambda text: one_or_each(numbers(text)),
+        metavar="SCALES",
+        help="the factor of each replicate's squared deviation: one, or one for each",
+    )
+    group.add_argument("--blocks", metavar="COL", help="the groups were assigned within these")
     add_cell_arguments(group)
+    parser.add_argument(
+        "--shared",
+        action="store_true",
+        help="assume that all populations answer one neutral question alike",
+    )
     parser.add_argument(
         "--compare", metavar="LABEL", help="the population to compare (default: the second)"
     )
@@ -94,7 +119,7 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--estimator",
-        choices=("moments", "ml"),
+        choices=ESTIMATORS,
         default="moments",
         help="of r and p, in the restricted test",
     )
@@ -135,8 +160,13 @@ def cell_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def file_options(options: argparse.Namespace) -> dict[str, Any]:
-    names = "treated population control_answer treatment_answer treated_value control_value"
-    return picked(options, f"{names} weights strata cluster") | cell_options(options)
+    """The column options that this command has."""
+    from .._input.roles import Roles
+
+    given = vars(options) | cell_options(options)
+    if options.replicate_weights:
+        given["replicate_weights"] = ",".join(options.replicate_weights).split(",")
+    return {name: given[name] for name in Roles.names() if name in given}
 
 
 def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import itemcount as ic
 
+from .._names import ALTERNATIVES, PLANNED_METHODS
 from . import options as shared
 
 _FIELDWORK = "alpha response_rate design_effect"
@@ -20,10 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--design", choices=("classic", "shared", "compromise"), default="classic")
     shared.add_design_arguments(parser)
-    parser.add_argument(
-        "--method", choices=("corrected", "t", "restricted", "homogeneity"), default="corrected"
-    )
-    parser.add_argument("--alternative", choices=shared.ALTERNATIVES, default="two-sided")
+    parser.add_argument("--method", choices=PLANNED_METHODS, default="corrected")
+    parser.add_argument("--alternative", choices=ALTERNATIVES, default="two-sided")
     targets = parser.add_argument_group("targets (default: a power of 0.8)")
     targets.add_argument("--power", type=float)
     targets.add_argument("--margin", type=float, help="of error, for the difference")
@@ -62,6 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     extras.add_argument("--privacy", action="store_true", help="show what each answer reveals")
     extras.add_argument(
+        "--correlation",
+        type=float,
+        default=0.0,
+        help="for --privacy: between the neutral and the sensitive answer",
+    )
+    extras.add_argument(
         "--candidates",
         action="store_true",
         help=(
@@ -84,7 +89,7 @@ def run(options: argparse.Namespace) -> None:
     options.response_rate = shared.one_or_each(options.response_rate)
     named, notes = shared.neutrals(options)
     candidates = options.candidates or options.privacy_plot
-    questions = [question for _, question in named[: 1 if candidates else None]]
+    questions = [question for _, question in (named[:1] if candidates else named)]
     kind = "shared" if options.design == "shared" else "classic"
     design = shared.design(options, kind, options.prevalence, shared.one_or_each(questions))
     plan = _plan(design, options)
@@ -110,9 +115,9 @@ def run(options: argparse.Namespace) -> None:
             cost=shared.one_or_each(options.cost or [1]),
             **shared.picked(options, f"prevalence_margin neutral_gap alternative {_FIELDWORK}"),
         )
-    if options.privacy:
+    if options.privacy or options.correlation:
         each = [
-            ic.privacy(*pair)
+            ic.privacy(*pair, correlation=options.correlation)
             for pair in zip(design.neutral.values(), design.prevalence.values(), strict=True)
         ]
         parts["privacy"] = each if options.json else list(map(str, each))

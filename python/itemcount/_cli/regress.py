@@ -4,17 +4,19 @@ import argparse
 
 import itemcount as ic
 
+from .._names import FAMILY_NAMES, MODELS
 from . import options as shared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    shared.add_file_arguments(parser)
+    columns = shared.add_file_arguments(parser)
+    columns.add_argument("--absorb", metavar="COL", help="fixed effects in the neutral mean")
     parser.add_argument("--formula", required=True, help="such as 'q5 ~ region + age'")
     parser.add_argument(
         "--neutral", metavar="FORMULA", help="the neutral mean's own terms, such as 'age'"
     )
-    parser.add_argument("--model", choices=("linear", "logistic", "ml"), default="linear")
-    parser.add_argument("--family", choices=shared.FAMILIES, help="needed by --model ml")
+    parser.add_argument("--model", choices=MODELS, default="linear")
+    parser.add_argument("--family", choices=FAMILY_NAMES, help="needed by --model ml")
     parser.add_argument(
         "--plot", metavar="FILE", help="also draw the coefficients, as .png, .svg or .pdf"
     )

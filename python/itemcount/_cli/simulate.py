@@ -6,6 +6,7 @@ import sys
 
 import itemcount as ic
 
+from .._names import ALGORITHMS, SIMULATED_METHODS
 from . import options as shared
 
 
@@ -41,13 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method",
         action="append",
-        choices=("corrected", "t", "restricted", "likelihood-ratio", "homogeneity"),
+        choices=SIMULATED_METHODS,
         help="repeatable; default: corrected",
     )
     shared.add_test_arguments(parser)
     parser.add_argument(
         "--algorithm",
-        choices=("global", "em", "none"),
+        choices=(*ALGORITHMS, "none"),
         default="global",
         help="of the fits in --study estimates",
     )

@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any
 
 from .._core import __version__
+from .._model import families
 from .._model.survey import Survey
 from .._output.files import write_whole
 from .._output.page import page
@@ -13,7 +14,7 @@ from .compare import Comparison, plot_differences
 from .diagnose import Diagnosis
 from .direct import DirectGap
 from .estimate import plot_estimates
-from .fit import Fit, family_phrase
+from .fit import Fit
 from .frequencies import frequency_figure
 from .prevalence import Prevalences
 from .profile import plot_profiles
@@ -38,9 +39,9 @@ class Analysis(Result):
 
     def to_html(self) -> str:
         """One self-contained page, with the tables, the plots and a methods paragraph."""
-        *sections, verdicts = self._sections()
-        sections.append([verdicts[0], *map(str, self.diagnostics.checks)])
-        return page("Item count survey", sections, self._figures(), " ".join(self._methods()))
+        return page(
+            "Item count survey", self._sections(), self._figures(), " ".join(self._methods())
+        )
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Writes `to_html` to a file, whole or not at all."""
@@ -55,17 +56,16 @@ class Analysis(Result):
             self.direct,
             self.fit,
         ]
-        checks, failed = self.diagnostics.checks, self.diagnostics.failed
-        tested = sum(check.pvalue is not None for check in checks)
         return [
             self.survey._summary(),
-            ["Frequencies of the answers", self.diagnostics.frequencies],
+            self.diagnostics._frequencies(),
             *(part._findings() for part in parts if part is not None),
-            [f"Diagnostics: {len(failed)} of {tested} failed", *map(str, failed)],
+            self.diagnostics._verdicts(),
         ]
 
     def _summary(self) -> Summary:
-        return [part for section in self._sections() for part in ("", *section)][1:]
+        first, *others = self._sections()
+        return [*first, *(part for section in others for part in ("", *section))]
 
     def _figures(self) -> Iterator[tuple[Any, str]]:
         if self.prevalence:
@@ -80,7 +80,7 @@ class Analysis(Result):
             figure = frequency_figure(self.survey, managed=False)
             yield figure, "Observed frequencies of the answers, unweighted."
         else:
-            figure = frequency_figure(self.survey, self.fit._fitted_groups(), managed=False)
+            figure = frequency_figure(self.survey, self.fit._groups, managed=False)
             yield figure, "Observed and fitted frequencies of the answers."
             labels = self.survey.populations[:MOST_PROFILES]
             profiles = {label: self.fit._profile(label) for label in labels}
@@ -108,16 +108,21 @@ class Analysis(Result):
             )
         if self.pairwise:
             yield "The p-values of all pairs were adjusted by Holm's method."
-        if survey._complex:
-            design = survey._complex.design
+        if sampling := survey._sampling:
             yield (
-                "Standard errors were found by Taylor linearisation, allowing for "
-                f"{' and '.join(design.features)}, on {design.df:,} degrees of freedom."
+                f"Standard errors were found by {sampling.technique}, allowing for "
+                f"{' and '.join(sampling.features)}."
             )
+            if self.comparison is None or self.comparison.method == "corrected":
+                yield (
+                    "Tests and intervals were corrected for few clusters and uneven weights after "
+                    "Bell and McCaffrey, each on its own degrees of freedom."
+                )
         if self.fit:
             yield (
-                f"Maximum likelihood estimates assumed a {family_phrase(self.fit._families)} "
-                "neutral count, and have profile likelihood intervals."
+                f"Maximum likelihood estimates assumed a {families.phrase(self.fit._families)} "
+                "neutral count that is independent of the sensitive answer, and have profile "
+                "likelihood intervals."
             )
         if left_out := sum(entry.rows for entry in survey.left_out):
             yield f"Rows left out, for the reasons given above: {left_out:,}."

@@ -3,24 +3,23 @@
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 from .._checks import choice
-from .._errors import InputError, ModelWarning
+from .._errors import ModelWarning
 from .._labels import spoken
-from .._model.layout import Layout, Pair
 from .._model.neutral import NegativeBinomial
 from .._model.survey import Survey, as_survey
+from .._names import COMPARING_METHODS, Alternative, Estimator, Family, Method
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Alternative, Estimator, Family, Interval, Label, Method, PerPopulation
-from .estimate import Estimate, by_moments, impossible, pvalue_of, side_of
+from .._types import Interval, Label, PerPopulation
+from .estimate import Estimate, by_moments, impossible, inflated, pvalue_of, shown_df, side_of
 from .family import family_test
-from .fit import family_phrase, fit_quietly, misfit
+from .fit import INDEPENDENCE, fit_quietly, misfit
+from .methods import CORRECTED, LIKELIHOOD_RATIO, METHODS, Test
 from .profile import Profile
-
-METHODS = get_args(Method)
 
 
 @frozen
@@ -51,8 +50,14 @@ class Comparison(Result):
         return self._source._interval(confidence_level, side)
 
     @property
+    def inflation(self) -> float:
+        """What the statistic and the interval multiply the standard error by."""
+        return self._source.inflation if isinstance(self._source, Estimate) else 1.0
+
+    @property
     def notes(self) -> tuple[str, ...]:
         notes = [*self._notes, *impossible(self.confidence_interval(), -1, "the difference")]
+        notes += inflated([self.inflation])
         if self._survey.is_shared:
             notes.append(self._assumption())
         return tuple(notes)
@@ -77,6 +82,7 @@ class Comparison(Result):
 
     def _derived(self) -> dict[str, Any]:
         return {
+            "inflation": self.inflation,
             "confidence_interval": self.confidence_interval(),
             "left_out": self._survey.left_out,
             "notes": self.notes,
@@ -89,7 +95,7 @@ class Comparison(Result):
             "standard_error": self.standard_error,
             "95% interval": self.confidence_interval(),
             "z" if self.df == math.inf else "t": self.statistic,
-            **({} if self.df == math.inf else {"df": round(self.df)}),
+            **({} if self.df == math.inf else {"df": shown_df(self.df)}),
             "p-value": self.pvalue,
         }
         return [f"{self._name}: {self.test}{sided}", Table.from_records([row]), *self.notes]
@@ -120,10 +126,12 @@ def compare(
     population, baseline
         The difference is `population` less `baseline`; by default the second less the first.
     method
-        `"t"` is Welch's test in the classic design and Student's in the shared one. The default,
-        `"corrected"`, also corrects Welch's test for the skewness that unequal groups leave.
-        Neither assumes a family, and both honour a sampling design. `"restricted"` is the paper's
-        test (2), (7) or (15). `"likelihood-ratio"` compares maximum likelihood fits.
+        The default, `"corrected"`, is Welch's test, corrected for the skewness that unequal groups
+        leave, and under a sampling design for few clusters and uneven weights. `"t"` is the plain
+        test: Welch's in the classic design, Student's in the shared one, and that of R's `survey`
+        under a sampling design. Neither assumes a family. `"restricted"` is the paper's test (2),
+        (7) or (15). `"likelihood-ratio"` compares maximum likelihood fits, and so assumes that the
+        neutral answer is independent of the sensitive one.
     family
         `"poisson"` or `"negbin"`, or one for each population. The likelihood-ratio test needs it,
         and so does the restricted test in the classic design.
@@ -145,105 +153,57 @@ def compare(
     0.5
     """
     layout = as_survey(survey)._layout
-    pair = two_of(layout, population, baseline)
-    side = side_of(alternative)
-    families = families_for(layout, choice("method", method, METHODS), family, estimator)
+    layout.require_several()
+    test = Test.of(
+        layout,
+        choice("method", method, COMPARING_METHODS),
+        population=population,
+        baseline=baseline,
+        alternative=alternative,
+        family=family,
+        estimator=estimator,
+    )
+    assumed, notes = test.assumed, []
+    if METHODS[method].takes_family:
+        survey._require_simple(f"method={method!r}")
     source: Estimate | Profile
-    if method == "likelihood-ratio":
-        misfits = [(families, fit_quietly(survey, families).goodness_of_fit)]
-        source = Profile(survey, families, pair)
-        difference, roots = source.signed_roots([0.0])
-        low, high = source.between(1, -1)
-        found = Estimate(difference, (high - low) / 2, float(roots[0]), math.inf)
+    if test.procedure is LIKELIHOOD_RATIO:
+        source = Profile(survey, test.families, test.quantity)
+        misfits = misfit(test.families, fit_quietly(survey, test.families).goodness_of_fit)
+        found = source.estimate()
+        notes.append(INDEPENDENCE)
     else:
-        if method == "restricted":
-            survey._require_simple("the restricted test")
-        source = found = by_moments(
-            survey, pair, method, layout.estimators(pair, families, estimator)
-        )
-        trusted = [
-            i for i in pair if i is not None and method == "restricted" and not layout.shared
-        ]
-        misfits = [
-            ([families[i]], family_test(survey._groups[layout.control(i)], "poisson"))
-            for i in trusted
-            if families[i] == "poisson"
-        ]
-    messages = tuple(misfit(names, test) for names, test in misfits if test.rejected)
-    for message in messages:
+        source = found = by_moments(survey, test.by_moments)
+        misfits = []
+        for index, name in assumed.items():
+            control = survey._tables[layout.control(index)]
+            if name == "poisson":
+                misfits += misfit([name], family_test(control, name))
+            elif NegativeBinomial._fitted(control, estimator).at_poisson_limit:
+                notes.append(
+                    f"The control group of {spoken(layout.populations[index])} is not "
+                    "overdispersed, so its negative binomial is at the Poisson limit."
+                )
+    for message in misfits:
         warnings.warn(message, ModelWarning, stacklevel=2)
-    if method == "restricted" and not layout.shared:
-        messages += _at_poisson_limit(survey, pair, families, estimator)
-    if survey._complex:
-        test = "t test with linearised standard errors"
-    else:
-        test = name_of_test(layout, pair, method, families, bool(found.skewness))
     return Comparison(
-        *layout.labels(pair),
-        found.estimate,
-        found.standard_error,
-        found.statistic,
-        found.df,
-        pvalue_of(found.statistic, side, found.df),
-        alternative,
-        method,
-        test,
-        source,
-        survey,
-        messages,
+        *layout.labels(test.quantity),
+        difference=found.estimate,
+        standard_error=found.standard_error,
+        statistic=found.statistic,
+        df=found.df,
+        pvalue=pvalue_of(found.statistic, test.side, found.df),
+        alternative=alternative,
+        method=method,
+        test=_title(test, survey, found),
+        _source=source,
+        _survey=survey,
+        _notes=(*misfits, *notes),
     )
 
 
-def _at_poisson_limit(
-    survey: Survey, pair: Pair, families: list[str], estimator: Estimator
-) -> tuple[str, ...]:
-    return tuple(
-        f"The control group of {spoken(survey.populations[index])} is not overdispersed, so its "
-        "negative binomial is at the Poisson limit."
-        for index in pair
-        if index is not None
-        and families[index] == "negbin"
-        and NegativeBinomial._fitted(
-            survey._groups[survey._layout.control(index)], estimator
-        ).at_poisson_limit
-    )
-
-
-def two_of(layout: Layout, population: Label = None, baseline: Label = None) -> Pair:
-    if len(layout.populations) < 2:
-        raise InputError("there is only one population, so nothing to compare; use prevalence")
-    return layout.pair(population, baseline)
-
-
-def families_for(layout: Layout, method: str, family: Any, estimator: Estimator) -> list[str]:
-    """Each question's family. A method that assumes none gets a placeholder, and refuses one."""
-    choice("estimator", estimator, ("moments", "ml"))
-    if method == "likelihood-ratio" or (method == "restricted" and not layout.shared):
-        return layout.families(family, f"method={method!r}")
-    if family is not None and method != "restricted":
-        raise InputError(
-            f"method={method!r} assumes no family; leave it out, or choose method='restricted' "
-            "or method='likelihood-ratio'"
-        )
-    return layout.families("poisson" if family is None else family, "")
-
-
-def name_of_test(
-    layout: Layout, pair: Pair, method: str, families: Sequence[str], skewed: bool
-) -> str:
-    used = [
-        families[layout.questions[index]] for index in pair[::-1] if index is not None and families
-    ]
-    pooled = layout.shared and pair[1] is not None
-    if method == "homogeneity":
-        return "analysis of variance" if pooled else "Welch's analysis of variance"
-    if method == "likelihood-ratio":
-        return f"likelihood-ratio test, {family_phrase(used)}"
-    if method == "restricted":
-        equation = 15 if "negbin" in used else 2
-        return (
-            "restricted test (7)"
-            if pooled
-            else f"restricted test ({equation}), {family_phrase(used)}"
-        )
-    return "Student's t test" if pooled else "Welch's t test" + ", corrected for skewness" * skewed
+def _title(test: Test, survey: Survey, found: Estimate) -> str:
+    if survey._sampling is None:
+        return test.title(skewed=found.skewness != 0)
+    title = f"t test with standard errors by {survey._sampling.technique}"
+    return f"{title}, corrected for the design" if test.procedure is CORRECTED else title

@@ -1,21 +1,24 @@
 """Checks of what the methods assume, with verdicts in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._errors import InputError
 from .._labels import Labelled, spoken
 from .._model.counts import Counts
+from .._model.families import FAMILIES
 from .._model.survey import Survey, as_survey
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table, cell
+from .._structs import Quantity
 from .._types import Label
 from .design_effect import design_effect
 from .estimate import by_moments, pvalue_of
 from .family import family_test
-from .fit import FAMILY_NAMES, fit_quietly
+from .fit import Fit, fit_quietly
 from .frequencies import frequency_figure, frequency_table
 from .goodness import REJECT_BELOW, GoodnessOfFit
+from .methods import Test
 
 
 class Check(NamedTuple):
@@ -67,30 +70,59 @@ class Diagnosis(Result):
         return {"checks": checks, "frequencies": self.frequencies}
 
     def _summary(self) -> Summary:
-        return ["Diagnostics", self.frequencies, *map(str, self.checks), *self._survey._remarks()]
+        return [*self._frequencies(), *self._verdicts(), *self._survey._remarks()]
+
+    def _frequencies(self) -> Summary:
+        weighting = ", unweighted" if self._survey._sampling else ""
+        return [f"Frequencies of the answers{weighting}", self.frequencies]
+
+    def _verdicts(self) -> Summary:
+        tested = sum(check.pvalue is not None for check in self.checks)
+        if not self.checks:
+            return ["Diagnostics: without a control group, the design effect cannot be tested."]
+        return [f"Diagnostics: {len(self.failed)} of {tested} failed", *map(str, self.checks)]
 
 
 def diagnose(survey: Survey) -> Diagnosis:
-    """Checks which family fits, that treatment adds 0 or 1, and that the estimators agree.
+    """Checks that treatment adds 0 or 1, which family fits, and that the estimators agree.
 
     Only the design effect bears on the default method; the other checks concern the methods that
     assume a family.
     """
-    layout = as_survey(survey)._layout
-    count = len(layout.populations)
-    checks = [_design_effect(survey, index) for index in range(count)] if layout.controlled else []
-    families: list[str | None] = [None]
-    if survey._complex:
-        checks.append(
-            Check("family", None, None, "The tests of a family cannot honour a sampling design.")
+    effects = _design_effects(as_survey(survey))
+    if survey._sampling:
+        untested = Check(
+            "family", None, None, "The tests of a family cannot honour a sampling design."
         )
-    else:
-        found = list(_families(survey))
-        families = [family for family, _ in found]
-        checks += [check for _, check in found]
-        checks += _agreement(survey, [family or "negbin" for family in families])
-    each = families * count if len(families) == 1 else families
-    return Diagnosis(tuple(checks), Labelled(zip(layout.populations, each, strict=True)), survey)
+        return Diagnosis((*effects, untested), _by_population(survey, []), survey)
+    found = [_best_family(survey, question) for question in range(survey._layout.questions)]
+    fitted = fit_quietly(survey, [family or "negbin" for family, _ in found])
+    checks = (*effects, *(check for _, check in found), *_agreement(survey, fitted, effects))
+    return Diagnosis(checks, _by_population(survey, [family for family, _ in found]), survey)
+
+
+def diagnose_assumed(survey: Survey, fitted: Fit | None) -> Diagnosis:
+    """The checks of what an analysis assumes: a family only if one was `fitted`."""
+    effects, questions = _design_effects(survey), range(survey._layout.questions)
+    checks = list(effects)
+    if fitted:
+        checks += [_named_family(survey, index, fitted._families[index]) for index in questions]
+        checks += _agreement(survey, fitted, effects)
+    best = [] if survey._sampling else [_best_family(survey, index)[0] for index in questions]
+    return Diagnosis(tuple(checks), _by_population(survey, best), survey)
+
+
+def _by_population(survey: Survey, families: Sequence[str | None]) -> Labelled[str | None]:
+    question = survey._layout.question
+    labels = enumerate(survey.populations)
+    return Labelled((label, families[question(i)] if families else None) for i, label in labels)
+
+
+def _design_effects(survey: Survey) -> list[Check]:
+    """One for each population, or none without a control group."""
+    if not survey._layout.estimates_prevalences:
+        return []
+    return [_design_effect(survey, index) for index in range(len(survey.populations))]
 
 
 def _design_effect(survey: Survey, index: int) -> Check:
@@ -106,67 +138,92 @@ def _design_effect(survey: Survey, index: int) -> Check:
             "the neutral one, or the groups are swapped or were not randomised. Every estimate for "
             "this population is in doubt."
         )
-    return Check("design effect", survey.populations[index], found and found.pvalue, verdict)
+    pvalue = None if found is None else found.pvalue
+    return Check("design effect", survey.populations[index], pvalue, verdict)
 
 
-def _families(survey: Survey) -> Iterator[tuple[str | None, Check]]:
-    layout = survey._layout
-    if not layout.controlled:
-        tests = {name: fit_quietly(survey, [name]).goodness_of_fit for name in FAMILY_NAMES}
-        yield _family(None, tests, None)
-    for (label, arm), counts in zip(layout.groups, survey._groups, strict=True):
-        if arm == "control":
-            yield _family(label, {name: family_test(counts, name) for name in FAMILY_NAMES}, counts)
+class _Evidence(NamedTuple):
+    """What a question's family is judged by: its control group, or else the whole survey."""
+
+    survey: Survey
+    population: Label
+    control: Counts | None
+
+    @classmethod
+    def of(cls, survey: Survey, question: int) -> "_Evidence":
+        layout, cell = survey._layout, survey._layout.controls.get(question)
+        if cell is None:
+            return cls(survey, None, None)
+        return cls(survey, layout.groups[layout.cells[cell].group][0], survey._tables[cell])
+
+    def test(self, family: str) -> GoodnessOfFit:
+        if self.control is None:
+            return fit_quietly(self.survey, [family]).goodness_of_fit
+        return family_test(self.control, family)
+
+    def check(self, test: GoodnessOfFit, verdict: str) -> Check:
+        if test.pvalue is None:
+            verdict = "There are too few answers to tell which family fits."
+        elif self.control is not None:
+            ratio = self.control.variance / self.control.mean
+            verdict += f" The control group's variance is {ratio:.2f} times its mean."
+        return Check("family", self.population, test.pvalue, verdict)
 
 
-def _family(
-    label: Label, tests: dict[str, GoodnessOfFit], control: Counts | None
-) -> tuple[str | None, Check]:
-    subject = "The control group" if control else "The answers"
-    if tests["poisson"].pvalue is None:
-        return None, Check(
-            "family", label, None, "There are too few answers to tell which family fits."
-        )
-    spread = (
-        f", with a variance {control.variance / control.mean:.2f} times its mean" if control else ""
-    )
-    narrow = control is not None and control.variance < control.mean
-    for name in ["poisson"] if narrow else FAMILY_NAMES:
-        if not tests[name].rejected:
-            other = "" if name == "poisson" else ", but not with the Poisson"
+def _named_family(survey: Survey, question: int, family: str) -> Check:
+    evidence = _Evidence.of(survey, question)
+    test, title = evidence.test(family), FAMILIES[family].title
+    verb = "reject" if test.rejected else "are consistent with"
+    return evidence.check(test, f"The answers {verb} the {title} family.")
+
+
+def _best_family(survey: Survey, question: int) -> tuple[str | None, Check]:
+    """The simplest family that is not rejected, if any."""
+    evidence = _Evidence.of(survey, question)
+    test = evidence.test("poisson")
+    if not test.rejected:
+        check = evidence.check(test, "The answers are consistent with the Poisson family.")
+        return None if test.pvalue is None else "poisson", check
+    if evidence.control is None or evidence.control.variance >= evidence.control.mean:
+        test = evidence.test("negbin")
+        if not test.rejected:
             verdict = (
-                f"{subject}{spread}{',' * bool(spread)} {'is' if control else 'are'} consistent "
-                f"with the {FAMILY_NAMES[name]} family{other}."
+                "The answers are consistent with the negative binomial family, not the Poisson."
             )
-            return name, Check("family", label, tests[name].pvalue, verdict)
+            return "negbin", evidence.check(test, verdict)
     verdict = (
-        f"Neither the Poisson nor the negative binomial family fits {subject.lower()}{spread}. "
-        "Avoid the restricted test and maximum likelihood; the default method is not affected."
+        "Neither the Poisson nor the negative binomial family fits. Avoid the restricted test and "
+        "maximum likelihood; the default method assumes no family."
     )
-    return None, Check("family", label, tests["poisson" if narrow else "negbin"].pvalue, verdict)
+    return None, evidence.check(test, verdict)
 
 
-def _agreement(survey: Survey, families: list[str]) -> Iterator[Check]:
+def _agreement(survey: Survey, fitted: Fit, effects: Sequence[Check]) -> Iterator[Check]:
     """If the family is right, the gap varies less than the moment estimate does (Hausman 1978)."""
     layout, name = survey._layout, "maximum likelihood against moments"
-    fitted = list(fit_quietly(survey, families).prevalence.values())
+    values = list(fitted.prevalence.values())
+    baseline = None if layout.estimates_prevalences else 0
     for index, label in enumerate(layout.populations):
-        if not layout.controlled and index == 0:
+        if index == baseline:
             continue
         try:
-            moments = by_moments(survey, (index, None if layout.controlled else 0), "t")
+            moments = by_moments(survey, Test(layout, "t", Quantity(index, baseline)).by_moments)
         except InputError:
             yield Check(name, label, None, "The answers do not vary.")
             continue
-        value = fitted[index] - (0 if layout.controlled else fitted[0])
+        value, what = values[index], ""
+        if baseline is not None:
+            value -= values[baseline]
+            what = f" for the difference from {spoken(layout.populations[baseline])}"
         gap = (value - moments.estimate) / moments.standard_error
         pvalue = pvalue_of(gap, 0, moments.df)
-        family = FAMILY_NAMES[families[layout.questions[index]]]
-        of = (
-            "" if layout.controlled else f" for the difference from {spoken(layout.populations[0])}"
-        )
+        family = FAMILIES[fitted._families[layout.question(index)]].title
         verdict = (
-            f"The {family} fit gives {value:.3f}{of} and the moments give {moments.estimate:.3f}, "
-            f"{abs(gap):.1f} standard errors apart."
+            f"The {family} fit gives {value:.3f}{what} and the moments give "
+            f"{moments.estimate:.3f}, {abs(gap):.1f} standard errors apart."
         )
-        yield Check(name, label, pvalue, verdict + " Trust the moments." * (pvalue < REJECT_BELOW))
+        if pvalue < REJECT_BELOW and all(effect.passed for effect in effects):
+            verdict += " Trust the moments."
+        elif pvalue < REJECT_BELOW:
+            verdict += " The design-effect check failed too, which puts both in doubt."
+        yield Check(name, label, pvalue, verdict)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._checks import show
+from .._core import Statistic
 from .._errors import InputError
 from .._labels import Labelled
-from .._model.sampling import linearised_means
 from .._model.survey import Survey, as_survey
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._structs import MomentTest, Quantity, Term
 from .._types import Label
 from .estimate import Estimate
 
@@ -64,27 +65,21 @@ def direct_gap(survey: Survey) -> DirectGap:
         raise InputError(
             "the survey has no direct question; name it with Survey.from_frame(..., direct=...)"
         )
-    weights = records.design.weights
-    means, scores = linearised_means(records.answers, records.group, weights)
-    found = []
+    direct, gaps, unanswered = {}, {}, {}
     for index, label in enumerate(layout.populations):
-        signs = np.zeros(len(means))
-        signs[[index, layout.control(index)]] = 1, -1
-        asked = (records.population == index) & ~np.isnan(records.direct)
-        if asked.sum() < 2:
+        everyone = np.flatnonzero(records.population == index)
+        asked = everyone[~np.isnan(records.direct[everyone])]
+        if len(asked) < 2:
             raise InputError(
                 f"fewer than 2 respondents in {show(label)} answered the direct question"
             )
-        share, direct_scores = linearised_means(
-            records.direct[asked], np.zeros(asked.sum(), np.int64), weights[asked]
-        )
-        combined = signs[records.group] * scores
-        combined[asked] -= direct_scores
-        variance = records.design.covariance(combined[:, None])[0, 0]
-        gap = Estimate._of(signs @ means - share[0], variance, records.design.df)
-        found.append((float(share[0]), gap, int((records.population == index).sum() - asked.sum())))
-    direct, gaps, unanswered = (
-        Labelled(zip(layout.populations, column, strict=True))
-        for column in zip(*found, strict=True)
+        # The direct question is one more cell, which both of the population's groups answer.
+        cell = records.sampling.cell(asked, f"the direct question of {show(label)}")
+        share = cell.mean(records.direct[asked])
+        terms = [*layout.contrast(Quantity(index)), Term(len(layout.cells), -1, layout.questions)]
+        found = survey._respondents.estimate(MomentTest(Statistic.Corrected, terms), [share])
+        direct[label], gaps[label] = share.value, Estimate._of(found)
+        unanswered[label] = len(everyone) - len(asked)
+    return DirectGap(
+        Labelled(direct.items()), Labelled(gaps.items()), Labelled(unanswered.items()), survey
     )
-    return DirectGap(direct, gaps, unanswered, survey)

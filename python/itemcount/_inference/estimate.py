@@ -1,26 +1,26 @@
 """An estimate with its standard error, and the p-values and intervals that follow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from scipy import special
 
 from .. import _core
 from .._checks import choice, proportion
 from .._errors import InputError
-from .._model.layout import Pair
 from .._model.survey import Survey
+from .._names import Alternative
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Alternative, Interval, Label
+from .._structs import MomentTest
+from .._types import Interval, Label
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 NO_VARIATION = (
-    "the answers have no variation at all within their groups, so there is no standard error; "
-    "check that the right column was read"
+    "the answers have no variation at all within their groups, or none between their clusters, so "
+    "there is no standard error; check that the right column was read"
 )
 COLUMNS = ("estimate", "standard_error", "95% interval")
 
@@ -59,13 +59,18 @@ class Estimate(Result):
     """The degrees of freedom; infinite for a normal reference."""
     skewness: float = 0.0
     """The skewness that the statistic and the interval are corrected for."""
+    inflation: float = 1.0
+    """What the statistic and the interval multiply the standard error by. Under a sampling design
+    with few clusters or uneven weights, the usual standard error is too small."""
 
     @classmethod
-    def _of(cls, estimate: float, variance: float, df: float) -> "Estimate":
-        if not variance > 1e-28 * max(estimate**2, 1e-200):
+    def _of(cls, found: "_core.Estimated") -> "Estimate":
+        value, variance = found["value"], found["variance"]
+        if not min(variance, found["test_variance"]) > 1e-28 * max(value * value, 1e-200):
             raise InputError(NO_VARIATION)
+        inflation = math.sqrt(found["test_variance"] / variance)
         error = math.sqrt(variance)
-        return cls(float(estimate), error, float(estimate / error), float(df))
+        return cls(value, error, found["statistic"], found["df"], found["skewness"], inflation)
 
     @property
     def pvalue(self) -> float:
@@ -77,7 +82,7 @@ class Estimate(Result):
 
     def _interval(self, confidence_level: float, side: int) -> Interval:
         low, high = (
-            self.estimate - self.standard_error * self._uncorrected(statistic)
+            self.estimate - self.standard_error * self.inflation * self._uncorrected(statistic)
             for statistic in statistic_range(confidence_level, side, self.df)
         )
         return low, high
@@ -86,9 +91,8 @@ class Estimate(Result):
         """The inverse of Hall's cubic."""
         if not self.skewness:
             return statistic
-        return (
-            3 * (math.cbrt(1 + self.skewness * (statistic - self.skewness / 6)) - 1) / self.skewness
-        )
+        root = math.cbrt(1 + self.skewness * (statistic - self.skewness / 6))
+        return 3 * (root - 1) / self.skewness
 
     def _row(self) -> tuple[float, float, Interval]:
         return self.estimate, self.standard_error, self.confidence_interval()
@@ -100,27 +104,41 @@ class Estimate(Result):
         return ["Estimate", Table(COLUMNS, [self._row()])]
 
 
-def by_moments(
-    survey: Survey, pair: Pair, method: str, estimators: tuple[str, str] = ("poisson", "poisson")
-) -> Estimate:
-    """A prevalence or a difference, from the groups' means."""
-    signs = survey._layout.signs(pair)
-    if records := survey._complex:
-        groups, contrast = list(signs), np.array(list(signs.values()))
-        variance = contrast @ records.covariance[np.ix_(groups, groups)] @ contrast
-        return Estimate._of(contrast @ records.means[groups], variance, records.design.df)
-    value, variance, inverse_df, skewness, statistic = _core.estimate(
-        *survey._only(pair), method, estimators
-    )
-    if math.isnan(statistic):
-        if any(survey._groups[group].variance > 0 for group in signs):
-            raise InputError(
-                "the restricted test is undefined for these answers: its variance is not positive, "
-                "because an estimated prevalence lies far outside 0 to 1; use the default method"
-            )
-        raise InputError(NO_VARIATION)
-    df = 1 / inverse_df if inverse_df else math.inf
-    return Estimate(value, math.sqrt(variance), statistic, df, skewness)
+def by_moments(survey: Survey, test: MomentTest) -> Estimate:
+    """A prevalence or a difference, from the cells' means."""
+    found = survey._variance.estimate(test)
+    varied = (survey._tables[term.cell].variance > 0 for term in test.terms)
+    if (
+        test.statistic == _core.Statistic.Restricted
+        and math.isnan(found["statistic"])
+        and any(varied)
+    ):
+        raise InputError(
+            "the restricted test is undefined for these answers: its variance is not positive, "
+            "because an estimated prevalence lies far outside 0 to 1; use the default method"
+        )
+    if found["df"] == 0:
+        raise InputError(
+            "these groups have as many strata as clusters, which leaves method='t' no degrees of "
+            "freedom; use the default method"
+        )
+    return Estimate._of(found)
+
+
+def shown_df(df: float) -> int | str:
+    """Few degrees of freedom deserve a decimal."""
+    return round(df) if df >= 20 else f"{df:.1f}".removesuffix(".0")
+
+
+def inflated(inflations: Iterable[float]) -> list[str]:
+    """Says why an interval is wider than its standard error suggests, where that shows."""
+    most = max(inflations)
+    if most < 1.02:
+        return []
+    return [
+        "Few clusters or a few heavy weights carry an estimate, which leaves the usual standard "
+        f"error too small. Tests and intervals enlarge it, by up to {most - 1:.0%}."
+    ]
 
 
 def impossible(interval: Interval, least: float, what: str) -> list[str]:

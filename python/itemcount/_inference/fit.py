@@ -2,25 +2,32 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
+
+import numpy as np
 
 from .. import _core
 from .._checks import choice, number, proportion, whole
 from .._errors import InputError, ModelWarning
 from .._labels import Labelled, for_each, position
+from .._model import families
 from .._model.layout import Layout
-from .._model.neutral import NegativeBinomial, Neutral, Poisson
+from .._model.neutral import Neutral
 from .._model.survey import Survey, as_survey
+from .._names import ALGORITHMS, Algorithm, Family
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Algorithm, Family, Interval, Label, PerPopulation
+from .._structs import EmRule, Quantity
+from .._types import Interval, Label, PerPopulation
 from .estimate import NO_VARIATION
 from .frequencies import frequency_figure
 from .goodness import FittedGroup, GoodnessOfFit, goodness_of_fit
 from .profile import Profile, plot_profiles
 
-EmRule: TypeAlias = tuple[list[float], float, int]
-FAMILY_NAMES = {"poisson": "Poisson", "negbin": "negative binomial"}
+INDEPENDENCE = (
+    "The likelihood assumes that the neutral answer is independent of the sensitive one. Goodness "
+    "of fit seldom shows when it is not; the default method does not need it."
+)
 
 
 @frozen
@@ -40,6 +47,7 @@ class Fit(Result):
     goodness_of_fit: GoodnessOfFit
     _survey: Survey
     _families: tuple[str, ...]
+    _groups: tuple[FittedGroup, ...]
 
     def confidence_interval(
         self, population: Label = None, confidence_level: float = 0.95
@@ -49,7 +57,7 @@ class Fit(Result):
 
     def plot(self) -> Any:
         """Observed against fitted frequencies, group by group. Returns the matplotlib figure."""
-        return frequency_figure(self._survey, self._fitted_groups())
+        return frequency_figure(self._survey, self._groups)
 
     def plot_profile(self, *, ax: Any = None) -> Any:
         """Each prevalence's profile likelihood. Returns the matplotlib axes."""
@@ -58,19 +66,17 @@ class Fit(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         notes = list(self._warnings())
-        if not self._survey._layout.controlled:
+        if not self._survey._layout.estimates_prevalences:
             notes.append(
                 "Without a control group the prevalences rest wholly on the family: 5% more "
                 "variance than it allows can take a prevalence of 0.2 to zero."
             )
         if self.at_boundary:
             notes.append("A prevalence is at its boundary, 0 or 1; read its interval.")
-        return tuple(notes)
+        return (*notes, INDEPENDENCE)
 
     def _warnings(self) -> list[str]:
-        found = []
-        if self.goodness_of_fit.rejected:
-            found.append(misfit(self._families, self.goodness_of_fit))
+        found = misfit(self._families, self.goodness_of_fit)
         if not self.converged:
             found.append(
                 f"EM did not converge in {self.iterations:,} steps; raise max_iterations, or use "
@@ -82,12 +88,7 @@ class Fit(Result):
         labels = self._survey.populations
         alone = population is None and len(labels) == 1
         index = 0 if alone else position("population", population, labels)
-        return Profile(self._survey, self._families, (index, None))
-
-    def _fitted_groups(self) -> list[FittedGroup]:
-        return _fitted_groups(
-            self._survey, list(self.neutral.values()), list(self.prevalence.values())
-        )
+        return Profile(self._survey, self._families, Quantity(index))
 
     def _derived(self) -> dict[str, Any]:
         intervals = {label: self.confidence_interval(label) for label in self.prevalence}
@@ -121,6 +122,9 @@ def fit(
 ) -> Fit:
     """Fits the prevalences and the neutral questions by maximum likelihood.
 
+    It assumes that the neutral answer is independent of the sensitive one. A correlation of 0.2 can
+    take a prevalence of 0.20 to 0.14, unseen by the test of fit. `prevalence` does not assume it.
+
     Parameters
     ----------
     family
@@ -141,25 +145,37 @@ def fit(
     """
     layout = as_survey(survey)._layout
     rule = em_rule(layout, algorithm, start, tolerance, max_iterations)
-    result = fit_quietly(survey, layout.families(family, "maximum likelihood"), rule)
+    families.require_family(family, "maximum likelihood")
+    result = fit_quietly(survey, families.by_question(layout, family), rule)
     for message in result._warnings():
         warnings.warn(message, ModelWarning, stacklevel=2)
     return result
 
 
-def fit_quietly(survey: Survey, families: Sequence[str], rule: EmRule | None = None) -> Fit:
+def fit_quietly(survey: Survey, assumed: Sequence[str], rule: EmRule | None = None) -> Fit:
+    """`assumed` has each question's family."""
     survey._require_simple("maximum likelihood")
-    if not any(counts.variance for counts in survey._groups):
+    if not any(counts.variance for counts in survey._tables):
         raise InputError(NO_VARIATION)
-    layout = survey._layout
-    found = _core.fit(survey._core, [family == "negbin" for family in families], rule)
+    layout, tables = survey._layout, [counts._frequencies for counts in survey._tables]
+    found = _core.fit(tables, families.questions(layout, assumed), rule)
     questions = [
-        neutral_of(*question)
-        for question in zip(families, found["mean"], found["dispersion"], strict=True)
+        families.FAMILIES[name].neutral(mean, dispersion)
+        for name, mean, dispersion in zip(assumed, found["mean"], found["dispersion"], strict=True)
     ]
-    neutral = [questions[question] for question in layout.questions[: len(layout.populations)]]
+    groups = tuple(
+        FittedGroup(
+            counts,
+            questions[cell.question],
+            0.0 if cell.adds is None else found["prevalence"][cell.adds],
+        )
+        for counts, cell in zip(survey._tables, layout.cells, strict=True)
+    )
     # A parameter that is stuck at its boundary takes no degree of freedom.
-    free = found["at_boundary"].count(False) + len(questions) + sum(map(bool, found["dispersion"]))
+    free = (
+        found["at_boundary"].count(False) + len(questions) + np.count_nonzero(found["dispersion"])
+    )
+    neutral = (questions[layout.question(index)] for index in range(len(layout.populations)))
     return Fit(
         prevalence=Labelled(zip(layout.populations, found["prevalence"], strict=True)),
         neutral=Labelled(zip(layout.populations, neutral, strict=True)),
@@ -168,9 +184,10 @@ def fit_quietly(survey: Survey, families: Sequence[str], rule: EmRule | None = N
         at_boundary=any(found["at_boundary"]),
         algorithm="global" if rule is None else "em",
         iterations=found["iterations"],
-        goodness_of_fit=goodness_of_fit(_fitted_groups(survey, neutral, found["prevalence"]), free),
+        goodness_of_fit=goodness_of_fit(groups, int(free)),
         _survey=survey,
-        _families=tuple(families),
+        _families=tuple(assumed),
+        _groups=groups,
     )
 
 
@@ -181,40 +198,24 @@ def em_rule(
     tolerance: float | None,
     max_iterations: int | None,
 ) -> EmRule | None:
-    if algorithm is None or choice("algorithm", algorithm, ("global", "em")) == "global":
+    if algorithm is None or choice("algorithm", algorithm, ALGORITHMS) == "global":
         if any(option is not None for option in (start, tolerance, max_iterations)):
             raise InputError("start, tolerance and max_iterations apply to algorithm='em' only")
         return None
     starts = for_each("start", 0.5 if start is None else start, layout.populations)
-    return (
-        [proportion("start", value, ends=False) for value in starts],
+    return EmRule(
+        tuple(proportion("start", value, ends=False) for value in starts),
         number("tolerance", 1e-8 if tolerance is None else tolerance, 0, 1),
         whole("max_iterations", 100_000 if max_iterations is None else max_iterations, 1, 10**9),
     )
 
 
-def neutral_of(family: str, mean: float, dispersion: float) -> Neutral:
-    if family == "poisson":
-        return Poisson(mean)
-    return NegativeBinomial(mean, mean + dispersion * mean**2)
-
-
-def family_phrase(families: Sequence[str]) -> str:
-    return " and ".join(FAMILY_NAMES[family] for family in dict.fromkeys(families))
-
-
-def misfit(families: Sequence[str], test: GoodnessOfFit) -> str:
-    return (
-        f"The answers reject the {family_phrase(families)} family (goodness of fit p = "
+def misfit(assumed: Sequence[str], test: GoodnessOfFit) -> list[str]:
+    """A warning, if the test rejects the families."""
+    if not test.rejected:
+        return []
+    return [
+        f"The answers reject the {families.phrase(assumed)} family (goodness of fit p = "
         f"{test.pvalue:.2g}), so results that assume it may be far off. The default method "
         "assumes no family."
-    )
-
-
-def _fitted_groups(
-    survey: Survey, neutral: Sequence[Neutral], prevalence: Sequence[float]
-) -> list[FittedGroup]:
-    """Each group with its population's neutral question and its prevalence."""
-    padded = [*prevalence, *[0.0] * len(prevalence)]
-    questions = (neutral[question] for question in survey._layout.questions)
-    return list(map(FittedGroup, survey._groups, questions, padded))
+    ]

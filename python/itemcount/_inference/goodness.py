@@ -36,9 +36,12 @@ class GoodnessOfFit(Result):
         return [f"Goodness of fit: {test}."]
 
 
-def reports(probabilities: Floats, prevalence: float) -> tuple[Floats, Floats]:
-    """The chance of each report 0, 1, 2, ... together with a no, and together with a yes."""
-    return (1 - prevalence) * np.append(probabilities, 0), prevalence * np.append(0, probabilities)
+def reports(probabilities: Floats, prevalence: float | Floats) -> tuple[Floats, Floats]:
+    """The chance of each report 0, 1, 2, ... together with a no, and together with a yes.
+
+    The prevalence may differ by the neutral answer.
+    """
+    return np.append((1 - prevalence) * probabilities, 0), np.append(0, prevalence * probabilities)
 
 
 class FittedGroup(NamedTuple):
@@ -87,10 +90,9 @@ def pooled(observed: Floats | Ints, fitted: Floats) -> Pooled:
     return Pooled(edges, found, wanted)
 
 
-def pearson(tables: Sequence[Pooled], fitted: int, inflation: float = 1.0) -> GoodnessOfFit:
-    """`inflation` is how much the sampling design multiplies the cells' variances."""
+def pearson(tables: Sequence[Pooled], fitted: int) -> GoodnessOfFit:
     squares = [(table.observed - table.expected) ** 2 / table.expected for table in tables]
-    statistic = sum(float(terms.sum()) for terms in squares) / inflation
+    statistic = sum(float(terms.sum()) for terms in squares)
     df = sum(len(table.edges) for table in tables) - fitted
     if df <= 0:
         return GoodnessOfFit(statistic, 0, None)

@@ -6,10 +6,13 @@ from typing import Any
 from .._checks import choice
 from .._labels import Labelled, spoken
 from .._model.survey import Survey, as_survey
+from .._names import T_METHODS, TMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Label, TMethod
-from .estimate import COLUMNS, Estimate, by_moments, impossible, plot_estimates
+from .._structs import Quantity
+from .._types import Label
+from .estimate import COLUMNS, Estimate, by_moments, impossible, inflated, plot_estimates
+from .methods import Test
 
 
 @frozen
@@ -30,10 +33,10 @@ class Prevalences(Result, Mapping[Label, Estimate]):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        intervals = ((label, found.confidence_interval()) for label, found in self.items())
-        return tuple(
-            flag for label, ends in intervals for flag in impossible(ends, 0, spoken(label))
-        )
+        notes = []
+        for label, found in self.items():
+            notes += impossible(found.confidence_interval(), 0, spoken(label))
+        return (*notes, *inflated(found.inflation for found in self.values()))
 
     def plot(self, *, ax: Any = None) -> Any:
         """The estimates with their 95% intervals. Returns the matplotlib axes."""
@@ -61,7 +64,8 @@ def prevalence(survey: Survey, *, method: TMethod = "corrected") -> Prevalences:
     >>> round(ic.prevalence(survey)["north"].estimate, 3)
     0.333
     """
-    labels = as_survey(survey).populations
-    method = choice("method", method, ("corrected", "t"))
-    estimates = (by_moments(survey, (index, None), method) for index in range(len(labels)))
+    layout, method = as_survey(survey)._layout, choice("method", method, T_METHODS)
+    labels = layout.populations
+    tests = (Test(layout, method, Quantity(index)) for index in range(len(labels)))
+    estimates = (by_moments(survey, test.by_moments) for test in tests)
     return Prevalences(Labelled(zip(labels, estimates, strict=True)), survey)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._model.layout import Pair
+from .._model import families
 from .._model.survey import Survey
 from .._output import plots
-from .._types import Floats, Interval, Label
-from .estimate import critical_value, statistic_range
+from .._structs import Quantity, Question
+from .._types import Floats, Interval, Ints, Label
+from .estimate import Estimate, critical_value, statistic_range
 
 
 class Profile(NamedTuple):
@@ -19,24 +20,42 @@ class Profile(NamedTuple):
 
     survey: Survey
     families: Sequence[str]
-    pair: Pair
+    quantity: Quantity
 
     def signed_roots(self, values: Sequence[float] | Floats) -> tuple[float, Floats]:
         """The estimate, and the signed root of the likelihood-ratio statistic at each value."""
-        # A shared question ties every group to the pair; separate questions do not.
-        shared, families = self.survey.is_shared, self.families
-        survey, pair = (self.survey._core, self.pair) if shared else self.survey._only(self.pair)
-        used = families if shared else [families[i] for i in self.pair if i is not None]
-        negbin = [family == "negbin" for family in used]
-        estimate, roots = _core.signed_roots(survey, negbin, pair, list(values))
-        return estimate, np.array(roots)
+        found = _core.signed_roots(*self._concerned(), list(values))
+        return found["estimate"], np.array(found["roots"])
+
+    def _concerned(self) -> tuple[list[Ints], list[Question], Quantity]:
+        """The likelihood of just those questions that bear on the quantity."""
+        layout, populations = self.survey._layout, self.quantity.populations
+        wanted = dict.fromkeys(map(layout.question, populations))
+        questions = [families.question(layout, index, self.families[index]) for index in wanted]
+        cells = [cell for question in questions for cell in question.treatment]
+        cells += [question.control for question in questions if question.control is not None]
+        place: dict[int | None, int] = {cell: index for index, cell in enumerate(cells)}
+        return (
+            [self.survey._tables[cell]._frequencies for cell in cells],
+            [
+                Question([place[cell] for cell in treatment], place.get(control), family)
+                for treatment, control, family in questions
+            ],
+            Quantity(*(place[population] for population in populations)),
+        )
+
+    def estimate(self) -> Estimate:
+        """Its standard error is half the width of the range in which the root is within ±1."""
+        value, roots = self.signed_roots([0.0])
+        low, high = self.between(1, -1)
+        return Estimate(value, (high - low) / 2, float(roots[0]), math.inf)
 
     def interval(self, confidence_level: float, side: int = 0) -> Interval:
         return self.between(*statistic_range(confidence_level, side))
 
     def between(self, at_low: float, at_high: float) -> Interval:
         """The least and the greatest value whose signed root is within the two given."""
-        least = 0.0 if self.pair[1] is None else -1.0
+        least = 0.0 if self.quantity.baseline is None else -1.0
         estimate = self.signed_roots([])[0]
         return self._end(at_low, least, 1.0, estimate), self._end(at_high, 1.0, least, estimate)
 

@@ -8,33 +8,37 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .. import _core
 from .._errors import InputError
-from .._model.layout import Layout
-from .._model.sampling import Records
 from .._model.survey import Survey, as_survey
+from .._names import Estimator, Family, Method
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Estimator, Family, Method, PerPopulation
-from .compare import Comparison, compare, name_of_test, plot_differences, two_of
-from .estimate import NO_VARIATION
+from .._structs import Homogeneity as Levels
+from .._types import PerPopulation
+from .compare import Comparison, compare, plot_differences
+from .estimate import NO_VARIATION, shown_df
+from .methods import HOMOGENEITY
 
 MAX_PAIRWISE = 200
 
 
 @frozen
 class Homogeneity(Result):
-    """The F test that all populations have the same prevalence."""
+    """The test that all populations have the same prevalence."""
 
     statistic: float
-    df: tuple[int, float]
+    """An F statistic: chi-squared over its degrees of freedom."""
+    df: tuple[float, float]
+    """The first is the populations less one, or lower if their estimates are correlated. The
+    second is infinite, since the statistic itself allows for each variance being estimated."""
     pvalue: float
     test: str
     _survey: Survey
 
     def _findings(self) -> Summary:
-        row = (self.statistic, f"{self.df[0]}, {self.df[1]:.0f}", self.pvalue)
-        return [f"Are all prevalences equal? {self.test}", Table(("F", "df", "p-value"), [row])]
+        row = (self.statistic * self.df[0], shown_df(self.df[0]), self.pvalue)
+        table = Table(("chi-squared", "df", "p-value"), [row])
+        return [f"Are all prevalences equal? {self.test}", table]
 
     def _summary(self) -> Summary:
         return [*self._findings(), *self._survey._remarks()]
@@ -43,39 +47,17 @@ class Homogeneity(Result):
 def homogeneity(survey: Survey) -> Homogeneity:
     """Tests that all populations have the same prevalence.
 
-    With two populations it is `compare` with `method="t"`.
+    Each population is set against the others by the default test of `compare`, and the results are
+    combined. With two populations it is that test.
     """
     layout = as_survey(survey)._layout
-    pair, between = two_of(layout), len(layout.populations) - 1
-    if survey._complex:
-        statistic, within = _wald(layout, survey._complex)
-        test = "adjusted Wald test"
-    else:
-        statistic, inverse_df = _core.homogeneity(survey._core)
-        if math.isnan(statistic):
-            raise InputError(f"in at least one population, {NO_VARIATION}")
-        within = 1 / inverse_df
-        test = name_of_test(layout, pair, "homogeneity", (), False)
-    pvalue = float(special.fdtrc(between, within, statistic))
-    return Homogeneity(statistic, (between, within), pvalue, test, survey)
-
-
-def _wald(layout: Layout, records: Records) -> tuple[float, float]:
-    """Korn and Graubard's F, which allows for the covariance being estimated from few clusters."""
-    between = len(layout.populations) - 1
-    contrasts = np.zeros((between, len(records.means)))
-    for row in range(between):
-        signs = layout.signs((row + 1, 0))
-        contrasts[row, list(signs)] = list(signs.values())
-    gaps, covariance = contrasts @ records.means, contrasts @ records.covariance @ contrasts.T
-    within = records.design.df - between + 1
-    if within < 1 or np.linalg.matrix_rank(covariance) < between:
-        raise InputError(
-            f"the sampling design's {records.design.df} degrees of freedom cannot test "
-            f"{between + 1} populations at once; compare pairs, or merge populations"
-        )
-    wald = float(gaps @ np.linalg.solve(covariance, gaps))
-    return wald * within / (between * records.design.df), float(within)
+    layout.require_several()
+    found = survey._variance.homogeneity(Levels(layout.levels()))
+    statistic, df = found["statistic"] / (len(layout.populations) - 1), found["df"]
+    if math.isnan(statistic):
+        raise InputError(f"in at least one population, {NO_VARIATION}")
+    pvalue = float(special.chdtrc(df, statistic * df))
+    return Homogeneity(statistic, (df, math.inf), pvalue, HOMOGENEITY.title, survey)
 
 
 @frozen
@@ -100,8 +82,8 @@ class Pairwise(Result):
             )
             for c, holm in zip(self.comparisons, self.adjusted_pvalues, strict=True)
         )
-        columns = "population baseline difference standard_error low high pvalue adjusted_pvalue"
-        return Table(columns.split(), rows)
+        numbers = ("difference", "standard_error", "low", "high", "pvalue", "adjusted_pvalue")
+        return Table(("population", "baseline", *numbers), rows)
 
     def plot(self, *, ax: Any = None) -> Any:
         """The differences with their 95% intervals. Returns the matplotlib axes."""
@@ -122,7 +104,7 @@ def pairwise(
     estimator: Estimator = "moments",
 ) -> Pairwise:
     """Compares each population with each earlier one. The options are those of `compare`."""
-    two_of(as_survey(survey)._layout)
+    as_survey(survey)._layout.require_several()
     if len(survey.populations) > MAX_PAIRWISE:
         raise InputError(
             f"pairwise takes at most {MAX_PAIRWISE} populations, not {len(survey.populations):,}; "

@@ -28,7 +28,9 @@ class Column(NamedTuple):
     def of(cls, name: str, cells: Iterable[object]) -> "Column":
         index: dict[object, int] = {}
         try:
-            codes = [index.setdefault(None if _is_null(cell) else cell, len(index)) for cell in cells]
+            codes = [
+                index.setdefault(None if _is_null(cell) else cell, len(index)) for cell in cells
+            ]
         except (TypeError, ValueError):
             raise InputError(
                 f"column {show(name)} must hold one number or word in each row"
@@ -60,7 +62,7 @@ class Column(NamedTuple):
 def _is_null(cell: object) -> bool:
     """NaN differs from itself, and pandas' NA does not know whether it does."""
     same = cell == cell
-    return same is not True and same is not np.True_
+    return not isinstance(same, bool | np.bool_) or not same
 
 
 class Source(NamedTuple):

@@ -13,6 +13,7 @@ from .._checks import listing, show
 from .._errors import InputError
 from .._extras import optional
 from .._labels import key, position
+from .._structs import Shape, Wanted
 from .cells import unquoted
 from .columns import Column, Source, find
 from .frames import read_frame
@@ -20,6 +21,7 @@ from .frames import read_frame
 MAX_FILE_BYTES = 2**31
 HEADER_WITHIN = 100
 """The header is looked for in this many rows."""
+_DELIMITERS = b",;\t|"
 _BELOW_HEADER = 6
 """Qualtrics' two further header rows are looked for in this many, since some may be blank."""
 
@@ -29,6 +31,13 @@ class _Header(NamedTuple):
     names: Sequence[object]
     data_start: int
     from_qualtrics: bool
+
+
+class _Candidate(NamedTuple):
+    matches: int
+    width: int
+    line: int
+    table: int
 
 
 def read_source(
@@ -68,16 +77,20 @@ def _reading(path: Path) -> Iterator[None]:
 def _header(tables: Sequence[Sequence[Sequence[object]]], wanted: Sequence[str]) -> _Header:
     """The first row that names the most wanted columns, among several readings or sheets."""
     keys = set(map(key, wanted))
-    scored = [
-        (len(keys.intersection(map(key, row))), sum(cell != "" for cell in row), -index, -table)
-        for table, rows in enumerate(tables)
-        for index, row in enumerate(rows[:HEADER_WITHIN])
+    rows = [
+        _Candidate(len(keys.intersection(map(key, row))), sum(cell != "" for cell in row), i, table)
+        for table, reading in enumerate(tables)
+        for i, row in enumerate(reading[:HEADER_WITHIN])
     ]
-    if not scored:
+    if not rows:
         raise InputError("it is empty")
-    most = max(scored)[0]
-    best = max(scored) if most < len(keys) else max(scored, key=lambda s: (s[0], s[2], s[1], s[3]))
-    index, table = -best[2], -best[3]
+    most = max(row.matches for row in rows)
+    best = [row for row in rows if row.matches == most]
+    if most == len(keys):
+        _, _, index, table = min(best, key=lambda row: (row.line, -row.width, row.table))
+    else:
+        # The message about the absent column should list the likeliest header.
+        _, _, index, table = min(best, key=lambda row: (-row.width, row.line, row.table))
     names, below = tables[table][index], tables[table][index + 1 : index + _BELOW_HEADER + 1]
     if not most and any("\0" in str(cell) for row in tables[0][:3] for cell in row):
         raise InputError(
@@ -100,24 +113,19 @@ def _header(tables: Sequence[Sequence[Sequence[object]]], wanted: Sequence[str])
 def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> Source:
     found: list[tuple[_Header, list[int]]] = []
 
-    def choose(readings: list[list[list[str]]]) -> tuple[int, int, int, list[tuple[int, bool]]]:
+    def choose(readings: list[list[list[str]]]) -> Shape:
         header = _header([[list(map(unquoted, row)) for row in rows] for rows in readings], wanted)
         places = [find(name, header.names) for name in wanted]
         found.append((header, places))
-        kinds = [name in numeric for name in wanted]
-        return (
-            header.table,
-            header.data_start,
-            len(header.names),
-            list(zip(places, kinds, strict=True)),
-        )
+        kinds = [Wanted(place, name in numeric) for name, place in zip(wanted, places, strict=True)]
+        return Shape(_DELIMITERS[header.table], header.data_start, len(header.names), kinds)
 
-    data, lines = _core.read_delimited(path.read_bytes(), HEADER_WITHIN + _BELOW_HEADER, choose)
-    header, places = found[0]
-    columns = {
-        name: Column(str(header.names[place]).strip(), *column)
-        for name, place, column in zip(wanted, places, data, strict=True)
-    }
+    head = HEADER_WITHIN + _BELOW_HEADER
+    data = _core.read_delimited(path.read_bytes(), _DELIMITERS, head, choose)
+    (header, places), lines, columns = found[0], data["lines"], {}
+    for name, place, read in zip(wanted, places, data["columns"], strict=True):
+        cells = read["numbers"] if "numbers" in read else read["codes"]
+        columns[name] = Column(str(header.names[place]).strip(), cells, read.get("texts"))
     return Source(columns, lambda row: f"line {lines[row]}", True, header.from_qualtrics)
 
 

@@ -4,9 +4,12 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from .._checks import flag, show
+from .._checks import choice, flag, show
 from .._errors import InputError
-from .._labels import key
+from .._labels import is_sequence, key
+from .._names import SINGLE_CLUSTER, SingleCluster
+
+MAX_REPLICATES = 1_000
 
 Codes: TypeAlias = Iterable[object] | Mapping[str, Iterable[object]] | float | None
 """Values for all columns, or by column; the key "*" stands for all."""
@@ -29,6 +32,11 @@ class Roles:
     weights: str | None = None
     strata: str | None = None
     cluster: str | None = None
+    single_cluster: SingleCluster = "refuse"
+    replicate_weights: Sequence[str] | None = None
+    replicate_scale: float | Sequence[float] | None = None
+    blocks: str | None = None
+    absorb: str | None = None
     frequency: str | None = None
     missing: Codes = None
     real: Codes = None
@@ -38,11 +46,16 @@ class Roles:
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Roles":
         """The column options among a function's arguments."""
-        names = (field.name for field in dataclasses.fields(cls))
-        return cls(**{name: arguments[name] for name in names if name in arguments})
+        return cls(**{name: arguments[name] for name in cls.names() if name in arguments})
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
 
     def __post_init__(self) -> None:
         flag("shared", self.shared)
+        choice("single_cluster", self.single_cluster, SINGLE_CLUSTER)
+        self._check_replicates()
         for name in (*self.columns, self.sheet):
             if not isinstance(name, str | None):
                 raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
@@ -62,6 +75,30 @@ class Roles:
         if self.treated_value is not None and key(self.treated_value) == key(self.control_value):
             raise InputError("treated_value and control_value are the same; name two groups")
 
+    def _check_replicates(self) -> None:
+        if self.replicate_weights is None:
+            if self.replicate_scale is not None:
+                raise InputError("replicate_scale needs the columns of replicate_weights")
+            return
+        if (
+            not is_sequence(self.replicate_weights)
+            or not 2 <= len(self.replicates) <= MAX_REPLICATES
+        ):
+            raise InputError(
+                f"replicate_weights must list from 2 to {MAX_REPLICATES:,} columns, not "
+                f"{show(self.replicate_weights)}"
+            )
+        if len(set(map(key, self.replicates))) < len(self.replicates):
+            raise InputError("replicate_weights names a column twice")
+        if self.strata is not None or self.cluster is not None:
+            raise InputError(
+                "replicate weights stand for the strata and the clusters; give one or the other"
+            )
+
+    @property
+    def replicates(self) -> list[str]:
+        return [] if self.replicate_weights is None else list(self.replicate_weights)
+
     @property
     def answers_and_groups(self) -> list[str]:
         names = (self.answer, self.treated, self.control_answer, self.treatment_answer)
@@ -74,6 +111,9 @@ class Roles:
             self.weights,
             self.strata,
             self.cluster,
+            self.blocks,
+            self.absorb,
+            *self.replicates,
             self.frequency,
             self.population,
             self.direct,
@@ -83,5 +123,11 @@ class Roles:
     @property
     def sampling_features(self) -> tuple[str, ...]:
         """The parts of a sampling design that are declared."""
-        declared = {"weights": self.weights, "strata": self.strata, "clusters": self.cluster}
+        declared = {
+            "weights": self.weights,
+            "strata": self.strata,
+            "clusters": self.cluster,
+            "replicate weights": self.replicate_weights,
+            "blocks": self.blocks,
+        }
         return tuple(name for name, column in declared.items() if column is not None)

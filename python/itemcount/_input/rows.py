@@ -27,7 +27,8 @@ class Rows:
         filters = conditions(roles.where)
         named = [*roles.columns, *covariates, *(condition.column for condition in filters)]
         wanted = list(dict.fromkeys(named))
-        numeric = {roles.weights or "", *covariates} - {roles.strata, roles.cluster}
+        numeric = {roles.weights or "", *roles.replicates, *covariates}
+        numeric -= {roles.strata, roles.cluster, roles.blocks, roles.absorb}
         self.roles = roles
         self.source = read_source(data, wanted, numeric, roles.sheet)
         count = len(self.source.columns[wanted[0]].data)
@@ -60,6 +61,12 @@ class Rows:
         return Reader(
             source.columns[name], self.in_use, missing, real, source.locate, source.from_text
         )
+
+    @property
+    def needs_population(self) -> Flags:
+        """In the shared design the control group needs none."""
+        needed: Flags = self.arm == 1 if self.roles.shared else np.ones_like(self.in_use)
+        return needed
 
     def values(self, column: str, rows: Ints) -> list[object]:
         """The distinct values that these rows hold, for a message."""
@@ -105,10 +112,12 @@ class Rows:
             )
         return np.repeat(rows, self.frequency[rows].astype(np.int64))
 
-    def checked(self, name: str, most: float, rule: str, *, whole: bool = False) -> Floats:
+    def checked(
+        self, name: str, least: float, most: float, rule: str, *, whole: bool = False
+    ) -> Floats:
         reader = self.reader(name, general=False)
         numbers = reader.numbers()
-        bad = ~((numbers >= 0) & (numbers <= most) & (not whole or numbers == numbers.round()))
+        bad = ~((numbers >= least) & (numbers <= most) & (not whole or numbers == numbers.round()))
         if (bad & self.in_use).any():
             raise reader.error(
                 bad, numbers[bad & self.in_use][0], f"{rule}; correct it, or filter the row out"
@@ -120,6 +129,7 @@ class Rows:
             return None
         return self.checked(
             self.roles.frequency,
+            0,
             MAX_RESPONDENTS,
             "a frequency must be a whole number from 0 up",
             whole=True,

@@ -1,29 +1,22 @@
-"""The columns of a sampling design: weights, strata and clusters."""
+"""The columns of a sampling design: weights, strata, clusters and replicate weights."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._checks import listing
+from .._checks import listing, number, show
 from .._errors import InputError
+from .._labels import is_sequence
+from .._structs import Clusters, Replicates
 from .._types import Floats, Ints
 from .rows import Rows
-
-
-class Clusters(NamedTuple):
-    """The sampling units. Those whose rows are all left out were sampled too, and still count."""
-
-    cluster: Ints
-    """Each respondent's cluster. Without a column of clusters, everyone is their own."""
-    stratum: Ints
-    """Each cluster's stratum."""
 
 
 def read_weights(rows: Rows) -> Floats:
     """Every row's weight. A row that has none to give is left out."""
     if rows.roles.weights is None:
         return np.ones(len(rows.in_use))
-    weights = rows.checked(rows.roles.weights, 1e30, "a weight must be a number from 0 up")
+    weights = rows.checked(rows.roles.weights, 0, 1e30, "a weight must be a number from 0 up")
     rows.drop(weights == 0, "zero weight")
     return weights
 
@@ -44,12 +37,55 @@ def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
     if len(stratum) == 1:
         raise InputError("the sample is a single cluster, which gives no variance")
     lonely = np.bincount(stratum) == 1
-    if lonely.any() and roles.strata is not None:
+    if lonely.any() and roles.strata is not None and roles.single_cluster == "refuse":
         raise InputError(
             f"stratum {listing(rows.values(roles.strata, sampled[lonely[strata]]))} has only one "
-            "cluster (sampling unit), which gives no variance; merge it with a similar stratum"
+            "cluster (sampling unit), which gives no variance; merge it with a similar stratum, "
+            "or say single_cluster='adjust' (--single-cluster adjust) for a cautious one"
         )
     return Clusters(cluster[: len(respondents)], stratum)
+
+
+def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicates:
+    """`weights` are the respondents' own."""
+    columns, scale = rows.roles.replicates, rows.roles.replicate_scale
+    if scale is None:
+        raise InputError(
+            "replicate weights need replicate_scale (--replicate-scale), the factor of each "
+            "squared deviation, which the survey's documentation gives. For R replicates it is 1/R "
+            "in the bootstrap and in BRR, 1/(R(1 - rho)^2) in Fay's method, 4/R in successive "
+            "differences, and (R - 1)/R in the simple jackknife"
+        )
+    given: Any = scale if is_sequence(scale) else [scale] * len(columns)
+    if len(given) != len(columns):
+        raise InputError(
+            f"replicate_scale has {len(given)} values for {len(columns)} replicates; give one "
+            "value, or one for each"
+        )
+    scales = [number("replicate_scale", value, 0, 1e6) for value in given]
+    replicates = np.empty((len(columns), len(respondents)))
+    for replicate, column in zip(replicates, columns, strict=True):
+        # Calibration can make a replicate weight negative.
+        found = rows.checked(column, -1e30, 1e30, "a replicate weight must be a number")
+        replicate[:] = found[respondents]
+    _require_whole_weights(replicates, weights, rows.roles.weights)
+    return Replicates(replicates, scales)
+
+
+def _require_whole_weights(replicates: Floats, weights: Floats, column: str | None) -> None:
+    """A respondent's replicate weights average to their weight; mere factors average to one."""
+    sample = slice(None, None, len(weights) // 1000 + 1)
+    replicates, weights = replicates[:, sample], weights[sample]
+    mean = replicates.mean(axis=0)
+    from_weight, from_one = np.median(abs(mean / weights - 1)), np.median(abs(mean - 1))
+    chance = 3 * np.median(replicates.std(axis=0) / weights) / np.sqrt(len(replicates))
+    if from_weight > max(chance, 0.02) or from_weight > max(3 * from_one, 0.02):
+        way_out = (
+            "name the full sample's weights with weights= (--weights)"
+            if column is None
+            else f"if they are factors, multiply each by column {show(column)}"
+        )
+        raise InputError(f"the replicate weights do not average to the weights; {way_out}")
 
 
 def identifiers(rows: Rows, column: str, what: str) -> Ints:

@@ -1,6 +1,6 @@
-"""From rows to a survey."""
+"""From rows to the parts of a survey."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,46 +14,44 @@ from .._labels import MAX_POPULATIONS
 from .._types import Floats, Ints, Label
 from .counts import Counts
 from .layout import Layout, group_name
-from .sampling import Records, linearised_means, read_design
+from .sampling import Sampling
+from .variance import Records
 
 
-def assemble(
-    data: Any, roles: Roles
-) -> tuple[Layout, tuple[Counts, ...], tuple[LeftOut, ...], tuple[str, ...], Records | None]:
-    rows, population, direct, shared = (
-        Rows(data, roles),
-        roles.population,
-        roles.direct,
-        roles.shared,
-    )
-    place, labels = _populations(rows, population, shared)
-    sampled = direct is not None or bool(roles.sampling_features)
-    used, design = read_design(rows) if sampled else (rows.used(), None)
+class Assembled(NamedTuple):
+    layout: Layout
+    tables: tuple[Counts, ...]
+    left_out: tuple[LeftOut, ...]
+    notes: tuple[str, ...]
+    records: Records | None
+
+
+def assemble(data: Any, roles: Roles) -> Assembled:
+    rows = Rows(data, roles)
+    place, labels = _populations(rows)
+    one_by_one = roles.direct is not None or roles.sampling_features
+    used, sampling = Sampling.read(rows) if one_by_one else (rows.used(), None)
     treated = rows.arm[used] == 1
     # A population whose rows were all filtered out is no part of the survey.
-    present = np.bincount(place[used][treated | (not shared)], minlength=len(labels)) > 0
-    order = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[place[used]]
-    kept = tuple(label for label, there in zip(labels, present, strict=True) if there)
+    counted = place[used][treated] if roles.shared else place[used]
+    present = np.bincount(counted, minlength=len(labels)) > 0
+    kept = [label for label, there in zip(labels, present, strict=True) if there]
     if not kept:
         raise InputError("there is no treatment group; check which group is which")
-    layout = Layout(kept, shared, not shared or not treated.all())
-    group = np.where(treated, order, len(kept) + (0 if shared else order))
-    answers = rows.answers[used]
-    frequency = None if sampled or rows.frequency is None else rows.frequency[used]
-    groups = _tables(layout, group, answers.astype(np.int64), frequency)
+    population = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[place[used]]
+    layout = (
+        Layout.shared(kept, control=not treated.all()) if roles.shared else Layout.classic(kept)
+    )
+    group, answers = layout.groups_of(population, treated), rows.answers[used]
+    frequency = None if sampling or rows.frequency is None else rows.frequency[used]
+    tables = _tables(layout, group, answers.astype(np.int64), frequency)
     records = None
-    if design is not None:
-        for index, name in enumerate(layout.groups if roles.cluster is not None else ()):
-            if np.ptp(design.cluster[group == index]) == 0:
-                raise InputError(
-                    f"{group_name(*name)} lies in a single cluster, which gives no variance"
-                )
-        means, scores = linearised_means(answers, group, design.weights)
-        said = None if direct is None else _direct(rows, direct)[used]
-        records = Records(
-            answers, group, order, design, said, means, design.covariance(scores, group)
-        )
-    return (layout, groups, rows.left_out(place, labels), tuple(rows.notes), records)
+    if sampling:
+        sampling = sampling.within_blocks(rows, used, population, kept)
+        sampling.require_even_shares(rows, used, population)
+        direct = None if roles.direct is None else _direct(rows, roles.direct)[used]
+        records = Records(answers, group, population, direct, sampling)
+    return Assembled(layout, tables, rows.left_out(place, labels), tuple(rows.notes), records)
 
 
 def pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
@@ -66,21 +64,23 @@ def pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
     return counts, [*left_out_sentence(left_out), *rows.notes]
 
 
-def _populations(rows: Rows, column: str | None, shared: bool) -> tuple[Ints, list[Label]]:
+def _populations(rows: Rows) -> tuple[Ints, list[Label]]:
+    column = rows.roles.population
     if column is None:
         return np.zeros(len(rows.in_use), dtype=np.int64), ["all"]
     reader = rows.reader(column)
-    if (
-        len(reader.distinct()[1]) > 4 * MAX_POPULATIONS
-        or len((found := reader.categories())[1]) > MAX_POPULATIONS
-    ):
-        raise InputError(
-            f"column {show(column)} has more populations than the limit of {MAX_POPULATIONS:,}; "
-            "check that it is the right column"
-        )
-    # In the shared design the control group needs no population.
-    rows.drop((found[0] < 0) & ((rows.arm == 1) | (not shared)), "no population")
-    return found
+    too_many = InputError(
+        f"column {show(column)} has more populations than the limit of {MAX_POPULATIONS:,}; "
+        "check that it is the right column"
+    )
+    # Merging spellings is slow, so a column of identifiers is refused before it.
+    if len(reader.distinct()[1]) > 4 * MAX_POPULATIONS:
+        raise too_many
+    place, labels = reader.categories()
+    if len(labels) > MAX_POPULATIONS:
+        raise too_many
+    rows.drop((place < 0) & rows.needs_population, "no population")
+    return place, labels
 
 
 def _tables(

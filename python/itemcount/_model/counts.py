@@ -70,7 +70,7 @@ class Counts(Result):
 
     @property
     def mean(self) -> float:
-        return _core.moments(self._frequencies)[0]
+        return _core.moments(self._frequencies)["mean"]
 
     @property
     def variance(self) -> float:
@@ -78,7 +78,12 @@ class Counts(Result):
         size = self.size
         if size < 2:
             raise InputError("a variance needs at least 2 respondents")
-        return _core.moments(self._frequencies)[1] * size / (size - 1)
+        return _core.moments(self._frequencies)["variance"] * size / (size - 1)
+
+    def _at_most(self, answers: Ints) -> Ints:
+        """How many gave at most each of these answers, which may be from −1 up."""
+        below = np.append(0, np.cumsum(self._frequencies))
+        return below[np.minimum(answers + 1, len(self._frequencies))]
 
     def to_dict(self) -> dict[str, Any]:
         return {"size": self.size, "mean": self.mean, "frequencies": self._frequencies.tolist()}

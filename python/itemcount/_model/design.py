@@ -11,9 +11,10 @@ from .._errors import InputError
 from .._labels import Labelled, by_population, for_each, is_sequence
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._structs import Group, Quantity
 from .._types import Floats, Label, PerPopulation, Rng
 from .counts import Counts
-from .layout import Layout, Pair, group_name
+from .layout import Layout, group_name
 from .neutral import Neutral, NeutralLike, Poisson, as_neutral
 from .survey import Survey
 
@@ -54,9 +55,7 @@ class Design(Result):
         if any(number("control_share", share, 0) == 0 for share in shares):
             raise InputError("the classic design needs control groups; without, see Design.shared")
         neutrals = [as_neutral(question) for question in for_each("neutral", neutral, labels)]
-        return cls._of(
-            Layout(labels, False, True), prevalence, neutrals * 2, treatment_share, shares
-        )
+        return cls._of(Layout.classic(labels), prevalence, neutrals * 2, treatment_share, shares)
 
     @classmethod
     def shared(
@@ -79,7 +78,11 @@ class Design(Result):
             raise InputError("one population needs a control group; give a positive control_share")
         neutrals = [as_neutral(neutral)] * (len(labels) + len(shares))
         return cls._of(
-            Layout(labels, True, bool(shares)), prevalence, neutrals, treatment_share, shares
+            Layout.shared(labels, control=bool(shares)),
+            prevalence,
+            neutrals,
+            treatment_share,
+            shares,
         )
 
     @classmethod
@@ -105,7 +108,7 @@ class Design(Result):
 
     @property
     def is_shared(self) -> bool:
-        return self._layout.shared
+        return self._layout.assumes_alike
 
     @property
     def prevalence(self) -> Mapping[Label, float]:
@@ -131,8 +134,11 @@ class Design(Result):
     def _fractions(self) -> Floats:
         return np.array(self._shares, dtype=np.float64) / sum(self._shares)
 
-    def _truth(self, pair: Pair) -> float:
-        return self._prevalence[pair[0]] - (0 if pair[1] is None else self._prevalence[pair[1]])
+    def _truth(self, quantity: Quantity) -> float:
+        population, baseline = quantity
+        return self._prevalence[population] - (
+            0 if baseline is None else self._prevalence[baseline]
+        )
 
     def _cumulants(self, groups: Iterable[int]) -> tuple[Floats, Floats]:
         """The variance and the third central moment of one answer in each of `groups`."""
@@ -170,14 +176,16 @@ class Design(Result):
                 f"{np.ceil(2 / self._fractions.min()):,.0f}"
             )
 
-    def _core(self, n_total: int) -> list[tuple[tuple[float, float] | Floats, float, int]]:
+    def _core(self, n_total: int) -> list[Group]:
         sizes = self._sizes(n_total)
         if max(sizes) > _core.MAX_GROUP:
             raise InputError(
                 f"n_total={n_total:,} makes a group larger than the limit of {_core.MAX_GROUP:,} "
                 "for simulation; power has a closed form for any size"
             )
-        return list(zip((n._core for n in self._neutral), self._prevalence, sizes, strict=True))
+        return list(
+            map(Group, (neutral._core for neutral in self._neutral), self._prevalence, sizes)
+        )
 
     def _derived(self) -> dict[str, Any]:
         shares = zip(self._layout.groups, self._fractions, strict=True)

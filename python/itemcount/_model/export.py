@@ -9,9 +9,11 @@ from .._checks import choice
 from .._errors import InputError
 from .._extras import optional
 from .._input.rows import MAX_EXPANDED
+from .._structs import Clusters
+from .._types import Ints
 from .counts import Counts
 from .layout import Layout
-from .sampling import Records
+from .variance import Records
 
 
 def to_frame(
@@ -52,31 +54,44 @@ def _from_tables(
     group, answer = np.repeat(np.arange(len(given)), list(map(len, given))), np.concatenate(given)
     if not frequency:
         group, answer = np.repeat(group, times), np.repeat(answer, times)
-    count = len(layout.populations)
-    population = np.where(group < count, group, -1 if layout.shared else group - count)
-    return population, {"treated": group < count, "answer": answer} | (
-        {"frequency": times} if frequency else {}
-    )
+    population, treated = _membership(layout)
+    columns = {"treated": treated[group], "answer": answer}
+    return population[group], columns | {"frequency": times} if frequency else columns
 
 
 def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]]:
     """A cluster with no respondent in use gets a row without an answer, to keep the design."""
-    design = records.design
-    empty = np.flatnonzero(np.bincount(design.cluster, minlength=len(design.stratum)) == 0)
+    sampling, units = records.sampling, records.sampling.units
+    empty = np.empty(0, dtype=np.int64)
+    if isinstance(units, Clusters):
+        empty = np.flatnonzero(np.bincount(units.cluster, minlength=len(units.stratum)) == 0)
 
     def padded(values: Any, filler: object) -> Any:
         return np.concatenate([values, np.full(len(empty), filler)]) if len(empty) else values
 
-    cluster = np.concatenate([design.cluster, empty])
-    sampling = {
-        "weights": ("weight", padded(design.weights, 1.0)),
-        "strata": ("stratum", design.stratum[cluster]),
-        "clusters": ("cluster", cluster),
-    }
     columns = {
-        "treated": padded(records.group < len(layout.populations), False),
+        "treated": padded(_membership(layout)[1][records.group], False),
         "answer": padded(records.answers.astype(np.int64), np.nan),
-        **dict(sampling[feature] for feature in design.features),
-        **({} if records.direct is None else {"direct": padded(records.direct, np.nan)}),
     }
+    if "weights" in sampling.features:
+        columns["weight"] = padded(sampling.weights, 1.0)
+    if isinstance(units, Clusters):
+        cluster = np.concatenate([units.cluster, empty])
+        if "strata" in sampling.features:
+            columns["stratum"] = units.stratum[cluster]
+        if "clusters" in sampling.features:
+            columns["cluster"] = cluster
+    else:
+        columns |= {f"replicate_{i}": weights for i, weights in enumerate(units.weights, 1)}
+    if sampling.blocks is not None:
+        columns["block"] = padded(sampling.blocks.block, -1)
+    if records.direct is not None:
+        columns["direct"] = padded(records.direct, np.nan)
     return padded(records.population, -1), columns
+
+
+def _membership(layout: Layout) -> tuple[Ints, Any]:
+    """Each group's population, or −1, and whether it is treated."""
+    place = {label: index for index, label in enumerate(layout.populations)}
+    population = np.array([place.get(label, -1) for label, _ in layout.groups])
+    return population, np.array([arm == "treatment" for _, arm in layout.groups])

@@ -1,15 +1,20 @@
-"""Which groups answer which neutral question. Surveys and designs have this in common."""
+"""Which cells each group answers, and the contrast of their means that estimates a quantity.
 
+A design is a constructor of `Layout`. Everything else follows from the cells.
+"""
+
+import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import NamedTuple
 
-from .._checks import choice, listing, show
+import numpy as np
+
+from .._checks import listing, show
 from .._errors import InputError
-from .._labels import for_each, position
-from .._types import Label
-
-Pair: TypeAlias = tuple[int, int | None]
-"""A population's position, and its baseline's if it is compared with one."""
+from .._labels import position
+from .._structs import Quantity, Term
+from .._types import Flags, Ints, Label
 
 NO_CONTROL = (
     "the shared design without a control group estimates only differences; add a control group, "
@@ -17,57 +22,121 @@ NO_CONTROL = (
 )
 
 
-class Layout(NamedTuple):
-    """The groups are the populations' treatment groups, in order, and then the control groups."""
+class Cell(NamedTuple):
+    """A neutral question as one group answers it."""
 
+    group: int
+    question: int
+    adds: int | None
+    """The population whose sensitive answer is added, if any."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The first cells carry the populations' prevalences, in order."""
+
+    name: str
     populations: tuple[Label, ...]
-    shared: bool
-    controlled: bool
+    groups: tuple[tuple[Label, str], ...]
+    """Each group's population and arm. A group that serves all populations has None."""
+    cells: tuple[Cell, ...]
+
+    @classmethod
+    def classic(cls, populations: Sequence[Label]) -> "Layout":
+        """For each population, (X + Z) and (X)."""
+        count = len(populations)
+        groups = [(label, arm) for arm in ("treatment", "control") for label in populations]
+        cells = [Cell(index, index, index) for index in range(count)]
+        cells += [Cell(count + index, index, None) for index in range(count)]
+        return cls("classic design", tuple(populations), tuple(groups), tuple(cells))
+
+    @classmethod
+    def shared(cls, populations: Sequence[Label], *, control: bool) -> "Layout":
+        """For each population (X + Z), and perhaps one (X) for all."""
+        name = "shared design"
+        groups = [(label, "treatment") for label in populations]
+        cells = [Cell(index, 0, index) for index in range(len(populations))]
+        if control:
+            name += " with a control group"
+            cells.append(Cell(len(groups), 0, None))
+            groups.append((None, "control"))
+        return cls(name, tuple(populations), tuple(groups), tuple(cells))
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.populations))
+
+    @cached_property
+    def controls(self) -> dict[int, int]:
+        """By question, the cell in which it is answered alone."""
+        return {cell.question: index for index, cell in enumerate(self.cells) if cell.adds is None}
+
+    @cached_property
+    def treated(self) -> dict[int, list[int]]:
+        """By question, the cells in which a sensitive answer is added to it."""
+        found: dict[int, list[int]] = {}
+        for index, cell in enumerate(self.cells):
+            if cell.adds is not None:
+                found.setdefault(cell.question, []).append(index)
+        return found
 
     @property
-    def questions(self) -> list[int]:
-        """Each group's neutral question."""
-        count = len(self.populations)
-        return [0] * (count + self.controlled) if self.shared else [*range(count)] * 2
+    def questions(self) -> int:
+        return len(self.treated)
 
     @property
-    def core(self) -> tuple[int, list[int]]:
-        return len(self.populations), self.questions
+    def estimates_prevalences(self) -> bool:
+        return len(self.controls) == self.questions
 
-    @property
-    def groups(self) -> list[tuple[Label, str]]:
-        """Each group's population and arm. A shared control group has no population."""
-        controls = [None] * self.controlled if self.shared else self.populations
-        treated = [(label, "treatment") for label in self.populations]
-        return treated + [(label, "control") for label in controls]
+    @cached_property
+    def assumes_alike(self) -> bool:
+        """Whether it takes all populations to answer the neutral question alike."""
+        return not any(arm == "control" and label is not None for label, arm in self.groups)
 
-    @property
-    def name(self) -> str:
-        if not self.shared:
-            return "classic design"
-        return "shared design with a control group" if self.controlled else "shared design"
+    def question(self, population: int) -> int:
+        return self.cells[population].question
 
     def control(self, population: int) -> int:
-        """The group that a population's treatment group is set against."""
-        if not self.controlled:
+        """The cell that a population's treatment cell is set against."""
+        if self.question(population) not in self.controls:
             raise InputError(NO_CONTROL)
-        return len(self.populations) + (0 if self.shared else population)
+        return self.controls[self.question(population)]
 
-    def signs(self, pair: Pair) -> dict[int, float]:
-        """The groups whose means estimate a prevalence or a difference, with their signs."""
-        population, baseline = pair
-        if baseline is None:
-            return {population: 1, self.control(population): -1}
-        if self.shared:
-            return {population: 1, baseline: -1}
-        return {
-            population: 1,
-            self.control(population): -1,
-            baseline: -1,
-            self.control(baseline): 1,
-        }
+    def shares_question(self, quantity: Quantity) -> bool:
+        """Whether it is a difference from which the neutral mean cancels."""
+        population, baseline = quantity
+        return baseline is not None and self.question(population) == self.question(baseline)
 
-    def pair(self, population: Label = None, baseline: Label = None) -> Pair:
+    def contrast(self, quantity: Quantity) -> list[Term]:
+        cancels, terms = self.shares_question(quantity), []
+        for population, sign in zip(quantity.populations, (1, -1), strict=False):
+            terms.append(Term(population, sign, self.question(population)))
+            if not cancels:
+                terms.append(Term(self.control(population), -sign, self.question(population)))
+        return terms
+
+    def levels(self) -> list[list[Term]]:
+        """For each population, independent terms that give its prevalence up to a common shift."""
+        populations = range(len(self.populations))
+        if self.questions == 1:
+            return [[Term(population, 1, 0)] for population in populations]
+        return [self.contrast(Quantity(population)) for population in populations]
+
+    def groups_of(self, population: Ints, treated: Flags) -> Ints:
+        """Each respondent's group, from their population's position, or −1 for none."""
+        place = {group: index for index, group in enumerate(self.groups)}
+        table = [
+            [
+                place.get((label, arm), place.get((None, arm), -1))
+                for arm in ("control", "treatment")
+            ]
+            for label in (*self.populations, None)
+        ]
+        return np.array(table)[population, treated.astype(np.int64)]
+
+    def group_name(self, cell: int) -> str:
+        return group_name(*self.groups[self.cells[cell].group])
+
+    def quantity(self, population: Label = None, baseline: Label = None) -> Quantity:
         """By default the second population against the first; a lone one against zero."""
         labels = self.populations
         first = None if population is None else position("population", population, labels)
@@ -78,39 +147,23 @@ class Layout(NamedTuple):
                 f"choose two of {listing(labels)}"
             )
         if len(labels) == 1:
-            return 0, None
+            return Quantity(0)
         if second is None:
             second = 1 if first == 0 else 0
-        return (0 if second == 1 else 1) if first is None else first, second
+        if first is None:
+            first = 0 if second == 1 else 1
+        return Quantity(first, second)
 
-    def labels(self, pair: Pair) -> tuple[Label, Label]:
-        return self.populations[pair[0]], None if pair[1] is None else self.populations[pair[1]]
+    def labels(self, quantity: Quantity) -> tuple[Label, Label]:
+        population, baseline = quantity
+        return self.populations[population], None if baseline is None else self.populations[
+            baseline
+        ]
 
-    def families(self, family: Any, needed_for: str) -> list[str]:
-        """Each question's family, from one for all or one for each population."""
-        require_family(family, needed_for)
-        given = for_each("family", family, self.populations)
-        families = [choice("family", name, ("poisson", "negbin")) for name in given]
-        if self.shared and len(set(families)) > 1:
-            raise InputError("the shared design has one neutral question; give one family")
-        return families[:1] if self.shared else families
-
-    def estimators(self, pair: Pair, families: Sequence[str], estimator: str) -> tuple[str, str]:
-        """How the restricted test estimates the population's and the baseline's question."""
-        first, second = [families[0 if self.shared else index or 0] for index in pair]
-        return (
-            estimator if first == "negbin" else first,
-            estimator if second == "negbin" else second,
-        )
-
-
-def require_family(family: object, needed_for: str) -> None:
-    if family is None:
-        raise InputError(
-            f"{needed_for} needs a family, 'poisson' or 'negbin'. There is no default, because "
-            "the wrong family gives a wrong answer; diagnose shows which one fits"
-        )
+    def require_several(self) -> None:
+        if len(self.populations) < 2:
+            raise InputError("there is only one population, so nothing to compare; use prevalence")
 
 
 def group_name(population: Label, arm: str) -> str:
-    return f"the {arm} group" + ("" if population is None else f" of {show(population)}")
+    return f"the {arm} group" if population is None else f"the {arm} group of {show(population)}"

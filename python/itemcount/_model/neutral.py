@@ -1,17 +1,25 @@
 """Neutral questions: the distribution of the count that hides the sensitive answer."""
 
 import math
-from typing import Any, TypeAlias, overload
+from typing import Any, ClassVar, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core, _random
 from .._checks import choice, number, numbers, positive, proportion, show, whole
+from .._core import Family as CoreFamily
 from .._errors import InputError
+from .._names import ESTIMATORS, Estimator
 from .._output.result import Result, Summary, frozen
-from .._types import Estimator, Floats, Ints, Rng
+from .._structs import Listed, Parametric
+from .._types import Floats, Ints, Rng
 from .counts import Counts, as_counts
+
+NEUTRAL_ESTIMATORS = {
+    "moments": _core.NeutralEstimator.Moments,
+    "ml": _core.NeutralEstimator.MaximumLikelihood,
+}
 
 NeutralLike: TypeAlias = "Neutral | Any"
 """One of ours, or a frozen SciPy distribution on 0, 1, 2, ..."""
@@ -24,29 +32,26 @@ class Neutral(Result):
     variance: float
 
     @property
-    def _core(self) -> tuple[float, float] | Floats:
-        """The mean and 1/r, or else the probabilities."""
+    def _core(self) -> Parametric | Listed:
         raise NotImplementedError
 
     @property
     def _third(self) -> float:
         """The third central moment."""
-        core = self._core
-        if isinstance(core, tuple):
-            return self.variance * (1 + 2 * core[0] * core[1])
-        return float(core @ (np.arange(len(core)) - self.mean) ** 3)
+        raise NotImplementedError
+
+    @property
+    def _endless(self) -> bool:
+        """Whether there is no largest answer, so that `_probabilities` is merely cut off."""
+        raise NotImplementedError
 
     def _first(self, length: int) -> Floats:
         """The probabilities of the answers below `length`."""
-        core = self._core
-        if isinstance(core, tuple):
-            return _core.pmf(*core, length)
-        return np.pad(core[:length], (0, max(length - len(core), 0)))
+        raise NotImplementedError
 
     def _probabilities(self) -> Floats:
         """The probabilities of all answers that are not negligible."""
-        core = self._core
-        return _whole_pmf(lambda k: self._first(len(k)), self) if isinstance(core, tuple) else core
+        return _whole_pmf(lambda answers: self._first(len(answers)), self)
 
     @overload
     def pmf(self, k: float) -> float: ...
@@ -76,8 +81,30 @@ class Neutral(Result):
         return [f"{type(self).__name__}(mean={self.mean:.6g}, variance={self.variance:.6g})"]
 
 
+class CountModel(Neutral):
+    """The negative binomial, and its Poisson limit."""
+
+    _family: ClassVar[CoreFamily]
+
+    @property
+    def _core(self) -> Parametric:
+        excess = self.variance - self.mean
+        return Parametric(self.mean, excess / self.mean**2 if excess else 0.0)
+
+    @property
+    def _third(self) -> float:
+        return self.variance * (1 + 2 * self.mean * self._core.dispersion)
+
+    @property
+    def _endless(self) -> bool:
+        return self.mean > 0
+
+    def _first(self, length: int) -> Floats:
+        return _core.pmf(self._family, *self._core, length)
+
+
 @frozen
-class Poisson(Neutral):
+class Poisson(CountModel):
     """A neutral question whose variance equals its mean.
 
     >>> round(Poisson(2.0).pmf(0), 4)
@@ -85,21 +112,18 @@ class Poisson(Neutral):
     """
 
     mean: float
+    _family = CoreFamily.Poisson
 
     def __post_init__(self) -> None:
         mean = number("mean", self.mean, 0, _core.MAX_ANSWER)
         vars(self).update(mean=mean, variance=mean)
-
-    @property
-    def _core(self) -> tuple[float, float]:
-        return self.mean, 0.0
 
     def _summary(self) -> Summary:
         return [f"Poisson({self.mean:.6g})"]
 
 
 @frozen
-class NegativeBinomial(Neutral):
+class NegativeBinomial(CountModel):
     """A neutral question whose variance exceeds its mean, or equals it at the Poisson limit.
 
     >>> NegativeBinomial.from_paper(r=2, p=0.2)
@@ -108,6 +132,7 @@ class NegativeBinomial(Neutral):
 
     mean: float
     variance: float
+    _family = CoreFamily.NegativeBinomial
 
     def __post_init__(self) -> None:
         mean = number("mean", self.mean, 0, _core.MAX_ANSWER)
@@ -135,16 +160,17 @@ class NegativeBinomial(Neutral):
         counts = as_counts("answers", answers)
         if counts.variance == 0:
             raise InputError("the answers have no variation at all, so there is nothing to fit")
-        return cls._fitted(counts, choice("method", method, ("ml", "moments")))
+        return cls._fitted(counts, choice("method", method, ESTIMATORS))
 
     @classmethod
     def _fitted(cls, counts: Counts, method: Estimator) -> "NegativeBinomial":
-        return cls(counts.mean, counts.mean + _core.excess_variance(counts._frequencies, method))
+        excess = _core.excess_variance(counts._frequencies, NEUTRAL_ESTIMATORS[method])
+        return cls(counts.mean, counts.mean + excess)
 
     @property
     def dispersion(self) -> float:
         """1/r, so that the variance is mean + dispersion × mean²."""
-        return 0.0 if self.at_poisson_limit else (self.variance - self.mean) / self.mean**2
+        return self._core.dispersion
 
     @property
     def at_poisson_limit(self) -> bool:
@@ -159,12 +185,9 @@ class NegativeBinomial(Neutral):
         """The paper's p."""
         return 0.0 if self.at_poisson_limit else 1 - self.mean / self.variance
 
-    @property
-    def _core(self) -> tuple[float, float]:
-        return self.mean, self.dispersion
-
     def _summary(self) -> Summary:
-        return [f"{super()._summary()[0]}{', the Poisson limit' * self.at_poisson_limit}"]
+        (title,) = super()._summary()
+        return [f"{title}, the Poisson limit" if self.at_poisson_limit else title]
 
 
 class Tabulated(Neutral):
@@ -179,7 +202,21 @@ class Tabulated(Neutral):
         vars(self).update(_table=table, mean=mean, variance=float(table @ (answers - mean) ** 2))
 
     @property
-    def _core(self) -> Floats:
+    def _core(self) -> Listed:
+        return Listed(self._table)
+
+    @property
+    def _third(self) -> float:
+        return float(self._table @ (np.arange(len(self._table)) - self.mean) ** 3)
+
+    @property
+    def _endless(self) -> bool:
+        return False
+
+    def _first(self, length: int) -> Floats:
+        return np.pad(self._table[:length], (0, max(length - len(self._table), 0)))
+
+    def _probabilities(self) -> Floats:
         return self._table
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -216,8 +253,7 @@ def as_neutral(value: NeutralLike) -> Neutral:
     except (AttributeError, TypeError):
         raise InputError(
             "neutral must be Poisson(mean), NegativeBinomial(mean, variance), Empirical(answers) "
-            "or "
-            f"a frozen discrete SciPy distribution, not {show(value)}"
+            f"or a frozen discrete SciPy distribution, not {show(value)}"
         ) from None
     if np.ndim(least) or not least >= 0:
         raise InputError(f"neutral must be one distribution on 0, 1, 2, ..., but starts at {least}")

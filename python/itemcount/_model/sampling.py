@@ -1,81 +1,142 @@
-"""Complex samples: weights, strata and clusters, by Taylor linearisation."""
+"""How the respondents were sampled, and how they were assigned to groups."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
+from .. import _core
+from .._checks import counted, listing, show
+from .._errors import InputError
 from .._input.rows import Rows
-from .._input.units import read_clusters, read_weights
-from .._types import Floats, Ints
+from .._input.units import identifiers, read_clusters, read_replicates, read_weights, renumbered
+from .._structs import Blocks, Clusters, Replicates
+from .._types import Flags, Floats, Ints, Label
+from .assignment import uneven_shares
+from .cached import Cached
 
 
-class SamplingDesign(NamedTuple):
-    """How the rows in use were sampled. Rows left out still count towards the clusters."""
-
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sampling(Cached):
     weights: Floats
-    cluster: Ints
-    """Each row's cluster. Without clusters, every row is its own."""
-    stratum: Ints
-    """Each cluster's stratum."""
+    """They average to one."""
+    units: Clusters | Replicates
+    blocks: Blocks | None
     features: tuple[str, ...]
-    """Which of weights, strata and clusters were declared."""
+    """The parts that were declared."""
+
+    @classmethod
+    def read(cls, rows: Rows) -> tuple[Ints, "Sampling"]:
+        """The respondents' rows, and how they were sampled."""
+        weights = read_weights(rows)
+        respondents = rows.respondents()
+        weights = weights[respondents]
+        scale = weights.mean()
+        if weights.min() < 1e-30 * scale:
+            raise InputError(
+                "some weights are below 1e-30 of the mean; check that they are weights"
+            )
+        units: Clusters | Replicates
+        if rows.roles.replicates:
+            units = read_replicates(rows, respondents, weights)
+            np.divide(units.weights, scale, out=units.weights)
+        else:
+            units = read_clusters(rows, respondents)
+        return respondents, cls(weights / scale, units, None, rows.roles.sampling_features)
+
+    def within_blocks(
+        self, rows: Rows, respondents: Ints, population: Ints, labels: Sequence[Label]
+    ) -> "Sampling":
+        """With the blocks, if any are declared. Each population has its own part of a block."""
+        if (column := rows.roles.blocks) is None:
+            return self
+        treated = rows.arm[respondents] == 1
+        whole = identifiers(rows, column, "block")[respondents]
+        block = renumbered(whole * (len(labels) + 1) + population + 1)
+        for arm, inside in (("treatment", treated), ("control", ~treated)):
+            lacking = (np.bincount(block, inside) == 0)[block]
+            if lacking.any():
+                first = population[lacking.argmax()]
+                names = rows.values(column, respondents[lacking & (population == first)])
+                whose = f" from {show(labels[first])}" if len(labels) > 1 and first >= 0 else ""
+                raise InputError(
+                    f"block {listing(names)} has nobody{whose} in the {arm} group, so nothing can "
+                    "be estimated within it; merge it with a block that had the same share "
+                    "treated, filter it out, or use regress with absorb="
+                )
+        return dataclasses.replace(self, blocks=Blocks(block, treated))
+
+    def require_even_shares(self, rows: Rows, respondents: Ints, within: Ints) -> None:
+        """Unless there are blocks, the share treated must be alike across the strata.
+
+        It is judged among those with one value of `within`, and not for those with −1.
+        """
+        column = rows.roles.strata
+        if column is None or self.blocks is not None or not isinstance(self.units, Clusters):
+            return
+        answers, treated = rows.answers[respondents], rows.arm[respondents] == 1
+        uneven = uneven_shares(answers, self.weights, treated, self.units, within)
+        if uneven:
+            low, high = (
+                f"{share:.0%} in stratum {listing(rows.values(column, respondents[[row]]))}"
+                for row, share in uneven
+            )
+            raise InputError(
+                f"the share treated differs between strata beyond chance, from {low} to {high}, "
+                "so the groups are not alike and the estimate would be biased. If the groups were "
+                f"assigned within strata, say blocks={show(column)} (--blocks), or name the column "
+                "within which they were"
+            )
+
+    def of_some(self, chosen: Flags) -> "Sampling":
+        """For these respondents, without blocks. The others' clusters keep their place."""
+        units: Clusters | Replicates
+        if isinstance(self.units, Clusters):
+            units = self.units._replace(cluster=self.units.cluster[chosen])
+        else:
+            units = self.units._replace(weights=self.units.weights[:, chosen])
+        return Sampling(self.weights[chosen], units, None, self.features)
+
+    @cached_property
+    def core(self) -> _core.Sampling:
+        return _core.Sampling(self.weights, self.units, self.blocks)
+
+    @cached_property
+    def df(self) -> int:
+        """Clusters less strata, or the rank of the replicate weights less one."""
+        return self.core.df()
+
+    def cell(self, rows: Ints, name: str) -> _core.Cell:
+        cell = self.core.cell(rows)
+        if cell is None:
+            alone = " or alone in each stratum of a block" if self.blocks else ""
+            raise InputError(
+                f"{name} lies in a single cluster{alone}, which gives no variance; merge it with "
+                "another, or filter it out with where= (--where)"
+            )
+        return cell
 
     @property
-    def df(self) -> int:
-        """Clusters less strata."""
-        return len(self.stratum) - int(self.stratum.max()) - 1
+    def is_simple(self) -> bool:
+        """Whether all that was declared is weights, and they are equal."""
+        return self.features == ("weights",) and self.weights.min() == self.weights.max()
 
     @property
     def description(self) -> str:
-        return f"Sampling design: {', '.join(self.features)}; {self.df:,} degrees of freedom."
+        freedom = counted(self.df, "degree")
+        return f"Sampling design: {', '.join(self.features)}; {freedom} of freedom in all."
 
-    def covariance(self, scores: Floats, column: Ints | None = None) -> Floats:
-        """The covariance of the column totals of `scores`, which has a row for each respondent.
-
-        With `column`, each respondent has one score, in that column. Clusters are taken to be
-        drawn with replacement within strata, as in R's `survey` without a finite population
-        correction.
-        """
-        from scipy import sparse
-
-        def adder(into: Ints, count: int, values: Floats) -> Any:
-            """The matrix that adds item i, times its value, to row `into[i]`."""
-            return sparse.csc_array((values, into, np.arange(len(into) + 1)), (count, len(into)))
-
-        clusters, per_stratum = len(self.stratum), np.bincount(self.stratum)
-        inflation = np.sqrt(per_stratum / (per_stratum - 1))[self.stratum][self.cluster]
-        matrix: Any = scores if column is None else adder(column, int(column.max()) + 1, scores).T
-        totals = adder(self.cluster, clusters, inflation) @ matrix
-        centring = (1 / np.sqrt(per_stratum))[self.stratum]
-        means = adder(self.stratum, len(per_stratum), centring) @ totals
-        covariance = totals.T @ totals - means.T @ means
-        return np.asarray(covariance if column is None else covariance.toarray())
+    @property
+    def technique(self) -> str:
+        return "Taylor linearisation" if isinstance(self.units, Clusters) else "replication"
 
 
-def read_design(rows: Rows) -> tuple[Ints, SamplingDesign]:
-    """The respondents' rows, and how they were sampled."""
-    weights = read_weights(rows)
-    used = rows.respondents()
-    relative = weights[used] / weights[used].mean()
-    return used, SamplingDesign(relative, *read_clusters(rows, used), rows.roles.sampling_features)
-
-
-def linearised_means(values: Floats, group: Ints, weights: Floats) -> tuple[Floats, Floats]:
-    """Each group's weighted mean, and each row's contribution to the error of its group's mean."""
-    totals = np.bincount(group, weights)
-    means = np.bincount(group, weights * values) / totals
-    return means, weights * (values - means[group]) / totals[group]
-
-
-class Records(NamedTuple):
-    """The respondents one by one, kept where frequency tables are not enough."""
-
-    answers: Floats
-    group: Ints
-    population: Ints
-    """Each respondent's population; −1 in a shared control group that did not say."""
-    design: SamplingDesign
-    direct: Floats | None
-    """The direct question's 0 or 1; NaN where it was not answered."""
-    means: Floats
-    covariance: Floats
+def lost_replicates(count: int, cause: str) -> list[str]:
+    """A note on replicates that gave no estimate, if there are any."""
+    if not count:
+        return []
+    return [
+        f"{counted(count, 'replicate')} left out of the standard errors, as R's survey does: "
+        f"{cause}. Tests and intervals use every replicate."
+    ]

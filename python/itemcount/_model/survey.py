@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from typing import Any, Literal, TypeAlias
 
@@ -13,14 +14,16 @@ from .._errors import InputError
 from .._input.left_out import LeftOut, left_out_sentence
 from .._input.roles import Codes, Roles, Where
 from .._labels import Labelled, by_population, for_each, is_sequence
+from .._names import SingleCluster
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Ints, Label, PerPopulation
+from .._types import Label, PerPopulation
 from .assemble import assemble
 from .counts import Counts, as_counts
 from .export import to_frame
-from .layout import Layout, Pair, group_name
-from .sampling import Records
+from .layout import Layout, group_name
+from .sampling import Sampling, lost_replicates
+from .variance import Independent, Records, Sampled
 
 Answers: TypeAlias = Counts | ArrayLike
 
@@ -33,21 +36,33 @@ class Survey(Result):
     """
 
     _layout: Layout
-    _groups: tuple[Counts, ...]
+    _tables: tuple[Counts, ...]
+    """One for each cell."""
     left_out: tuple[LeftOut, ...] = ()
     notes: tuple[str, ...] = ()
     _records: Records | None = dataclasses.field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        for group, counts in zip(self._layout.groups, self._groups, strict=True):
+        for group, counts in zip(self._layout.groups, self._tables, strict=True):
             if counts.size < 2:
                 raise InputError(
                     f"{group_name(*group)} has one respondent; a variance needs at least 2"
                 )
-        if len(self._groups) < 2:
+        if len(self._tables) < 2:
             raise InputError(
                 "one treatment group alone estimates nothing; add a control group or a population"
             )
+        if self._sampling:
+            # Building the cells also refuses any that lies in a single cluster.
+            cells = enumerate(self._respondents.cells)
+            notes = [
+                note
+                for index, cell in cells
+                for note in lost_replicates(
+                    cell.empty_replicates, f"no weight is left in {self._layout.group_name(index)}"
+                )
+            ]
+            vars(self)["notes"] = (*self.notes, *notes)
 
     @classmethod
     def classic(
@@ -65,7 +80,7 @@ class Survey(Result):
             raise InputError("the classic design needs control groups; without, see Survey.shared")
         treated = by_population("treatment", _wrapped(treatment))
         controls = for_each("control", _wrapped(control), list(treated))
-        return cls._of(Layout(tuple(treated), False, True), [*treated.values(), *controls])
+        return cls._of(Layout.classic(list(treated)), [*treated.values(), *controls])
 
     @classmethod
     def shared(cls, treatment: PerPopulation[Answers], control: Answers | None = None) -> "Survey":
@@ -80,7 +95,9 @@ class Survey(Result):
             )
         treated = by_population("treatment", _wrapped(treatment))
         controls = [] if control is None else [control]
-        return cls._of(Layout(tuple(treated), True, bool(controls)), [*treated.values(), *controls])
+        return cls._of(
+            Layout.shared(list(treated), control=bool(controls)), [*treated.values(), *controls]
+        )
 
     @classmethod
     def _of(cls, layout: Layout, answers: Sequence[Answers]) -> "Survey":
@@ -99,6 +116,10 @@ class Survey(Result):
         weights: str | None = None,
         strata: str | None = None,
         cluster: str | None = None,
+        single_cluster: SingleCluster = "refuse",
+        replicate_weights: Sequence[str] | None = None,
+        replicate_scale: float | Sequence[float] | None = None,
+        blocks: str | None = None,
         missing: Codes = None,
         real: Codes = None,
         control_answer: str | None = None,
@@ -126,6 +147,15 @@ class Survey(Result):
             Whether all populations are assumed to answer one neutral question alike.
         weights, strata, cluster
             The sampling design. Clusters are numbered within strata.
+        single_cluster
+            What to do about a stratum with one cluster: `"refuse"` it, or `"adjust"`, which
+            centres it at the overall mean, as R's `survey` does. That errs on the safe side.
+        replicate_weights, replicate_scale
+            Instead of strata and clusters, the columns of whole replicate weights, and the factor
+            of each squared deviation from the full estimate: one for all, or one for each.
+        blocks
+            The column within whose values the groups were assigned, perhaps in different shares.
+            Estimates are made within blocks, and averaged by the blocks' size.
         missing, real
             Values that mean "no answer", and values that only look as if they did.
         frequency
@@ -152,7 +182,7 @@ class Survey(Result):
         With `frequency`, a row stands for all who gave one answer in one group.
         """
         counted = flag("frequency", frequency)
-        return to_frame(self._layout, self._groups, self._records, library, counted)
+        return to_frame(self._layout, self._tables, self._records, library, counted)
 
     @property
     def populations(self) -> tuple[Label, ...]:
@@ -160,75 +190,79 @@ class Survey(Result):
 
     @property
     def is_shared(self) -> bool:
-        return self._layout.shared
+        return self._layout.assumes_alike
 
     @property
     def treatment(self) -> Mapping[Label, Counts]:
-        return Labelled(zip(self.populations, self._groups, strict=False))
+        return Labelled(zip(self.populations, self._tables, strict=False))
 
     @property
     def control(self) -> Mapping[Label, Counts] | Counts | None:
         """One group for each population; in the shared design one for all, or None."""
         if self.is_shared:
-            return self._groups[-1] if self._layout.controlled else None
-        return Labelled(zip(self.populations, self._groups[len(self.populations) :], strict=True))
+            return self._tables[-1] if self._layout.controls else None
+        return Labelled(zip(self.populations, self._tables[len(self.populations) :], strict=True))
 
     @property
     def n_total(self) -> int:
-        return sum(counts.size for counts in self._groups)
+        return sum(counts.size for counts in self._tables)
 
     @property
     def groups(self) -> Table:
-        """Each group's respondents, mean and variance, unweighted."""
+        """Each group's respondents, and the mean that gives the estimates, with its variance.
+
+        Under a sampling design the mean and the variance are weighted.
+        """
+        layout = self._layout
         rows = (
-            (*group, counts.size, counts.mean, counts.variance)
-            for group, counts in zip(self._layout.groups, self._groups, strict=True)
+            (*layout.groups[cell.group], counts.size, *self._variance.moments(index))
+            for index, (cell, counts) in enumerate(zip(layout.cells, self._tables, strict=True))
         )
         return Table(("population", "group", "respondents", "mean", "variance"), rows)
 
     @property
-    def _core(self) -> tuple[tuple[int, list[int]], list[Ints]]:
-        return self._layout.core, [counts._frequencies for counts in self._groups]
+    def _sampling(self) -> Sampling | None:
+        """The sampling design, if there is one to honour."""
+        return self._records.sampling if self._records and self._records.sampling.features else None
 
-    def _only(self, pair: Pair) -> tuple[tuple[tuple[int, list[int]], list[Ints]], Pair]:
-        """`_core` and the pair, cut to the groups whose means estimate it."""
-        populations = [index for index in pair if index is not None]
-        controls = [group for group in self._layout.signs(pair) if group not in populations]
-        part = self._layout._replace(populations=tuple(populations), controlled=bool(controls))
-        tables = [self._groups[group]._frequencies for group in populations + controls]
-        return (part.core, tables), (0, None if pair[1] is None else 1)
+    @cached_property
+    def _respondents(self) -> Sampled:
+        assert self._records is not None
+        return Sampled(self._layout, self._records)
 
     @property
-    def _complex(self) -> Records | None:
-        """The records, if there is a sampling design to honour."""
-        return self._records if self._records and self._records.design.features else None
+    def _variance(self) -> Independent | Sampled:
+        return self._respondents if self._sampling else Independent(self._tables)
 
     def _require_simple(self, method: str) -> None:
-        if self._complex:
+        if self._sampling:
             raise InputError(
-                f"{method} cannot honour the survey's {' and '.join(self._complex.design.features)}"
-                "; use the default method, or regress with model='ml'"
+                f"{method} cannot honour the survey's {' and '.join(self._sampling.features)}; "
+                "use the default method, or regress with model='ml'"
             )
 
     def _remarks(self) -> tuple[str, ...]:
         """What every summary of this survey must say."""
-        design = [self._complex.design.description] if self._complex else []
+        design = [self._sampling.description] if self._sampling else []
         return (*design, *left_out_sentence(self.left_out), *self.notes)
 
     def _derived(self) -> dict[str, Any]:
-        tables = (counts.frequencies for counts in self._groups)
+        tables = (counts.frequencies for counts in self._tables)
         groups = [row | {"frequencies": t} for row, t in zip(self.groups, tables, strict=True)]
-        sampling = self._complex and self._complex.design
+        sampling = self._sampling
         return {
             "design": self._layout.name,
             "n_total": self.n_total,
             "groups": groups,
-            "sampling": sampling and {"features": sampling.features, "df": sampling.df},
+            "sampling": {"features": sampling.features, "df": sampling.df} if sampling else None,
         }
 
     def _summary(self) -> Summary:
-        title = f"Survey of {self.n_total:,} respondents, {self._layout.name}"
-        return [title, self.groups, *self._remarks()]
+        title, groups = f"Survey of {self.n_total:,} respondents, {self._layout.name}", self.groups
+        if self._sampling and {"weights", "blocks"}.intersection(self._sampling.features):
+            names = {"mean": "weighted_mean", "variance": "weighted_variance"}
+            groups = Table.from_columns({names.get(n, n): groups[n] for n in groups.columns})
+        return [title, groups, *self._remarks()]
 
 
 def as_survey(survey: object) -> Survey:

@@ -10,14 +10,15 @@ from .. import _random
 from .._inference.fit import em_rule
 from .._model.design import Design
 from .._model.neutral import NegativeBinomial, Neutral, Poisson
+from .._names import Algorithm
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._planning.power import power
 from .._simulation.estimates import estimates_study
-from .._simulation.power import power_study
+from .._simulation.power import power_study, simulated_test
 from .._simulation.runner import Outcome, Progress, run
-from .._simulation.study import Study
-from .._types import Algorithm, Rng
+from .._structs import Study
+from .._types import Rng
 
 TEST_REPLICATES, FIT_REPLICATES = 50_000, 10_000
 EM_TOLERANCE = 1e-5
@@ -120,10 +121,14 @@ def _study(
     design: Design, total: int, kind: str, seed: int
 ) -> tuple[Study, Callable[[Outcome], Any]]:
     if kind == "test":
-        return power_study(design, total, TEST_REPLICATES, seed, "restricted")
+        return power_study(
+            design, total, simulated_test(design, "restricted"), 0.05, TEST_REPLICATES, seed
+        )
     algorithm: Algorithm = "em" if kind == "em" else "global"
     rule = em_rule(design._layout, algorithm, None, EM_TOLERANCE if kind == "em" else None, None)
-    return estimates_study(design, total, FIT_REPLICATES, seed, "poisson", algorithm, rule)
+    return estimates_study(
+        design, total, FIT_REPLICATES, seed, family="poisson", algorithm=algorithm, rule=rule
+    )
 
 
 def _cell(row: Mapping[str, str], results: Mapping[tuple[Design, int, str], Any]) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from scipy import special
 from .._checks import positive
 from .._errors import InputError
 from .._model.design import MAX_TOTAL, Design, as_design
-from .._types import Alternative, Floats, Label, PerPopulation
+from .._names import Alternative, PlannedMethod
+from .._types import Floats, Label, PerPopulation
+from .formula import Formula
 from .goal import Goal
 from .plan import Plan
-from .power import PlannedMethod, closed_form
 
 MAX_ALLOCATED = 25
 _NEIGHBOURS = 5_000
@@ -47,14 +48,14 @@ def allocate(
     >>> round(plan.groups[1, "treatment"] / plan.groups[2, "treatment"])
     2
     """
-    test = closed_form(design, method, alpha, alternative, population, baseline)
+    formula = Formula.of(design, method, alpha, alternative, population, baseline)
     if len(design.populations) > MAX_ALLOCATED:
         raise InputError(f"allocate takes at most {MAX_ALLOCATED} populations; use sample_size")
     targets = (power, margin, prevalence_margin)
     if budget is not None and any(target is not None for target in targets):
         raise InputError("give either a budget or targets, not both")
     goal = Goal.of(
-        design, test, targets if budget is None else None, response_rate, design_effect, cost
+        design, formula, targets if budget is None else None, response_rate, design_effect, cost
     )
     return Plan._of(
         goal,
@@ -99,10 +100,9 @@ def _neyman(goal: Goal) -> Floats:
     """Each group in proportion to its standard deviation over the root of its cost."""
     design, groups = goal.design, range(len(goal.cost))
     weights = np.sqrt((design._cumulants(groups)[0] + 1e-9) / (goal.cost * goal.response_rate))
-    if goal.prevalence_margin is None and goal.test.method != "homogeneity":
-        weights *= [
-            1 if group in design._layout.signs(goal.test.pair) else 1e-15 for group in groups
-        ]
+    if goal.prevalence_margin is None and not goal.formula.of_all:
+        compared = {term.cell for term in design._layout.contrast(goal.formula.test.quantity)}
+        weights *= [1 if group in compared else 1e-15 for group in groups]
     return np.asarray(weights / weights.sum())
 
 
@@ -143,11 +143,10 @@ def _best_within(goal: Goal, budget: float) -> Floats:
         raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")
     shares = _neyman(goal)
     start = goal.least + shares * spare / (goal.cost @ shares)
-    informative = (
-        goal.test.method == "homogeneity"
-        or (goal.test.side or 1) * goal.design._truth(goal.test.pair) != 0
+    informative = goal.formula.effect(goal.design) != 0
+    by_power = (
+        informative and goal.formula.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
     )
-    by_power = informative and goal.test.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
 
     def loss(sizes: Floats) -> Any:
         return (

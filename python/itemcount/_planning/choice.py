@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._checks import number
-from .._inference.compare import two_of
 from .._inference.estimate import critical_value
 from .._labels import Labelled, for_each
 from .._model.design import Design, as_design
 from .._model.neutral import Poisson
+from .._names import Alternative
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Alternative, Label, PerPopulation
+from .._types import Label, PerPopulation
 from .allocation import allocate, compromise
 from .plan import Plan
-from .power import spread
 
 _TRUTHFUL = "the sensitive question does not change the neutral answer"
 _ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
@@ -41,7 +40,8 @@ class DesignChoice(Result):
     neutral_gap: float
 
     def _summary(self) -> Summary:
-        numbers = {name: self.table[name] for name in self.table.columns[:-2]}
+        numbers = self.table.to_dict()
+        del numbers["estimates"], numbers["assumes"]
         if numbers["cost"] == numbers["n_total"]:
             del numbers["cost"]
         return [
@@ -87,7 +87,7 @@ def compare_designs(
         The gap between the populations' neutral means at which false rejections are shown; by
         default 5% of the mean.
     """
-    two_of(as_design(design)._layout)
+    as_design(design)._layout.require_several()
     labels, neutral = design.populations, design._neutral[0]
 
     def two(name: str, value: Any) -> dict[Label, Any]:
@@ -100,9 +100,13 @@ def compare_designs(
         else number("neutral_gap", neutral_gap, -1e5, 1e5)
     )
     options: dict[str, Any] = {
-        "power": power, "alpha": alpha, "alternative": alternative, "design_effect": design_effect,
-        "cost": two("cost", cost), "response_rate": two("response_rate", response_rate),
-    }  # fmt: skip
+        "power": power,
+        "alpha": alpha,
+        "alternative": alternative,
+        "design_effect": design_effect,
+        "cost": two("cost", cost),
+        "response_rate": two("response_rate", response_rate),
+    }
     shared = Design.shared(prevalence, neutral)
     classic = allocate(Design.classic(prevalence, two("neutral", design.neutral)), **options)
     widest = min(max(classic.prevalence_margin.values()), 0.999)
@@ -117,29 +121,35 @@ def compare_designs(
         # With nothing added to the answer, the pooled test is the usual one of two proportions.
         "direct": allocate(Design.shared(prevalence, Poisson(0)), method="restricted", **options),
     }
-    rows = (
-        (
-            name, plan.n_total, plan.cost if plan.cost % 1 else int(plan.cost), plan.power,
-            _direct_margin(plan) if name == "direct"
-            else max(plan.prevalence_margin.values(), default=None),
-            _false_rejection(plan, gap) if _TERMS[name][1] == _ALIKE else plan._goal.test.alpha,
-            *_TERMS[name],
-        )
-        for name, plan in plans.items()
-    )  # fmt: skip
-    columns = "design n_total cost power prevalence_margin false_rejection estimates assumes"
-    return DesignChoice(Table(columns.split(), rows), Labelled(plans.items()), gap)
+    table = Table.from_records([_row(name, plan, gap) for name, plan in plans.items()])
+    return DesignChoice(table, Labelled(plans.items()), gap)
+
+
+def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
+    estimates, assumes = _TERMS[name]
+    widest = max(plan.prevalence_margin.values(), default=None)
+    alpha = plan._goal.formula.alpha
+    return {
+        "design": name,
+        "n_total": plan.n_total,
+        "cost": int(plan.cost) if plan.cost.is_integer() else plan.cost,
+        "power": plan.power,
+        "prevalence_margin": _direct_margin(plan) if name == "direct" else widest,
+        "false_rejection": _false_rejection(plan, gap) if assumes == _ALIKE else alpha,
+        "estimates": estimates,
+        "assumes": assumes,
+    }
 
 
 def _false_rejection(plan: Plan, gap: float) -> float:
     goal, (baseline, _, *controls) = plan._goal, plan.design._prevalence
     null = dataclasses.replace(plan.design, _prevalence=(baseline, baseline, *controls))
-    found = spread(null, goal.effective(plan._sizes[:, None]), goal.test.pair)
-    return float(goal.test.at(gap * (goal.test.side or 1), found)[0])
+    found = goal.formula.spread(null, goal.effective(plan._sizes[:, None]))
+    return float(goal.formula.at(gap * (goal.formula.test.side or 1), found)[0])
 
 
 def _direct_margin(plan: Plan) -> float:
     variances = (
         plan.design._cumulants(range(2))[0] / plan._goal.effective(plan._sizes[:, None])[:, 0]
     )
-    return critical_value(plan._goal.test.alpha, 0) * float(np.sqrt(variances.max()))
+    return critical_value(plan._goal.formula.alpha, 0) * float(np.sqrt(variances.max()))

@@ -7,17 +7,20 @@ from scipy import special
 
 from .._checks import number, positive, proportion, show
 from .._errors import InputError
+from .._inference.methods import Test
 from .._labels import for_each
 from .._model.design import MAX_TOTAL, Design
-from .._types import Floats, Label, PerPopulation
-from .power import Test, spread
+from .._model.layout import NO_CONTROL
+from .._structs import Quantity
+from .._types import Floats, PerPopulation
+from .formula import Formula
 
 
 class Goal(NamedTuple):
     """The targets that are not None. Group sizes have one row for each group."""
 
     design: Design
-    test: Test
+    formula: Formula
     power: float | None
     margin: float | None
     prevalence_margin: float | None
@@ -30,7 +33,7 @@ class Goal(NamedTuple):
     def of(
         cls,
         design: Design,
-        test: Test,
+        formula: Formula,
         targets: tuple[float | None, float | None, float | None] | None,
         response_rate: PerPopulation[float],
         design_effect: float,
@@ -41,9 +44,9 @@ class Goal(NamedTuple):
         if targets and all(target is None for target in targets):
             power = 0.8
         if power is not None:
-            power = _reachable(design, test, proportion("power", power, ends=False))
-        if prevalence_margin is not None:
-            design._layout.control(0)
+            power = _reachable(design, formula, proportion("power", power, ends=False))
+        if prevalence_margin is not None and not design._layout.estimates_prevalences:
+            raise InputError(NO_CONTROL)
         labels = design.populations
         rates = [
             proportion("response_rate", r) for r in for_each("response_rate", response_rate, labels)
@@ -58,7 +61,7 @@ class Goal(NamedTuple):
         ]
         return cls(
             design,
-            test,
+            formula,
             power,
             None if margin is None else proportion("margin", margin, ends=False),
             None
@@ -79,13 +82,15 @@ class Goal(NamedTuple):
         return sizes * (self.response_rate / self.design_effect)[:, None]
 
     def power_of(self, sizes: Floats) -> Floats:
-        return self.test.power(self.design, self.effective(sizes))
+        return self.formula.power(self.design, self.effective(sizes))
 
     def margin_of(self, sizes: Floats, population: int | None = None) -> Floats:
         """Half the interval's width: for a population's prevalence, or else for the difference."""
-        pair = self.test.pair if population is None else (population, None)
-        found = spread(self.design, self.effective(sizes), pair)
-        critical = -special.stdtrit(np.minimum(1 / found.inverse_df, 1e10), self.test.alpha / 2)
+        layout, planned = self.design._layout, self.formula.test
+        quantity = planned.quantity if population is None else Quantity(population)
+        test = Test(layout, planned.method if planned.procedure.uses_t else "corrected", quantity)
+        found = self.formula._replace(test=test).spread(self.design, self.effective(sizes))
+        critical = -special.stdtrit(np.minimum(1 / found.inverse_df, 1e10), self.formula.alpha / 2)
         margin: Floats = critical * np.sqrt(found.null)
         return margin
 
@@ -129,24 +134,21 @@ class Goal(NamedTuple):
             totals = np.linspace(totals[first - 1], totals[first], 256).round()
 
 
-def _reachable(design: Design, test: Test, power: float) -> float:
-    if power <= test.alpha:
+def _reachable(design: Design, formula: Formula, power: float) -> float:
+    if power <= formula.alpha:
         raise InputError(
-            f"power must exceed alpha, {test.alpha:g}, which even no data reach; not {power:g}"
+            f"power must exceed alpha, {formula.alpha:g}, which even no data reach; not {power:g}"
         )
-    difference = design._truth(test.pair)
-    if test.method == "homogeneity":
-        difference = float(np.ptp(list(design.prevalence.values())))
+    difference, test = formula.effect(design), formula.test
     if difference == 0:
         raise InputError(
             "the prevalences are equal, so no sample size gives more power than alpha; state the "
             "smallest difference worth detecting, or plan for a margin of error"
         )
     if test.side * difference < 0:
-        labels: tuple[Label, Label] = design._layout.labels(test.pair)
+        population, baseline = design._layout.labels(test.quantity)
         raise InputError(
-            f"the prevalence of {show(labels[0])} less that of {show(labels[1])} is "
-            f"{difference:g}, "
-            "which the alternative points away from; choose the other alternative"
+            f"the prevalence of {show(population)} less that of {show(baseline)} is "
+            f"{difference:g}, which the alternative points away from; choose the other alternative"
         )
     return power

@@ -2,20 +2,23 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .. import _core, _random
+from .._inference.methods import RESTRICTED, RESTRICTED_SHARED
 from .._labels import Labelled, spoken
 from .._model.design import Design
+from .._names import SimulatedMethod
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._simulation.power import SimulatedPower, simulate_power
+from .._structs import Quantity
 from .._types import Floats, Label, Rng
 from .goal import Goal
-from .power import spread
+from .spread import Cells
 
 
 @frozen
@@ -41,7 +44,7 @@ class Plan(Result):
     @classmethod
     def _of(cls, goal: Goal, sizes: Floats) -> "Plan":
         design, column = goal.design, sizes[:, None]
-        estimable = design.populations if design._layout.controlled else ()
+        estimable = design.populations if design._layout.estimates_prevalences else ()
         return cls(
             n_total=int(sizes.sum()),
             groups=Labelled(zip(design._layout.groups, map(int, sizes), strict=True)),
@@ -85,16 +88,16 @@ class Plan(Result):
         return np.array(self.design._shares)
 
     def _simulate(self, scale: float, replicates: int, rng: Rng) -> SimulatedPower:
-        test: Any = self._goal.test
+        formula, test = self._goal.formula, self._goal.formula.test
         sizes = np.maximum(self._goal.effective(scale * self._sizes[:, None])[:, 0].round(), 2)
         population, baseline = (
-            (None, None) if test.method == "homogeneity" else self.design._layout.labels(test.pair)
+            (None, None) if formula.of_all else self.design._layout.labels(test.quantity)
         )
         return simulate_power(
             self.design._with_shares(sizes.tolist()),
             int(sizes.sum()),
-            method=test.method,
-            alpha=test.alpha,
+            method=cast(SimulatedMethod, test.method),
+            alpha=formula.alpha,
             alternative=test.alternative,
             population=population,
             baseline=baseline,
@@ -103,11 +106,11 @@ class Plan(Result):
         )
 
     def _derived(self) -> dict[str, Any]:
-        test = self._goal.test
+        test = self._goal.formula.test
         return {
             "groups": self._table(),
             "method": test.method,
-            "alpha": test.alpha,
+            "alpha": self._goal.formula.alpha,
             "alternative": test.alternative,
             "design_effect": self._goal.design_effect,
         }
@@ -117,68 +120,56 @@ class Plan(Result):
         return Table(("population", "group", "people"), ((*group, size) for group, size in rows))
 
     def _summary(self) -> Summary:
-        goal, layout = self._goal, self.design._layout
+        goal, layout, formula = self._goal, self.design._layout, self._goal.formula
         title = f"{self.n_total:,} people in the {layout.name}"
-        title += f", of whom {self.respondents:,} should answer" * (
-            self.respondents != self.n_total
-        )
-        title += f", at a cost of {self.cost:,.0f}" * (self.cost != self.n_total)
-        title += f", allowing for a design effect of {goal.design_effect:g}" * (
-            goal.design_effect != 1
-        )
-        margins = [f"{self.margin:.4f} for the difference"] * (len(layout.populations) > 1)
-        margins += [
-            f"{margin:.4f} for {spoken(label)}" for label, margin in self.prevalence_margin.items()
-        ]
-        kind = (
-            "in the test of homogeneity"
-            if goal.test.method == "homogeneity"
-            else goal.test.alternative
-        )
+        if self.respondents != self.n_total:
+            title += f", of whom {self.respondents:,} should answer"
+        if self.cost != self.n_total:
+            title += f", at a cost of {self.cost:,.0f}"
+        if goal.design_effect != 1:
+            title += f", allowing for a design effect of {goal.design_effect:g}"
+        margins = [f"{m:.4f} for {spoken(label)}" for label, m in self.prevalence_margin.items()]
+        if len(layout.populations) > 1:
+            margins.insert(0, f"{self.margin:.4f} for the difference")
+        kind = "in the test of homogeneity" if formula.of_all else formula.test.alternative
         return [
             title,
             self._table(),
-            f"Power {self.power:.4f}, {kind} at {goal.test.alpha:g}.",
-            f"{100 * (1 - goal.test.alpha):g}% margin of error {', '.join(margins)}.",
+            f"Power {self.power:.4f}, {kind} at {formula.alpha:g}.",
+            f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
             *self.notes,
         ]
 
 
 def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
     """Where the formula may miss the true power by more than 0.01. The limits are by simulation."""
-    design, test, effective = goal.design, goal.test, goal.effective(sizes)
-    several = test.method == "homogeneity"
-    pairs = [(i, 0) for i in range(1, len(design.populations))] if several else [test.pair]
-    groups = list({group for pair in pairs for group in design._layout.signs(pair)})
+    design, test, effective = goal.design, goal.formula.test, goal.effective(sizes)
+    quantities = [test.quantity]
+    if goal.formula.of_all:
+        quantities = [Quantity(index, 0) for index in range(1, len(design.populations))]
+    contrasts = [design._layout.contrast(quantity) for quantity in quantities]
+    groups = list({term.cell for terms in contrasts for term in terms})
     variance, third = design._cumulants(groups)
     n = effective[groups, 0]
     # Each group's own skewness, in units of the whole estimate's: they cancel in the estimate,
     # but each still makes its standard error unsteady.
     lopsided = (abs(third) / n**2).sum() / (variance / n).sum() ** 1.5
-    skewness = max(abs(spread(design, effective, pair).skewness[0]) for pair in pairs)
+    skewness = max(abs(Cells.of(design, effective, terms).moments()[1][0]) for terms in contrasts)
     # The formulas of the t tests allow for skewness; the others do not.
-    allowed = (0.15, 0.1) if test.method in ("t", "corrected") else (0.025, 0.02)
-    restricted, shared = test.method == "restricted", design.is_shared
-    large = design._truth(test.pair) ** 2 > 0.05 * variance.min()
-    narrow = any(neutral.variance < neutral.mean for neutral in design._neutral)
-    causes = {
-        "the groups are small": n.min() < 30,
-        "the answers are skewed for groups of this size": lopsided > allowed[0]
-        or skewness > allowed[1],
-        "the difference is large beside the answers' spread": restricted and shared and large,
-        "the populations' variances differ": several
-        and shared
-        and np.ptp(variance) > 0.08 * variance.min(),
-        "the restricted test cannot fit an underdispersed question": restricted
-        and narrow
-        and not shared,
-    }
-    found = " and ".join(cause for cause, holds in causes.items() if holds)
+    most_lopsided, most_skewed = (0.15, 0.1) if test.procedure.uses_t else (0.025, 0.02)
+    causes = []
+    if n.min() < 30:
+        causes.append("the groups are small")
+    if lopsided > most_lopsided or skewness > most_skewed:
+        causes.append("the answers are skewed for groups of this size")
+    large = design._truth(test.quantity) ** 2 > 0.05 * variance.min()
+    if test.procedure is RESTRICTED_SHARED and large:
+        causes.append("the difference is large beside the answers' spread")
+    if test.procedure is RESTRICTED and any(x.variance < x.mean for x in design._neutral):
+        causes.append("the restricted test cannot fit an underdispersed question")
+    if not causes:
+        return ()
     return (
-        (
-            f"The formula may miss the power by more than 0.01, because {found}; confirm the plan "
-            "by simulation.",
-        )
-        if found
-        else ()
+        f"The formula may miss the power by more than 0.01, because {' and '.join(causes)}; "
+        "confirm the plan by simulation.",
     )

@@ -7,10 +7,11 @@ import numpy as np
 from .._checks import number, proportion
 from .._errors import InputError
 from .._model.design import MAX_TOTAL, Design
-from .._types import Alternative, Label, PerPopulation
+from .._names import Alternative, PlannedMethod
+from .._types import Label, PerPopulation
+from .formula import Formula
 from .goal import Goal
 from .plan import Plan
-from .power import PlannedMethod, closed_form
 
 
 def sample_size(
@@ -46,8 +47,10 @@ def sample_size(
     >>> ic.sample_size(design, power=0.8).n_total
     6674
     """
-    test = closed_form(design, method, alpha, alternative, population, baseline)
-    goal = Goal.of(design, test, (power, margin, prevalence_margin), response_rate, design_effect)
+    formula = Formula.of(design, method, alpha, alternative, population, baseline)
+    goal = Goal.of(
+        design, formula, (power, margin, prevalence_margin), response_rate, design_effect
+    )
     return Plan._of(goal, goal.smallest(design._fractions))
 
 
@@ -75,25 +78,25 @@ def detectable_difference(
     """
     from scipy.optimize import brentq
 
-    test = closed_form(design, method, alpha, alternative, population, baseline)
-    if method == "homogeneity":
+    formula = Formula.of(design, method, alpha, alternative, population, baseline)
+    if formula.of_all:
         raise InputError(
             "a detectable difference is between two populations; choose another method"
         )
-    if proportion("power", power, ends=False) <= test.alpha:
-        raise InputError(f"power must exceed alpha, {test.alpha:g}, not {power:g}")
-    goal = Goal.of(design, test, None, response_rate, design_effect)
+    if proportion("power", power, ends=False) <= formula.alpha:
+        raise InputError(f"power must exceed alpha, {formula.alpha:g}, not {power:g}")
+    goal = Goal.of(design, formula, None, response_rate, design_effect)
     sizes = goal.effective(number("n_total", n_total, 1, MAX_TOTAL) * design._fractions[:, None])
     design._require_two(n_total, sizes[:, 0].tolist())
-    difference = design._truth(test.pair)
-    start = design._prevalence[test.pair[0]] - difference
+    difference, test = formula.effect(design), formula.test
+    start = design._prevalence[test.quantity.population] - difference
     end = 1.0 if (test.side or difference) >= 0 else 0.0
 
     def excess(prevalence: float) -> float:
         values = list(design._prevalence)
-        values[test.pair[0]] = float(np.clip(prevalence, 1e-12, 1 - 1e-12))
+        values[test.quantity.population] = float(np.clip(prevalence, 1e-12, 1 - 1e-12))
         return (
-            float(test.power(dataclasses.replace(design, _prevalence=tuple(values)), sizes)[0])
+            float(formula.power(dataclasses.replace(design, _prevalence=tuple(values)), sizes)[0])
             - power
         )
 

@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING, Any
 from .. import _random
 from .._checks import choice, flag, proportion
 from .._errors import InputError
-from .._inference.fit import EmRule, em_rule
+from .._inference.fit import em_rule
+from .._inference.methods import Test
 from .._labels import Labelled
+from .._model import families
 from .._model.design import Design, as_design
-from .._model.layout import NO_CONTROL, Pair
+from .._model.layout import NO_CONTROL
+from .._names import T_METHODS, Algorithm, Family, TMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Algorithm, Family, Floats, Label, PerPopulation, Rng, TMethod
+from .._structs import ByLikelihood, ByMoments, EmRule, Estimates, Quantity, Study
+from .._types import Floats, Label, PerPopulation, Rng
 from .runner import Outcome, Progress, run
-from .study import EstimatesTask, Study
+from .study import study_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -122,8 +126,7 @@ class SimulatedEstimates(Result):
         )
 
     def _derived(self) -> dict[str, Any]:
-        names = ("start", "tolerance", "max_iterations")
-        return {"ml": self._ml, **dict(zip(names, self._rule or (), strict=False))}
+        return {"ml": self._ml, **(self._rule._asdict() if self._rule else {})}
 
     def _summary(self) -> Summary:
         table, columns = self.table, ("estimator", "quantity", "population", *_SHOWN)
@@ -183,17 +186,20 @@ def simulate_estimates(
     True
     """
     rule = em_rule(as_design(design)._layout, algorithm, start, tolerance, max_iterations)
-    options = (
-        family,
-        algorithm,
-        rule,
-        method,
-        confidence_level,
-        population,
-        baseline,
-        keep_estimates,
+    study, finish = estimates_study(
+        design,
+        n_total,
+        replicates,
+        _random.seed(rng),
+        family=family,
+        algorithm=algorithm,
+        rule=rule,
+        method=method,
+        confidence_level=confidence_level,
+        population=population,
+        baseline=baseline,
+        keep=keep_estimates,
     )
-    study, finish = estimates_study(design, n_total, replicates, _random.seed(rng), *options)
     return finish(run([study], workers, executor, progress)[0])
 
 
@@ -202,6 +208,7 @@ def estimates_study(
     n_total: int,
     replicates: int,
     seed: int,
+    *,
     family: PerPopulation[Family] | None = None,
     algorithm: Algorithm | None = "global",
     rule: EmRule | None = None,
@@ -213,69 +220,97 @@ def estimates_study(
 ) -> tuple[Study, Callable[[Outcome], SimulatedEstimates]]:
     """The study, and the function that reads its outcome."""
     layout = design._layout
-    families = layout.families(design._families if family is None else family, "")
-    pair = layout.pair(population, baseline)
+    fitted = families.by_question(layout, design._families if family is None else family)
+    test = Test.of(
+        layout, choice("method", method, T_METHODS), population=population, baseline=baseline
+    )
     level = proportion("confidence_level", confidence_level, ends=False)
-    differences = [] if pair[1] is None else [pair]
-    prevalences: list[Pair] = [(index, None) for index in range(len(layout.populations))]
-    by_moments = differences + prevalences * layout.controlled
-    by_likelihood = differences + prevalences if algorithm else []
-    task = EstimatesTask(
-        choice("method", method, ("corrected", "t")),
-        by_moments,
-        by_likelihood,
+    differences = [] if test.quantity.baseline is None else [test.quantity]
+    everything = differences + [Quantity(index) for index in range(len(layout.populations))]
+    by_moments = everything if layout.estimates_prevalences else differences
+    by_likelihood = everything if algorithm else []
+    task = Estimates(
+        [ByMoments(test._replace(quantity=q).by_moments, design._truth(q)) for q in by_moments],
+        [ByLikelihood(q, design._truth(q)) for q in by_likelihood],
         rule,
         flag("keep_estimates", keep),
     )
-    study = Study.of(design, n_total, families, task, 1 - level, replicates, seed)
-    count, width = study.replicates, len(by_moments) + len(by_likelihood)
+    study = study_of(
+        design,
+        n_total,
+        task,
+        test=test,
+        alpha=1 - level,
+        fitted=fitted,
+        replicates=replicates,
+        seed=seed,
+    )
+    count, width = study.parts.replicates, len(by_moments) + len(by_likelihood)
     if keep and count * width > MAX_KEPT:
         raise InputError(
             f"keep_estimates holds at most {MAX_KEPT:,} numbers, and {count:,} replicates would "
             f"give {count * width:,}; use fewer, or do without"
         )
 
+    def grouped(found: list[Accuracy]) -> Accuracies:
+        prevalences = found[len(differences) :]
+        each = Labelled(
+            zip(layout.populations, prevalences, strict=False), "" if prevalences else NO_CONTROL
+        )
+        return Accuracies(found[0] if differences else None, each)
+
     def finish(outcome: Outcome) -> SimulatedEstimates:
-        sums, rows = outcome[0].reshape(width, -1).tolist(), outcome[1].reshape(-1, width)
-        rows.flags.writeable = False
-
-        def accuracies(pairs: list[Pair], first: int) -> Accuracies:
-            found = [
-                _accuracy(
-                    design._truth(p), sums[i], count, first == 0, rows[:, i] if keep else None
-                )
-                for i, p in enumerate(pairs, first)
-            ]
-            each = zip(layout.populations, found[len(differences) :], strict=False)
-            absent = "" if len(found) > len(differences) else NO_CONTROL
-            return Accuracies(found[0] if differences else None, Labelled(each, absent))
-
+        found = _accuracies(task, outcome, count)
         return SimulatedEstimates(
-            accuracies(by_moments, 0),
-            accuracies(by_likelihood, len(by_moments)) if algorithm else None,
+            grouped(found[: len(by_moments)]),
+            grouped(found[len(by_moments) :]) if algorithm else None,
             count,
             seed,
             design,
             int(n_total),
-            *layout.labels(pair),
-            tuple(families),
-            algorithm,
-            method,
-            level,
-            rule,
+            *layout.labels(test.quantity),
+            family=fitted,
+            algorithm=algorithm,
+            method=method,
+            confidence_level=level,
+            _rule=rule,
         )
 
     return study, finish
 
 
-def _accuracy(
-    truth: float, sums: list[float], count: int, by_moments: bool, values: Floats | None
-) -> Accuracy:
+def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]:
+    """Those by moments, and then those by maximum likelihood."""
+
     def error(mean: float, mean_square: float) -> float:
         return math.sqrt(max(mean_square - mean**2, 0) / count)
 
-    bias, mse, fourth, share = (total / count for total in sums[:4])
-    errors = (truth, bias, error(bias, mse), mse, error(mse, fourth))
-    if by_moments:
-        return Accuracy(*errors, share, error(share, share), int(sums[4]), _values=values)
-    return Accuracy(*errors, at_boundary=int(sums[3]), not_converged=int(sums[4]), _values=values)
+    truths = [target.truth for target in task.moments] + [
+        target.truth for target in task.likelihood
+    ]
+    # The parts are added in their own order, whoever ran them.
+    means = outcome["errors"].reshape(-1, len(truths), 3).sum(axis=0) / count
+    rows = outcome["rows"].reshape(-1, len(truths))
+    rows.flags.writeable = False
+    found = []
+    for index, (truth, (bias, mse, fourth)) in enumerate(zip(truths, means.tolist(), strict=True)):
+        counts: dict[str, Any]
+        if index < len(task.moments):
+            coverage = outcome["covered"][index] / count
+            counts = {
+                "coverage": coverage,
+                "coverage_error": error(coverage, coverage),
+                "undefined": outcome["no_interval"][index],
+            }
+        else:
+            counts = {
+                "at_boundary": outcome["at_boundary"][index],
+                "not_converged": outcome["not_converged"][index],
+            }
+        values = rows[:, index] if task.keep_rows else None
+        found.append(
+            Accuracy(
+                truth, bias, error(bias, mse), mse, error(mse, fourth), **counts, _values=values
+            )
+        )
+    return found

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from .. import _random
-from .._checks import choice
-from .._inference.compare import METHODS, families_for, name_of_test
-from .._inference.methods import Test
+from .._checks import choice, proportion
+from .._inference.methods import METHODS, Test
 from .._model.design import Design, as_design
-from .._model.layout import Pair
+from .._names import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Alternative, Estimator, Family, Label, Method, PerPopulation, Rng
+from .._structs import Power, Study
+from .._types import Label, PerPopulation, Rng
 from .runner import Outcome, Progress, run
-from .study import PowerTask, Study
+from .study import study_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,17 +42,16 @@ class SimulatedPower(Result):
     estimator: Estimator
     alpha: float
     alternative: Alternative
-    _pair: Pair
+    _test: Test
 
     @property
     def test(self) -> str:
         """The test's name, in words."""
-        layout, sizes = self.design._layout, self.design._sizes(self.n_total)
-        controls = [
-            (i, layout.control(i)) for i in self._pair if i is not None and layout.controlled
-        ]
-        skewed = self.method == "corrected" and any(sizes[t] != sizes[c] for t, c in controls)
-        return name_of_test(layout, self._pair, self.method, self.family or (), skewed)
+        sizes = self.design._sizes(self.n_total)
+        by_question: dict[int, set[int]] = {}
+        for term in self.design._layout.contrast(self._test.quantity):
+            by_question.setdefault(term.question, set()).add(sizes[term.cell])
+        return self._test.title(skewed=any(len(sizes) > 1 for sizes in by_question.values()))
 
     def _derived(self) -> dict[str, Any]:
         return {"test": self.test}
@@ -70,7 +69,7 @@ def simulate_power(
     design: Design,
     n_total: int,
     *,
-    method: Method | Literal["homogeneity"] = "corrected",
+    method: SimulatedMethod = "corrected",
     family: PerPopulation[Family] | None = None,
     estimator: Estimator = "moments",
     alpha: float = 0.05,
@@ -103,54 +102,63 @@ def simulate_power(
     >>> round(ic.simulate_power(design, 4000, rng=1).power, 2)
     0.58
     """
-    options = (method, family, estimator, alpha, alternative, population, baseline)
-    study, finish = power_study(design, n_total, replicates, _random.seed(rng), *options)
+    test = simulated_test(
+        design,
+        method,
+        family=family,
+        estimator=estimator,
+        alternative=alternative,
+        population=population,
+        baseline=baseline,
+    )
+    study, finish = power_study(design, n_total, test, alpha, replicates, _random.seed(rng))
     return finish(run([study], workers, executor, progress)[0])
 
 
+def simulated_test(design: Design, method: str, *, family: Any = None, **options: Any) -> Test:
+    """A method that takes a family gets the design's own, unless it is given one."""
+    layout = as_design(design)._layout
+    if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family and family is None:
+        family = design._families
+    return Test.of(layout, method, family=family, **options)
+
+
 def power_study(
-    design: Design,
-    n_total: int,
-    replicates: int,
-    seed: int,
-    method: str,
-    family: PerPopulation[Family] | None = None,
-    estimator: Estimator = "moments",
-    alpha: float = 0.05,
-    alternative: Alternative = "two-sided",
-    population: Label = None,
-    baseline: Label = None,
+    design: Design, n_total: int, test: Test, alpha: float, replicates: int, seed: int
 ) -> tuple[Study, Callable[[Outcome], SimulatedPower]]:
     """The study, and the function that reads its outcome."""
-    layout = as_design(design)._layout
-    modelled = choice("method", method, (*METHODS, "homogeneity")) in METHODS[2:]
-    test = Test.of(design, method, alpha, alternative, population, baseline)
-    families = families_for(
-        layout, method, design._families if family is None and modelled else family, estimator
+    alpha = proportion("alpha", alpha, ends=False)
+    study = study_of(
+        design,
+        n_total,
+        Power(test.core, test.side),
+        test=test,
+        alpha=alpha,
+        fitted=test.families,
+        replicates=replicates,
+        seed=seed,
     )
-    task = PowerTask(
-        method, test.pair, layout.estimators(test.pair, families, estimator), test.side
-    )
-    study = Study.of(design, n_total, families, task, test.alpha, replicates, seed)
 
     def finish(outcome: Outcome) -> SimulatedPower:
-        rejected, undefined = outcome[0].tolist()
-        power = rejected / study.replicates
+        count = study.parts.replicates
+        power = outcome["rejected"] / count
+        population, baseline = test.layout.labels(test.quantity)
         return SimulatedPower(
-            power,
-            math.sqrt(power * (1 - power) / study.replicates),
-            int(undefined),
-            study.replicates,
-            seed,
-            design,
-            int(n_total),
-            *layout.labels(test.pair),
-            method,
-            tuple(families) if modelled else None,
-            estimator,
-            test.alpha,
-            alternative,
-            test.pair,
+            power=power,
+            standard_error=math.sqrt(power * (1 - power) / count),
+            undefined=outcome["undefined"],
+            replicates=count,
+            seed=seed,
+            design=design,
+            n_total=int(n_total),
+            population=population,
+            baseline=baseline,
+            method=test.method,
+            family=test.families or None,
+            estimator=test.estimator,
+            alpha=alpha,
+            alternative=test.alternative,
+            _test=test,
         )
 
     return study, finish

@@ -1,9 +1,10 @@
 """Runs studies on this machine's cores or on an executor, with the same results either way."""
 
+import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,16 +13,15 @@ import numpy as np
 from .. import _core
 from .._checks import flag, show, whole
 from .._errors import InputError
-from .._types import Floats
-from .study import Study
+from .._structs import Study
+from .study import replicates_in, split
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 """Whether to draw a bar (None: on a terminal), or a function of the replicates done and due."""
-Outcome: TypeAlias = tuple[Floats, Floats]
-"""A study's sums, and its rows, flattened."""
+Outcome: TypeAlias = "_core.Outcome"
 
 MAX_WORKERS = 1024
 _STUDIES_AT_ONCE = 256
@@ -34,16 +34,10 @@ def run(
     if workers is None:
         workers = 1 if executor is not None else _cores()
     workers = whole("workers", workers, 1, MAX_WORKERS)
-    with _reporter(progress, sum(study.replicates for study in studies)) as report:
+    with _reporter(progress, sum(study.parts.replicates for study in studies)) as report:
         if executor is None:
-            found = _here(studies, workers, report)
-        else:
-            found = _elsewhere(studies, workers, executor, report)
-        # Parts are added in their own order, whoever ran them.
-        return [
-            (sums.reshape(study.parts[1], -1).sum(axis=0) if study.parts[1] > 1 else sums, rows)
-            for study, (sums, rows) in zip(studies, found, strict=True)
-        ]
+            return list(_here(studies, workers, report))
+        return list(_elsewhere(studies, workers, executor, report))
 
 
 def _cores() -> int:
@@ -58,7 +52,7 @@ def _here(
     for start in range(0, len(studies), _STUDIES_AT_ONCE):
         batch = studies[start : start + _STUDIES_AT_ONCE]
         yield from _core.simulate(batch, workers, lambda done, base=before: report(base + done))
-        before += sum(study.size for study in batch)
+        before += sum(map(replicates_in, batch))
         report(before)
 
 
@@ -73,9 +67,9 @@ def _elsewhere(
 
     if not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {show(executor)}")
-    split = [study.split(_TASKS // len(studies)) for study in studies]
-    pieces = [piece for study in split for piece in study]
-    step = -(-len(pieces) // _TASKS)
+    by_study = [split(study, _TASKS // len(studies)) for study in studies]
+    pieces = [piece for study in by_study for piece in study]
+    step = math.ceil(len(pieces) / _TASKS)
     tasks = [pieces[start : start + step] for start in range(0, len(pieces), step)]
     futures, outcomes, done = [], [], 0
     try:
@@ -83,7 +77,7 @@ def _elsewhere(
             futures.append(executor.submit(_task, task, workers))
         for task, future in zip(tasks, futures, strict=True):
             outcomes += future.result()
-            done += sum(piece.size for piece in task)
+            done += sum(map(replicates_in, task))
             report(done)
     except BrokenExecutor:
         # Dask and Ray rerun a dead worker's tasks; the standard pools give up for good.
@@ -93,9 +87,26 @@ def _elsewhere(
         for future in futures:
             future.cancel()
     remaining = iter(outcomes)
-    for study_pieces in split:
-        sums, rows = zip(*(next(remaining) for _ in study_pieces), strict=True)
-        yield np.concatenate(sums), np.concatenate(rows)
+    for own in by_study:
+        yield _joined([next(remaining) for _ in own])
+
+
+def _joined(pieces: Sequence[Outcome]) -> Outcome:
+    """The pieces of one study, in the order of their parts."""
+
+    def total(counts: Iterable[list[int]]) -> list[int]:
+        return [sum(column) for column in zip(*counts, strict=True)]
+
+    return {
+        "rejected": sum(piece["rejected"] for piece in pieces),
+        "undefined": sum(piece["undefined"] for piece in pieces),
+        "covered": total(piece["covered"] for piece in pieces),
+        "no_interval": total(piece["no_interval"] for piece in pieces),
+        "at_boundary": total(piece["at_boundary"] for piece in pieces),
+        "not_converged": total(piece["not_converged"] for piece in pieces),
+        "errors": np.concatenate([piece["errors"] for piece in pieces]),
+        "rows": np.concatenate([piece["rows"] for piece in pieces]),
+    }
 
 
 @contextmanager
@@ -103,11 +114,8 @@ def _reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object
     if callable(progress):
         yield lambda done: progress(done, total)
         return
-    if not (
-        sys.stderr is not None and sys.stderr.isatty()
-        if progress is None
-        else flag("progress", progress)
-    ):
+    on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    if not (on_terminal if progress is None else flag("progress", progress)):
         yield lambda done: None
         return
 

@@ -1,9 +1,9 @@
-"""A study as the core takes it: plain values that pickle to any worker."""
+"""From a design and a task to a study as the core takes it, cut into parts."""
 
 import functools
 import itertools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
@@ -11,107 +11,72 @@ from scipy import special
 from .. import _random
 from .._checks import whole
 from .._inference.estimate import critical_value
-from .._inference.fit import EmRule
+from .._inference.methods import HOMOGENEITY, Test
+from .._model import families
 from .._model.design import Design
-from .._model.layout import Pair
+from .._structs import Critical, Estimates, Parts, Power, Quantity, Study
 
 MAX_REPLICATES = 10**12
 MOST_PARTS = 1024
-_NODES = 20
 
 
-class PowerTask(NamedTuple):
-    method: str
-    pair: Pair
-    estimators: tuple[str, str]
-    side: int
+def study_of(
+    design: Design,
+    n_total: int,
+    task: Power | Estimates,
+    *,
+    test: Test,
+    alpha: float,
+    fitted: Sequence[str],
+    replicates: int,
+    seed: int,
+) -> Study:
+    """`test` and `alpha` give the critical value, and `fitted` each question's family, if any."""
+    groups, layout = design._core(n_total), design._layout
+    replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
+    if test.procedure is HOMOGENEITY:
+        critical = Critical(1.0, [float(special.chdtri(len(layout.populations) - 1, alpha))])
+    elif test.procedure.uses_t:
+        critical = t_critical(alpha, test.side, min(group.size for group in groups) - 1)
+    else:
+        critical = Critical(1.0, [critical_value(alpha, test.side)])
+    unit = _unit(task)
+    size = unit * math.ceil(replicates / (unit * MOST_PARTS))
+    parts = Parts(_random.key(seed), replicates, size, 0, math.ceil(replicates / size))
+    questions = families.questions(layout, fitted or ["poisson"] * layout.questions)
+    return Study(groups, questions, task, critical, parts)
 
 
-class EstimatesTask(NamedTuple):
-    method: str
-    moments: list[Pair]
-    likelihood: list[Pair]
-    rule: EmRule | None
-    keep_rows: bool
+def replicates_in(study: Study) -> int:
+    """Those in its own parts, if it is a piece of a study."""
+    parts = study.parts
+    return min(parts.end * parts.size, parts.replicates) - parts.first * parts.size
 
 
-class Study(NamedTuple):
-    layout: tuple[int, list[int]]
-    groups: list[Any]
-    negbin: list[bool]
-    task: PowerTask | EstimatesTask
-    critical: tuple[float, list[float]]
-    key: bytes
-    replicates: int
-    part_size: int
-    """The replicates that share a random stream. It never depends on the workers."""
-    parts: tuple[int, int]
-
-    @classmethod
-    def of(
-        cls,
-        design: Design,
-        n_total: int,
-        families: list[str],
-        task: PowerTask | EstimatesTask,
-        alpha: float,
-        replicates: int,
-        seed: int,
-    ) -> "Study":
-        groups = design._core(n_total)
-        replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
-        least_df = math.inf
-        if task.method in ("t", "corrected", "homogeneity"):
-            least_df = min(size for _, _, size in groups) - 1
-        between = len(design.populations) - 1 if task.method == "homogeneity" else 0
-        side = task.side if isinstance(task, PowerTask) else 0
-        unit = _unit(task)
-        size = unit * -(-replicates // (unit * MOST_PARTS))
-        return cls(
-            design._layout.core,
-            groups,
-            [family == "negbin" for family in families],
-            task,
-            _critical(alpha, side, least_df, between),
-            _random.key(seed),
-            replicates,
-            size,
-            (0, -(-replicates // size)),
-        )
-
-    @property
-    def size(self) -> int:
-        """The replicates in its parts."""
-        return min(self.parts[1] * self.part_size, self.replicates) - self.parts[0] * self.part_size
-
-    def split(self, most: int) -> list["Study"]:
-        """At most `most` pieces, each long enough to be worth sending away."""
-        parts = self.parts[1]
-        count = max(min(most, parts, self.replicates // (32 * _unit(self.task))), 1)
-        edges = [parts * piece // count for piece in range(count + 1)]
-        return [self._replace(parts=span) for span in itertools.pairwise(edges)]
+def split(study: Study, most: int) -> list[Study]:
+    """At most `most` pieces, each long enough to be worth sending away."""
+    parts = study.parts
+    count = max(min(most, parts.end, parts.replicates // (32 * _unit(study.task))), 1)
+    edges = [parts.end * piece // count for piece in range(count + 1)]
+    return [
+        study._replace(parts=parts._replace(first=first, end=end))
+        for first, end in itertools.pairwise(edges)
+    ]
 
 
-def _unit(task: PowerTask | EstimatesTask) -> int:
+def _unit(task: Power | Estimates) -> int:
     """The least part. Fits are slow, so theirs are small; EM's lanes need a queue to stay full."""
-    if isinstance(task, PowerTask):
-        return 128 if task.method == "likelihood-ratio" else 1024
+    if isinstance(task, Power):
+        return 128 if isinstance(task.test, Quantity) else 1024
     return 128 if task.likelihood and task.rule is None else 1024
 
 
 @functools.lru_cache(maxsize=1024)
-def _critical(alpha: float, side: int, least_df: float, between: int) -> tuple[float, list[float]]:
-    """The critical value of z, t or F as a Chebyshev series in 1/df, from 0 to 1/least_df."""
-    if least_df == math.inf:
-        return 1.0, [critical_value(alpha, side)]
+def t_critical(alpha: float, side: int, least_df: float) -> Critical:
     # Far from one degree of freedom the quantile is nearly linear, and a few nodes are exact.
-    nodes = _NODES if least_df < 200 or between else 6
+    nodes = 20 if least_df < 200 else 6
     angles = (np.arange(nodes) + 0.5) * (np.pi / nodes)
-    df = 2 * least_df / (1 + np.cos(angles))
-    if between:
-        values = special.fdtri(between, np.minimum(df, 1e9), 1 - alpha)
-    else:
-        values = np.array([critical_value(alpha, side, value) for value in df])
+    values = [critical_value(alpha, side, df) for df in 2 * least_df / (1 + np.cos(angles))]
     series = np.cos(np.outer(np.arange(nodes), angles)) @ values * (2 / nodes)
     series[0] /= 2
-    return 1 / least_df, series.tolist()
+    return Critical(1 / least_df, series.tolist())

@@ -10,13 +10,15 @@ from .. import _random
 from .._checks import choice, proportion
 from .._errors import InputError
 from .._inference.fit import em_rule
+from .._inference.methods import METHODS
 from .._model.design import Design, as_design
+from .._names import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
 from .._output.table import Table
-from .._types import Algorithm, Alternative, Estimator, Family, Label, PerPopulation, Rng
+from .._structs import Study
+from .._types import Label, PerPopulation, Rng
 from .estimates import SimulatedEstimates, estimates_study
-from .power import SimulatedPower, power_study
+from .power import SimulatedPower, power_study, simulated_test
 from .runner import Outcome, Progress, run
-from .study import Study
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -55,34 +57,47 @@ def sweep(
     [0.2, 0.6, 0.6, 1.0]
     """
     choice("study", study, ("power", "estimates"))
-    named = isinstance(designs, Mapping)
-    axes = [
-        _axis(designs.items() if isinstance(designs, Mapping) else designs),
-        _axis(n_total),
-        _axis(method),
-    ]
-    if not named:
-        axes[0] = list(enumerate(axes[0], 1))
-    count = len(axes[0]) * len(axes[1]) * len(axes[2])
+    named = (
+        _axis(designs.items())
+        if isinstance(designs, Mapping)
+        else list(enumerate(_axis(designs), 1))
+    )
+    totals, methods = _axis(n_total), _axis(method)
+    count = len(named) * len(totals) * len(methods)
     if not 1 <= count <= MAX_CELLS:
         raise InputError(f"a sweep takes from 1 to {MAX_CELLS:,} cells, not {count:,}")
-    cells = list(itertools.product(*axes))
+    cells = list(itertools.product(named, totals, methods))
     planned: list[tuple[Study, Callable[[Outcome], SimulatedPower | SimulatedEstimates]]] = []
-    for ((_, design), total, test), seed in zip(cells, _random.seeds(rng, count), strict=True):
-        layout = as_design(design)._layout
+    for ((_, design), total, name), seed in zip(cells, _random.seeds(rng, count), strict=True):
         if study == "power":
             # Among several methods, the family is meant for those that assume one.
-            assumed = (
-                family if test in ("restricted", "likelihood-ratio") or len(axes[2]) == 1 else None
+            meant = (
+                len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
             )
-            options: Any = (test, assumed, estimator, alpha, alternative)
-            planned.append(power_study(design, total, replicates, seed, *options))
+            test = simulated_test(
+                design,
+                name,
+                family=family if meant else None,
+                estimator=estimator,
+                alternative=alternative,
+            )
+            planned.append(power_study(design, total, test, alpha, replicates, seed))
         else:
-            rule = em_rule(layout, algorithm, None, tolerance, None)
-            options = (family, algorithm, rule, test, 1 - proportion("alpha", alpha, ends=False))
-            planned.append(estimates_study(design, total, replicates, seed, *options))
+            planned.append(
+                estimates_study(
+                    design,
+                    total,
+                    replicates,
+                    seed,
+                    family=family,
+                    algorithm=algorithm,
+                    rule=em_rule(as_design(design)._layout, algorithm, None, tolerance, None),
+                    method=name,
+                    confidence_level=1 - proportion("alpha", alpha, ends=False),
+                )
+            )
     outcomes = run([plan[0] for plan in planned], workers, executor, progress)
-    described = {name: _describe(name, design) for name, design in axes[0]}
+    described = {name: _describe(name, design) for name, design in named}
     records = []
     for ((name, _), _, _), (_, finish), outcome in zip(cells, planned, outcomes, strict=True):
         result = finish(outcome)

@@ -12,7 +12,8 @@ from ..._input.values import Reader
 from ..._labels import key, position
 from ..._types import Flags, Floats, Ints, Label
 
-MAX_TERMS = 250
+MAX_CATEGORIES = 250
+MOST_CODES = 10
 
 
 class Categories(NamedTuple):
@@ -29,9 +30,9 @@ def read(reader: Reader, general: Reader, notes: list[str]) -> Covariate:
     Such a code counts in a measurement only where it looks like one: 99 may be a real age.
     """
     if not _is_measurement(general):
-        if len(general.distinct()[1]) > MAX_TERMS:
+        if len(general.distinct()[1]) > MAX_CATEGORIES:
             raise InputError(
-                f"{reader.name} has more than {MAX_TERMS} categories; merge some, or leave it out"
+                f"{reader.name} has over {MAX_CATEGORIES} categories; merge some, or leave it out"
             )
         found, labels = general.categories()
         return Categories(found, tuple(labels))
@@ -58,8 +59,7 @@ def read(reader: Reader, general: Reader, notes: list[str]) -> Covariate:
                 name = reader.column.name
                 notes.append(
                     f"In {reader.name}, {show(code)} is read as a real value. If it is missing "
-                    "there "
-                    f"too, declare missing={{{show(name)}: [{show(code)}]}} "
+                    f"there too, declare missing={{{show(name)}: [{show(code)}]}} "
                     f"(--missing={name}:{show(code)})."
                 )
     return numbers
@@ -82,7 +82,20 @@ def is_missing(covariate: Covariate) -> Flags:
     return covariate.codes < 0 if isinstance(covariate, Categories) else np.isnan(covariate)
 
 
-def take(covariate: Covariate, rows: Ints | slice) -> Covariate:
+def is_measured(covariate: Covariate) -> bool:
+    """Whether fitting it as a line differs from fitting it as a category."""
+    if isinstance(covariate, Categories):
+        return False
+    return bool(((covariate != covariate.min()) & (covariate != covariate.max())).any())
+
+
+def rows_of(covariate: Covariate, rows: Ints) -> Covariate:
+    if isinstance(covariate, Categories):
+        return Categories(covariate.codes[rows], covariate.labels)
+    return covariate[rows]
+
+
+def take(covariate: Covariate, rows: Ints) -> Covariate:
     """Those rows, without the categories that they lack."""
     if not isinstance(covariate, Categories):
         return covariate[rows]
@@ -97,9 +110,18 @@ def levels(name: str, covariate: Covariate) -> Categories:
     if isinstance(covariate, Categories):
         return covariate
     values, found = np.unique(covariate, return_inverse=True)
-    if len(values) > MAX_TERMS:
+    if len(values) > MAX_CATEGORIES:
         raise InputError(f"{show(name)} has {len(values):,} values, too many to be the populations")
     return Categories(found, tuple(int(v) if v.is_integer() else v for v in values.tolist()))
+
+
+def few_values(covariate: Covariate) -> bool:
+    """Whether it could be the populations: categories, or up to ten numbers."""
+    if isinstance(covariate, Categories):
+        return True
+    return all(
+        np.isfinite(np.unique(part)).sum() <= MOST_CODES for part in (covariate[:1000], covariate)
+    )
 
 
 def read_like(

@@ -2,45 +2,28 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ..._checks import listing
+from ..._checks import listing, proportion, show
 from ..._errors import InputError
 from ..._input.files import read_source
 from ..._input.left_out import LeftOut, left_out_sentence
 from ..._input.values import Reader
 from ..._labels import Labelled, position
+from ..._model.families import FAMILIES
 from ..._model.layout import Layout
 from ..._output.result import Result, Summary, frozen
 from ..._output.table import Table
 from ..._types import Floats, Label
-from ..compare import two_of
-from ..estimate import Estimate, plot_estimates, statistic_range
-from ..fit import FAMILY_NAMES
+from ..estimate import Estimate, critical_value, inflated, plot_estimates
 from ..goodness import GoodnessOfFit
 from . import covariates
 from .covariates import Categories, Covariate
-from .formula import Terms
-
-_SCALES = {
-    "linear": ("Linear", "prevalence", "neutral mean"),
-    "logistic": ("Logistic", "log-odds of the prevalence", "log of the neutral mean"),
-    "ml": ("Maximum likelihood", "log-odds of the prevalence", "log of the neutral mean"),
-}
-
-
-class Predictor(NamedTuple):
-    """The prevalence's part of a fit, with the sample that it was fitted to."""
-
-    terms: Terms
-    coefficients: Floats
-    covariance: Floats
-    df: float
-    covariates: Mapping[str, Covariate]
-    weights: Floats
+from .fitted import Fitted
+from .specification import MODELS
 
 
 @frozen
@@ -51,6 +34,7 @@ class AdjustedDifference(Estimate):
     baseline: Label = None
     prevalence: Mapping[Label, Estimate] = dataclasses.field(default_factory=dict)
     """The two adjusted prevalences."""
+    notes: tuple[str, ...] = ()
 
     @property
     def difference(self) -> float:
@@ -71,6 +55,7 @@ class AdjustedDifference(Estimate):
                     for name, found in rows
                 ),
             ),
+            *self.notes,
         ]
 
 
@@ -92,7 +77,7 @@ class Regression(Result):
     notes: tuple[str, ...]
     population: str | None
     """The column of populations, if there is one."""
-    _predictor: Predictor = dataclasses.field(compare=False)
+    _fitted: Fitted = dataclasses.field(compare=False)
 
     @property
     def table(self) -> Table:
@@ -113,26 +98,24 @@ class Regression(Result):
 
     def predict(self, frame: Any, *, confidence_level: float = 0.95) -> Table:
         """The prevalence for each row of new data, with its standard error and interval."""
-        terms, coefficients, covariance, df, fitted, _ = self._predictor
-        source = read_source(frame, terms.side.variables, terms.side.variables)
-        count = len(next(iter(source.columns.values())).data) if source.columns else 1
+        fit, given = self._fitted, self._fitted.specification
+        alpha = 1 - proportion("confidence_level", confidence_level, ends=False)
+        _require_rebuildable(list(fit.tied_to_sample))
+        names = given.sensitive.variables
+        source = read_source(frame, names, names)
+        count = len(source.columns[names[0]].data) if names else 1
         readers = {
             name: Reader(column, np.ones(count, bool), (), (), source.locate, source.from_text)
             for name, column in source.columns.items()
         }
-        matrix = terms.matrix(covariates.read_like(readers, fitted), count)
-        predictor = coefficients @ matrix
-        error = np.sqrt(np.einsum("ij,ij->j", covariance @ matrix, matrix))
-        prevalence, slope = self._link(predictor)
-        low, high = (
-            self._link(predictor - error * end)[0]
-            for end in statistic_range(confidence_level, 0, df)
-        )
+        new = covariates.read_like(readers, given.covariates)
+        found = fit.core.predict(fit.sensitive.columns(new, count), given.population_of(new, count))
+        margin = found["test_error"] * _critical_values(alpha, found["df"])
         columns = {
-            "prevalence": prevalence,
-            "standard_error": error * slope,
-            "low": low,
-            "high": high,
+            "prevalence": found["prevalence"],
+            "standard_error": found["standard_error"],
+            "low": fit.core.link(found["predictor"] - margin),
+            "high": fit.core.link(found["predictor"] + margin),
         }
         return Table.from_columns({name: values.tolist() for name, values in columns.items()})
 
@@ -141,78 +124,101 @@ class Regression(Result):
     ) -> AdjustedDifference:
         """The mean predicted prevalence with everyone in one population, less that in the other.
 
-        `column` holds the populations; by default it is the one given to `regress`. The default
-        pair is that of `compare`. The errors take the covariates as given.
+        `column` holds the populations; by default it is the one given to `regress`. If the model
+        fitted its codes as a line, or left it out of the neutral mean, it is fitted anew. The
+        default pair is that of `compare`; for a measurement, such as age, name both values. The
+        errors take the covariates as given.
         """
-        terms, coefficients, covariance, df, sample, weights = self._predictor
-        names = terms.side.variables
+        fit, given, notes = self._fitted, self._fitted.specification, []
+        names = given.sensitive.variables
         if column is None and self.population is None:
             raise InputError(f"name the column of populations, one of {listing(names)}")
-        name = names[
-            position(
-                "the column of populations", self.population if column is None else column, names
+        wanted = self.population if column is None else column
+        name = names[position("the column of populations", wanted, names)]
+        if covariates.few_values(given.covariates[name]):
+            if not given.treats_as_population(name):
+                fit = Fitted(given.with_population(name))
+                notes.append(
+                    f"Fitted anew with {show(name)} as the population: a category, with its own "
+                    "neutral mean."
+                )
+        elif population is None or baseline is None:
+            raise InputError(
+                f"{show(name)} was fitted as a measurement. Name two of its values with "
+                f"population= and baseline=; or, if it holds codes, give regress "
+                f"population={show(name)}"
             )
-        ]
-        labels = covariates.levels(name, sample[name]).labels
-        pair = two_of(Layout(labels, False, True), population, baseline)
-        found = {}
-        for index in pair:
-            assert index is not None
-            same: Covariate = (
-                np.full(len(weights), labels[index], dtype=float)
-                if not isinstance(sample[name], Categories)
-                else Categories(np.full(len(weights), index), labels)
-            )
-            matrix = terms.matrix({**sample, name: same}, len(weights))
-            prevalence, slope = self._link(coefficients @ matrix)
-            found[labels[index]] = (
-                weights @ prevalence / weights.sum(),
-                matrix @ (weights * slope) / weights.sum(),
-            )
+        _require_rebuildable([term for term, used in fit.tied_to_sample.items() if name in used])
+        sample, count = fit.specification.covariates, self.n_total
+        layout = Layout.classic(covariates.levels(name, sample[name]).labels)
+        layout.require_several()
+        quantity = layout.quantity(population, baseline)
 
-        def estimate(value: float, gradient: Floats) -> Estimate:
-            return Estimate._of(value, float(gradient @ covariance @ gradient), df)
+        def everyone_in(index: int) -> list[Floats]:
+            same: Covariate = Categories(np.full(count, index), layout.populations)
+            if not isinstance(sample[name], Categories):
+                same = np.full(count, layout.populations[index], dtype=np.float64)
+            return fit.sensitive.columns({**sample, name: same}, count)
 
-        (first, (a, slope_a)), (second, (b, slope_b)) = found.items()
-        each = Labelled((label, estimate(*found[label])) for label in (second, first))
+        found = fit.core.adjusted(*map(everyone_in, quantity.populations))
+        population, baseline = layout.labels(quantity)
+        each = {
+            baseline: Estimate._of(found["baseline"]),
+            population: Estimate._of(found["population"]),
+        }
+        difference = Estimate._of(found["difference"])
+        notes += inflated(estimate.inflation for estimate in (difference, *each.values()))
         return AdjustedDifference(
-            **vars(estimate(a - b, slope_a - slope_b)),
-            population=first,
-            baseline=second,
-            prevalence=each,
+            **vars(difference),
+            population=population,
+            baseline=baseline,
+            prevalence=Labelled(each.items()),
+            notes=tuple(notes),
         )
 
     def plot(self, *, ax: Any = None) -> Any:
         """The sensitive coefficients with their 95% intervals. Returns the matplotlib axes."""
-        return plot_estimates(self.sensitive, f"Effect on the {_SCALES[self.model][1]}", ax)
-
-    def _link(self, predictor: Floats) -> tuple[Floats, Floats | float]:
-        """The prevalence, and its slope in the predictor."""
-        if self.model == "linear":
-            return predictor, 1.0
-        prevalence = special.expit(predictor)
-        return prevalence, prevalence * (1 - prevalence)
+        return plot_estimates(
+            self.sensitive, f"Effect on the {MODELS[self.model].sensitive_scale}", ax
+        )
 
     def _summary(self) -> Summary:
-        name, *scales = _SCALES[self.model]
-        family = (
-            f", {FAMILY_NAMES[self.family]}, log-likelihood {self.loglik:.4f}"
-            if self.family
-            else ""
-        )
-        parts: list[str | Table] = [
-            f"{name} regression on {self.n_total:,} respondents{family}: {self.formula}"
-        ]
-        for scale, terms in zip(scales, (self.sensitive, self.neutral), strict=True):
-            rows = ((term, *found._row(), found.pvalue) for term, found in terms.items())
-            parts += [
-                f"Effects on the {scale}:",
-                Table(("term", "estimate", "standard_error", "95% interval", "p-value"), rows),
-            ]
+        row = MODELS[self.model]
+        title = f"{row.title} regression on {self.n_total:,} respondents"
+        if self.family:
+            title += f", {FAMILIES[self.family].title}, log-likelihood {self.loglik:.4f}"
+        parts: list[str | Table] = [f"{title}: {self.formula}"]
+        columns = ("term", "estimate", "standard_error", "95% interval", "p-value")
+        for scale, terms in (
+            (row.sensitive_scale, self.sensitive),
+            (row.neutral_scale, self.neutral),
+        ):
+            if terms:
+                rows = ((term, *found._row(), found.pvalue) for term, found in terms.items())
+                parts += [f"Effects on the {scale}:", Table(columns, rows)]
         if self.dispersion:
-            parts.append(
-                "Dispersion 1/r: "
-                f"{', '.join(f'{v:.4f} ({k})' for k, v in self.dispersion.items())}."
-            )
-        fit = self.goodness_of_fit._summary() if self.goodness_of_fit else []
-        return [*parts, *fit, *left_out_sentence(self.left_out), *self.notes]
+            each = (f"{value:.4f} ({label})" for label, value in self.dispersion.items())
+            parts.append(f"Dispersion 1/r: {', '.join(each)}.")
+        if self.goodness_of_fit:
+            parts += self.goodness_of_fit._summary()
+        return [*parts, *left_out_sentence(self.left_out), *self.notes]
+
+
+def _require_rebuildable(terms: list[str]) -> None:
+    if terms:
+        raise InputError(
+            f"the term {listing(terms)} depends on the rows that were fitted, and cannot be "
+            "rebuilt for others; use center() or scale(), write the number into the formula, or "
+            "make the term a column"
+        )
+
+
+def _critical_values(alpha: float, df: Floats) -> Floats:
+    """Student's quantile is slow, so it is taken once for each df, cut to three digits."""
+    if df.size and df.min() == df.max():
+        return np.full(len(df), critical_value(alpha, 0, df[0]))
+    unit = 10 ** np.floor(np.log10(np.minimum(df, 1e9)) - 2)
+    steps, place = np.unique(
+        np.floor(np.minimum(df, 1e9) / unit + 1e-6) * unit, return_inverse=True
+    )
+    return np.asarray(-special.stdtrit(steps, alpha / 2)[place], dtype=np.float64)

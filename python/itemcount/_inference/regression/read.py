@@ -1,0 +1,130 @@
+"""From a frame or a file to a regression's specification."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._checks import show
+from ..._errors import InputError
+from ..._input.left_out import LeftOut
+from ..._input.roles import Roles
+from ..._input.rows import Rows
+from ..._input.units import identifiers, renumbered
+from ..._labels import key
+from ..._model.sampling import Sampling
+from ..._types import Ints
+from . import covariates
+from .covariates import Categories, Covariate
+from .formula import Side, made_categorical
+from .specification import Specification
+
+
+class Data(NamedTuple):
+    specification: Specification
+    population: str | None
+    """The column that was named, or that is the lone covariate."""
+    incomplete: list[str]
+    """The covariates that some of the control group did not give, and did not need to."""
+    left_out: tuple[LeftOut, ...]
+    notes: list[str]
+
+
+def read(
+    frame: Any,
+    roles: Roles,
+    sensitive: Side,
+    neutral: Side | None,
+    *,
+    model: str,
+    family: str | None,
+) -> Data:
+    if roles.answer is not None and roles.treated is None:
+        raise InputError("name the column of groups with treated=; regression needs both groups")
+    names = list(dict.fromkeys([*sensitive.variables, *(neutral or sensitive).variables]))
+    for name in names:
+        if key(name) in map(key, roles.answers_and_groups):
+            raise InputError(
+                f"{show(name)} is the answer or the group, and cannot be a covariate too"
+            )
+    rows = Rows(frame, roles, names)
+    given = {
+        name: covariates.read(rows.reader(name, general=False), rows.reader(name), rows.notes)
+        for name in names
+    }
+    whole = Specification(
+        model=model,
+        family=family,
+        sensitive=sensitive,
+        neutral=neutral or sensitive,
+        answers=rows.answers,
+        treated=rows.arm == 1,
+        covariates=given,
+        shared=roles.shared,
+    )
+    named = whole.find_population(roles.population)
+    population = named or whole.likeliest_population()
+    if roles.shared and population is None:
+        raise InputError("shared=True needs the column of populations; name it with population=")
+    if roles.shared and population is not None and neutral is None:
+        whole = dataclasses.replace(whole, neutral=sensitive.without(population))
+    incomplete = _drop_incomplete(rows, given, whole.neutral, population)
+
+    used, sampling = Sampling.read(rows) if roles.sampling_features else (rows.respondents(), None)
+    found = dataclasses.replace(
+        whole,
+        answers=whole.answers[used],
+        treated=whole.treated[used],
+        covariates={name: covariates.take(covariate, used) for name, covariate in given.items()},
+        absorbed=None
+        if roles.absorb is None
+        else renumbered(identifiers(rows, roles.absorb, "level to absorb")[used]),
+    )
+    if population is not None:
+        found = found.with_population(population, named=named is not None)
+    notes = rows.notes
+    if sampling is not None and not sampling.is_simple:
+        sampling = sampling.within_blocks(rows, used, *found.populations)
+        if not _has_own_neutral_mean(roles.strata, found):
+            sampling.require_even_shares(rows, used, _alike(found))
+        found, notes = dataclasses.replace(found, sampling=sampling), [sampling.description, *notes]
+    return Data(found, named, incomplete, rows.left_out(), notes)
+
+
+def _drop_incomplete(
+    rows: Rows, given: dict[str, Covariate], neutral: Side, population: str | None
+) -> list[str]:
+    """A shared control group needs no population. It gets any, which its answers never meet."""
+    incomplete = []
+    for name, covariate in given.items():
+        missing = covariates.is_missing(covariate)
+        excused = name == population and name not in neutral.variables
+        rows.drop(missing & rows.needs_population if excused else missing, f"no {name}")
+        if (missing & rows.in_use).any():
+            incomplete.append(name)
+    for name in incomplete:
+        missing = covariates.is_missing(given[name])
+        source = np.where(missing, np.argmax(rows.in_use & ~missing), np.arange(len(missing)))
+        given[name] = covariates.rows_of(given[name], source)
+    return incomplete
+
+
+def _has_own_neutral_mean(column: str | None, found: Specification) -> bool:
+    """Whether the neutral mean differs freely between the column's values."""
+    for name in found.neutral.variables:
+        if key(name) == key(column):
+            covariate = found.covariates[name]
+            as_category = name in map(made_categorical, found.neutral.factors)
+            return as_category or not covariates.is_measured(covariate)
+    return False
+
+
+def _alike(found: Specification) -> Ints:
+    """Equal numbers for respondents whom the model compares with each other."""
+    if found.absorbed is not None:
+        return found.absorbed
+    within = found.populations.codes
+    for name in found.neutral.variables:
+        if isinstance(covariate := found.covariates[name], Categories):
+            within = renumbered(within * len(covariate.labels) + covariate.codes)
+    return within

@@ -1,0 +1,104 @@
+"""The chance that a test rejects, from the distribution of its estimate."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._checks import choice, proportion
+from .._errors import InputError
+from .._inference.estimate import critical_value
+from .._inference.methods import HOMOGENEITY, Test
+from .._model.design import Design, as_design
+from .._names import PLANNED_METHODS, SIMULATED_METHODS, Alternative
+from .._types import Floats, Label
+from .spread import SPREADS, Cells, Spread, welch
+
+
+class Formula(NamedTuple):
+    test: Test
+    alpha: float
+    far_tail: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        method: str,
+        alpha: float,
+        alternative: Alternative,
+        population: Label,
+        baseline: Label,
+    ) -> "Formula":
+        layout = as_design(design)._layout
+        if choice("method", method, SIMULATED_METHODS) not in PLANNED_METHODS:
+            raise InputError(f"the {method} test has no closed-form power; use simulate_power")
+        test = Test.of(
+            layout, method, population=population, baseline=baseline, alternative=alternative
+        )
+        return cls(test, proportion("alpha", alpha, ends=False))
+
+    @property
+    def of_all(self) -> bool:
+        """Whether it tests all populations at once."""
+        return self.test.procedure is HOMOGENEITY
+
+    def effect(self, design: Design) -> float:
+        """What there is to detect."""
+        if self.of_all:
+            return float(np.ptp(list(design.prevalence.values())))
+        return design._truth(self.test.quantity)
+
+    def power(self, design: Design, sizes: Floats) -> Floats:
+        """The power for groups of `sizes`, which has one row for each group."""
+        if self.of_all:
+            return _homogeneity(design, sizes, self.alpha)
+        return self.at(self.effect(design), self.spread(design, sizes))
+
+    def spread(self, design: Design, sizes: Floats) -> Spread:
+        cells = Cells.of(design, sizes, design._layout.contrast(self.test.quantity))
+        return SPREADS[self.test.procedure](cells)
+
+    def at(self, difference: float, found: Spread) -> Floats:
+        """(4), (8), (17) and (21), and their counterpart for the t tests.
+
+        A t test loses what z²/2 fewer degrees of freedom would cost (Guenther 1981), and its power
+        takes the first Edgeworth term, for the skewness of the estimate and of its standard error.
+        """
+        z = critical_value(self.alpha, self.test.side)
+        shift = difference / np.sqrt(found.actual * (1 + z * z / 2 * found.inverse_df))
+        threshold = z * np.sqrt(found.null / found.actual)
+
+        def tail(sign: float) -> Floats:
+            gap = threshold - sign * shift
+            if self.test.procedure.uses_t:
+                near = np.clip(gap, -3, 3)
+                term = found.skewness * (near * near - 1) / 6 - found.coupling * (z / 2) * near
+                gap = gap - sign * (term + found.correction * ((2 * z * z + 1) / 6))
+            chance: Floats = special.ndtr(-gap)
+            return chance
+
+        if self.test.side:
+            return tail(self.test.side)
+        side = 1 if difference >= 0 else -1
+        return np.minimum(tail(side) + tail(-side), 1) if self.far_tail else tail(side)
+
+
+def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
+    """From the noncentral chi-squared distribution, each gap shrunk as in a t test."""
+    levels = [welch(Cells.of(design, sizes, terms)) for terms in design._layout.levels()]
+    between, prevalence = len(levels) - 1, np.array(list(design.prevalence.values()))[:, None]
+    precision = 1 / np.array([level.actual for level in levels])
+    share = precision / precision.sum(axis=0)
+    own = np.array([level.inverse_df for level in levels])
+    rest = np.maximum(1 - share, 1e-6)
+    others = np.maximum((share**2 * own).sum(axis=0) - share**2 * own, 0)
+    inverse_df = rest**2 * own + (share / rest) ** 2 * others
+    critical = special.chdtri(between, alpha)
+    squares = precision * (prevalence - (share * prevalence).sum(axis=0)) ** 2
+    shift = (squares / (1 + max(critical - between + 1, 0) / 2 * inverse_df)).sum(axis=0)
+    # SciPy's routine gives up on a shift far past the point where the power reaches one.
+    certain = (np.sqrt(critical) + 10) ** 2
+    missed = special.chndtr(critical, between, np.clip(shift, 1e-12, certain))
+    found: Floats = np.where(shift < certain, np.maximum(1 - missed, alpha), 1.0)
+    return found

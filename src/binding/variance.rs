@@ -1,0 +1,147 @@
+//! Sampling designs, and the means of cells under them.
+
+use std::sync::Arc;
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::analysis::{ChiSquared, Estimated};
+use super::arguments::{Indices, Reals, indices};
+use crate::error::{Result, require};
+use crate::lanes::*;
+use crate::variance::homogeneity::{self, Homogeneity};
+use crate::variance::{self, Clusters, Term};
+
+#[derive(FromPyObject)]
+enum Units<'py> {
+    Clusters { cluster: Indices<'py>, stratum: Indices<'py> },
+    Replicates { weights: PyReadonlyArray2<'py, f64>, scales: Vec<f64> },
+}
+
+#[derive(FromPyObject)]
+struct Blocks<'py> {
+    block: Indices<'py>,
+    treated: PyReadonlyArray1<'py, bool>,
+}
+
+#[pyclass(frozen, module = "itemcount._core")]
+pub struct Sampling(pub Arc<variance::Sampling>);
+
+#[pymethods]
+impl Sampling {
+    #[new]
+    fn new(weights: Reals, units: Units, blocks: Option<Blocks>) -> PyResult<Self> {
+        let full = weights.as_array().to_vec();
+        let mut sampling = match units {
+            Units::Clusters { cluster, stratum } => variance::Sampling::linearised(
+                full,
+                Clusters { cluster: indices(&cluster)?, stratum: indices(&stratum)? },
+            ),
+            Units::Replicates { weights, scales } => {
+                let replicates =
+                    weights.as_array().rows().into_iter().map(|row| row.to_vec()).collect();
+                variance::Sampling::replicated(full, replicates, &scales)
+            }
+        }?;
+        if let Some(Blocks { block, treated }) = blocks {
+            sampling = sampling.within_blocks(indices(&block)?, treated.as_array().to_vec())?;
+        }
+        Ok(Self(Arc::new(sampling)))
+    }
+
+    /// R's degrees of freedom for all the rows.
+    fn df(&self, py: Python) -> usize {
+        py.detach(|| self.0.subset_df(&(0..self.0.weights.len()).collect::<Vec<_>>()))
+    }
+
+    /// `None` if the design can see no variation among these rows.
+    fn cell(&self, py: Python, rows: Indices) -> PyResult<Option<Cell>> {
+        let rows = indices(&rows)?;
+        let inside = rows.last().is_some_and(|&last| last < self.0.weights.len());
+        require(inside && rows.is_sorted_by(|a, b| a < b), "rows")?;
+        Ok(py.detach(|| variance::Cell::new(self.0.clone(), rows)).map(Arc::new).map(Cell))
+    }
+}
+
+#[pyclass(frozen, module = "itemcount._core")]
+pub struct Cell(Arc<variance::Cell>);
+
+#[pymethods]
+impl Cell {
+    #[getter]
+    fn effective_size(&self) -> f64 {
+        self.0.effective_size()
+    }
+
+    #[getter]
+    fn empty_replicates(&self) -> usize {
+        self.0.empty_replicates()
+    }
+
+    fn mean(&self, answers: Reals) -> PyResult<Mean> {
+        let answers = answers.as_slice()?;
+        require(answers.len() == self.0.domain.rows.len(), "number of answers")?;
+        Ok(Mean(variance::Mean::new(self.0.clone(), answers)))
+    }
+}
+
+#[pyclass(frozen, module = "itemcount._core")]
+pub struct Mean(variance::Mean);
+
+#[pymethods]
+impl Mean {
+    #[getter]
+    fn value(&self) -> f64 {
+        self.0.value
+    }
+
+    #[getter]
+    fn variance(&self) -> f64 {
+        self.0.variance
+    }
+}
+
+fn of_one_design(means: &[Py<Mean>]) -> Result<Vec<&variance::Mean>> {
+    let means: Vec<_> = means.iter().map(|mean| &mean.get().0).collect();
+    let same = |pair: &[&variance::Mean]| {
+        Arc::ptr_eq(&pair[0].cell.domain.sampling, &pair[1].cell.domain.sampling)
+    };
+    require(means.windows(2).all(same), "design")?;
+    Ok(means)
+}
+
+#[derive(IntoPyObject)]
+pub struct Contrasted {
+    estimate: Estimated,
+    /// The variance if the answers were independent.
+    working_variance: f64,
+}
+
+#[pyfunction]
+pub fn contrast(
+    py: Python,
+    means: Vec<Py<Mean>>,
+    terms: Vec<Term>,
+    corrected: bool,
+) -> PyResult<Contrasted> {
+    let means = of_one_design(&means)?;
+    Term::check(&terms, means.len())?;
+    Ok(py.detach(|| with_simd!(simd => {
+        let found = variance::contrast(simd, &means, &terms, corrected);
+        let estimate = Estimated { variance: found.reported_variance, ..Estimated::new(found.estimate) };
+        Contrasted { estimate, working_variance: found.working_variance }
+    })))
+}
+
+#[pyfunction]
+pub fn sampled_homogeneity(
+    py: Python,
+    means: Vec<Py<Mean>>,
+    test: Homogeneity,
+) -> PyResult<ChiSquared> {
+    let means = of_one_design(&means)?;
+    test.check(means.len())?;
+    let (statistic, df) =
+        py.detach(|| with_simd!(simd => homogeneity::sampled(simd, &test, &means)));
+    Ok(ChiSquared { statistic, df })
+}

@@ -1,0 +1,131 @@
+//! Products of long columns, added in one order on every processor, and small linear algebra.
+//!
+//! A BLAS would be as fast, but picks its order and its fused operations by the processor.
+
+use nalgebra::DMatrix;
+
+use crate::lanes::*;
+
+/// Rows go in blocks of this many, so that the columns' products run in cache.
+const BLOCK: usize = 256;
+/// A column is a combination of others if they leave less than this share of its squared length.
+const DEPENDENT: f64 = 1e-10;
+
+pub fn blocks(rows: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..rows).step_by(BLOCK).map(move |start| start..rows.min(start + BLOCK))
+}
+
+/// Four running sums, so that the additions do not wait for each other.
+#[inline(always)]
+fn products<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> Lanes<S> {
+    let mut sums = [splat(simd, 0.0); 4];
+    let ((long_a, rest_a), (long_b, rest_b)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    for (a, b) in long_a.iter().zip(long_b) {
+        for (index, sum) in sums.iter_mut().enumerate() {
+            *sum += load(simd, a, index * LANES, 0.0) * load(simd, b, index * LANES, 0.0);
+        }
+    }
+    for start in (0..rest_a.len()).step_by(LANES) {
+        sums[0] += load(simd, rest_a, start, 0.0) * load(simd, rest_b, start, 0.0);
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    with_simd!(simd => products(simd, a, b).iter().sum())
+}
+
+pub fn times(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a * b).collect()
+}
+
+#[inline(always)]
+pub fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
+}
+
+/// These rows of Σ coefficient × column.
+pub fn combination<C: AsRef<[f64]>>(
+    columns: &[C],
+    coefficients: &[f64],
+    rows: std::ops::Range<usize>,
+) -> Vec<f64> {
+    let mut sums = vec![0.0; rows.len()];
+    with_simd!(_simd => for block in blocks(rows.len()) {
+        let start = rows.start + block.start;
+        for (column, &coefficient) in columns.iter().zip(coefficients).filter(|term| *term.1 != 0.0) {
+            add_multiple(&mut sums[block.clone()], coefficient, &column.as_ref()[start..]);
+        }
+    });
+    sums
+}
+
+/// The weighted products of each column with each other.
+pub fn gram<C: AsRef<[f64]>>(columns: &[C], weights: &[f64]) -> DMatrix<f64> {
+    let mut sums = with_simd!(simd => lower_products(simd, columns, weights));
+    sums.fill_upper_triangle_with_lower_triangle();
+    sums
+}
+
+#[simd]
+fn lower_products<S: Simd, C: AsRef<[f64]>>(
+    simd: S,
+    columns: &[C],
+    weights: &[f64],
+) -> DMatrix<f64> {
+    let width = columns.len();
+    let mut sums = vec![splat(simd, 0.0); width * (width + 1) / 2];
+    let mut weighted = [0.0; BLOCK];
+    for rows in blocks(weights.len()) {
+        let (weighted, mut sums) = (&mut weighted[..rows.len()], sums.iter_mut());
+        for (index, column) in columns.iter().enumerate() {
+            weighted.copy_from_slice(&column.as_ref()[rows.clone()]);
+            weighted.iter_mut().zip(&weights[rows.clone()]).for_each(|(x, weight)| *x *= weight);
+            for (other, sum) in columns[..=index].iter().zip(&mut sums) {
+                *sum += products(simd, weighted, &other.as_ref()[rows.clone()]);
+            }
+        }
+    }
+    let total = |i: usize, j: usize| sums[i * (i + 1) / 2 + j].iter().sum();
+    DMatrix::from_fn(width, width, |i, j| if j <= i { total(i, j) } else { 0.0 })
+}
+
+/// Each row's x′Ax, where A is `root` times its transpose.
+pub fn quadratic_forms<C: AsRef<[f64]>>(
+    columns: &[C],
+    root: &DMatrix<f64>,
+    rows: usize,
+) -> Vec<f64> {
+    let mut forms = vec![0.0; rows];
+    for block in blocks(rows) {
+        for coefficients in root.column_iter() {
+            let values = combination(columns, coefficients.as_slice(), block.clone());
+            forms[block.clone()].iter_mut().zip(values).for_each(|(sum, x)| *sum += x * x);
+        }
+    }
+    forms
+}
+
+/// The columns, of which this is the Gram matrix, that are combinations of earlier ones. `lengths`
+/// are the squared lengths to judge by.
+pub fn dependent_columns(gram: &DMatrix<f64>, lengths: &[f64]) -> Vec<usize> {
+    let (mut left, mut dependent) = (gram.clone(), Vec::new());
+    for (index, length) in lengths.iter().enumerate() {
+        let pivot = left[(index, index)];
+        if pivot > DEPENDENT * length {
+            let (column, rest) = (left.column(index).rows_range(index..).into_owned(), index..);
+            left.view_range_mut(rest.clone(), rest).syger(-1.0 / pivot, &column, &column, 1.0);
+        } else {
+            dependent.push(index);
+        }
+    }
+    dependent
+}
+
+/// An upper triangular R such that RR′ is the inverse of a positive definite matrix.
+pub fn inverse_root(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let identity = DMatrix::identity(matrix.nrows(), matrix.nrows());
+    matrix.clone().cholesky()?.l().tr_solve_lower_triangular(&identity)
+}

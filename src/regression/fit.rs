@@ -1,0 +1,316 @@
+//! A fitted regression, and the error of anything that is derived from its coefficients.
+
+use std::sync::{Arc, OnceLock};
+
+use nalgebra::{DMatrix, DVector};
+
+use super::correction::{Correction, Corrector};
+use super::goodness::Frequencies;
+use super::solution::{Solution, prevalences};
+use super::terms::Scale;
+use super::{Model, Problem, likelihood, linear, logistic};
+use crate::error::{Error, Poll, Result, require};
+use crate::matrix::{add_multiple, blocks, combination, dot, times};
+use crate::variance::Domain;
+
+/// A replicate with a standardised coefficient that moves this far has no finite estimate.
+const RUN_OFF: f64 = 15.0;
+
+pub struct Fit {
+    model: Model,
+    neutral: Scale,
+    sensitive: Scale,
+    coefficients: Vec<f64>,
+    /// That which the tests correct, and that of the reported standard errors. Within blocks the
+    /// corrected ones are reported.
+    linearised: DMatrix<f64>,
+    reported: Option<DMatrix<f64>>,
+    corrector: Option<Corrector>,
+    /// That of every estimate, if there is no corrector.
+    df: f64,
+    /// The corrections of the sensitive terms' coefficients.
+    of_terms: Vec<Correction>,
+    /// Each population's mean sensitive terms, and the correction of its prediction there.
+    anchors: Vec<(Vec<f64>, OnceLock<Correction>)>,
+    weights: Vec<f64>,
+    /// The neutral terms that the absorbed levels took.
+    pub absorbed_terms: Vec<usize>,
+    pub lost_replicates: usize,
+    pub dispersion: Vec<f64>,
+    pub loglik: Option<f64>,
+    pub frequencies: Option<[Frequencies; 2]>,
+}
+
+pub struct Inferred {
+    pub value: f64,
+    /// The square of the standard error to report, and the variance that the test uses.
+    pub variance: f64,
+    pub test_variance: f64,
+    pub df: f64,
+}
+
+/// For each row, on the scale of the predictor.
+#[derive(Default)]
+pub struct Predictions {
+    pub predictor: Vec<f64>,
+    pub variance: Vec<f64>,
+    pub test_variance: Vec<f64>,
+    pub df: Vec<f64>,
+}
+
+impl Fit {
+    pub fn new(mut problem: Problem, model: Model, poll: Poll) -> Result<Self> {
+        problem.check()?;
+        let rows = problem.answers.len();
+        let mut absorbed_terms = Vec::new();
+        if let Some(levels) = problem.levels() {
+            require(model == Model::Linear, "model")?;
+            absorbed_terms = levels.explained(&problem.neutral, rows);
+            problem.neutral = Arc::new(problem.neutral.without(&absorbed_terms));
+        }
+        let domain =
+            problem.sampling.clone().map(|sampling| Domain::new(sampling, (0..rows).collect()));
+        let Solution { mut coefficients, covariance, geometry, df, loglik, frequencies } =
+            match model {
+                Model::Linear => linear::solve(&problem, domain.as_ref()),
+                Model::Logistic => logistic::solve(&problem, domain.as_ref(), poll),
+                Model::Likelihood => likelihood::solve(&problem, domain.as_ref(), poll),
+            }?;
+        let corrector = geometry
+            .map(|geometry| Corrector::new(&problem, geometry, domain))
+            .transpose()?
+            .flatten();
+        let (reported, lost_replicates) = match &problem.sampling {
+            Some(sampling) if !sampling.has_plain_error() => (None, 0),
+            Some(sampling) if sampling.clusters().is_none() => {
+                let (replicated, lost) = replicated(&problem, model, &coefficients, poll)?;
+                (Some(replicated), lost)
+            }
+            _ => (Some(covariance.clone()), 0),
+        };
+        let design_df = |sampling: &Arc<crate::variance::Sampling>| {
+            sampling.subset_df(&(0..rows).collect::<Vec<_>>()) as f64
+        };
+        let mut fit = Self {
+            model,
+            neutral: problem.neutral.scale.clone(),
+            sensitive: problem.sensitive.scale.clone(),
+            dispersion: coefficients.split_off(covariance.nrows()),
+            coefficients,
+            linearised: covariance,
+            reported,
+            df: problem.sampling.as_ref().filter(|_| corrector.is_none()).map_or(df, design_df),
+            anchors: if corrector.is_some() { anchors(&problem) } else { Vec::new() },
+            corrector,
+            of_terms: Vec::new(),
+            weights: problem.weights(),
+            absorbed_terms,
+            lost_replicates,
+            loglik,
+            frequencies,
+        };
+        for term in 0..fit.sensitive.len() {
+            poll()?;
+            fit.of_terms.push(fit.correction(&fit.of_sensitive(&unit(&fit.sensitive, term))));
+        }
+        Ok(fit)
+    }
+
+    /// A gradient in the sensitive coefficients, as one in all.
+    fn of_sensitive(&self, gradient: &[f64]) -> Vec<f64> {
+        [&vec![0.0; self.neutral.len()], gradient].concat()
+    }
+
+    fn correction(&self, gradient: &[f64]) -> Correction {
+        let none = Correction { inflation: 1.0, df: self.df };
+        self.corrector.as_ref().map_or(none, |corrector| corrector.correction(gradient))
+    }
+
+    fn inferred(
+        &self,
+        value: f64,
+        gradient: &[f64],
+        Correction { inflation, df }: Correction,
+    ) -> Inferred {
+        let gradient = DVector::from_column_slice(gradient);
+        let variance = |covariance: &DMatrix<f64>| covariance.tr_mul(&gradient).dot(&gradient);
+        let test_variance = inflation * variance(&self.linearised);
+        Inferred {
+            value,
+            variance: self.reported.as_ref().map_or(test_variance, variance),
+            test_variance,
+            df,
+        }
+    }
+
+    /// The coefficients of the neutral terms as they were written, but for those absorbed.
+    pub fn neutral(&self, poll: Poll) -> Result<Vec<Inferred>> {
+        let coefficient = |term: usize| {
+            poll()?;
+            let gradient = [unit(&self.neutral, term), vec![0.0; self.sensitive.len()]].concat();
+            Ok(self.inferred(
+                dot(&gradient, &self.coefficients),
+                &gradient,
+                self.correction(&gradient),
+            ))
+        };
+        (0..self.neutral.len()).map(coefficient).collect()
+    }
+
+    pub fn sensitive(&self) -> Vec<Inferred> {
+        let coefficient = |(term, &correction): (usize, &Correction)| {
+            let gradient = self.of_sensitive(&unit(&self.sensitive, term));
+            self.inferred(dot(&gradient, &self.coefficients), &gradient, correction)
+        };
+        self.of_terms.iter().enumerate().map(coefficient).collect()
+    }
+
+    /// From predictors to prevalences.
+    pub fn link(&self, predictors: Vec<f64>) -> Vec<f64> {
+        if self.model == Model::Linear { predictors } else { prevalences(predictors) }
+    }
+
+    /// The slope of a prevalence in its predictor.
+    pub fn slope(&self, prevalence: f64) -> f64 {
+        if self.model == Model::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
+    }
+
+    fn standardised(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<Vec<f64>>> {
+        require(
+            terms.len() == self.sensitive.len() && terms.iter().all(|column| column.len() == rows),
+            "terms",
+        )?;
+        self.sensitive.apply(terms)
+    }
+
+    /// The sample's mean prevalence under each of two sets of sensitive terms, and the first less
+    /// the second.
+    pub fn adjusted(&self, scenarios: [&[&[f64]]; 2]) -> Result<[Inferred; 3]> {
+        let (rows, total) = (self.weights.len(), self.weights.iter().sum::<f64>());
+        let mean = |terms: &[&[f64]]| {
+            let columns = self.standardised(terms, rows)?;
+            let prevalence =
+                self.link(combination(&columns, &self.coefficients[self.neutral.len()..], 0..rows));
+            let slopes: Vec<f64> =
+                prevalence.iter().zip(&self.weights).map(|(&p, w)| w * self.slope(p)).collect();
+            let gradient: Vec<f64> =
+                columns.iter().map(|column| dot(column, &slopes) / total).collect();
+            Result::Ok((dot(&prevalence, &self.weights) / total, self.of_sensitive(&gradient)))
+        };
+        let (first, second) = (mean(scenarios[0])?, mean(scenarios[1])?);
+        let mut difference = (first.0 - second.0, first.1.clone());
+        add_multiple(&mut difference.1, -1.0, &second.1);
+        Ok([first, second, difference]
+            .map(|(value, gradient)| self.inferred(value, &gradient, self.correction(&gradient))))
+    }
+
+    /// An exact correction for each row would cost a pass over the sample. So a row's is a blend of
+    /// its population's and those of the terms in which it differs from that population's mean.
+    pub fn predict(&self, terms: &[&[f64]], population: &[usize]) -> Result<Predictions> {
+        let (rows, first) = (population.len(), self.neutral.len());
+        let columns = self.standardised(terms, rows)?;
+        let variances = |covariance: &DMatrix<f64>| {
+            let mut sums = vec![0.0; rows];
+            for block in blocks(rows) {
+                for (j, column) in columns.iter().enumerate() {
+                    let others = combination(
+                        &columns,
+                        &covariance.column(first + j).as_slice()[first..],
+                        block.clone(),
+                    );
+                    add_multiple(
+                        &mut sums[block.clone()],
+                        1.0,
+                        &times(&others, &column[block.clone()]),
+                    );
+                }
+            }
+            sums
+        };
+        let (mut test_variance, mut df) = (variances(&self.linearised), vec![self.df; rows]);
+        if self.corrector.is_some() {
+            require(population.iter().all(|&own| own < self.anchors.len()), "population")?;
+            let at_anchor = |anchor: &(Vec<f64>, _)| {
+                self.inferred(
+                    0.0,
+                    &self.of_sensitive(&anchor.0),
+                    Correction { inflation: 1.0, df: 0.0 },
+                )
+            };
+            let anchored: Vec<f64> =
+                self.anchors.iter().map(|anchor| at_anchor(anchor).test_variance).collect();
+            for (row, &own) in population.iter().enumerate() {
+                let (anchor, correction) = &self.anchors[own];
+                let correction =
+                    correction.get_or_init(|| self.correction(&self.of_sensitive(anchor)));
+                let apart = |j: usize| {
+                    (columns[j][row] - anchor[j]).powi(2) * self.linearised[(first + j, first + j)]
+                };
+                let parts = self.of_terms.iter().enumerate().map(|(j, term)| (apart(j), term));
+                let [mut total, mut inflation, mut inverse_df] = [0.0; 3];
+                for (variance, correction) in parts.chain([(anchored[own], correction)]) {
+                    total += variance;
+                    inflation += variance * correction.inflation;
+                    inverse_df += variance / correction.df;
+                }
+                test_variance[row] *= inflation / total;
+                df[row] = total / inverse_df;
+            }
+        }
+        Ok(Predictions {
+            predictor: combination(&columns, &self.coefficients[first..], 0..rows),
+            variance: self.reported.as_ref().map_or_else(|| test_variance.clone(), variances),
+            test_variance,
+            df,
+        })
+    }
+}
+
+/// The gradient of one term's coefficient in the standardised ones.
+fn unit(scale: &Scale, term: usize) -> Vec<f64> {
+    scale.standardised(&(0..scale.len()).map(|j| f64::from(j == term)).collect::<Vec<_>>())
+}
+
+fn anchors(problem: &Problem) -> Vec<(Vec<f64>, OnceLock<Correction>)> {
+    let columns = &problem.sensitive.columns;
+    let mut sums = vec![(0.0, vec![0.0; columns.len()]); problem.populations()];
+    for (row, &own) in problem.population.iter().enumerate() {
+        sums[own].0 += problem.treated[row];
+        sums[own]
+            .1
+            .iter_mut()
+            .zip(columns)
+            .for_each(|(sum, column)| *sum += problem.treated[row] * column[row]);
+    }
+    let mean = |(size, sums): (f64, Vec<f64>)| {
+        (sums.iter().map(|sum| sum / size.max(1.0)).collect(), OnceLock::new())
+    };
+    sums.into_iter().map(mean).collect()
+}
+
+/// The covariance from fitting each replicate anew, and how many gave no estimate.
+fn replicated(
+    problem: &Problem,
+    model: Model,
+    full: &[f64],
+    poll: Poll,
+) -> Result<(DMatrix<f64>, usize)> {
+    let width = problem.neutral.scale.len() + problem.sensitive.scale.len();
+    let (mut covariance, mut lost) = (DMatrix::zeros(width, width), 0);
+    for (scale, weights) in problem.sampling.iter().flat_map(|sampling| sampling.replicates()) {
+        poll()?;
+        let found = match model {
+            Model::Linear => linear::refit(problem, &weights),
+            Model::Logistic => logistic::refit(problem, &weights, full, poll),
+            Model::Likelihood => likelihood::refit(problem, &weights, full, poll),
+        };
+        match found.map(|found| DVector::from_fn(width, |j, _| found[j] - full[j])) {
+            Ok(change) if model == Model::Linear || change.amax() < RUN_OFF => {
+                covariance.ger(scale, &change, &change, 1.0)
+            }
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            _ => lost += 1,
+        }
+    }
+    Ok((covariance, lost))
+}

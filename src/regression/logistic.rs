@@ -1,0 +1,132 @@
+//! The neutral mean by Poisson's estimating equations, then the prevalence by least squares.
+
+use nalgebra::DMatrix;
+
+use super::Problem;
+use super::objective::{Criterion, Data};
+use super::search::climb;
+use super::solution::{Geometry, Solution, inverse, means, prevalences};
+use crate::answers::Family;
+use crate::error::{Error, Poll, Result};
+use crate::matrix::{add_multiple, combination, gram, inverse_root, quadratic_forms, times};
+use crate::variance::Domain;
+
+/// Each row's fitted values.
+pub struct Curve {
+    mean: Vec<f64>,
+    /// The slope of the prevalence in its predictor; zero in the control group.
+    slope: Vec<f64>,
+    residuals: Vec<f64>,
+}
+
+impl Curve {
+    pub fn new(problem: &Problem, coefficients: &[f64]) -> Self {
+        let (rows, (neutral, sensitive)) =
+            (problem.answers.len(), coefficients.split_at(problem.neutral.scale.len()));
+        let mean = means(combination(&problem.neutral.columns, neutral, 0..rows));
+        let prevalence = prevalences(combination(&problem.sensitive.columns, sensitive, 0..rows));
+        let added = times(&prevalence, &problem.treated);
+        let residuals =
+            (0..rows).map(|row| problem.answers[row] - mean[row] - added[row]).collect();
+        Self { mean, slope: added.iter().map(|p| p * (1.0 - p)).collect(), residuals }
+    }
+
+    fn slopes(&self, problem: &Problem) -> Vec<Vec<f64>> {
+        let neutral = problem.neutral.columns.iter().map(|column| times(column, &self.mean));
+        neutral
+            .chain(problem.sensitive.columns.iter().map(|column| times(column, &self.slope)))
+            .collect()
+    }
+
+    /// That of the nearest linear model.
+    pub fn geometry(self, problem: &Problem, weights: &[f64]) -> Result<Geometry> {
+        let slopes = self.slopes(problem);
+        let root = inverse_root(&gram(&slopes, weights)).ok_or(Error::NotConverged)?;
+        let leverage = times(&quadratic_forms(&slopes, &root, weights.len()), weights);
+        Ok(Geometry { slopes, residuals: self.residuals, root, leverage })
+    }
+}
+
+/// The coefficients that give everyone this neutral mean, and about this prevalence.
+pub fn start(problem: &Problem, mean: f64, prevalence: f64) -> (Vec<f64>, Vec<f64>) {
+    let prevalence = prevalence.clamp(0.1, 0.9);
+    let odds = libm::log(prevalence / (1.0 - prevalence));
+    (problem.neutral.constant(libm::log(mean)), problem.sensitive.constant(odds))
+}
+
+/// The coefficients, and whether each stage converged.
+fn stages(
+    problem: &Problem,
+    weights: &[f64],
+    start: (Vec<f64>, Vec<f64>),
+    poll: Poll,
+) -> Result<(Vec<f64>, [bool; 2])> {
+    let (z, x, rows) = (&problem.neutral.columns, &problem.sensitive.columns, weights.len());
+    let (nobody, in_control) = (vec![0.0; rows], times(weights, &problem.control()));
+    let criterion = Criterion::Likelihood(Family::Poisson);
+    let data = Data::new(criterion, &problem.answers, &nobody, &in_control, [z, &[], &[]]);
+    let first = climb(&data, start.0, poll)?;
+    if x.is_empty() {
+        return Ok((first.theta, [first.converged, true]));
+    }
+    let (mut added, in_treatment) = (problem.answers.clone(), times(weights, &problem.treated));
+    add_multiple(&mut added, -1.0, &means(combination(z, &first.theta, 0..rows)));
+    let data =
+        Data::new(Criterion::LeastSquares, &added, &problem.treated, &in_treatment, [&[], &[], x]);
+    let second = climb(&data, start.1, poll)?;
+    Ok(([first.theta, second.theta].concat(), [first.converged, second.converged]))
+}
+
+pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<Solution> {
+    let (weights, (mean, prevalence)) = (problem.weights(), problem.overall()?);
+    let (coefficients, converged) =
+        stages(problem, &weights, start(problem, mean, prevalence), poll)?;
+    let (z, x) = (&problem.neutral.columns, &problem.sensitive.columns);
+    let curve = Curve::new(problem, &coefficients);
+    let (in_control, in_treatment) =
+        (times(&weights, &problem.control()), times(&weights, &curve.slope));
+    let first = inverse(problem, gram(z, &times(&in_control, &curve.mean)), 0, converged[0])?;
+    let second =
+        inverse(problem, gram(x, &times(&in_treatment, &curve.slope)), z.len(), converged[1])?;
+
+    // An error in the neutral mean passes into the prevalence.
+    let both: Vec<&Vec<f64>> = z.iter().chain(x).collect();
+    let crossed = gram(&both, &times(&in_treatment, &curve.mean));
+    let carried = &second * crossed.view((z.len(), 0), (x.len(), z.len())) * &first;
+    let mut bread = DMatrix::zeros(both.len(), both.len());
+    bread.view_mut((0, 0), first.shape()).copy_from(&first);
+    bread.view_mut((z.len(), 0), carried.shape()).copy_from(&-&carried);
+    bread.view_mut((z.len(), z.len()), second.shape()).copy_from(&second);
+
+    let (of_control, of_treated) =
+        (times(&in_control, &curve.residuals), times(&in_treatment, &curve.residuals));
+    let meat = match domain {
+        Some(domain) => {
+            let neutral = z.iter().map(|column| times(column, &of_control));
+            domain.covariance(neutral.chain(x.iter().map(|column| times(column, &of_treated))))
+        }
+        None => {
+            let (mut meat, rows) = (DMatrix::zeros(both.len(), both.len()), weights.len() as f64);
+            meat.view_mut((0, 0), first.shape())
+                .copy_from(&gram(z, &times(&of_control, &of_control)));
+            meat.view_mut((z.len(), z.len()), second.shape())
+                .copy_from(&gram(x, &times(&of_treated, &of_treated)));
+            meat * (rows / (rows - both.len() as f64))
+        }
+    };
+    Ok(Solution {
+        coefficients,
+        covariance: &bread * meat * bread.transpose(),
+        geometry: domain.map(|_| curve.geometry(problem, &weights)).transpose()?,
+        df: f64::INFINITY,
+        loglik: None,
+        frequencies: None,
+    })
+}
+
+pub fn refit(problem: &Problem, weights: &[f64], from: &[f64], poll: Poll) -> Result<Vec<f64>> {
+    let (neutral, sensitive) = from.split_at(problem.neutral.scale.len());
+    let (coefficients, converged) =
+        stages(problem, weights, (neutral.to_vec(), sensitive.to_vec()), poll)?;
+    if converged == [true; 2] { Ok(coefficients) } else { Err(Error::NotConverged) }
+}

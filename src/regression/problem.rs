@@ -1,0 +1,80 @@
+//! The data of a regression.
+
+use std::sync::Arc;
+
+use super::absorb::Levels;
+use super::terms::Terms;
+use crate::answers::Family;
+use crate::error::{Error, MAX_ANSWER, Result, require};
+use crate::matrix::dot;
+use crate::variance::Sampling;
+
+pub struct Problem {
+    pub answers: Vec<f64>,
+    /// 1 for the treated, 0 for the others.
+    pub treated: Vec<f64>,
+    pub neutral: Arc<Terms>,
+    /// There are none in a regression of the control group alone.
+    pub sensitive: Arc<Terms>,
+    /// Each row's population, from 0 up.
+    pub population: Vec<usize>,
+    pub sampling: Option<Arc<Sampling>>,
+    /// For the linear model: each row's level of the fixed effects.
+    pub absorbed: Option<Vec<usize>>,
+    /// For the likelihood: the family, and whether each population has its own dispersion.
+    pub family: Family,
+    pub own_dispersions: bool,
+}
+
+impl Problem {
+    pub(super) fn check(&self) -> Result<()> {
+        let rows = self.answers.len();
+        let columns = self.neutral.columns.iter().chain(&self.sensitive.columns);
+        let weights = self.sampling.iter().map(|sampling| &sampling.weights);
+        let aligned = columns.chain(weights).chain([&self.treated]).all(|each| each.len() == rows);
+        require(rows > 0 && aligned && !self.neutral.columns.is_empty(), "number of rows")?;
+        for codes in self.absorbed.iter().chain([&self.population]) {
+            require(codes.len() == rows && codes.iter().all(|&code| code < rows), "code")?;
+        }
+        require(
+            self.answers.iter().all(|answer| (0.0..=MAX_ANSWER as f64).contains(answer)),
+            "answer",
+        )?;
+        require(self.treated.iter().all(|&treated| treated == 0.0 || treated == 1.0), "group")?;
+        self.neutral.require_independent(&self.control(), "control", "in the control group")?;
+        self.sensitive.require_independent(&self.treated, "treatment", "in the treatment group")
+    }
+
+    pub(super) fn weights(&self) -> Vec<f64> {
+        self.sampling.as_ref().map_or_else(|| vec![1.0; self.answers.len()], |s| s.weights.clone())
+    }
+
+    pub(super) fn control(&self) -> Vec<f64> {
+        self.treated.iter().map(|treated| 1.0 - treated).collect()
+    }
+
+    pub(super) fn populations(&self) -> usize {
+        self.population.iter().max().map_or(0, |last| last + 1)
+    }
+
+    pub(super) fn levels(&self) -> Option<Levels> {
+        self.absorbed.as_deref().map(Levels::new)
+    }
+
+    /// The name of a coefficient's term.
+    pub(super) fn name(&self, coefficient: usize) -> String {
+        let mut names = self.neutral.scale.names.iter().chain(&self.sensitive.scale.names);
+        names.nth(coefficient).cloned().unwrap_or_default()
+    }
+
+    /// The neutral mean and the prevalence of everyone together, by the moments.
+    pub(super) fn overall(&self) -> Result<(f64, f64)> {
+        let mean = |inside: &[f64]| dot(inside, &self.answers) / dot(inside, inside).max(1.0);
+        let neutral = mean(&self.control());
+        if neutral == 0.0 {
+            Err(Error::OnlyZeros)
+        } else {
+            Ok((neutral, mean(&self.treated) - neutral))
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Some rows of a sample, and the way from their scores to the totals of the sampling units.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::sampling::{Sampling, Units};
+use super::units::Span;
+use crate::matrix::{dot, gram};
+
+pub struct Domain {
+    pub sampling: Arc<Sampling>,
+    pub rows: Vec<usize>,
+    /// Within blocks a score spreads over its whole block. Then these are the rows of the blocks
+    /// concerned, block by block, and where each of `rows` stands among them.
+    spread: Option<(Vec<usize>, Vec<usize>)>,
+    pub(super) gather: Gather,
+}
+
+/// Adds the values of some rows into their units.
+pub(super) struct Gather {
+    pub span: Span,
+    /// Where each row's cluster stands in the span.
+    places: Vec<usize>,
+}
+
+impl Gather {
+    pub fn new(sampling: &Sampling, rows: &[usize]) -> Self {
+        match &sampling.units {
+            Units::Clusters(cluster) => {
+                let clusters = rows.iter().map(|&row| cluster[row]);
+                let span = sampling.strata.span(clusters.clone());
+                Self { places: span.places(clusters), span }
+            }
+            Units::Replicates(changes) => {
+                Self { span: sampling.strata.span(0..changes.len()), places: Vec::new() }
+            }
+        }
+    }
+
+    pub fn totals(&self, sampling: &Sampling, rows: &[usize], values: &[f64]) -> Vec<f64> {
+        match &sampling.units {
+            Units::Clusters(_) => {
+                let mut totals = vec![0.0; self.span.len()];
+                self.places.iter().zip(values).for_each(|(&place, value)| totals[place] += value);
+                totals
+            }
+            Units::Replicates(changes) => {
+                changes.iter().map(|changes| dot(&taken(changes, rows), values)).collect()
+            }
+        }
+    }
+}
+
+/// The covariance of the units' totals of independent values.
+pub(super) enum Own {
+    Diagonal(Vec<f64>),
+    Full(DMatrix<f64>),
+}
+
+impl Domain {
+    /// The rows are in order, and each is there once.
+    pub fn new(sampling: Arc<Sampling>, rows: Vec<usize>) -> Self {
+        let spread = sampling.blocks.as_ref().map(|blocks| {
+            let mut touched: Vec<usize> = rows.iter().map(|&row| blocks.block(row)).collect();
+            touched.sort_unstable();
+            touched.dedup();
+            let all: Vec<usize> =
+                touched.iter().flat_map(|&block| &blocks.members[block]).copied().collect();
+            let place = |&row: &usize| {
+                all.partition_point(|&other| {
+                    (blocks.block(other), other) < (blocks.block(row), row)
+                })
+            };
+            let places = rows.iter().map(place).collect();
+            (all, places)
+        });
+        let gather = Gather::new(&sampling, spread.as_ref().map_or(&rows, |spread| &spread.0));
+        Self { sampling, rows, spread, gather }
+    }
+
+    /// The rows that the scores reach, and their values there before any transfer.
+    pub(super) fn reached<'a>(&'a self, values: &'a [f64]) -> (&'a [usize], Cow<'a, [f64]>) {
+        let Some((all, places)) = &self.spread else { return (&self.rows, values.into()) };
+        let mut padded = vec![0.0; all.len()];
+        places.iter().zip(values).for_each(|(&place, &value)| padded[place] = value);
+        (all, padded.into())
+    }
+
+    /// The units' totals of one score for each row.
+    pub fn totals(&self, scores: &[f64]) -> Vec<f64> {
+        let (rows, mut scores) = self.reached(scores);
+        if let Some(blocks) = &self.sampling.blocks {
+            let mut rest = &mut scores.to_mut()[..];
+            for rows in rows.chunk_by(|&a, &b| blocks.block(a) == blocks.block(b)) {
+                let own;
+                (own, rest) = rest.split_at_mut(rows.len());
+                blocks.adjust(rows, own);
+            }
+        }
+        self.gather.totals(&self.sampling, rows, &scores)
+    }
+
+    /// The covariance of estimates, from their scores.
+    pub fn covariance(&self, scores: impl Iterator<Item = Vec<f64>>) -> DMatrix<f64> {
+        let totals: Vec<Vec<f64>> = scores.map(|scores| self.totals(&scores)).collect();
+        self.gather.span.products(&totals)
+    }
+
+    /// For independent scores with these variances, before any transfer.
+    pub(super) fn own_covariance(&self, variances: &[f64]) -> Own {
+        match &self.sampling.units {
+            Units::Clusters(_) => {
+                let (rows, variances) = self.reached(variances);
+                Own::Diagonal(self.gather.totals(&self.sampling, rows, &variances))
+            }
+            Units::Replicates(changes) => {
+                let changes: Vec<_> =
+                    changes.iter().map(|changes| taken(changes, &self.rows)).collect();
+                Own::Full(gram(&changes, variances))
+            }
+        }
+    }
+}
+
+fn taken<'a>(values: &'a [f64], rows: &[usize]) -> Cow<'a, [f64]> {
+    let whole = rows.len() == values.len() && rows.is_sorted();
+    if whole { values.into() } else { rows.iter().map(|&row| values[row]).collect() }
+}

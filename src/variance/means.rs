@@ -1,0 +1,243 @@
+//! Weighted means of cells, and their contrasts, under a sampling design.
+
+use std::sync::Arc;
+
+use super::skewness::{Cumulants, Shape};
+use super::units::{Span, Sparse};
+use super::working::{Fitted, Part, Working, degrees_of_freedom};
+use super::{Domain, Estimate, Sampling, Term};
+use crate::lanes::*;
+use crate::matrix::{dot, times};
+use crate::table::Moments;
+
+/// A replicate that leaves a cell less than this share of its weight leaves it none.
+const EMPTY: f64 = 1e-9;
+
+/// The respondents of a cell, whatever they answered.
+pub struct Cell {
+    pub domain: Domain,
+    /// Each one's share of the cell's weight, and the sum of the shares' cubes.
+    shares: Vec<f64>,
+    cubes: f64,
+    /// For answers of variance one.
+    working: Working,
+    inflation: f64,
+    /// The share of its weight that the cell has in each replicate.
+    kept: Vec<f64>,
+}
+
+impl Cell {
+    /// `None` if the design can see no variation in it, as when it lies in a single cluster.
+    pub fn new(sampling: Arc<Sampling>, rows: Vec<usize>) -> Option<Self> {
+        let total: f64 = rows.iter().map(|&row| sampling.weights[row]).sum();
+        let shares: Vec<f64> = rows.iter().map(|&row| sampling.weights[row] / total).collect();
+        let (domain, squares) = (Domain::new(sampling, rows), times(&shares, &shares));
+        let variance = squares.iter().sum();
+        let mean = Fitted { pull: shares.clone(), covariance: squares.clone(), variance };
+        let working = Working::new(&domain, &squares, [mean].into_iter(), 0.0);
+        let kept = match domain.sampling.clusters() {
+            Some(_) => Vec::new(),
+            None => domain.totals(&shares).iter().map(|change| 1.0 + change).collect(),
+        };
+        let (inflation, cubes) = (working.inflation()?, dot(&squares, &shares));
+        Some(Self { domain, shares, cubes, working, inflation, kept })
+    }
+
+    /// Kish's: how many respondents of equal weight would give as precise a mean.
+    pub fn effective_size(&self) -> f64 {
+        1.0 / self.working.variance
+    }
+
+    /// How many replicates give it no weight.
+    pub fn empty_replicates(&self) -> usize {
+        self.kept.iter().filter(|&&kept| kept < EMPTY).count()
+    }
+}
+
+pub struct Mean {
+    pub cell: Arc<Cell>,
+    pub value: f64,
+    /// The weighted variance of the answers, scaled as a sample variance is.
+    pub variance: f64,
+    /// The unweighted second and third central moments. Uneven weights would make them unsteady.
+    second: f64,
+    third: f64,
+    totals: Vec<f64>,
+}
+
+impl Mean {
+    /// From one answer for each of the cell's rows.
+    pub fn new(cell: Arc<Cell>, answers: &[f64]) -> Self {
+        // About one of the answers, so that answers without variation give exactly zero.
+        let (origin, size) = (answers[0], answers.len() as f64);
+        let mut residuals: Vec<f64> = answers.iter().map(|answer| answer - origin).collect();
+        let shift = dot(&cell.shares, &residuals);
+        residuals.iter_mut().for_each(|residual| *residual -= shift);
+        let (second, third) = with_simd!(simd => {
+            let moments = Moments::of(simd, size, origin, answers.iter().map(|&answer| (answer, 1.0)));
+            (moments.variance[0], moments.third[0])
+        });
+        let scores = times(&cell.shares, &residuals);
+        let variance = dot(&scores, &residuals) * size / (size - 1.0);
+        Self {
+            value: origin + shift,
+            variance,
+            second,
+            third,
+            totals: cell.domain.totals(&scores),
+            cell,
+        }
+    }
+
+    /// The variance of one answer in the working model.
+    fn answer_variance(&self) -> f64 {
+        let size = self.cell.shares.len() as f64;
+        self.second * size / (size - 1.0)
+    }
+
+    #[inline(always)]
+    fn shape<S: Simd>(&self, simd: S) -> Shape<S> {
+        let size = self.cell.shares.len() as f64;
+        let (mean, variance, third) =
+            (splat(simd, self.value), splat(simd, self.second), splat(simd, self.third));
+        let moments = Moments { size, share: 1.0 / size, mean, variance, third };
+        Shape { moments, squares: self.cell.working.variance, cubes: self.cell.cubes }
+    }
+}
+
+/// A contrast of means, on the units that any of them reaches.
+pub(super) struct Combined<'a> {
+    means: &'a [&'a Mean],
+    terms: &'a [Term],
+    span: Span,
+    /// For each term, where its units stand in the span.
+    places: Vec<Vec<usize>>,
+}
+
+impl<'a> Combined<'a> {
+    pub fn new(means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
+        let units = |term: &Term| means[term.cell].cell.domain.gather.span.units.iter().copied();
+        let span =
+            means[terms[0].cell].cell.domain.sampling.strata.span(terms.iter().flat_map(units));
+        Self {
+            means,
+            terms,
+            places: terms.iter().map(|term| span.places(units(term))).collect(),
+            span,
+        }
+    }
+
+    fn each(&self) -> impl Iterator<Item = (&'a Mean, f64)> {
+        self.terms.iter().map(|term| (self.means[term.cell], term.coefficient))
+    }
+
+    /// Adds up a value for each term, given its mean and its coefficient, in each of its units.
+    fn sum<V: Iterator<Item = f64>>(&self, values: impl Fn(&'a Mean, f64) -> V) -> Vec<f64> {
+        let mut sums = vec![0.0; self.span.len()];
+        for ((mean, coefficient), places) in self.each().zip(&self.places) {
+            places.iter().zip(values(mean, coefficient)).for_each(|(&place, x)| sums[place] += x);
+        }
+        sums
+    }
+
+    pub fn value(&self) -> f64 {
+        self.each().map(|(mean, coefficient)| coefficient * mean.value).sum()
+    }
+
+    /// The variance if the answers were independent.
+    pub fn working_variance(&self) -> f64 {
+        let part =
+            |(mean, a): (&Mean, f64)| a * a * mean.answer_variance() * mean.cell.working.variance;
+        self.each().map(part).sum()
+    }
+
+    /// The units' totals. Each cell's are enlarged by what fitting its mean took from them.
+    pub fn scores(&self) -> Sparse<'_> {
+        let totals = self.sum(|mean, coefficient| {
+            let factor = coefficient * mean.cell.inflation.sqrt();
+            mean.totals.iter().map(move |total| factor * total)
+        });
+        (&self.span.units, totals)
+    }
+
+    /// How the working variance is spread over the units.
+    pub fn profile(&self) -> Sparse<'_> {
+        let variances = self.sum(|mean, coefficient| {
+            let factor = coefficient * coefficient * mean.answer_variance();
+            mean.cell.working.profile().into_iter().map(move |variance| factor * variance)
+        });
+        (&self.span.units, variances)
+    }
+
+    fn corrected_variance(&self) -> f64 {
+        let scores = self.scores().1;
+        self.span.product(&scores, &scores)
+    }
+
+    #[inline(always)]
+    pub fn corrected<S: Simd>(&self, simd: S) -> Estimate<S> {
+        let part = |(mean, a): (&'a Mean, f64)| {
+            let Cell { domain, working, .. } = &*mean.cell;
+            Part { domain, working, scale: a * a * mean.answer_variance() }
+        };
+        let df = degrees_of_freedom(&self.each().map(part).collect::<Vec<_>>());
+        let shape = |cell: usize| self.means[cell].shape(simd);
+        Estimate {
+            value: splat(simd, self.value()),
+            variance: splat(simd, self.corrected_variance()),
+            inverse_df: splat(simd, 1.0 / df),
+            skewness: Cumulants::of_contrast(simd, self.terms, &shape).skewness(),
+        }
+    }
+
+    /// R's variance. A replicate estimates each mean anew, and adds nothing if one of them is empty.
+    fn plain_variance(&self) -> f64 {
+        let mut totals = self.sum(|mean, coefficient| {
+            let kept = mean.cell.kept.iter().chain(std::iter::repeat(&1.0));
+            let change = move |(total, &kept): (&f64, &f64)| {
+                if kept < EMPTY { f64::NAN } else { coefficient * total / kept }
+            };
+            mean.totals.iter().zip(kept).map(change)
+        });
+        totals.iter_mut().filter(|total| total.is_nan()).for_each(|total| *total = 0.0);
+        self.span.product(&totals, &totals)
+    }
+}
+
+pub struct Contrasted<S: Simd> {
+    /// What the test uses.
+    pub estimate: Estimate<S>,
+    /// The square of the standard error to report.
+    pub reported_variance: f64,
+    pub working_variance: f64,
+}
+
+/// A contrast of `means`, which share a design. Unless it is `corrected`, the test is R's.
+#[simd]
+pub fn contrast<S: Simd>(
+    simd: S,
+    means: &[&Mean],
+    terms: &[Term],
+    corrected: bool,
+) -> Contrasted<S> {
+    let (combined, sampling) =
+        (Combined::new(means, terms), &means[terms[0].cell].cell.domain.sampling);
+    let reported_variance = if sampling.has_plain_error() {
+        combined.plain_variance()
+    } else {
+        combined.corrected_variance()
+    };
+    let estimate = if corrected {
+        combined.corrected(simd)
+    } else {
+        let rows: Vec<usize> =
+            combined.each().flat_map(|(mean, _)| &mean.cell.domain.rows).copied().collect();
+        let inverse_df = 1.0 / sampling.subset_df(&rows) as f64;
+        Estimate::symmetric(
+            splat(simd, combined.value()),
+            splat(simd, reported_variance),
+            splat(simd, inverse_df),
+        )
+    };
+    Contrasted { estimate, reported_variance, working_variance: combined.working_variance() }
+}

@@ -1,0 +1,46 @@
+//! The error of an estimate: its variance, its degrees of freedom and its skewness.
+//!
+//! Every moment estimate is a contrast of cell means. In simple samples the cells are
+//! [`independent`] frequency tables. Otherwise a [`Sampling`] design, linearised or with replicate
+//! weights, gives the error of any estimate from its rows' scores, be it a contrast of [`Mean`]s
+//! or a regression's coefficient. Either way the result is an [`Estimate`].
+
+mod blocks;
+mod domain;
+mod estimate;
+pub mod homogeneity;
+pub mod independent;
+mod means;
+mod sampling;
+mod skewness;
+mod units;
+mod working;
+
+pub use domain::Domain;
+pub use estimate::Estimate;
+pub use means::{Cell, Contrasted, Mean, contrast};
+pub use sampling::{Clusters, Sampling};
+pub use skewness::{LARGEST_SKEWNESS, NEGLIGIBLE_SKEWNESS};
+pub use working::{Fitted, Part, Working, degrees_of_freedom};
+
+use crate::error::{Result, require};
+
+/// One cell's part in a contrast. The terms of one question stand together.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
+pub struct Term {
+    pub cell: usize,
+    pub coefficient: f64,
+    pub question: usize,
+}
+
+impl Term {
+    pub fn check(terms: &[Self], cells: usize) -> Result<()> {
+        require(!terms.is_empty() && terms.iter().all(|term| term.cell < cells), "contrast")
+    }
+
+    #[inline(always)]
+    pub fn by_question(terms: &[Self]) -> impl Iterator<Item = &[Self]> {
+        terms.chunk_by(|a, b| a.question == b.question)
+    }
+}
