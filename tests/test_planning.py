@@ -42,8 +42,13 @@ def test_power_in_the_classic_design(p, neutral, t, c, chosen):
     variances = reference.restricted_variances(p, [n.variance for n in neutral], c, t)
     wanted = reference.normal_power(p[1] - p[0], *variances, *settings(chosen))
     assert ic.power(design, sum(t + c), method="restricted", **chosen) == approx(wanted, abs=1e-10)
-    cells = [(neutral[i], q, n[i]) for i in (1, 0) for q, n in ((p[i], t), (0, c))]
-    groups = [(x.variance + q * (1 - q), third(x, q), n) for x, q, n in cells]
+    groups = [
+        [
+            (sign, neutral[i].variance + q * (1 - q), third(neutral[i], q), n[i])
+            for sign, q, n in cells
+        ]
+        for i, cells in [(1, [(1, p[1], t), (-1, 0, c)]), (0, [(-1, p[0], t), (1, 0, c)])]
+    ]
     for method in ("t", "corrected"):
         wanted = reference.welch_power(
             p[1] - p[0], groups, method == "corrected", *settings(chosen)
@@ -59,8 +64,12 @@ def test_power_in_the_shared_design(p, neutral, n, chosen):
     )
     assert ic.power(design, sum(n), method="restricted", **chosen) == approx(wanted, abs=1e-10)
     groups = [(neutral.variance + p[i] * (1 - p[i]), third(neutral, p[i]), n[i]) for i in (1, 0)]
-    assert ic.power(design, sum(n), **chosen) == approx(
+    assert ic.power(design, sum(n), method="t", **chosen) == approx(
         reference.student_power(p[1] - p[0], groups, *settings(chosen)), abs=1e-8
+    )
+    signed = [[(1, *groups[0]), (-1, *groups[1])]]
+    assert ic.power(design, sum(n), **chosen) == approx(
+        reference.welch_power(p[1] - p[0], signed, True, *settings(chosen)), abs=1e-8
     )
 
 
@@ -264,8 +273,40 @@ def test_power_for_homogeneity(populations, neutral, shared):
     p, (t, c) = [each[0] for each in populations], np.array([each[1] for each in populations]).T
     shares = {"treatment_share": t} | ({} if shared else {"control_share": c})
     design = (ic.Design.shared if shared else ic.Design.classic)(p, neutral, **shares)
-    shift, df, scale = reference.anova_noncentrality(p, neutral.variance, t, None if shared else c)
-    wanted = stats.ncf.sf(stats.f.isf(0.05, len(p) - 1, df) / scale, len(p) - 1, df, shift + 1e-12)
+    critical = stats.chi2.isf(0.05, len(p) - 1)
+    shift = reference.noncentrality(p, neutral.variance, t, None if shared else c, critical)
+    wanted = stats.ncx2.sf(critical, len(p) - 1, shift + 1e-12)
     assert ic.power(design, np.sum(list(shares.values())), method="homogeneity") == approx(
         wanted, abs=1e-4
     )
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 1e-7, 1e-10, 1e-14])
+@pytest.mark.parametrize("method", ["corrected", "homogeneity"])
+def test_power_at_tiny_alphas(alpha, method):
+    """CI runs this at the oldest SciPy too, whose F quantiles are wrong here."""
+    design = ic.Design.shared((0.1, 0.2, 0.3)[: 3 if method == "homogeneity" else 2], ic.Poisson(2))
+    assert ic.power(design, [10**6, 10**9, 10**12], method=method, alpha=alpha) == approx(1)
+    plan = ic.sample_size(design, method=method, alpha=alpha)
+    assert plan.simulate(rng=1).power == approx(0.8, abs=0.005 + monte_carlo(0.8, 100_000))
+
+
+@pytest.mark.parametrize("correlation", [-0.3, 0.17, 0.6])
+def test_privacy_with_a_correlation(correlation):
+    neutral = ic.Poisson(2)
+    found = ic.privacy(neutral, 0.2, correlation=correlation)
+    answer, share, yes = (np.array(found.table[name]) for name in found.table.columns)
+    with_yes = np.append((share * yes)[1:], 0)
+    assert share * (1 - yes) + with_yes == approx(neutral.pmf(answer), abs=1e-12)
+    assert with_yes.sum() == approx(0.2)
+    assert with_yes @ (answer - 2) / np.sqrt(2 * 0.2 * 0.8) == approx(correlation)
+    assert f"correlate {correlation}" in " ".join(str(found).split())
+
+
+def test_privacy_says_what_it_assumes():
+    independent = ic.privacy(ic.Poisson(2), 0.2)
+    assert "independent" in str(independent)
+    assert independent.disclosure == approx(0.094, abs=0.0005)
+    assert ic.privacy(ic.Poisson(2), 0.2, correlation=0.17).disclosure == approx(0.184, abs=0.005)
+    with pytest.raises(ic.InputError, match=r"allow correlations from -0.500 to 0.500, not 0.6"):
+        ic.privacy(ic.Empirical([0, 1]), 0.2, correlation=0.6)

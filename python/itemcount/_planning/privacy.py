@@ -1,14 +1,16 @@
 """What an answer gives away about the person who gave it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .._checks import flag, proportion
+from .._checks import flag, number, proportion
 from .._inference.goodness import reports
 from .._labels import by_population
+from .._model.dependence import chance_of_yes
 from .._model.design import Design
 from .._model.neutral import Neutral, NeutralLike, as_neutral
 from .._output import plots
@@ -18,6 +20,10 @@ from .._types import PerPopulation
 from .sample_size import sample_size
 
 _SHOWN = 0.001
+INDEPENDENCE = (
+    "This assumes that the neutral answer is independent of the sensitive one. A correlation of "
+    "0.2 can double the disclosure; privacy takes one as correlation=."
+)
 
 
 @frozen
@@ -26,6 +32,8 @@ class Privacy(Result):
 
     neutral: Neutral
     prevalence: float
+    correlation: float
+    """Between the neutral and the sensitive answer."""
     table: Table
     """For each possible answer, its `share` of respondents and `p_sensitive`, P(yes | answer)."""
     revealed_no: float
@@ -39,34 +47,44 @@ class Privacy(Result):
 
     def _summary(self) -> Summary:
         rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
-        step = -(-len(rows) // 25) or 1
+        step = max(math.ceil(len(rows) / 25), 1)
+        spaced = rows[(len(rows) - 1) % step :: step]
         return [
             f"Privacy of {self.neutral} at a prevalence of {self.prevalence:g}",
             Table(
                 ("answer", "share", "P(yes | answer)"),
-                (row.values() for row in rows[::-step][::-1]),
+                (row.values() for row in spaced),
             ),
             f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
             f"{self.revealed_yes:.1%}. Those with a yes are suspected with probability "
             f"{self.suspicion:.2f} on average. It removes {self.disclosure:.1%} of the uncertainty "
             "about a respondent, where a direct question removes all.",
+            f"The neutral and the sensitive answer are taken to correlate {self.correlation:g}."
+            if self.correlation
+            else INDEPENDENCE,
         ]
 
 
-def privacy(neutral: NeutralLike, prevalence: float) -> Privacy:
+def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0) -> Privacy:
     """P(sensitive | answer) for each answer, and how many respondents their answer reveals.
 
     With a pilot, an answer that nobody in it gave counts as impossible without a yes.
+
+    Parameters
+    ----------
+    correlation
+        Pearson's, between the neutral and the sensitive answer. By default they are independent.
+        Otherwise the log-odds of a yes are linear in the neutral answer, which is the weakest
+        dependence that has this correlation.
 
     >>> import itemcount as ic
     >>> round(ic.privacy(ic.Poisson(2), 0.2).revealed_no, 3)
     0.108
     """
     neutral, prevalence = as_neutral(neutral), proportion("prevalence", prevalence, ends=False)
-    no, yes = reports(neutral._probabilities(), prevalence)
-    # A Poisson or negative binomial question has no largest answer; its list is merely cut off.
-    endless = isinstance(neutral._core, tuple) and neutral.mean > 0
-    answers = np.flatnonzero((no > 0) & (no + yes > 1e-15) if endless else no + yes > 0)
+    probabilities, correlation = neutral._probabilities(), number("correlation", correlation, -1, 1)
+    no, yes = reports(probabilities, chance_of_yes(probabilities, prevalence, correlation))
+    answers = np.flatnonzero((no > 0) & (no + yes > 1e-15) if neutral._endless else no + yes > 0)
     no, yes = no[answers], yes[answers]
     share = no + yes
     posterior = yes / share
@@ -74,6 +92,7 @@ def privacy(neutral: NeutralLike, prevalence: float) -> Privacy:
     return Privacy(
         neutral,
         prevalence,
+        correlation,
         Table.from_columns(
             {"answer": answers.tolist(), "share": share.tolist(), "p_sensitive": posterior.tolist()}
         ),
@@ -100,6 +119,7 @@ class QuestionChoice(Result):
         return [
             "Neutral questions: sample size against privacy, in the least protected population",
             self.table,
+            INDEPENDENCE,
         ]
 
 
