@@ -1,6 +1,6 @@
 """Seeded fuzzing: any input gives a result without NaN, or an `InputError`."""
 
-import contextlib
+import collections
 import inspect
 import math
 import pickle
@@ -11,9 +11,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from itemcount import _core
-from itemcount._simulation.estimates import estimates_study
-from itemcount._simulation.power import power_study
 from support import COLUMNS, EXPORTS, FLAGS, respondents
 
 pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
@@ -44,7 +41,6 @@ JUNK = [
     object(),
 ]
 junk = st.sampled_from(JUNK)
-anything = st.floats() | st.integers(-3, 5).map(float)
 tables = st.dictionaries(
     st.integers(0, 6) | st.sampled_from([40, 700]),
     st.integers(1, 5) | st.sampled_from([10**4, 10**12]),
@@ -62,6 +58,23 @@ neutrals = st.sampled_from(
 )
 
 
+RESULTS = collections.Counter()
+
+
+def reaching(*names):
+    """A fuzz test shows nothing about a function that refuses all its input."""
+
+    def wrap(test):
+        def run():
+            RESULTS.clear()
+            test()
+            assert [name for name in names if RESULTS[name] < 10] == []
+
+        return run
+
+    return wrap
+
+
 def has_nan(value):
     if isinstance(value, float | np.ndarray):
         return np.isnan(value).any()
@@ -76,10 +89,12 @@ def has_nan(value):
 
 
 def sound(function, *arguments, **options):
+    """The result, which is checked, or None if the input is refused."""
     try:
         found = function(*arguments, **options)
     except ic.InputError:
         return None
+    RESULTS[function.__name__] += 1
     assert not has_nan(found)
     if hasattr(found, "_summary"):
         assert "nan" not in str(found).split()
@@ -114,6 +129,7 @@ GOOD = {
     ic.regress: {"formula": "answer ~ age", "frame": FRAME, "treated": "treated"},
     ic.regress("answer ~ region", FRAME, treated="treated").adjusted_difference: {},
     ic.regress("answer ~ age", FRAME, treated="treated").predict: {"frame": FRAME},
+    ic.direct_gap: {"survey": ic.Survey.from_frame(FRAME, **COLUMNS, direct="direct")},
     ic.sweep: {"designs": DESIGN, "n_total": 40, **FEW},
     **{
         f: {"survey": SURVEY}
@@ -123,7 +139,6 @@ GOOD = {
             ic.homogeneity,
             ic.pairwise,
             ic.diagnose,
-            ic.direct_gap,
             ic.analyze,
         )
     },
@@ -138,6 +153,7 @@ GOOD = {
 
 @pytest.mark.parametrize("function", GOOD, ids=lambda function: function.__qualname__)
 def test_junk_in_each_argument(function):
+    assert sound(function, **GOOD[function]) is not None
     for name in inspect.signature(function).parameters:
         for value in JUNK:
             try:
@@ -146,6 +162,7 @@ def test_junk_in_each_argument(function):
                 raise AssertionError(f"{name}={value!r:.40}") from error
 
 
+@reaching("prevalence", "compare", "homogeneity", "diagnose", "fit")
 @settings(max_examples=200)
 @given(
     st.lists(tables, min_size=4, max_size=4),
@@ -165,6 +182,16 @@ def test_odd_surveys(groups, kind, family):
         sound(ic.compare, survey, method="likelihood-ratio", family=family)
 
 
+@reaching(
+    "power",
+    "sample_size",
+    "allocate",
+    "detectable_difference",
+    "compare_designs",
+    "privacy",
+    "simulate_power",
+    "simulate_estimates",
+)
 @settings(max_examples=200)
 @given(
     st.lists(extremes, min_size=1, max_size=3),
@@ -188,86 +215,63 @@ def test_odd_designs(prevalence, neutral, shared, share, n_total, method):
     sound(ic.simulate_estimates, design, n_total, replicates=9, rng=1, keep_estimates=True)
 
 
-@settings(max_examples=200)
+@reaching("regress", "adjusted_difference", "predict")
+@settings(max_examples=300)
 @given(
     st.integers(0, 10**6),
     st.integers(4, 60),
     st.sampled_from([("linear", None), ("logistic", None), ("ml", "poisson"), ("ml", "negbin")]),
-    st.sampled_from([None, "psu"]),
+    st.sampled_from(
+        [{}, {"cluster": "psu"}, {"blocks": "half", "weights": "weight"}, {"absorb": "stratum"}]
+    ),
 )
-def test_small_regressions(seed, count, model, cluster):
+def test_small_regressions(seed, count, model, design):
     found = sound(
         ic.regress,
         "answer ~ region + age",
-        respondents(seed, count),
+        respondents(seed, count) | {"half": np.arange(count) % 2},
         treated="treated",
         model=model[0],
         family=model[1],
-        cluster=cluster,
+        **design,
     )
     if found is not None:
         sound(found.adjusted_difference, "region")
+        sound(found.predict, FRAME)
 
 
-@contextlib.contextmanager
-def without_panic():
-    """A panic is a `BaseException`, and passes through."""
-    with contextlib.suppress(ValueError, TypeError, OverflowError):
-        yield
-
-
-small = st.integers(0, 3)
-layouts = st.tuples(small, st.lists(small, max_size=4)) | st.sampled_from(
-    [(2, [0, 1, 0, 1]), (2, [0, 0]), (1, [0, 0])]
+@reaching("prevalence", "compare", "homogeneity", "diagnose", "direct_gap")
+@settings(max_examples=300)
+@given(
+    st.integers(0, 10**6),
+    st.integers(8, 80),
+    st.sampled_from([0, 1, 8]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "strata": st.just("stratum"),
+            "cluster": st.just("psu"),
+            "blocks": st.just("half"),
+            "shared": st.booleans(),
+        },
+    ),
 )
-pairs = st.tuples(small, st.none() | small)
+def test_small_complex_samples(seed, count, unevenness, design):
+    frame = respondents(seed, count)
+    frame |= {"weight": np.exp(unevenness * frame["age"]), "half": np.arange(count) % 2}
+    frame["region"] = np.arange(count) // 2 % 3
+    options = {"weights": "weight", "direct": "direct", "single_cluster": "adjust"}
+    survey = sound(ic.Survey.from_frame, frame, **COLUMNS, **options, **design)
+    if survey is not None:
+        for function in (ic.prevalence, ic.compare, ic.homogeneity, ic.diagnose, ic.direct_gap):
+            sound(function, survey)
+        sound(ic.compare, survey, method="t")
 
 
-@settings(max_examples=400)
-@given(layouts, st.data(), pairs, anything, anything)
-def test_the_binding(layout, data, pair, a, b):
-    frequencies = st.lists(
-        st.integers(0, 4) | st.sampled_from([-1, 2**62]), min_size=1, max_size=5
-    ).map(np.array)
-    survey = layout, [data.draw(frequencies) for _ in layout[1]]
-    negbin = [data.draw(st.booleans()) for _ in set(layout[1])]
-    column = np.array([1.0, abs(a) % 7, 0.0])
-    rows = (
-        "likelihood",
-        (column, column, np.full(3, b)),
-        (column[None], np.array([[1.0, a, 0]]), column[None]),
-    )
-    calls = [
-        lambda: _core.estimate(survey, pair, "restricted", ("ml", "moments")),
-        lambda: _core.estimate(survey, pair, "corrected", ("", "")),
-        lambda: _core.homogeneity(survey),
-        lambda: _core.fit(survey, negbin, None),
-        lambda: _core.fit(survey, negbin, ([0.5] * layout[0], a, 3)),
-        lambda: _core.signed_roots(survey, negbin, pair, [0.0, a]),
-        lambda: _core.pmf(a, b, 5),
-        lambda: _core.sample((a, b), 5, bytes(32)),
-        lambda: _core.sample(np.array([a, b]), 5, bytes(32)),
-        lambda: _core.draw([((1.0, a), b, 3)], bytes(32)),
-        lambda: _core.tabulate(np.array([a, 1, b])[::2]),
-        lambda: _core.regress(rows, [a, b, 0.0], 5),
-        lambda: _core.regression_expected(rows, [a, b, 0.0], 4),
-        lambda: _core.read_delimited(b"a,b\n1,2", 1, lambda _: (pair[0], 0, 1, [(pair[0], True)])),
-    ]
-    for study, _ in (
-        power_study(DESIGN, 40, 9, 1, "homogeneity"),
-        estimates_study(DESIGN, 40, 9, 1),
-    ):
-        groups = [((abs(a), abs(b)), 0.5, 5)] * len(layout[1])
-        changed = study._replace(
-            layout=layout, negbin=negbin, groups=groups, critical=(a, [b]), parts=(pair[0] // 3, 1)
-        )
-        calls.append(lambda changed=changed: _core.simulate([changed], pair[0], None))
-    for call in calls:
-        with np.errstate(all="ignore"), without_panic():
-            call()
-
-
-SAMPLES = [path.read_bytes() for path in sorted(EXPORTS.glob("*.[ct]*"))]
+SAMPLES = [
+    (EXPORTS / name).read_bytes()
+    for name in ("clean.csv", "missing_codes.csv", "spreadsheet_export.csv", "unicode_text.txt")
+]
 PIECES = [
     b"",
     b'"',
@@ -300,8 +304,6 @@ PIECES = [
     st.integers(0, 3),
 )
 def test_damaged_files_from_the_command_line(command, tmp_path, content, edits, task):
-    for start, length, piece in edits:
-        content = content[:start] + piece + content[start + length :]
     (path := tmp_path / "survey.csv").write_bytes(content)
     arguments = [
         ["analyze", path, *FLAGS],
@@ -309,7 +311,12 @@ def test_damaged_files_from_the_command_line(command, tmp_path, content, edits, 
         ["analyze", path, *FLAGS, "--frequency", "id", "--shared", "--where", "id>3"],
         ["regress", path, "--formula", "answer ~ region + id", "--treated", "treated"],
     ][task]
-    done = command(*arguments, "--json")
+    arguments += ["--missing=answer:99,-99", "--json"]
+    assert command(*arguments).status == 0
+    for start, length, piece in edits:
+        content = content[:start] + piece + content[start + length :]
+    path.write_bytes(content)
+    done = command(*arguments)
     assert (done.status, done.err) == (0, "") or (done.status, done.out, done.err[:17]) == (
         1,
         "",
@@ -335,8 +342,10 @@ def test_damaged_binary_files(command, tmp_path, suffix):
     }
     writers[suffix](frame, str(path))
     whole = path.read_bytes()
+    assert command("analyze", path, *FLAGS).status == 0
     for _ in range(60):
         damaged = bytearray(whole[: rng.choice([len(whole), rng.integers(1, len(whole))])])
         damaged[rng.integers(len(damaged))] = rng.integers(256)
         path.write_bytes(damaged)
-        assert command("analyze", path, *FLAGS).status in (0, 1)
+        done = command("analyze", path, *FLAGS)
+        assert done.status == 0 or (done.status, done.err[:17]) == (1, "itemcount: error:")

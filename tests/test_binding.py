@@ -1,0 +1,155 @@
+"""The core gives the right value for good arguments, and an error, never a panic, for bad ones."""
+
+import math
+import pickle
+
+import itemcount as ic
+import numpy as np
+import pytest
+from itemcount import _core
+from itemcount import _structs as s
+from itemcount._simulation.estimates import estimates_study
+from itemcount._simulation.power import power_study, simulated_test
+from pytest import approx
+
+TABLES = [np.array([1, 2, 3]), np.array([3, 2, 1])]
+TERMS = [s.Term(0, 1.0, 0), s.Term(1, -1.0, 0)]
+LEVELS = s.Homogeneity([[s.Term(0, 1.0, 0)], [s.Term(1, 1.0, 0)]])
+QUESTIONS = [s.Question([0], 1, _core.Family.Poisson)]
+KEY = bytes(32)
+ANSWERS, TREATED = np.array([0.0, 1, 1, 2, 0, 2, 3, 1]), np.arange(8) // 4
+CLUSTERS = s.Clusters(np.arange(8), np.zeros(8, dtype=np.int64))
+BLOCKS = s.Blocks(np.arange(8) % 2, TREATED == 1)
+ONES = s.Terms(["'Intercept'"], 0, [np.ones(8)])
+PROBLEM = s.Problem(
+    _core.Model.Linear,
+    ANSWERS,
+    1.0 * TREATED,
+    None,
+    ONES,
+    0 * TREATED,
+    None,
+    _core.Family.Poisson,
+    False,
+)
+DESIGN = ic.Design.shared((0.05, 0.95), ic.Poisson(0.5))
+
+
+def sampled(weights, units, blocks, rows, answers, terms):
+    sampling = _core.Sampling(weights, units, blocks)
+    cells = [sampling.cell(each) for each in rows]
+    means = [cell.mean(each) for cell, each in zip(cells, answers, strict=True) if cell]
+    _core.sampled_homogeneity(means, LEVELS)
+    return _core.contrast(means, terms, True)["estimate"]["value"]
+
+
+def predicted(problem, terms, population):
+    fit = _core.Regression(problem, None)
+    fit.summary()
+    return fit.predict(terms, population)["prevalence"][0]
+
+
+def power(method):
+    return power_study(DESIGN, 400, simulated_test(DESIGN, method), 0.05, 9, 1)[0]
+
+
+def simulated(study):
+    return _core.simulate([study], 1, None)[0]
+
+
+def samplings(units, blocks):
+    rows = [np.arange(4, 8), np.arange(4)]
+    return sampled, [np.ones(8), units, blocks, rows, [ANSWERS[4:], ANSWERS[:4]], TERMS], 0.5
+
+
+# Each is a function, good arguments, and the value that they give.
+CALLS = {
+    "tabulate": (lambda answers: _core.tabulate(answers), [ANSWERS], [2, 3, 2, 1]),
+    "moments": (lambda table: _core.moments(table)["mean"], TABLES[:1], 4 / 3),
+    "pmf": (_core.pmf, [_core.Family.NegativeBinomial, 1.0, 1.0, 3], [1 / 2, 1 / 4, 1 / 8]),
+    "estimate": (
+        lambda *given: _core.estimate(*given)["value"],
+        [TABLES, s.MomentTest(_core.Statistic.Student, TERMS)],
+        2 / 3,
+    ),
+    "homogeneity": (lambda *given: _core.homogeneity(*given)["df"], [TABLES, LEVELS], 1),
+    "fit": (
+        lambda *given: _core.fit(*given)["prevalence"],
+        [[np.array([1, 3]), np.array([5])], QUESTIONS, s.EmRule([0.5], 1e-12, 1000)],
+        [0.75],
+    ),
+    "signed_roots": (
+        lambda *given: _core.signed_roots(*given)["roots"],
+        [[np.array([1, 3]), np.array([5])], QUESTIONS, s.Quantity(0), [0.75]],
+        [0],
+    ),
+    "sample": (_core.sample, [s.Listed(np.array([0.0, 1.0])), 3, KEY], [1, 1, 1]),
+    "draw": (
+        lambda *given: _core.draw(*given)[0],
+        [[s.Group(s.Parametric(0.0, 0.0), 1.0, 3)], KEY],
+        [0, 3],
+    ),
+    "clusters": samplings(CLUSTERS, BLOCKS),
+    "replicates": samplings(s.Replicates(1 - np.eye(8), [7 / 8] * 8), None),
+    "linear": (
+        predicted,
+        [PROBLEM._replace(absorbed=np.arange(8) % 2), [np.ones(1)], np.zeros(1, np.int64)],
+        0.5,
+    ),
+    "logistic": (
+        predicted,
+        [PROBLEM._replace(model=_core.Model.Logistic), [np.ones(1)], np.zeros(1, np.int64)],
+        0.5,
+    ),
+    **{
+        method: (lambda study: simulated(study)["rejected"], [power(method)], 9)
+        for method in ("corrected", "homogeneity", "likelihood-ratio")
+    },
+    "estimates": (
+        lambda study: simulated(study)["no_interval"],
+        [estimates_study(ic.Design.shared((0.3, 0.5), ic.Poisson(2)), 40, 9, 1)[0]],
+        [0, 0, 0, 0],
+    ),
+}
+
+
+def spoiled(value):
+    """Copies of an argument, each with one number or one length wrong."""
+    if isinstance(value, float):
+        yield from (math.nan, math.inf, -1.0, 0.0, 1e300)
+    elif isinstance(value, int) and not isinstance(value, bool):
+        yield from (0, 1, 2, 7, -1)
+    elif isinstance(value, np.ndarray):
+        yield from (value[:0], value[1:], np.concatenate([value, value]))
+        for wrong in [math.nan, -1, 0, 1e300] if value.dtype.kind == "f" else [-1, 0, 9, 2**62]:
+            changed = value.copy()
+            changed[-1] = wrong
+            yield changed
+    elif isinstance(value, list | tuple):
+        if not hasattr(value, "_fields"):
+            yield from ([], value[1:], [*value, *value])
+        for index, item in enumerate(value):
+            for wrong in spoiled(item):
+                items = [*value[:index], wrong, *value[index + 1 :]]
+                yield value._make(items) if hasattr(value, "_fields") else items
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_binding(name):
+    function, good, wanted = CALLS[name]
+    assert function(*good) == approx(wanted, abs=1e-6)
+    refused = 0
+    for index, argument in enumerate(good):
+        for wrong in spoiled(argument):
+            try:
+                function(*good[:index], wrong, *good[index + 1 :])
+            except (ValueError, TypeError, OverflowError, IndexError):
+                refused += 1  # A panic is a BaseException, and fails the test.
+    assert refused > 0 or name == "tabulate"
+
+
+@pytest.mark.parametrize(
+    "value", [_core.Family.Poisson, _core.Statistic.Student, _core.Model.Logistic]
+)
+def test_enums_pickle(value):
+    assert pickle.loads(pickle.dumps(value)) == value
