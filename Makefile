@@ -32,7 +32,7 @@ bench: .venv/built .venv/with-extras .venv/with-test .venv/with-bench
 	$(BIN)/python benches/speed.py $(ONLY)
 
 calibration: .venv/built .venv/with-extras
-	$(BIN)/python benches/calibration.py $(ONLY)
+	PYTHONPATH=tests $(BIN)/python benches/calibration.py $(ONLY)
 
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import itemcount as ic
 import numpy as np
+import sampled
 from common import markdown, questions, run
 from scipy import special
 
@@ -95,6 +96,7 @@ def tests():
         ("Welch's, one-sided", classic(QUESTIONS), one_sided(method="t")),
         ("Default, shared", shared(QUESTIONS), size()),
         ("Default, shared, one-sided", shared(QUESTIONS), one_sided()),
+        ("Student's, shared, one-sided", shared(QUESTIONS), one_sided(method="t")),
         ("Homogeneity, classic", classic(QUESTIONS, 3), size(50_000, method="homogeneity")),
         ("Homogeneity, shared", shared(QUESTIONS, 3), size(50_000, method="homogeneity")),
         ("Test (7)", shared(QUESTIONS), size(method="restricted")),
@@ -136,7 +138,8 @@ def intervals():
     rows = [
         ("Difference, default, classic", classic(QUESTIONS, gap=0.2), coverage("difference")),
         ("Difference, Welch's", classic(QUESTIONS, gap=0.2), coverage("difference", method="t")),
-        ("Difference, shared", shared(QUESTIONS, gap=0.2), coverage("difference")),
+        ("Difference, default, shared", shared(QUESTIONS, gap=0.2), coverage("difference")),
+        ("Difference, Student's", shared(QUESTIONS, gap=0.2), coverage("difference", method="t")),
         ("Prevalence, default", classic(QUESTIONS, 1, mixed=False), coverage("prevalence")),
         (
             "Prevalence, Welch's",
@@ -342,4 +345,4 @@ def plans():
 
 
 if __name__ == "__main__":
-    run((tests, correction, intervals, others, plans))
+    run((tests, correction, intervals, others, plans, *sampled.SECTIONS))

@@ -11,6 +11,9 @@ const BLOCK: usize = 256;
 /// A column is a combination of others if they leave less than this share of its squared length.
 const DEPENDENT: f64 = 1e-10;
 
+/// A value for each row, which several fits may share.
+pub type Column = std::sync::Arc<[f64]>;
+
 pub fn blocks(rows: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
     (0..rows).step_by(BLOCK).map(move |start| start..rows.min(start + BLOCK))
 }
@@ -39,6 +42,10 @@ pub fn times(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
 }
 
+pub fn each_times<'a>(columns: &'a [Column], factors: &'a [f64]) -> impl Iterator<Item = Column> {
+    columns.iter().map(move |column| column.iter().zip(factors).map(|(a, b)| a * b).collect())
+}
+
 #[inline(always)]
 pub fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
     for (sum, value) in sums.iter_mut().zip(values) {
@@ -53,13 +60,34 @@ pub fn combination<C: AsRef<[f64]>>(
     rows: std::ops::Range<usize>,
 ) -> Vec<f64> {
     let mut sums = vec![0.0; rows.len()];
-    with_simd!(_simd => for block in blocks(rows.len()) {
-        let start = rows.start + block.start;
-        for (column, &coefficient) in columns.iter().zip(coefficients).filter(|term| *term.1 != 0.0) {
-            add_multiple(&mut sums[block.clone()], coefficient, &column.as_ref()[start..]);
-        }
-    });
+    with_simd!(simd => combine(simd, columns, coefficients, rows.start, &mut sums));
     sums
+}
+
+/// Thirty-two rows at a time stay in registers while the columns pass.
+#[simd]
+fn combine<S: Simd, C: AsRef<[f64]>>(
+    simd: S,
+    columns: &[C],
+    coefficients: &[f64],
+    first: usize,
+    out: &mut [f64],
+) {
+    let used = coefficients.iter().rposition(|&value| value != 0.0).map_or(0, |last| last + 1);
+    let (whole, rest) = out.as_chunks_mut::<32>();
+    for (start, out) in (first..).step_by(32).zip(whole.iter_mut()) {
+        let mut sums = [splat(simd, 0.0); 4];
+        for (column, &coefficient) in columns.iter().zip(&coefficients[..used]) {
+            let values = column.as_ref()[start..start + 32].as_chunks::<LANES>().0;
+            for (sum, values) in sums.iter_mut().zip(values) {
+                *sum += Lanes::load_array_ref(simd, values) * coefficient;
+            }
+        }
+        sums.iter().zip(out.as_chunks_mut::<LANES>().0).for_each(|(sum, out)| sum.store_array(out));
+    }
+    for (column, &coefficient) in columns.iter().zip(coefficients) {
+        add_multiple(rest, coefficient, &column.as_ref()[first + 32 * whole.len()..]);
+    }
 }
 
 /// The weighted products of each column with each other.

@@ -1,7 +1,7 @@
 //! Fixed effects. Least squares on what is left within their levels equals that with dummies.
 
 use super::terms::Terms;
-use crate::matrix::{dependent_columns, gram};
+use crate::matrix::{Column, dependent_columns, gram};
 
 pub struct Levels {
     /// Each level's rows.
@@ -40,7 +40,7 @@ impl Levels {
     pub fn explained(&self, terms: &Terms, rows: usize) -> Vec<usize> {
         let (ones, mut columns) = (vec![1.0; rows], terms.columns.clone());
         let shares = self.shares(&ones);
-        columns.iter_mut().for_each(|column| self.centre(column, &shares));
+        columns.iter_mut().for_each(|column| self.centre(Column::make_mut(column), &shares));
         dependent_columns(&gram(&columns, &ones), &vec![rows as f64; columns.len()])
     }
 }

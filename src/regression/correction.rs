@@ -124,10 +124,13 @@ impl Corrector {
         for heavy in (0..leverage.len()).filter(|&heavy| leverage[heavy] > 1.0 - 1e-6) {
             let rows: Vec<usize> =
                 (0..cluster.len()).filter(|&row| cluster[row] == heavy).collect();
-            let take = |values: &Vec<f64>| rows.iter().map(|&row| values[row]).collect::<Vec<_>>();
+            let take = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<_>>();
             let whole = whole.get_or_insert_with(|| gram(slopes, &self.weights));
-            let rest =
-                &*whole - gram(&slopes.iter().map(take).collect::<Vec<_>>(), &take(&self.weights));
+            let rest = &*whole
+                - gram(
+                    &slopes.iter().map(|column| take(column)).collect::<Vec<_>>(),
+                    &take(&self.weights),
+                );
             if let Some(&term) = dependent_columns(&rest, whole.diagonal().as_slice()).first() {
                 return Err(Error::RestsOnOneCluster(problem.name(term)));
             }

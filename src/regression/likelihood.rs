@@ -9,21 +9,21 @@ use super::solution::{Solution, inverse};
 use crate::answers::{DISPERSION, MEAN, PREVALENCE};
 use crate::error::{Error, Poll, Result};
 use crate::lanes::*;
-use crate::matrix::{dot, times};
+use crate::matrix::{Column, dot, times};
 use crate::variance::Domain;
 
 /// For each dispersion, which rows it belongs to.
-fn indicators(problem: &Problem) -> Vec<Vec<f64>> {
+fn indicators(problem: &Problem) -> Vec<Column> {
     let indicator =
         |own: usize| problem.population.iter().map(|&other| f64::from(other == own)).collect();
     match (problem.family.is_dispersed(), problem.own_dispersions) {
         (false, _) => Vec::new(),
-        (true, false) => vec![vec![1.0; problem.answers.len()]],
+        (true, false) => vec![vec![1.0; problem.answers.len()].into()],
         (true, true) => (0..problem.populations()).map(indicator).collect(),
     }
 }
 
-fn data<'a>(problem: &'a Problem, indicators: &'a [Vec<f64>], weights: &'a [f64]) -> Data<'a> {
+fn data<'a>(problem: &'a Problem, indicators: &'a [Column], weights: &'a [f64]) -> Data<'a> {
     let columns = [&problem.neutral.columns[..], indicators, &problem.sensitive.columns];
     Data::new(
         Criterion::Likelihood(problem.family),

@@ -7,13 +7,14 @@ use super::absorb::Levels;
 use super::solution::{Geometry, Solution};
 use crate::error::{Error, Result};
 use crate::matrix::{
-    add_multiple, combination, dependent_columns, dot, gram, inverse_root, quadratic_forms, times,
+    Column, add_multiple, combination, dependent_columns, dot, each_times, gram, inverse_root,
+    quadratic_forms, times,
 };
 use crate::variance::Domain;
 
 struct LeastSquares {
     /// Both within any absorbed levels.
-    columns: Vec<Vec<f64>>,
+    columns: Vec<Column>,
     answers: Vec<f64>,
     root: DMatrix<f64>,
     coefficients: Vec<f64>,
@@ -21,18 +22,15 @@ struct LeastSquares {
 
 impl LeastSquares {
     fn new(problem: &Problem, levels: Option<&Levels>, weights: &[f64]) -> Result<Self> {
-        let sensitive =
-            problem.sensitive.columns.iter().map(|column| times(column, &problem.treated));
-        let mut columns: Vec<Vec<f64>> =
+        let sensitive = each_times(&problem.sensitive.columns, &problem.treated);
+        let mut columns: Vec<Column> =
             problem.neutral.columns.iter().cloned().chain(sensitive).collect();
         let lengths: Vec<f64> = columns.iter().map(|column| dot(column, column)).collect();
         let mut answers = problem.answers.clone();
         if let Some(levels) = levels {
             let shares = levels.shares(weights);
-            columns
-                .iter_mut()
-                .chain([&mut answers])
-                .for_each(|column| levels.centre(column, &shares));
+            columns.iter_mut().for_each(|column| levels.centre(Column::make_mut(column), &shares));
+            levels.centre(&mut answers, &shares);
         }
         let gram = gram(&columns, weights);
         if let Some(&term) = dependent_columns(&gram, &lengths).first() {

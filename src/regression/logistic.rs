@@ -8,7 +8,9 @@ use super::search::climb;
 use super::solution::{Geometry, Solution, inverse, means, prevalences};
 use crate::answers::Family;
 use crate::error::{Error, Poll, Result};
-use crate::matrix::{add_multiple, combination, gram, inverse_root, quadratic_forms, times};
+use crate::matrix::{
+    Column, add_multiple, combination, each_times, gram, inverse_root, quadratic_forms, times,
+};
 use crate::variance::Domain;
 
 /// Each row's fitted values.
@@ -31,16 +33,11 @@ impl Curve {
         Self { mean, slope: added.iter().map(|p| p * (1.0 - p)).collect(), residuals }
     }
 
-    fn slopes(&self, problem: &Problem) -> Vec<Vec<f64>> {
-        let neutral = problem.neutral.columns.iter().map(|column| times(column, &self.mean));
-        neutral
-            .chain(problem.sensitive.columns.iter().map(|column| times(column, &self.slope)))
-            .collect()
-    }
-
     /// That of the nearest linear model.
     pub fn geometry(self, problem: &Problem, weights: &[f64]) -> Result<Geometry> {
-        let slopes = self.slopes(problem);
+        let neutral = each_times(&problem.neutral.columns, &self.mean);
+        let slopes: Vec<Column> =
+            neutral.chain(each_times(&problem.sensitive.columns, &self.slope)).collect();
         let root = inverse_root(&gram(&slopes, weights)).ok_or(Error::NotConverged)?;
         let leverage = times(&quadratic_forms(&slopes, &root, weights.len()), weights);
         Ok(Geometry { slopes, residuals: self.residuals, root, leverage })
@@ -90,7 +87,7 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
         inverse(problem, gram(x, &times(&in_treatment, &curve.slope)), z.len(), converged[1])?;
 
     // An error in the neutral mean passes into the prevalence.
-    let both: Vec<&Vec<f64>> = z.iter().chain(x).collect();
+    let both: Vec<&Column> = z.iter().chain(x).collect();
     let crossed = gram(&both, &times(&in_treatment, &curve.mean));
     let carried = &second * crossed.view((z.len(), 0), (x.len(), z.len())) * &first;
     let mut bread = DMatrix::zeros(both.len(), both.len());

@@ -8,6 +8,7 @@ use crate::answers::{
 };
 use crate::elementary::ln;
 use crate::lanes::*;
+use crate::matrix::Column;
 
 /// Rows go in blocks of this many vectors, so that the Hessian's products run in cache.
 pub const BLOCK: usize = 16;
@@ -27,7 +28,7 @@ pub struct Data<'a> {
     pub weights: &'a [f64],
     /// The columns behind the mean, the dispersion and the prevalence, whose coefficients come in
     /// this order. The dispersion's are indicators, one of which is set in each row.
-    pub columns: [&'a [Vec<f64>]; 3],
+    pub columns: [&'a [Column]; 3],
     /// For a likelihood: one more than the largest answer, and Σ weight × log answer!.
     length: usize,
     factorials: f64,
@@ -57,7 +58,7 @@ impl<'a> Data<'a> {
         answers: &'a [f64],
         treated: &'a [f64],
         weights: &'a [f64],
-        columns: [&'a [Vec<f64>]; 3],
+        columns: [&'a [Column]; 3],
     ) -> Self {
         let mut totals = Vec::new();
         if criterion != Criterion::LeastSquares {
@@ -325,8 +326,11 @@ mod tests {
         let answers: Vec<f64> = column(1.0).iter().map(|x| (4.0 * x * x).round()).collect();
         let treated: Vec<f64> = column(2.0).iter().map(|&x| f64::from(x > 0.0)).collect();
         let weights: Vec<f64> = column(3.0).iter().map(|x| 1.0 + x).collect();
-        let (z, x) = ([column(4.0), column(5.0)], [column(6.0), column(7.0)]);
-        let own = [treated.clone(), treated.iter().map(|t| 1.0 - t).collect()];
+        let (z, x) = (
+            [4.0, 5.0].map(|seed| column(seed).into()),
+            [6.0, 7.0].map(|seed| column(seed).into()),
+        );
+        let own = [treated.clone().into(), treated.iter().map(|t| 1.0 - t).collect()];
         let none = &[][..];
         for (criterion, columns) in [
             (Criterion::Likelihood(Family::Poisson), [&z[..], none, &x]),

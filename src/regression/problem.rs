@@ -29,9 +29,11 @@ pub struct Problem {
 impl Problem {
     pub(super) fn check(&self) -> Result<()> {
         let rows = self.answers.len();
-        let columns = self.neutral.columns.iter().chain(&self.sensitive.columns);
-        let weights = self.sampling.iter().map(|sampling| &sampling.weights);
-        let aligned = columns.chain(weights).chain([&self.treated]).all(|each| each.len() == rows);
+        let columns =
+            self.neutral.columns.iter().chain(&self.sensitive.columns).map(|column| &column[..]);
+        let weights = self.sampling.iter().map(|sampling| &sampling.weights[..]);
+        let aligned =
+            columns.chain(weights).chain([&self.treated[..]]).all(|each| each.len() == rows);
         require(rows > 0 && aligned && !self.neutral.columns.is_empty(), "number of rows")?;
         for codes in self.absorbed.iter().chain([&self.population]) {
             require(codes.len() == rows && codes.iter().all(|&code| code < rows), "code")?;

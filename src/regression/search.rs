@@ -14,7 +14,7 @@ use super::newton::{Maximum, maximise};
 use super::objective::Data;
 use crate::answers::{DISPERSION, MEAN, PREVALENCE};
 use crate::error::{Poll, Result};
-use crate::matrix::{dot, inverse_root};
+use crate::matrix::{Column, dot, inverse_root};
 
 const MOST_STEPS: usize = 200;
 /// A sample of more than eight times this is first searched on a part of at least this many rows.
@@ -31,7 +31,7 @@ const FINALISTS: usize = 3;
 /// A copy of some rows of a large sample.
 struct Part {
     vectors: [Vec<f64>; 3],
-    columns: [Vec<Vec<f64>>; 3],
+    columns: [Vec<Column>; 3],
 }
 
 impl Part {
@@ -48,7 +48,7 @@ impl Part {
             vectors: [data.answers, data.treated, data.weights].map(take),
             columns: data
                 .columns
-                .map(|columns| columns.iter().map(|column| take(column)).collect()),
+                .map(|columns| columns.iter().map(|column| take(column).into()).collect()),
         })
     }
 

@@ -7,6 +7,7 @@ use super::goodness::Frequencies;
 use crate::elementary::exp;
 use crate::error::{Error, Result};
 use crate::lanes::*;
+use crate::matrix::Column;
 
 /// A standardised coefficient with a standard error above this is running off to infinity.
 const DIVERGED: f64 = 100.0;
@@ -28,7 +29,7 @@ pub struct Solution {
 }
 
 pub struct Geometry {
-    pub slopes: Vec<Vec<f64>>,
+    pub slopes: Vec<Column>,
     pub residuals: Vec<f64>,
     /// RR′ is the inverse of the slopes' weighted products.
     pub root: DMatrix<f64>,

@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use crate::error::{Error, Result};
-use crate::matrix::{dependent_columns, dot, gram};
+use crate::matrix::{Column, dependent_columns, dot, gram};
 
 /// Terms that vary independently in this many first rows do so in all.
 const FIRST_ROWS: usize = 512;
@@ -52,7 +52,7 @@ impl Scale {
 #[derive(Clone, Default)]
 pub struct Terms {
     pub scale: Scale,
-    pub columns: Vec<Vec<f64>>,
+    pub columns: Vec<Column>,
 }
 
 impl Terms {
@@ -62,14 +62,14 @@ impl Terms {
         for (term, raw) in raw.iter().enumerate() {
             let (count, centred) = (raw.len() as f64, intercept.is_some_and(|other| other != term));
             let centre = if centred { dot(raw, &ones) / count } else { 0.0 };
-            let mut column: Vec<f64> = raw.iter().map(|x| x - centre).collect();
+            let mut column: Column = raw.iter().map(|x| x - centre).collect();
             let squares = dot(&column, &column);
             scale.require_finite(term, squares)?;
             let spread = (squares / count).sqrt();
             if spread <= 1e-13 * centre.abs() {
                 return Err(Error::ConstantTerm(scale.names[term].clone()));
             }
-            column.iter_mut().for_each(|x| *x *= 1.0 / spread);
+            Column::make_mut(&mut column).iter_mut().for_each(|x| *x *= 1.0 / spread);
             scale.centre.push(centre);
             scale.spread.push(spread);
             columns.push(column);
@@ -126,7 +126,7 @@ impl Terms {
     /// The coefficients that come nearest to giving every row the predictor `level`.
     pub fn constant(&self, level: f64) -> Vec<f64> {
         let (width, ones) =
-            (self.columns.len(), vec![1.0; self.columns.first().map_or(0, Vec::len)]);
+            (self.columns.len(), vec![1.0; self.columns.first().map_or(0, |column| column.len())]);
         if let Some(intercept) = self.scale.intercept {
             return (0..width).map(|j| if j == intercept { level } else { 0.0 }).collect();
         }

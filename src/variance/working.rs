@@ -16,12 +16,11 @@ use super::sampling::Sampling;
 use super::units::Span;
 use crate::matrix::{add_multiple, dot, times};
 
-/// The exact degrees of freedom cost clusters × parameters² products. Past this many, or where the
-/// parameters take less than `NEGLIGIBLE` of the variance, they take the same share of the degrees
-/// of freedom as of the variance. That is exact for alike clusters, and errs low for others.
+/// The exact degrees of freedom cost clusters × parameters² products. Past this many, or where there
+/// are `PLENTY` anyway, the parameters take the same share of them as of the variance. That is exact
+/// for alike clusters, and errs low for others.
 const MOST_PRODUCTS: usize = 1 << 24;
-const NEGLIGIBLE: f64 = 0.005;
-
+const PLENTY: f64 = 200.0;
 /// The lighter tails may multiply the degrees of freedom by this at most.
 const MOST_GAIN: f64 = 2.0;
 
@@ -58,8 +57,6 @@ pub struct Working {
     coupling: Vec<f64>,
     /// The estimate's true variance.
     pub variance: f64,
-    /// A bound on what the `factors` take from the trace of Ω.
-    bulk: f64,
     /// tr(PΩ) if nothing were fitted, with the `factors` alone, and in all.
     unfitted: f64,
     factored: f64,
@@ -86,7 +83,6 @@ impl Working {
         }
         let factored =
             unfitted - factors.iter().map(|[h, t]| 2.0 * span.product(h, t)).sum::<f64>();
-        let bulk = factors.iter().map(|[h, t]| 2.0 * (dot(h, h) * dot(t, t)).sqrt()).sum();
         if let Own::Full(matrix) = &mut own {
             for [h, t] in factors.drain(..) {
                 *matrix -= DMatrix::from_fn(h.len(), h.len(), |i, j| h[i] * t[j] + t[i] * h[j]);
@@ -97,7 +93,6 @@ impl Working {
             own,
             factors,
             coupling,
-            bulk,
             variance: variances.iter().sum(),
             unfitted,
             factored,
@@ -160,50 +155,57 @@ pub fn degrees_of_freedom(parts: &[Part]) -> f64 {
     };
     let (unfitted, factored, expected) =
         (sum(|w| w.unfitted), sum(|w| w.factored), sum(|w| w.expected));
-    let width: usize = parts.iter().map(|part| part.working.factors.len()).sum();
-    let exact =
-        sum(|w| w.bulk) > NEGLIGIBLE * unfitted && span.len() * width * width <= MOST_PRODUCTS;
+    let places: Vec<_> = parts
+        .iter()
+        .map(|part| span.places(part.domain.gather.span.units.iter().copied()))
+        .collect();
+    let add = |sums: &mut [f64], part: usize, factor: f64, values: &[f64]| {
+        places[part].iter().zip(values).for_each(|(&place, value)| sums[place] += factor * value);
+    };
+    let zeros = || vec![0.0; span.len()];
 
-    let zeros = vec![0.0; span.len()];
-    let (mut own, mut coupling, mut factors, mut full) =
-        (zeros.clone(), zeros.clone(), Vec::new(), None);
-    for part in parts {
-        let (working, scale) = (part.working, inflated(part));
-        let places = span.places(part.domain.gather.span.units.iter().copied());
-        let add = |sums: &mut [f64], factor: f64, values: &[f64]| {
-            places.iter().zip(values).for_each(|(&place, value)| sums[place] += factor * value);
-        };
-        add(&mut coupling, (scale * part.scale).sqrt(), &working.coupling);
-        match &working.own {
-            Own::Diagonal(diagonal) => add(&mut own, scale, diagonal),
+    let (mut own, mut coupling, mut full) = (zeros(), zeros(), None);
+    for (index, part) in parts.iter().enumerate() {
+        let scale = inflated(part);
+        add(&mut coupling, index, (scale * part.scale).sqrt(), &part.working.coupling);
+        match &part.working.own {
+            Own::Diagonal(diagonal) => add(&mut own, index, scale, diagonal),
             Own::Full(matrix) => {
                 full = Some(full.map_or_else(|| matrix * scale, |sum| sum + matrix * scale))
             }
         }
-        for [h, t] in working.factors.iter().filter(|_| exact) {
-            let (mut wide_h, mut wide_t) = (zeros.clone(), zeros.clone());
-            add(&mut wide_h, scale, h);
-            add(&mut wide_t, 1.0, t);
-            factors.push([wide_h, wide_t]);
-        }
     }
+    let rough = span.squared_trace(&own);
+    let width: usize = parts.iter().map(|part| part.working.factors.len()).sum();
+    let exact = unfitted * expected < PLENTY * rough && span.len() * width * width <= MOST_PRODUCTS;
     let (trace, squared_trace) = match full {
         Some(matrix) => {
             let scales = span.diagonal();
             let weighted = |i: usize, j: usize, value: f64| scales[i] * scales[j] * value * value;
             (factored, DMatrix::map_with_location(&matrix, weighted).sum())
         }
-        None if exact => (factored, squared_trace(&span, &own, &factors)),
-        None => (unfitted, span.squared_trace(&own)),
+        None if exact => {
+            let mut factors = Vec::new();
+            for (index, part) in parts.iter().enumerate() {
+                for [h, t] in &part.working.factors {
+                    let (mut wide_h, mut wide_t) = (zeros(), zeros());
+                    add(&mut wide_h, index, inflated(part), h);
+                    add(&mut wide_t, index, 1.0, t);
+                    factors.push([wide_h, wide_t]);
+                }
+            }
+            (factored, rough + change_by_factors(&span, &own, &factors))
+        }
+        None => (unfitted, rough),
     };
     let inverse_df = (squared_trace / (trace * expected)).clamp(f64::MIN_POSITIVE, 1.0);
     let coupled = span.product(&coupling, &coupling) / (expected * expected);
     1.0 / (inverse_df - coupled).max(inverse_df / MOST_GAIN)
 }
 
-/// tr(PΩPΩ) for Ω = D − HT′ − TH′, in time linear in the clusters.
-fn squared_trace(span: &Span, own: &[f64], factors: &[[Vec<f64>; 2]]) -> f64 {
-    let mut trace = span.squared_trace(own);
+/// tr(PΩPΩ) less tr(PDPD), for Ω = D − HT′ − TH′, in time linear in the clusters.
+fn change_by_factors(span: &Span, own: &[f64], factors: &[[Vec<f64>; 2]]) -> f64 {
+    let mut trace = 0.0;
     let centred: Vec<[Vec<f64>; 2]> =
         factors.iter().map(|pair| pair.each_ref().map(|u| span.centred(u))).collect();
     for ([h, t], [ph, pt]) in factors.iter().zip(&centred) {

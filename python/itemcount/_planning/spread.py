@@ -68,8 +68,9 @@ def welch(cells: Cells) -> Spread:
 def corrected(cells: Cells) -> Spread:
     """The test sees each question's third moment averaged over the cells that answer it."""
     found, third = welch(cells), 0.0
-    for question in set(cells.question):
-        own = np.equal(cells.question, question)
+    for question in dict.fromkeys(cells.question):
+        first = cells.question.index(question)
+        own = slice(first, first + cells.question.count(question))
         size = cells.size[own]
         pooled = cells.third[own] @ size / size.sum(axis=0)
         third += pooled * (cells.coefficient[own] @ (1 / (size * size)))

@@ -98,7 +98,7 @@ def rows_of(covariate: Covariate, rows: Ints) -> Covariate:
 def take(covariate: Covariate, rows: Ints) -> Covariate:
     """Those rows, without the categories that they lack."""
     if not isinstance(covariate, Categories):
-        return covariate[rows]
+        return covariate.take(rows)
     found = covariate.codes[rows]
     present = np.bincount(found, minlength=len(covariate.labels)) > 0
     labels = (label for label, there in zip(covariate.labels, present, strict=True) if there)
