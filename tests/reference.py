@@ -64,7 +64,9 @@ def hill(t, df):
 def alexander_govern(populations):
     """Each is a treatment and a control group, or a treatment group of one shared question."""
     signs = (1, -1)[: len(populations[0])]
-    precision = np.array([welch(groups, signs)[1] ** -2 for groups in populations])
+    precision = np.array([1 / sum(1 / len(y) for y in groups) for groups in populations])
+    if len(signs) == 2:
+        precision /= [np.concatenate([y - y.mean(), x - x.mean()]).var() for y, x in populations]
     share, statistic = precision / precision.sum(), 0
     for own, factors in enumerate(np.eye(len(share)) - share):
         groups, coefficients = [y for each in populations for y in each], np.outer(factors, signs)
@@ -188,7 +190,8 @@ def noncentrality(prevalence, variance, treatment, control, critical):
     p, v, t = map(np.array, (prevalence, variance, treatment))
     n = np.array([t] if control is None else [t, control])
     parts = np.array([v + p * (1 - p), v + 0 * p][: len(n)]) / n
-    share, total = 1 / parts.sum(0) / (1 / parts.sum(0)).sum(), 0
+    precision = t if control is None else n.prod(0) / (parts * n * n).sum(0)
+    share, total = precision / precision.sum(), 0
     for own, factors in enumerate(np.eye(len(p)) - share):
         gap = factors**2 * parts
         df = gap.sum() ** 2 / (gap**2 / (n - 1)).sum()

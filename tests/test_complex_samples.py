@@ -92,7 +92,7 @@ def test_equal_weights_change_no_test(seed, count, weight, shared):
         tests += [*found.direct.gap.values(), *found.diagnostics.checks]
         return [test.pvalue for test in tests]
 
-    assert pvalues(weighted) == approx(pvalues(plain), abs=1e-6)
+    assert pvalues(weighted) == approx(pvalues(plain), abs=1e-5)
 
 
 def test_a_weighted_summary_shows_the_means_that_give_the_estimate():

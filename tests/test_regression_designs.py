@@ -30,6 +30,11 @@ def columns(frame, levels=None):
     return np.hstack([neutral, x * frame["treated"][:, None]])
 
 
+def working_variances(frame, maker):
+    kind, residuals = 2 * (frame["region"] == "south") + frame["treated"], maker @ frame["answer"]
+    return (np.bincount(kind, residuals**2) / np.bincount(kind, np.diag(maker)))[kind]
+
+
 def sensitive(found, name):
     return [getattr(each, name) for each in found.sensitive.values()]
 
@@ -41,8 +46,7 @@ def test_the_linear_models_errors_and_their_correction(seed):
     found, y = regress(frame, **SAMPLING), frame["answer"]
     totals, p = design = reference.clustered(frame["stratum"], frame["psu"])
     _, influence, maker = reference.least_squares(columns(frame), y, frame["weight"])
-    kind = 2 * (frame["region"] == "south") + frame["treated"]
-    variances = (np.bincount(kind, (maker @ y) ** 2) / np.bincount(kind, np.diag(maker)))[kind]
+    variances = working_variances(frame, maker)
     for each, own in zip(
         [*found.neutral.values(), *found.sensitive.values()], influence, strict=True
     ):
@@ -82,7 +86,9 @@ def test_absorbed_levels_equal_dummies(seed, count, clustered):
         totals, p = design = reference.clustered(frame["stratum"], frame["psu"])
         variances = np.diag(scores @ totals.T @ p @ totals @ scores.T)
         for each, own in zip(found.sensitive.values(), influence[-3:], strict=True):
-            wanted, _ = reference.bell_mccaffrey(design, [(own, maker, np.ones(400), y)])
+            wanted, _ = reference.bell_mccaffrey(
+                design, [(own, maker, working_variances(frame, maker), y)]
+            )
             assert (each.standard_error * each.inflation) ** 2 == approx(wanted, rel=0.03)
     else:
         variances = scores**2 @ (1 / np.maximum(np.diag(maker), 1e-9))

@@ -25,6 +25,8 @@ pub struct Correction {
     /// What the variance must be multiplied by.
     pub inflation: f64,
     pub df: f64,
+    /// The variance in the working model, which is steadier than the estimated one.
+    pub working_variance: f64,
 }
 
 pub struct Corrector {
@@ -152,7 +154,7 @@ impl Corrector {
                 let spread = |(row, part): (usize, &f64)| part * part / self.free(row).max(1e-9);
                 let total: f64 = variances.iter().sum();
                 let df = total * total / variances.iter().enumerate().map(spread).sum::<f64>();
-                Correction { inflation: 1.0, df: df.max(1.0) }
+                Correction { inflation: 1.0, df: df.max(1.0), working_variance: total }
             }
         }
     }
@@ -176,7 +178,11 @@ impl Corrector {
         let df =
             degrees_of_freedom(&[Part { domain: &design.domain, working: &working, scale: 1.0 }]);
         // Without an inflation the variance is zero, and there is no test.
-        Correction { inflation: working.inflation().unwrap_or(0.0), df }
+        Correction {
+            inflation: working.inflation().unwrap_or(0.0),
+            df,
+            working_variance: working.variance,
+        }
     }
 
     fn parameters(&self, design: &Design) -> Vec<[Vec<f64>; 2]> {

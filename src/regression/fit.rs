@@ -122,7 +122,7 @@ impl Fit {
     }
 
     fn correction(&self, gradient: &[f64]) -> Correction {
-        let none = Correction { inflation: 1.0, df: self.df };
+        let none = Correction { inflation: 1.0, df: self.df, working_variance: 0.0 };
         self.corrector.as_ref().map_or(none, |corrector| corrector.correction(gradient))
     }
 
@@ -130,7 +130,7 @@ impl Fit {
         &self,
         value: f64,
         gradient: &[f64],
-        Correction { inflation, df }: Correction,
+        Correction { inflation, df, .. }: Correction,
     ) -> Inferred {
         let gradient = DVector::from_column_slice(gradient);
         let variance = |covariance: &DMatrix<f64>| covariance.tr_mul(&gradient).dot(&gradient);
@@ -230,30 +230,20 @@ impl Fit {
         let (mut test_variance, mut df) = (variances(&self.linearised), vec![self.df; rows]);
         if self.corrector.is_some() {
             require(population.iter().all(|&own| own < self.anchors.len()), "population")?;
-            let at_anchor = |anchor: &(Vec<f64>, _)| {
-                self.inferred(
-                    0.0,
-                    &self.of_sensitive(&anchor.0),
-                    Correction { inflation: 1.0, df: 0.0 },
-                )
-            };
-            let anchored: Vec<f64> =
-                self.anchors.iter().map(|anchor| at_anchor(anchor).test_variance).collect();
             for (row, &own) in population.iter().enumerate() {
                 let (anchor, correction) = &self.anchors[own];
                 let correction =
                     correction.get_or_init(|| self.correction(&self.of_sensitive(anchor)));
-                let apart = |j: usize| {
-                    (columns[j][row] - anchor[j]).powi(2) * self.linearised[(first + j, first + j)]
-                };
+                let apart = |j: usize| (columns[j][row] - anchor[j]) * self.sensitive.spread[j];
                 let parts = self.of_terms.iter().enumerate().map(|(j, term)| (apart(j), term));
-                let [mut total, mut inflation, mut inverse_df] = [0.0; 3];
-                for (variance, correction) in parts.chain([(anchored[own], correction)]) {
+                let [mut total, mut seen, mut inverse_df] = [0.0; 3];
+                for (multiple, correction) in parts.chain([(1.0, correction)]) {
+                    let variance = multiple * multiple * correction.working_variance;
                     total += variance;
-                    inflation += variance * correction.inflation;
+                    seen += variance / correction.inflation;
                     inverse_df += variance / correction.df;
                 }
-                test_variance[row] *= inflation / total;
+                test_variance[row] *= total / seen;
                 df[row] = total / inverse_df;
             }
         }

@@ -14,7 +14,7 @@ pub struct Scale {
     pub names: Vec<String>,
     pub intercept: Option<usize>,
     centre: Vec<f64>,
-    spread: Vec<f64>,
+    pub spread: Vec<f64>,
 }
 
 impl Scale {

@@ -4,6 +4,9 @@
 //! and the result is turned into a normal score. So each keeps its own degrees of freedom and its
 //! own skewness. The squared scores are weighted by the others' share of the precision; those
 //! shares add up to the populations less one, and the sum is chi-squared.
+//!
+//! The precisions take each question's variance from all who answer it. A skewed group's own
+//! variance falls with its mean, and would draw the weighted mean down.
 
 mod sampled;
 
@@ -29,6 +32,7 @@ pub struct Homogeneity {
 pub struct Sum<S: Simd> {
     weight: Lanes<S>,
     value: Lanes<S>,
+    variance: Lanes<S>,
     /// Σ variance²/df.
     spread: Lanes<S>,
     cumulants: Cumulants<S>,
@@ -36,20 +40,32 @@ pub struct Sum<S: Simd> {
 
 impl<S: Simd> Sum<S> {
     #[inline(always)]
+    fn times(self, factor: Lanes<S>) -> Self {
+        let square = factor * factor;
+        Self {
+            weight: self.weight * factor,
+            value: self.value * factor,
+            variance: self.variance * square,
+            spread: self.spread * square * square,
+            cumulants: self.cumulants.times(factor),
+        }
+    }
+
+    #[inline(always)]
     fn plus(self, other: Self) -> Self {
         Self {
             weight: self.weight + other.weight,
             value: self.value + other.value,
+            variance: self.variance + other.variance,
             spread: self.spread + other.spread,
             cumulants: self.cumulants + other.cumulants,
         }
     }
 }
 
-/// One population, and the sum of those before it. Each is weighted by its precision.
+/// One population, the same weighted by its precision, and the sum of those before it.
 pub struct Level<S: Simd> {
-    estimate: Estimate<S>,
-    cumulants: Cumulants<S>,
+    own: Sum<S>,
     weighted: Sum<S>,
     before: Sum<S>,
 }
@@ -57,7 +73,13 @@ pub struct Level<S: Simd> {
 impl Homogeneity {
     pub fn check(&self, cells: usize) -> Result<()> {
         require(self.levels.len() > 1, "number of populations")?;
-        self.levels.iter().try_for_each(|terms| Term::check(terms, cells))
+        self.levels.iter().try_for_each(|terms| Term::check(terms, cells))?;
+        let of_one = |terms: &Vec<Term>| Term::by_question(terms).count() == 1;
+        require(
+            self.levels.iter().all(of_one)
+                && self.levels.is_sorted_by_key(|terms| terms[0].question),
+            "levels",
+        )
     }
 
     /// The levels' terms, question by question.
@@ -65,7 +87,7 @@ impl Homogeneity {
         Term::by_question(&self.levels.concat()).map(<[Term]>::to_vec).collect()
     }
 
-    /// The statistic for simple samples. It is NaN if a population has no variance. `questions`
+    /// The statistic for simple samples. It is NaN if a question has no variance. `questions`
     /// are the test's own, and `levels` is room to work in.
     #[inline(always)]
     pub fn independent<S: Simd>(
@@ -76,8 +98,13 @@ impl Homogeneity {
         levels: &mut Vec<Level<S>>,
     ) -> Lanes<S> {
         let (zero, shape) = (splat(simd, 0.0), shapes(simd, surveys));
-        let none =
-            Sum { weight: zero, value: zero, spread: zero, cumulants: Cumulants::zero(simd) };
+        let none = Sum {
+            weight: zero,
+            value: zero,
+            variance: zero,
+            spread: zero,
+            cumulants: Cumulants::zero(simd),
+        };
         let (mut all, mut remaining) = (none, self.levels.iter().peekable());
         levels.clear();
         for question in questions {
@@ -87,31 +114,29 @@ impl Homogeneity {
             {
                 let (estimate, cumulants) =
                     (welch(simd, surveys, terms), answer.carried_into(terms, &shape));
-                let weight = 1.0 / estimate.variance;
-                let weighted = Sum {
-                    weight,
-                    value: estimate.value * weight,
-                    spread: estimate.inverse_df * weight * weight,
-                    cumulants: cumulants.times(weight),
+                let spread = estimate.inverse_df * estimate.variance * estimate.variance;
+                let own = Sum {
+                    weight: splat(simd, 1.0),
+                    value: estimate.value,
+                    variance: estimate.variance,
+                    spread: estimate.variance.simd_gt(0.0).select(spread, zero),
+                    cumulants,
                 };
-                levels.push(Level { estimate, cumulants, weighted, before: all });
+                let weighted = own.times(1.0 / cumulants.second);
+                levels.push(Level { own, weighted, before: all });
                 all = all.plus(weighted);
             }
         }
         // The others are those before and those after: the whole less one's own could cancel.
         let (mut statistic, mut after) = (zero, none);
-        for Level { estimate: own, cumulants, weighted, before } in levels.iter().rev() {
+        for Level { own, weighted, before } in levels.iter().rev() {
             let others = before.plus(after);
-            let their_variance = 1.0 / others.weight;
-            let (variance, square) =
-                (own.variance + their_variance, their_variance * their_variance);
-            let spread =
-                own.inverse_df * own.variance * own.variance + others.spread * square * square;
+            let gap = own.plus(others.times(-1.0 / others.weight));
             let gap = Estimate {
-                value: own.value - others.value * their_variance,
-                variance,
-                inverse_df: spread / (variance * variance),
-                skewness: (*cumulants + others.cumulants.times(-their_variance)).skewness(),
+                value: gap.value,
+                variance: gap.variance,
+                inverse_df: gap.spread / (gap.variance * gap.variance),
+                skewness: gap.cumulants.skewness(),
             };
             statistic += gap.squared_normal_score() * others.weight;
             after = after.plus(*weighted);

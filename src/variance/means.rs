@@ -96,7 +96,7 @@ impl Mean {
     }
 
     #[inline(always)]
-    fn shape<S: Simd>(&self, simd: S) -> Shape<S> {
+    pub(super) fn shape<S: Simd>(&self, simd: S) -> Shape<S> {
         let size = self.cell.shares.len() as f64;
         let (mean, variance, third) =
             (splat(simd, self.value), splat(simd, self.second), splat(simd, self.third));

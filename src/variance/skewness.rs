@@ -26,7 +26,7 @@ pub struct Shape<S: Simd> {
 /// The second and the third cumulant of an answer, or of an estimate.
 #[derive(Clone, Copy)]
 pub struct Cumulants<S: Simd> {
-    second: Lanes<S>,
+    pub second: Lanes<S>,
     third: Lanes<S>,
 }
 

@@ -53,7 +53,9 @@ def uneven_shares(
 
     common = (_sums(population, size * share) / _sums(population, size))[population]
     variance = np.maximum(common * (1 - common), 1e-9)
-    score = (share - common) * np.sqrt(size / variance)
+    # As in Mantel and Haenszel's test, so that many small populations do not add up to a finding.
+    finite = 1 - 1 / _sums(population, size)[population]
+    score = (share - common) * np.sqrt(size / variance * np.maximum(finite, 0))
     informative = _sums(population, variance > 1e-9) > 1
     if not informative.any():
         return None

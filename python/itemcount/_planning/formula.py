@@ -86,17 +86,27 @@ class Formula(NamedTuple):
 
 def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
     """From the noncentral chi-squared distribution, each gap shrunk as in a t test."""
-    levels = [welch(Cells.of(design, sizes, terms)) for terms in design._layout.levels()]
+    levels = [Cells.of(design, sizes, terms) for terms in design._layout.levels()]
     between, prevalence = len(levels) - 1, np.array(list(design.prevalence.values()))[:, None]
-    precision = 1 / np.array([level.actual for level in levels])
-    share = precision / precision.sum(axis=0)
-    own = np.array([level.inverse_df for level in levels])
-    rest = np.maximum(1 - share, 1e-6)
-    others = np.maximum((share**2 * own).sum(axis=0) - share**2 * own, 0)
-    inverse_df = rest**2 * own + (share / rest) ** 2 * others
+    precision = 1 / np.array([(1 / cells.size).sum(axis=0) for cells in levels])
+    if design._layout.questions > 1:
+        precision /= [cells.variance @ cells.size / cells.size.sum(axis=0) for cells in levels]
+    share, own = precision / precision.sum(axis=0), [welch(cells) for cells in levels]
+
+    def of_gaps(values: Floats, power: int) -> Floats:
+        """Σ coefficient^power × value, for each population less the weighted mean."""
+        weighted = share**power * values
+        total: Floats = (1 - share) ** power * values + np.maximum(
+            weighted.sum(axis=0) - weighted, 0
+        )
+        return total
+
+    variance = of_gaps(np.array([level.actual for level in own]), 2) + 1e-100
+    spread = of_gaps(np.array([level.inverse_df * level.actual**2 for level in own]), 4)
     critical = special.chdtri(between, alpha)
-    squares = precision * (prevalence - (share * prevalence).sum(axis=0)) ** 2
-    shift = (squares / (1 + max(critical - between + 1, 0) / 2 * inverse_df)).sum(axis=0)
+    lost = 1 + max(critical - between + 1, 0) / 2 * spread / variance**2
+    gaps = prevalence - (share * prevalence).sum(axis=0)
+    shift = ((1 - share) * gaps**2 / (variance * lost)).sum(axis=0)
     # SciPy's routine gives up on a shift far past the point where the power reaches one.
     certain = (np.sqrt(critical) + 10) ** 2
     missed = special.chndtr(critical, between, np.clip(shift, 1e-12, certain))

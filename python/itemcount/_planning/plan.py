@@ -156,9 +156,9 @@ def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
     lopsided = (abs(third) / n**2).sum() / (variance / n).sum() ** 1.5
     skewness = max(abs(Cells.of(design, effective, terms).moments()[1][0]) for terms in contrasts)
     # The formulas of the t tests allow for skewness; the others do not.
-    most_lopsided, most_skewed = (0.15, 0.1) if test.procedure.uses_t else (0.025, 0.02)
+    most_lopsided, most_skewed = (0.15, 0.06) if test.procedure.uses_t else (0.025, 0.01)
     causes = []
-    if n.min() < 30:
+    if n.min() < (50 if goal.formula.of_all else 30):
         causes.append("the groups are small")
     if lopsided > most_lopsided or skewness > most_skewed:
         causes.append("the answers are skewed for groups of this size")

@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::Homogeneity;
 use crate::lanes::*;
 use crate::variance::means::Combined;
+use crate::variance::skewness::Cumulants;
 use crate::variance::{Estimate, Mean, Term};
 
 /// A population with less of the precision than this has nearly all the error of its gap to itself.
@@ -18,9 +19,14 @@ const MINOR: f64 = 0.02;
 pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> (f64, f64) {
     let own: Vec<Combined> = test.levels.iter().map(|terms| Combined::new(means, terms)).collect();
     let (count, between) = (own.len(), own.len() as f64 - 1.0);
-    // The working variances rest on all respondents, so these shares do not follow a few clusters.
-    let precision =
-        DVector::from_iterator(count, own.iter().map(|level| 1.0 / level.working_variance()));
+    // The precisions rest on all respondents, so these shares do not follow a few clusters.
+    let (shape, mut precision) = (|cell: usize| means[cell].shape(simd), Vec::new());
+    for question in test.questions() {
+        let answer = Cumulants::of_answer(simd, &question, &shape);
+        let levels = test.levels.iter().filter(|terms| terms[0].question == question[0].question);
+        precision.extend(levels.map(|terms| 1.0 / answer.carried_into(terms, &shape).second[0]));
+    }
+    let precision = DVector::from_vec(precision);
     let shares = &precision / precision.sum();
     let centre: f64 = own.iter().zip(&shares).map(|(level, share)| level.value() * share).sum();
 
@@ -41,7 +47,7 @@ pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> (f64, f
     }
 
     // Only the correlations are taken from the clusters: their variances are too unsteady.
-    let steadied = |i: usize| (1.0 / (precision[i] * covariance[(i, i)])).sqrt();
+    let steadied = |i: usize| (precision[i] * covariance[(i, i)]).sqrt().max(1e-100).recip();
     let gaps = covariance_of_gaps(
         &covariance.map_with_location(|i, j, c| c * steadied(i) * steadied(j)),
         &shares,
