@@ -37,7 +37,7 @@ SETTINGS = {
     },
 }
 LARGE = {
-    f"{count} clusters": {"clusters": (count, 20), "size": 1000, "icc": 0.001, "means": [0.5, 0.5]}
+    f"{count} clusters": {"clusters": (count, 12), "size": 500, "icc": 0.002, "means": [0.3, 0.3]}
     for count in (3, 5, 10)
 }
 BLOCKS = {

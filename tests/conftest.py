@@ -1,9 +1,12 @@
 import json
 from types import SimpleNamespace
 
+import itemcount as ic
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from itemcount._cli import main
+from support import real_data
 
 settings.register_profile(
     "seeded",
@@ -34,3 +37,12 @@ def command(capsys):
         return SimpleNamespace(status=status, out=out, err=err, data=data)
 
     return run
+
+
+@pytest.fixture(params=["simulated", "doctor visits"])
+def long_tail(request):
+    """Answers with a mean near 3 and a variance near 20."""
+    if request.param == "simulated":
+        return ic.Counts(ic.NegativeBinomial(2.86, 20).sample(20_000, rng=1))
+    visits, respondents = np.loadtxt(real_data("doctor_visits.csv"), delimiter=",", skiprows=1).T
+    return ic.Counts.from_table(dict(zip(visits, respondents, strict=True)))

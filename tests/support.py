@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import itemcount as ic
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -24,11 +23,6 @@ def real_data(name):
     if not path.exists():
         pytest.skip(f"{name} belongs to others, and is read from ../shared/data, which is absent")
     return path
-
-
-def doctor_visits():
-    visits, respondents = np.loadtxt(real_data("doctor_visits.csv"), delimiter=",", skiprows=1).T
-    return ic.Counts.from_table(dict(zip(visits, respondents, strict=True)))
 
 
 def answers_of(counts):

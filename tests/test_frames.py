@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from pytest import approx
-from support import COLUMNS, SAMPLING, answers_of, doctor_visits, respondents
+from support import COLUMNS, SAMPLING, answers_of, respondents
 
 MAKERS = {
     "dict": dict,
@@ -133,8 +133,8 @@ def test_a_missing_code_is_refused_until_it_is_declared(read, code):
         assert read(plus(answer=[code]), real=code).treatment["north"].frequencies[code] == 1
 
 
-def test_a_real_long_tail_passes():
-    answers, rng = answers_of(doctor_visits()), np.random.default_rng(1)
+def test_a_long_tail_passes(long_tail):
+    answers, rng = answers_of(long_tail), np.random.default_rng(1)
     for size in [len(answers), *[200] * 300]:
         frame = {"answer": rng.permutation(answers)[:size], "treated": np.arange(size) % 2}
         assert ic.Survey.from_frame(frame, answer="answer", treated="treated").n_total == size

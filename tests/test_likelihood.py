@@ -14,7 +14,7 @@ from itemcount._model.families import questions
 from itemcount._structs import Quantity
 from pytest import approx
 from scipy import stats
-from support import DATA, answers_of, doctor_visits, groups, monte_carlo, varied
+from support import DATA, answers_of, groups, monte_carlo, varied
 
 pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
 
@@ -215,14 +215,14 @@ def test_the_fit_is_stable_near_the_poisson_limit(excess):
     assert ("Poisson limit" in str(found)) == (excess < 0)
 
 
-def test_a_rejected_family_warns():
-    design = ic.Design.classic((0.2, 0.2), ic.Empirical(doctor_visits()))
+def test_a_rejected_family_warns(long_tail):
+    design = ic.Design.classic((0.2, 0.2), ic.Empirical(long_tail))
     survey = design.draw(4000, rng=1)
     with pytest.warns(ic.ModelWarning, match="reject the Poisson"):
         ic.fit(survey, family="poisson")
     with pytest.warns(ic.ModelWarning, match="reject the Poisson"):
         ic.compare(survey, method="restricted", family="poisson")
-    assert ic.NegativeBinomial.fit(answers_of(doctor_visits())).variance > 10
+    assert ic.NegativeBinomial.fit(answers_of(long_tail)).variance > 10
 
 
 @pytest.mark.parametrize(

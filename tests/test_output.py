@@ -270,3 +270,16 @@ def test_every_public_name_loads():
         ).stdout
         == f"itemcount {ic.__version__}\n"
     )
+
+
+def test_a_pilot_of_frequencies(command, tmp_path):
+    (path := tmp_path / "pilot.csv").write_text("visits,people\n0,50\n1,30\n4,20\n")
+    pilot = ["--pilot", path, "--answer", "visits", "--frequency", "people"]
+    data = command("plan", "--prevalence", "0.1,0.2", *pilot, "--json").data
+    neutral = data["plan"]["design"]["neutral"]["1"]
+    assert (neutral["mean"], neutral["variance"]) == pytest.approx((1.1, 2.29))
+
+
+def test_privacy_with_a_correlation_from_the_command_line(command):
+    data = command(*PLAN, "--privacy", "--correlation", 0.2, "--json").data
+    assert data["privacy"][1] == ic.privacy(ic.Poisson(2), 0.2, correlation=0.2).to_dict()

@@ -15,7 +15,7 @@ import pytest
 from itemcount._simulation.study import t_critical
 from pytest import approx
 from scipy import stats
-from support import FALSE_ALARM, doctor_visits, monte_carlo
+from support import FALSE_ALARM, monte_carlo
 
 pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -117,8 +117,8 @@ def test_critical_values_are_scipys(least_df):
 
 @pytest.mark.parametrize(("control", "treatment"), [(100, 100), (100, 400), (800, 200)])
 @pytest.mark.parametrize("other", [None, ic.Poisson(1)])
-def test_the_default_test_holds_its_size_on_doctor_visits(control, treatment, other):
-    visits = ic.Empirical(doctor_visits())
+def test_the_default_test_holds_its_size_with_a_long_tail(long_tail, control, treatment, other):
+    visits = ic.Empirical(long_tail)
     design = ic.Design.classic(
         0.1, [visits, other or visits], control_share=control, treatment_share=treatment
     )

@@ -13,7 +13,7 @@ from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import MomentTest, Quantity, Term
 from .._types import Label
-from .estimate import Estimate
+from .estimate import Estimate, inflated
 
 
 @frozen
@@ -48,7 +48,8 @@ class DirectGap(Result):
             "p-value",
             "unanswered",
         )
-        return ["Indirect estimate less direct question", Table(columns, rows)]
+        notes = inflated(gap.inflation for gap in self.gap.values())
+        return ["Indirect estimate less direct question", Table(columns, rows), *notes]
 
     def _summary(self) -> Summary:
         return [*self._findings(), *self._survey._remarks()]

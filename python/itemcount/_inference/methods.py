@@ -136,7 +136,8 @@ class Test(NamedTuple):
 
     def title(self, *, skewed: bool) -> str:
         """The test's name, in words."""
-        title, assumed = self.procedure.title, list(self.assumed.values())[::-1]
+        title = self.procedure.title
+        assumed = list(reversed(self.assumed.values()))  # The baseline's first.
         if self.procedure is RESTRICTED:
             title += " (15)" if "negbin" in assumed else " (2)"
         if assumed:

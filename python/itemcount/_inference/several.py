@@ -16,7 +16,7 @@ from .._output.table import Table
 from .._structs import Homogeneity as Levels
 from .._types import PerPopulation
 from .compare import Comparison, compare, plot_differences
-from .estimate import NO_VARIATION, shown_df
+from .estimate import NO_VARIATION, inflated, shown_df
 from .methods import HOMOGENEITY
 
 MAX_PAIRWISE = 200
@@ -90,7 +90,8 @@ class Pairwise(Result):
         return plot_differences(self.comparisons, ax)
 
     def _findings(self) -> Summary:
-        return ["All pairs, with 95% intervals and Holm's adjusted p-values", self.table]
+        notes = inflated(comparison.inflation for comparison in self.comparisons)
+        return ["All pairs, with 95% intervals and Holm's adjusted p-values", self.table, *notes]
 
     def _summary(self) -> Summary:
         return [*self._findings(), *self.comparisons[0]._survey._remarks()]

@@ -11,6 +11,8 @@ from .._structs import Clusters, Replicates
 from .._types import Floats, Ints
 from .rows import Rows
 
+MAX_REPLICATE_CELLS = 5 * 10**8
+
 
 def read_weights(rows: Rows) -> Floats:
     """Every row's weight. A row that has none to give is left out."""
@@ -63,6 +65,11 @@ def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicate
             "value, or one for each"
         )
     scales = [number("replicate_scale", value, 0, 1e6) for value in given]
+    if len(columns) * len(respondents) > MAX_REPLICATE_CELLS:
+        raise InputError(
+            f"{len(columns):,} replicates of {len(respondents):,} respondents are more than the "
+            f"limit of {MAX_REPLICATE_CELLS:,} weights; filter the rows, or use fewer replicates"
+        )
     replicates = np.empty((len(columns), len(respondents)))
     for replicate, column in zip(replicates, columns, strict=True):
         # Calibration can make a replicate weight negative.

@@ -89,7 +89,7 @@ class CountModel(Neutral):
     @property
     def _core(self) -> Parametric:
         excess = self.variance - self.mean
-        return Parametric(self.mean, excess / self.mean**2 if excess else 0.0)
+        return Parametric(self.mean, excess / (self.mean * self.mean) if excess else 0.0)
 
     @property
     def _third(self) -> float:

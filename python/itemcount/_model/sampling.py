@@ -110,7 +110,7 @@ class Sampling(Cached):
     def cell(self, rows: Ints, name: str) -> _core.Cell:
         cell = self.core.cell(rows)
         if cell is None:
-            alone = " or alone in each stratum of a block" if self.blocks else ""
+            alone = ", or has one respondent in each stratum" if self.blocks else ""
             raise InputError(
                 f"{name} lies in a single cluster{alone}, which gives no variance; merge it with "
                 "another, or filter it out with where= (--where)"

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._structs import Homogeneity, MomentTest, Term
+from .._errors import InputError
+from .._input.units import MAX_REPLICATE_CELLS
+from .._structs import Homogeneity, MomentTest, Replicates, Term
 from .._types import Floats, Ints
 from .cached import Cached
 from .counts import Counts
@@ -77,6 +79,13 @@ class Sampled(Cached):
     @cached_property
     def cells(self) -> list[_core.Cell]:
         sampling, name = self.records.sampling, self.layout.group_name
+        # Each cell keeps the covariance of its replicates.
+        count = len(sampling.units.scales) if isinstance(sampling.units, Replicates) else 0
+        if len(self._rows) * count * count > MAX_REPLICATE_CELLS:
+            raise InputError(
+                f"{len(self._rows):,} groups are too many for {count:,} replicates; analyse fewer "
+                "populations at a time"
+            )
         return [sampling.cell(rows, name(cell)) for cell, rows in enumerate(self._rows)]
 
     @cached_property

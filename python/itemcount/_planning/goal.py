@@ -128,7 +128,7 @@ class Goal(NamedTuple):
                     "difference or margin, or a neutral question with less variance"
                 )
             # Past the last failure, because the formulas can flatter a handful of respondents.
-            first = len(met) - int(np.argmin(met[::-1])) if not met.all() else 0
+            first = int(np.flatnonzero(~met).max(initial=-1)) + 1
             if first == 0 or totals[first] - totals[first - 1] <= 1:
                 return groups(totals[first : first + 1])[:, 0]
             totals = np.linspace(totals[first - 1], totals[first], 256).round()

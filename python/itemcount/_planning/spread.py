@@ -97,7 +97,8 @@ def restricted(cells: Cells) -> Spread:
     """(5) and (19): each prevalence is weighted by the other's variance."""
     treated, controls = [0, 2], [1, 3]
     parts = cells.variance[:, None] / cells.size
-    return _restricted(cells, treated, (parts[treated] + parts[controls])[::-1])
+    population, baseline = parts[treated] + parts[controls]
+    return _restricted(cells, treated, np.array([baseline, population]))
 
 
 def _restricted(cells: Cells, treated: list[int], weights: Floats) -> Spread:

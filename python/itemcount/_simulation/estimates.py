@@ -283,7 +283,7 @@ def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]
     """Those by moments, and then those by maximum likelihood."""
 
     def error(mean: float, mean_square: float) -> float:
-        return math.sqrt(max(mean_square - mean**2, 0) / count)
+        return math.sqrt(max(mean_square - mean * mean, 0) / count)
 
     truths = [target.truth for target in task.moments] + [
         target.truth for target in task.likelihood

@@ -76,16 +76,14 @@ def read(
         answers=whole.answers[used],
         treated=whole.treated[used],
         covariates={name: covariates.take(covariate, used) for name, covariate in given.items()},
-        absorbed=None
-        if roles.absorb is None
-        else renumbered(identifiers(rows, roles.absorb, "level to absorb")[used]),
+        absorbed=_absorbed(rows, used),
     )
     if population is not None:
         found = found.with_population(population, named=named is not None)
     notes = rows.notes
     if sampling is not None and not sampling.is_simple:
         sampling = sampling.within_blocks(rows, used, *found.populations)
-        if not _has_own_neutral_mean(roles.strata, found):
+        if not incomplete and not _has_own_neutral_mean(roles.strata, found):
             sampling.require_even_shares(rows, used, _alike(found))
         found, notes = dataclasses.replace(found, sampling=sampling), [sampling.description, *notes]
     return Data(found, named, incomplete, rows.left_out(), notes)
@@ -107,6 +105,13 @@ def _drop_incomplete(
         source = np.where(missing, np.argmax(rows.in_use & ~missing), np.arange(len(missing)))
         given[name] = covariates.rows_of(given[name], source)
     return incomplete
+
+
+def _absorbed(rows: Rows, used: Ints) -> Ints | None:
+    column = rows.roles.absorb
+    return (
+        None if column is None else renumbered(identifiers(rows, column, "level to absorb")[used])
+    )
 
 
 def _has_own_neutral_mean(column: str | None, found: Specification) -> bool:

@@ -92,11 +92,9 @@ def regress(
     answer, sensitive = parse(
         instance("formula", formula, str, "write it like 'q5 ~ region + age'")
     )
-    own = (
-        None
-        if neutral is None
-        else parse(instance("neutral", neutral, str, "write it like 'age'"))[1]
-    )
+    own = None
+    if neutral is not None:
+        _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
     data = read(frame, Roles.among(locals()), sensitive, own, model=model, family=family)
     given, fit = data.specification, Fitted(data.specification)
     found = fit.core.summary()
