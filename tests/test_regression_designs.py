@@ -133,3 +133,9 @@ def test_each_replicate_is_fitted_anew(model):
     assert sensitive(found, "standard_error") == approx(errors, rel=1e-4)
     linearised = regress(frame, **SAMPLING, **model)
     assert sensitive(found, "pvalue") == approx(sensitive(linearised, "pvalue"), rel=0.01)
+
+
+def test_a_design_in_which_every_stratum_has_one_cluster():
+    frame = respondents(6, 40_000) | {"id": np.arange(40_000)}
+    found = regress(frame, strata="id", single_cluster="adjust")
+    assert sensitive(found, "pvalue") == approx(sensitive(regress(frame), "pvalue"), abs=0.002)

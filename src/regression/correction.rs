@@ -17,6 +17,7 @@ use crate::variance::{Domain, Fitted, Part, Working, degrees_of_freedom};
 
 /// If no unit has this much leverage, every estimate has hundreds of degrees of freedom.
 const NEGLIGIBLE: f64 = 0.002;
+pub const LEAST_DF_WITHOUT_LEVERAGE: f64 = 0.5 / NEGLIGIBLE;
 /// If an estimate's clusters have less than this on average, each row's own leverage will do.
 const SLIGHT: f64 = 0.01;
 

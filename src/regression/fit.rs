@@ -4,14 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::correction::{Correction, Corrector};
+use super::correction::{Correction, Corrector, LEAST_DF_WITHOUT_LEVERAGE};
 use super::goodness::Frequencies;
 use super::solution::{Solution, prevalences};
 use super::terms::Scale;
 use super::{Model, Problem, likelihood, linear, logistic};
 use crate::error::{Error, Poll, Result, require};
 use crate::matrix::{add_multiple, blocks, combination, dot, times};
-use crate::variance::Domain;
+use crate::variance::{Domain, Sampling};
 
 /// A replicate with a standardised coefficient that moves this far has no finite estimate.
 const RUN_OFF: f64 = 15.0;
@@ -88,8 +88,10 @@ impl Fit {
             }
             _ => (Some(covariance.clone()), 0),
         };
-        let design_df = |sampling: &Arc<crate::variance::Sampling>| {
-            sampling.subset_df(&(0..rows).collect::<Vec<_>>()) as f64
+        // Without leverage there are plenty, even if no stratum has a second cluster to count.
+        let design_df = |sampling: &Arc<Sampling>| {
+            (sampling.subset_df(&(0..rows).collect::<Vec<_>>()) as f64)
+                .max(LEAST_DF_WITHOUT_LEVERAGE)
         };
         let mut fit = Self {
             model,
