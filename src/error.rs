@@ -17,7 +17,8 @@ pub enum Error {
     #[error("a quotation mark near line {0} is never closed, and would swallow the rows after it")]
     OpenQuote(u64),
     #[error(
-        "line {line} has {cells} cells, but the header has {width}; put quotation marks around cells that hold the separator"
+        "line {line} has {cells} cells, but the header has {width}; put quotation marks around \
+         cells that hold the separator"
     )]
     LongRow { line: u64, cells: usize, width: usize },
     #[error("the term {0} is not a finite number in every row")]

@@ -227,3 +227,9 @@ def test_methods_that_cannot_honour_weights_refuse_them():
             ic.compare(survey, method=method, family="poisson")
     with pytest.raises(ic.InputError, match="cannot honour"):
         ic.fit(survey, family="poisson")
+
+
+@pytest.mark.parametrize("method", ["corrected", "t"])
+def test_the_report_names_the_correction_only_if_it_was_made(method):
+    survey = ic.Survey.from_frame(respondents(3), answer="answer", treated="treated", **SAMPLING)
+    assert ("McCaffrey" in ic.analyze(survey, method=method).to_html()) == (method == "corrected")

@@ -10,7 +10,7 @@ use crate::lanes::*;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
 use crate::table;
 use crate::variance::Estimate;
-use crate::variance::homogeneity::Homogeneity;
+use crate::variance::homogeneity::{ChiSquared, Homogeneity};
 
 #[derive(FromPyObject)]
 pub enum Numbers<'py> {
@@ -117,18 +117,12 @@ pub fn estimate(tables: Vec<Frequencies>, test: MomentTest) -> PyResult<Estimate
     Ok(with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..]))))
 }
 
-/// A statistic whose mean is the populations less one, and the degrees of freedom of the
-/// chi-squared distribution that it is a multiple of.
-#[derive(IntoPyObject)]
-pub struct ChiSquared {
-    pub statistic: f64,
-    pub df: f64,
-}
-
 #[pyfunction]
 pub fn homogeneity(tables: Vec<Frequencies>, test: Homogeneity) -> PyResult<ChiSquared> {
     let tables = arguments::tables(&tables)?;
     test.check(tables.len())?;
-    let statistic = with_simd!(simd => test.independent(simd, &tables[..], &test.questions(), &mut Vec::new())[0]);
+    let statistic = with_simd!(simd => {
+        test.independent(simd, &tables[..], &test.questions(), &mut Vec::new())[0]
+    });
     Ok(ChiSquared { statistic, df: test.levels.len() as f64 - 1.0 })
 }

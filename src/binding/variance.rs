@@ -5,11 +5,11 @@ use std::sync::Arc;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use super::analysis::{ChiSquared, Estimated};
+use super::analysis::Estimated;
 use super::arguments::{Indices, Reals, indices};
 use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::variance::homogeneity::{self, Homogeneity};
+use crate::variance::homogeneity::{self, ChiSquared, Homogeneity};
 use crate::variance::{self, Clusters, Term};
 
 #[derive(FromPyObject)]
@@ -126,11 +126,14 @@ pub fn contrast(
 ) -> PyResult<Contrasted> {
     let means = of_one_design(&means)?;
     Term::check(&terms, means.len())?;
-    Ok(py.detach(|| with_simd!(simd => {
-        let found = variance::contrast(simd, &means, &terms, corrected);
-        let estimate = Estimated { variance: found.reported_variance, ..Estimated::new(found.estimate) };
-        Contrasted { estimate, working_variance: found.working_variance }
-    })))
+    Ok(py.detach(|| {
+        with_simd!(simd => {
+            let found = variance::contrast(simd, &means, &terms, corrected);
+            let mut estimate = Estimated::new(found.estimate);
+            estimate.variance = found.reported_variance;
+            Contrasted { estimate, working_variance: found.working_variance }
+        })
+    }))
 }
 
 #[pyfunction]
@@ -141,7 +144,5 @@ pub fn sampled_homogeneity(
 ) -> PyResult<ChiSquared> {
     let means = of_one_design(&means)?;
     test.check(means.len())?;
-    let (statistic, df) =
-        py.detach(|| with_simd!(simd => homogeneity::sampled(simd, &test, &means)));
-    Ok(ChiSquared { statistic, df })
+    Ok(py.detach(|| with_simd!(simd => homogeneity::sampled(simd, &test, &means))))
 }

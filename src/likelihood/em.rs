@@ -53,7 +53,9 @@ pub fn em<S: Simd>(
         EmFit { parameters: Parameters::filled(likelihood, 0.0), iterations: 0, converged: true };
     let mut fits = vec![blank; surveys];
     for (index, question) in likelihood.questions.iter().enumerate() {
-        with_model!(question.family, Model => run::<S, Model<S>>(simd, likelihood, index, rule, &mut fits, load, proceed))?;
+        with_model!(question.family, Model => {
+            run::<S, Model<S>>(simd, likelihood, index, rule, &mut fits, load, proceed)
+        })?;
     }
     Some(fits)
 }

@@ -217,7 +217,9 @@ impl<'a, S: Simd> Profile<'a, S> {
         from: Lanes<S>,
         slope_error: f64,
     ) -> Local<S> {
-        with_model!(self.family, Model => self.along_dispersion::<Model<S>>(dispersion, from, slope_error))
+        with_model!(self.family, Model => {
+            self.along_dispersion::<Model<S>>(dispersion, from, slope_error)
+        })
     }
 
     #[inline(always)]

@@ -72,7 +72,7 @@ pub fn maximise<S: Simd>(
     let grid = mean_grid(low, kink * (1.0 - 1e-9), high);
     peaks.add_point(profile.least.simd_eq(0.0), splat(simd, LEAST_MEAN));
     let (mut best, family) = (splat(simd, f64::MIN), profile.family);
-    // The limit without dispersion is cheap, and a peak of its own that a walk along the ridge can miss.
+    // The limit without dispersion is cheap, and a peak that a walk along the ridge can miss.
     profile.family = family.limit();
     let mut along = Along::<S, MEAN> { profile, index, out, kink, from: high };
     summit::<S, MEAN>(simd, &mut along, &grid, peaks, family.is_dispersed().then_some(&mut best));

@@ -39,7 +39,9 @@ pub fn frequencies(
         poll()?;
         let answers = end..(2 * end).max(RUN);
         end = answers.end;
-        let sums = with_model!(family, Model => with_simd!(simd => expected::<_, Model<_>>(simd, data, theta, answers)));
+        let sums = with_model!(family, Model => {
+            with_simd!(simd => expected::<_, Model<_>>(simd, data, theta, answers))
+        });
         for (group, sums) in groups.iter_mut().zip(sums) {
             left -= sums.iter().sum::<f64>();
             group.expected.extend(sums);

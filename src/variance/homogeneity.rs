@@ -27,6 +27,14 @@ pub struct Homogeneity {
     pub levels: Vec<Vec<Term>>,
 }
 
+/// A statistic whose mean is the populations less one, and the degrees of freedom of the
+/// chi-squared distribution that it is a multiple of.
+#[cfg_attr(feature = "python", derive(pyo3::IntoPyObject))]
+pub struct ChiSquared {
+    pub statistic: f64,
+    pub df: f64,
+}
+
 /// A weighted sum of independent estimates.
 #[derive(Clone, Copy)]
 pub struct Sum<S: Simd> {

@@ -74,7 +74,8 @@ impl Mean {
         let shift = dot(&cell.shares, &residuals);
         residuals.iter_mut().for_each(|residual| *residual -= shift);
         let (second, third) = with_simd!(simd => {
-            let moments = Moments::of(simd, size, origin, answers.iter().map(|&answer| (answer, 1.0)));
+            let each_once = answers.iter().map(|&answer| (answer, 1.0));
+            let moments = Moments::of(simd, size, origin, each_once);
             (moments.variance[0], moments.third[0])
         });
         let scores = times(&cell.shares, &residuals);

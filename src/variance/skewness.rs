@@ -15,7 +15,7 @@ pub const NEGLIGIBLE_SKEWNESS: f64 = 0.01;
 /// A larger skewness rests on a few outliers, and a one-term expansion cannot follow it.
 pub const LARGEST_SKEWNESS: f64 = 0.25;
 
-/// A cell's answers, and the sums of the squares and the cubes of its respondents' shares in its mean.
+/// A cell's answers, and the summed squares and cubes of its respondents' shares in its mean.
 #[derive(Clone, Copy)]
 pub struct Shape<S: Simd> {
     pub moments: Moments<S>,

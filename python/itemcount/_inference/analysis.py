@@ -36,6 +36,7 @@ class Analysis(Result):
     direct: DirectGap | None
     fit: Fit | None
     diagnostics: Diagnosis
+    _method: str
 
     def to_html(self) -> str:
         """One self-contained page, with the tables, the plots and a methods paragraph."""
@@ -113,7 +114,7 @@ class Analysis(Result):
                 f"Standard errors were found by {sampling.technique}, allowing for "
                 f"{' and '.join(sampling.features)}."
             )
-            if self.comparison is None or self.comparison.method == "corrected":
+            if self._method == "corrected":
                 yield (
                     "Tests and intervals were corrected for few clusters and uneven weights after "
                     "Bell and McCaffrey, each on its own degrees of freedom."

@@ -57,4 +57,5 @@ def analyze(
         direct=direct_gap(survey) if has_direct else None,
         fit=fitted,
         diagnostics=diagnose_assumed(survey, fitted),
+        _method=method,
     )

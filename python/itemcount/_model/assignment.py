@@ -70,10 +70,9 @@ def uneven_shares(
     if pvalue > SURELY and _shift(answers[rows], weights, share[cell[part]], within) < MATERIAL:
         return None
     worst = population == population[abs(score).argmax()]
-    low, high = np.where(worst, score, np.inf).argmin(), np.where(worst, score, -np.inf).argmax()
-    return Extreme(rows[row_of_cell[low]], share[low]), Extreme(
-        rows[row_of_cell[high]], share[high]
-    )
+    ends = np.where(worst, score, np.inf).argmin(), np.where(worst, score, -np.inf).argmax()
+    low, high = (Extreme(rows[row_of_cell[end]], share[end]) for end in ends)
+    return low, high
 
 
 def _shift(answers: Floats, weights: Floats, share: Floats, population: Ints) -> float:

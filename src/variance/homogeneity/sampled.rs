@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Homogeneity;
+use super::{ChiSquared, Homogeneity};
 use crate::lanes::*;
 use crate::variance::means::Combined;
 use crate::variance::skewness::Cumulants;
@@ -14,9 +14,8 @@ use crate::variance::{Estimate, Mean, Term};
 /// A population with less of the precision than this has nearly all the error of its gap to itself.
 const MINOR: f64 = 0.02;
 
-/// The statistic, and the degrees of freedom of the chi-squared distribution that it is a multiple of.
 #[simd]
-pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> (f64, f64) {
+pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> ChiSquared {
     let own: Vec<Combined> = test.levels.iter().map(|terms| Combined::new(means, terms)).collect();
     let (count, between) = (own.len(), own.len() as f64 - 1.0);
     // The precisions rest on all respondents, so these shares do not follow a few clusters.
@@ -63,7 +62,7 @@ pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> (f64, f
             squares += (1.0 - shares[i]) * (1.0 - shares[j]) * (correlated - noise);
         }
     }
-    (statistic, between * between / squares.max(between))
+    ChiSquared { statistic, df: between * between / squares.max(between) }
 }
 
 /// Of each estimate less the mean that has these shares.
