@@ -225,18 +225,21 @@ def clustered(rng, count, clusters):
     frame = respondents(rng, count, clusters)
     frame["third"] = rng.integers(3, size=count)
     columns = {"answer": "answer", "treated": "treated", **SAMPLING}
-    survey = ic.Survey.from_frame(frame, population="region", direct="direct", **columns)
+    refused = "Complex sample: strata refused for uneven shares"
+    try:
+        survey = ic.Survey.from_frame(frame, population="region", direct="direct", **columns)
+        three = ic.Survey.from_frame(frame, population="third", **columns)
+    except ic.InputError:
+        return {refused: True}
     return {
+        refused: False,
         "Complex sample: interval for the difference": covers(
             ic.compare(survey).confidence_interval(), TRUE_GAP
         ),
         "Complex sample: interval for the direct gap": covers(
             ic.direct_gap(survey).gap[0].confidence_interval(), 0
         ),
-        "Complex sample: homogeneity rejects at 5%": ic.homogeneity(
-            ic.Survey.from_frame(frame, population="third", **columns)
-        ).pvalue
-        < 0.05,
+        "Complex sample: homogeneity rejects at 5%": ic.homogeneity(three).pvalue < 0.05,
         "Complex sample: design effect fails at 1%": not ic.diagnose(survey).checks[0].passed,
     }
 
