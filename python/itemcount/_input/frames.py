@@ -44,6 +44,8 @@ def _frame(native: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
 
 
 def _column(name: str, values: Any) -> Column:
+    if _is_plain_numbers(values):
+        return Column(name, np.asarray(values))
     if hasattr(values, "__arrow_c_array__"):
         values = optional("pyarrow", "reading an Arrow array").chunked_array([values])
     series = nw.from_native(values, allow_series=True, pass_through=True)
@@ -51,9 +53,13 @@ def _column(name: str, values: Any) -> Column:
         return _series(name, series)
     if isinstance(values, str) or not np.iterable(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"column {show(name)} must be a flat array, with one value in each row")
-    if type(values) is np.ndarray and values.dtype.kind in "iuf":
-        return Column(name, values)
     return Column.of(name, values.tolist() if isinstance(values, np.ndarray) else values)
+
+
+def _is_plain_numbers(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    numeric = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    return numeric and values.ndim == 1 and not isinstance(values, np.ma.MaskedArray)
 
 
 def _series(name: str, series: "nw.Series[Any]") -> Column:
