@@ -234,7 +234,7 @@ def test_less_obvious_codes(change, code):
     [
         pd.DataFrame(SMALL).astype(object),
         pd.concat([pd.DataFrame(SMALL), pd.DataFrame([[1, 2]] * 8, columns=["x", "x"])], axis=1),
-        pa.record_batch(SMALL),
+        pa.RecordBatch.from_pydict(SMALL),
         {name: pa.array(values) for name, values in SMALL.items()},
         {name: pl.Series(values) for name, values in SMALL.items()},
     ],

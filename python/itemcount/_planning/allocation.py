@@ -1,6 +1,7 @@
 """The best group sizes for a budget or a target."""
 
 import itertools
+import warnings
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -181,15 +182,18 @@ def _smooth(
         "fun": lambda x: slack(np.exp(x)[:, None])[:, 0],
         "jac": lambda x: slopes(slack, x),
     }
-    found = cast(Any, minimize)(
-        lambda x: loss(np.exp(x)[:, None])[0],
-        np.log(start),
-        jac=lambda x: slopes(loss, x),
-        method="SLSQP",
-        bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
-        constraints=constraint,
-        options={"ftol": 1e-12, "maxiter": 200},
-    )
+    with warnings.catch_warnings():
+        # Older SciPy warns when it clips a step that rounding took past a bound.
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        found = cast(Any, minimize)(
+            lambda x: loss(np.exp(x)[:, None])[0],
+            np.log(start),
+            jac=lambda x: slopes(loss, x),
+            method="SLSQP",
+            bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
+            constraints=constraint,
+            options={"ftol": 1e-12, "maxiter": 200},
+        )
     return np.maximum(np.exp(found.x), goal.least) if np.isfinite(found.x).all() else start
 
 
