@@ -25,9 +25,11 @@ class Column(NamedTuple):
     """The value labels of an SPSS or Stata file."""
 
     @classmethod
-    def of(cls, name: str, cells: Iterable[object]) -> "Column":
-        index: dict[object, int] = {}
+    def of(
+        cls, name: str, cells: Iterable[object], order: Sequence[object] | None = None
+    ) -> "Column":
         try:
+            index = {value: code for code, value in enumerate(order or ())}
             codes = [
                 index.setdefault(None if _is_null(cell) else cell, len(index)) for cell in cells
             ]
@@ -36,7 +38,7 @@ class Column(NamedTuple):
                 f"column {show(name)} must hold one number or word in each row"
             ) from None
         values = [value.item() if isinstance(value, np.generic) else value for value in index]
-        return cls(name, np.array(codes, dtype=np.int64), values)
+        return cls(name, np.array(codes, dtype=np.int64), values, order is not None)
 
     def coded(self) -> tuple[Ints, Sequence[object]]:
         """Each row's position in a list of values. Some of the values may not occur."""

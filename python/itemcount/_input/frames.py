@@ -66,20 +66,26 @@ def _series(name: str, series: "nw.Series[Any]") -> Column:
     dtype, pandas = series.dtype, series.implementation.is_pandas_like()
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return Column(name, series.to_numpy())
-    # Only in pandas do unordered categories keep an order that the user may have chosen.
-    ordered = dtype == nw.Enum or (
-        dtype == nw.Categorical and (pandas or nw.is_ordered_categorical(series))
-    )
+    declared = _declared_order(series)
     try:
         if dtype == nw.String and pandas:
             series = series.cast(nw.Categorical)  # Looking up categories is far faster.
-        distinct = series.cat.get_categories() if ordered else series.unique().drop_nulls()
-        values = distinct.to_list()
-        positions = series.replace_strict(
-            values, range(len(values)), default=len(values), return_dtype=nw.Int64
-        )
+        values = series.unique().drop_nulls().to_list() if declared is None else declared
+        codes = {value: code for code, value in enumerate(values)}
+        positions = series.replace_strict(codes, default=len(values), return_dtype=nw.Int64)
     except Exception:
         # Each library has types that it cannot look up, such as lists, and errors of its own.
         cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
-        return Column.of(name, (None if blank else cell for cell, blank in cells))
-    return Column(name, positions.to_numpy(), [*values, None], ordered)
+        return Column.of(name, (None if blank else cell for cell, blank in cells), declared)
+    return Column(name, positions.to_numpy(), [*values, None], declared is not None)
+
+
+def _declared_order(series: "nw.Series[Any]") -> list[Any] | None:
+    if isinstance(series.dtype, nw.Enum):
+        return list(series.dtype.categories)
+    # Only in pandas do unordered categories keep an order that the user may have chosen.
+    if series.dtype == nw.Categorical and (
+        series.implementation.is_pandas_like() or nw.is_ordered_categorical(series)
+    ):
+        return series.cat.get_categories().to_list()
+    return None
