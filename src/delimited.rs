@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 
 use crate::error::{Error, Result};
+use crate::quotes::swallows_rows;
 
 /// The detector is slow, so it sees this much from the first byte that is not ASCII.
 const SAMPLE: usize = 1 << 15;
@@ -18,7 +19,12 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes[start..end], end == bytes.len());
     let (text, encoding, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
-    if malformed { Err(Error::Encoding(encoding.name())) } else { Ok(text) }
+    if malformed {
+        return Err(Error::Encoding(encoding.name()));
+    }
+    // The parser counts lines by their line feeds, which old Mac files lack.
+    let old_mac = text.split_once('\r').is_some_and(|(_, rest)| !rest.starts_with('\n'));
+    Ok(if old_mac { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text })
 }
 
 fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
@@ -88,18 +94,19 @@ pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
     let mut columns: Vec<Column> = shape.wanted.iter().map(start).collect();
     let (mut reader, mut record) = (reader(text, shape.delimiter), ByteRecord::new());
     let (mut lines, mut again) = (Vec::new(), false);
-    let (mut seen, mut last_byte, mut last_line) = (0, 0, 0);
+    let (mut seen, mut last_byte) = (0, 0);
+    // Some programs leave off a row's last cells if they are empty.
+    let fewest = shape.wanted.iter().fold(1, |most, wanted| most.max(wanted.position));
+    let mut separators = fewest.max(shape.width - 1);
     while reader.read_byte_record(&mut record).unwrap_or(false) {
         let raw = &text.as_bytes()[last_byte..reader.position().byte() as usize];
         let line = reader.position().line() - u64::from(raw.ends_with(b"\n"));
-        // A stray quotation mark would swallow the rows after it without a word.
-        if line > last_line + 1
-            && record.as_slice().contains(&b'\n')
-            && raw.iter().filter(|&&byte| byte == b'"').count() % 2 == 1
-        {
-            return Err(Error::OpenQuote(last_line + 1));
+        if swallows_rows(&record, raw, shape.delimiter, separators) {
+            let blank = &raw[..raw.len() - raw.trim_ascii_start().len()];
+            let before = &text[..last_byte + blank.len()];
+            return Err(Error::OpenQuote(before.matches('\n').count() as u64 + 1));
         }
-        (seen, last_byte, last_line) = (seen + 1, last_byte + raw.len(), line);
+        (seen, last_byte) = (seen + 1, last_byte + raw.len());
         if seen <= shape.skip || record.as_slice().trim_ascii().is_empty() {
             continue;
         }
@@ -108,6 +115,7 @@ pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
         {
             return Err(Error::LongRow { line, cells: record.len(), width: shape.width });
         }
+        separators = separators.min(record.len() - 1).max(fewest);
         lines.push(line as i64);
         for (column, Wanted { position, numeric }) in columns.iter_mut().zip(&mut shape.wanted) {
             if column.push(record.get(*position).unwrap_or_default().trim_ascii()).is_none() {

@@ -14,7 +14,10 @@ pub enum Error {
     NeutralTooWide,
     #[error("it is not valid {0} throughout; save it as UTF-8")]
     Encoding(&'static str),
-    #[error("a quotation mark near line {0} is never closed, and would swallow the rows after it")]
+    #[error(
+        "a quotation mark near line {0} opens a cell that seems to swallow the rows after it; \
+         remove the mark or, if that is one comment, its line breaks"
+    )]
     OpenQuote(u64),
     #[error(
         "line {line} has {cells} cells, but the header has {width}; put quotation marks around \

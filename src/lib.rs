@@ -13,6 +13,7 @@ pub mod error;
 pub mod lanes;
 pub mod likelihood;
 pub mod matrix;
+mod quotes;
 pub mod regression;
 pub mod sampling;
 pub mod simulation;
