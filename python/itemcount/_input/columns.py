@@ -40,6 +40,12 @@ class Column(NamedTuple):
         values = [value.item() if isinstance(value, np.generic) else value for value in index]
         return cls(name, np.array(codes, dtype=np.int64), values, order is not None)
 
+    def in_order(self, order: Sequence[object]) -> "Column":
+        """With its values in the `order` of declared categories."""
+        rows, values = self.coded()
+        ordered = Column.of(self.name, values, order)
+        return ordered._replace(data=ordered.data[rows])
+
     def coded(self) -> tuple[Ints, Sequence[object]]:
         """Each row's position in a list of values. Some of the values may not occur."""
         if self.values is not None:

@@ -14,16 +14,18 @@ from .._errors import InputError
 from .._extras import optional
 from .._labels import key, position
 from .._structs import Shape, Wanted
+from .archives import unpacked
 from .cells import unquoted
 from .columns import Column, Source, find
 from .frames import read_frame
 
-MAX_FILE_BYTES = 2**31
 HEADER_WITHIN = 100
 """The header is looked for in this many rows."""
 _DELIMITERS = b",;\t|"
 _BELOW_HEADER = 6
 """Qualtrics' two further header rows are looked for in this many, since some may be blank."""
+_QUALTRICS_WORDING = ("Response ID", "Start Date", "ResponseID", "StartDate")
+"""Cells of its second header row, in today's layout and in the older one."""
 
 
 class _Header(NamedTuple):
@@ -46,11 +48,8 @@ def read_source(
     """The `wanted` columns of a frame or a file. Those in `numeric` are probably measurements."""
     if not isinstance(data, str | os.PathLike):
         return read_frame(data, wanted)
-    path = Path(data)
-    suffix = path.suffix.lower()
-    with _reading(path):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError("it is larger than the limit of 2 GiB; pass a data frame instead")
+    with _reading(Path(data)), unpacked(Path(data)) as path:
+        suffix = path.suffix.lower()
         if not path.is_file() and not path.is_fifo():
             raise InputError("it is not a file")
         if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
@@ -102,10 +101,7 @@ def _header(tables: Sequence[Sequence[Sequence[object]]], wanted: Sequence[str])
     extra = [
         offset
         for offset, row in filled[:2]
-        if any(
-            str(cell).startswith('{"ImportId"') or cell in ("Response ID", "Start Date")
-            for cell in row
-        )
+        if any(str(cell).startswith('{"ImportId"') or cell in _QUALTRICS_WORDING for cell in row)
     ]
     return _Header(table, names, index + 1 + max(extra, default=0), bool(extra))
 
@@ -115,6 +111,8 @@ def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> S
 
     def choose(readings: list[list[list[str]]]) -> Shape:
         header = _header([[list(map(unquoted, row)) for row in rows] for rows in readings], wanted)
+        if _has_row_names(header, readings[header.table][header.data_start :]):
+            header = header._replace(names=["", *header.names])
         places = [find(name, header.names) for name in wanted]
         found.append((header, places))
         kinds = [Wanted(place, name in numeric) for name, place in zip(wanted, places, strict=True)]
@@ -127,6 +125,20 @@ def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> S
         cells = read["numbers"] if "numbers" in read else read["codes"]
         columns[name] = Column(str(header.names[place]).strip(), cells, read.get("texts"))
     return Source(columns, lambda row: f"line {lines[row]}", True, header.from_qualtrics)
+
+
+def _has_row_names(header: _Header, rows: Sequence[Sequence[str]]) -> bool:
+    """R's `write.table` begins each row with a name of its own, for which it writes no header.
+
+    Between commas the further cell is more likely half of a decimal, and is refused.
+    """
+    rows = [row for row in rows if any(map(key, row))]
+    return (
+        _DELIMITERS[header.table] != ord(",")
+        and all(len(row) == len(header.names) + 1 for row in rows)
+        and any(key(row[-1]) for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+    )
 
 
 def _workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Source:
@@ -183,7 +195,17 @@ def _parquet(path: Path, wanted: Sequence[str]) -> Source:
     file = optional("pyarrow.parquet", "reading Parquet").ParquetFile(path)
     names = file.schema_arrow.names
     table = file.read(columns=list({names[find(name, names)] for name in wanted}))
-    return read_frame(table, wanted)._replace(locate=_counted_from_one)
+    source = read_frame(table, wanted)
+    # Arrow's unordered categories have no order, but pandas stored the one that its user chose.
+    stored = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+    categorical = {each["field_name"] for each in stored if each["pandas_type"] == "categorical"}
+    columns = dict(source.columns)
+    for name, column in source.columns.items():
+        if column.name in categorical and hasattr(table[column.name].type, "index_type"):
+            columns[name] = column.in_order(
+                table[column.name].combine_chunks().dictionary.to_pylist()
+            )
+    return Source(columns, _counted_from_one)
 
 
 def _counted_from_one(row: int) -> str:
