@@ -34,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     if "run" not in options:
         parser.error("name a command")
+    if sys.stdout is None:
+        parser.exit(1, "itemcount: error: standard output is closed\n")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -11,7 +11,10 @@ def check_target(
     path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()
 ) -> Path:
     """The file that writing to `path` would replace. Call it before long work, to fail early."""
-    target = Path(path).resolve()
+    try:
+        target = Path(path).resolve()
+    except (OSError, RuntimeError, ValueError) as error:  # A loop of links, or a null byte.
+        raise InputError(f"cannot write {path}: {error}") from error
     if target.is_dir() or not target.parent.is_dir():
         cause = "it is a folder" if target.is_dir() else "its folder does not exist"
         raise InputError(f"cannot write {path}: {cause}")
