@@ -249,3 +249,25 @@ def test_a_column_of_blanks_or_of_lists(read):
         read(SMALL | {"region": [None] * 8})
     with pytest.raises(ic.InputError, match="one number or word"):
         read(SMALL | {"region": [[1]] * 8})
+
+
+def test_series_are_paired_only_under_one_index():
+    frame = pd.DataFrame(SMALL, index=list("abcdefgh"))
+    assert ic.Survey.from_frame(dict(frame) | {"region": SMALL["region"]}, **COLUMNS) == WANTED
+    shuffled = dict(frame) | {"answer": frame["answer"].sort_values()}
+    with pytest.raises(ic.InputError, match="unlike indexes"):
+        ic.Survey.from_frame(shuffled, **COLUMNS)
+    assert ic.Survey.from_frame(pd.DataFrame(shuffled), **COLUMNS) == WANTED
+
+
+def test_a_filter_may_exclude_what_is_not_there():
+    frame = SMALL | {"status": ["live"] * 8}
+    assert ic.Survey.from_frame(frame, **COLUMNS, where="status!=test") == WANTED
+
+
+def test_a_mistyped_population_is_not_steered_to_the_shared_design():
+    frame = pd.DataFrame(SMALL)
+    frame.loc[len(frame)] = {"answer": 1, "treated": 1, "region": "nroth"}
+    with pytest.raises(ic.InputError, match=r"'nroth'.*mistyped") as caught:
+        ic.Survey.from_frame(frame, **COLUMNS)
+    assert "shared" not in str(caught.value)

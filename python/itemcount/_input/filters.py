@@ -38,7 +38,7 @@ class Condition(NamedTuple):
         matched = np.zeros(len(distinct), dtype=bool)
         for value in self.values:
             found = [code for code in used if keys[code] & cells.spellings(value, {})]
-            if not found:
+            if not found and self.sign != "!=":
                 held = listing(distinct[code] for code in used)
                 raise InputError(
                     f"the filter's {show(value)} is not in {reader.name}, which holds {held}"

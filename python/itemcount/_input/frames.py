@@ -1,6 +1,7 @@
 """Columns out of data frames, through narwhals, and out of dicts."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -24,7 +25,24 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
     columns = {name: _column(str(actual), frame[actual]) for name, actual in chosen.items()}
     if len({len(column.data) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length; give each one a value for every row")
+    if isinstance(frame, Mapping):
+        _require_one_index({actual: frame[actual] for actual in chosen.values()})
     return Source(columns)
+
+
+def _require_one_index(columns: Mapping[Any, Any]) -> None:
+    """Rows are paired by position, so pandas Series must agree on whose each row is."""
+    indexes = [
+        (name, values.index)
+        for name, values in columns.items()
+        if hasattr(getattr(values, "index", None), "equals")
+    ]
+    for (first, index), (second, other) in itertools.pairwise(indexes):
+        if not index.equals(other):
+            raise InputError(
+                f"the Series {show(first)} and {show(second)} have unlike indexes, so their rows "
+                "may not be the same people; pass pandas.DataFrame(columns), which aligns them"
+            )
 
 
 def _spelled(wanted: Sequence[str], names: Sequence[Any]) -> dict[str, Any]:

@@ -92,10 +92,14 @@ def _tables(
     ends = np.cumsum(lengths)
     flat = np.bincount((ends - lengths)[group] + answers, frequency).astype(np.int64)
     tables = [np.trim_zeros(table, "b") for table in np.split(flat, ends[:-1])]
+    controls = [i for i, (_, arm) in enumerate(layout.groups) if arm == "control"]
     for (label, arm), table in zip(layout.groups, tables, strict=True):
         if not table.size:
-            way_out = "filter that population out with where= (--where)"
-            if arm == "control":
+            way_out = (
+                "if the label is mistyped, correct it; otherwise filter that population out with "
+                "where= (--where)"
+            )
+            if not any(tables[i].size for i in controls) and arm == "control":
                 way_out = (
                     "if all populations had the same neutral question and answer it alike, say "
                     "shared=True (--shared)"
