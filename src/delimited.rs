@@ -23,8 +23,14 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         return Err(Error::Encoding(encoding.name()));
     }
     // The parser counts lines by their line feeds, which old Mac files lack.
-    let old_mac = text.split_once('\r').is_some_and(|(_, rest)| !rest.starts_with('\n'));
+    let old_mac = has_lone_return(text.as_bytes());
     Ok(if old_mac { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text })
+}
+
+fn has_lone_return(bytes: &[u8]) -> bool {
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    // Without an early exit, so that it is vectorised.
+    pairs.fold(0, |found, (&a, &b)| found | (u8::from(a == b'\r') & u8::from(b != b'\n'))) != 0
 }
 
 fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
@@ -94,19 +100,19 @@ pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
     let mut columns: Vec<Column> = shape.wanted.iter().map(start).collect();
     let (mut reader, mut record) = (reader(text, shape.delimiter), ByteRecord::new());
     let (mut lines, mut again) = (Vec::new(), false);
-    let (mut seen, mut last_byte) = (0, 0);
+    let (mut seen, mut last_byte, mut last_line) = (0, 0, 0);
     // Some programs leave off a row's last cells if they are empty.
     let fewest = shape.wanted.iter().fold(1, |most, wanted| most.max(wanted.position));
     let mut separators = fewest.max(shape.width - 1);
     while reader.read_byte_record(&mut record).unwrap_or(false) {
         let raw = &text.as_bytes()[last_byte..reader.position().byte() as usize];
         let line = reader.position().line() - u64::from(raw.ends_with(b"\n"));
-        if swallows_rows(&record, raw, shape.delimiter, separators) {
+        if line > last_line + 1 && swallows_rows(&record, raw, shape.delimiter, separators) {
             let blank = &raw[..raw.len() - raw.trim_ascii_start().len()];
             let before = &text[..last_byte + blank.len()];
             return Err(Error::OpenQuote(before.matches('\n').count() as u64 + 1));
         }
-        (seen, last_byte) = (seen + 1, last_byte + raw.len());
+        (seen, last_byte, last_line) = (seen + 1, last_byte + raw.len(), line);
         if seen <= shape.skip || record.as_slice().trim_ascii().is_empty() {
             continue;
         }

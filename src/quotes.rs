@@ -6,8 +6,7 @@
 use csv::ByteRecord;
 
 fn has_line_break(text: &[u8]) -> bool {
-    // Without an early exit, so that it is vectorised.
-    text.iter().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r'))
+    text.contains(&b'\n')
 }
 
 fn count(text: &[u8], wanted: u8) -> usize {
