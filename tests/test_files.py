@@ -210,5 +210,5 @@ def test_choice_codes_are_never_mixed_with_answers(tmp_path):
     pyreadstat.write_sav(coded, str(path), variable_value_labels={"answer": labels})
     assert_clean(ic.Survey.from_file(path, **COLUMNS))
     pyreadstat.write_sav(coded, str(path), variable_value_labels={"answer": labels | {1: "Never"}})
-    with pytest.raises(ic.InputError, match=r"'Never'.*choice codes"):
+    with pytest.raises(ic.InputError, match=r"'Never'.*recode="):
         ic.Survey.from_file(path, **COLUMNS)

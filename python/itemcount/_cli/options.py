@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,12 @@ def add_cell_arguments(group: Any) -> None:
     )
     group.add_argument(
         "--real", action="append", metavar="VALUES", help="values that only look like missing codes"
+    )
+    group.add_argument(
+        "--recode",
+        action="append",
+        metavar="CHANGES",
+        help="what a column's values or labels stand for, such as 'q5:None=0,One=1'; repeatable",
     )
     group.add_argument(
         "--where",
@@ -156,6 +163,7 @@ def cell_options(options: argparse.Namespace) -> dict[str, Any]:
     return picked(options, "frequency where sheet") | {
         "missing": _codes(options.missing),
         "real": _codes(options.real),
+        "recode": _changes(options.recode),
     }
 
 
@@ -178,6 +186,16 @@ def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:
         if column or any(char.isalpha() for char in text):
             codes.setdefault("*", []).append(text)
     return codes
+
+
+def _changes(texts: Iterable[str] | None) -> dict[str, dict[str, str]]:
+    changes: dict[str, dict[str, str]] = {}
+    for text in texts or ():
+        column, _, pairs = text.partition(":")
+        if not re.fullmatch(r"[^=]+=[^=,]*(,[^=]+=[^=,]*)*", pairs):
+            raise ic.InputError(f"cannot read --recode {text!r}; write it like 'q5:None=0,One=1'")
+        changes.setdefault(column, {}).update(re.findall(r"([^=]+)=([^=,]*),?", pairs))
+    return changes
 
 
 def neutral(spec: str) -> Any:

@@ -58,14 +58,6 @@ def spellings(value: object, labels: Mapping[Any, str]) -> set[str]:
     return found | {key(value)}
 
 
-def stated_counts(labels: Mapping[Any, str]) -> dict[object, float]:
-    """The values whose label is a count, such as "2" or "2 times"."""
-    matches = {
-        value: re.fullmatch(r"\s*(\d{1,6})(\s+\D+)?\s*", label) for value, label in labels.items()
-    }
-    return {value: float(match[1]) for value, match in matches.items() if match}
-
-
 def decimal_mark(name: str, values: Iterable[object]) -> str:
     """A point, unless the column shows that it uses a comma."""
     marks: set[str] = set()

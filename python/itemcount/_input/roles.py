@@ -1,7 +1,7 @@
 """The column options, as one object that travels from the caller to the rows."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .._checks import choice, flag, show
@@ -13,6 +13,7 @@ MAX_REPLICATES = 1_000
 
 Codes: TypeAlias = Iterable[object] | Mapping[str, Iterable[object]] | float | None
 """Values for all columns, or by column; the key "*" stands for all."""
+Recode: TypeAlias = Mapping[str, Mapping[Any, object]] | None
 Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
 
 
@@ -40,6 +41,7 @@ class Roles:
     frequency: str | None = None
     missing: Codes = None
     real: Codes = None
+    recode: Recode = None
     where: Where = None
     sheet: str | None = None
 
@@ -56,6 +58,7 @@ class Roles:
         flag("shared", self.shared)
         choice("single_cluster", self.single_cluster, SINGLE_CLUSTER)
         self._check_replicates()
+        self._check_recode()
         for name in (*self.columns, self.sheet):
             if not isinstance(name, str | None):
                 raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
@@ -74,6 +77,24 @@ class Roles:
             )
         if self.treated_value is not None and key(self.treated_value) == key(self.control_value):
             raise InputError("treated_value and control_value are the same; name two groups")
+
+    def _check_recode(self) -> None:
+        if self.recode is not None and not (
+            isinstance(self.recode, Mapping)
+            and all(
+                isinstance(name, str) and isinstance(changes, Mapping)
+                for name, changes in self.recode.items()
+            )
+            and all(
+                isinstance(new, Hashable)
+                for changes in self.recode.values()
+                for new in changes.values()
+            )
+        ):
+            raise InputError(
+                "recode gives each column's old and new values, like {'admits': {2: 0}}, not "
+                f"{show(self.recode)}"
+            )
 
     def _check_replicates(self) -> None:
         if self.replicate_weights is None:

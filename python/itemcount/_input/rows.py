@@ -10,9 +10,11 @@ from .._labels import key
 from .._types import Flags, Floats, Ints, Label
 from . import cells, codes
 from .arrays import MAX_RESPONDENTS
+from .columns import Source
 from .files import read_source
 from .filters import conditions
 from .left_out import LeftOut
+from .recode import recoded
 from .roles import Codes, Roles
 from .values import Reader
 
@@ -26,11 +28,11 @@ class Rows:
     def __init__(self, data: Any, roles: Roles, covariates: Sequence[str] = ()) -> None:
         filters = conditions(roles.where)
         named = [*roles.columns, *covariates, *(condition.column for condition in filters)]
-        wanted = list(dict.fromkeys(named))
+        wanted = list(dict.fromkeys([*named, *(roles.recode or ())]))
         numeric = {roles.weights or "", *roles.replicates, *covariates}
         numeric -= {roles.strata, roles.cluster, roles.blocks, roles.absorb}
         self.roles = roles
-        self.source = read_source(data, wanted, numeric, roles.sheet)
+        self.source = _recoded(read_source(data, wanted, numeric, roles.sheet), roles)
         count = len(self.source.columns[wanted[0]].data)
         if not count:
             raise InputError("the data have no rows")
@@ -156,6 +158,15 @@ class Rows:
             reason = f"{treatment.name} has an answer too, but a respondent is in one group only"
             raise control.error(both, x[both][0], reason)
         return np.where(np.isnan(y), np.where(np.isnan(x), -1, 0), 1), np.where(np.isnan(y), x, y)
+
+
+def _recoded(source: Source, roles: Roles) -> Source:
+    columns = dict(source.columns)
+    for target, changes in (roles.recode or {}).items():
+        for name, column in columns.items():
+            if column.name == source.columns[target].name:
+                columns[name] = recoded(column, changes)
+    return source._replace(columns=columns)
 
 
 def _codes_for(name: str, given: Codes, general: bool) -> set[str]:

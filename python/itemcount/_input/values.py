@@ -17,6 +17,7 @@ from .._types import Flags, Floats, Ints, Label
 from . import cells, codes
 from .arrays import fault
 from .columns import Column
+from .wording import stated_counts
 
 
 class Reader(NamedTuple):
@@ -61,27 +62,34 @@ class Reader(NamedTuple):
         for code, value in given.items():
             table[code] = number = cells.number_of(value, mark)
             if number is None:
-                raise self.error(rows == code, value, _not_a_number(value))
+                raise self.error(rows == code, value, self._unreadable(value, "number"))
         return table[rows]
 
     def answers(self) -> Floats:
         """Counts, with NaN where they are missing."""
         rows, given, count = self.distinct()
         mark, table = cells.decimal_mark(self.column.name, given.values()), np.full(count, np.nan)
-        # A label that states a count is the answer, and the value may be only a choice code.
-        stated = cells.stated_counts(self.column.labels)
-        recoded = any(cells.number_of(value, mark) != count for value, count in stated.items())
+        labels = self.column.labels
+        texts = [value for value in given.values() if isinstance(value, str)]
+        stated = stated_counts([*labels.values(), *texts])
+        # Where a label states another count than its value, the values are only choice codes.
+        choice_codes = any(
+            stated[label] != cells.number_of(value, mark)
+            for value, label in labels.items()
+            if label in stated
+        )
         doubtful = {}
         for code, value in given.items():
             text = self.column.labels.get(value, value)
             real = self.declared(value, self.real)
             if isinstance(text, str) and cells.TOP_CODED.search(text):
                 raise self.error(rows == code, text, _TOP_CODED)
-            if recoded and value not in stated and not cells.NON_RESPONSE.search(str(text)):
-                raise self.error(rows == code, text, _CHOICE_CODE)
-            number = stated.get(value, cells.number_of(value, mark))
-            if number is None:
-                raise self.error(rows == code, value, _not_a_number(value))
+            unanswered = isinstance(text, str) and cells.NON_RESPONSE.search(text)
+            number = cells.number_of(value, mark)
+            if isinstance(text, str) and text in stated and not unanswered:
+                number = stated[text]
+            elif number is None or (not unanswered and (value in labels or choice_codes)):
+                raise self.error(rows == code, text, self._unreadable(text, "count"))
             if (
                 math.isinf(number)
                 or not number.is_integer()
@@ -90,9 +98,7 @@ class Reader(NamedTuple):
                 raise self.error(rows == code, value, fault(number))
             table[code] = number
             if not real:
-                doubtful[number] = number < 0 or (
-                    isinstance(text, str) and cells.NON_RESPONSE.search(text)
-                )
+                doubtful[number] = number < 0 or unanswered
         possible = np.unique(table[table >= 0]).tolist()
         vouched = max((number for number in possible if number not in doubtful), default=0)
         far = codes.suspects(possible, vouched=vouched)
@@ -170,6 +176,21 @@ class Reader(NamedTuple):
             raise InputError(f"{self.name} holds {shown}; {way_out}")
         return table[rows]
 
+    def _unreadable(self, value: object, kind: str) -> str:
+        """Only words for no answer are pointed to `missing=`: "None" is an answer."""
+        shown, name = show(value), self.column.name
+        if isinstance(value, str) and cells.NON_RESPONSE.search(value):
+            return (
+                f"it is not a number. If it means no answer, declare missing=[{shown}] "
+                f"(--missing={shown})"
+            )
+        flag = show(f"{name}:{value}=N")
+        return (
+            f"it is not a number that can be read for certain. If it stands for one exact {kind} "
+            f"N, say recode={{{show(name)}: {{{shown}: N}}}} (--recode {flag}); "
+            "only if the question went unanswered, put None for N (nothing, in --recode)"
+        )
+
     def _names(self, given: dict[int, object]) -> dict[int, Label]:
         def name(value: object) -> Label:
             value = self.column.labels.get(value, value)
@@ -201,19 +222,6 @@ _TOP_CODED = (
     "the answers are top-coded, which biases the estimate, because a yes adds nothing to an answer "
     "in the top category. Export the exact counts"
 )
-
-
-_CHOICE_CODE = (
-    "the other labels show that the values are choice codes, and this one's label states no count; "
-    "relabel it"
-)
-
-
-def _not_a_number(value: object) -> str:
-    return (
-        f"it is not a number. If it means no answer, declare missing=[{show(value)}] "
-        f"(--missing={show(value)}); otherwise recode it"
-    )
 
 
 def _whole(name: Label) -> int | None:

@@ -109,6 +109,9 @@ def _tables(
 
 
 def _direct(rows: Rows, column: str) -> Floats:
-    way_out = "a direct question must hold 0 and 1, or no and yes; declare other values missing"
+    way_out = (
+        "a direct question must hold 0 for no and 1 for yes. Say what the others mean: if 2 is no, "
+        f"recode={{{show(column)}: {{2: 0}}}} (--recode {show(f'{column}:2=0')})"
+    )
     said = rows.reader(column).sides((cells.NO, cells.YES), (None, None), way_out)
     return np.where(said < 0, np.nan, said)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._checks import flag, instance
 from .._errors import InputError
 from .._input.left_out import LeftOut, left_out_sentence
-from .._input.roles import Codes, Roles, Where
+from .._input.roles import Codes, Recode, Roles, Where
 from .._labels import Labelled, by_population, for_each, is_sequence
 from .._names import SingleCluster
 from .._output.result import Result, Summary, frozen
@@ -128,6 +128,7 @@ class Survey(Result):
         control_value: object = None,
         frequency: str | None = None,
         direct: str | None = None,
+        recode: Recode = None,
         where: Where = None,
         sheet: str | None = None,
     ) -> "Survey":
@@ -158,6 +159,9 @@ class Survey(Result):
             Estimates are made within blocks, and averaged by the blocks' size.
         missing, real
             Values that mean "no answer", and values that only look as if they did.
+        recode
+            By column, what its values or labels stand for: `{"q5": {"None": 0, "One": 1}}`. A new
+            value of None is a blank. It is applied before every other option.
         frequency
             The column that says how many respondents each row stands for.
         direct

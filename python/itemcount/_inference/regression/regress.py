@@ -7,7 +7,7 @@ from typing import Any
 from ... import _core
 from ..._checks import choice, counted, instance, listing, show
 from ..._errors import InputError, ModelWarning
-from ..._input.roles import Codes, Roles, Where
+from ..._input.roles import Codes, Recode, Roles, Where
 from ..._labels import Labelled
 from ..._model.families import FAMILIES, require_family
 from ..._model.sampling import lost_replicates
@@ -47,6 +47,7 @@ def regress(
     treated_value: object = None,
     control_value: object = None,
     frequency: str | None = None,
+    recode: Recode = None,
     where: Where = None,
     sheet: str | None = None,
 ) -> Regression:
