@@ -271,3 +271,21 @@ def test_a_mistyped_population_is_not_steered_to_the_shared_design():
     with pytest.raises(ic.InputError, match=r"'nroth'.*mistyped") as caught:
         ic.Survey.from_frame(frame, **COLUMNS)
     assert "shared" not in str(caught.value)
+
+
+def test_a_missing_code_is_never_filtered_as_a_real_value():
+    frame = pd.DataFrame(respondents(1)).assign(years=lambda rows: 18 + rows.index % 60)
+    options = COLUMNS | {"where": "years>=50"}
+    frame.loc[::9, "years"] = 999
+    wanted = frame["years"].between(50, 100).sum()
+    with pytest.raises(ic.InputError, match=r"'years'.*missing-value code: 999"):
+        ic.Survey.from_frame(frame, **options)
+    for missing in ([999], {"years": [999]}):
+        assert ic.Survey.from_frame(frame, **options, missing=missing).n_total == wanted
+    assert ic.Survey.from_frame(frame, **options, real=999).n_total == (frame["years"] >= 50).sum()
+    with pytest.raises(
+        ic.InputError, match="holds 77, which is declared missing but could be real"
+    ):
+        ic.Survey.from_frame(frame, **options, missing=[77, 999])
+    named = {"answer": [77], "years": [999]}
+    assert ic.Survey.from_frame(frame, **options, missing=named).n_total == wanted

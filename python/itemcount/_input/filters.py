@@ -2,14 +2,15 @@
 
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from .._checks import listing, show
 from .._errors import InputError
-from .._types import Flags
+from .._labels import key
+from .._types import Flags, Floats
 from . import cells, codes
 from .roles import Where
 from .values import Reader
@@ -23,14 +24,15 @@ class Condition(NamedTuple):
     sign: str
     values: list[object]
 
-    def holds(self, reader: Reader) -> Flags:
+    def holds(self, reader: Reader, general: Collection[str]) -> Flags:
+        """`general` are the missing codes that were declared without naming this column."""
         if self.sign in _ORDERINGS:
             bound = cells.number_of(self.values[0], ".")
             if bound is None or len(self.values) > 1:
                 raise InputError(
                     f"the condition on {show(self.column)} needs one number after {self.sign}"
                 )
-            holds: Flags = _ORDERINGS[self.sign](reader.numbers(), bound)
+            holds: Flags = _ORDERINGS[self.sign](_without_codes(reader, general), bound)
             return holds
         rows, distinct = reader.column.coded()
         used = np.flatnonzero(np.bincount(rows)).tolist()
@@ -45,6 +47,25 @@ class Condition(NamedTuple):
                 )
             matched[found] = True
         return ~matched[rows] if self.sign == "!=" else matched[rows]
+
+
+def _without_codes(reader: Reader, general: Collection[str]) -> Floats:
+    """The measurements, with NaN for codes: 999 for an unknown age is not over 50."""
+    numbers = reader.numbers()
+    held = np.unique(numbers[reader.in_use & np.isfinite(numbers)])
+    apart = codes.among_measurements(held, reader.real)
+    codes.refuse(reader.name, [value for value in apart if key(value) not in general])
+    declared = [cells.number_of(code, ".") for code in general if code not in reader.real]
+    unclear = [
+        value for value in declared if value is not None and value in held and value not in apart
+    ]
+    if unclear:
+        raise InputError(
+            f"{reader.name} holds {listing(sorted(unclear))}, which is declared missing but could "
+            "be real there; name the columns in which it is missing, as in missing={'q5': [99]} "
+            "(--missing=q5:99)"
+        )
+    return np.where(np.isin(numbers, apart), np.nan, numbers)
 
 
 def conditions(where: Where) -> list[Condition]:

@@ -40,8 +40,10 @@ class Rows:
         self.notes: list[str] = []
         self._dropped: list[tuple[str, Ints]] = []
         for condition in filters:
-            reader = self.reader(condition.column, general=False)
-            self.drop(~condition.holds(reader), "filtered out")
+            declared = self.reader(condition.column)
+            own = self.reader(condition.column, general=False).missing
+            holds = condition.holds(declared._replace(missing=own), declared.missing)
+            self.drop(~holds, "filtered out")
         self.arm, self.answers = (
             self._in_one_column() if roles.answer is not None else self._in_two_columns()
         )
