@@ -81,3 +81,11 @@ def test_a_direct_question_in_other_codes(yes, no):
 def test_a_faulty_recode(recode, message):
     with pytest.raises(ic.InputError, match=message):
         ic.Survey.from_frame(FRAME, **COLUMNS, recode=recode)
+
+
+def test_codes_without_labels_are_not_trusted_beside_recoded_ones(tmp_path):
+    path, labels = tmp_path / "survey.sav", {"answer": {1: "None", 2: "One"}}
+    coded = FRAME.assign(answer=FRAME["answer"] + 1)
+    pyreadstat.write_sav(coded, str(path), variable_value_labels=labels)
+    with pytest.raises(ic.InputError, match=r"holds 3.*recode="):
+        ic.Survey.from_file(path, **COLUMNS, recode={"answer": {"None": 0, "One": 1}})

@@ -28,6 +28,8 @@ def recoded(column: Column, changes: Mapping[object, object]) -> Column:
             # As text, it cannot be taken for a code that has another label.
             new = str(new)
             labels[new] = new
+            # What these codes stand for also tells whether codes without a label can be trusted.
+            labels |= {values[c]: new for c in valued | labelled if values[c] in column.labels}
         for code in valued | labelled:
             found[code] = new
     return column._replace(data=rows, values=found, labels=labels)
