@@ -84,3 +84,11 @@ def test_parquet_keeps_the_order_of_categories(tmp_path, ordered, rows):
     region = pd.Categorical(FRAME["region"], ["Zürich", "unused", "Kraków"], ordered)
     FRAME.assign(region=region).to_parquet(path := tmp_path / "survey.parquet", row_group_size=rows)
     assert ic.compare(read(path)).difference == pytest.approx(0.275)
+
+
+def test_an_error_in_a_workbook_is_not_a_blank(tmp_path):
+    frame = FRAME.astype({"answer": object})
+    frame.loc[3, "answer"] = "#VALUE!"  # openpyxl stores this text as an error.
+    frame.to_excel(path := tmp_path / "survey.xlsx", sheet_name="data")
+    with pytest.raises(ic.InputError, match=r"'#VALUE!' \(row 5 of sheet 'data'\)"):
+        read(path)

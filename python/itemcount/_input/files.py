@@ -148,7 +148,9 @@ def _workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Source:
     if sheet is not None:
         names = [names[position("sheet", sheet, names)]]
     sheets = [
-        book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False, preserve_errors=True
+        )
         for name in names
     ]
     header = _header(sheets, wanted)
@@ -165,10 +167,12 @@ def _workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Source:
         )
     numbered = list(enumerate(sheets[header.table], 1))[header.data_start :]
     rows = [(number, row) for number, row in numbered if any(cell != "" for cell in row)]
-    columns = {
-        name: Column.of(str(header.names[place]).strip(), (row[place] for _, row in rows))
-        for name, place in zip(wanted, places, strict=True)
-    }
+    columns = {}
+    for name, place in zip(wanted, places, strict=True):
+        # An error such as #VALUE! is its text, as it would be in a CSV file.
+        cells = (row[place] for _, row in rows)
+        shown = (cell.value if type(cell) is calamine.CellError else cell for cell in cells)
+        columns[name] = Column.of(str(header.names[place]).strip(), shown)
     where = f"of sheet {show(names[header.table])}"
     return Source(columns, lambda row: f"row {rows[row][0]} {where}", True, header.from_qualtrics)
 
