@@ -79,18 +79,7 @@ class Roles:
             raise InputError("treated_value and control_value are the same; name two groups")
 
     def _check_recode(self) -> None:
-        if self.recode is not None and not (
-            isinstance(self.recode, Mapping)
-            and all(
-                isinstance(name, str) and isinstance(changes, Mapping)
-                for name, changes in self.recode.items()
-            )
-            and all(
-                isinstance(new, Hashable)
-                for changes in self.recode.values()
-                for new in changes.values()
-            )
-        ):
+        if self.recode is not None and not _is_recode(self.recode):
             raise InputError(
                 "recode gives each column's old and new values, like {'admits': {2: 0}}, not "
                 f"{show(self.recode)}"
@@ -152,3 +141,12 @@ class Roles:
             "blocks": self.blocks,
         }
         return tuple(name for name, column in declared.items() if column is not None)
+
+
+def _is_recode(given: object) -> bool:
+    return isinstance(given, Mapping) and all(
+        isinstance(name, str)
+        and isinstance(changes, Mapping)
+        and all(isinstance(new, Hashable) for new in changes.values())
+        for name, changes in given.items()
+    )
