@@ -78,6 +78,15 @@ def among_measurements(values: ArrayLike, real: Collection[str]) -> list[float]:
     return [value for value in sorted(found) if key(value) not in real]
 
 
+def declared_among(
+    where: str, values: ArrayLike, missing: Collection[str], real: Collection[str]
+) -> list[float]:
+    """The codes among measurements. Any that is not declared `missing` is refused."""
+    found = among_measurements(values, real)
+    refuse(where, [value for value in found if key(value) not in missing])
+    return found
+
+
 def refuse(where: str, codes: Collection[object], way_out: str = "") -> None:
     if codes:
         shown = listing(codes)

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._checks import listing, show
 from .._errors import InputError
-from .._labels import key
 from .._types import Flags, Floats
 from . import cells, codes
 from .roles import Where
@@ -52,9 +51,8 @@ class Condition(NamedTuple):
 def _without_codes(reader: Reader, general: Collection[str]) -> Floats:
     """The measurements, with NaN for codes: 999 for an unknown age is not over 50."""
     numbers = reader.numbers()
-    held = np.unique(numbers[reader.in_use & np.isfinite(numbers)])
-    apart = codes.among_measurements(held, reader.real)
-    codes.refuse(reader.name, [value for value in apart if key(value) not in general])
+    held = numbers[reader.in_use & np.isfinite(numbers)]
+    apart = codes.declared_among(reader.name, held, general, reader.real)
     declared = [cells.number_of(code, ".") for code in general if code not in reader.real]
     unclear = [
         value for value in declared if value is not None and value in held and value not in apart

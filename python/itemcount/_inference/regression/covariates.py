@@ -47,10 +47,8 @@ def read(reader: Reader, general: Reader, notes: list[str]) -> Covariate:
             "a covariate must be a finite number",
         )
     if low <= high and (general.missing or high > 95 or (low < 0 and low.is_integer())):
-        suspects = codes.among_measurements(used[~np.isnan(used)], general.real)
-        codes.refuse(
-            reader.name, [value for value in suspects if key(value) not in general.missing]
-        )
+        held = used[~np.isnan(used)]
+        suspects = codes.declared_among(reader.name, held, general.missing, general.real)
         for code in {cells.number_of(code, ".") for code in general.missing} - {None}:
             hit = numbers == code
             if code in suspects or (code == low < 0 and not (used[used != code] < 0).any()):
