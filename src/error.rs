@@ -12,7 +12,7 @@ pub enum Error {
          smaller mean or variance"
     )]
     NeutralTooWide,
-    #[error("it is not valid {0} throughout; save it as UTF-8")]
+    #[error("it is not valid {0} throughout; save it as UTF-8, or give encoding= (--encoding)")]
     Encoding(&'static str),
     #[error(
         "a quotation mark near line {0} opens a cell that seems to swallow the rows after it; \
@@ -24,6 +24,13 @@ pub enum Error {
          cells that hold the separator"
     )]
     LongRow { line: u64, cells: usize, width: usize },
+    #[error("{0}")]
+    Workbook(String),
+    #[error(
+        "the formula in row {row}, column {column} has not been calculated; open the workbook in a \
+         spreadsheet program, recalculate and save it, or put values in place of its formulas"
+    )]
+    Uncalculated { row: usize, column: usize },
     #[error("the term {0} is not a finite number in every row")]
     NotFinite(String),
     #[error("the term {0} is constant, and so collinear; leave it out")]

@@ -7,13 +7,12 @@
 pub mod answers;
 #[cfg(feature = "python")]
 mod binding;
-pub mod delimited;
 pub mod elementary;
 pub mod error;
+pub mod files;
 pub mod lanes;
 pub mod likelihood;
 pub mod matrix;
-mod quotes;
 pub mod regression;
 pub mod sampling;
 pub mod simulation;

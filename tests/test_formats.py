@@ -1,12 +1,15 @@
-"""Archives, and the layouts of R, Qualtrics and pandas."""
+"""Archives, workbooks, and the files of R, Qualtrics and pandas."""
 
 import gzip
+import re
 import zipfile
 
 import itemcount as ic
+import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
-from support import COLUMNS, EXPORTS
+from support import COLUMNS, EXPORTS, FLAGS
 
 CLEAN = (EXPORTS / "clean.csv").read_bytes()
 FRAME = pd.read_csv(EXPORTS / "clean.csv")
@@ -60,8 +63,9 @@ def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch):
             read(each)
 
 
-def test_row_names_without_a_header(tmp_path):
-    FRAME.to_csv(path := tmp_path / "survey.tsv", sep="\t", index_label=False)
+@pytest.mark.parametrize("ending", ["\n", "\t\n"])
+def test_row_names_without_a_header(tmp_path, ending):
+    FRAME.to_csv(path := tmp_path / "a.tsv", sep="\t", index_label=False, lineterminator=ending)
     assert read(path) == WANTED
 
 
@@ -92,3 +96,92 @@ def test_an_error_in_a_workbook_is_not_a_blank(tmp_path):
     frame.to_excel(path := tmp_path / "survey.xlsx", sheet_name="data")
     with pytest.raises(ic.InputError, match=r"'#VALUE!' \(row 5 of sheet 'data'\)"):
         read(path)
+
+
+@pytest.mark.parametrize("column", ["answer", "region"])
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#WERT!"])
+def test_a_failed_formula_is_refused_in_any_column(tmp_path, column, error):
+    frame = FRAME.astype({column: object})
+    frame.loc[:19, column] = error
+    frame.to_csv(path := tmp_path / "survey.csv")
+    with pytest.raises(ic.InputError, match=rf"'{error}' \(line 2\): a formula failed"):
+        read(path)
+    assert ic.Survey.from_file(path, **COLUMNS, missing=error).n_total == 140
+
+
+def with_formulas(folder, stored):
+    """A workbook whose first answers are formulas, with these results stored for them."""
+    frame = FRAME.astype({"answer": object})
+    frame.loc[: len(stored) - 1, "answer"] = "=1+1"
+    frame.to_excel(plain := folder / "plain.xlsx", index=False)
+    with zipfile.ZipFile(plain) as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    for kind, value in stored:
+        cell = f"{kind}><f>2</f><v>{value}</v>"
+        parts[sheet] = re.sub(r"><f>1\+1</f><v( ?/>|></v>)", cell, parts[sheet], count=1)
+    return zipped(folder, parts).rename(folder / "survey.xlsx")
+
+
+@pytest.mark.parametrize("stored", [[("", ""), ("", 2)], [("", 0), ("", 0)]], ids=["none", "zeros"])
+def test_an_uncalculated_formula_is_not_a_blank_or_a_zero(tmp_path, stored):
+    with pytest.raises(ic.InputError, match="formula in row 2, column 4 has not been calculated"):
+        read(with_formulas(tmp_path, stored))
+
+
+def test_calculated_formulas_are_their_results(tmp_path):
+    found = read(with_formulas(tmp_path, [("", 0), ("", 2), (' t="str"', "")]))
+    wanted = FRAME.assign(answer=[0, 2, None, *FRAME["answer"][3:]])
+    assert found == ic.Survey.from_frame(wanted, **COLUMNS)
+
+
+def test_dates_and_far_off_cells_in_a_workbook(tmp_path):
+    FRAME.assign(day=pd.Timestamp("2024-03-01")).to_excel(path := tmp_path / "survey.XLSX")
+    book = openpyxl.load_workbook(path)
+    book.active["XFD1048576"] = book.create_sheet("notes")["XFD1048576"] = "x"
+    book.save(path)
+    found = ic.Survey.from_file(path, **COLUMNS, where="day=2024-03-01")
+    assert (found.treatment, found.control) == (WANTED.treatment, WANTED.control)
+    assert found.left_out == ((None, None, "filtered out", 1),)
+
+
+def test_an_unnamed_last_column_is_not_taken_for_row_names(tmp_path):
+    lines = FRAME.assign(more=1).to_csv(sep=";", index=False).replace(";more", "")
+    (path := tmp_path / "survey.csv").write_text(lines, encoding="utf-8")
+    with pytest.raises(ic.InputError, match="line 2 has 5 cells"):
+        read(path)
+
+
+def test_a_workspace_of_r_with_factors_labels_and_dates():
+    path = EXPORTS / "labelled.RData"
+    survey = read(path)
+    assert ic.compare(survey).difference == pytest.approx(0.275)
+    assert {entry.reason for entry in survey.left_out} == {"no population", "no answer"}
+    filtered = ic.Survey.from_file(path, **COLUMNS, where=["wave=2024-03-01", "comment!=x"])
+    assert filtered.treatment == survey.treatment
+    with pytest.raises(ic.InputError, match=r"no column 'answer'.*'id'"):
+        ic.Survey.from_file(path, **COLUMNS, sheet="other")
+
+
+def test_an_encoding_overrides_the_guess(command, tmp_path):
+    bands = FRAME["region"].map({"Kraków": "£20k", "Zürich": "£40k"})
+    FRAME.assign(region=bands).to_csv(path := tmp_path / "survey.csv", encoding="cp1252")
+    assert ic.Survey.from_file(path, **COLUMNS, encoding="cp1252").populations == ("£20k", "£40k")
+    assert (
+        "£40k"
+        in command(
+            "regress", path, "--formula=answer ~ region", *FLAGS[2:4], "--encoding=latin1"
+        ).out
+    )
+    for encoding, message in [("utf-8", "can't decode"), ("nonesuch", "encoding must be")]:
+        with pytest.raises(ic.InputError, match=message):
+            ic.Survey.from_file(path, **COLUMNS, encoding=encoding)
+
+
+def test_an_arrow_table_keeps_the_order_that_pandas_gave():
+    frame = FRAME.assign(region=pd.Categorical(FRAME["region"], ["Zürich", "Kraków"]))
+    table = pa.Table.from_pandas(frame)
+    assert ic.Survey.from_frame(table, **COLUMNS).populations == ("Zürich", "Kraków")
+    bands = pa.Table.from_pandas(FRAME.assign(region=pd.cut(FRAME["id"], 2)))
+    with pytest.raises(ic.InputError, match="one number or word"):
+        ic.Survey.from_frame(bands, **COLUMNS)

@@ -1,6 +1,9 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar, NotRequired, TypedDict, final
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _structs as structs
 from ._types import Floats, Ints
 
@@ -175,17 +178,28 @@ def simulate(
 
 class DelimitedColumn(TypedDict):
     numbers: NotRequired[Floats]
-    codes: NotRequired[Ints]
+    codes: NotRequired[NDArray[np.uint32]]
     texts: NotRequired[list[str]]
 
 class Delimited(TypedDict):
     columns: list[DelimitedColumn]
-    lines: Ints
+    lines: NDArray[np.uint32]
 
 def read_delimited(
-    data: bytes,
+    data: NDArray[np.uint8],
     delimiters: bytes,
     rows: int,
     choose: Callable[[list[list[list[str]]]], structs.Shape],
     /,
 ) -> Delimited: ...
+
+class SheetColumns(TypedDict):
+    columns: list[list[float | bool | str]]
+    rows: list[int]
+
+@final
+class Workbook:
+    def __new__(cls, path: str, /) -> Workbook: ...
+    def sheets(self) -> list[str]: ...
+    def head(self, sheet: str, rows: int, /) -> list[list[float | bool | str]]: ...
+    def read(self, sheet: str, skip: int, positions: Sequence[int], /) -> SheetColumns: ...

@@ -8,7 +8,7 @@ _EXTRA_OF = {
     "matplotlib": "plot",
     "pyarrow": "files",
     "pyreadstat": "files",
-    "python_calamine": "files",
+    "rdata": "files",
 }
 
 

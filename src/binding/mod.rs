@@ -41,7 +41,7 @@ mod _core {
     #[pymodule_export]
     use super::analysis::{estimate, excess_variance, homogeneity, moments, pmf, tabulate};
     #[pymodule_export]
-    use super::files::read_delimited;
+    use super::files::{Workbook, read_delimited};
     #[pymodule_export]
     use super::likelihood::{fit, signed_roots};
     #[pymodule_export]

@@ -1,12 +1,14 @@
-"""Columns out of files. Libraries decode and parse; what is ours is finding the header."""
+"""Columns out of files. Each format is one call to a library."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._checks import listing, show
@@ -14,51 +16,33 @@ from .._errors import InputError
 from .._extras import optional
 from .._labels import key, position
 from .._structs import Shape, Wanted
+from . import r_classes
 from .archives import unpacked
-from .cells import unquoted
 from .columns import Column, Source, find
 from .frames import read_frame
+from .headers import ROWS_NEEDED, Header, find_header, has_row_names
 
-HEADER_WITHIN = 100
-"""The header is looked for in this many rows."""
 _DELIMITERS = b",;\t|"
-_BELOW_HEADER = 6
-"""Qualtrics' two further header rows are looked for in this many, since some may be blank."""
-_QUALTRICS_WORDING = ("Response ID", "Start Date", "ResponseID", "StartDate")
-"""Cells of its second header row, in today's layout and in the older one."""
 
 
-class _Header(NamedTuple):
-    table: int
-    names: Sequence[object]
-    data_start: int
-    from_qualtrics: bool
+class Request(NamedTuple):
+    """What to read."""
+
+    wanted: Sequence[str]
+    numeric: Collection[str] = ()
+    """Those of the columns that are probably measurements."""
+    sheet: str | None = None
+    encoding: str | None = None
 
 
-class _Candidate(NamedTuple):
-    matches: int
-    width: int
-    line: int
-    table: int
-
-
-def read_source(
-    data: Any, wanted: Sequence[str], numeric: Collection[str] = (), sheet: str | None = None
-) -> Source:
-    """The `wanted` columns of a frame or a file. Those in `numeric` are probably measurements."""
+def read_source(data: Any, request: Request) -> Source:
+    """The wanted columns of a frame or a file."""
     if not isinstance(data, str | os.PathLike):
-        return read_frame(data, wanted)
+        return read_frame(data, request.wanted)
     with _reading(Path(data)), unpacked(Path(data)) as path:
-        suffix = path.suffix.lower()
         if not path.is_file() and not path.is_fifo():
             raise InputError("it is not a file")
-        if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            return _workbook(path, wanted, sheet)
-        if suffix in (".sav", ".zsav", ".dta"):
-            return _labelled(path, wanted, "read_dta" if suffix == ".dta" else "read_sav")
-        if suffix in (".parquet", ".pq"):
-            return _parquet(path, wanted)
-        return _delimited(path, wanted, numeric)
+        return _READERS.get(path.suffix.lower(), _delimited)(path, request)
 
 
 @contextmanager
@@ -69,148 +53,130 @@ def _reading(path: Path) -> Iterator[None]:
     except (ModuleNotFoundError, MemoryError):
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
         raise InputError(f"cannot read {path}: {cause}") from error
 
 
-def _header(tables: Sequence[Sequence[Sequence[object]]], wanted: Sequence[str]) -> _Header:
-    """The first row that names the most wanted columns, among several readings or sheets."""
-    keys = set(map(key, wanted))
-    rows = [
-        _Candidate(len(keys.intersection(map(key, row))), sum(cell != "" for cell in row), i, table)
-        for table, reading in enumerate(tables)
-        for i, row in enumerate(reading[:HEADER_WITHIN])
-    ]
-    if not rows:
-        raise InputError("it is empty")
-    most = max(row.matches for row in rows)
-    best = [row for row in rows if row.matches == most]
-    if most == len(keys):
-        _, _, index, table = min(best, key=lambda row: (row.line, -row.width, row.table))
-    else:
-        # The message about the absent column should list the likeliest header.
-        _, _, index, table = min(best, key=lambda row: (-row.width, row.line, row.table))
-    names, below = tables[table][index], tables[table][index + 1 : index + _BELOW_HEADER + 1]
-    if not most and any("\0" in str(cell) for row in tables[0][:3] for cell in row):
-        raise InputError(
-            "it is not a table of text. Other formats go by their endings: .xlsx, .xls, .ods, "
-            ".sav, .dta and .parquet"
-        )
-    # Qualtrics puts the questions' wording under the header, and in CSV their ids under that.
-    filled = [(offset, row) for offset, row in enumerate(below, 1) if any(map(key, row))]
-    extra = [
-        offset
-        for offset, row in filled[:2]
-        if any(str(cell).startswith('{"ImportId"') or cell in _QUALTRICS_WORDING for cell in row)
-    ]
-    return _Header(table, names, index + 1 + max(extra, default=0), bool(extra))
-
-
-def _delimited(path: Path, wanted: Sequence[str], numeric: Collection[str]) -> Source:
-    found: list[tuple[_Header, list[int]]] = []
+def _delimited(path: Path, request: Request) -> Source:
+    wanted = request.wanted
+    found: list[tuple[Header, list[int]]] = []
 
     def choose(readings: list[list[list[str]]]) -> Shape:
-        header = _header([[list(map(unquoted, row)) for row in rows] for rows in readings], wanted)
-        if _has_row_names(header, readings[header.table][header.data_start :]):
+        header = find_header(readings, wanted)
+        delimiter = _DELIMITERS[header.grid]
+        # Between commas a further cell is more likely half of a decimal, and is refused.
+        if delimiter != ord(",") and has_row_names(header, readings[header.grid]):
             header = header._replace(names=["", *header.names])
         places = [find(name, header.names) for name in wanted]
         found.append((header, places))
-        kinds = [Wanted(place, name in numeric) for name, place in zip(wanted, places, strict=True)]
-        return Shape(_DELIMITERS[header.table], header.data_start, len(header.names), kinds)
+        numeric = (name in request.numeric for name in wanted)
+        kinds = list(map(Wanted, places, numeric))
+        return Shape(delimiter, header.data_start, len(header.names), kinds)
 
-    head = HEADER_WITHIN + _BELOW_HEADER
-    data = _core.read_delimited(path.read_bytes(), _DELIMITERS, head, choose)
+    content = _bytes(path, request.encoding)
+    data = _core.read_delimited(content, _DELIMITERS, ROWS_NEEDED, choose)
     (header, places), lines, columns = found[0], data["lines"], {}
     for name, place, read in zip(wanted, places, data["columns"], strict=True):
-        cells = read["numbers"] if "numbers" in read else read["codes"]
+        cells = read["numbers"] if "numbers" in read else read["codes"].astype(np.int64)
         columns[name] = Column(str(header.names[place]).strip(), cells, read.get("texts"))
     return Source(columns, lambda row: f"line {lines[row]}", True, header.from_qualtrics)
 
 
-def _has_row_names(header: _Header, rows: Sequence[Sequence[str]]) -> bool:
-    """R's `write.table` begins each row with a name of its own, for which it writes no header.
-
-    Between commas the further cell is more likely half of a decimal, and is refused.
-    """
-    rows = [row for row in rows if any(map(key, row))]
-    return (
-        _DELIMITERS[header.table] != ord(",")
-        and all(len(row) == len(header.names) + 1 for row in rows)
-        and any(key(row[-1]) for row in rows)
-        and len({row[0] for row in rows}) == len(rows)
-    )
+def _bytes(path: Path, encoding: str | None) -> NDArray[np.uint8]:
+    if encoding is not None:
+        return np.frombuffer(path.read_bytes().decode(encoding).encode(), np.uint8)
+    # NumPy reads a large file twice as fast, but not a pipe.
+    if path.is_file():
+        return np.fromfile(path, np.uint8)
+    return np.frombuffer(path.read_bytes(), np.uint8)
 
 
-def _workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Source:
-    calamine = optional("python_calamine", "reading a workbook")
-    book = calamine.CalamineWorkbook.from_path(path)
-    names = [s.name for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
-    if sheet is not None:
-        names = [names[position("sheet", sheet, names)]]
-    sheets = [
-        book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False, preserve_errors=True
-        )
-        for name in names
-    ]
-    header = _header(sheets, wanted)
-    places = [find(name, header.names) for name in wanted]
-    keys = set(map(key, wanted))
-    alike = [
-        name
-        for name, rows in zip(names, sheets, strict=True)
-        if any(keys.issubset(map(key, row)) for row in rows[:HEADER_WITHIN])
-    ]
-    if len(alike) > 1:
+def _workbook(path: Path, request: Request) -> Source:
+    book = _core.Workbook(str(path))
+    headers = {
+        sheet: find_header([head], request.wanted)
+        for sheet in book.sheets()
+        if (head := book.head(sheet, ROWS_NEEDED))
+    }
+    sheet = _one_table("sheet", {name: each.names for name, each in headers.items()}, request)
+    header = headers[sheet]
+    places = [find(name, header.names) for name in request.wanted]
+    data = book.read(sheet, header.data_start, places)
+    columns = {
+        name: Column.of(str(header.names[place]).strip(), cells)
+        for name, place, cells in zip(request.wanted, places, data["columns"], strict=True)
+    }
+    rows, where = data["rows"], f"of sheet {show(sheet)}"
+    return Source(columns, lambda row: f"row {rows[row]} {where}", True, header.from_qualtrics)
+
+
+def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Request) -> str:
+    """Of several tables' column names, the table that was named, or that has the most wanted."""
+    if not tables:
+        raise InputError(f"it has no {kind} with any data")
+    if request.sheet is not None:
+        return list(tables)[position("sheet", request.sheet, list(tables))]
+    keys = set(map(key, request.wanted))
+    absent = {name: len(keys.difference(map(key, columns))) for name, columns in tables.items()}
+    if len(whole := [name for name in tables if not absent[name]]) > 1:
         raise InputError(
-            f"the sheets {listing(alike)} all have these columns; choose one with sheet= (--sheet)"
+            f"the {kind}s {listing(whole)} all have these columns; choose one with sheet= (--sheet)"
         )
-    numbered = list(enumerate(sheets[header.table], 1))[header.data_start :]
-    rows = [(number, row) for number, row in numbered if any(cell != "" for cell in row)]
-    columns = {}
-    for name, place in zip(wanted, places, strict=True):
-        # An error such as #VALUE! is its text, as it would be in a CSV file.
-        cells = (row[place] for _, row in rows)
-        shown = (cell.value if type(cell) is calamine.CellError else cell for cell in cells)
-        columns[name] = Column.of(str(header.names[place]).strip(), shown)
-    where = f"of sheet {show(names[header.table])}"
-    return Source(columns, lambda row: f"row {rows[row][0]} {where}", True, header.from_qualtrics)
+    return min(tables, key=absent.__getitem__)
 
 
-def _labelled(path: Path, wanted: Sequence[str], reader: str) -> Source:
-    """SPSS and Stata. Values that the file declares missing arrive as blanks."""
-    read = getattr(optional("pyreadstat", "reading SPSS and Stata files"), reader)
-    names = read(str(path), metadataonly=True, output_format="dict")[1].column_names
-    chosen = {name: names[find(name, names)] for name in wanted}
-    data, meta = read(str(path), usecols=list(set(chosen.values())), output_format="dict")
+def _spss_or_stata(path: Path, request: Request) -> Source:
+    """Values that the file declares missing arrive as blanks."""
+    library = optional("pyreadstat", "reading SPSS and Stata files")
+    read = library.read_dta if path.suffix.lower() == ".dta" else library.read_sav
+    options = {"output_format": "dict", "encoding": request.encoding}
+    names = read(str(path), metadataonly=True, **options)[1].column_names
+    chosen = {name: names[find(name, names)] for name in request.wanted}
+    data, meta = read(str(path), usecols=list(set(chosen.values())), **options)
     columns = {}
     for name, actual in chosen.items():
-        plain = all(isinstance(cell, float | int | None) for cell in data[actual])
         column = (
-            Column(actual, np.array(data[actual], dtype=np.float64))
-            if plain
-            else Column.of(actual, data[actual])
+            Column.of(actual, data[actual])
+            if set(map(type, data[actual])) - {float, int, type(None)}
+            else Column(actual, np.array(data[actual], dtype=np.float64))
         )
         columns[name] = column._replace(labels=meta.variable_value_labels.get(actual, {}))
     return Source(columns, _counted_from_one)
 
 
-def _parquet(path: Path, wanted: Sequence[str]) -> Source:
+def _parquet(path: Path, request: Request) -> Source:
     file = optional("pyarrow.parquet", "reading Parquet").ParquetFile(path)
     names = file.schema_arrow.names
-    table = file.read(columns=list({names[find(name, names)] for name in wanted}))
-    source = read_frame(table, wanted)
-    # Arrow's unordered categories have no order, but pandas stored the one that its user chose.
-    stored = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
-    categorical = {each["field_name"] for each in stored if each["pandas_type"] == "categorical"}
-    columns = dict(source.columns)
-    for name, column in source.columns.items():
-        if column.name in categorical and hasattr(table[column.name].type, "index_type"):
-            columns[name] = column.in_order(
-                table[column.name].combine_chunks().dictionary.to_pylist()
-            )
-    return Source(columns, _counted_from_one)
+    table = file.read(columns=list({names[find(name, names)] for name in request.wanted}))
+    return read_frame(table, request.wanted)._replace(locate=_counted_from_one)
+
+
+def _r_data(path: Path, request: Request) -> Source:
+    """An .rds file holds one object, and an .RData file any number, by name."""
+    rdata = optional("rdata", "reading R's files")
+    with warnings.catch_warnings():
+        # It warns of each class that it has no constructor for, such as that of a tibble.
+        warnings.simplefilter("ignore", UserWarning)
+        stored = rdata.read_rds(
+            path, constructor_dict=r_classes.CLASSES, default_encoding=request.encoding or "utf-8"
+        )
+    objects = stored if isinstance(stored, dict) else {"": stored}
+    frames = {
+        str(name): each.columns
+        for name, each in objects.items()
+        if isinstance(each, r_classes.Frame)
+    }
+    frame = frames[_one_table("data frame", frames, request)]
+    return read_frame(frame, request.wanted)._replace(locate=_counted_from_one)
 
 
 def _counted_from_one(row: int) -> str:
     return f"row {row + 1}"
+
+
+_READERS: dict[str, Callable[[Path, Request], Source]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
+    **dict.fromkeys((".sav", ".zsav", ".dta"), _spss_or_stata),
+    **dict.fromkeys((".rds", ".rdata", ".rda"), _r_data),
+    **dict.fromkeys((".parquet", ".pq"), _parquet),
+}

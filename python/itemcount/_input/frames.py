@@ -23,11 +23,23 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
         if isinstance(frame, nw.LazyFrame):
             frame = frame.select(*dict.fromkeys(chosen.values())).collect()
     columns = {name: _column(str(actual), frame[actual]) for name, actual in chosen.items()}
+    if isinstance(frame, nw.DataFrame) and frame.implementation.is_pyarrow():
+        columns = {name: _as_pandas_had_it(frame.to_native(), c) for name, c in columns.items()}
     if len({len(column.data) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length; give each one a value for every row")
     if isinstance(frame, Mapping):
         _require_one_index({actual: frame[actual] for actual in chosen.values()})
     return Source(columns)
+
+
+def _as_pandas_had_it(table: Any, column: Column) -> Column:
+    """Arrow's unordered categories have no order, but pandas stored the one that its user chose."""
+    stored = (table.schema.pandas_metadata or {}).get("columns", ())
+    kinds = {each["field_name"]: each["pandas_type"] for each in stored}
+    cells = table[column.name]
+    if kinds.get(column.name) != "categorical" or not hasattr(cells.type, "index_type"):
+        return column
+    return column.in_order(cells.combine_chunks().dictionary.to_pylist())
 
 
 def _require_one_index(columns: Mapping[Any, Any]) -> None:
@@ -62,6 +74,8 @@ def _frame(native: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
 
 
 def _column(name: str, values: Any) -> Column:
+    if isinstance(values, Column):
+        return values._replace(name=name)
     if _is_plain_numbers(values):
         return Column(name, np.asarray(values))
     if hasattr(values, "__arrow_c_array__"):
@@ -84,8 +98,9 @@ def _series(name: str, series: "nw.Series[Any]") -> Column:
     dtype, pandas = series.dtype, series.implementation.is_pandas_like()
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return Column(name, series.to_numpy())
-    declared = _declared_order(series)
+    declared = None
     try:
+        declared = _declared_order(series)
         if dtype == nw.String and pandas:
             series = series.cast(nw.Categorical)  # Looking up categories is far faster.
         values = series.unique().drop_nulls().to_list() if declared is None else declared

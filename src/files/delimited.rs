@@ -7,8 +7,8 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use encoding_rs::Encoding;
 use foldhash::HashMap;
 
+use super::quotes::swallows_rows;
 use crate::error::{Error, Result};
-use crate::quotes::swallows_rows;
 
 /// The detector is slow, so it sees this much from the first byte that is not ASCII.
 const SAMPLE: usize = 1 << 15;
@@ -51,14 +51,16 @@ pub enum Column {
     /// NaN stands for a blank or for R's `NA`.
     Numbers(Vec<f64>),
     Texts {
-        codes: Vec<i64>,
-        index: HashMap<Vec<u8>, i64>,
+        codes: Vec<u32>,
+        index: HashMap<Vec<u8>, u32>,
+        /// The codes of cells of one byte, which most answers and groups are, without hashing.
+        short: Vec<Option<u32>>,
     },
 }
 
 impl Column {
     fn texts() -> Self {
-        Self::Texts { codes: Vec::new(), index: HashMap::default() }
+        Self::Texts { codes: Vec::new(), index: HashMap::default(), short: vec![None; 256] }
     }
 
     /// `None` if a column of numbers meets anything else.
@@ -66,10 +68,15 @@ impl Column {
         match self {
             Self::Numbers(numbers) if matches!(cell, b"" | b"NA") => numbers.push(f64::NAN),
             Self::Numbers(numbers) => numbers.push(str::from_utf8(cell).ok()?.parse().ok()?),
-            Self::Texts { codes, index } => {
-                let next = index.len() as i64;
-                let known = index.get(cell).copied();
-                codes.push(known.unwrap_or_else(|| *index.entry(cell.to_vec()).or_insert(next)));
+            Self::Texts { codes, index, short } => {
+                let mut look_up = || {
+                    let (known, next) = (index.get(cell).copied(), index.len() as u32);
+                    known.unwrap_or_else(|| *index.entry(cell.to_vec()).or_insert(next))
+                };
+                codes.push(match cell {
+                    &[byte] => *short[usize::from(byte)].get_or_insert_with(look_up),
+                    _ => look_up(),
+                });
             }
         }
         Some(())
@@ -93,7 +100,7 @@ pub struct Wanted {
 }
 
 /// The wanted columns, and the line on which each row ends. Empty rows are not rows.
-pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
+pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<u32>)> {
     let start = |&Wanted { numeric, .. }: &Wanted| {
         if numeric { Column::Numbers(Vec::new()) } else { Column::texts() }
     };
@@ -122,7 +129,7 @@ pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<i64>)> {
             return Err(Error::LongRow { line, cells: record.len(), width: shape.width });
         }
         separators = separators.min(record.len() - 1).max(fewest);
-        lines.push(line as i64);
+        lines.push(line as u32);
         for (column, Wanted { position, numeric }) in columns.iter_mut().zip(&mut shape.wanted) {
             if column.push(record.get(*position).unwrap_or_default().trim_ascii()).is_none() {
                 (*numeric, again) = (false, true);
