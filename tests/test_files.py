@@ -10,6 +10,7 @@ from support import COLUMNS, EXPORTS, FLAGS
 
 CLEAN = (EXPORTS / "clean.csv").read_text(encoding="utf-8")
 FRAME = pd.read_csv(EXPORTS / "clean.csv")
+IN_WORDS = "answer:None=0,One=1,Two=2,Three=3,Four=4,Five=5,Six=6"
 TWO_COLUMNS = ["--control-answer", "Q1", "--treatment-answer", "Q2", "--population", "region"]
 
 
@@ -40,6 +41,17 @@ def read(tmp_path):
         ("qualtrics_labels.csv", TWO_COLUMNS, 3),
         ("missing_codes.csv", [*FLAGS, "--missing=99,-99"], 4),
         ("only_99.csv", [*FLAGS, "--missing", "99"], 1),
+        ("qualtrics_legacy.csv", FLAGS, 0),
+        ("clean.zip", FLAGS, 0),
+        ("clean.csv.gz", FLAGS, 0),
+        ("clean.rds", FLAGS, 0),
+        ("clean.RData", FLAGS, 0),
+        ("r_row_names.tsv", FLAGS, 0),
+        ("stray_cell.xlsx", FLAGS, 0),
+        ("real_line_breaks.csv", FLAGS, 0),
+        ("unit_answers.csv", FLAGS, 0),
+        ("unit_labels.sav", FLAGS, 0),
+        ("word_labels.sav", [*FLAGS, "--recode", IN_WORDS], 0),
     ],
 )
 def test_exports_give_the_clean_result(command, name, flags, left_out):
@@ -59,12 +71,33 @@ def test_exports_give_the_clean_result(command, name, flags, left_out):
         ("missing_codes.csv", ["-99, 99"]),
         ("only_99.csv", ["--missing=99", "--real=99"]),
         ("top_coded.csv", ["'4+'", "top-coded", "biases"]),
+        ("two_stray_quotes.csv", ["quotation mark near line"]),
+        ("backslash_quotes.csv", ["quotation mark near line"]),
+        ("stray_quote_old_mac.csv", ["quotation mark near line"]),
+        ("error_cells.xlsx", ["'#VALUE!' (row "]),
+        ("word_labels.sav", ["recode="]),
     ],
 )
 def test_exports_that_must_be_refused(command, name, words):
     found = command("analyze", EXPORTS / name, *FLAGS)
     assert (found.status, found.out) == (1, "")
     assert all(word in found.err for word in words)
+
+
+def test_exports_with_results_of_their_own():
+    def read(name, **options):
+        return ic.Survey.from_file(EXPORTS / name, **COLUMNS | options)
+
+    assert ic.compare(read("category_order.parquet")).difference == approx(0.275)
+    with pytest.raises(ic.InputError, match=r"recode={'admits': {2: 0}}"):
+        read("direct_coded_1_2.csv", direct="admits")
+    asked = read(
+        "direct_coded_1_2.csv", direct="admits", population=None, recode={"admits": {2: 0}}
+    )
+    assert ic.direct_gap(asked).direct["all"] == approx(0.125)
+    with pytest.raises(ic.InputError, match="missing-value code: 999"):
+        read("age_999.csv", where="age>=50")
+    assert read("age_999.csv", where="age>=50", missing=[999]).n_total == 69
 
 
 VARIANTS = {
@@ -182,13 +215,13 @@ def test_labels_and_declared_missing_values(tmp_path, suffix):
     survey = ic.Survey.from_file(path, **COLUMNS)
     assert_clean(survey)
     assert survey.left_out == (("Kraków", "treatment", "no answer", 1),)
-    for label, message in [("6 or more", "top-coded"), ("Don't know", "missing-value code: 6")]:
+    for label, message in [("6 or more", "top-coded"), ("Don't know", "declare missing=")]:
         write(FRAME, str(path), variable_value_labels={"answer": {6: label}})
         with pytest.raises(ic.InputError, match=message):
             ic.Survey.from_file(path, **COLUMNS)
 
 
-@pytest.mark.parametrize("suffix", [".xlsx", ".sav", ".dta", ".parquet"])
+@pytest.mark.parametrize("suffix", [".xlsx", ".sav", ".dta", ".parquet", ".rds", ".ods", ".xls"])
 def test_a_damaged_file_is_named(tmp_path, suffix):
     (path := tmp_path / f"survey{suffix}").write_text(CLEAN, encoding="utf-8")
     with pytest.raises(ic.InputError, match=f"cannot read .*survey{suffix}"):

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from pytest import approx
-from support import COLUMNS, SAMPLING, answers_of, respondents
+from support import COLUMNS, SAMPLING, respondents
 
 MAKERS = {
     "dict": dict,
@@ -131,13 +131,6 @@ def test_a_missing_code_is_refused_until_it_is_declared(read, code):
     assert read(plus(answer=[code]), missing=[code]).treatment == WANTED.treatment
     if 0 < code < 10**5:
         assert read(plus(answer=[code]), real=code).treatment["north"].frequencies[code] == 1
-
-
-def test_a_long_tail_passes(long_tail):
-    answers, rng = answers_of(long_tail), np.random.default_rng(1)
-    for size in [len(answers), *[200] * 300]:
-        frame = {"answer": rng.permutation(answers)[:size], "treated": np.arange(size) % 2}
-        assert ic.Survey.from_frame(frame, answer="answer", treated="treated").n_total == size
 
 
 def test_na_among_region_codes_is_ambiguous():
@@ -283,9 +276,12 @@ def test_a_missing_code_is_never_filtered_as_a_real_value():
     for missing in ([999], {"years": [999]}):
         assert ic.Survey.from_frame(frame, **options, missing=missing).n_total == wanted
     assert ic.Survey.from_frame(frame, **options, real=999).n_total == (frame["years"] >= 50).sum()
-    with pytest.raises(
-        ic.InputError, match="holds 77, which is declared missing but could be real"
-    ):
+    with pytest.raises(ic.InputError, match="holds 77, which is declared missing for all columns"):
         ic.Survey.from_frame(frame, **options, missing=[77, 999])
     named = {"answer": [77], "years": [999]}
     assert ic.Survey.from_frame(frame, **options, missing=named).n_total == wanted
+
+
+def test_groups_that_are_all_blank(read):
+    with pytest.raises(ic.InputError, match="no row is left"):
+        read(SMALL | {"treated": [None] * 8})

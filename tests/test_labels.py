@@ -89,3 +89,12 @@ def test_codes_without_labels_are_not_trusted_beside_recoded_ones(tmp_path):
     pyreadstat.write_sav(coded, str(path), variable_value_labels=labels)
     with pytest.raises(ic.InputError, match=r"holds 3.*recode="):
         ic.Survey.from_file(path, **COLUMNS, recode={"answer": {"None": 0, "One": 1}})
+
+
+def test_a_number_that_is_both_a_code_and_a_label_is_ambiguous(tmp_path):
+    path, labels = tmp_path / "survey.sav", {"treated": {1: "0", 2: "1"}}
+    coded = FRAME.assign(treated=FRAME["treated"] + 1)
+    pyreadstat.write_sav(coded, str(path), variable_value_labels=labels)
+    assert ic.Survey.from_file(path, **COLUMNS) == WANTED
+    with pytest.raises(ic.InputError, match="one value's code and another's label"):
+        ic.Survey.from_file(path, **COLUMNS, treated_value=1)

@@ -204,9 +204,10 @@ def test_missing_covariates_are_counted_and_codes_are_caught():
         ic.InputError, match="column 'age' holds what looks like a missing-value code: -99"
     ):
         regress(frame | {"age": age})
-    found = regress(frame | {"age": age}, missing=[99, -99])
+    with pytest.raises(ic.InputError, match=r"'age' holds 99.*could be real"):
+        regress(frame | {"age": age}, missing=[99, -99])
+    found = regress(frame | {"age": age}, missing=[99, -99], real={"age": 99})
     assert (found.n_total, {entry.reason for entry in found.left_out}) == (1995, {"no age"})
-    assert "99 is read as a real value" in found.notes[0]
     assert regress(frame | {"age": age}, missing={"age": [99, -99]}).n_total == 1994
 
 

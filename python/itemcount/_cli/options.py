@@ -57,11 +57,12 @@ def add_cell_arguments(group: Any) -> None:
         metavar="CONDITION",
         help="keep rows such as wave=1,2 or 'age>=18' or 'status!=test'; repeatable",
     )
-    group.add_argument("--sheet", help="the worksheet, if several have these columns")
+    group.add_argument("--sheet", help="the worksheet or data frame, if several have these columns")
+    group.add_argument("--encoding", help="of the file's text, such as cp1252; by default a guess")
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
-    parser.add_argument("file", help="CSV, TSV, Excel, SPSS, Stata or Parquet")
+    parser.add_argument("file", help="CSV, TSV, Excel, SPSS, Stata, R or Parquet")
     group = parser.add_argument_group("columns (their letter case does not matter)")
     group.add_argument(
         "--treated", metavar="COL", help="the group: 0 and 1, true and false, or words"
@@ -160,7 +161,7 @@ def picked(options: argparse.Namespace, names: str) -> dict[str, Any]:
 
 
 def cell_options(options: argparse.Namespace) -> dict[str, Any]:
-    return picked(options, "frequency where sheet") | {
+    return picked(options, "frequency where sheet encoding") | {
         "missing": _codes(options.missing),
         "real": _codes(options.real),
         "recode": _changes(options.recode),
@@ -180,11 +181,12 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
 def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:
     codes: dict[str, list[str]] = {}
     for text in texts or ():
-        column, _, values = text.rpartition(":")
-        # The whole is kept too, for a value that holds a comma or a colon itself.
-        codes.setdefault(column or "*", []).extend(values.split(","))
-        if column or any(char.isalpha() for char in text):
-            codes.setdefault("*", []).append(text)
+        # The colon in "Other: no answer" or in "12:30" names no column.
+        named = re.fullmatch(r"(?!\d+:\d\d)(.+):(?! +[^\W\d])(.*)", text)
+        column, values = named.groups() if named else ("*", text)
+        # The whole is kept too, for words that hold a comma themselves.
+        whole = [values] if any(char.isalpha() for char in values) else []
+        codes.setdefault(column, []).extend([*values.split(","), *whole])
     return codes
 
 

@@ -1,6 +1,6 @@
 """A bare array of answers, as a frequency table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,23 @@ from . import codes
 MAX_RESPONDENTS = 10**12
 
 
-def screened(name: str, answers: Any) -> Ints:
-    """The frequencies, unless a value looks like a missing-value code."""
-    frequencies = tabulate(name, answers)
-    if len(frequencies) > 96:
-        found = codes.suspects(np.flatnonzero(frequencies).tolist(), nines_beyond=5)
+def screen(tables: Sequence[tuple[str, Ints]]) -> None:
+    """Refuses missing-value codes. The named groups are judged together, as one column would be."""
+    longest = max((len(table) for _, table in tables), default=0)
+    if longest <= codes.LEAST:
+        return
+    pooled = np.zeros(longest)
+    for _, table in tables:
+        pooled[: len(table)] += table
+    given = np.flatnonzero(pooled)
+    if found := codes.among_answers(codes.Tally(given.astype(np.float64), pooled[given])):
+        first = int(found[0])
+        name = next(name for name, table in tables if table[first : first + 1].any())
         way_out = (
             f"Remove those answers, or use Survey.from_frame with missing=[{listing(found)}]. "
             "If they are real, pass Counts(answers)"
         )
         codes.refuse(name, found, way_out)
-    return frequencies
 
 
 def tabulate(name: str, answers: Any) -> Ints:

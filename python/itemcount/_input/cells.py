@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from numbers import Number
 from typing import Any
 
@@ -10,8 +10,10 @@ from .._checks import show
 from .._errors import InputError
 from .._labels import key
 
-BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!", "<na>"})
+BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "<na>"})
 """What programs write for no value. "None" is not among them: people mean zero by it."""
+ERROR = re.compile(r"#(N/?[ADV]|[¡¿]?[A-Z][A-Z/0_]+[!?])")
+"""What a spreadsheet shows for a formula that failed, in any language: `#VALUE!`, `#WERT!`."""
 
 _TRUE = "1 true t yes y wahr vrai verdadero vero prawda waar ja oui sí si tak"
 _FALSE = "0 false f no n falsch faux falso fałsz onwaar nein non nie nee"
@@ -25,8 +27,8 @@ TOP_CODED = re.compile(
     re.IGNORECASE,
 )
 NON_RESPONSE = re.compile(
-    r"know|refus|missing|no (answer|response)|not (appl|answer|ask|sure|stated)"
-    r"|skip|prefer not|^dk|^n/?a$",
+    r"(n.?t|not) know|unknown|refus|^missing|no (answer|response)|skip|prefer not|^dk|^n/?a$"
+    r"|not (applicable|answered|asked|sure|stated)",
     re.IGNORECASE,
 )
 
@@ -46,16 +48,20 @@ def unquoted(text: str) -> str:
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
-def spellings(value: object, labels: Mapping[Any, str]) -> set[str]:
-    """The keys by which a user may name a value: as it stands, as a number, or by its label."""
-    if value is None:
-        return set()
-    found = {key(labels[value])} if labels and value in labels else set()
-    if isinstance(value, str):
-        value = unquoted(value)
-        number = number_of(value, "," if "," in value else ".")
-        found |= set() if number is None else {key(number)}
-    return found | {key(value)}
+def spelling(value: object) -> str:
+    """What `1`, "1.0" and "1,0" share, or `2.5` and "2,5". "01" is not "1", nor "1.10" "1.1"."""
+    if not isinstance(value, str):
+        return "" if value is None else key(value)
+    text = key(unquoted(value))
+    number = text.replace(",", ".")
+    if not _NUMBER.fullmatch(number):
+        return text
+    return re.sub(r"\.0*$", "", number)
+
+
+def any_number(value: object) -> float | None:
+    """The number that it is, with either decimal mark."""
+    return number_of(value, "," if isinstance(value, str) and "," in value else ".")
 
 
 def decimal_mark(name: str, values: Iterable[object]) -> str:

@@ -1,98 +1,170 @@
-"""Telling missing-value codes from real answers. One stray 99 can triple an estimate."""
+"""Telling missing-value codes from real values. One stray 99 can triple an estimate.
 
+There is one rule, for every kind of input: a value is taken for a code if it is written like one,
+and its neighbours cannot explain how often it occurs there.
+"""
+
+import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+import shlex
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
+from scipy import special
 
-from .._checks import listing
+from .._checks import listing, show
 from .._errors import InputError
-from .._labels import key
+from .._types import Floats
 
-_NINES = re.compile(r"9+[6-9]")
-_REPEATED = re.compile(r"([5-8])\1+")
+CHANCE, CHANCE_OF_NINES = 1e-4, 1e-3
+"""A code is less likely than this to be real. docs/validation.md has the rates that follow."""
+LEEWAY = 2
+"""A real value may be this many times as common as its neighbours suggest."""
+NEIGHBOURS = 10
+AT_THE_END = 16
+"""Codes are chosen to lie past the real values, so only this many at an end can be one."""
+LEAST = 7
+"""No positive code is smaller."""
+_WRITTEN_LIKE_A_CODE = re.compile(r"[89]|9+[6-9]|([6-8])\1+|555+")
+_DECAYS = np.geomspace(1e-3, 1, 48)
 
 
-def several(values: Any) -> list[object]:
-    """None, one value or many as a list."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        return [] if values is None else [values]
-    return [value.item() if hasattr(value, "item") else value for value in values]
+class Tally(NamedTuple):
+    """Distinct values in rising order, and how often each occurs."""
+
+    values: Floats
+    counts: NDArray[Any]
+
+    @classmethod
+    def of(cls, values: Floats, counts: NDArray[Any]) -> "Tally":
+        """From values that may repeat, be NaN, or have a count of zero."""
+        held = ~np.isnan(values) & (counts > 0)
+        distinct, place = np.unique(values[held], return_inverse=True)
+        return cls(distinct, np.bincount(place, counts[held]))
 
 
-def suspects(
-    values: Sequence[float], *, nines_beyond: float | None = None, vouched: float = 0
-) -> list[float]:
-    """Those of the sorted, distinct `values` that look like codes.
+def _looks_like(value: float) -> bool:
+    """Whether it is written like a code in any company. No round number is."""
+    return bool(_WRITTEN_LIKE_A_CODE.fullmatch(f"{abs(value):.15g}"))
 
-    A code stands beyond a gap, and the less it looks like one, the wider the gap must be. With
-    `nines_beyond` only nines count, above that many times the other values: a long tail would now
-    and then trip the other rules. Values up to `vouched` are known to be real.
+
+def may_be(value: float) -> bool:
+    """Whether it could be found to be a code in any company."""
+    return value in (-1, -7, 7, 55) or _looks_like(value)
+
+
+def among_measurements(tally: Tally, declared: Collection[float] = ()) -> list[float]:
+    """The codes at either end. A value that was `declared` may be one however it is written."""
+    values, counts = tally
+    found = _at_top(tally, declared)
+    negative = values[values < 0]
+    if negative.size:
+        mirrored = Tally(-values[::-1], counts[::-1])
+        found += [-value for value in _at_top(mirrored, [-value for value in declared])]
+    # Below a scale that has no negative values, even one is a code. But −1, 0, 1 is a scale.
+    odd = {-7, *declared} | (set() if 0 in values else {-1})
+    if values.max(initial=0) <= 1:
+        odd.discard(-1)
+    if len(negative) < len(values) and all(v in odd or _looks_like(v) for v in negative):
+        found += negative.tolist()
+    return sorted(set(found))
+
+
+def among_answers(tally: Tally, real: Collection[float] = ()) -> list[float]:
+    """No count is negative. Any from 100 on is suspect at 20 times the rest, like a year."""
+    possible = tally.values >= 0
+    values = tally.values[possible]
+    # In a small sample a long tail makes wider leaps.
+    factor = 20 if tally.counts.sum() >= 100 else 100
+    leaps = values[1:] >= np.maximum(100, factor * values[:-1])
+    far = values[1:][np.cumsum(leaps) > 0].tolist()
+    found = [
+        *tally.values[~possible].tolist(),
+        *_at_top(Tally(values, tally.counts[possible]), far),
+    ]
+    return [value for value in found if value not in real]
+
+
+def _at_top(tally: Tally, declared: Collection[float]) -> list[float]:
+    values, counts = tally
+    if not declared and values.max(initial=0) < LEAST:
+        return []
+    top = range(max(len(values) - AT_THE_END, 1), len(values))
+    suspects = [i for i in top if values[i] in declared or _is_suspect(values[i], values[i - 1])]
+    # 88 must not vouch for 99. But 8 is an ordinary answer until it is found to be a code.
+    real = np.ones(len(values), dtype=bool)
+    real[[i for i in suspects if values[i] > 9]] = False
+    found = []
+    for i in suspects:
+        adjacent = values[i] - values[i - 1] <= 1 and values[i - 1] not in found
+        if adjacent and counts[i] <= LEEWAY * counts[i - 1]:
+            continue
+        beyond = sum(counts[j] for j in top if j > i and j not in suspects)
+        below = Tally(values[:i][real[:i]], counts[:i][real[:i]])
+        if beyond > min(counts[i], counts.sum() / 20):
+            continue
+        nines = f"{values[i]:g}".startswith("99")
+        if _chance(values[i], counts[i], below) < (CHANCE_OF_NINES if nines else CHANCE):
+            found.append(float(values[i]))
+            real[i] = False
+    return found
+
+
+def _is_suspect(value: float, previous: float) -> bool:
+    """7 and 55 are codes too, but people round to them, so they must follow a gap."""
+    if value in (7, 55):
+        return previous < 5
+    return value > LEAST and _looks_like(value)
+
+
+def _chance(value: float, count: float, below: Tally) -> float:
+    """The chance of `value` being this common, if the values `below` go on falling geometrically.
+
+    The rate of that fall is unknown, so the chance is averaged over rates, by their likelihood.
     """
-    typed = nines_beyond is None
-    found, largest = [], max(vouched, 1.0)
-    for value in values[1:]:
-        largest = max(largest, values[0])
-        far = (
-            value - values[0] > 2.5 * max(largest - values[0], 4)
-            if nines_beyond is None
-            else value > nines_beyond * largest
-        )
-        digits = f"{value:.15g}" if far else ""
-        if (
-            _NINES.fullmatch(digits)
-            or (typed and value > 6 * largest and _REPEATED.fullmatch(digits))
-            or (typed and value > 20 * largest and value >= 100)
-        ):
-            found.append(value)
-        else:
-            largest = max(largest, value)
-    return found
+    values, counts = below.values, below.counts.copy()
+    # A heap at zero says nothing of the tail.
+    counts[0] = min(counts[0], max(counts[1:].sum(), 1))
+    whole = (values == values.round()).all() and abs(values).max() < 2**53 and value % 1 == 0
+    step = math.gcd(int(np.gcd.reduce(values.astype(np.int64))) or 1, int(value)) if whole else 1
+    # The neighbours are the highest ten, or tenth of a small sample, and all within four steps.
+    wanted = np.clip(counts.sum() / 10, 3, NEIGHBOURS)
+    depth = min(np.cumsum(counts[::-1]).searchsorted(wanted), len(values) - 1)
+    start = max(min(values[-1 - depth], value - 4 * step), values[0])
+    near = values >= start
+    number, distance = counts[near].sum(), counts[near] @ ((values[near] - start) // step)
+    width = max((value - start) / step, 1)
+    # A heap among them mimics a cliff, so the fall over the whole range is at most e¹⁰-fold.
+    decay = _DECAYS * 10 / max((values[-1] - values[0]) / step, 2)
+    theirs, own = np.expm1(-decay * width) / np.expm1(-decay), LEEWAY * np.exp(-decay * width)
+    likelihood = special.softmax(-decay * distance - number * np.log(theirs))
+    return float(likelihood @ special.betainc(count, number + 1, own / (own + theirs)))
 
 
-def heaped(frequencies: Mapping[float, int]) -> list[float]:
-    """An 8 or a 9 that many gave, past a gap that ends all the other answers."""
-    below = [value for value in frequencies if value < 8]
-    top = [value for value in frequencies if value >= 8]
-    apart = below and top and min(top) - max(below) > 2 and max(top) <= 9
-    many = sum(frequencies[value] for value in top) >= 5 and len(below) > 2
-    return top if apart and many else []
-
-
-def among_measurements(values: ArrayLike, real: Collection[str]) -> list[float]:
-    """Codes in a covariate or a label, where other negative values may be real."""
-    ordered = np.unique(np.asarray(values, dtype=np.float64))
-    # Only the far ends can hold codes, and the values between them are as good as one.
-    sizes = np.unique(abs(np.concatenate([ordered[:16], ordered[-16:]])))
-    far = suspects(sizes.tolist(), nines_beyond=3, vouched=abs(ordered[16:-16]).max(initial=0))
-    found = set(ordered[np.isin(abs(ordered), far)].tolist() if far else ())
-    count = int(ordered.searchsorted(0))
-    if count <= 4 and len(ordered) - count > 1:
-        # A few negative values below a scale are codes if all of them look so. −1, 0, 1 is a scale.
-        usual = (7, 8, 9, *[1] * int(ordered[count] >= 1))
-        negative = ordered[:count].tolist()
-        if all(-value in usual or _NINES.fullmatch(f"{-value:.15g}") for value in negative):
-            found.update(negative)
-    return [value for value in sorted(found) if key(value) not in real]
-
-
-def declared_among(
-    where: str, values: ArrayLike, missing: Collection[str], real: Collection[str]
-) -> list[float]:
-    """The codes among measurements. Any that is not declared `missing` is refused."""
-    found = among_measurements(values, real)
-    refuse(where, [value for value in found if key(value) not in missing])
-    return found
-
-
-def refuse(where: str, codes: Collection[object], way_out: str = "") -> None:
+def refuse(where: str, codes: Collection[object], way_out: str) -> None:
     if codes:
-        shown = listing(codes)
-        bare = shown.replace("'", "").replace(", ", ",")
-        way_out = way_out or (
-            f"Declare missing=[{shown}] (--missing={bare}) to leave them out, or, for those that "
-            f"are real values, real=[{shown}] (--real={bare})"
+        raise InputError(
+            f"{where} holds what looks like a missing-value code: {listing(codes)}. {way_out}"
         )
-        raise InputError(f"{where} holds what looks like a missing-value code: {shown}. {way_out}")
+
+
+def declare(codes: Collection[object], column: str | None = None) -> str:
+    """Outside the answers the column is named, or the code would take real answers with it."""
+    values = f"[{listing(codes)}]"
+    flag = listing(codes).replace("'", "").replace(", ", ",")
+    if column is not None:
+        values, flag = f"{{{show(column)}: {values}}}", shlex.quote(f"{column}:{flag}")
+    return (
+        f"Declare missing={values} (--missing={flag}) to leave them out, or, for those that are "
+        f"real values, real={values} (--real={flag})"
+    )
+
+
+def refuse_unclear(column: str, codes: Collection[float]) -> None:
+    if codes:
+        raise InputError(
+            f"column {show(column)} holds {listing(codes)}, which is declared missing for all "
+            f"columns but could be real in this one. {declare(codes, column)}"
+        )

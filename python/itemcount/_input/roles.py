@@ -44,6 +44,7 @@ class Roles:
     recode: Recode = None
     where: Where = None
     sheet: str | None = None
+    encoding: str | None = None
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Roles":
@@ -59,7 +60,8 @@ class Roles:
         choice("single_cluster", self.single_cluster, SINGLE_CLUSTER)
         self._check_replicates()
         self._check_recode()
-        for name in (*self.columns, self.sheet):
+        self._check_encoding()
+        for name in (*self.columns, *self.declared_columns, self.sheet):
             if not isinstance(name, str | None):
                 raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
         together = [name for name in (self.answer, self.treated) if name is not None]
@@ -84,6 +86,14 @@ class Roles:
                 "recode gives each column's old and new values, like {'admits': {2: 0}}, not "
                 f"{show(self.recode)}"
             )
+
+    def _check_encoding(self) -> None:
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"encoding must be a name such as 'utf-8' or 'cp1252', not {show(self.encoding)}"
+            ) from None
 
     def _check_replicates(self) -> None:
         if self.replicate_weights is None:
@@ -131,6 +141,12 @@ class Roles:
         return self.answers_and_groups + [name for name in names if name is not None]
 
     @property
+    def declared_columns(self) -> list[str]:
+        """Those that `missing`, `real` and `recode` name."""
+        named = [*by_column(self.missing), *by_column(self.real), *(self.recode or ())]
+        return [name for name in named if name != "*"]
+
+    @property
     def sampling_features(self) -> tuple[str, ...]:
         """The parts of a sampling design that are declared."""
         declared = {
@@ -141,6 +157,18 @@ class Roles:
             "blocks": self.blocks,
         }
         return tuple(name for name, column in declared.items() if column is not None)
+
+
+def several(values: Any) -> list[object]:
+    """None, one value or many as a list."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [] if values is None else [values]
+    return [value.item() if hasattr(value, "item") else value for value in values]
+
+
+def by_column(codes: Codes) -> dict[str, list[object]]:
+    given = codes if isinstance(codes, Mapping) else {"*": codes}
+    return {name: several(values) for name, values in given.items()}
 
 
 def _is_recode(given: object) -> bool:

@@ -1,25 +1,33 @@
 """The rows of a frame or file: their answers and groups, and why any is left out."""
 
+import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from .._checks import show
 from .._errors import InputError
-from .._labels import key
 from .._types import Flags, Floats, Ints, Label
-from . import cells, codes
+from . import cells
+from .answers import read_answers
 from .arrays import MAX_RESPONDENTS
-from .columns import Source
-from .files import read_source
-from .filters import conditions
+from .categories import sides
+from .columns import Column
+from .declared import blanked, named, recoded
+from .files import Request, read_source
+from .filters import Comparing, conditions
 from .left_out import LeftOut
-from .recode import recoded
-from .roles import Codes, Roles
-from .values import Reader
+from .reader import Reader
+from .roles import Roles, by_column
+from .screening import refuse_codes_apart
 
 MAX_EXPANDED = 20_000_000
 ARMS = ("control", "treatment")
+OTHER, DIRECT = 2, 3
+"""Further arms: that of a group which is not analysed, and that asked only the direct question."""
+
+T = TypeVar("T")
 
 
 class Rows:
@@ -27,12 +35,14 @@ class Rows:
 
     def __init__(self, data: Any, roles: Roles, covariates: Sequence[str] = ()) -> None:
         filters = conditions(roles.where)
-        named = [*roles.columns, *covariates, *(condition.column for condition in filters)]
-        wanted = list(dict.fromkeys([*named, *(roles.recode or ())]))
+        used = [*roles.columns, *covariates, *(condition.column for condition in filters)]
+        wanted = list(dict.fromkeys([*used, *roles.declared_columns]))
         numeric = {roles.weights or "", *roles.replicates, *covariates}
         numeric -= {roles.strata, roles.cluster, roles.blocks, roles.absorb}
         self.roles = roles
-        self.source = _recoded(read_source(data, wanted, numeric, roles.sheet), roles)
+        compared = [each.column for each in filters if isinstance(each, Comparing)]
+        self._screened = [*covariates, *compared, *filter(None, (roles.population, roles.direct))]
+        self.source = read_source(data, Request(wanted, numeric, roles.sheet, roles.encoding))
         count = len(self.source.columns[wanted[0]].data)
         if not count:
             raise InputError("the data have no rows")
@@ -40,41 +50,68 @@ class Rows:
         self.notes: list[str] = []
         self._dropped: list[tuple[str, Ints]] = []
         for condition in filters:
-            declared = self.reader(condition.column)
-            own = self.reader(condition.column, general=False).missing
-            holds = condition.holds(declared._replace(missing=own), declared.missing)
+            holds = condition.holds(self.column(condition.column), self.reader(condition.column))
             self.drop(~holds, "filtered out")
-        self.arm, self.answers = (
-            self._in_one_column() if roles.answer is not None else self._in_two_columns()
-        )
-        self.drop(np.isnan(self.answers), "no answer")
+        self.frequency = None if roles.frequency is None else self.reader(roles.frequency).numbers()
+        self.arm, self.answers = self._groups_and_answers()
+        self.direct = None if roles.direct is None else self._direct(roles.direct)
+        self.arm[self._asked_only_directly()] = DIRECT
+        self.drop(self.arm == OTHER, "another group")
+        self.drop(np.isnan(self.answers) & (self.arm != DIRECT), "no answer")
         self.drop(self.arm < 0, "no group")
-        self.frequency = self._frequency()
+        if roles.frequency is not None:
+            rule = "a frequency must be a whole number from 0 up"
+            self.checked(roles.frequency, 0, MAX_RESPONDENTS, rule, whole=True)
         if self.source.from_qualtrics and not (self.answers[self.in_use] == 0).any():
             self.notes.append(
                 "No answer in this Qualtrics export is zero. A numeric export holds choice codes, "
                 "not answers, and can move the estimate; export the choice text instead."
             )
 
-    def reader(self, name: str, *, general: bool = True) -> Reader:
-        """A column. `general` says whether codes that were declared for all columns apply."""
-        missing, real = (
-            _codes_for(name, given, general) for given in (self.roles.missing, self.roles.real)
+    def column(self, name: str) -> Column:
+        """As it was written, but for `recode=`."""
+        column = self.source.columns[name]
+        for changes in self._given_for(name, self.roles.recode or {}):
+            column = recoded(column, changes)
+        return column
+
+    def reader(self, name: str) -> Reader:
+        missing, real = by_column(self.roles.missing), by_column(self.roles.real)
+        own_missing, own_real = (
+            [code for codes in self._given_for(name, given) for code in codes]
+            for given in (missing, real)
         )
-        source = self.source
+        general = missing.get("*", [])
+        general = list(itertools.compress(general, ~named(general, own_real)))
+        # Unlike a number, "Refused" cannot be real in another column.
+        words = [code for code in general if cells.any_number(code) is None]
         return Reader(
-            source.columns[name], self.in_use, missing, real, source.locate, source.from_text
+            blanked(self.column(name), [*own_missing, *words]),
+            self.in_use,
+            sorted({number for number in map(cells.any_number, general) if number is not None}),
+            [*own_real, *real.get("*", [])],
+            self.source.locate,
+            self.source.from_text,
         )
+
+    def _given_for(self, name: str, by_name: Mapping[str, T]) -> list[T]:
+        """The entries that name this column, however they spell it."""
+        columns = self.source.columns
+        return [
+            entry
+            for other, entry in by_name.items()
+            if other != "*" and columns[other].name == columns[name].name
+        ]
 
     @property
     def needs_population(self) -> Flags:
         """In the shared design the control group needs none."""
-        needed: Flags = self.arm == 1 if self.roles.shared else np.ones_like(self.in_use)
+        needed: Flags = self.arm != 0 if self.roles.shared else np.ones_like(self.in_use)
         return needed
 
     def values(self, column: str, rows: Ints) -> list[object]:
         """The distinct values that these rows hold, for a message."""
-        found, values = self.source.columns[column].coded()
+        found, values = self.column(column).coded()
         return [values[code] for code in np.unique(found[rows]).tolist()]
 
     def drop(self, rows: Flags, reason: str) -> None:
@@ -119,8 +156,10 @@ class Rows:
     def checked(
         self, name: str, least: float, most: float, rule: str, *, whole: bool = False
     ) -> Floats:
-        reader = self.reader(name, general=False)
+        reader = self.reader(name)
         numbers = reader.numbers()
+        if name != self.roles.frequency:
+            refuse_codes_apart(reader, numbers)
         bad = ~((numbers >= least) & (numbers <= most) & (not whole or numbers == numbers.round()))
         if (bad & self.in_use).any():
             raise reader.error(
@@ -128,61 +167,48 @@ class Rows:
             )
         return numbers
 
-    def _frequency(self) -> Floats | None:
-        if self.roles.frequency is None:
-            return None
-        return self.checked(
-            self.roles.frequency,
-            0,
-            MAX_RESPONDENTS,
-            "a frequency must be a whole number from 0 up",
-            whole=True,
-        )
-
-    def _in_one_column(self) -> tuple[Ints, Floats]:
+    def _groups_and_answers(self) -> tuple[Ints, Floats]:
         roles = self.roles
+        if roles.answer is None:
+            return self._in_two_columns()
         arm = np.ones(len(self.in_use), dtype=np.int64)
         if roles.treated is not None:
-            arm = self.reader(roles.treated).sides(
+            arm = sides(
+                self.reader(roles.treated),
                 (cells.CONTROL, cells.TREATED),
                 (roles.control_value, roles.treated_value),
                 "say which groups to use with treated_value= and control_value= "
                 "(--treated-value, --control-value)",
             )
-            self.drop(arm == 2, "another group")
-        return arm, self.reader(roles.answer or "").answers()
+        (answers,) = self._answers([roles.answer], self.in_use & (arm != OTHER))
+        return arm, answers
 
     def _in_two_columns(self) -> tuple[Ints, Floats]:
-        control, treatment = map(self.reader, self.roles.answers_and_groups)
-        x, y = control.answers(), treatment.answers()
+        x, y = self._answers(self.roles.answers_and_groups, self.in_use)
         both = ~np.isnan(x) & ~np.isnan(y) & self.in_use
         if both.any():
+            control, treatment = map(self.reader, self.roles.answers_and_groups)
             reason = f"{treatment.name} has an answer too, but a respondent is in one group only"
             raise control.error(both, x[both][0], reason)
         return np.where(np.isnan(y), np.where(np.isnan(x), -1, 0), 1), np.where(np.isnan(y), x, y)
 
+    def _answers(self, names: Sequence[str], judged: Flags) -> list[Floats]:
+        readers = [self.reader(name)._replace(in_use=judged) for name in names]
+        return read_answers(readers, self.frequency, list(map(self.reader, self._screened)))
 
-def _recoded(source: Source, roles: Roles) -> Source:
-    columns = dict(source.columns)
-    for target, changes in (roles.recode or {}).items():
-        for name, column in columns.items():
-            if column.name == source.columns[target].name:
-                columns[name] = recoded(column, changes)
-    return source._replace(columns=columns)
+    def _direct(self, column: str) -> Floats:
+        way_out = (
+            "a direct question must hold 0 for no and 1 for yes. Say what each value means: if 1 "
+            f"is yes and 2 is no, recode={{{show(column)}: {{2: 0}}}} "
+            f"(--recode {show(f'{column}:2=0')})"
+        )
+        said = sides(self.reader(column), (cells.NO, cells.YES), (None, None), way_out)
+        return np.where(said < 0, np.nan, said)
 
-
-def _codes_for(name: str, given: Codes, general: bool) -> set[str]:
-    if given is None:
-        return set()
-    by_column = given if isinstance(given, Mapping) else {"*": given}
-    chosen = (
-        v
-        for column, v in by_column.items()
-        if key(column) == key(name) or (general and column == "*")
-    )
-    return {
-        k
-        for values in chosen
-        for value in codes.several(values)
-        for k in cells.spellings(value, {})
-    }
+    def _asked_only_directly(self) -> Flags:
+        """Those in neither group; or all who answered it, if none of them gave a count."""
+        if self.direct is None:
+            return np.zeros_like(self.in_use)
+        asked = self.in_use & ~np.isnan(self.direct)
+        grouped = (self.arm == 0) | (self.arm == 1)
+        return asked & ~grouped if (asked & grouped & ~np.isnan(self.answers)).any() else asked

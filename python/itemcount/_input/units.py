@@ -9,6 +9,7 @@ from .._errors import InputError
 from .._labels import is_sequence
 from .._structs import Clusters, Replicates
 from .._types import Floats, Ints
+from . import categories
 from .rows import Rows
 
 MAX_REPLICATE_CELLS = 5 * 10**8
@@ -97,8 +98,8 @@ def _require_whole_weights(replicates: Floats, weights: Floats, column: str | No
 
 def identifiers(rows: Rows, column: str, what: str) -> Ints:
     """Equal numbers for equal values. Only a row that is left out may have none, which is −1."""
-    reader = rows.reader(column, general=False)
-    found = reader._replace(in_use=np.ones_like(rows.in_use)).identifiers()
+    reader = rows.reader(column)
+    found = categories.identifiers(reader._replace(in_use=np.ones_like(rows.in_use)))
     if (found[rows.in_use] < 0).any():
         rule = f"a respondent needs a {what}; fill it in, or filter the row out"
         raise reader.error(found < 0, "", rule)

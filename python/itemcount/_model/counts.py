@@ -1,6 +1,6 @@
 """One group's answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._checks import show, whole
 from .._errors import InputError
-from .._input.arrays import MAX_RESPONDENTS, screened, tabulate
+from .._input.arrays import MAX_RESPONDENTS, screen, tabulate
 from .._output.result import Result, Summary
 from .._output.table import Table
 from .._types import Ints
@@ -104,7 +104,16 @@ class Counts(Result):
 
 
 def as_counts(name: str, answers: "Counts | ArrayLike") -> Counts:
-    """A table as it is; a bare array checked, for missing-value codes too."""
-    if isinstance(answers, Counts):
-        return answers
-    return Counts._of(screened(name, answers))
+    return as_groups([name], [answers])[0]
+
+
+def as_groups(names: Sequence[str], groups: Sequence["Counts | ArrayLike"]) -> tuple[Counts, ...]:
+    """Tables as they are; bare arrays checked, for missing-value codes too."""
+    found, bare = [], []
+    for name, answers in zip(names, groups, strict=True):
+        if not isinstance(answers, Counts):
+            answers = Counts._of(tabulate(name, answers))
+            bare.append((name, answers._frequencies))
+        found.append(answers)
+    screen(bare)
+    return tuple(found)

@@ -19,7 +19,7 @@ from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._types import Label, PerPopulation
 from .assemble import assemble
-from .counts import Counts, as_counts
+from .counts import Counts, as_groups
 from .export import to_frame
 from .layout import Layout, group_name
 from .sampling import Sampling, lost_replicates
@@ -101,8 +101,7 @@ class Survey(Result):
 
     @classmethod
     def _of(cls, layout: Layout, answers: Sequence[Answers]) -> "Survey":
-        named = zip(layout.groups, answers, strict=True)
-        return cls(layout, tuple(as_counts(group_name(*group), given) for group, given in named))
+        return cls(layout, as_groups([group_name(*group) for group in layout.groups], answers))
 
     @classmethod
     def from_frame(
@@ -131,6 +130,7 @@ class Survey(Result):
         recode: Recode = None,
         where: Where = None,
         sheet: str | None = None,
+        encoding: str | None = None,
     ) -> "Survey":
         """From a pandas, Polars or Arrow table, a dict of columns, or the path of a file.
 
@@ -165,17 +165,20 @@ class Survey(Result):
         frequency
             The column that says how many respondents each row stands for.
         direct
-            The column of a direct yes-or-no question, for `direct_gap`.
+            The column of a direct yes-or-no question, for `direct_gap`. A separate group may have
+            been asked it.
         where
             The rows to analyse: `{"wave": [1, 2]}`, or conditions such as `"age>=18"`.
         sheet
-            The worksheet, where several in a workbook have these columns.
+            The worksheet, or the data frame in an .RData file, where several have these columns.
+        encoding
+            That of a file's text, such as `"cp1252"`, where the guess is wrong.
         """
         return cls(*assemble(frame, Roles.among(locals())))
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
-        """From CSV, TSV, Excel, SPSS, Stata or Parquet, with the arguments of `from_frame`."""
+        """From CSV, TSV, Excel, SPSS, Stata, R or Parquet, with the arguments of `from_frame`."""
         return cls.from_frame(path, **columns)
 
     def to_frame(

@@ -7,8 +7,10 @@ import numpy as np
 
 from ..._checks import listing, show
 from ..._errors import InputError
-from ..._input import cells, codes
-from ..._input.values import Reader
+from ..._input import cells
+from ..._input.categories import categories
+from ..._input.reader import Reader
+from ..._input.screening import measurements
 from ..._labels import key, position
 from ..._types import Flags, Floats, Ints, Label
 
@@ -24,42 +26,18 @@ class Categories(NamedTuple):
 Covariate: TypeAlias = Floats | Categories
 
 
-def read(reader: Reader, general: Reader, notes: list[str]) -> Covariate:
-    """NaN or −1 where it is missing. `general` also has the codes declared for all columns.
-
-    Such a code counts in a measurement only where it looks like one: 99 may be a real age.
-    """
-    if not _is_measurement(general):
-        if len(general.distinct()[1]) > MAX_CATEGORIES:
+def read(reader: Reader) -> Covariate:
+    """NaN or −1 where it is missing."""
+    if not _is_measurement(reader):
+        if len(reader.distinct().given) > MAX_CATEGORIES:
             raise InputError(
                 f"{reader.name} has over {MAX_CATEGORIES} categories; merge some, or leave it out"
             )
-        found, labels = general.categories()
+        found, labels = categories(reader)
         return Categories(found, tuple(labels))
-    words = {code for code in general.missing if cells.number_of(code, ".") is None}
-    numbers = reader._replace(missing={*reader.missing, *words}).numbers()
-    used = numbers if reader.in_use.all() else numbers[reader.in_use]
-    low, high = np.fmin.reduce(used, initial=np.inf), np.fmax.reduce(used, initial=-np.inf)
-    if low <= high and max(-low, high) > 1e100:
-        raise reader.error(
-            abs(numbers) > 1e100,
-            low if low < -1e100 else high,
-            "a covariate must be a finite number",
-        )
-    if low <= high and (general.missing or high > 95 or (low < 0 and low.is_integer())):
-        held = used[~np.isnan(used)]
-        suspects = codes.declared_among(reader.name, held, general.missing, general.real)
-        for code in {cells.number_of(code, ".") for code in general.missing} - {None}:
-            hit = numbers == code
-            if code in suspects or (code == low < 0 and not (used[used != code] < 0).any()):
-                numbers = np.where(hit, np.nan, numbers)
-            elif hit[reader.in_use].any():
-                name = reader.column.name
-                notes.append(
-                    f"In {reader.name}, {show(code)} is read as a real value. If it is missing "
-                    f"there too, declare missing={{{show(name)}: [{show(code)}]}} "
-                    f"(--missing={name}:{show(code)})."
-                )
+    numbers = measurements(reader)
+    if (huge := (abs(numbers) > 1e100) & reader.in_use).any():
+        raise reader.error(huge, numbers[huge][0], "a covariate must be a finite number")
     return numbers
 
 
@@ -67,7 +45,7 @@ def _is_measurement(reader: Reader) -> bool:
     column = reader.column
     if column.values is None and not column.labels:
         return True
-    values = reader.distinct()[1].values()
+    values = reader.distinct().given.values()
     if column.ordered or all(value in column.labels for value in values):
         return False
     typed = [value for value in values if reader.from_text or not isinstance(value, str)]
@@ -130,9 +108,7 @@ def read_like(
     for name, reader in readers.items():
         known = fitted[name]
         if isinstance(known, Categories):
-            given, labels = reader._replace(real={key(label) for label in known.labels}).categories(
-                screened=False
-            )
+            given, labels = categories(reader._replace(real=known.labels), screened=False)
             unseen = [label for label in labels if key(label) not in map(key, known.labels)]
             if unseen:
                 raise InputError(

@@ -48,10 +48,7 @@ def read(
                 f"{show(name)} is the answer or the group, and cannot be a covariate too"
             )
     rows = Rows(frame, roles, names)
-    given = {
-        name: covariates.read(rows.reader(name, general=False), rows.reader(name), rows.notes)
-        for name in names
-    }
+    given = {name: covariates.read(rows.reader(name)) for name in names}
     whole = Specification(
         model=model,
         family=family,

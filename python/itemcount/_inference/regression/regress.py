@@ -50,6 +50,7 @@ def regress(
     recode: Recode = None,
     where: Where = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Regression:
     """Regresses the prevalence, and the neutral mean, on covariates.
 

@@ -9,9 +9,9 @@ from scipy import special
 
 from ..._checks import listing, proportion, show
 from ..._errors import InputError
-from ..._input.files import read_source
+from ..._input.files import Request, read_source
 from ..._input.left_out import LeftOut, left_out_sentence
-from ..._input.values import Reader
+from ..._input.reader import Reader
 from ..._labels import Labelled, position
 from ..._model.families import FAMILIES
 from ..._model.layout import Layout
@@ -102,7 +102,7 @@ class Regression(Result):
         alpha = 1 - proportion("confidence_level", confidence_level, ends=False)
         _require_rebuildable(list(fit.tied_to_sample))
         names = given.sensitive.variables
-        source = read_source(frame, names, names)
+        source = read_source(frame, Request(names, names))
         count = len(source.columns[names[0]].data) if names else 1
         readers = {
             name: Reader(column, np.ones(count, bool), (), (), source.locate, source.from_text)

@@ -1,0 +1,93 @@
+"""Columns as counts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._types import Floats, Ints
+from . import cells, codes
+from .arrays import fault
+from .declared import among
+from .reader import Reader
+from .screening import held_codes
+from .wording import stated_counts
+
+_TOP_CODED = (
+    "the answers are top-coded, which biases the estimate, because a yes adds nothing to an answer "
+    "in the top category. Export the exact counts"
+)
+
+
+class _Counts(NamedTuple):
+    """A column of counts, with NaN where they are missing."""
+
+    rows: Ints
+    table: Floats
+    """The count that each of `rows` stands for."""
+    people: Ints | Floats
+    """How many gave each."""
+    real: list[float]
+    """The counts that were declared real."""
+
+
+def read_answers(
+    readers: Sequence[Reader], frequency: Floats | None, others: Sequence[Reader]
+) -> list[Floats]:
+    """Counts, with NaN for blanks. The columns are one question's, and are screened together.
+
+    A code that was declared for all columns is taken to be meant for these, unless it lies among
+    the answers and `others` hold it too.
+    """
+    found = [_counts(reader, frequency) for reader in readers]
+    tally = codes.Tally.of(
+        np.concatenate([each.table for each in found]),
+        np.concatenate([each.people for each in found]),
+    )
+    suspects = codes.among_answers(tally, [count for each in found for count in each.real])
+    for reader, (rows, table, *_) in zip(readers, found, strict=True):
+        top = tally.values.max(initial=0)
+        inside = [code for code in held_codes(reader) if 0 <= code <= top + 1]
+        unclear = [code for code in inside if any(code in held_codes(other) for other in others)]
+        codes.refuse_unclear(reader.column.name, unclear)
+        if any(code in table for code in suspects):
+            codes.refuse(reader.name, suspects, codes.declare(suspects))
+        for code in np.flatnonzero((table < 0) | (table > _core.MAX_ANSWER)):
+            raise reader.error(rows == code, table[code], fault(table[code]))
+    return [each.table[each.rows] for each in found]
+
+
+def _counts(reader: Reader, frequency: Floats | None) -> _Counts:
+    rows, given, times = reader.without(reader.general).distinct()
+    mark, table = (
+        cells.decimal_mark(reader.column.name, given.values()),
+        np.full(len(times), np.nan),
+    )
+    labels = reader.column.labels
+    texts = [value for value in given.values() if isinstance(value, str)]
+    stated = stated_counts([*labels.values(), *texts])
+    # Where a label states another count than its value, the values are only choice codes.
+    choice_codes = any(
+        stated[label] != cells.number_of(value, mark)
+        for value, label in labels.items()
+        if label in stated
+    )
+    vouched = among(reader.column, list(given.values()), reader.real)
+    for (code, value), real in zip(given.items(), vouched, strict=True):
+        text, number = labels.get(value, value), cells.number_of(value, mark)
+        if isinstance(text, str) and cells.TOP_CODED.search(text):
+            raise reader.error(rows == code, text, _TOP_CODED)
+        if isinstance(text, str) and cells.NON_RESPONSE.search(text):
+            if not real or number is None:
+                raise reader.error(rows == code, text, reader.unreadable(text, "count"))
+        elif isinstance(text, str) and text in stated:
+            number = stated[text]
+        elif number is None or value in labels or choice_codes:
+            raise reader.error(rows == code, text, reader.unreadable(text, "count"))
+        if not number.is_integer():
+            raise reader.error(rows == code, value, fault(number))
+        table[code] = number
+    if frequency is not None:
+        times = np.bincount(rows, np.where(reader.in_use, frequency, 0), len(times))
+    return _Counts(rows, table, times, table[list(given)][vouched].tolist())
