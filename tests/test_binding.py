@@ -19,7 +19,7 @@ QUESTIONS = [s.Question([0], 1, _core.Family.Poisson)]
 KEY = bytes(32)
 ANSWERS, TREATED = np.array([0.0, 1, 1, 2, 0, 2, 3, 1]), np.arange(8) // 4
 CLUSTERS = s.Clusters(np.arange(8), np.zeros(8, dtype=np.int64))
-BLOCKS = s.Blocks(np.arange(8) % 2, TREATED == 1)
+BLOCKS = s.Blocks(np.arange(8) % 2, TREATED.astype(np.int64))
 ONES = s.Terms(["'Intercept'"], 0, [np.ones(8)])
 PROBLEM = s.Problem(
     _core.Model.Linear,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ._core import Family, Model, NeutralEstimator, Statistic
-from ._types import Flags, Floats, Ints
+from ._types import Floats, Ints
 
 # Tests
 
@@ -74,7 +74,7 @@ class Replicates(NamedTuple):
 
 class Blocks(NamedTuple):
     block: Ints
-    treated: Flags
+    group: Ints
 
 
 # Regression

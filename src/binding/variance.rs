@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 
 use super::analysis::Estimated;
@@ -21,7 +21,7 @@ enum Units<'py> {
 #[derive(FromPyObject)]
 struct Blocks<'py> {
     block: Indices<'py>,
-    treated: PyReadonlyArray1<'py, bool>,
+    group: Indices<'py>,
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
@@ -43,8 +43,8 @@ impl Sampling {
                 variance::Sampling::replicated(full, replicates, &scales)
             }
         }?;
-        if let Some(Blocks { block, treated }) = blocks {
-            sampling = sampling.within_blocks(indices(&block)?, treated.as_array().to_vec())?;
+        if let Some(Blocks { block, group }) = blocks {
+            sampling = sampling.within_blocks(indices(&block)?, indices(&group)?)?;
         }
         Ok(Self(Arc::new(sampling)))
     }

@@ -7,8 +7,9 @@
 use crate::error::{Result, require};
 
 pub struct Blocks {
-    /// Each row's block, and its group: 1 for the treated.
+    /// Each row's block, and its group.
     place: Vec<(usize, usize)>,
+    pub groups: usize,
     /// Each block's rows.
     pub members: Vec<Vec<usize>>,
     /// Each row's share of the weight of its group in its block, and of its whole block.
@@ -16,30 +17,29 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    pub fn new(weights: &[f64], block: Vec<usize>, treated: Vec<bool>) -> Result<Self> {
+    pub fn new(weights: &[f64], block: Vec<usize>, group: Vec<usize>) -> Result<Self> {
         let rows = weights.len();
-        require(
-            block.len() == rows && treated.len() == rows && block.iter().all(|&b| b < rows),
-            "block",
-        )?;
-        let count = block.iter().max().map_or(0, |last| last + 1);
-        let place: Vec<_> = block.into_iter().zip(treated.into_iter().map(usize::from)).collect();
-        let (mut members, mut totals) = (vec![Vec::new(); count], vec![[0.0; 2]; count]);
+        require(block.len() == rows && group.len() == rows, "block")?;
+        require(block.iter().chain(&group).all(|&index| index < rows), "block")?;
+        let [count, groups] = [&block, &group].map(|of| of.iter().max().map_or(0, |last| last + 1));
+        require(count * groups <= rows, "block")?;
+        let place: Vec<_> = block.into_iter().zip(group).collect();
+        let (mut members, mut totals) = (vec![Vec::new(); count], vec![vec![0.0; groups]; count]);
         for (row, &(block, group)) in place.iter().enumerate() {
             members[block].push(row);
             totals[block][group] += weights[row];
         }
         require(totals.iter().flatten().all(|&total| total > 0.0), "block")?;
         let share = |(&(block, group), weight): (&(usize, usize), &f64)| {
-            (weight / totals[block][group], weight / (totals[block][0] + totals[block][1]))
+            (weight / totals[block][group], weight / totals[block].iter().sum::<f64>())
         };
-        Ok(Self { shares: place.iter().zip(weights).map(share).collect(), place, members })
+        Ok(Self { shares: place.iter().zip(weights).map(share).collect(), place, groups, members })
     }
 
-    /// Gives each group half of its block's weight.
+    /// Gives each group an equal part of its block's weight.
     pub fn even_out(&self, weights: &mut [f64]) {
         for (weight, (of_group, of_block)) in weights.iter_mut().zip(&self.shares) {
-            *weight *= of_group / of_block / 2.0;
+            *weight *= of_group / of_block / self.groups as f64;
         }
     }
 
@@ -62,10 +62,11 @@ impl Blocks {
 
     /// Makes the transfers among the scores of one block's `rows`.
     pub fn adjust(&self, rows: &[usize], scores: &mut [f64]) {
-        let mut totals = [0.0; 2];
+        let mut totals = vec![0.0; self.groups];
         rows.iter().zip(&*scores).for_each(|(&row, score)| totals[self.place[row].1] += score);
         for (&row, score) in rows.iter().zip(scores) {
-            *score -= self.transfer(row, 0) * totals[0] + self.transfer(row, 1) * totals[1];
+            let taken = |(group, total): (usize, &f64)| self.transfer(row, group) * total;
+            *score -= totals.iter().enumerate().map(taken).sum::<f64>();
         }
     }
 }

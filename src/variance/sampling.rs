@@ -77,8 +77,8 @@ impl Sampling {
 
     /// The groups were assigned within blocks, in shares that may differ. The weights then make
     /// each group's mean an average of the blocks' own, by their size.
-    pub fn within_blocks(mut self, block: Vec<usize>, treated: Vec<bool>) -> Result<Self> {
-        let blocks = Blocks::new(&self.weights, block, treated)?;
+    pub fn within_blocks(mut self, block: Vec<usize>, group: Vec<usize>) -> Result<Self> {
+        let blocks = Blocks::new(&self.weights, block, group)?;
         blocks.even_out(&mut self.weights);
         self.blocks = Some(blocks);
         Ok(self)

@@ -124,7 +124,7 @@ fn loss_to_blocks(domain: &Domain, variances: &[f64]) -> f64 {
     let (all, variances) = domain.reached(variances);
     let (mut loss, mut start) = (0.0, 0);
     for rows in all.chunk_by(|&a, &b| blocks.block(a) == blocks.block(b)) {
-        for group in 0..2 {
+        for group in 0..blocks.groups {
             let covariance = blocks.only(group, rows, &variances[start..]);
             let variance: f64 = covariance.iter().sum();
             if variance > 0.0 {

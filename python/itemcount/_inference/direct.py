@@ -56,10 +56,10 @@ class DirectGap(Result):
 
 
 def direct_gap(survey: Survey) -> DirectGap:
-    """How much more the item count finds than a direct question to the same respondents.
+    """How much more the item count finds than a direct question.
 
-    Name the direct question with `Survey.from_frame(..., direct=...)`. The standard error allows
-    for both estimates coming from the same people.
+    Name the direct question with `Survey.from_frame(..., direct=...)`. It may have been put to the
+    same people, for which the standard error allows, or to a separate group.
     """
     records, layout = as_survey(survey)._records, survey._layout
     if records is None or records.direct is None:
@@ -74,7 +74,7 @@ def direct_gap(survey: Survey) -> DirectGap:
             raise InputError(
                 f"fewer than 2 respondents in {show(label)} answered the direct question"
             )
-        # The direct question is one more cell, which both of the population's groups answer.
+        # The direct question is one more cell, which any of the population's groups may answer.
         cell = records.sampling.cell(asked, f"the direct question of {show(label)}")
         share = cell.mean(records.direct[asked])
         terms = [*layout.contrast(Quantity(index)), Term(len(layout.cells), -1, layout.questions)]

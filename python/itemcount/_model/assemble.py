@@ -6,10 +6,10 @@ import numpy as np
 
 from .._checks import show
 from .._errors import InputError
-from .._input import cells
+from .._input.categories import categories
 from .._input.left_out import LeftOut, left_out_sentence
 from .._input.roles import Roles
-from .._input.rows import Rows
+from .._input.rows import DIRECT, Rows
 from .._labels import MAX_POPULATIONS
 from .._types import Floats, Ints, Label
 from .counts import Counts
@@ -31,26 +31,29 @@ def assemble(data: Any, roles: Roles) -> Assembled:
     place, labels = _populations(rows)
     one_by_one = roles.direct is not None or roles.sampling_features
     used, sampling = Sampling.read(rows) if one_by_one else (rows.used(), None)
-    treated = rows.arm[used] == 1
+    arm, own_place = rows.arm[used], place[used]
+    treated, listed = arm == 1, arm != DIRECT
     # A population whose rows were all filtered out is no part of the survey.
-    counted = place[used][treated] if roles.shared else place[used]
+    counted = own_place[treated] if roles.shared else own_place
     present = np.bincount(counted, minlength=len(labels)) > 0
     kept = [label for label, there in zip(labels, present, strict=True) if there]
     if not kept:
         raise InputError("there is no treatment group; check which group is which")
-    population = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[place[used]]
-    layout = (
-        Layout.shared(kept, control=not treated.all()) if roles.shared else Layout.classic(kept)
-    )
+    population = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[own_place]
+    has_control = bool((listed & ~treated).any())
+    layout = Layout.shared(kept, control=has_control) if roles.shared else Layout.classic(kept)
     group, answers = layout.groups_of(population, treated), rows.answers[used]
-    frequency = None if sampling or rows.frequency is None else rows.frequency[used]
-    tables = _tables(layout, group, answers.astype(np.int64), frequency)
     records = None
     if sampling:
+        group[~listed], answers[~listed] = len(layout.groups), np.nan
         sampling = sampling.within_blocks(rows, used, population, kept)
-        sampling.require_even_shares(rows, used, population)
-        direct = None if roles.direct is None else _direct(rows, roles.direct)[used]
+        sampling.require_even_shares(rows, used, np.where(listed, population, -1))
+        direct = None if rows.direct is None else rows.direct[used]
         records = Records(answers, group, population, direct, sampling)
+        group, answers = group[listed], answers[listed]
+        rows.drop(rows.arm == DIRECT, "direct question only")
+    frequency = None if sampling or rows.frequency is None else rows.frequency[used]
+    tables = _tables(layout, group, answers.astype(np.int64), frequency)
     return Assembled(layout, tables, rows.left_out(place, labels), tuple(rows.notes), records)
 
 
@@ -69,14 +72,17 @@ def _populations(rows: Rows) -> tuple[Ints, list[Label]]:
     if column is None:
         return np.zeros(len(rows.in_use), dtype=np.int64), ["all"]
     reader = rows.reader(column)
+    data, values = reader.column.coded()
+    reader = reader._replace(column=reader.column._replace(data=data, values=values))
     too_many = InputError(
         f"column {show(column)} has more populations than the limit of {MAX_POPULATIONS:,}; "
         "check that it is the right column"
     )
     # Merging spellings is slow, so a column of identifiers is refused before it.
-    if len(reader.distinct()[1]) > 4 * MAX_POPULATIONS:
+    most = 4 * MAX_POPULATIONS
+    if len(values) > most and len(reader.distinct().given) > most:
         raise too_many
-    place, labels = reader.categories()
+    place, labels = categories(reader)
     if len(labels) > MAX_POPULATIONS:
         raise too_many
     rows.drop((place < 0) & rows.needs_population, "no population")
@@ -106,12 +112,3 @@ def _tables(
                 )
             raise InputError(f"{group_name(label, arm)} is empty; {way_out}")
     return tuple(map(Counts._of, tables))
-
-
-def _direct(rows: Rows, column: str) -> Floats:
-    way_out = (
-        "a direct question must hold 0 for no and 1 for yes. Say what the others mean: if 2 is no, "
-        f"recode={{{show(column)}: {{2: 0}}}} (--recode {show(f'{column}:2=0')})"
-    )
-    said = rows.reader(column).sides((cells.NO, cells.YES), (None, None), way_out)
-    return np.where(said < 0, np.nan, said)

@@ -69,10 +69,12 @@ def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]
     def padded(values: Any, filler: object) -> Any:
         return np.concatenate([values, np.full(len(empty), filler)]) if len(empty) else values
 
-    columns = {
-        "treated": padded(_membership(layout)[1][records.group], False),
-        "answer": padded(records.answers.astype(np.int64), np.nan),
-    }
+    treated, answers = _membership(layout)[1], records.answers
+    if (records.group == len(treated)).any():
+        treated = np.append(treated, np.nan)  # Those asked only the direct question have no group.
+    else:
+        answers = answers.astype(np.int64)
+    columns = {"treated": padded(treated[records.group], False), "answer": padded(answers, np.nan)}
     if "weights" in sampling.features:
         columns["weight"] = padded(sampling.weights, 1.0)
     if isinstance(units, Clusters):

@@ -131,7 +131,7 @@ class Layout:
             ]
             for label in (*self.populations, None)
         ]
-        return np.array(table)[population, treated.astype(np.int64)]
+        return np.ravel(table)[2 * population + treated]
 
     def group_name(self, cell: int) -> str:
         return group_name(*self.groups[self.cells[cell].group])

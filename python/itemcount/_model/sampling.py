@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._checks import counted, listing, show
 from .._errors import InputError
-from .._input.rows import Rows
+from .._input.rows import DIRECT, Rows
 from .._input.units import identifiers, read_clusters, read_replicates, read_weights, renumbered
 from .._structs import Blocks, Clusters, Replicates
 from .._types import Flags, Floats, Ints, Label
@@ -51,11 +51,12 @@ class Sampling(Cached):
         """With the blocks, if any are declared. Each population has its own part of a block."""
         if (column := rows.roles.blocks) is None:
             return self
-        treated = rows.arm[respondents] == 1
+        arms = rows.arm[respondents]
         whole = identifiers(rows, column, "block")[respondents]
         block = renumbered(whole * (len(labels) + 1) + population + 1)
-        for arm, inside in (("treatment", treated), ("control", ~treated)):
-            lacking = (np.bincount(block, inside) == 0)[block]
+        needed = {1: "treatment", 0: "control"} | ({DIRECT: "direct"} if DIRECT in arms else {})
+        for code, arm in needed.items():
+            lacking = (np.bincount(block, arms == code) == 0)[block]
             if lacking.any():
                 first = population[lacking.argmax()]
                 names = rows.values(column, respondents[lacking & (population == first)])
@@ -65,7 +66,7 @@ class Sampling(Cached):
                     "be estimated within it; merge it with a block that had the same share "
                     "treated, filter it out, or use regress with absorb="
                 )
-        return dataclasses.replace(self, blocks=Blocks(block, treated))
+        return dataclasses.replace(self, blocks=Blocks(block, renumbered(arms)))
 
     def require_even_shares(self, rows: Rows, respondents: Ints, within: Ints) -> None:
         """Unless there are blocks, the share treated must be alike across the strata.

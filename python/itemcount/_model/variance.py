@@ -23,6 +23,7 @@ class Records(NamedTuple):
 
     answers: Floats
     group: Ints
+    """One past the last for those who were asked only the direct question."""
     population: Ints
     """Each respondent's population; −1 in a shared control group that did not say."""
     direct: Floats | None
