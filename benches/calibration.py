@@ -8,6 +8,7 @@ import itertools
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
+import codes
 import itemcount as ic
 import numpy as np
 import sampled
@@ -348,4 +349,4 @@ def plans():
 
 
 if __name__ == "__main__":
-    run((tests, correction, intervals, others, plans, *sampled.SECTIONS))
+    run((tests, correction, intervals, others, plans, *sampled.SECTIONS, *codes.SECTIONS))
