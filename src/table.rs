@@ -176,6 +176,13 @@ impl<S: Simd> Moments<S> {
 pub trait Surveys<S: Simd> {
     fn moments(&self, simd: S, group: usize) -> Moments<S>;
     fn tables(&self, simd: S, group: usize, out: &mut Tables<S>);
+
+    /// What the variance of the group's estimated variance must be multiplied by, if more than a
+    /// mean was fitted to it.
+    #[inline(always)]
+    fn unsteadiness(&self, simd: S, _group: usize) -> Lanes<S> {
+        splat(simd, 1.0)
+    }
 }
 
 impl<S: Simd> Surveys<S> for [Table] {

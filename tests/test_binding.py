@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from collections import namedtuple
 
 import itemcount as ic
 import numpy as np
@@ -17,6 +18,7 @@ TERMS = [s.Term(0, 1.0, 0), s.Term(1, -1.0, 0)]
 LEVELS = s.Homogeneity([[s.Term(0, 1.0, 0)], [s.Term(1, 1.0, 0)]])
 QUESTIONS = [s.Question([0], 1, _core.Family.Poisson)]
 KEY = bytes(32)
+PAIRS = namedtuple("Pairs", "answers people")(np.array([[0.0, 1], [1, 0], [2, 2]]), np.ones(3))
 ANSWERS, TREATED = np.array([0.0, 1, 1, 2, 0, 2, 3, 1]), np.arange(8) // 4
 CLUSTERS = s.Clusters(np.arange(8), np.zeros(8, dtype=np.int64))
 BLOCKS = s.Blocks(np.arange(8) % 2, TREATED.astype(np.int64))
@@ -40,7 +42,7 @@ def sampled(weights, units, blocks, rows, answers, terms):
     cells = [sampling.cell(each) for each in rows]
     means = [cell.mean(each) for cell, each in zip(cells, answers, strict=True) if cell]
     _core.sampled_homogeneity(means, LEVELS)
-    return _core.contrast(means, terms, True)["estimate"]["value"]
+    return _core.contrast(means, terms, True, 0.0)["estimate"]["value"]
 
 
 def predicted(problem, terms, population):
@@ -69,7 +71,7 @@ CALLS = {
     "pmf": (_core.pmf, [_core.Family.NegativeBinomial, 1.0, 1.0, 3], [1 / 2, 1 / 4, 1 / 8]),
     "estimate": (
         lambda *given: _core.estimate(*given)["value"],
-        [TABLES, s.MomentTest(_core.Statistic.Student, TERMS)],
+        [TABLES, s.MomentTest(_core.Statistic.Student, TERMS), 0.0],
         2 / 3,
     ),
     "homogeneity": (lambda *given: _core.homogeneity(*given)["df"], [TABLES, LEVELS], 1),
@@ -85,9 +87,20 @@ CALLS = {
     ),
     "sample": (_core.sample, [s.Listed(np.array([0.0, 1.0])), 3, KEY], [1, 1, 1]),
     "draw": (
-        lambda *given: _core.draw(*given)[0],
+        lambda *given: _core.draw(*given)[0]["people"],
         [[s.Group(s.Parametric(0.0, 0.0), 1.0, 3)], KEY],
-        [0, 3],
+        [3],
+    ),
+    "draw pairs": (
+        lambda *given: _core.draw(*given)[0]["answers"],
+        [[s.Group(s.Joint(np.array([[0.0, 0.0, 1.0]])), 0.0, 3)], KEY],
+        [0, 2],
+    ),
+    "blend": (lambda *given: _core.blend(*given)["weight"], [PAIRS, PAIRS], 0.5),
+    "pair_contrast": (
+        lambda *given: _core.pair_contrast(*given)["value"],
+        [PAIRS, PAIRS, [1.0, 1.0]],
+        0,
     ),
     "clusters": samplings(CLUSTERS, BLOCKS),
     "replicates": samplings(s.Replicates(1 - np.eye(8), [7 / 8] * 8), None),

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NotRequired, TypedDict, final
+from typing import ClassVar, NotRequired, Protocol, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,12 +50,33 @@ class ChiSquared(TypedDict):
     statistic: float
     df: float
 
+class GroupSummary(TypedDict):
+    size: float
+    mean: float
+    variance: float
+    third: float
+    unsteadiness: float
+
+@type_check_only
+class Pairs(Protocol):
+    answers: Floats
+    people: Floats
+
+class Blended(TypedDict):
+    weight: float
+    inflation: float
+    groups: list[GroupSummary]
+
 def tabulate(answers: Ints | Floats) -> Ints | int: ...
 def moments(frequencies: Ints) -> Moments: ...
 def excess_variance(frequencies: Ints, estimator: NeutralEstimator) -> float: ...
 def pmf(family: Family, mean: float, dispersion: float, length: int) -> Floats: ...
-def estimate(tables: Sequence[Ints], test: structs.MomentTest) -> Estimated: ...
-def homogeneity(tables: Sequence[Ints], test: structs.Homogeneity) -> ChiSquared: ...
+def estimate(
+    groups: Sequence[Ints | GroupSummary], test: structs.MomentTest, null: float
+) -> Estimated: ...
+def homogeneity(groups: Sequence[Ints | GroupSummary], test: structs.Homogeneity) -> ChiSquared: ...
+def blend(first: Pairs, second: Pairs) -> Blended: ...
+def pair_contrast(first: Pairs, second: Pairs, coefficients: Sequence[float]) -> Estimated: ...
 
 # Sampling designs
 
@@ -75,6 +96,9 @@ class Cell:
     effective_size: float
     empty_replicates: int
     def mean(self, answers: Floats) -> Mean: ...
+    def combined_mean(
+        self, answers: Sequence[Floats], coefficients: Sequence[float], inflation: float
+    ) -> Mean: ...
 
 @final
 class Mean:
@@ -86,7 +110,7 @@ class Contrasted(TypedDict):
     working_variance: float
 
 def contrast(
-    means: Sequence[Mean], terms: Sequence[structs.Term], corrected: bool
+    means: Sequence[Mean], terms: Sequence[structs.Term], corrected: bool, null: float
 ) -> Contrasted: ...
 def sampled_homogeneity(means: Sequence[Mean], test: structs.Homogeneity) -> ChiSquared: ...
 
@@ -168,8 +192,12 @@ class Outcome(TypedDict):
     errors: Floats
     rows: Floats
 
+class Drawn(TypedDict):
+    answers: Floats
+    people: Floats
+
 def sample(distribution: structs.Parametric | structs.Listed, size: int, key: bytes) -> Ints: ...
-def draw(groups: Sequence[structs.Group], key: bytes) -> list[Ints]: ...
+def draw(groups: Sequence[structs.Group], key: bytes) -> list[Drawn]: ...
 def simulate(
     studies: Sequence[structs.Study], workers: int, progress: Callable[..., object] | None
 ) -> list[Outcome]: ...

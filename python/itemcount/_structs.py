@@ -112,8 +112,13 @@ class Listed(NamedTuple):
     probabilities: Floats
 
 
+class Joint(NamedTuple):
+    joint: Floats
+    """The probability of each pair of reports."""
+
+
 class Group(NamedTuple):
-    neutral: Parametric | Listed
+    neutral: Parametric | Listed | Joint
     prevalence: float
     size: int
 

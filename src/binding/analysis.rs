@@ -5,12 +5,13 @@ use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies, NewReals};
 use crate::answers::{self, Family};
-use crate::error::{MAX_ANSWER, require};
+use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::lanes::*;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
 use crate::table;
 use crate::variance::Estimate;
 use crate::variance::homogeneity::{ChiSquared, Homogeneity};
+use crate::variance::pairs;
 
 #[derive(FromPyObject)]
 pub enum Numbers<'py> {
@@ -29,7 +30,7 @@ pub fn tabulate<'py>(py: Python<'py>, answers: Numbers<'py>) -> Tabulated<'py> {
     fn count<T: numpy::Element + Copy>(
         array: &PyReadonlyArray1<T>,
         as_answer: impl Fn(T) -> Option<usize>,
-    ) -> Result<Vec<i64>, usize> {
+    ) -> std::result::Result<Vec<i64>, usize> {
         match array.as_slice() {
             Ok(values) => table::tabulate(values.iter().copied(), as_answer),
             Err(_) => table::tabulate(array.as_array().iter().copied(), as_answer),
@@ -98,31 +99,87 @@ pub struct Estimated {
 
 impl Estimated {
     #[inline(always)]
-    pub fn new<S: Simd>(estimate: Estimate<S>) -> Self {
+    pub fn new<S: Simd>(estimate: Estimate<S>, null: f64) -> Self {
         Self {
             value: estimate.value[0],
             variance: estimate.variance[0],
             test_variance: estimate.variance[0],
             df: 1.0 / estimate.inverse_df[0],
             skewness: estimate.skewness[0],
-            statistic: estimate.statistic(0.0)[0],
+            statistic: estimate.statistic(null)[0],
         }
     }
 }
 
+/// A group that is known by its moments alone, which divide by its size.
+#[derive(Clone, Copy, FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Summary {
+    size: f64,
+    mean: f64,
+    variance: f64,
+    third: f64,
+    unsteadiness: f64,
+}
+
+impl Summary {
+    #[inline(always)]
+    pub fn new<S: Simd>(pairs::Summary { moments, unsteadiness }: pairs::Summary<S>) -> Self {
+        Self {
+            size: moments.size,
+            mean: moments.mean[0],
+            variance: moments.variance[0],
+            third: moments.third[0],
+            unsteadiness: unsteadiness[0],
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+pub enum Group<'py> {
+    Table(Frequencies<'py>),
+    Summary(Summary),
+}
+
+#[inline(always)]
+fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>>> {
+    let summary = |group: &Group| match *group {
+        Group::Table(ref table) => {
+            Ok(pairs::Summary::plain(arguments::table(table)?.moments(simd)))
+        }
+        Group::Summary(Summary { size, mean, variance, third, unsteadiness }) => {
+            let [mean, variance, third, unsteadiness] =
+                [mean, variance, third, unsteadiness].map(|value| splat(simd, value));
+            let moments = table::Moments { size, share: 1.0 / size, mean, variance, third };
+            Ok(pairs::Summary { moments, unsteadiness })
+        }
+    };
+    groups.iter().map(summary).collect()
+}
+
+/// The statistic is that against the `null` value.
 #[pyfunction]
-pub fn estimate(tables: Vec<Frequencies>, test: MomentTest) -> PyResult<Estimated> {
-    let tables = arguments::tables(&tables)?;
-    test.check(tables.len())?;
-    Ok(with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..]))))
+pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Estimated> {
+    test.check(groups.len())?;
+    if test.is_of_moments() {
+        return with_simd!(simd => {
+            Ok(Estimated::new(test.estimate(simd, &summaries(simd, &groups)?[..]), null))
+        });
+    }
+    let table = |group: &Group| match group {
+        Group::Table(table) => arguments::table(table),
+        Group::Summary(_) => Err(Error::Invalid("table")),
+    };
+    let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
+    Ok(with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..]), null)))
 }
 
 #[pyfunction]
-pub fn homogeneity(tables: Vec<Frequencies>, test: Homogeneity) -> PyResult<ChiSquared> {
-    let tables = arguments::tables(&tables)?;
-    test.check(tables.len())?;
+pub fn homogeneity(groups: Vec<Group>, test: Homogeneity) -> PyResult<ChiSquared> {
+    test.check(groups.len())?;
     let statistic = with_simd!(simd => {
-        test.independent(simd, &tables[..], &test.questions(), &mut Vec::new())[0]
-    });
+        let groups = summaries(simd, &groups)?;
+        Result::Ok(test.independent(simd, &groups[..], &test.questions(), &mut Vec::new())[0])
+    })?;
     Ok(ChiSquared { statistic, df: test.levels.len() as f64 - 1.0 })
 }

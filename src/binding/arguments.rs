@@ -2,13 +2,13 @@
 //!
 //! Every struct is read by its field names from its namesake in `itemcount._structs`.
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::answers::Family;
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::regression::Model;
-use crate::sampling::Distribution;
+use crate::sampling::{Distribution, packed};
 use crate::statistics::{NeutralEstimator, Statistic};
 use crate::table::Table;
 
@@ -40,16 +40,25 @@ pub fn indices(array: &Indices) -> Result<Vec<usize>> {
 pub enum Neutral<'py> {
     Parametric { mean: f64, dispersion: f64 },
     Listed { probabilities: Reals<'py> },
+    Joint { joint: PyReadonlyArray2<'py, f64> },
 }
 
 impl Neutral<'_> {
-    pub fn read(&self) -> Distribution {
-        match self {
+    pub fn read(&self) -> Result<Distribution> {
+        Ok(match self {
             &Self::Parametric { mean, dispersion } => Distribution::Count { mean, dispersion },
             Self::Listed { probabilities } => {
                 Distribution::Listed(probabilities.as_array().to_vec())
             }
-        }
+            Self::Joint { joint } => {
+                let joint = joint.as_array();
+                require(joint.nrows().max(joint.ncols()) <= 1 << 16, "pairs")?;
+                let possible = joint.indexed_iter().filter(|(_, chance)| **chance != 0.0);
+                let pairs =
+                    possible.map(|((a, b), &chance)| (packed([a as u16, b as u16]), chance));
+                Distribution::Pairs(pairs.collect())
+            }
+        })
     }
 }
 

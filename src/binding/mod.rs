@@ -4,6 +4,7 @@ mod analysis;
 mod arguments;
 mod files;
 mod likelihood;
+mod pairs;
 mod regression;
 mod simulation;
 mod variance;
@@ -44,6 +45,8 @@ mod _core {
     use super::files::{Workbook, read_delimited};
     #[pymodule_export]
     use super::likelihood::{fit, signed_roots};
+    #[pymodule_export]
+    use super::pairs::{blend, pair_contrast};
     #[pymodule_export]
     use super::regression::Regression;
     #[pymodule_export]

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::arguments::{Neutral, NewReals};
 use crate::error::{MAX_GROUP, Result, require};
 use crate::likelihood::Question;
-use crate::sampling::{self, Stream};
+use crate::sampling::{self, Stream, unpacked};
 use crate::simulation::{self, Accuracy, Parts, Tally, Task};
 
 #[derive(FromPyObject)]
@@ -18,7 +18,7 @@ pub struct Group<'py> {
 
 fn groups(groups: &[Group]) -> Result<Vec<sampling::Group>> {
     let read =
-        |group: &Group| sampling::Group::new(group.neutral.read(), group.prevalence, group.size);
+        |group: &Group| sampling::Group::new(group.neutral.read()?, group.prevalence, group.size);
     groups.iter().map(read).collect()
 }
 
@@ -34,7 +34,7 @@ pub fn sample<'py>(
     let array = numpy::get_array_module(py)?
         .call_method1("empty", (size, "int64"))?
         .cast_into::<PyArray1<i64>>()?;
-    let (distribution, mut guard) = (distribution.read(), array.readwrite());
+    let (distribution, mut guard) = (distribution.read()?, array.readwrite());
     let mut stream = Stream::new(key, 0);
     for chunk in guard.as_slice_mut()?.chunks_mut(1 << 24) {
         py.detach(|| distribution.sample(&mut stream, chunk))?;
@@ -44,17 +44,29 @@ pub fn sample<'py>(
     Ok(array)
 }
 
-/// One survey, as each group's frequencies.
+/// A group's answers, and how many gave each. An answer may be listed twice.
+#[derive(IntoPyObject)]
+pub struct Drawn<'py> {
+    /// In the double design, two for each count.
+    answers: NewReals<'py>,
+    people: NewReals<'py>,
+}
+
+/// One survey.
 #[pyfunction]
-pub fn draw<'py>(
-    py: Python<'py>,
-    groups: Vec<Group>,
-    key: [u8; 32],
-) -> PyResult<Vec<Bound<'py, PyArray1<i64>>>> {
+pub fn draw<'py>(py: Python<'py>, groups: Vec<Group>, key: [u8; 32]) -> PyResult<Vec<Drawn<'py>>> {
     let groups = self::groups(&groups)?;
     require(!groups.is_empty(), "number of groups")?;
     let drawn = py.detach(|| simulation::draw_survey(&groups, key));
-    Ok(drawn.into_iter().map(|frequencies| frequencies.into_pyarray(py)).collect())
+    let convert = |(group, cells): (&sampling::Group, Vec<(f64, f64)>)| {
+        let (mut answers, people): (Vec<f64>, Vec<f64>) = cells.into_iter().unzip();
+        if group.is_paired() {
+            answers =
+                answers.iter().flat_map(|&pair| unpacked(pair as u32)).map(f64::from).collect();
+        }
+        Drawn { answers: answers.into_pyarray(py), people: people.into_pyarray(py) }
+    };
+    Ok(groups.iter().zip(drawn).map(convert).collect())
 }
 
 #[derive(FromPyObject)]

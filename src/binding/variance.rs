@@ -10,6 +10,7 @@ use super::arguments::{Indices, Reals, indices};
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::variance::homogeneity::{self, ChiSquared, Homogeneity};
+use crate::variance::pairs::combined_answers;
 use crate::variance::{self, Clusters, Term};
 
 #[derive(FromPyObject)]
@@ -83,6 +84,19 @@ impl Cell {
         require(answers.len() == self.0.domain.rows.len(), "number of answers")?;
         Ok(Mean(variance::Mean::new(self.0.clone(), answers)))
     }
+
+    /// The mean of a combination of two answers, either of which may be NaN.
+    fn combined_mean(
+        &self,
+        answers: [Reals; 2],
+        coefficients: [f64; 2],
+        inflation: f64,
+    ) -> PyResult<Mean> {
+        let (shares, answers) = (self.0.shares(), [answers[0].as_slice()?, answers[1].as_slice()?]);
+        require(answers.iter().all(|each| each.len() == shares.len()), "number of answers")?;
+        let combined = combined_answers(shares, answers, coefficients, inflation);
+        Ok(Mean(variance::Mean::new(self.0.clone(), &combined)))
+    }
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
@@ -123,13 +137,14 @@ pub fn contrast(
     means: Vec<Py<Mean>>,
     terms: Vec<Term>,
     corrected: bool,
+    null: f64,
 ) -> PyResult<Contrasted> {
     let means = of_one_design(&means)?;
     Term::check(&terms, means.len())?;
     Ok(py.detach(|| {
         with_simd!(simd => {
             let found = variance::contrast(simd, &means, &terms, corrected);
-            let mut estimate = Estimated::new(found.estimate);
+            let mut estimate = Estimated::new(found.estimate, null);
             estimate.variance = found.reported_variance;
             Contrasted { estimate, working_variance: found.working_variance }
         })

@@ -76,6 +76,17 @@ pub enum Distribution {
     Count { mean: f64, dispersion: f64 },
     /// Weights of the answers 0, 1, 2, ...
     Listed(Vec<f64>),
+    /// Weights of pairs of answers, each [`packed`] into one number.
+    Pairs(Vec<(u32, f64)>),
+}
+
+pub fn packed([first, second]: [u16; 2]) -> u32 {
+    u32::from(first) << 16 | u32::from(second)
+}
+
+#[inline(always)]
+pub fn unpacked(pair: u32) -> [u32; 2] {
+    [pair >> 16, pair & 0xffff]
 }
 
 impl Distribution {
@@ -103,6 +114,7 @@ impl Distribution {
                 }
                 Ok((0, weights.iter().map(|weight| weight / sum).collect()))
             }
+            Self::Pairs(_) => Err(Error::Invalid("distribution")),
         }
     }
 
@@ -115,7 +127,8 @@ impl Distribution {
     }
 }
 
-/// A group to be simulated. A control group has a prevalence of zero.
+/// A group to be simulated. A control group has a prevalence of zero, and so has a group whose
+/// pairs of answers already include the sensitive one.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub neutral: Distribution,
@@ -127,12 +140,25 @@ impl Group {
     pub fn new(neutral: Distribution, prevalence: f64, size: u32) -> Result<Self> {
         require((0.0..=1.0).contains(&prevalence), "prevalence")?;
         require((2..=MAX_GROUP).contains(&size), "group size")?;
-        neutral.weights()?;
+        if let Distribution::Pairs(pairs) = &neutral {
+            let sum: f64 = pairs.iter().map(|pair| pair.1).sum();
+            let valid = sum.is_normal() && pairs.iter().all(|pair| pair.1 > 0.0);
+            require(valid && prevalence == 0.0 && size > 2, "pairs")?;
+        } else {
+            neutral.weights()?;
+        }
         Ok(Self { neutral, prevalence, size })
+    }
+
+    pub fn is_paired(&self) -> bool {
+        matches!(self.neutral, Distribution::Pairs(_))
     }
 
     /// Each possible report, with its weight.
     pub fn reports(&self) -> Vec<(u32, f64)> {
+        if let Distribution::Pairs(pairs) = &self.neutral {
+            return pairs.clone();
+        }
         let (first, weights) = self.neutral.weights().expect("checked on construction");
         let (no, yes) = (weights.iter().chain(&[0.0]), [0.0].iter().chain(&weights));
         let mixed =

@@ -10,7 +10,7 @@ mod stream;
 mod sums;
 mod tables;
 
-pub use distribution::{Distribution, Group};
+pub use distribution::{Distribution, Group, packed, unpacked};
 pub use stream::Stream;
 pub use sums::SumSampler;
 pub use tables::{TableBlock, TableSampler};

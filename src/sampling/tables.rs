@@ -108,7 +108,12 @@ impl TableSampler {
         block: &mut TableBlock,
         sums: &mut [f64],
     ) {
-        let power = |answer: u32| (i64::from(answer) - i64::from(self.origin)).pow(POWER);
+        self.sums(block, sums, |answer| (i64::from(answer) - i64::from(self.origin)).pow(POWER));
+    }
+
+    /// Each replicate's sum of a function of the answer.
+    #[inline(always)]
+    pub fn sums(&self, block: &mut TableBlock, sums: &mut [f64], power: impl Fn(u32) -> i64) {
         // Differences of a running sum, because a loop over each replicate's few would mispredict.
         block.running.resize(block.rare.len() + 1, 0);
         let mut running = 0i64;

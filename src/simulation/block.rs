@@ -1,5 +1,6 @@
 //! A block of simulated surveys, each group drawn in no more detail than the study needs.
 
+use super::pairs::{DrawnPairs, PairSampler, blend};
 use crate::lanes::*;
 use crate::sampling::{Group, Stream, SumSampler, TableBlock, TableSampler};
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
@@ -49,6 +50,17 @@ enum Sampler {
     Unused,
     Sum(SumSampler),
     Table(TableSampler),
+    Pairs(PairSampler),
+}
+
+impl Sampler {
+    #[inline(always)]
+    fn tables(&self) -> Option<&TableSampler> {
+        match self {
+            Self::Table(tables) | Self::Pairs(PairSampler { tables, .. }) => Some(tables),
+            _ => None,
+        }
+    }
 }
 
 /// A study's samplers. They are built once and shared by its threads.
@@ -67,10 +79,13 @@ impl Samplers {
                 (need == Need::Mean).then(|| SumSampler::new(group, draws, columns)).flatten();
             let sampler = match sum {
                 _ if need == Need::Nothing => Sampler::Unused,
+                _ if group.is_paired() => {
+                    Sampler::Pairs(PairSampler::new(group, draws, columns, need > Need::Variance))
+                }
                 Some(sum) => Sampler::Sum(sum),
                 None => Sampler::Table(TableSampler::new(group, draws, columns)),
             };
-            footprint += if let Sampler::Table(tables) = &sampler { tables.footprint } else { 8 };
+            footprint += sampler.tables().map_or(8, |tables| tables.footprint);
             (sampler, f64::from(group.size), (need as usize).min(3))
         };
         let groups = groups.iter().zip(needs).map(build).collect();
@@ -85,6 +100,7 @@ impl Samplers {
 struct Drawn {
     tables: TableBlock,
     sums: [Vec<f64>; 3],
+    pairs: DrawnPairs,
 }
 
 pub struct Block<'a> {
@@ -105,7 +121,7 @@ impl<'a> Block<'a> {
     pub fn draw<S: Simd>(&mut self, simd: S, stream: &mut Stream, wanted: u64) {
         let count = wanted.min(self.samplers.capacity as u64) as usize;
         self.replicates = count;
-        for ((sampler, _, powers), Drawn { tables, sums }) in
+        for ((sampler, _, powers), Drawn { tables, sums, pairs }) in
             self.samplers.groups.iter().zip(&mut self.drawn)
         {
             sums[..*powers]
@@ -113,6 +129,7 @@ impl<'a> Block<'a> {
                 .for_each(|sums| sums.resize(count.next_multiple_of(LANES), 0.0));
             match sampler {
                 Sampler::Unused => {}
+                Sampler::Pairs(sampler) => sampler.draw(simd, stream, count, tables, pairs),
                 Sampler::Sum(sampler) => {
                     sampler.draw(simd, stream, &mut self.scratch, &mut sums[0][..count])
                 }
@@ -128,14 +145,20 @@ impl<'a> Block<'a> {
                 }
             }
         }
+        // In the double design each population's first group stands in the first half.
+        let half = self.drawn.len() / 2;
+        let (firsts, seconds) = self.drawn.split_at_mut(half);
+        for (((sampler, ..), first), second) in self.samplers.groups.iter().zip(firsts).zip(seconds)
+        {
+            if matches!(sampler, Sampler::Pairs(_)) {
+                blend(simd, &mut first.pairs, &mut second.pairs);
+            }
+        }
     }
 
     #[inline(always)]
     fn table_sampler(&self, group: usize) -> &TableSampler {
-        match &self.samplers.groups[group].0 {
-            Sampler::Table(sampler) => sampler,
-            _ => unreachable!("the study did not ask for this group's table"),
-        }
+        self.samplers.groups[group].0.tables().expect("the study asked for this group's table")
     }
 
     #[inline(always)]
@@ -179,7 +202,13 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
     #[inline(always)]
     fn moments(&self, simd: S, group: usize) -> Moments<S> {
         let (sampler, size, _) = &self.block.samplers.groups[group];
-        let origin = if let Sampler::Table(tables) = sampler { tables.origin.into() } else { 0.0 };
+        let origin = match sampler {
+            Sampler::Table(tables) => tables.origin.into(),
+            Sampler::Pairs(_) => {
+                return self.block.drawn[group].pairs.summary(simd, self.start).moments;
+            }
+            _ => 0.0,
+        };
         let mut sums = [splat(simd, 0.0); 3];
         for (lanes, drawn) in sums.iter_mut().zip(&self.block.drawn[group].sums) {
             if let Some(values) = drawn.get(self.start..self.start + LANES) {
@@ -187,6 +216,16 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
             }
         }
         Moments::from_sums(*size, origin, sums)
+    }
+
+    #[inline(always)]
+    fn unsteadiness(&self, simd: S, group: usize) -> Lanes<S> {
+        match self.block.samplers.groups[group].0 {
+            Sampler::Pairs(_) => {
+                self.block.drawn[group].pairs.summary(simd, self.start).unsteadiness
+            }
+            _ => splat(simd, 1.0),
+        }
     }
 
     #[inline(always)]

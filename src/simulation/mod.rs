@@ -6,6 +6,7 @@
 mod block;
 mod critical;
 mod estimates;
+mod pairs;
 mod power;
 mod threads;
 
@@ -19,7 +20,7 @@ use std::ops::Range;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::likelihood::{Likelihood, Question};
-use crate::sampling::{Group, Stream};
+use crate::sampling::{Group, Stream, TableBlock, TableSampler};
 use block::{Block, Need, Samplers};
 
 const MOST_PARTS: u64 = 1 << 16;
@@ -80,6 +81,12 @@ impl Study {
             Task::Estimates(estimates) => estimates.prepare(&likelihood, &groups),
         }?;
         require(needs.iter().any(|&need| need > Need::Nothing), "task")?;
+        if groups.iter().any(Group::is_paired) {
+            // A blend takes both of a population's groups, and leaves no table.
+            let (firsts, seconds) = needs.split_at(groups.len() / 2);
+            let blended = groups.iter().all(Group::is_paired) && firsts == seconds;
+            require(blended && !needs.contains(&Need::Table), "pairs")?;
+        }
         Ok(Self { groups, likelihood, task, needs, critical, parts })
     }
 
@@ -112,18 +119,14 @@ impl Study {
     }
 }
 
-/// Draws one survey, as each group's count of the answers 0, 1, 2, ...
-pub fn draw_survey(groups: &[Group], key: [u8; 32]) -> Vec<Vec<i64>> {
-    let samplers = Samplers::new(groups, &vec![Need::Table; groups.len()], 1);
-    let mut block = Block::new(&samplers);
-    with_simd!(simd => block.draw(simd, &mut Stream::new(key, 0), 1));
-    let frequencies = |group| {
-        let mut frequencies = Vec::new();
-        for (answer, count) in block.cells(group, 0).filter(|cell| cell.1 > 0.0) {
-            frequencies.resize(frequencies.len().max(answer as usize + 1), 0);
-            frequencies[answer as usize] += count as i64;
-        }
-        frequencies
+/// Draws one survey, as each group's answers and their counts. An answer may be listed twice.
+pub fn draw_survey(groups: &[Group], key: [u8; 32]) -> Vec<Vec<(f64, f64)>> {
+    let mut stream = Stream::new(key, 0);
+    let draw = |group: &Group| {
+        let (sampler, mut block) =
+            (TableSampler::new(group, 1.0, f64::INFINITY), TableBlock::default());
+        with_simd!(simd => sampler.draw(simd, &mut stream, 1, &mut block));
+        sampler.cells(&block, 0).filter(|cell| cell.1 > 0.0).collect()
     };
-    (0..groups.len()).map(frequencies).collect()
+    groups.iter().map(draw).collect()
 }

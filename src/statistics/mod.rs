@@ -46,6 +46,11 @@ impl MomentTest {
         Term::check(&self.terms, cells)
     }
 
+    /// Whether the groups' moments are all that it takes.
+    pub fn is_of_moments(&self) -> bool {
+        self.estimators.is_empty()
+    }
+
     /// Whether it fits anything by iteration, which can be slow.
     pub fn fits(&self) -> bool {
         self.estimators.contains(&NeutralEstimator::MaximumLikelihood)

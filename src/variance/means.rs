@@ -48,6 +48,11 @@ impl Cell {
         1.0 / self.working.variance
     }
 
+    /// Each respondent's share of its weight.
+    pub fn shares(&self) -> &[f64] {
+        &self.shares
+    }
+
     /// How many replicates give it no weight.
     pub fn empty_replicates(&self) -> usize {
         self.kept.iter().filter(|&&kept| kept < EMPTY).count()

@@ -11,6 +11,7 @@ mod estimate;
 pub mod homogeneity;
 pub mod independent;
 mod means;
+pub mod pairs;
 mod sampling;
 mod skewness;
 mod units;
@@ -35,6 +36,11 @@ pub struct Term {
 }
 
 impl Term {
+    /// For cells that all answer one question.
+    pub const fn new(cell: usize, coefficient: f64) -> Self {
+        Self { cell, coefficient, question: 0 }
+    }
+
     pub fn check(terms: &[Self], cells: usize) -> Result<()> {
         require(!terms.is_empty() && terms.iter().all(|term| term.cell < cells), "contrast")
     }
