@@ -54,6 +54,29 @@ def restricted_variances(prevalence, neutral_variance, control, treatment):
     return u.sum() + common * (1 - common) * (1 / t).sum(), d.sum()
 
 
+def double(first, second):
+    """One population of the double design, from two arrays with a column for each question.
+
+    It gives the weight, the two groups' blends, the variance, its df, and the t of agreement.
+    """
+    s = sum((g - g.mean(0)).T @ (g - g.mean(0)) for g in (first, second))
+    w = (s[1, 1] + s[0, 1]) / s.sum()
+    blends = [w * g[:, 0] - (1 - w) * g[:, 1] for g in (first, second)]
+    _, error, df = welch(blends, (1, -1))
+    gap, gap_error, _ = welch([first.sum(1), second.sum(1)], (1, -1))
+    return w, blends, error**2 * (1 + (1 + (gap / gap_error) ** 2) / df), df - 1, gap / gap_error
+
+
+def combined(treatment, control, said_treatment, said_control):
+    """The estimate with a direct question, and its standard error."""
+    said = np.concatenate([said_treatment, said_control])
+    d = said.mean()
+    gap, error, _ = welch([treatment[~said_treatment], control[~said_control]], (1, -1))
+    return d + (1 - d) * gap, np.sqrt(
+        (1 - d) ** 2 * error**2 + (1 - gap) ** 2 * d * (1 - d) / len(said)
+    )
+
+
 def hill(t, df):
     """The normal deviate with the p-value of t."""
     c, b = np.sqrt((df - 0.5) * np.log1p(t * t / df)), 48 * (df - 0.5) ** 2

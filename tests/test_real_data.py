@@ -139,3 +139,41 @@ def test_doctor_visits_as_a_pilot(command):
     neutral = data["plan"]["design"]["neutral"]["1"]
     assert (neutral["mean"], neutral["variance"]) == approx((2.86, 20.3), rel=1e-3)
     assert data["simulation"]["power"] == approx(0.8, abs=0.01)
+
+
+def test_korea_with_both_items(command):
+    path = real_data("korea_list_experiment.csv")
+    data = command("analyze", path, "--answer", "y", *KOREA, "--treated-value", "2").data
+    found = [data["prevalence"][item]["all"]["estimate"] for item in "12"]
+    assert found == approx([0.3065124, 0.3544875], abs=1e-7)
+    (gap,) = data["item_comparisons"]["comparisons"]
+    assert [*pair(gap), gap["pvalue"]] == approx([0.0479751, 0.0714624, 0.5022399], abs=1e-7)
+
+
+def test_the_double_list_on_plagiarism(command):
+    arguments = ["analyze", real_data("plagiarism_double_list.csv"), "--json"]
+    arguments += ["--answer=plagiarism_1", "--answer=plagiarism_2"]
+    arguments += ["--treated=longlist", "--treated-value=1"]
+    assert command(*arguments).data["survey"]["n_total"] == 845
+    arguments += ["--where=plagiarism_1>=0", "--where=plagiarism_2>=0"]
+    found = command(*arguments).data["prevalence"]["all"]
+    assert [*pair(found), found["weight"]] == approx([0.089014, 0.038990, 0.587022], abs=1e-6)
+    assert pair(found["questions"][0]) == approx([0.076815, 0.053352], abs=1e-6)
+    assert pair(found["questions"][1]) == approx([0.106355, 0.065039], abs=1e-6)
+    assert pair(found["average"]) == approx([0.091585, 0.039740], abs=1e-6)
+    agreement = found["disagreement"]
+    assert [agreement["statistic"], agreement["pvalue"]] == approx([-0.3337, 0.7387], abs=5e-5)
+    found = command(*arguments, "--population=unaware").data["prevalence"]
+    assert [*pair(found["0"]), *pair(found["1"])] == approx(
+        [0.024017, 0.044005, 0.319236, 0.082767], abs=1e-6
+    )
+
+
+def test_a_list_with_a_direct_question(command):
+    columns = ["--answer=y", "--treated=treat", "--direct=direct", "--combined", "--json"]
+    data = command("analyze", real_data("list_and_direct.csv"), *columns).data
+    found = data["combined"]["all"]
+    assert pair(data["prevalence"]["all"]) == approx([0.7477391, 0.0844101], abs=1e-7)
+    assert pair(found) == approx([0.6656184, 0.0486083], abs=1e-7)
+    assert pair(found["among_yes"]) == approx([1.0539615, 0.0945273], abs=1e-7)
+    assert pair(found["group_effect"]) == approx([0.0662665, 0.0424397], abs=1e-7)

@@ -1,6 +1,6 @@
 """The parts of an analysis together, as a summary and as a report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from os import PathLike
 from typing import Any
 
@@ -10,12 +10,15 @@ from .._model.survey import Survey
 from .._output.files import write_whole
 from .._output.page import page
 from .._output.result import Result, Summary, frozen
+from .._types import Label
+from .combined import Combined
 from .compare import Comparison, plot_differences
 from .diagnose import Diagnosis
 from .direct import DirectGap
 from .estimate import plot_estimates
 from .fit import Fit
 from .frequencies import frequency_figure
+from .items import ItemComparisons, item_name
 from .prevalence import Prevalences
 from .profile import plot_profiles
 from .several import Homogeneity, Pairwise
@@ -36,6 +39,10 @@ class Analysis(Result):
     direct: DirectGap | None
     fit: Fit | None
     diagnostics: Diagnosis
+    combined: Combined | None
+    items: "Mapping[Label, Analysis] | None"
+    """With several items, each one's own analysis."""
+    item_comparisons: ItemComparisons | None
     _method: str
 
     def to_html(self) -> str:
@@ -49,20 +56,29 @@ class Analysis(Result):
         write_whole(path, self.to_html())
 
     def _sections(self) -> list[Summary]:
-        parts: list[Any] = [
-            self.prevalence,
-            self.comparison,
-            self.homogeneity,
-            self.pairwise,
-            self.direct,
-            self.fit,
-        ]
+        parts: list[Any] = [self.prevalence, self.item_comparisons]
         return [
             self.survey._summary(),
             self.diagnostics._frequencies(),
             *(part._findings() for part in parts if part is not None),
+            *(
+                [f"{prefix}{title}", *rest]
+                for prefix, own in self._by_item()
+                for title, *rest in own._further_findings()
+            ),
             self.diagnostics._verdicts(),
         ]
+
+    def _by_item(self) -> list[tuple[str, "Analysis"]]:
+        """Each item's analysis, with what its titles begin with."""
+        if self.items is None:
+            return [("", self)]
+        return [(f"[{item_name(item)}] ", own) for item, own in self.items.items()]
+
+    def _further_findings(self) -> list[Summary]:
+        parts: list[Any] = [self.comparison, self.homogeneity, self.pairwise]
+        parts += [self.direct, self.combined, self.fit]
+        return [part._findings() for part in parts if part is not None]
 
     def _summary(self) -> Summary:
         first, *others = self._sections()
@@ -70,13 +86,14 @@ class Analysis(Result):
 
     def _figures(self) -> Iterator[tuple[Any, str]]:
         if self.prevalence:
-            ax = plot_estimates(self.prevalence, "Prevalence", None, managed=False)
+            ax = plot_estimates(self.prevalence._by_name, "Prevalence", None, managed=False)
             yield ax.figure, "Each population's prevalence."
-        if self.comparison:
-            pairs = self.pairwise.comparisons if self.pairwise else ()
-            shown = pairs if 0 < len(pairs) <= MOST_DIFFERENCES else [self.comparison]
-            ax = plot_differences(shown, None, managed=False)
-            yield ax.figure, "Differences between populations."
+        for prefix, own in self._by_item():
+            if own.comparison:
+                pairs = own.pairwise.comparisons if own.pairwise else ()
+                shown = pairs if 0 < len(pairs) <= MOST_DIFFERENCES else [own.comparison]
+                ax = plot_differences(shown, None, managed=False)
+                yield ax.figure, f"{prefix}Differences between populations."
         if self.fit is None:
             figure = frequency_figure(self.survey, managed=False)
             yield figure, "Observed frequencies of the answers, unweighted."
@@ -89,25 +106,42 @@ class Analysis(Result):
             yield ax.figure, "Profile likelihood of the prevalences."
 
     def _methods(self) -> Iterator[str]:
-        survey = self.survey
+        survey, analyses = self.survey, [own for _, own in self._by_item()]
+        first = analyses[0]
         yield (
             "The sensitive question was put by the item count technique to a sample of "
             f"{survey.n_total:,} respondents, in the {survey._layout.name}: a treated respondent "
             "reported a neutral count, plus one if the sensitive statement applied."
         )
-        if self.prevalence:
+        if survey._layout.is_paired:
+            yield (
+                "Everyone answered two neutral questions, and was treated in one of them. Each "
+                "prevalence is the average of the two differences in means, with the weights that "
+                "minimise its variance; the standard error allows for estimating those weights."
+            )
+        elif self.prevalence:
             yield (
                 "Control respondents reported the count alone, and each prevalence was estimated "
                 "as the treatment mean less the control mean."
             )
         if survey.is_shared:
             yield "All populations were assumed to have the same distribution of the neutral count."
-        if self.comparison:
+        if self.items:
             yield (
-                f"The comparison ({self.comparison.alternative}) used this test, with the "
-                f"interval that agrees with it: {self.comparison.test}."
+                "Items were compared by the difference between their treatment groups, with Holm's "
+                "adjustment."
             )
-        if self.pairwise:
+        if any(own.combined for own in analyses):
+            yield (
+                "The combined estimate took a direct yes at its word, and used the item count for "
+                "all other respondents (Aronow et al. 2015)."
+            )
+        if first.comparison:
+            yield (
+                f"The comparison ({first.comparison.alternative}) used this test, with the "
+                f"interval that agrees with it: {first.comparison.test}."
+            )
+        if first.pairwise:
             yield "The p-values of all pairs were adjusted by Holm's method."
         if sampling := survey._sampling:
             yield (
@@ -119,9 +153,9 @@ class Analysis(Result):
                     "Tests and intervals were corrected for few clusters and uneven weights after "
                     "Bell and McCaffrey, each on its own degrees of freedom."
                 )
-        if self.fit:
+        if first.fit:
             yield (
-                f"Maximum likelihood estimates assumed a {families.phrase(self.fit._families)} "
+                f"Maximum likelihood estimates assumed a {families.phrase(first.fit._families)} "
                 "neutral count that is independent of the sensitive answer, and have profile "
                 "likelihood intervals."
             )

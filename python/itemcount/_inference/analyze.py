@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from .._checks import choice
-from .._model.survey import Survey, as_survey
-from .._names import COMPARING_METHODS, Alternative, Estimator, Family, Method
+from .._checks import choice, flag
+from .._labels import Labelled
+from .._model.survey import Survey, any_survey
+from .._names import COMPARING_METHODS, Alternative, Estimator, Family, Method, TMethod
 from .._types import Label, PerPopulation
 from .analysis import Analysis
+from .combined import combined as combined_estimate
 from .compare import compare
-from .diagnose import diagnose_assumed
+from .diagnose import diagnose_assumed, of_all_items
 from .direct import direct_gap
 from .fit import fit
+from .items import all_items
 from .methods import METHODS
 from .prevalence import prevalence
 from .several import MAX_PAIRWISE, homogeneity, pairwise
@@ -25,13 +28,20 @@ def analyze(
     family: PerPopulation[Family] | None = None,
     estimator: Estimator = "moments",
     alternative: Alternative = "two-sided",
+    combined: bool = False,
 ) -> Analysis:
     """A survey's groups, prevalences, comparisons and diagnostics, as the command prints them.
 
     The options are those of `compare`. A `family` also adds its maximum likelihood `fit`, and the
     checks of that family. The diagnostics are those of what the methods used assume.
+    `combined` adds the estimate of that name, for a survey with a direct question.
+
+    With several items it analyses each, as `.items`, and compares them with each other.
     """
-    layout = as_survey(survey)._layout
+    settings = {name: value for name, value in locals().items() if name != "survey"}
+    layout = any_survey(survey)._layout
+    if layout.items:
+        return _of_all_items(survey, settings)
     count = len(layout.populations)
     takes_family = METHODS[choice("method", method, COMPARING_METHODS)].takes_family
     options: dict[str, Any] = {
@@ -41,12 +51,11 @@ def analyze(
     }
     prevalences = comparison = None
     if layout.estimates_prevalences:
-        prevalences = prevalence(survey, method="t" if method == "t" else "corrected")
+        prevalences = prevalence(survey, method=_t_method(method))
     if count > 1 or takes_family or population is not None or baseline is not None:
         comparison = compare(
             survey, population=population, baseline=baseline, alternative=alternative, **options
         )
-    has_direct = survey._records is not None and survey._records.direct is not None
     fitted = None if family is None else fit(survey, family=family)
     return Analysis(
         survey=survey,
@@ -54,8 +63,42 @@ def analyze(
         comparison=comparison,
         homogeneity=homogeneity(survey) if count > 2 else None,
         pairwise=pairwise(survey, **options) if 2 < count <= MAX_PAIRWISE else None,
-        direct=direct_gap(survey) if has_direct else None,
+        direct=direct_gap(survey) if survey._has_direct else None,
+        combined=combined_estimate(survey) if flag("combined", combined) else None,
         fit=fitted,
         diagnostics=diagnose_assumed(survey, fitted),
+        items=None,
+        item_comparisons=None,
         _method=method,
     )
+
+
+def _of_all_items(survey: Survey, settings: dict[str, Any]) -> Analysis:
+    by_item = {}
+    for item in survey.items:
+        part = survey.item(item)
+        # Only some of the items may have a direct question.
+        excused: dict[str, Any] = (
+            {"combined": False} if survey._has_direct and not part._has_direct else {}
+        )
+        by_item[item] = analyze(part, **settings | excused)
+    method = _t_method(settings["method"])
+    estimable = survey._layout.estimates_prevalences
+    return Analysis(
+        survey=survey,
+        prevalence=prevalence(survey, method=method) if estimable else None,
+        comparison=None,
+        homogeneity=None,
+        pairwise=None,
+        direct=None,
+        combined=None,
+        fit=None,
+        diagnostics=of_all_items(survey, {item: own.diagnostics for item, own in by_item.items()}),
+        items=Labelled(by_item.items()),
+        item_comparisons=all_items(survey, method),
+        _method=settings["method"],
+    )
+
+
+def _t_method(method: str) -> TMethod:
+    return "t" if method == "t" else "corrected"

@@ -58,9 +58,7 @@ class Comparison(Result):
     def notes(self) -> tuple[str, ...]:
         notes = [*self._notes, *impossible(self.confidence_interval(), -1, "the difference")]
         notes += inflated([self.inflation])
-        if self._survey.is_shared:
-            notes.append(self._assumption())
-        return tuple(notes)
+        return (*notes, *self._assumptions())
 
     def plot(self, *, ax: Any = None) -> Any:
         """The difference with its 95% interval. Returns the matplotlib axes."""
@@ -70,7 +68,12 @@ class Comparison(Result):
     def _name(self) -> str:
         return f"{spoken(self.population)} - {spoken(self.baseline)}"
 
-    def _assumption(self) -> str:
+    def _numbers(self) -> tuple[float, ...]:
+        return self.difference, self.standard_error, *self.confidence_interval(), self.pvalue
+
+    def _assumptions(self) -> list[str]:
+        if not self._survey.is_shared:
+            return []
         low, high = self.confidence_interval()
         text = (
             "The shared design assumes that both populations have the same neutral mean, which "
@@ -78,7 +81,7 @@ class Comparison(Result):
             "means would explain the whole difference"
         )
         margin = max(low, -high)
-        return text + (f", and one of {margin:.3g} its significance." if margin > 0 else ".")
+        return [text + (f", and one of {margin:.3g} its significance." if margin > 0 else ".")]
 
     def _derived(self) -> dict[str, Any]:
         return {
@@ -195,14 +198,14 @@ def compare(
         pvalue=pvalue_of(found.statistic, test.side, found.df),
         alternative=alternative,
         method=method,
-        test=_title(test, survey, found),
+        test=title_of(test, survey, found),
         _source=source,
         _survey=survey,
         _notes=(*misfits, *notes),
     )
 
 
-def _title(test: Test, survey: Survey, found: Estimate) -> str:
+def title_of(test: Test, survey: Survey, found: Estimate) -> str:
     if survey._sampling is None:
         return test.title(skewed=found.skewness != 0)
     title = f"t test with standard errors by {survey._sampling.technique}"

@@ -7,40 +7,21 @@ from .._errors import InputError
 from .._labels import Labelled, spoken
 from .._model.counts import Counts
 from .._model.families import FAMILIES
-from .._model.survey import Survey, as_survey
+from .._model.survey import Survey, any_survey
 from .._output.result import Result, Summary, frozen
-from .._output.table import Table, cell
+from .._output.table import Table
 from .._structs import Quantity
 from .._types import Label
+from .blend import disagreement
+from .check import Check
 from .design_effect import design_effect
 from .estimate import by_moments, pvalue_of
 from .family import family_test
 from .fit import Fit, fit_quietly
 from .frequencies import frequency_figure, frequency_table
 from .goodness import REJECT_BELOW, GoodnessOfFit
+from .items import item_name
 from .methods import Test
-
-
-class Check(NamedTuple):
-    """One diagnostic. It fails at a p-value below 0.01; without a p-value it was not possible."""
-
-    name: str
-    population: Label
-    pvalue: float | None
-    verdict: str
-
-    @property
-    def passed(self) -> bool:
-        return self.pvalue is None or self.pvalue >= REJECT_BELOW
-
-    def __str__(self) -> str:
-        place = "" if self.population is None else f", {spoken(self.population)}"
-        status = (
-            "not tested"
-            if self.pvalue is None
-            else f"{'passed' if self.passed else 'FAILED'}, p = {cell(self.pvalue)}"
-        )
-        return f"{self.name.capitalize()}{place} ({status}): {self.verdict}"
 
 
 @frozen
@@ -87,9 +68,13 @@ def diagnose(survey: Survey) -> Diagnosis:
     """Checks that treatment adds 0 or 1, which family fits, and that the estimators agree.
 
     Only the design effect bears on the default method; the other checks concern the methods that
-    assume a family.
+    assume a family. The double design has none of those, and a test that its two questions agree.
     """
-    effects = _design_effects(as_survey(survey))
+    if any_survey(survey).items:
+        return of_all_items(survey, {item: diagnose(survey.item(item)) for item in survey.items})
+    if survey._layout.is_paired:
+        return diagnose_assumed(survey, None)
+    effects = _design_effects(survey)
     if survey._sampling:
         untested = Check(
             "family", None, None, "The tests of a family cannot honour a sampling design."
@@ -103,6 +88,8 @@ def diagnose(survey: Survey) -> Diagnosis:
 
 def diagnose_assumed(survey: Survey, fitted: Fit | None) -> Diagnosis:
     """The checks of what an analysis assumes: a family only if one was `fitted`."""
+    if survey._layout.is_paired:
+        return Diagnosis(tuple(_of_both_questions(survey)), _by_population(survey, []), survey)
     effects, questions = _design_effects(survey), range(survey._layout.questions)
     checks = list(effects)
     if fitted:
@@ -110,6 +97,35 @@ def diagnose_assumed(survey: Survey, fitted: Fit | None) -> Diagnosis:
         checks += _agreement(survey, fitted, effects)
     best = [] if survey._sampling else [_best_family(survey, index)[0] for index in questions]
     return Diagnosis(tuple(checks), _by_population(survey, best), survey)
+
+
+def of_all_items(survey: Survey, by_item: Mapping[Label, Diagnosis]) -> Diagnosis:
+    """A check of the shared control group is listed once."""
+    first, *others = by_item.values()
+    shared = [c for c in first.checks if c.name == "family" and all(c in o.checks for o in others)]
+    own = (
+        check._replace(part=item_name(item))
+        for item, found in by_item.items()
+        for check in found.checks
+        if check not in shared
+    )
+    return Diagnosis((*own, *shared), first.family, survey)
+
+
+def _of_both_questions(survey: Survey) -> Iterator[Check]:
+    for question, part in survey._parts.items():
+        yield from (check._replace(part=f"question {question}") for check in _design_effects(part))
+    for index, label in enumerate(survey.populations):
+        if (gap := disagreement(survey, index)) is None:
+            yield Check("agreement", label, None, "The two answers always have the same sum.")
+            continue
+        verdict = f"The first question's estimate less the second's is {gap.estimate:.3f}."
+        if gap.pvalue < REJECT_BELOW:
+            verdict += (
+                " They should agree. The order of the questions may matter, or one protects less; "
+                "look at each with survey.question."
+            )
+        yield Check("agreement", label, gap.pvalue, verdict)
 
 
 def _by_population(survey: Survey, families: Sequence[str | None]) -> Labelled[str | None]:

@@ -8,11 +8,13 @@ from .._checks import show
 from .._core import Statistic
 from .._errors import InputError
 from .._labels import Labelled
+from .._model.records import Records, positions
 from .._model.survey import Survey, as_survey
+from .._model.variance import Share
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._structs import MomentTest, Quantity, Term
-from .._types import Label
+from .._structs import MomentTest, Quantity
+from .._types import Floats, Label
 from .estimate import Estimate, inflated
 
 
@@ -55,32 +57,34 @@ class DirectGap(Result):
         return [*self._findings(), *self._survey._remarks()]
 
 
+def direct_answers(survey: Survey) -> tuple[Records, Floats]:
+    if not survey._has_direct or survey._records is None:
+        raise InputError(
+            "the survey has no direct question; name it with Survey.from_frame(..., direct=...)"
+        )
+    return survey._records, survey._records.direct[None]
+
+
 def direct_gap(survey: Survey) -> DirectGap:
     """How much more the item count finds than a direct question.
 
     Name the direct question with `Survey.from_frame(..., direct=...)`. It may have been put to the
     same people, for which the standard error allows, or to a separate group.
     """
-    records, layout = as_survey(survey)._records, survey._layout
-    if records is None or records.direct is None:
-        raise InputError(
-            "the survey has no direct question; name it with Survey.from_frame(..., direct=...)"
-        )
+    layout = as_survey(survey)._layout
+    records, said = direct_answers(survey)
     direct, gaps, unanswered = {}, {}, {}
-    for index, label in enumerate(layout.populations):
-        everyone = np.flatnonzero(records.population == index)
-        asked = everyone[~np.isnan(records.direct[everyone])]
+    for index, everyone in enumerate(positions(records.population, len(layout.populations))):
+        label, asked = layout.populations[index], everyone[~np.isnan(said[everyone])]
         if len(asked) < 2:
             raise InputError(
                 f"fewer than 2 respondents in {show(label)} answered the direct question"
             )
-        # The direct question is one more cell, which any of the population's groups may answer.
-        cell = records.sampling.cell(asked, f"the direct question of {show(label)}")
-        share = cell.mean(records.direct[asked])
-        terms = [*layout.contrast(Quantity(index)), Term(len(layout.cells), -1, layout.questions)]
-        found = survey._respondents.estimate(MomentTest(Statistic.Corrected, terms), [share])
-        direct[label], gaps[label] = share.value, Estimate._of(found)
-        unanswered[label] = len(everyone) - len(asked)
+        test = MomentTest(Statistic.Corrected, layout.contrast(Quantity(index)))
+        share = Share(asked, said[asked], f"the direct question of {show(label)}")
+        gaps[label] = Estimate._of(survey._respondents.with_share(test, share, -1))
+        direct[label] = records.sampling.cell(asked, share.name).mean(share.said).value
+        unanswered[label] = int((np.isnan(said[everyone]) & (records.group[everyone] >= 0)).sum())
     return DirectGap(
         Labelled(direct.items()), Labelled(gaps.items()), Labelled(unanswered.items()), survey
     )

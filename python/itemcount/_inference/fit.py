@@ -144,6 +144,7 @@ def fit(
     0.33
     """
     layout = as_survey(survey)._layout
+    layout.require_one_answer("maximum likelihood")
     rule = em_rule(layout, algorithm, start, tolerance, max_iterations)
     families.require_family(family, "maximum likelihood")
     result = fit_quietly(survey, families.by_question(layout, family), rule)

@@ -8,6 +8,7 @@ from scipy import special
 
 from .._model.counts import Counts
 from .._model.neutral import Neutral
+from .._model.reports import reports
 from .._output.result import Result, Summary, frozen
 from .._output.table import cell
 from .._types import Floats, Ints
@@ -34,14 +35,6 @@ class GoodnessOfFit(Result):
             return ["Goodness of fit: too few respondents or distinct answers to test it."]
         test = f"chi-squared {self.statistic:.2f} on {self.df} df, p = {cell(self.pvalue)}"
         return [f"Goodness of fit: {test}."]
-
-
-def reports(probabilities: Floats, prevalence: float | Floats) -> tuple[Floats, Floats]:
-    """The chance of each report 0, 1, 2, ... together with a no, and together with a yes.
-
-    The prevalence may differ by the neutral answer.
-    """
-    return np.append((1 - prevalence) * probabilities, 0), np.append(0, prevalence * probabilities)
 
 
 class FittedGroup(NamedTuple):

@@ -82,6 +82,8 @@ class Test(NamedTuple):
             one_sided or population is not None or baseline is not None
         ):
             raise InputError("the test of homogeneity takes no alternative, population or baseline")
+        if row.takes_family:
+            layout.require_one_answer(f"method={method!r}")
         if row.needs_two:
             layout.require_several()
         if family is not None and not row.takes_family:

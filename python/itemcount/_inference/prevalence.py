@@ -5,13 +5,15 @@ from typing import Any
 
 from .._checks import choice
 from .._labels import Labelled, spoken
-from .._model.survey import Survey, as_survey
+from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, TMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import Quantity
 from .._types import Label
+from .blend import blended, by_question
 from .estimate import COLUMNS, Estimate, by_moments, impossible, inflated, plot_estimates
+from .items import item_name
 from .methods import Test
 
 
@@ -40,17 +42,67 @@ class Prevalences(Result, Mapping[Label, Estimate]):
 
     def plot(self, *, ax: Any = None) -> Any:
         """The estimates with their 95% intervals. Returns the matplotlib axes."""
-        return plot_estimates(self, "Prevalence", ax)
+        return plot_estimates(self._by_name, "Prevalence", ax)
+
+    @property
+    def _by_name(self) -> Mapping[Label, Estimate]:
+        return self
 
     def _derived(self) -> dict[Any, Any]:
         return dict(self)
 
     def _findings(self) -> Summary:
         rows = ((label, *estimate._row()) for label, estimate in self.items())
-        return ["Prevalence", Table(("population", *COLUMNS), rows), *self.notes]
+        return [
+            "Prevalence",
+            Table(("population", *COLUMNS), rows),
+            *by_question(self),
+            *self.notes,
+        ]
 
     def _summary(self) -> Summary:
         return [*self._findings(), *self._survey._remarks()]
+
+
+@frozen
+class ItemPrevalences(Prevalences):
+    """Its keys are (item, population). An item alone gives that item's `Prevalences`."""
+
+    _by_item: Labelled[Prevalences]
+
+    def __getitem__(self, key: Label) -> Any:
+        if key in self._by_item or not isinstance(key, tuple):
+            return self._by_item[key]
+        return self._estimates[key]
+
+    @property
+    def table(self) -> Table:
+        """One row for each item in each population, with its 95% interval."""
+        rows = (
+            (item, label, found.estimate, found.standard_error, *found.confidence_interval())
+            for item, estimates in self._by_item.items()
+            for label, found in estimates.items()
+        )
+        return Table(("item", "population", "estimate", "standard_error", "low", "high"), rows)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        by_item = self._by_item.items()
+        return tuple(f"{item_name(item)}: {note}" for item, own in by_item for note in own.notes)
+
+    @property
+    def _by_name(self) -> Mapping[Label, Estimate]:
+        return {
+            f"{item_name(item)}, {spoken(label)}": found
+            for item, estimates in self._by_item.items()
+            for label, found in estimates.items()
+        }
+
+    def _derived(self) -> dict[Any, Any]:
+        return dict(self._by_item)
+
+    def _findings(self) -> Summary:
+        return ["Prevalence, with 95% intervals", self.table, *self.notes]
 
 
 def prevalence(survey: Survey, *, method: TMethod = "corrected") -> Prevalences:
@@ -59,13 +111,22 @@ def prevalence(survey: Survey, *, method: TMethod = "corrected") -> Prevalences:
     The estimates are unbiased whatever the neutral question's distribution, and so may fall
     outside 0 to 1. `method` is as in `compare`.
 
+    In the double design each is a blend of both questions' estimates, which it also holds. With
+    several items its keys are (item, population), and its `.table` has them all.
+
     >>> import itemcount as ic
     >>> survey = ic.Survey.classic(treatment={"north": [1, 3, 2]}, control={"north": [2, 2, 1]})
     >>> round(ic.prevalence(survey)["north"].estimate, 3)
     0.333
     """
-    layout, method = as_survey(survey)._layout, choice("method", method, T_METHODS)
-    labels = layout.populations
-    tests = (Test(layout, method, Quantity(index)) for index in range(len(labels)))
-    estimates = (by_moments(survey, test.by_moments) for test in tests)
-    return Prevalences(Labelled(zip(labels, estimates, strict=True)), survey)
+    layout, method = any_survey(survey)._layout, choice("method", method, T_METHODS)
+    if layout.items:
+        by_item = {item: prevalence(survey.item(item), method=method) for item in layout.items}
+        every = (((item, label), own[label]) for item, own in by_item.items() for label in own)
+        return ItemPrevalences(Labelled(every), survey, Labelled(by_item.items()))
+    estimates = []
+    for index, label in enumerate(layout.populations):
+        test = Test(layout, method, Quantity(index))
+        found = by_moments(survey, test.by_moments)
+        estimates.append((label, blended(survey, test, found) if layout.is_paired else found))
+    return Prevalences(Labelled(estimates), survey)

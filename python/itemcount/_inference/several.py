@@ -71,15 +71,7 @@ class Pairwise(Result):
     def table(self) -> Table:
         """One row for each pair. The intervals are not adjusted."""
         rows = (
-            (
-                c.population,
-                c.baseline,
-                c.difference,
-                c.standard_error,
-                *c.confidence_interval(),
-                c.pvalue,
-                holm,
-            )
+            (c.population, c.baseline, *c._numbers(), holm)
             for c, holm in zip(self.comparisons, self.adjusted_pvalues, strict=True)
         )
         numbers = ("difference", "standard_error", "low", "high", "pvalue", "adjusted_pvalue")

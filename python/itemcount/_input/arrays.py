@@ -28,7 +28,7 @@ def screen(tables: Sequence[tuple[str, Ints]]) -> None:
         name = next(name for name, table in tables if table[first : first + 1].any())
         way_out = (
             f"Remove those answers, or use Survey.from_frame with missing=[{listing(found)}]. "
-            "If they are real, pass Counts(answers)"
+            "If they are real, pass Counts(answers), or give from_frame real="
         )
         codes.refuse(name, found, way_out)
 

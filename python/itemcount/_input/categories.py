@@ -15,6 +15,8 @@ from .declared import among, named
 from .reader import Reader
 from .screening import held_codes, refuse_codes_apart, without_codes
 
+BLANK, OTHER = -1, -2
+
 
 def categories(reader: Reader, *, screened: bool = True) -> tuple[Ints, list[Label]]:
     """Each row's position in the ordered labels, or −1. Spellings of one label are merged."""
@@ -56,29 +58,33 @@ def identifiers(reader: Reader) -> Ints:
 def sides(
     reader: Reader, words: Sequence[Collection[str]], chosen: Sequence[object], way_out: str
 ) -> Ints:
-    """0 or 1 by each side's `words` or `chosen` value; 2 for others; −1 for blanks."""
+    """Each row's side: by the value `chosen` for it, or else by the two sides' usual `words`.
+
+    It is `BLANK` or `OTHER` where there is none.
+    """
     rows, given, times = reader.without(reader.general).distinct()
     labels, values = reader.column.labels, list(given.values())
     shown = listing(sorted(set(_names(reader, given).values()), key=_rank))
     # A label says more than its code: 1 may be labelled "control".
     by_label = [labels.get(value) for value in values]
-    worded = named(by_label, [*words[0], *words[1]]).any()
-    sides = np.full(len(values), 2)
-    for side in sorted((0, 1), key=lambda side: chosen[side] is not None):
-        if chosen[side] is None:
-            sides[named(by_label if worded else values, words[side])] = side
+    worded = bool(labels) and named(by_label, [*words[0], *words[1]]).any()
+    found = np.full(len(values), OTHER)
+    for side in sorted(range(len(chosen)), key=lambda side: chosen[side] is not None):
+        if chosen[side] is None and side < 2:
+            found[named(by_label if worded else values, words[side])] = side
         elif (matches := among(reader.column, values, [chosen[side]])).any():
-            sides[matches] = side
+            found[matches] = side
         else:
             raise InputError(f"{reader.name} has no {show(chosen[side])}; it holds {shown}")
-    others = {cells.spelling(values[i]) for i in np.flatnonzero(sides == 2)}
-    absent = [side for side in (0, 1) if side not in sides]
-    if len(absent) == len(others) == 1 and chosen[1 - absent[0]] is not None:
-        sides[sides == 2] = absent[0]
-    elif others and (absent or all(value is None for value in chosen)):
+    others = {cells.spelling(values[i]) for i in np.flatnonzero(found == OTHER)}
+    absent = [side for side in range(len(chosen)) if side not in found]
+    any_chosen = any(value is not None for value in chosen)
+    if len(absent) == len(others) == 1 and any_chosen:
+        found[found == OTHER] = absent[0]
+    elif others and (absent or not any_chosen):
         raise InputError(f"{reader.name} holds {shown}; {way_out}")
-    table = np.full(len(times), -1)
-    table[list(given)] = sides
+    table = np.full(len(times), BLANK)
+    table[list(given)] = found
     return table[rows]
 
 

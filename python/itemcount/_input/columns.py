@@ -93,6 +93,12 @@ def find(wanted: str, names: Sequence[object]) -> int:
     if not found:
         by_key = {key(name): name for name in names if key(name)}
         near = [by_key[match] for match in difflib.get_close_matches(key(wanted), by_key)]
+        parts = [key(part) for part in str(wanted).split(",")]
+        if len(parts) > 1 and all(part in by_key for part in parts):
+            raise InputError(
+                f"there is no column {show(wanted)}; give several columns as a list, or on the "
+                "command line repeat the option"
+            )
         hint = f"did you mean {listing(near)}? The" if near else "the"
         raise InputError(
             f"there is no column {show(wanted)}; {hint} columns are {listing(by_key.values(), 30)}"

@@ -28,7 +28,7 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
     if len({len(column.data) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length; give each one a value for every row")
     if isinstance(frame, Mapping):
-        _require_one_index({actual: frame[actual] for actual in chosen.values()})
+        require_one_index({actual: frame[actual] for actual in chosen.values()})
     return Source(columns)
 
 
@@ -42,7 +42,7 @@ def _as_pandas_had_it(table: Any, column: Column) -> Column:
     return column.in_order(cells.combine_chunks().dictionary.to_pylist())
 
 
-def _require_one_index(columns: Mapping[Any, Any]) -> None:
+def require_one_index(columns: Mapping[Any, Any]) -> None:
     """Rows are paired by position, so pandas Series must agree on whose each row is."""
     indexes = [
         (name, values.index)

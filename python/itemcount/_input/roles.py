@@ -4,15 +4,19 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from .._checks import choice, flag, show
+from .._checks import choice, flag, listing, show
 from .._errors import InputError
-from .._labels import is_sequence, key
+from .._labels import is_sequence, key, position
 from .._names import SINGLE_CLUSTER, SingleCluster
+from .._types import Label
 
 MAX_REPLICATES = 1_000
 
 Codes: TypeAlias = Iterable[object] | Mapping[str, Iterable[object]] | float | None
 """Values for all columns, or by column; the key "*" stands for all."""
+Columns: TypeAlias = str | Sequence[str] | None
+Direct: TypeAlias = str | Sequence[str] | Mapping[Any, str] | None
+"""One column; or one for each item, in their order or by their names."""
 Recode: TypeAlias = Mapping[str, Mapping[Any, object]] | None
 Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
 
@@ -21,15 +25,15 @@ Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
 class Roles:
     """What each column is for. `Survey.from_frame` documents them."""
 
-    answer: str | None = None
+    answer: Columns = None
     treated: str | None = None
-    control_answer: str | None = None
-    treatment_answer: str | None = None
+    control_answer: Columns = None
+    treatment_answer: Columns = None
     treated_value: object = None
     control_value: object = None
     population: str | None = None
     shared: bool = False
-    direct: str | None = None
+    direct: Direct = None
     weights: str | None = None
     strata: str | None = None
     cluster: str | None = None
@@ -64,21 +68,46 @@ class Roles:
         for name in (*self.columns, *self.declared_columns, self.sheet):
             if not isinstance(name, str | None):
                 raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
-        together = [name for name in (self.answer, self.treated) if name is not None]
-        apart = [name for name in (self.control_answer, self.treatment_answer) if name is not None]
-        all_treated = self.shared and self.answer is not None
-        complete = len(together) == 2 or len(apart) == 2 or all_treated
-        if not complete or (together and apart):
+        self._check_answers()
+        self._check_groups()
+
+    def _check_answers(self) -> None:
+        answer, control, treatment = self._answer_lists
+        together = answer and (self.treated is not None or self.shared)
+        apart = control and treatment and not answer and self.treated is None
+        if not (together and not control and not treatment) and not apart:
             raise InputError(
                 "name the columns answer and treated, or else control_answer and treatment_answer; "
                 "treated may be left out only in a shared design without a control group"
             )
-        if len(set(map(key, together + apart))) < len(together + apart):
+        names = self.answers_and_groups
+        if len(set(map(key, names))) < len(names):
+            twice = next(name for name in names if list(map(key, names)).count(key(name)) > 1)
             raise InputError(
-                "the same column is named twice; the answer and the group need one each"
+                f"the same column is named twice, {show(twice)}; each answer and the group need one"
             )
-        if self.treated_value is not None and key(self.treated_value) == key(self.control_value):
-            raise InputError("treated_value and control_value are the same; name two groups")
+        if max(len(answer), len(control)) > 2 or (len(control) == 2 and len(treatment) != 2):
+            raise InputError(
+                "the double design has two answers for each respondent: two columns in answer, or "
+                "two each in treatment_answer and control_answer"
+            )
+        if self.is_paired and (self.shared or self.items):
+            raise InputError(
+                "the double design has one sensitive item, and each population is its own control; "
+                "give one treated_value, and leave out shared="
+            )
+
+    def _check_groups(self) -> None:
+        named = [value for value in self.chosen_groups if value is not None]
+        if is_sequence(self.control_value) or len(self.chosen_groups) < 2:
+            raise InputError("give one control_value, and one treated_value for each item")
+        if len(set(map(key, named))) < len(named):
+            raise InputError(
+                f"among treated_value and control_value, {listing(named)}, two are the same; name "
+                "different groups"
+            )
+        if self.items and self.treated is None and self.answer is not None:
+            raise InputError("name the column that says which item each had, with treated=")
 
     def _check_recode(self) -> None:
         if self.recode is not None and not _is_recode(self.recode):
@@ -120,9 +149,65 @@ class Roles:
         return [] if self.replicate_weights is None else list(self.replicate_weights)
 
     @property
+    def _answer_lists(self) -> list[list[Any]]:
+        given = (self.answer, self.control_answer, self.treatment_answer)
+        return list(map(_listed, given))
+
+    @property
     def answers_and_groups(self) -> list[str]:
-        names = (self.answer, self.treated, self.control_answer, self.treatment_answer)
-        return [name for name in names if name is not None]
+        answer, control, treatment = self._answer_lists
+        return [*answer, *control, *treatment, *([] if self.treated is None else [self.treated])]
+
+    @property
+    def answers_by_arm(self) -> list[list[str]]:
+        """Each arm's own columns of answers, the control's first; or one entry for all arms."""
+        answer, control, treatment = self._answer_lists
+        if answer:
+            return [answer]
+        return [control, treatment] if self.is_paired else [control, *([n] for n in treatment)]
+
+    @property
+    def is_paired(self) -> bool:
+        answer, control, _ = self._answer_lists
+        return len(answer or control) == 2
+
+    @property
+    def chosen_groups(self) -> list[object]:
+        """The value of `treated` that stands for each arm, or None where it is to be obvious."""
+        given: Any = self.treated_value
+        return [self.control_value, *(several(given) if is_sequence(given) else [given])]
+
+    @property
+    def items(self) -> list[Label]:
+        """The sensitive items, if there are several."""
+        names: list[Any] = self.chosen_groups[1:]
+        if self.answer is None:
+            names = [columns[0] for columns in self.answers_by_arm[1:]]
+        return names if len(names) > 1 else []
+
+    @property
+    def arms(self) -> list[Label]:
+        if self.is_paired:
+            return ["second", "first"]
+        return ["control", *(self.items or ["treatment"])]
+
+    @property
+    def direct_columns(self) -> dict[Label, str]:
+        """By item, or under None if there is only one."""
+        given: Any = self.direct
+        if given is None:
+            return {}
+        if isinstance(given, Mapping) and self.items:
+            return {
+                self.items[position("an item of direct", i, self.items)]: given[i] for i in given
+            }
+        columns, items = _listed(given), self.items or [None]
+        if len(columns) != len(items):
+            raise InputError(
+                f"direct names {listing(columns)}, but each sensitive item has one direct question "
+                "of its own; give a column for each item in order, or a dict by item"
+            )
+        return dict(zip(items, columns, strict=True))
 
     @property
     def columns(self) -> list[str]:
@@ -136,7 +221,7 @@ class Roles:
             *self.replicates,
             self.frequency,
             self.population,
-            self.direct,
+            *self.direct_columns.values(),
         )
         return self.answers_and_groups + [name for name in names if name is not None]
 
@@ -157,6 +242,12 @@ class Roles:
             "blocks": self.blocks,
         }
         return tuple(name for name, column in declared.items() if column is not None)
+
+
+def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if is_sequence(given) else [given]
 
 
 def several(values: Any) -> list[object]:

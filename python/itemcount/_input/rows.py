@@ -1,18 +1,19 @@
 """The rows of a frame or file: their answers and groups, and why any is left out."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._checks import show
+from .._checks import listing, show
 from .._errors import InputError
 from .._types import Flags, Floats, Ints, Label
 from . import cells
 from .answers import read_answers
 from .arrays import MAX_RESPONDENTS
-from .categories import sides
+from .categories import BLANK, OTHER, sides
 from .columns import Column
 from .declared import blanked, named, recoded
 from .files import Request, read_source
@@ -23,9 +24,8 @@ from .roles import Roles, by_column
 from .screening import refuse_codes_apart
 
 MAX_EXPANDED = 20_000_000
-ARMS = ("control", "treatment")
-OTHER, DIRECT = 2, 3
-"""Further arms: that of a group which is not analysed, and that asked only the direct question."""
+DIRECT = -3
+"""The arm of those who were asked only the direct question."""
 
 T = TypeVar("T")
 
@@ -41,24 +41,28 @@ class Rows:
         numeric -= {roles.strata, roles.cluster, roles.blocks, roles.absorb}
         self.roles = roles
         compared = [each.column for each in filters if isinstance(each, Comparing)]
-        self._screened = [*covariates, *compared, *filter(None, (roles.population, roles.direct))]
+        self._screened = [
+            *covariates,
+            *compared,
+            *filter(None, [roles.population, *roles.direct_columns.values()]),
+        ]
         self.source = read_source(data, Request(wanted, numeric, roles.sheet, roles.encoding))
         count = len(self.source.columns[wanted[0]].data)
         if not count:
             raise InputError("the data have no rows")
         self.in_use = np.ones(count, dtype=bool)
         self.notes: list[str] = []
-        self._dropped: list[tuple[str, Ints]] = []
+        self._dropped: dict[str, Ints] = {}
         for condition in filters:
             holds = condition.holds(self.column(condition.column), self.reader(condition.column))
             self.drop(~holds, "filtered out")
         self.frequency = None if roles.frequency is None else self.reader(roles.frequency).numbers()
         self.arm, self.answers = self._groups_and_answers()
-        self.direct = None if roles.direct is None else self._direct(roles.direct)
+        self.direct = {item: self._direct(name) for item, name in roles.direct_columns.items()}
         self.arm[self._asked_only_directly()] = DIRECT
         self.drop(self.arm == OTHER, "another group")
-        self.drop(np.isnan(self.answers) & (self.arm != DIRECT), "no answer")
-        self.drop(self.arm < 0, "no group")
+        self.drop(~_answered(self.answers) & (self.arm != DIRECT), "no answer")
+        self.drop(self.arm == BLANK, "no group")
         if roles.frequency is not None:
             rule = "a frequency must be a whole number from 0 up"
             self.checked(roles.frequency, 0, MAX_RESPONDENTS, rule, whole=True)
@@ -109,6 +113,13 @@ class Rows:
         needed: Flags = self.arm != 0 if self.roles.shared else np.ones_like(self.in_use)
         return needed
 
+    def one_answer(self, rows: Ints) -> Floats:
+        """Where these rows have two answers, the first that was given."""
+        answers = self.answers[rows]
+        if answers.ndim == 1:
+            return answers
+        return np.where(np.isnan(answers[:, 0]), answers[:, 1], answers[:, 0])
+
     def values(self, column: str, rows: Ints) -> list[object]:
         """The distinct values that these rows hold, for a message."""
         found, values = self.column(column).coded()
@@ -117,28 +128,26 @@ class Rows:
     def drop(self, rows: Flags, reason: str) -> None:
         newly = np.flatnonzero(rows & self.in_use)
         if newly.size:
-            self._dropped.append((reason, newly))
+            self._dropped[reason] = np.concatenate([self._dropped.get(reason, newly[:0]), newly])
             self.in_use[newly] = False
 
     def left_out(
         self, population: Ints | None = None, labels: Sequence[Label] = ()
     ) -> tuple[LeftOut, ...]:
         """The dropped rows, counted by reason, population and group."""
-        found = []
-        for reason, rows in self._dropped:
-            arm = np.where(self.arm[rows] > 1, -1, self.arm[rows])
-            counts = np.bincount(
-                arm + 1 + (0 if population is None else 3 * (population[rows] + 1))
-            )
+        found, places, groups = [], [None, *labels], [None, *map(str, self.roles.arms)]
+        for reason, rows in self._dropped.items():
+            place = 0 if population is None else population[rows] + 1
+            counts = np.bincount(len(groups) * place + np.maximum(self.arm[rows] + 1, 0))
             for cell in np.flatnonzero(counts).tolist():
-                place, group = [None, *labels][cell // 3], [None, *ARMS][cell % 3]
-                found.append(LeftOut(place, group, reason, int(counts[cell])))
+                index, arm = divmod(cell, len(groups))
+                found.append(LeftOut(places[index], groups[arm], reason, int(counts[cell])))
         return tuple(found)
 
     def used(self) -> Ints:
         rows = np.flatnonzero(self.in_use)
         if not rows.size:
-            reasons = ", ".join(f"{len(rows):,} {reason}" for reason, rows in self._dropped)
+            reasons = ", ".join(f"{len(rows):,} {reason}" for reason, rows in self._dropped.items())
             raise InputError(f"no row is left to analyse ({reasons})")
         return rows
 
@@ -170,31 +179,45 @@ class Rows:
     def _groups_and_answers(self) -> tuple[Ints, Floats]:
         roles = self.roles
         if roles.answer is None:
-            return self._in_two_columns()
+            return self._in_columns_of_their_own()
         arm = np.ones(len(self.in_use), dtype=np.int64)
         if roles.treated is not None:
             arm = sides(
                 self.reader(roles.treated),
                 (cells.CONTROL, cells.TREATED),
-                (roles.control_value, roles.treated_value),
+                roles.chosen_groups,
                 "say which groups to use with treated_value= and control_value= "
                 "(--treated-value, --control-value)",
             )
-        (answers,) = self._answers([roles.answer], self.in_use & (arm != OTHER))
+        return arm, self._answers(self.in_use & (arm != OTHER))[0]
+
+    def _in_columns_of_their_own(self) -> tuple[Ints, Floats]:
+        by_arm, columns = self._answers(self.in_use), self.roles.answers_by_arm
+        arm, answers = np.full(len(self.in_use), BLANK), by_arm[0]
+        for index, own in enumerate(by_arm):
+            given = _answered(own)
+            if (both := given & (arm != BLANK) & self.in_use).any():
+                row = int(both.argmax())
+                raise InputError(
+                    f"there are answers both in {listing(columns[arm[row]])} and in "
+                    f"{listing(columns[index])} ({self.source.locate(row)}), but a respondent is "
+                    "in one group only"
+                )
+            arm[given], answers[given] = index, own[given]
         return arm, answers
 
-    def _in_two_columns(self) -> tuple[Ints, Floats]:
-        x, y = self._answers(self.roles.answers_and_groups, self.in_use)
-        both = ~np.isnan(x) & ~np.isnan(y) & self.in_use
-        if both.any():
-            control, treatment = map(self.reader, self.roles.answers_and_groups)
-            reason = f"{treatment.name} has an answer too, but a respondent is in one group only"
-            raise control.error(both, x[both][0], reason)
-        return np.where(np.isnan(y), np.where(np.isnan(x), -1, 0), 1), np.where(np.isnan(y), x, y)
-
-    def _answers(self, names: Sequence[str], judged: Flags) -> list[Floats]:
-        readers = [self.reader(name)._replace(in_use=judged) for name in names]
-        return read_answers(readers, self.frequency, list(map(self.reader, self._screened)))
+    def _answers(self, judged: Flags) -> list[Floats]:
+        """For each entry of `answers_by_arm`. Two questions give two columns."""
+        others = list(map(self.reader, self._screened))
+        by_question = [
+            read_answers(
+                [self.reader(n)._replace(in_use=judged) for n in names], self.frequency, others
+            )
+            for names in zip(*self.roles.answers_by_arm, strict=True)
+        ]
+        if len(by_question) == 1:
+            return by_question[0]
+        return list(map(np.column_stack, zip(*by_question, strict=True)))
 
     def _direct(self, column: str) -> Floats:
         way_out = (
@@ -207,8 +230,14 @@ class Rows:
 
     def _asked_only_directly(self) -> Flags:
         """Those in neither group; or all who answered it, if none of them gave a count."""
-        if self.direct is None:
+        if not self.direct:
             return np.zeros_like(self.in_use)
-        asked = self.in_use & ~np.isnan(self.direct)
-        grouped = (self.arm == 0) | (self.arm == 1)
-        return asked & ~grouped if (asked & grouped & ~np.isnan(self.answers)).any() else asked
+        asked = self.in_use & _answered(np.column_stack(list(self.direct.values())))
+        grouped = self.arm >= 0
+        return asked & ~grouped if (asked & grouped & _answered(self.answers)).any() else asked
+
+
+def _answered(answers: Floats) -> Flags:
+    """Whether each row has an answer, in any of its columns."""
+    blank = np.isnan(answers)
+    return ~blank if answers.ndim == 1 else ~functools.reduce(np.logical_and, blank.T)

@@ -7,15 +7,16 @@ import numpy as np
 from .._checks import show
 from .._errors import InputError
 from .._input.categories import categories
-from .._input.left_out import LeftOut, left_out_sentence
+from .._input.left_out import LeftOut
 from .._input.roles import Roles
-from .._input.rows import DIRECT, Rows
+from .._input.rows import Rows
 from .._labels import MAX_POPULATIONS
 from .._types import Floats, Ints, Label
 from .counts import Counts
 from .layout import Layout, group_name
+from .pairs import PairCounts, margins
+from .records import Records, positions
 from .sampling import Sampling
-from .variance import Records
 
 
 class Assembled(NamedTuple):
@@ -24,47 +25,42 @@ class Assembled(NamedTuple):
     left_out: tuple[LeftOut, ...]
     notes: tuple[str, ...]
     records: Records | None
+    pairs: tuple[PairCounts, ...]
 
 
 def assemble(data: Any, roles: Roles) -> Assembled:
     rows = Rows(data, roles)
     place, labels = _populations(rows)
-    one_by_one = roles.direct is not None or roles.sampling_features
+    one_by_one = rows.direct or roles.sampling_features
     used, sampling = Sampling.read(rows) if one_by_one else (rows.used(), None)
     arm, own_place = rows.arm[used], place[used]
-    treated, listed = arm == 1, arm != DIRECT
     # A population whose rows were all filtered out is no part of the survey.
-    counted = own_place[treated] if roles.shared else own_place
-    present = np.bincount(counted, minlength=len(labels)) > 0
+    present = np.bincount(own_place[arm > 0] if roles.shared else own_place, minlength=len(labels))
     kept = [label for label, there in zip(labels, present, strict=True) if there]
     if not kept:
         raise InputError("there is no treatment group; check which group is which")
-    population = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[own_place]
-    has_control = bool((listed & ~treated).any())
-    layout = Layout.shared(kept, control=has_control) if roles.shared else Layout.classic(kept)
-    group, answers = layout.groups_of(population, treated), rows.answers[used]
-    records = None
+    population = np.append(np.where(present, np.cumsum(present > 0) - 1, -1), -1)[own_place]
+    layout = _layout(roles, kept, has_control=bool((arm == 0).any()))
+    records, answers = None, rows.answers[used]
     if sampling:
-        group[~listed], answers[~listed] = len(layout.groups), np.nan
+        listed = arm >= 0
+        group = np.where(listed, layout.groups_of(population, np.maximum(arm, 0)), -1)
+        answers[~listed] = np.nan
+        _require_everyone(layout, np.bincount(group[listed], minlength=len(layout.groups)))
         sampling = sampling.within_blocks(rows, used, population, kept)
-        sampling.require_even_shares(rows, used, np.where(listed, population, -1))
-        direct = None if rows.direct is None else rows.direct[used]
+        sampling.require_even_shares(rows, used, population)
+        direct = {item: said[used] for item, said in rows.direct.items()}
         records = Records(answers, group, population, direct, sampling)
         group, answers = group[listed], answers[listed]
-        rows.drop(rows.arm == DIRECT, "direct question only")
+        rows.drop(rows.arm < 0, "direct question only")
+    else:
+        group = layout.groups_of(population, arm)
     frequency = None if sampling or rows.frequency is None else rows.frequency[used]
-    tables = _tables(layout, group, answers.astype(np.int64), frequency)
-    return Assembled(layout, tables, rows.left_out(place, labels), tuple(rows.notes), records)
-
-
-def pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
-    """One column of answers, and what must be said about its rows."""
-    rows = Rows(data, Roles(answer=answer, shared=True, **options))
-    used = rows.used()
-    frequency = None if rows.frequency is None else rows.frequency[used]
-    counts = Counts.from_table(np.bincount(rows.answers[used].astype(np.int64), frequency))
-    left_out = [entry._replace(group=None) for entry in rows.left_out()]
-    return counts, [*left_out_sentence(left_out), *rows.notes]
+    pairs = _pairs(layout, group, answers, frequency) if layout.is_paired else ()
+    tables = margins(pairs) if pairs else _tables(layout, group, answers, frequency)
+    _require_everyone(layout, np.array([each.size for each in pairs or tables]))
+    left_out = rows.left_out(place, labels)
+    return Assembled(layout, tables, left_out, tuple(rows.notes), records, pairs)
 
 
 def _populations(rows: Rows) -> tuple[Ints, list[Label]]:
@@ -89,26 +85,48 @@ def _populations(rows: Rows) -> tuple[Ints, list[Label]]:
     return place, labels
 
 
+def _layout(roles: Roles, populations: list[Label], *, has_control: bool) -> Layout:
+    if roles.is_paired:
+        return Layout.double(populations)
+    layout = Layout.classic(populations)
+    if roles.shared:
+        layout = Layout.shared(populations, control=has_control)
+    return Layout.several(layout, roles.items) if roles.items else layout
+
+
 def _tables(
-    layout: Layout, group: Ints, answers: Ints, frequency: Floats | None
+    layout: Layout, group: Ints, given: Floats, frequency: Floats | None
 ) -> tuple[Counts, ...]:
-    count = len(layout.groups)
-    lengths = np.zeros(count, dtype=np.int64)
+    answers, lengths = given.astype(np.int64), np.zeros(len(layout.groups), dtype=np.int64)
     np.maximum.at(lengths, group, answers + 1)
     ends = np.cumsum(lengths)
     flat = np.bincount((ends - lengths)[group] + answers, frequency).astype(np.int64)
-    tables = [np.trim_zeros(table, "b") for table in np.split(flat, ends[:-1])]
-    controls = [i for i, (_, arm) in enumerate(layout.groups) if arm == "control"]
-    for (label, arm), table in zip(layout.groups, tables, strict=True):
-        if not table.size:
-            way_out = (
-                "if the label is mistyped, correct it; otherwise filter that population out with "
-                "where= (--where)"
-            )
-            if not any(tables[i].size for i in controls) and arm == "control":
-                way_out = (
-                    "if all populations had the same neutral question and answer it alike, say "
-                    "shared=True (--shared)"
-                )
-            raise InputError(f"{group_name(label, arm)} is empty; {way_out}")
-    return tuple(map(Counts._of, tables))
+    return tuple(Counts._of(np.trim_zeros(table, "b")) for table in np.split(flat, ends[:-1]))
+
+
+def _pairs(
+    layout: Layout, group: Ints, answers: Floats, frequency: Floats | None
+) -> tuple[PairCounts, ...]:
+    return tuple(
+        PairCounts(answers[rows], None if frequency is None else frequency[rows])
+        for rows in positions(group, len(layout.groups))
+    )
+
+
+def _require_everyone(layout: Layout, sizes: Ints) -> None:
+    if sizes.all():
+        return
+    label, arm = layout.groups[sizes.argmin()]
+    controls = [index for index, group in enumerate(layout.groups) if group[1] == "control"]
+    way_out = (
+        "if the label is mistyped, correct it; otherwise filter that population out with where= "
+        "(--where)"
+    )
+    if arm in layout.items:
+        way_out += ", or leave out that item"
+    if arm == "control" and not sizes[controls].any():
+        way_out = (
+            "if all populations had the same neutral question and answer it alike, say "
+            "shared=True (--shared)"
+        )
+    raise InputError(f"{group_name(label, arm)} is empty; {way_out}")

@@ -1,21 +1,26 @@
 """A survey that has not been run: true prevalences, neutral questions and relative group sizes."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .. import _core, _random
-from .._checks import instance, number, positive, proportion, whole
+from .._checks import instance, number, positive, proportion, show, whole
 from .._errors import InputError
 from .._labels import Labelled, by_population, for_each, is_sequence
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._structs import Group, Quantity
+from .._structs import Group, Joint, Quantity
 from .._types import Floats, Label, PerPopulation, Rng
 from .counts import Counts
-from .layout import Layout, group_name
+from .layout import Layout, Part, group_name
 from .neutral import Neutral, NeutralLike, Poisson, as_neutral
+from .paired import Paired, as_paired
+from .pairs import PairCounts, margins
+from .reports import reports
 from .survey import Survey
 
 MAX_TOTAL = 10**12
@@ -23,8 +28,9 @@ MAX_TOTAL = 10**12
 
 @frozen
 class Design(Result):
-    """What a survey would be drawn from. Build one with `classic` or `shared`.
+    """What a survey would be drawn from.
 
+    Build one with `classic`, `shared`, `double` or `several`.
     Arguments for each population take one value, a mapping, or a sequence (labelled 1, 2, ...).
     Shares are relative group sizes.
 
@@ -37,7 +43,7 @@ class Design(Result):
     _layout: Layout
     _prevalence: tuple[float, ...]
     """For each group, as are the next two."""
-    _neutral: tuple[Neutral, ...]
+    _neutral: tuple[Neutral | Paired, ...]
     _shares: tuple[float, ...]
 
     @classmethod
@@ -86,11 +92,92 @@ class Design(Result):
         )
 
     @classmethod
+    def double(
+        cls,
+        prevalence: PerPopulation[float],
+        neutral: PerPopulation[Paired],
+        *,
+        first_share: PerPopulation[float] = 1,
+        second_share: PerPopulation[float] = 1,
+    ) -> "Design":
+        """Everyone answers two neutral questions, and has the sensitive item in one of them.
+
+        The shares are those of the groups that have it in the first question, and in the second.
+        """
+        labels = _labels(prevalence, neutral, first_share, second_share)
+        pairs = [as_paired(pair) for pair in for_each("neutral", neutral, labels)]
+        firsts, seconds = (
+            [positive(name, share) for share in for_each(name, shares, labels)]
+            for name, shares in (("first_share", first_share), ("second_share", second_share))
+        )
+        return cls._of(Layout.double(labels), prevalence, pairs * 2, firsts, seconds)
+
+    @classmethod
+    def several(
+        cls,
+        prevalence: Mapping[Label, PerPopulation[float]],
+        neutral: PerPopulation[NeutralLike],
+        *,
+        treatment_share: PerPopulation[float] = 1,
+        control_share: PerPopulation[float] = 1,
+    ) -> "Design":
+        """The classic design for several sensitive items, which share the control groups.
+
+        `prevalence` has an entry for each item. A plan meets its targets for every item, and its
+        power is that of the weakest. For k like items `allocate` makes a control group about √k
+        times a treatment group.
+
+        >>> import itemcount as ic
+        >>> design = ic.Design.several({"tax": (0.1, 0.2), "vote": (0.3, 0.4)}, ic.Poisson(2))
+        >>> design.groups(600)[1, "vote"]
+        100
+        """
+        by_item = dict(prevalence) if isinstance(prevalence, Mapping) else {}
+        labels = _labels(*by_item.values() or [0], neutral, treatment_share, control_share)
+        layout = Layout.several(Layout.classic(labels), list(by_item))
+        designs = [
+            cls.classic(
+                dict(zip(labels, for_each(f"item {show(item)}", values, labels), strict=True)),
+                neutral,
+                treatment_share=treatment_share,
+                control_share=control_share,
+            )
+            for item, values in by_item.items()
+        ]
+        count = len(labels)
+        groups = [(design, group) for design in designs for group in range(count)]
+        groups += [(designs[0], count + group) for group in range(count)]
+        each = ((d._prevalence[group], d._neutral[group], d._shares[group]) for d, group in groups)
+        return cls(layout, *zip(*each, strict=True))
+
+    def item(self, item: Label) -> "Design":
+        """One of several sensitive items, with the control groups, as a classic design."""
+        return self._of_part(self._layout.parts[self._layout.part("item", item)])
+
+    @property
+    def items(self) -> tuple[Label, ...]:
+        """The sensitive items, if there are several."""
+        return self._layout.items
+
+    def _of_part(self, part: Part) -> "Design":
+        each = ((self._prevalence[g], self._neutral[g], self._shares[g]) for g in part.cells)
+        return Design(part.layout, *zip(*each, strict=True))
+
+    @property
+    def _each_item(self) -> list[tuple["Design", Any]]:
+        """Each item's design, and where its groups stand in this one."""
+        return self._parts if self.items else [(self, slice(None))]
+
+    @cached_property
+    def _parts(self) -> list[tuple["Design", Any]]:
+        return [(self._of_part(part), part.cells) for part in self._layout.parts.values()]
+
+    @classmethod
     def _of(
         cls,
         layout: Layout,
         prevalence: Any,
-        neutrals: list[Neutral],
+        neutrals: Sequence[Neutral | Paired],
         treatment: Any,
         control: list[Any],
     ) -> "Design":
@@ -112,23 +199,34 @@ class Design(Result):
 
     @property
     def prevalence(self) -> Mapping[Label, float]:
+        """By population; with several items, by (item, population)."""
+        if self.items:
+            return Labelled(
+                zip(itertools.product(self.items, self.populations), self._prevalence, strict=False)
+            )
         return Labelled(zip(self.populations, self._prevalence, strict=False))
 
     @property
-    def neutral(self) -> Mapping[Label, Neutral]:
+    def neutral(self) -> Mapping[Label, Any]:
+        """By population, its question; in the double design, a `Paired`."""
         return Labelled(zip(self.populations, self._neutral, strict=False))
 
     def groups(self, n_total: int) -> Mapping[Label, int]:
         """The whole groups into which `draw` and the simulations split `n_total`.
 
-        The keys are (population, "treatment" or "control"); a shared control group's is None.
+        The keys are (population, "treatment" or "control"); a shared control group's is None. The
+        double design has "first" and "second", and several items have their names.
         """
         return Labelled(zip(self._layout.groups, self._sizes(n_total), strict=True))
 
     def draw(self, n_total: int, *, rng: Rng = None) -> Survey:
         """A simulated survey of `n_total` respondents in all."""
-        tables = _core.draw(self._core(n_total), _random.key(rng))
-        return Survey(self._layout, tuple(map(Counts._of, tables)))
+        drawn = _core.draw(self._core(n_total), _random.key(rng))
+        if self._layout.is_paired:
+            pairs = tuple(PairCounts(g["answers"].reshape(-1, 2), g["people"]) for g in drawn)
+            return Survey(self._layout, margins(pairs), _pairs=pairs)
+        tables = (np.bincount(g["answers"].astype(np.int64), g["people"]) for g in drawn)
+        return Survey(self._layout, tuple(Counts._of(t.astype(np.int64)) for t in tables))
 
     @property
     def _fractions(self) -> Floats:
@@ -140,13 +238,28 @@ class Design(Result):
             0 if baseline is None else self._prevalence[baseline]
         )
 
-    def _cumulants(self, groups: Iterable[int]) -> tuple[Floats, Floats]:
-        """The variance and the third central moment of one answer in each of `groups`."""
-        pairs = [(self._neutral[group], self._prevalence[group]) for group in groups]
-        return (
-            np.array([neutral.variance + p * (1 - p) for neutral, p in pairs]),
-            np.array([neutral._third + p * (1 - p) * (1 - 2 * p) for neutral, p in pairs]),
-        )
+    def _cumulants(
+        self, groups: Iterable[int], sizes: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The variance and the third central moment of one answer in each of `groups`.
+
+        That of a blend depends a little on the groups' `sizes`, which are by default the shares.
+        """
+        found = []
+        for group in groups:
+            neutral, p = self._neutral[group], self._prevalence[group]
+            if isinstance(neutral, Paired):
+                question, population = divmod(group, len(self.populations))
+                own = (self._fractions if sizes is None else sizes)[
+                    population :: len(self.populations)
+                ]
+                share = float(own[0].sum() / own.sum())
+                found.append(neutral._blend(self._prevalence[population], share, question))
+            else:
+                yes = p * (1 - p)
+                found.append((neutral.variance + yes, neutral._third + yes * (1 - 2 * p)))
+        variance, third = np.array(found).T
+        return variance, third
 
     @property
     def _families(self) -> list[str]:
@@ -164,16 +277,17 @@ class Design(Result):
         if short := n_total - sum(sizes):
             for group in sorted(range(len(sizes)), key=lambda g: sizes[g] - exact[g])[:short]:
                 sizes[group] += 1
-        self._require_two(n_total, sizes)
+        self._require_enough(n_total, sizes)
         return sizes
 
-    def _require_two(self, n_total: float, sizes: Sequence[float]) -> None:
-        if min(sizes) < 2 - 1e-9:
+    def _require_enough(self, n_total: float, sizes: Sequence[float]) -> None:
+        least = self._layout.least_size
+        if min(sizes) < least - 1e-9:
             group = self._layout.groups[list(sizes).index(min(sizes))]
             raise InputError(
-                f"n_total={n_total:g} leaves {group_name(*group)} with fewer than 2 respondents; "
-                "it counts everyone, and must be at least "
-                f"{np.ceil(2 / self._fractions.min()):,.0f}"
+                f"n_total={n_total:g} leaves {group_name(*group)} with fewer than {least} "
+                "respondents; it counts everyone, and must be at least "
+                f"{np.ceil(least / self._fractions.min()):,.0f}"
             )
 
     def _core(self, n_total: int) -> list[Group]:
@@ -183,32 +297,50 @@ class Design(Result):
                 f"n_total={n_total:,} makes a group larger than the limit of {_core.MAX_GROUP:,} "
                 "for simulation; power has a closed form for any size"
             )
-        return list(
-            map(Group, (neutral._core for neutral in self._neutral), self._prevalence, sizes)
-        )
+        return list(map(self._group, range(len(sizes)), sizes))
+
+    def _group(self, group: int, size: int) -> Group:
+        neutral = self._neutral[group]
+        if not isinstance(neutral, Paired):
+            return Group(neutral._core, self._prevalence[group], size)
+        question, population = divmod(group, len(self.populations))
+        no, yes = reports(neutral._joint, self._prevalence[population], question)
+        return Group(Joint(no + yes), 0.0, size)
 
     def _derived(self) -> dict[str, Any]:
         shares = zip(self._layout.groups, self._fractions, strict=True)
         return {
             "design": self._layout.name,
-            "prevalence": self.prevalence,
+            "prevalence": {i: self.item(i).prevalence for i in self.items} or self.prevalence,
             "neutral": self.neutral,
             "groups": [{"population": p, "group": arm, "share": s} for (p, arm), s in shares],
         }
 
     def _summary(self) -> Summary:
         rows = (
-            (*group, prevalence if group[1] == "treatment" else None, str(neutral), float(share))
-            for group, prevalence, neutral, share in zip(
-                self._layout.groups, self._prevalence, self._neutral, self._fractions, strict=True
+            (*group, None if cell.adds is None else prevalence, str(neutral), float(share))
+            for group, cell, prevalence, neutral, share in zip(
+                self._layout.groups,
+                self._layout.cells,
+                self._prevalence,
+                self._neutral,
+                self._fractions,
+                strict=False,
             )
         )
         columns = ("population", "group", "prevalence", "neutral_question", "share")
         return [self._layout.name.capitalize(), Table(columns, rows)]
 
 
-def as_design(design: object) -> Design:
+def any_design(design: object) -> Design:
     return instance("design", design, Design, "build one with Design.classic or Design.shared")
+
+
+def as_design(design: object) -> Design:
+    """One with a single sensitive item."""
+    found = any_design(design)
+    found._layout.require_one_item("design")
+    return found
 
 
 def _is_several(value: object) -> bool:

@@ -13,11 +13,16 @@ from .._structs import Clusters
 from .._types import Ints
 from .counts import Counts
 from .layout import Layout
-from .variance import Records
+from .pairs import PairCounts
+from .records import Records
 
 
 def to_frame(
-    layout: Layout, groups: Sequence[Counts], records: Records | None, library: str, frequency: bool
+    layout: Layout,
+    groups: Sequence[Counts | PairCounts],
+    records: Records | None,
+    library: str,
+    frequency: bool,
 ) -> Any:
     module = optional(choice("library", library, ("pandas", "polars", "pyarrow")), "to_frame")
     population, columns = (
@@ -44,19 +49,45 @@ def to_frame(
 
 
 def _from_tables(
-    layout: Layout, groups: Sequence[Counts], frequency: bool
+    layout: Layout, groups: Sequence[Counts | PairCounts], frequency: bool
 ) -> tuple[Any, dict[str, Any]]:
     total = sum(counts.size for counts in groups)
     if not frequency and total > MAX_EXPANDED:
         raise InputError(f"{total:,} rows are more than {MAX_EXPANDED:,}; use frequency=True")
-    given = [np.flatnonzero(counts.frequencies) for counts in groups]
-    times = np.concatenate([c.frequencies[k] for c, k in zip(groups, given, strict=True)])
-    group, answer = np.repeat(np.arange(len(given)), list(map(len, given))), np.concatenate(given)
+    given, people = zip(*map(_distinct, groups), strict=True)
+    times = np.concatenate(people).astype(np.int64)
+    group, answers = np.repeat(np.arange(len(given)), list(map(len, given))), np.concatenate(given)
     if not frequency:
-        group, answer = np.repeat(group, times), np.repeat(answer, times)
-    population, treated = _membership(layout)
-    columns = {"treated": treated[group], "answer": answer}
+        group, answers = np.repeat(group, times), np.repeat(answers, times, axis=0)
+    columns = {"treated": _arms(layout, group), **_answer_columns(answers)}
+    place = {label: index for index, label in enumerate(layout.populations)}
+    population = np.array([place.get(label, -1) for label, _ in layout.groups])
     return population[group], columns | {"frequency": times} if frequency else columns
+
+
+def _distinct(group: Counts | PairCounts) -> tuple[Any, Any]:
+    if isinstance(group, PairCounts):
+        return group.answers, group.people
+    given = np.flatnonzero(group.frequencies)
+    return given, group.frequencies[given]
+
+
+def _answer_columns(answers: Any) -> dict[str, Any]:
+    columns = {"answer": answers}
+    if answers.ndim == 2:
+        columns = {"answer_1": answers[:, 0], "answer_2": answers[:, 1]}
+    return {
+        name: values if np.isnan(values).any() else values.astype(np.int64, copy=False)
+        for name, values in columns.items()
+    }
+
+
+def _arms(layout: Layout, group: Ints) -> Any:
+    """Whether each respondent is treated, or else their item. Some may be in no group."""
+    if layout.items:
+        return np.array([*(str(arm) for _, arm in layout.groups), ""])[group]
+    treated = np.array([arm == layout.arms[1] for _, arm in layout.groups])
+    return (np.append(treated, np.nan) if (group < 0).any() else treated)[group]
 
 
 def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]]:
@@ -69,12 +100,9 @@ def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]
     def padded(values: Any, filler: object) -> Any:
         return np.concatenate([values, np.full(len(empty), filler)]) if len(empty) else values
 
-    treated, answers = _membership(layout)[1], records.answers
-    if (records.group == len(treated)).any():
-        treated = np.append(treated, np.nan)  # Those asked only the direct question have no group.
-    else:
-        answers = answers.astype(np.int64)
-    columns = {"treated": padded(treated[records.group], False), "answer": padded(answers, np.nan)}
+    columns = {"treated": _arms(layout, padded(records.group, len(layout.groups) - 1))}
+    for name, answers in _answer_columns(records.answers).items():
+        columns[name] = padded(answers, np.nan)
     if "weights" in sampling.features:
         columns["weight"] = padded(sampling.weights, 1.0)
     if isinstance(units, Clusters):
@@ -87,13 +115,6 @@ def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]
         columns |= {f"replicate_{i}": weights for i, weights in enumerate(units.weights, 1)}
     if sampling.blocks is not None:
         columns["block"] = padded(sampling.blocks.block, -1)
-    if records.direct is not None:
-        columns["direct"] = padded(records.direct, np.nan)
+    for item, said in records.direct.items():
+        columns["direct" if item is None else f"direct_{item}"] = padded(said, np.nan)
     return padded(records.population, -1), columns
-
-
-def _membership(layout: Layout) -> tuple[Ints, Any]:
-    """Each group's population, or −1, and whether it is treated."""
-    place = {label: index for index, label in enumerate(layout.populations)}
-    population = np.array([place.get(label, -1) for label, _ in layout.groups])
-    return population, np.array([arm == "treatment" for _, arm in layout.groups])

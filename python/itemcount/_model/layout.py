@@ -4,7 +4,7 @@ A design is a constructor of `Layout`. Everything else follows from the cells.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ import numpy as np
 
 from .._checks import listing, show
 from .._errors import InputError
-from .._labels import position
+from .._labels import MAX_POPULATIONS, key, position
 from .._structs import Quantity, Term
-from .._types import Flags, Ints, Label
+from .._types import Ints, Label
 
+MAX_ITEMS = 50
 NO_CONTROL = (
     "the shared design without a control group estimates only differences; add a control group, "
     "or use fit, which rests wholly on its family"
@@ -31,15 +32,33 @@ class Cell(NamedTuple):
     """The population whose sensitive answer is added, if any."""
 
 
+class Part(NamedTuple):
+    """One question of the double design, or one of several items, as a design by itself."""
+
+    layout: "Layout"
+    cells: list[int]
+    """Where its cells stand in the whole."""
+    column: int | None = None
+    """Which of a respondent's two answers it takes."""
+    item: Label = None
+
+
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """The first cells carry the populations' prevalences, in order."""
+    """The first cells are each group's first, and begin with the populations' prevalences.
+
+    A contrast is of the groups' means. That of a group with two cells is a blend of both.
+    """
 
     name: str
     populations: tuple[Label, ...]
-    groups: tuple[tuple[Label, str], ...]
+    groups: tuple[tuple[Label, Label], ...]
     """Each group's population and arm. A group that serves all populations has None."""
     cells: tuple[Cell, ...]
+    arms: tuple[Label, ...] = ("control", "treatment")
+    items: tuple[Label, ...] = ()
+    """The sensitive items, if there are several."""
+    parts: Mapping[Label, Part] = dataclasses.field(default_factory=dict, compare=False)
 
     @classmethod
     def classic(cls, populations: Sequence[Label]) -> "Layout":
@@ -61,6 +80,61 @@ class Layout:
             cells.append(Cell(len(groups), 0, None))
             groups.append((None, "control"))
         return cls(name, tuple(populations), tuple(groups), tuple(cells))
+
+    @classmethod
+    def double(cls, populations: Sequence[Label]) -> "Layout":
+        """For each population, (X₁ + Z, X₂) and (X₁, X₂ + Z)."""
+        one, count = cls.classic(populations), len(populations)
+        groups = [(label, arm) for arm in ("first", "second") for label in populations]
+        swapped = (
+            Cell((group + count) % (2 * count), count + question, adds)
+            for group, question, adds in one.cells
+        )
+        parts: dict[Label, Part] = {
+            column + 1: Part(one, list(range(2 * count * column, 2 * count * (column + 1))), column)
+            for column in (0, 1)
+        }
+        cells, arms = (*one.cells, *swapped), ("second", "first")
+        return cls("double design", one.populations, tuple(groups), cells, arms, parts=parts)
+
+    @classmethod
+    def several(cls, one: "Layout", items: Sequence[Label]) -> "Layout":
+        """The treatment groups of `one` for each item, and its control groups for all."""
+        count, treated = len(one.populations), len(one.populations) * len(items)
+        if not 2 <= len(items) <= MAX_ITEMS or treated > 10 * MAX_POPULATIONS:
+            raise InputError(
+                f"give from 2 to {MAX_ITEMS} items by their names, with at most "
+                f"{10 * MAX_POPULATIONS:,} treatment groups; not {len(items):,} with {treated:,}"
+            )
+        if len({*map(key, items), "control"}) <= len(items):
+            raise InputError(
+                f"the items {listing(items)} need a name each, and none may be 'control'"
+            )
+        groups = [(label, item) for item in items for label in one.populations]
+        groups += one.groups[count:]
+        kinds = [*one.cells[:count] * len(items), *one.cells[count:]]
+        cells = tuple(cell._replace(group=group) for group, cell in enumerate(kinds))
+        controls = range(treated, len(cells))
+        parts = {
+            item: Part(one, [*range(index * count, (index + 1) * count), *controls], item=item)
+            for index, item in enumerate(items)
+        }
+        name, arms = f"{one.name} for {len(items)} items", ("control", *items)
+        return cls(name, one.populations, tuple(groups), cells, arms, tuple(items), parts)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether everyone answers two questions."""
+        return len(self.cells) > len(self.groups)
+
+    @property
+    def least_size(self) -> int:
+        """One each for a group's mean and its variance, and for the weight of a blend."""
+        return 3 if self.is_paired else 2
+
+    @property
+    def of_one_item(self) -> "Layout":
+        return self.parts[self.items[0]].layout if self.items else self
 
     def __hash__(self) -> int:
         return hash((self.name, self.populations))
@@ -90,7 +164,9 @@ class Layout:
     @cached_property
     def assumes_alike(self) -> bool:
         """Whether it takes all populations to answer the neutral question alike."""
-        return not any(arm == "control" and label is not None for label, arm in self.groups)
+        return all(
+            self.groups[self.cells[cell].group][0] is None for cell in self.controls.values()
+        )
 
     def question(self, population: int) -> int:
         return self.cells[population].question
@@ -121,38 +197,61 @@ class Layout:
             return [[Term(population, 1, 0)] for population in populations]
         return [self.contrast(Quantity(population)) for population in populations]
 
-    def groups_of(self, population: Ints, treated: Flags) -> Ints:
-        """Each respondent's group, from their population's position, or −1 for none."""
+    def groups_of(self, population: Ints, arm: Ints) -> Ints:
+        """Each respondent's group, from the positions of their arm and population (−1 for none)."""
         place = {group: index for index, group in enumerate(self.groups)}
         table = [
-            [
-                place.get((label, arm), place.get((None, arm), -1))
-                for arm in ("control", "treatment")
-            ]
+            place.get((label, name), place.get((None, name), -1))
             for label in (*self.populations, None)
+            for name in self.arms
         ]
-        return np.ravel(table)[2 * population + treated]
+        groups: Ints = np.array(table)[len(self.arms) * population + arm]
+        return groups
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        return [group_name(*group) for group in self.groups]
+
+    @property
+    def cell_columns(self) -> tuple[str, ...]:
+        """What tells the cells apart in a table."""
+        return ("population", "group", "question") if self.is_paired else ("population", "group")
+
+    @property
+    def cell_labels(self) -> list[tuple[Label, ...]]:
+        return [
+            (*self.groups[cell.group], 1 + index // len(self.groups))[: len(self.cell_columns)]
+            for index, cell in enumerate(self.cells)
+        ]
 
     def group_name(self, cell: int) -> str:
         return group_name(*self.groups[self.cells[cell].group])
 
     def quantity(self, population: Label = None, baseline: Label = None) -> Quantity:
         """By default the second population against the first; a lone one against zero."""
-        labels = self.populations
-        first = None if population is None else position("population", population, labels)
+        if len(self.populations) > 1 or (population is not None and baseline is not None):
+            return Quantity(*self.two_of("population", self.populations, population, baseline))
+        for name, label in (("population", population), ("baseline", baseline)):
+            if label is not None:
+                position(name, label, self.populations)
+        return Quantity(0)
+
+    @staticmethod
+    def two_of(
+        name: str, labels: Sequence[Label], chosen: Label, baseline: Label
+    ) -> tuple[int, int]:
+        """Their positions; by default the second and the first."""
+        first = None if chosen is None else position(name, chosen, labels)
         second = None if baseline is None else position("baseline", baseline, labels)
         if first is not None and first == second:
             raise InputError(
-                f"population and baseline are both {show(population)}; "
-                f"choose two of {listing(labels)}"
+                f"{name} and baseline are both {show(chosen)}; choose two of {listing(labels)}"
             )
-        if len(labels) == 1:
-            return Quantity(0)
         if second is None:
             second = 1 if first == 0 else 0
         if first is None:
             first = 0 if second == 1 else 1
-        return Quantity(first, second)
+        return first, second
 
     def labels(self, quantity: Quantity) -> tuple[Label, Label]:
         population, baseline = quantity
@@ -164,6 +263,31 @@ class Layout:
         if len(self.populations) < 2:
             raise InputError("there is only one population, so nothing to compare; use prevalence")
 
+    def require_one_item(self, whole: str) -> None:
+        """`whole` is what the user calls the survey or the design."""
+        if self.items:
+            raise InputError(
+                f"the {whole} has the items {listing(self.items)}; choose one, as in "
+                f"{whole}.item({show(self.items[0])})"
+            )
 
-def group_name(population: Label, arm: str) -> str:
-    return f"the {arm} group" if population is None else f"the {arm} group of {show(population)}"
+    def require_one_answer(self, method: str) -> None:
+        if self.is_paired:
+            raise InputError(
+                f"{method} is not for the double design: it would take a respondent's two answers "
+                "as independent, and its variance is wrong when they correlate. Use a method "
+                "that needs no family, or take one question alone, as survey.question(1) does"
+            )
+
+    def part(self, name: str, label: Label) -> Label:
+        """The `label` of a question or an item, as the layout spells it."""
+        if not self.parts or (name == "item") != bool(self.items):
+            several = "several items" if name == "item" else "two questions"
+            raise InputError(f"{name}() chooses among {several}, which the {self.name} lacks")
+        return list(self.parts)[position(name, label, list(self.parts))]
+
+
+def group_name(population: Label, arm: Label) -> str:
+    plain = arm in ("treatment", "control", "first", "second")
+    name = f"the {arm} group" if plain else f"the group for item {show(arm)}"
+    return name if population is None else f"{name} of {show(population)}"

@@ -248,6 +248,8 @@ def as_neutral(value: NeutralLike) -> Neutral:
         return value
     if isinstance(value, Counts):
         return Empirical(value)
+    if hasattr(value, "correlation"):
+        raise InputError("this takes one neutral question; a pair is for Design.double")
     try:
         least, pmf = value.support()[0], value.pmf
     except (AttributeError, TypeError):

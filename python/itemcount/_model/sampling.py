@@ -54,8 +54,8 @@ class Sampling(Cached):
         arms = rows.arm[respondents]
         whole = identifiers(rows, column, "block")[respondents]
         block = renumbered(whole * (len(labels) + 1) + population + 1)
-        needed = {1: "treatment", 0: "control"} | ({DIRECT: "direct"} if DIRECT in arms else {})
-        for code, arm in needed.items():
+        needed = dict(enumerate(rows.roles.arms)) | ({DIRECT: "direct"} if DIRECT in arms else {})
+        for code, arm in reversed(needed.items()):
             lacking = (np.bincount(block, arms == code) == 0)[block]
             if lacking.any():
                 first = population[lacking.argmax()]
@@ -66,7 +66,7 @@ class Sampling(Cached):
                     "be estimated within it; merge it with a block that had the same share "
                     "treated, filter it out, or use regress with absorb="
                 )
-        return dataclasses.replace(self, blocks=Blocks(block, renumbered(arms)))
+        return dataclasses.replace(self, blocks=Blocks(block, renumbered(arms - arms.min())))
 
     def require_even_shares(self, rows: Rows, respondents: Ints, within: Ints) -> None:
         """Unless there are blocks, the share treated must be alike across the strata.
@@ -76,9 +76,13 @@ class Sampling(Cached):
         column = rows.roles.strata
         if column is None or self.blocks is not None or not isinstance(self.units, Clusters):
             return
-        answers, treated = rows.answers[respondents], rows.arm[respondents] == 1
-        uneven = uneven_shares(answers, self.weights, treated, self.units, within)
-        if uneven:
+        arms, answers = rows.arm[respondents], rows.one_answer(respondents)
+        # Each item is set against the control group.
+        for arm in range(1, len(rows.roles.arms)):
+            judged = np.where((arms == 0) | (arms == arm), within, -1)
+            uneven = uneven_shares(answers, self.weights, arms == arm, self.units, judged)
+            if not uneven:
+                continue
             low, high = (
                 f"{share:.0%} in stratum {listing(rows.values(column, respondents[[row]]))}"
                 for row, share in uneven
@@ -92,12 +96,19 @@ class Sampling(Cached):
 
     def of_some(self, chosen: Flags) -> "Sampling":
         """For these respondents, without blocks. The others' clusters keep their place."""
+        rows = np.flatnonzero(chosen)
+        return dataclasses.replace(self.repeated(rows, np.ones(len(rows))), blocks=None)
+
+    def repeated(self, respondents: Ints, factors: Floats) -> "Sampling":
+        """For rows that each belong to one of the respondents, with a multiple of their weight."""
+        factors = factors / (self.weights[respondents] * factors).mean()
         units: Clusters | Replicates
         if isinstance(self.units, Clusters):
-            units = self.units._replace(cluster=self.units.cluster[chosen])
+            units = self.units._replace(cluster=self.units.cluster[respondents])
         else:
-            units = self.units._replace(weights=self.units.weights[:, chosen])
-        return Sampling(self.weights[chosen], units, None, self.features)
+            units = self.units._replace(weights=self.units.weights[:, respondents] * factors)
+        blocks = self.blocks and Blocks(*(codes[respondents] for codes in self.blocks))
+        return Sampling(self.weights[respondents] * factors, units, blocks, self.features)
 
     @cached_property
     def core(self) -> _core.Sampling:

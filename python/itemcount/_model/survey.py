@@ -9,30 +9,34 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import flag, instance
+from .. import _core
+from .._checks import counted, flag, instance, show
 from .._errors import InputError
 from .._input.left_out import LeftOut, left_out_sentence
-from .._input.roles import Codes, Recode, Roles, Where
+from .._input.roles import Codes, Columns, Direct, Recode, Roles, Where
 from .._labels import Labelled, by_population, for_each, is_sequence
 from .._names import SingleCluster
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._types import Label, PerPopulation
 from .assemble import assemble
+from .cached import Cached
 from .counts import Counts, as_groups
 from .export import to_frame
 from .layout import Layout, group_name
+from .pairs import PairCounts, as_pairs, blends, margins
+from .records import Records, positions
 from .sampling import Sampling, lost_replicates
-from .variance import Independent, Records, Sampled
+from .variance import Independent, Sampled
 
 Answers: TypeAlias = Counts | ArrayLike
 
 
 @frozen
-class Survey(Result):
+class Survey(Result, Cached):
     """The answers to an item count survey.
 
-    Build one with `classic`, `shared`, `from_frame` or `from_file`.
+    Build one with `classic`, `shared`, `double`, `several`, `from_frame` or `from_file`.
     """
 
     _layout: Layout
@@ -41,28 +45,32 @@ class Survey(Result):
     left_out: tuple[LeftOut, ...] = ()
     notes: tuple[str, ...] = ()
     _records: Records | None = dataclasses.field(default=None, compare=False)
+    _pairs: tuple[PairCounts, ...] = ()
+    """In the double design, one for each group."""
 
     def __post_init__(self) -> None:
-        for group, counts in zip(self._layout.groups, self._tables, strict=True):
+        for group, pairs in zip(self._layout.groups, self._pairs, strict=False):
+            if pairs.size < 3:
+                raise InputError(f"{group_name(*group)} needs at least 3 respondents")
+        for cell, counts in enumerate(self._tables):
             if counts.size < 2:
+                has = "fewer than 2 answers to a question" if self._pairs else "one respondent"
                 raise InputError(
-                    f"{group_name(*group)} has one respondent; a variance needs at least 2"
+                    f"{self._layout.group_name(cell)} has {has}; a variance needs at least 2"
                 )
         if len(self._tables) < 2:
             raise InputError(
                 "one treatment group alone estimates nothing; add a control group or a population"
             )
+        notes = list(self.notes)
+        if incomplete := sum(pairs.incomplete for pairs in self._pairs):
+            people = counted(incomplete, "respondent")
+            notes.append(f"{people} answered only one question, and count in that one.")
         if self._sampling:
             # Building the cells also refuses any that lies in a single cluster.
-            cells = enumerate(self._respondents.cells)
-            notes = [
-                note
-                for index, cell in cells
-                for note in lost_replicates(
-                    cell.empty_replicates, f"no weight is left in {self._layout.group_name(index)}"
-                )
-            ]
-            vars(self)["notes"] = (*self.notes, *notes)
+            for name, own in zip(self._respondents.names, self._respondents.cells, strict=True):
+                notes += lost_replicates(own.empty_replicates, f"no weight is left in {name}")
+        vars(self)["notes"] = tuple(dict.fromkeys(notes))
 
     @classmethod
     def classic(
@@ -100,15 +108,52 @@ class Survey(Result):
         )
 
     @classmethod
+    def double(cls, first: PerPopulation[ArrayLike], second: PerPopulation[ArrayLike]) -> "Survey":
+        """Everyone answers two neutral questions, and has the sensitive item in one of them.
+
+        Each group is an array with a row for each respondent and a column for each question. The
+        `first` group had the item in the first question. NaN is a question that went unanswered.
+
+        >>> survey = Survey.double(first=[[2, 1], [3, 2], [1, 0]], second=[[1, 2], [2, 2], [1, 1]])
+        >>> survey.question(2).treatment[1].size
+        3
+        """
+        firsts = by_population("first", _wrapped_pairs(first))
+        seconds = for_each("second", _wrapped_pairs(second), list(firsts))
+        layout = Layout.double(list(firsts))
+        pairs = as_pairs(layout.group_names, [*firsts.values(), *seconds])
+        return cls(layout, margins(pairs), _pairs=pairs)
+
+    @classmethod
+    def several(
+        cls, treatment: Mapping[Label, PerPopulation[Answers]], control: PerPopulation[Answers]
+    ) -> "Survey":
+        """Several sensitive items, each with its own treatment groups, share the control groups.
+
+        >>> survey = Survey.several({"tax": [1, 3, 2], "vote": [2, 2, 3]}, control=[2, 0, 1])
+        >>> survey.item("vote").n_total
+        6
+        """
+        by_item = dict(treatment) if isinstance(treatment, Mapping) else {}
+        controls = by_population("control", _wrapped(control))
+        layout = Layout.several(Layout.classic(list(controls)), list(by_item))
+        treated = [
+            group
+            for item, groups in by_item.items()
+            for group in for_each(f"item {show(item)}", _wrapped(groups), list(controls))
+        ]
+        return cls._of(layout, [*treated, *controls.values()])
+
+    @classmethod
     def _of(cls, layout: Layout, answers: Sequence[Answers]) -> "Survey":
-        return cls(layout, as_groups([group_name(*group) for group in layout.groups], answers))
+        return cls(layout, as_groups(layout.group_names, answers))
 
     @classmethod
     def from_frame(
         cls,
         frame: Any,
         *,
-        answer: str | None = None,
+        answer: Columns = None,
         treated: str | None = None,
         population: str | None = None,
         shared: bool = False,
@@ -121,12 +166,12 @@ class Survey(Result):
         blocks: str | None = None,
         missing: Codes = None,
         real: Codes = None,
-        control_answer: str | None = None,
-        treatment_answer: str | None = None,
+        control_answer: Columns = None,
+        treatment_answer: Columns = None,
         treated_value: object = None,
         control_value: object = None,
         frequency: str | None = None,
-        direct: str | None = None,
+        direct: Direct = None,
         recode: Recode = None,
         where: Where = None,
         sheet: str | None = None,
@@ -137,11 +182,14 @@ class Survey(Result):
         Parameters
         ----------
         answer, treated
-            The columns of answers and of groups. Groups may be booleans, 0 and 1, or words.
+            The columns of answers and of groups. Groups may be booleans, 0 and 1, or words. A list
+            of two answers is the double design, whose treated had the sensitive item in the first.
         control_answer, treatment_answer
-            Instead of those two, one column of answers for each group.
+            Instead of those two, one column of answers for each group; in the double design, two
+            for each. A list of treatment answers beside one control answer is several items.
         treated_value, control_value
-            The two groups' labels, where they are not obvious or there are more than two.
+            The two groups' labels, where they are not obvious or there are more than two. A list
+            of treated values is several sensitive items that share the control group.
         population
             The column of populations. They are ordered by category, or else sorted.
         shared
@@ -165,8 +213,8 @@ class Survey(Result):
         frequency
             The column that says how many respondents each row stands for.
         direct
-            The column of a direct yes-or-no question, for `direct_gap`. A separate group may have
-            been asked it.
+            The column of a direct yes-or-no question, for `direct_gap` and `combined`. A separate
+            group may have been asked it. With several items, a column for each, by item.
         where
             The rows to analyse: `{"wave": [1, 2]}`, or conditions such as `"age>=18"`.
         sheet
@@ -186,10 +234,24 @@ class Survey(Result):
     ) -> Any:
         """A frame that `from_frame` reads back, with `population`, `treated` and `answer`.
 
-        With `frequency`, a row stands for all who gave one answer in one group.
+        The double design has `answer_1` and `answer_2`; with several items, `treated` holds their
+        names. With `frequency`, a row stands for all who gave one answer in one group.
         """
-        counted = flag("frequency", frequency)
-        return to_frame(self._layout, self._tables, self._records, library, counted)
+        groups = self._pairs or self._tables
+        return to_frame(self._layout, groups, self._records, library, flag("frequency", frequency))
+
+    def item(self, item: Label) -> "Survey":
+        """One of several sensitive items, with the control groups, as an ordinary survey."""
+        return self._parts[self._layout.part("item", item)]
+
+    def question(self, question: int) -> "Survey":
+        """Question 1 or 2 of the double design alone, as an ordinary survey."""
+        return self._parts[self._layout.part("question", question)]
+
+    @property
+    def items(self) -> tuple[Label, ...]:
+        """The sensitive items, if there are several."""
+        return self._layout.items
 
     @property
     def populations(self) -> tuple[Label, ...]:
@@ -201,31 +263,63 @@ class Survey(Result):
 
     @property
     def treatment(self) -> Mapping[Label, Counts]:
+        self._require_ordinary()
         return Labelled(zip(self.populations, self._tables, strict=False))
 
     @property
     def control(self) -> Mapping[Label, Counts] | Counts | None:
         """One group for each population; in the shared design one for all, or None."""
+        if self.items:
+            return self.item(self.items[0]).control
+        self._require_ordinary()
         if self.is_shared:
             return self._tables[-1] if self._layout.controls else None
         return Labelled(zip(self.populations, self._tables[len(self.populations) :], strict=True))
 
     @property
     def n_total(self) -> int:
-        return sum(counts.size for counts in self._tables)
+        return sum(counts.size for counts in self._pairs or self._tables)
 
     @property
     def groups(self) -> Table:
         """Each group's respondents, and the mean that gives the estimates, with its variance.
 
-        Under a sampling design the mean and the variance are weighted.
+        Under a sampling design the mean and the variance are weighted. In the double design a group
+        has a row for each question.
         """
-        layout = self._layout
         rows = (
-            (*layout.groups[cell.group], counts.size, *self._variance.moments(index))
-            for index, (cell, counts) in enumerate(zip(layout.cells, self._tables, strict=True))
+            (*label, counts.size, *moments)
+            for label, counts, moments in zip(
+                self._layout.cell_labels, self._tables, self._moments(), strict=True
+            )
         )
-        return Table(("population", "group", "respondents", "mean", "variance"), rows)
+        return Table((*self._layout.cell_columns, "respondents", "mean", "variance"), rows)
+
+    def _moments(self) -> list[tuple[float, float]]:
+        if self._pairs:
+            return [moments for part in self._parts.values() for moments in part._moments()]
+        return list(map(self._variance.moments, range(len(self._tables))))
+
+    @cached_property
+    def _parts(self) -> dict[Label, "Survey"]:
+        """Each question or item as an ordinary survey, if there are several."""
+        found = {}
+        for label, part in self._layout.parts.items():
+            tables = tuple(self._tables[cell] for cell in part.cells)
+            records = self._records and self._records.of_part(self._layout, part)
+            others = self.n_total - sum(counts.size for counts in tables)
+            reason = "no answer to this question" if self._pairs else "another item"
+            left_out = (*self.left_out, *([LeftOut(None, None, reason, others)] if others else []))
+            found[label] = Survey(part.layout, tables, left_out, self.notes, records)
+        return found
+
+    @cached_property
+    def _blends(self) -> list["_core.Blended"]:
+        return blends(self._pairs)
+
+    @property
+    def _has_direct(self) -> bool:
+        return self._records is not None and bool(self._records.direct)
 
     @property
     def _sampling(self) -> Sampling | None:
@@ -234,12 +328,26 @@ class Survey(Result):
 
     @cached_property
     def _respondents(self) -> Sampled:
-        assert self._records is not None
-        return Sampled(self._layout, self._records)
+        records, names = self._records, self._layout.group_names
+        assert records is not None
+        rows = positions(records.group, len(names))
+        return Sampled(records.sampling, records.answers, rows, names, self._blends)
 
     @property
     def _variance(self) -> Independent | Sampled:
-        return self._respondents if self._sampling else Independent(self._tables)
+        return (
+            self._respondents
+            if self._sampling
+            else Independent(self._tables, self._blends, self._pairs)
+        )
+
+    def _require_ordinary(self) -> None:
+        self._layout.require_one_item("survey")
+        if self._pairs:
+            raise InputError(
+                "in the double design each group is treated in one question and a control in the "
+                "other; choose one, as in survey.question(1)"
+            )
 
     def _require_simple(self, method: str) -> None:
         if self._sampling:
@@ -261,6 +369,11 @@ class Survey(Result):
             "design": self._layout.name,
             "n_total": self.n_total,
             "groups": groups,
+            "items": self.items,
+            "pairs": [
+                {"population": label, "group": arm, "frequencies": pairs.to_list()}
+                for (label, arm), pairs in zip(self._layout.groups, self._pairs, strict=False)
+            ],
             "sampling": {"features": sampling.features, "df": sampling.df} if sampling else None,
         }
 
@@ -272,8 +385,25 @@ class Survey(Result):
         return [title, groups, *self._remarks()]
 
 
-def as_survey(survey: object) -> Survey:
+def any_survey(survey: object) -> Survey:
     return instance("survey", survey, Survey, "build one with Survey.from_frame or Survey.classic")
+
+
+def as_survey(survey: object) -> Survey:
+    """One with a single sensitive item."""
+    found = any_survey(survey)
+    found._layout.require_one_item("survey")
+    return found
+
+
+def _wrapped_pairs(groups: Any) -> Any:
+    """Puts a lone group of pairs in a list."""
+    if isinstance(groups, Mapping):
+        return groups
+    first = groups[0] if is_sequence(groups) and len(groups) else None
+    listed = isinstance(first, list | tuple) and any(map(is_sequence, first))
+    nested = listed or len(getattr(first, "shape", ())) == 2
+    return groups if nested else [groups]
 
 
 def _wrapped(groups: Any) -> Any:

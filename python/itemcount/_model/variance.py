@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,23 +12,19 @@ from .._errors import InputError
 from .._input.units import MAX_REPLICATE_CELLS
 from .._structs import Homogeneity, MomentTest, Replicates, Term
 from .._types import Floats, Ints
-from .cached import Cached
 from .counts import Counts
-from .layout import Layout
+from .pairs import PairCounts, blends
 from .sampling import Sampling
 
+_GAP = [Term(0, 1, 0), Term(1, -1, 0)]
 
-class Records(NamedTuple):
-    """The respondents one by one, kept where frequency tables are not enough."""
 
-    answers: Floats
-    group: Ints
-    """One past the last for those who were asked only the direct question."""
-    population: Ints
-    """Each respondent's population; −1 in a shared control group that did not say."""
-    direct: Floats | None
-    """The direct question's 0 or 1; NaN where it was not answered."""
-    sampling: Sampling
+class Share(NamedTuple):
+    """Some respondents' answers to a direct question."""
+
+    rows: Ints
+    said: Floats
+    name: str
 
 
 class Gaps(NamedTuple):
@@ -43,19 +39,44 @@ class Independent(NamedTuple):
     """A simple sample."""
 
     tables: Sequence[Counts]
+    blends: Sequence["_core.Blended"] = ()
+    """In the double design, one for each population."""
+    pairs: Sequence[PairCounts] = ()
 
     def moments(self, cell: int) -> tuple[float, float]:
         """The mean that gives the estimates, and the variance about it."""
         return self.tables[cell].mean, self.tables[cell].variance
 
-    def estimate(self, test: MomentTest) -> "_core.Estimated":
-        tables = [self.tables[term.cell]._frequencies for term in test.terms]
-        return _core.estimate(
-            tables, MomentTest(test.statistic, _renumbered(test.terms), test.estimators)
-        )
+    def _group(self, group: int) -> "Ints | _core.GroupSummary":
+        if not self.blends:
+            return self.tables[group]._frequencies
+        arm, population = divmod(group, len(self.blends))
+        return self.blends[population]["groups"][arm]
+
+    def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Estimated":
+        groups = [self._group(term.cell) for term in test.terms]
+        return _core.estimate(groups, test._replace(terms=_renumbered(test.terms)), null)
+
+    def with_share(
+        self, test: MomentTest, share: "Share", coefficient: float, null: float = 0.0
+    ) -> "_core.Estimated":
+        """The contrast plus a multiple of a share that is independent of it."""
+        size, mean = len(share.said), share.said.mean()
+        # A share's variance is known from its mean, so no degree of freedom is taken for it.
+        variance = mean * (1 - mean) * (size - 1) / size
+        summary = {"size": size, "mean": mean, "variance": variance, "unsteadiness": 1.0}
+        groups: list[Any] = [self._group(term.cell) for term in test.terms]
+        groups.append(summary | {"third": variance * (1 - 2 * mean)})
+        return _core.estimate(groups, test._replace(terms=_extended(test, coefficient)), null)
 
     def homogeneity(self, test: Homogeneity) -> "_core.ChiSquared":
-        return _core.homogeneity([counts._frequencies for counts in self.tables], test)
+        count = 2 * len(self.blends) or len(self.tables)
+        return _core.homogeneity(list(map(self._group, range(count))), test)
+
+    def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Estimated":
+        """The first group's mean of a combination of the two answers, less the second's."""
+        first, second = self.pairs[population :: len(self.blends)]
+        return _core.pair_contrast(first, second, coefficients)
 
     def gaps(self, cells: tuple[int, int], tops: tuple[Ints, Ints]) -> Gaps:
         first, second = (self.tables[cell] for cell in cells)
@@ -64,45 +85,62 @@ class Independent(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Sampled(Cached):
+class Sampled:
     """Respondents with a sampling design, be it linearised or by replicate weights."""
 
-    layout: Layout
-    records: Records
-
-    @cached_property
-    def _rows(self) -> list[Ints]:
-        group = self.records.group
-        order = np.argsort(group.astype(np.int16), kind="stable")
-        by_group = np.split(order, np.cumsum(np.bincount(group))[:-1])
-        return [by_group[cell.group] for cell in self.layout.cells]
+    sampling: Sampling
+    answers: Floats
+    rows: Sequence[Ints]
+    """Each group's, as are the `names`."""
+    names: Sequence[str]
+    blends: Sequence["_core.Blended"] = ()
+    """In the double design, one for each population. The weights need no design to be found."""
 
     @cached_property
     def cells(self) -> list[_core.Cell]:
-        sampling, name = self.records.sampling, self.layout.group_name
+        sampling = self.sampling
         # Each cell keeps the covariance of its replicates.
         count = len(sampling.units.scales) if isinstance(sampling.units, Replicates) else 0
-        if len(self._rows) * count * count > MAX_REPLICATE_CELLS:
+        if len(self.rows) * count * count > MAX_REPLICATE_CELLS:
             raise InputError(
-                f"{len(self._rows):,} groups are too many for {count:,} replicates; analyse fewer "
+                f"{len(self.rows):,} groups are too many for {count:,} replicates; analyse fewer "
                 "populations at a time"
             )
-        return [sampling.cell(rows, name(cell)) for cell, rows in enumerate(self._rows)]
+        return list(map(sampling.cell, self.rows, self.names))
 
     @cached_property
     def means(self) -> list[_core.Mean]:
-        pairs = zip(self.cells, self._rows, strict=True)
-        return [cell.mean(self.records.answers[rows]) for cell, rows in pairs]
+        if not self.blends:
+            pairs = zip(self.cells, self.rows, strict=True)
+            return [cell.mean(self.answers[rows]) for cell, rows in pairs]
+        return [
+            self._combined(group, (blend["weight"], blend["weight"] - 1), blend["inflation"])
+            for group, blend in enumerate([*self.blends] * 2)
+        ]
+
+    def _combined(self, group: int, coefficients: Sequence[float], inflation: float) -> _core.Mean:
+        columns = [self.answers[self.rows[group], column] for column in (0, 1)]
+        return self.cells[group].combined_mean(columns, coefficients, inflation)
 
     def moments(self, cell: int) -> tuple[float, float]:
         return self.means[cell].value, self.means[cell].variance
 
-    def estimate(self, test: MomentTest, others: Sequence[_core.Mean] = ()) -> "_core.Estimated":
-        """`others` are the means of further cells, which are numbered after the layout's."""
-        every = [*self.means, *others] if others else self.means
-        means = [every[term.cell] for term in test.terms]
-        corrected = test.statistic == _core.Statistic.Corrected
-        return _core.contrast(means, _renumbered(test.terms), corrected)["estimate"]
+    def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Estimated":
+        means = [self.means[term.cell] for term in test.terms]
+        return _contrast(means, _renumbered(test.terms), test.statistic, null)
+
+    def with_share(
+        self, test: MomentTest, share: "Share", coefficient: float, null: float = 0.0
+    ) -> "_core.Estimated":
+        """The contrast plus a multiple of a share, which may be of the same respondents."""
+        mean = self.sampling.cell(share.rows, share.name).mean(share.said)
+        means = [*(self.means[term.cell] for term in test.terms), mean]
+        return _contrast(means, _extended(test, coefficient), test.statistic, null)
+
+    def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Estimated":
+        groups = population, population + len(self.blends)
+        totals = [self._combined(group, coefficients, 1) for group in groups]
+        return _contrast(totals, _GAP, _core.Statistic.Corrected, 0.0)
 
     def homogeneity(self, test: Homogeneity) -> "_core.ChiSquared":
         return _core.sampled_homogeneity(self.means, test)
@@ -111,17 +149,43 @@ class Sampled(Cached):
         """Clusters may raise a gap's variance, but their own noise is not allowed to lower it."""
         shares = []
         for cell, top in zip(cells, tops, strict=True):
-            answers, mean = self.records.answers[self._rows[cell]], self.cells[cell].mean
+            answers, mean = self.answers[self.rows[cell]], self.cells[cell].mean
             by_top = {k: mean((answers <= k).astype(np.float64)) for k in set(top.tolist())}
             shares.append([by_top[k] for k in top.tolist()])
         gaps, effects = [], []
         for pair in zip(*shares, strict=True):
-            found = _core.contrast(pair, [Term(0, 1, 0), Term(1, -1, 0)], True)
+            found = _core.contrast(pair, _GAP, True, 0.0)
             actual, independent = found["estimate"]["test_variance"], found["working_variance"]
             gaps.append(found["estimate"]["value"])
             effects.append(actual / independent if actual > independent > 0 else 1.0)
         scale = sum(1 / self.cells[cell].effective_size for cell in cells)
         return Gaps(np.array(gaps), scale * np.array(effects))
+
+
+def among(
+    sampling: Sampling, answers: Floats, rows: Sequence[Ints], names: Sequence[str]
+) -> Independent | Sampled:
+    """For groups that are made of these `rows`, which may be any of the respondents."""
+    paired = answers.ndim == 2
+    for name, each in zip(names, rows, strict=True):
+        if len(each) < 2 + paired or np.isfinite(answers[each]).sum(axis=0).min() < 2:
+            raise InputError(f"{name} has too few respondents for a variance")
+    found = blends([PairCounts(answers[each]) for each in rows]) if paired else []
+    if sampling.features:
+        return Sampled(sampling, answers, rows, names, found)
+    return Independent([] if paired else [Counts(answers[each]) for each in rows], found)
+
+
+def _contrast(
+    means: Sequence[_core.Mean], terms: Sequence[Term], statistic: _core.Statistic, null: float
+) -> "_core.Estimated":
+    return _core.contrast(means, terms, statistic == _core.Statistic.Corrected, null)["estimate"]
+
+
+def _extended(test: MomentTest, coefficient: float) -> list[Term]:
+    """With one more cell, which answers a question of its own."""
+    question = max(term.question for term in test.terms) + 1
+    return [*_renumbered(test.terms), Term(len(test.terms), coefficient, question)]
 
 
 def _renumbered(terms: Sequence[Term]) -> list[Term]:

@@ -65,6 +65,8 @@ def plain(value: Any) -> Any:
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
+    if isinstance(value, Result):
+        return value.to_dict()
     if isinstance(value, Mapping):
         return {_plain_key(label): plain(item) for label, item in value.items()}
     if hasattr(value, "_asdict"):

@@ -122,7 +122,7 @@ def cell(value: object, column: str = "") -> str:
         return ""
     if isinstance(value, tuple):
         return " to ".join(map(cell, value))
-    if isinstance(value, bool) or column in ("population", "baseline", "seed"):
+    if isinstance(value, bool) or column in ("population", "baseline", "item", "seed"):
         return printable(str(value))
     if isinstance(value, int):
         return f"{value:,}"

@@ -1,0 +1,177 @@
+"""Differences between sensitive items that share a control group."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._checks import choice
+from .._errors import InputError
+from .._labels import position, spoken
+from .._model.survey import Survey, any_survey
+from .._names import T_METHODS, Alternative, TMethod
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
+from .._structs import MomentTest, Quantity, Term
+from .._types import Floats, Label
+from .compare import Comparison, title_of
+from .estimate import by_moments, inflated, pvalue_of
+from .methods import Test
+from .several import holm
+
+MOST_COMPARISONS = 200
+
+
+@frozen
+class ItemComparison(Comparison):
+    """One item's prevalence less another's. Its `population` and `baseline` are the two items."""
+
+    within: Label
+    """The population in which they are compared; None for everyone."""
+
+    @property
+    def item(self) -> Label:
+        return self.population
+
+    @property
+    def _name(self) -> str:
+        place = "" if self.within is None else f", in {spoken(self.within)}"
+        return f"{item_name(self.item)} - {item_name(self.baseline)}{place}"
+
+    def _assumptions(self) -> list[str]:
+        return []
+
+    def _derived(self) -> dict[str, Any]:
+        return super()._derived() | {"item": self.item}
+
+
+def item_name(item: Label) -> str:
+    return item if isinstance(item, str) and not item.isdigit() else f"item {item}"
+
+
+def compare_items(
+    survey: Survey,
+    *,
+    item: Label = None,
+    baseline: Label = None,
+    population: Label = None,
+    method: TMethod = "corrected",
+    alternative: Alternative = "two-sided",
+) -> ItemComparison:
+    """Estimates and tests the difference between two sensitive items' prevalences.
+
+    The two prevalences are correlated, since they share a control group. It cancels from their
+    difference, which is therefore more precise than their own errors suggest.
+
+    Parameters
+    ----------
+    survey
+        One with several items.
+    item, baseline
+        The difference is `item` less `baseline`; by default the second less the first.
+    population
+        The one in which to compare them. By default the differences in all populations are averaged
+        by the populations' size, or their weight.
+    method, alternative
+        As in `compare`.
+
+    Returns
+    -------
+    Comparison
+        Its `population` and `baseline` are the two items.
+
+    Examples
+    --------
+    >>> import itemcount as ic
+    >>> survey = ic.Survey.several({"tax": [1, 3, 2], "vote": [2, 2, 5]}, control=[2, 0, 1])
+    >>> ic.compare_items(survey, item="vote", baseline="tax").difference
+    1.0
+    """
+    layout = any_survey(survey)._layout
+    if not layout.items:
+        raise InputError("the survey has one sensitive item; name several with treated_value=[...]")
+    first, second = layout.two_of("item", layout.items, item, baseline)
+    one, other = (layout.parts[layout.items[index]] for index in (first, second))
+    shares = dict(enumerate(_population_shares(survey)))
+    if population is not None:
+        shares = {position("population", population, layout.populations): 1.0}
+    terms = [
+        Term(part.cells[index], sign * share, one.layout.question(index))
+        for index, share in shares.items()
+        for part, sign in ((one, 1), (other, -1))
+    ]
+    test = Test(one.layout, choice("method", method, T_METHODS), Quantity(0), alternative)
+    assert test.procedure.statistic is not None
+    found = by_moments(survey, MomentTest(test.procedure.statistic, terms))
+    return ItemComparison(
+        one.item,
+        other.item,
+        difference=found.estimate,
+        standard_error=found.standard_error,
+        statistic=found.statistic,
+        df=found.df,
+        pvalue=pvalue_of(found.statistic, test.side, found.df),
+        alternative=alternative,
+        method=method,
+        test=title_of(test, survey, found),
+        _source=found,
+        _survey=survey,
+        _notes=(),
+        within=None if population is None else layout.populations[next(iter(shares))],
+    )
+
+
+def _population_shares(survey: Survey) -> Floats:
+    """A shared control group counts in none."""
+    layout = survey._layout
+    sizes = [float(counts.size) for counts in survey._tables]
+    if survey._sampling:
+        sizes = [survey._sampling.weights[rows].sum() for rows in survey._respondents.rows]
+    totals = dict.fromkeys((*layout.populations, None), 0.0)
+    for (label, _), size in zip(layout.groups, sizes, strict=True):
+        totals[label] += size
+    found = np.array(list(totals.values())[:-1])
+    return np.asarray(found / found.sum())
+
+
+@frozen
+class ItemComparisons(Result):
+    """Every pair of items, with p-values adjusted by Holm's method."""
+
+    comparisons: tuple[ItemComparison, ...]
+    adjusted_pvalues: tuple[float, ...]
+
+    @property
+    def table(self) -> Table:
+        """One row for each pair in each population. The intervals are not adjusted."""
+        rows = (
+            (c.within, c.item, c.baseline, *c._numbers(), adjusted)
+            for c, adjusted in zip(self.comparisons, self.adjusted_pvalues, strict=True)
+        )
+        numbers = ("difference", "standard_error", "low", "high", "pvalue", "adjusted_pvalue")
+        return Table(("population", "item", "baseline", *numbers), rows)
+
+    def _findings(self) -> Summary:
+        notes = inflated(comparison.inflation for comparison in self.comparisons)
+        title = "Differences between items, with 95% intervals and Holm's adjusted p-values"
+        if len(self.comparisons[0]._survey.populations) > 1:
+            notes.append("A row without a population is for everyone.")
+        return [title, self.table, *notes]
+
+    def _summary(self) -> Summary:
+        return [*self._findings(), *self.comparisons[0]._survey._remarks()]
+
+
+def all_items(survey: Survey, method: TMethod) -> ItemComparisons:
+    """For everyone; and in each population too, unless that would be too many rows to read."""
+    pairs = list(itertools.combinations(survey.items, 2))
+    places: Sequence[Label] = survey.populations
+    if len(places) > 1:
+        places = [None, *places] if len(pairs) * len(places) <= MOST_COMPARISONS else [None]
+    found = tuple(
+        compare_items(survey, item=item, baseline=baseline, population=place, method=method)
+        for place in places
+        for baseline, item in pairs
+    )
+    return ItemComparisons(found, tuple(holm([comparison.pvalue for comparison in found])))
