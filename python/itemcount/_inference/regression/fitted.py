@@ -21,8 +21,8 @@ class Fitted(Cached):
         sample, count = specification.covariates, len(specification.answers)
         self.sensitive, sensitive = Terms.fitted(specification.sensitive, sample, count)
         self.neutral, neutral = self.sensitive, sensitive
-        if specification.neutral != specification.sensitive:
-            self.neutral, neutral = Terms.fitted(specification.neutral, sample, count)
+        if (side := specification.neutral_by_question) != specification.sensitive:
+            self.neutral, neutral = Terms.fitted(side, sample, count)
         vars(self)["core"] = self._fit(neutral, sensitive)
 
     @cached_property

@@ -50,6 +50,13 @@ class Side(NamedTuple):
         added = [term for term in parse(f"`{name}`")[1].terms if variables_of(term)]
         return Side.of(self.text, [*self.terms, *added])
 
+    def within(self, name: str) -> "Side":
+        """With coefficients of its own for each of a column's categories."""
+        (outer,) = parse(f"0 + `{name}`")[1].terms
+        return Side.of(
+            self.text, (outer * term if variables_of(term) else outer for term in self.terms)
+        )
+
     def without(self, name: str) -> "Side":
         kept = [term for term in self.terms if name not in variables_of(term)]
         return Side.of(self.text, dict.fromkeys([*parse("1")[1].terms, *kept]))
@@ -71,20 +78,21 @@ def evaluating(text: str) -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=64)
-def parse(text: str) -> tuple[str | None, Side]:
-    """The answer's column, if the formula has a left-hand side, and the right-hand side."""
+def parse(text: str) -> tuple[tuple[str, ...], Side]:
+    """The answers' columns on the left-hand side, if it has one, and the right-hand side."""
     formulaic = optional("formulaic", "regress")
     with evaluating(text):
         formula = formulaic.Formula(text)
-        left = [factor for term in getattr(formula, "lhs", ()) for factor in term.factors]
+        left = [term.factors for term in getattr(formula, "lhs", ())]
         side = Side.of(text, getattr(formula, "rhs", formula))
-    if len(left) > 1 or not all(map(is_lookup, left)):
+    if len(left) > 2 or not all(len(term) == 1 and is_lookup(term[0]) for term in left):
         raise InputError(
-            f"the left of the formula {show(text)} must be the column of answers, unchanged"
+            f"the left of the formula {show(text)} must be the column of answers, unchanged; "
+            "in the double design, the two columns with + between them"
         )
     if not side.terms:
         raise InputError(f"the formula {show(text)} has no terms; write 1 for an intercept alone")
-    return left[0].expr if left else None, side
+    return tuple(term[0].expr for term in left), side
 
 
 def is_lookup(factor: Any) -> bool:

@@ -51,7 +51,7 @@ def _design_effect(given: Specification, inside: Flags, table: Pooled) -> tuple[
     total, effect, df = float(table.observed.sum()), 0.0, 1.0
     for index, expected in enumerate(table.expected.tolist()):
         share = group.mean((place == index).astype(np.float64))
-        found = _core.contrast([share], [_structs.Term(0, 1, 0)], True)["estimate"]
+        found = _core.contrast([share], [_structs.Term(0, 1, 0)], True, 0.0)["estimate"]
         if found["test_variance"] > 0:
             effect, df = effect + found["test_variance"] * total * total / expected, found["df"]
     return effect, df

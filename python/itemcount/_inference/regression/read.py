@@ -5,19 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._checks import show
+from ..._checks import listing, show
 from ..._errors import InputError
 from ..._input.left_out import LeftOut
 from ..._input.roles import Roles
 from ..._input.rows import Rows
 from ..._input.units import identifiers, renumbered
 from ..._labels import key
+from ..._model.layout import Layout
 from ..._model.sampling import Sampling
 from ..._types import Ints
 from . import covariates
 from .covariates import Categories, Covariate
 from .formula import Side, made_categorical
 from .specification import Specification
+from .stack import stacked
 
 
 class Data(NamedTuple):
@@ -28,6 +30,7 @@ class Data(NamedTuple):
     """The covariates that some of the control group did not give, and did not need to."""
     left_out: tuple[LeftOut, ...]
     notes: list[str]
+    respondents: int
 
 
 def read(
@@ -41,6 +44,13 @@ def read(
 ) -> Data:
     if roles.answer is not None and roles.treated is None:
         raise InputError("name the column of groups with treated=; regression needs both groups")
+    if roles.items:
+        raise InputError(
+            f"a regression is of one sensitive item, not of {listing(roles.items)}; name one at a "
+            "time, with control_value= for the control group"
+        )
+    if roles.is_paired and model == "ml":
+        Layout.double(["all"]).require_one_answer("maximum likelihood")
     names = list(dict.fromkeys([*sensitive.variables, *(neutral or sensitive).variables]))
     for name in names:
         if key(name) in map(key, roles.answers_and_groups):
@@ -67,7 +77,8 @@ def read(
         whole = dataclasses.replace(whole, neutral=sensitive.without(population))
     incomplete = _drop_incomplete(rows, given, whole.neutral, population)
 
-    used, sampling = Sampling.read(rows) if roles.sampling_features else (rows.respondents(), None)
+    by_design = roles.sampling_features or roles.is_paired
+    used, sampling = Sampling.read(rows) if by_design else (rows.respondents(), None)
     found = dataclasses.replace(
         whole,
         answers=whole.answers[used],
@@ -78,12 +89,14 @@ def read(
     if population is not None:
         found = found.with_population(population, named=named is not None)
     notes = rows.notes
-    if sampling is not None and not sampling.is_simple:
+    if sampling is not None and sampling.features and not sampling.is_simple:
         sampling = sampling.within_blocks(rows, used, *found.populations)
         if not incomplete and not _has_own_neutral_mean(roles.strata, found):
             sampling.require_even_shares(rows, used, _alike(found))
         found, notes = dataclasses.replace(found, sampling=sampling), [sampling.description, *notes]
-    return Data(found, named, incomplete, rows.left_out(), notes)
+    if roles.is_paired and sampling is not None:
+        found = stacked(found, sampling)
+    return Data(found, named, incomplete, rows.left_out(), notes, len(used))
 
 
 def _drop_incomplete(

@@ -7,7 +7,7 @@ from typing import Any
 from ... import _core
 from ..._checks import choice, counted, instance, listing, show
 from ..._errors import InputError, ModelWarning
-from ..._input.roles import Codes, Recode, Roles, Where
+from ..._input.roles import Codes, Columns, Recode, Roles, Where
 from ..._labels import Labelled
 from ..._model.families import FAMILIES, require_family
 from ..._model.sampling import lost_replicates
@@ -26,6 +26,7 @@ def regress(
     formula: str,
     frame: Any,
     *,
+    answer: Columns = None,
     treated: str | None = None,
     model: Model = "linear",
     family: Family | None = None,
@@ -42,8 +43,8 @@ def regress(
     blocks: str | None = None,
     missing: Codes = None,
     real: Codes = None,
-    control_answer: str | None = None,
-    treatment_answer: str | None = None,
+    control_answer: Columns = None,
+    treatment_answer: Columns = None,
     treated_value: object = None,
     control_value: object = None,
     frequency: str | None = None,
@@ -59,7 +60,9 @@ def regress(
     Parameters
     ----------
     formula
-        Such as `"q5 ~ region + age"`. With one answer column for each group, leave out the left.
+        Such as `"q5 ~ region + age"`. With one answer column for each group, or with `answer`,
+        leave out the left. `"a + b ~ age"` is the double design, in which each question has a
+        neutral mean of its own; it takes the linear and the logistic model.
     frame
         A frame or a file. It is read as by `Survey.from_frame`, whose other arguments these are.
     model
@@ -91,9 +94,10 @@ def regress(
             f"absorb= needs model='linear'; with model={model!r}, put a column with few levels in "
             "neutral=, or use blocks="
         )
-    answer, sensitive = parse(
-        instance("formula", formula, str, "write it like 'q5 ~ region + age'")
-    )
+    left, sensitive = parse(instance("formula", formula, str, "write it like 'q5 ~ region + age'"))
+    if left and answer is not None:
+        raise InputError("name the answers on the left of the formula or in answer=, not in both")
+    answer = left or answer
     own = None
     if neutral is not None:
         _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
@@ -130,7 +134,7 @@ def regress(
         dispersion=Labelled(zip(labels, found["dispersion"], strict=False)),
         loglik=found["loglik"],
         goodness_of_fit=test,
-        n_total=len(given.answers),
+        n_total=data.respondents,
         left_out=data.left_out,
         notes=(*notes, *misfits),
         population=data.population,

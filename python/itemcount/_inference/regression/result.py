@@ -149,7 +149,7 @@ class Regression(Result):
                 f"population={show(name)}"
             )
         _require_rebuildable([term for term, used in fit.tied_to_sample.items() if name in used])
-        sample, count = fit.specification.covariates, self.n_total
+        sample, count = fit.specification.covariates, len(given.answers)
         layout = Layout.classic(covariates.levels(name, sample[name]).labels)
         layout.require_several()
         quantity = layout.quantity(population, baseline)

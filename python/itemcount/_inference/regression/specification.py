@@ -50,6 +50,13 @@ class Specification:
     shared: bool = False
     sampling: Sampling | None = None
     absorbed: Ints | None = None
+    question: str | None = None
+    """In the double design, the covariate that says which question a row answers."""
+
+    @property
+    def neutral_by_question(self) -> Side:
+        """The neutral mean as it is fitted."""
+        return self.neutral if self.question is None else self.neutral.within(self.question)
 
     def find_population(self, column: str | None) -> str | None:
         """The one that is named, or else a lone covariate with few values."""
