@@ -9,6 +9,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import codes
+import double
 import itemcount as ic
 import numpy as np
 import sampled
@@ -349,4 +350,15 @@ def plans():
 
 
 if __name__ == "__main__":
-    run((tests, correction, intervals, others, plans, *sampled.SECTIONS, *codes.SECTIONS))
+    run(
+        (
+            tests,
+            correction,
+            intervals,
+            others,
+            plans,
+            *sampled.SECTIONS,
+            *double.SECTIONS,
+            *codes.SECTIONS,
+        )
+    )

@@ -104,6 +104,8 @@ def sound(function, *arguments, **options):
 
 DESIGN, FRAME = ic.Design.classic((0.1, 0.2), ic.Poisson(2)), respondents(1, 300)
 SURVEY, FEW = DESIGN.draw(200, rng=1), {"replicates": 20}
+PAIR = ic.Paired(ic.Poisson(1), ic.Poisson(2), correlation=0.3)
+ITEMS = ic.Design.several({"a": (0.1, 0.2), "b": 0.3}, ic.Poisson(2)).draw(300, rng=1)
 GOOD = {
     ic.Counts: {"answers": [0, 1]},
     ic.Counts.from_table: {"table": {0: 2}},
@@ -130,6 +132,16 @@ GOOD = {
     ic.regress("answer ~ region", FRAME, treated="treated").adjusted_difference: {},
     ic.regress("answer ~ age", FRAME, treated="treated").predict: {"frame": FRAME},
     ic.direct_gap: {"survey": ic.Survey.from_frame(FRAME, **COLUMNS, direct="direct")},
+    ic.combined: {"survey": ic.Survey.from_frame(FRAME, **COLUMNS, direct="direct")},
+    ic.Survey.double: {"first": [[1, 2], [0, 1], [3, 1]], "second": [[1, 1], [0, 2], [2, 2]]},
+    ic.Survey.several: {"treatment": {"a": [1, 2], "b": [0, 2]}, "control": [0, 1]},
+    ic.Paired: {"first": ic.Poisson(1), "second": ic.Poisson(2), "correlation": 0.3},
+    ic.Paired.from_pilot: {"first": [0, 1, 2, 2], "second": [1, 0, 3, 1]},
+    ic.Design.double: {"prevalence": (0.1, 0.2), "neutral": PAIR},
+    ic.Design.several: {"prevalence": {"a": 0.1, "b": 0.2}, "neutral": ic.Poisson(2)},
+    ic.compare_pairs: {"pilot": FRAME, "questions": ["answer", "psu"], "prevalence": (0.1, 0.2)},
+    ic.compare_items: {"survey": ITEMS},
+    ITEMS.item: {"item": "a"},
     ic.sweep: {"designs": DESIGN, "n_total": 40, **FEW},
     **{
         f: {"survey": SURVEY}
@@ -213,6 +225,30 @@ def test_odd_designs(prevalence, neutral, shared, share, n_total, method):
     sound(ic.privacy, neutral, prevalence[0])
     sound(ic.simulate_power, design, n_total, method=method, replicates=9, rng=1)
     sound(ic.simulate_estimates, design, n_total, replicates=9, rng=1, keep_estimates=True)
+
+
+@reaching("sample_size", "allocate", "privacy", "simulate_power", "analyze", "compare_designs")
+@settings(max_examples=150)
+@given(
+    st.lists(extremes, min_size=1, max_size=3),
+    st.tuples(neutrals, neutrals),
+    st.sampled_from([0, 0.3, -0.2]),
+    st.sampled_from([1, 1e-3, 50]),
+    st.sampled_from([20, 10**4, 10**9]),
+)
+def test_odd_double_designs_and_items(prevalence, questions, correlation, share, n_total):
+    designs = [ic.Design.several({"a": prevalence, "b": prevalence[::-1]}, questions[0])]
+    if pair := sound(ic.Paired, *questions, correlation=correlation):
+        designs.append(ic.Design.double(prevalence, pair, first_share=share))
+        sound(ic.privacy, pair, prevalence[0])
+    for design in designs:
+        sound(ic.sample_size, design)
+        sound(ic.allocate, design, budget=n_total)
+        sound(ic.compare_designs, design)
+        sound(ic.simulate_power, design, n_total, replicates=9, rng=1)
+        sound(ic.simulate_estimates, design, n_total, replicates=9, rng=1)
+        if survey := sound(design.draw, n_total, rng=1):
+            sound(ic.analyze, survey)
 
 
 @reaching("regress", "adjusted_difference", "predict")

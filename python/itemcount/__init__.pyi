@@ -3,6 +3,8 @@ from ._errors import InputError as InputError
 from ._errors import ModelWarning as ModelWarning
 from ._inference.analysis import Analysis as Analysis
 from ._inference.analyze import analyze as analyze
+from ._inference.combined import Combined as Combined
+from ._inference.combined import combined as combined
 from ._inference.compare import Comparison as Comparison
 from ._inference.compare import compare as compare
 from ._inference.diagnose import Diagnosis as Diagnosis
@@ -12,6 +14,7 @@ from ._inference.direct import direct_gap as direct_gap
 from ._inference.estimate import Estimate as Estimate
 from ._inference.fit import Fit as Fit
 from ._inference.fit import fit as fit
+from ._inference.items import compare_items as compare_items
 from ._inference.prevalence import Prevalences as Prevalences
 from ._inference.prevalence import prevalence as prevalence
 from ._inference.regression.regress import regress as regress
@@ -25,6 +28,7 @@ from ._model.design import Design as Design
 from ._model.neutral import Empirical as Empirical
 from ._model.neutral import NegativeBinomial as NegativeBinomial
 from ._model.neutral import Poisson as Poisson
+from ._model.paired import Paired as Paired
 from ._model.survey import Survey as Survey
 from ._output.table import Table as Table
 from ._paper.reproduce import reproduce_paper as reproduce_paper
@@ -32,6 +36,8 @@ from ._planning.allocation import allocate as allocate
 from ._planning.allocation import compromise as compromise
 from ._planning.choice import DesignChoice as DesignChoice
 from ._planning.choice import compare_designs as compare_designs
+from ._planning.pairs import PairChoice as PairChoice
+from ._planning.pairs import compare_pairs as compare_pairs
 from ._planning.plan import Plan as Plan
 from ._planning.power import power as power
 from ._planning.privacy import Privacy as Privacy

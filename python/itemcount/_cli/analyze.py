@@ -10,9 +10,20 @@ from . import options as shared
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns = shared.add_file_arguments(parser)
-    columns.add_argument("--answer", metavar="COL", help="the reported counts")
     columns.add_argument(
-        "--direct", metavar="COL", help="a direct yes-or-no question, to set against the estimate"
+        "--answer",
+        action="append",
+        metavar="COL",
+        help="the reported counts; twice for the double design, whose treated had the item first",
+    )
+    columns.add_argument(
+        "--direct",
+        action="append",
+        metavar="COL",
+        help="a direct yes-or-no question, to set against the estimate; once for each item",
+    )
+    parser.add_argument(
+        "--combined", action="store_true", help="also combine the direct question with the counts"
     )
     parser.add_argument("--method", choices=COMPARING_METHODS, default="corrected")
     shared.add_test_arguments(parser)
@@ -27,7 +38,7 @@ def run(options: argparse.Namespace) -> None:
     analysis = ic.analyze(
         survey,
         population=options.compare,
-        **shared.picked(options, "baseline method family estimator alternative"),
+        **shared.picked(options, "baseline method family estimator alternative combined"),
     )
     if options.report:
         analysis.save_report(options.report)

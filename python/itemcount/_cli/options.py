@@ -3,15 +3,13 @@
 import argparse
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import itemcount as ic
 
 from .._names import ALTERNATIVES, ESTIMATORS, SINGLE_CLUSTER
-
-NEUTRAL_HELP = "a neutral question: poisson:MEAN (or just MEAN), or negbin:MEAN,VARIANCE"
 
 
 def numbers(text: str) -> list[float]:
@@ -69,12 +67,23 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
     )
     group.add_argument("--population", metavar="COL", help="the populations")
     group.add_argument(
-        "--control-answer", metavar="COL", help="the control group's own answer column"
+        "--control-answer",
+        action="append",
+        metavar="COL",
+        help="the control group's own answer column; twice for the double design",
     )
     group.add_argument(
-        "--treatment-answer", metavar="COL", help="the treatment group's own answer column"
+        "--treatment-answer",
+        action="append",
+        metavar="COL",
+        help="the treatment group's own; twice for the double design, or once for each item",
     )
-    group.add_argument("--treated-value", metavar="VALUE", help="the treatment group's label")
+    group.add_argument(
+        "--treated-value",
+        action="append",
+        metavar="VALUE",
+        help="the treatment group's label; once for each sensitive item",
+    )
     group.add_argument("--control-value", metavar="VALUE", help="the control group's label")
     group.add_argument("--weights", metavar="COL", help="sampling weights")
     group.add_argument("--strata", metavar="COL", help="sampling strata")
@@ -134,28 +143,6 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alternative", choices=ALTERNATIVES, default="two-sided")
 
 
-def add_design_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--neutral", action="append", default=[], metavar="SPEC", help=NEUTRAL_HELP)
-    parser.add_argument(
-        "--treatment-share",
-        type=numbers,
-        default=[1],
-        metavar="SHARES",
-        help="relative group sizes",
-    )
-    parser.add_argument(
-        "--control-share", type=numbers, metavar="SHARES", help="default: 1 if classic, 0 if shared"
-    )
-    parser.add_argument("--alpha", type=float, default=0.05)
-    parser.add_argument("--seed", type=int)
-    pilot = parser.add_argument_group("pilot data as the neutral question")
-    pilot.add_argument("--pilot", metavar="FILE")
-    pilot.add_argument(
-        "--answer", action="append", default=[], metavar="COL", help="a pilot question; repeatable"
-    )
-    add_cell_arguments(pilot)
-
-
 def picked(options: argparse.Namespace, names: str) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names.split()}
 
@@ -175,6 +162,9 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
     given = vars(options) | cell_options(options)
     if options.replicate_weights:
         given["replicate_weights"] = ",".join(options.replicate_weights).split(",")
+    for name in ("answer", "control_answer", "treatment_answer", "treated_value", "direct"):
+        if given.get(name):
+            given[name] = one_or_each(given[name])
     return {name: given[name] for name in Roles.names() if name in given}
 
 
@@ -198,49 +188,6 @@ def _changes(texts: Iterable[str] | None) -> dict[str, dict[str, str]]:
             raise ic.InputError(f"cannot read --recode {text!r}; write it like 'q5:None=0,One=1'")
         changes.setdefault(column, {}).update(re.findall(r"([^=]+)=([^=,]*),?", pairs))
     return changes
-
-
-def neutral(spec: str) -> Any:
-    family, _, text = spec.lower().rpartition(":")
-    makers: dict[str, Callable[..., Any]] = {
-        "": ic.Poisson,
-        "poisson": ic.Poisson,
-        "negbin": ic.NegativeBinomial,
-    }
-    try:
-        values = numbers(text)
-    except ValueError:
-        values = []
-    if family not in makers or len(values) != 1 + (family == "negbin"):
-        raise ic.InputError(f"cannot read {spec!r} as {NEUTRAL_HELP}")
-    return makers[family](*values)
-
-
-def neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
-    """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
-    from .._model.assemble import pilot
-
-    found, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
-    if bool(options.pilot) != bool(options.answer):
-        raise ic.InputError("--pilot and --answer go together: the file, and its column of answers")
-    for column in options.answer:
-        counts, remarks = pilot(options.pilot, column, **cell_options(options))
-        found.append((column, ic.Empirical(counts)))
-        notes.append(" ".join([f"Pilot question {column}: {counts.size:,} answers.", *remarks]))
-    if not found:
-        raise ic.InputError("give a neutral question, with --neutral or with --pilot and --answer")
-    return found, notes
-
-
-def design(
-    options: argparse.Namespace, kind: str, prevalence: list[float], question: Any
-) -> "ic.Design":
-    shares: dict[str, Any] = {"treatment_share": one_or_each(options.treatment_share)}
-    if options.control_share is not None:
-        shares["control_share"] = one_or_each(options.control_share)
-    make: Any = ic.Design.classic if kind == "classic" else ic.Design.shared
-    made: ic.Design = make(prevalence, question, **shares)
-    return made
 
 
 def check_outputs(outputs: Iterable[str | None], source: str | None) -> None:

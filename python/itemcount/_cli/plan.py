@@ -6,6 +6,7 @@ from typing import Any
 import itemcount as ic
 
 from .._names import ALTERNATIVES, PLANNED_METHODS
+from . import designs
 from . import options as shared
 
 _FIELDWORK = "alpha response_rate design_effect"
@@ -19,8 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P1,P2",
         help="each population's, such as 0.1,0.2",
     )
-    parser.add_argument("--design", choices=("classic", "shared", "compromise"), default="classic")
-    shared.add_design_arguments(parser)
+    parser.add_argument(
+        "--design", choices=("classic", "shared", "compromise", "double"), default="classic"
+    )
+    parser.add_argument(
+        "--items",
+        type=int,
+        metavar="K",
+        help="plan the best groups for so many sensitive items that share the control groups",
+    )
+    designs.add_arguments(parser)
     parser.add_argument("--method", choices=PLANNED_METHODS, default="corrected")
     parser.add_argument("--alternative", choices=ALTERNATIVES, default="two-sided")
     targets = parser.add_argument_group("targets (default: a power of 0.8)")
@@ -51,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     extras.add_argument(
         "--compare-designs",
         action="store_true",
-        help="set classic, shared, compromise and direct side by side",
+        help="set the designs and a direct question side by side",
     )
     extras.add_argument(
         "--neutral-gap",
@@ -71,8 +80,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help=(
             "weigh the neutral questions against each other, and plan for the first; otherwise "
-            "several are one for each population"
+            "several are one for each population. In the double design, find the pilot's best pair"
         ),
+    )
+    extras.add_argument(
+        "--max-disclosure",
+        type=float,
+        metavar="SHARE",
+        help="the limit for the best pair; implies --candidates",
     )
     extras.add_argument("--simulate", action="store_true", help="confirm the power by simulation")
     extras.add_argument(
@@ -87,11 +102,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     shared.check_outputs([options.plot, options.privacy_plot], options.pilot)
     options.response_rate = shared.one_or_each(options.response_rate)
-    named, notes = shared.neutrals(options)
-    candidates = options.candidates or options.privacy_plot
-    questions = [question for _, question in (named[:1] if candidates else named)]
-    kind = "shared" if options.design == "shared" else "classic"
-    design = shared.design(options, kind, options.prevalence, shared.one_or_each(questions))
+    question, choice, notes = _question(options)
+    kind = "classic" if options.design == "compromise" else options.design
+    design = designs.design(options, kind, options.prevalence, question)
     plan = _plan(design, options)
     power = 0.8 if options.power is None else options.power
     parts: dict[str, Any] = {"pilot": notes, "plan": plan}
@@ -121,13 +134,8 @@ def run(options: argparse.Namespace) -> None:
             for pair in zip(design.neutral.values(), design.prevalence.values(), strict=True)
         ]
         parts["privacy"] = each if options.json else list(map(str, each))
-    if candidates:
-        parts["questions"] = ic.compare_questions(
-            dict(named),
-            options.prevalence,
-            shared=options.design != "classic",
-            **shared.picked(options, f"power margin {_FIELDWORK}"),
-        )
+    if choice is not None:
+        parts["questions"] = choice
     if options.plot:
         shared.save_plot(plan.plot(rng=options.seed), options.plot)
     if options.privacy_plot:
@@ -135,9 +143,38 @@ def run(options: argparse.Namespace) -> None:
     shared.show(parts, options)
 
 
+def _question(options: argparse.Namespace) -> tuple[Any, Any, list[str]]:
+    """What to plan for; how it compares with other candidates, if asked; and notes on the pilot."""
+    candidates = options.candidates or options.privacy_plot or options.max_disclosure is not None
+    targets = shared.picked(options, f"power margin {_FIELDWORK}")
+    if candidates and options.design == "double":
+        if not options.pilot or options.neutral:
+            raise ic.InputError("the best pair is found among the --answer columns of a --pilot")
+        limit = 1.0 if options.max_disclosure is None else options.max_disclosure
+        settings = targets | shared.cell_options(options)
+        pairs = ic.compare_pairs(
+            options.pilot, options.answer, options.prevalence, max_disclosure=limit, **settings
+        )
+        return pairs.neutral, pairs, []
+    if options.max_disclosure is not None:
+        raise ic.InputError("--max-disclosure is for --design double")
+    named, notes = designs.questions(options, options.design)
+    if not candidates:
+        return shared.one_or_each([question for _, question in named]), None, notes
+    choice = ic.compare_questions(
+        dict(named), options.prevalence, shared=options.design != "classic", **targets
+    )
+    return named[0][1], choice, notes
+
+
 def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
     settings = shared.picked(options, f"power prevalence_margin method alternative {_FIELDWORK}")
     cost = shared.one_or_each(options.cost or [1])
+    if options.items is not None and options.items != 1:
+        if options.design != "classic" or options.n_total is not None:
+            raise ic.InputError("--items is for the classic design, without --n-total")
+        items: Any = {f"item {k + 1}": design.prevalence for k in range(min(options.items, 1000))}
+        design = ic.Design.several(items, design.neutral)
     if options.design == "compromise":
         if (
             options.prevalence_margin is None
@@ -152,6 +189,6 @@ def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
             cost=cost,
             **{name: value for name, value in settings.items() if value is not None},
         )
-    if options.cost is None and options.budget is None:
+    if options.cost is None and options.budget is None and not design.items:
         return ic.sample_size(design, margin=options.margin, **settings)
     return ic.allocate(design, cost=cost, budget=options.budget, margin=options.margin, **settings)

@@ -7,18 +7,19 @@ import sys
 import itemcount as ic
 
 from .._names import ALGORITHMS, SIMULATED_METHODS
+from . import designs
 from . import options as shared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "The grid is every combination of --design, --prevalence, --neutral (or --answer), "
-        "--n-total and --method."
+        "--n-total and --method. The double design takes the questions as one pair."
     )
     parser.add_argument(
         "--design",
         action="append",
-        choices=("classic", "shared"),
+        choices=("classic", "shared", "double"),
         help="repeatable; default: classic",
     )
     parser.add_argument(
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N1,N2",
         help="everyone, in all groups",
     )
-    shared.add_design_arguments(parser)
+    designs.add_arguments(parser)
     parser.add_argument("--study", choices=("power", "estimates"), default="power")
     parser.add_argument(
         "--method",
@@ -65,18 +66,17 @@ def run(options: argparse.Namespace) -> None:
     from .._output.files import write_whole
 
     shared.check_outputs([options.output], options.pilot)
-    named, notes = shared.neutrals(options)
-    grid = itertools.product(options.design or ["classic"], options.prevalence, named)
-    designs = {
-        f"{kind} {','.join(f'{p:g}' for p in prevalence)} {name}": shared.design(
-            options, kind, prevalence, question
-        )
-        for kind, prevalence, (name, question) in grid
-    }
-    for note in notes:
+    grid, notes = {}, []
+    for kind in options.design or ["classic"]:
+        named, remarks = designs.questions(options, kind)
+        notes += remarks
+        for prevalence, (name, question) in itertools.product(options.prevalence, named):
+            label = f"{kind} {','.join(f'{p:g}' for p in prevalence)} {name}"
+            grid[label] = designs.design(options, kind, prevalence, question)
+    for note in dict.fromkeys(notes):
         print(note, file=sys.stderr)
     table = ic.sweep(
-        designs,
+        grid,
         options.n_total,
         method=options.method or "corrected",
         algorithm=None if options.algorithm == "none" else options.algorithm,

@@ -11,6 +11,7 @@ from scipy import special
 from .._checks import positive
 from .._errors import InputError
 from .._model.design import MAX_TOTAL, Design, as_design
+from .._model.paired import first_of
 from .._names import Alternative, PlannedMethod
 from .._types import Floats, Label, PerPopulation
 from .formula import Formula
@@ -50,8 +51,11 @@ def allocate(
     2
     """
     formula = Formula.of(design, method, alpha, alternative, population, baseline)
-    if len(design.populations) > MAX_ALLOCATED:
-        raise InputError(f"allocate takes at most {MAX_ALLOCATED} populations; use sample_size")
+    if len(design.populations) > MAX_ALLOCATED or len(design._shares) > 4 * MAX_ALLOCATED:
+        raise InputError(
+            f"allocate takes at most {MAX_ALLOCATED} populations, and {4 * MAX_ALLOCATED} groups; "
+            "use sample_size"
+        )
     targets = (power, margin, prevalence_margin)
     if budget is not None and any(target is not None for target in targets):
         raise InputError("give either a budget or targets, not both")
@@ -85,7 +89,7 @@ def compromise(
             "the compromise design has one neutral question, but this design has several"
         )
     return allocate(
-        Design.shared(design.prevalence, design._neutral[0], control_share=1),
+        Design.shared(design.prevalence, first_of(design._neutral[0]), control_share=1),
         cost=cost,
         power=power,
         prevalence_margin=prevalence_margin,
@@ -98,12 +102,18 @@ def compromise(
 
 
 def _neyman(goal: Goal) -> Floats:
-    """Each group in proportion to its standard deviation over the root of its cost."""
+    """Each group in proportion to its standard deviation over the root of its cost.
+
+    A group that serves k items counts √k times.
+    """
     design, groups = goal.design, range(len(goal.cost))
     weights = np.sqrt((design._cumulants(groups)[0] + 1e-9) / (goal.cost * goal.response_rate))
-    if goal.prevalence_margin is None and not goal.formula.of_all:
-        compared = {term.cell for term in design._layout.contrast(goal.formula.test.quantity)}
-        weights *= [1 if group in compared else 1e-15 for group in groups]
+    test, serves = goal.formula.test, np.full(len(groups), 1e-30)
+    needed = [term.cell for term in test.layout.contrast(test.quantity)]
+    for _, own in design._each_item:
+        everyone = goal.prevalence_margin is not None or goal.formula.of_all
+        serves[np.array(groups)[own][slice(None) if everyone else needed]] += 1
+    weights *= np.sqrt(serves)
     return np.asarray(weights / weights.sum())
 
 
@@ -144,7 +154,7 @@ def _best_within(goal: Goal, budget: float) -> Floats:
         raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")
     shares = _neyman(goal)
     start = goal.least + shares * spare / (goal.cost @ shares)
-    informative = goal.formula.effect(goal.design) != 0
+    informative = all(goal.formula.effect(own) != 0 for own, _ in goal.design._each_item)
     by_power = (
         informative and goal.formula.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
     )
@@ -156,7 +166,10 @@ def _best_within(goal: Goal, budget: float) -> Floats:
             else np.log(goal.margin_of(sizes))
         )
 
-    smooth = _smooth(goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None])
+    if goal.design.items:
+        smooth = _evened(goal, start, budget, by_power=bool(by_power))
+    else:
+        smooth = _smooth(goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None])
     over = max(float(goal.cost @ (smooth - goal.least)) / max(spare, 1e-300), 1)
 
     def complete(sizes: Floats, free: int, reach: float) -> Floats:
@@ -165,6 +178,22 @@ def _best_within(goal: Goal, budget: float) -> Floats:
         return np.where(valid, loss(np.maximum(sizes, goal.least[:, None])), np.inf)
 
     return _whole(goal, goal.least + np.floor((smooth - goal.least) / over), complete)
+
+
+def _evened(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floats:
+    """The weakest item's power has kinks, on which a search stalls.
+
+    So it finds the cheapest groups that do as well for every item, spends the saving, and repeats.
+    """
+    for _ in range(4):
+        if by_power:
+            target = goal._replace(power=min(float(goal.power_of(sizes[:, None])[0]), 1 - 1e-9))
+        else:
+            target = goal._replace(margin=float(goal.margin_of(sizes[:, None])[0]))
+        above = _smooth(goal, sizes, lambda n: np.log(goal.cost @ n), target.slack) - goal.least
+        spare = budget - goal.cost @ goal.least
+        sizes = goal.least + above * spare / max(float(goal.cost @ above), 1e-300)
+    return sizes
 
 
 def _smooth(

@@ -1,4 +1,4 @@
-"""The classic, shared and compromise designs and a direct question, side by side."""
+"""The classic, shared, compromise and double designs and a direct question, side by side."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from .._inference.estimate import critical_value
 from .._labels import Labelled, for_each
 from .._model.design import Design, as_design
 from .._model.neutral import Poisson
+from .._model.paired import Paired, first_of
 from .._names import Alternative
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
@@ -24,6 +25,11 @@ _TERMS = {
     "classic": ("the difference and each prevalence", _TRUTHFUL),
     "shared": ("only the difference", _ALIKE),
     "compromise": ("the difference and each prevalence", _ALIKE),
+    "double": (
+        "the difference and each prevalence",
+        "the sensitive question does not change either neutral answer; it takes two questions, and "
+        "everyone gives a sensitive answer",
+    ),
     "direct": (
         "the difference and each prevalence",
         "people answer truthfully without any protection",
@@ -77,7 +83,8 @@ def compare_designs(
     """What each design costs for one power, what it can estimate, and what it must assume.
 
     It takes the first two populations of `design`. The designs with one neutral question get the
-    first population's.
+    first population's. The double design gets the `Paired` questions of a double `design`, of which
+    the others get the first; or else two such questions as the design has, which do not correlate.
 
     Parameters
     ----------
@@ -88,7 +95,7 @@ def compare_designs(
         default 5% of the mean.
     """
     as_design(design)._layout.require_several()
-    labels, neutral = design.populations, design._neutral[0]
+    labels, neutral = design.populations, first_of(design._neutral[0])
 
     def two(name: str, value: Any) -> dict[Label, Any]:
         return dict(zip(labels[:2], for_each(name, value, labels), strict=False))
@@ -108,7 +115,11 @@ def compare_designs(
         "response_rate": two("response_rate", response_rate),
     }
     shared = Design.shared(prevalence, neutral)
-    classic = allocate(Design.classic(prevalence, two("neutral", design.neutral)), **options)
+    questions = two("neutral", design.neutral)
+    pairs = {k: q if isinstance(q, Paired) else Paired(q, q) for k, q in questions.items()}
+    classic = allocate(
+        Design.classic(prevalence, {k: p.first for k, p in pairs.items()}), **options
+    )
     widest = min(max(classic.prevalence_margin.values()), 0.999)
     plans = {
         "classic": classic,
@@ -120,6 +131,7 @@ def compare_designs(
         ),
         # With nothing added to the answer, the pooled test is the usual one of two proportions.
         "direct": allocate(Design.shared(prevalence, Poisson(0)), method="restricted", **options),
+        "double": allocate(Design.double(prevalence, pairs), **options),
     }
     table = Table.from_records([_row(name, plan, gap) for name, plan in plans.items()])
     return DesignChoice(table, Labelled(plans.items()), gap)

@@ -9,7 +9,7 @@ from .._checks import choice, proportion
 from .._errors import InputError
 from .._inference.estimate import critical_value
 from .._inference.methods import HOMOGENEITY, Test
-from .._model.design import Design, as_design
+from .._model.design import Design, any_design
 from .._names import PLANNED_METHODS, SIMULATED_METHODS, Alternative
 from .._types import Floats, Label
 from .spread import SPREADS, Cells, Spread, welch
@@ -30,7 +30,7 @@ class Formula(NamedTuple):
         population: Label,
         baseline: Label,
     ) -> "Formula":
-        layout = as_design(design)._layout
+        layout = any_design(design)._layout.of_one_item
         if choice("method", method, SIMULATED_METHODS) not in PLANNED_METHODS:
             raise InputError(f"the {method} test has no closed-form power; use simulate_power")
         test = Test.of(
@@ -50,7 +50,13 @@ class Formula(NamedTuple):
         return design._truth(self.test.quantity)
 
     def power(self, design: Design, sizes: Floats) -> Floats:
-        """The power for groups of `sizes`, which has one row for each group."""
+        """The power for groups of `sizes`, which has one row for each group.
+
+        With several items it is that of the weakest.
+        """
+        if design.items:
+            least: Floats = np.min([self.power(own, sizes[g]) for own, g in design._parts], axis=0)
+            return least
         if self.of_all:
             return _homogeneity(design, sizes, self.alpha)
         return self.at(self.effect(design), self.spread(design, sizes))

@@ -1,5 +1,7 @@
 """What a plan must achieve, and what given groups do achieve."""
 
+import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +46,9 @@ class Goal(NamedTuple):
         if targets and all(target is None for target in targets):
             power = 0.8
         if power is not None:
-            power = _reachable(design, formula, proportion("power", power, ends=False))
+            power = proportion("power", power, ends=False)
+            for own, _ in design._each_item:
+                _require_reachable(own, formula, power)
         if prevalence_margin is not None and not design._layout.estimates_prevalences:
             raise InputError(NO_CONTROL)
         labels = design.populations
@@ -74,8 +78,9 @@ class Goal(NamedTuple):
 
     @property
     def least(self) -> Floats:
-        """The smallest valid groups: two respondents, after non-response and the design effect."""
-        return np.ceil(2 * max(self.design_effect, 1) / self.response_rate - 1e-9)
+        """The smallest valid groups: a few respondents, after non-response and design effect."""
+        least = self.design._layout.least_size
+        return np.ceil(least * max(self.design_effect, 1) / self.response_rate - 1e-9)
 
     def effective(self, sizes: Floats) -> Floats:
         """The simple random samples that are as precise."""
@@ -85,30 +90,37 @@ class Goal(NamedTuple):
         return self.formula.power(self.design, self.effective(sizes))
 
     def margin_of(self, sizes: Floats, population: int | None = None) -> Floats:
-        """Half the interval's width: for a population's prevalence, or else for the difference."""
-        layout, planned = self.design._layout, self.formula.test
+        """Half the interval's width: for a population's prevalence, or else for the difference.
+
+        With several items it is the widest.
+        """
+        widest: Floats = functools.reduce(np.maximum, self._margins(sizes, population))
+        return widest
+
+    def _margins(self, sizes: Floats, population: int | None) -> Iterator[Floats]:
+        planned, effective = self.formula.test, self.effective(sizes)
         quantity = planned.quantity if population is None else Quantity(population)
-        test = Test(layout, planned.method if planned.procedure.uses_t else "corrected", quantity)
-        found = self.formula._replace(test=test).spread(self.design, self.effective(sizes))
-        critical = -special.stdtrit(np.minimum(1 / found.inverse_df, 1e10), self.formula.alpha / 2)
-        margin: Floats = critical * np.sqrt(found.null)
-        return margin
+        method = planned.method if planned.procedure.uses_t else "corrected"
+        formula = self.formula._replace(test=Test(planned.layout, method, quantity))
+        for design, groups in self.design._each_item:
+            found = formula.spread(design, effective[groups])
+            critical = -special.stdtrit(np.minimum(1 / found.inverse_df, 1e10), formula.alpha / 2)
+            yield critical * np.sqrt(found.null)
 
     def slack(self, sizes: Floats) -> Floats:
         """One row for each target, at or above zero where it is met, and smooth in the sizes."""
         rows: list[Any] = []
         if self.power is not None:
-            rows.append(
-                special.ndtri(np.clip(self.power_of(sizes), 1e-300, 1 - 1e-16))
-                - special.ndtri(self.power)
-            )
+            for design, groups in self.design._each_item:
+                power = self.formula.power(design, self.effective(sizes)[groups])
+                rows.append(
+                    special.ndtri(np.clip(power, 1e-300, 1 - 1e-16)) - special.ndtri(self.power)
+                )
         if self.margin is not None:
-            rows.append(np.log(self.margin / self.margin_of(sizes)))
+            rows += [np.log(self.margin / margin) for margin in self._margins(sizes, None)]
         if self.prevalence_margin is not None:
-            count = len(self.design.populations)
-            rows += [
-                np.log(self.prevalence_margin / self.margin_of(sizes, i)) for i in range(count)
-            ]
+            for index in range(len(self.design.populations)):
+                rows += [np.log(self.prevalence_margin / m) for m in self._margins(sizes, index)]
         return np.array(rows)
 
     def smallest(self, fractions: Floats) -> Floats:
@@ -134,7 +146,7 @@ class Goal(NamedTuple):
             totals = np.linspace(totals[first - 1], totals[first], 256).round()
 
 
-def _reachable(design: Design, formula: Formula, power: float) -> float:
+def _require_reachable(design: Design, formula: Formula, power: float) -> None:
     if power <= formula.alpha:
         raise InputError(
             f"power must exceed alpha, {formula.alpha:g}, which even no data reach; not {power:g}"
@@ -151,4 +163,3 @@ def _reachable(design: Design, formula: Formula, power: float) -> float:
             f"the prevalence of {show(population)} less that of {show(baseline)} is "
             f"{difference:g}, which the alternative points away from; choose the other alternative"
         )
-    return power

@@ -17,6 +17,7 @@ from .._output.table import Table
 from .._simulation.power import SimulatedPower, simulate_power
 from .._structs import Quantity
 from .._types import Floats, Label, Rng
+from .formula import Formula
 from .goal import Goal
 from .spread import Cells
 
@@ -27,7 +28,7 @@ class Plan(Result):
 
     n_total: int
     groups: Mapping[Label, int]
-    """By (population, "treatment" or "control"); a shared control group's population is None."""
+    """By (population, group), as in `Design.groups`."""
     respondents: int
     """How many are expected to answer."""
     cost: float
@@ -56,12 +57,21 @@ class Plan(Result):
                 (label, float(goal.margin_of(column, i)[0])) for i, label in enumerate(estimable)
             ),
             design=design._with_shares(sizes.tolist()),
-            notes=_doubts(goal, column),
+            notes=tuple(
+                dict.fromkeys(
+                    note
+                    for own, groups in design._each_item
+                    for note in _doubts(own, goal.formula, goal.effective(column)[groups])
+                )
+            ),
             _goal=goal,
         )
 
     def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> SimulatedPower:
-        """Confirms the power, on the simple random samples that are as precise as the plan's."""
+        """Confirms the power, on the simple random samples that are as precise as the plan's.
+
+        With several items it simulates the weakest.
+        """
         return self._simulate(1.0, replicates, rng)
 
     def plot(self, *, replicates: int = 20_000, rng: Rng = None, ax: Any = None) -> Any:
@@ -89,12 +99,17 @@ class Plan(Result):
 
     def _simulate(self, scale: float, replicates: int, rng: Rng) -> SimulatedPower:
         formula, test = self._goal.formula, self._goal.formula.test
-        sizes = np.maximum(self._goal.effective(scale * self._sizes[:, None])[:, 0].round(), 2)
+        effective = self._goal.effective(scale * self._sizes[:, None])
+        sizes = np.maximum(effective.round(), test.layout.least_size)
+        design, groups = min(
+            self.design._each_item, key=lambda item: formula.power(item[0], sizes[item[1]])[0]
+        )
+        sizes = sizes[groups][:, 0]
         population, baseline = (
             (None, None) if formula.of_all else self.design._layout.labels(test.quantity)
         )
         return simulate_power(
-            self.design._with_shares(sizes.tolist()),
+            design._with_shares(sizes.tolist()),
             int(sizes.sum()),
             method=cast(SimulatedMethod, test.method),
             alpha=formula.alpha,
@@ -131,7 +146,9 @@ class Plan(Result):
         margins = [f"{m:.4f} for {spoken(label)}" for label, m in self.prevalence_margin.items()]
         if len(layout.populations) > 1:
             margins.insert(0, f"{self.margin:.4f} for the difference")
-        kind = "in the test of homogeneity" if formula.of_all else formula.test.alternative
+        kind: str = "in the test of homogeneity" if formula.of_all else formula.test.alternative
+        if layout.items:
+            kind += ", for the weakest item,"
         return [
             title,
             self._table(),
@@ -141,15 +158,15 @@ class Plan(Result):
         ]
 
 
-def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
+def _doubts(design: Design, formula: Formula, effective: Floats) -> tuple[str, ...]:
     """Where the formula may miss the true power by more than 0.01. The limits are by simulation."""
-    design, test, effective = goal.design, goal.formula.test, goal.effective(sizes)
+    test = formula.test
     quantities = [test.quantity]
-    if goal.formula.of_all:
+    if formula.of_all:
         quantities = [Quantity(index, 0) for index in range(1, len(design.populations))]
     contrasts = [design._layout.contrast(quantity) for quantity in quantities]
     groups = list({term.cell for terms in contrasts for term in terms})
-    variance, third = design._cumulants(groups)
+    variance, third = design._cumulants(groups, effective)
     n = effective[groups, 0]
     # Each group's own skewness, in units of the whole estimate's: they cancel in the estimate,
     # but each still makes its standard error unsteady.
@@ -158,14 +175,14 @@ def _doubts(goal: Goal, sizes: Floats) -> tuple[str, ...]:
     # The formulas of the t tests allow for skewness; the others do not.
     most_lopsided, most_skewed = (0.15, 0.06) if test.procedure.uses_t else (0.025, 0.01)
     causes = []
-    if n.min() < (50 if goal.formula.of_all else 30):
+    if n.min() < (50 if formula.of_all else 30):
         causes.append("the groups are small")
     if lopsided > most_lopsided or skewness > most_skewed:
         causes.append("the answers are skewed for groups of this size")
     large = design._truth(test.quantity) ** 2 > 0.05 * variance.min()
     if test.procedure is RESTRICTED_SHARED and large:
         causes.append("the difference is large beside the answers' spread")
-    if test.procedure is RESTRICTED and any(x.variance < x.mean for x in design._neutral):
+    if test.procedure is RESTRICTED and any(x.variance < x.mean for x in design.neutral.values()):
         causes.append("the restricted test cannot fit an underdispersed question")
     if not causes:
         return ()

@@ -54,7 +54,8 @@ def power(
     ----------
     method
         `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
-        With one population, the test is that its prevalence is zero.
+        With one population, the test is that its prevalence is zero. With several items, the
+        power is that of the weakest.
     far_tail
         Whether a rejection in the wrong direction counts. The paper's tables leave it out.
 
@@ -75,5 +76,5 @@ def totals_of(design: Design, n_total: ArrayLike) -> Floats:
     if totals.max(initial=0) > MAX_TOTAL:
         raise InputError(f"n_total must be at most {MAX_TOTAL:,}, not {show(totals.max())}")
     if totals.size:
-        design._require_two(totals.min(), (totals.min() * design._fractions).tolist())
+        design._require_enough(totals.min(), (totals.min() * design._fractions).tolist())
     return totals.astype(np.float64, copy=False)

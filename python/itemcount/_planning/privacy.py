@@ -8,15 +8,16 @@ import numpy as np
 from scipy import special
 
 from .._checks import flag, number, proportion
-from .._inference.goodness import reports
 from .._labels import by_population
 from .._model.dependence import chance_of_yes
 from .._model.design import Design
 from .._model.neutral import Neutral, NeutralLike, as_neutral
+from .._model.paired import Paired
+from .._model.reports import reports
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import PerPopulation
+from .._types import Flags, Floats, PerPopulation
 from .sample_size import sample_size
 
 _SHOWN = 0.001
@@ -30,7 +31,7 @@ INDEPENDENCE = (
 class Privacy(Result):
     """The protection that a neutral question gives to the treatment group."""
 
-    neutral: Neutral
+    neutral: Neutral | Paired
     prevalence: float
     correlation: float
     """Between the neutral and the sensitive answer."""
@@ -47,12 +48,15 @@ class Privacy(Result):
 
     def _summary(self) -> Summary:
         rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
+        if isinstance(self.neutral, Paired):
+            least = sorted(self.table["share"])[-15:][0]
+            rows = [row for row in rows if row["share"] >= least]
         step = max(math.ceil(len(rows) / 25), 1)
         spaced = rows[(len(rows) - 1) % step :: step]
         return [
             f"Privacy of {self.neutral} at a prevalence of {self.prevalence:g}",
             Table(
-                ("answer", "share", "P(yes | answer)"),
+                (*self.table.columns[:-1], "P(yes | answer)"),
                 (row.values() for row in spaced),
             ),
             f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
@@ -72,6 +76,9 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
 
     Parameters
     ----------
+    neutral
+        One question, or the double design's `Paired`. That is judged by both answers together, in
+        the group that is less protected; its `correlation` here is that of the two answers' sum.
     correlation
         Pearson's, between the neutral and the sensitive answer. By default they are independent.
         Otherwise the log-odds of a yes are linear in the neutral answer, which is the weakest
@@ -81,26 +88,65 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
     >>> round(ic.privacy(ic.Poisson(2), 0.2).revealed_no, 3)
     0.108
     """
-    neutral, prevalence = as_neutral(neutral), proportion("prevalence", prevalence, ends=False)
-    probabilities, correlation = neutral._probabilities(), number("correlation", correlation, -1, 1)
+    prevalence = proportion("prevalence", prevalence, ends=False)
+    correlation = number("correlation", correlation, -1, 1)
+    if isinstance(neutral, Paired):
+        return _of_pair(neutral, prevalence, correlation)
+    neutral = as_neutral(neutral)
+    probabilities = neutral._probabilities()
     no, yes = reports(probabilities, chance_of_yes(probabilities, prevalence, correlation))
-    answers = np.flatnonzero((no > 0) & (no + yes > 1e-15) if neutral._endless else no + yes > 0)
-    no, yes = no[answers], yes[answers]
+    possible = (no > 0) & (no + yes > 1e-15) if neutral._endless else no + yes > 0
+    return _measured(neutral, prevalence, correlation, (no, yes), possible, ["answer"])
+
+
+def _of_pair(pair: Paired, prevalence: float, correlation: float) -> Privacy:
+    """That of the less protected group."""
+    joint, found = pair._joint, []
+    totals = np.add.outer(*map(np.arange, joint.shape))
+    by_total = np.asarray(np.bincount(totals.ravel(), joint.ravel()), np.float64)
+    chances = chance_of_yes(by_total, prevalence, correlation)
+    for question in (0, 1):
+        no, yes = reports(joint, chances[totals], question)
+        # A pair that is too rare to be computed does not prove a yes.
+        names, possible = ["answer_1", "answer_2"], no + yes > 1e-11
+        found.append(_measured(pair, prevalence, correlation, (no, yes), possible, names))
+    return max(found, key=lambda each: each.disclosure)
+
+
+def _measured(
+    neutral: Neutral | Paired,
+    prevalence: float,
+    correlation: float,
+    chances: tuple[Floats, Floats],
+    possible: Flags,
+    names: Sequence[str],
+) -> Privacy:
+    no, yes = (each[possible] for each in chances)
     share = no + yes
     posterior = yes / share
     left = share @ (special.entr(posterior) + special.entr(no / share))
+    columns = dict(zip(names, possible.nonzero(), strict=True))
+    numbers = {**columns, "share": share, "p_sensitive": posterior}
     return Privacy(
         neutral,
         prevalence,
         correlation,
-        Table.from_columns(
-            {"answer": answers.tolist(), "share": share.tolist(), "p_sensitive": posterior.tolist()}
-        ),
+        Table.from_columns({name: values.tolist() for name, values in numbers.items()}),
         revealed_no=float(no[yes == 0].sum()),
         revealed_yes=float(yes[no == 0].sum()),
         suspicion=float(yes @ posterior / prevalence),
         disclosure=float(1 - left / (special.entr(prevalence) + special.entr(1 - prevalence))),
     )
+
+
+def least_protected(design: Design) -> dict[str, float]:
+    """Each measure of privacy at its worst among the populations."""
+    found = [
+        privacy(design.neutral[label], min(max(value, 1e-9), 1 - 1e-9))
+        for label, value in design.prevalence.items()
+    ]
+    measures = ("disclosure", "revealed_no", "revealed_yes", "suspicion")
+    return {name: max(getattr(each, name) for each in found) for name in measures}
 
 
 @frozen
@@ -147,18 +193,13 @@ def compare_questions(
             response_rate=response_rate,
             design_effect=design_effect,
         )
-        found = [
-            privacy(neutral, min(max(value, 1e-9), 1 - 1e-9))
-            for value in design.prevalence.values()
-        ]
-        measures = ("disclosure", "revealed_no", "revealed_yes", "suspicion")
         records.append(
             {
                 "question": label if isinstance(candidates, Mapping) else str(neutral),
                 "mean": neutral.mean,
                 "variance": neutral.variance,
                 "n_total": plan.n_total,
-                **{name: max(getattr(each, name) for each in found) for name in measures},
+                **least_protected(design),
             }
         )
     return QuestionChoice(Table.from_records(records))

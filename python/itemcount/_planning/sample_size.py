@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks import number, proportion
 from .._errors import InputError
-from .._model.design import MAX_TOTAL, Design
+from .._model.design import MAX_TOTAL, Design, as_design
 from .._names import Alternative, PlannedMethod
 from .._types import Label, PerPopulation
 from .formula import Formula
@@ -78,7 +78,7 @@ def detectable_difference(
     """
     from scipy.optimize import brentq
 
-    formula = Formula.of(design, method, alpha, alternative, population, baseline)
+    formula = Formula.of(as_design(design), method, alpha, alternative, population, baseline)
     if formula.of_all:
         raise InputError(
             "a detectable difference is between two populations; choose another method"
@@ -87,7 +87,7 @@ def detectable_difference(
         raise InputError(f"power must exceed alpha, {formula.alpha:g}, not {power:g}")
     goal = Goal.of(design, formula, None, response_rate, design_effect)
     sizes = goal.effective(number("n_total", n_total, 1, MAX_TOTAL) * design._fractions[:, None])
-    design._require_two(n_total, sizes[:, 0].tolist())
+    design._require_enough(n_total, sizes[:, 0].tolist())
     difference, test = formula.effect(design), formula.test
     start = design._prevalence[test.quantity.population] - difference
     end = 1.0 if (test.side or difference) >= 0 else 0.0

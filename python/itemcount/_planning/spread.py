@@ -41,15 +41,18 @@ class Cells(NamedTuple):
     @classmethod
     def of(cls, design: Design, sizes: Floats, terms: Sequence[Term]) -> "Cells":
         cells, coefficient, question = zip(*terms, strict=True)
-        variance, third = design._cumulants(cells)
+        variance, third = design._cumulants(cells, sizes)
         if not variance.any():
             raise InputError(
                 "the design's answers have no variation at all; raise the neutral mean"
             )
         prevalence = np.array([design._prevalence[cell] for cell in cells])
-        return cls(
-            np.array(coefficient), list(question), sizes[list(cells)], prevalence, variance, third
-        )
+        size = sizes[list(cells)]
+        if design._layout.is_paired:
+            # Estimating the weight costs a population one respondent's worth of precision.
+            both = np.repeat(size[::2] + size[1::2], 2, axis=0)
+            size = size * (both - 3) / (both - 2)
+        return cls(np.array(coefficient), list(question), size, prevalence, variance, third)
 
     def moments(self) -> tuple[Floats, Floats]:
         """The variance and the skewness of the estimate."""

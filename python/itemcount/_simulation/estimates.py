@@ -110,7 +110,9 @@ class SimulatedEstimates(Result):
     @property
     def ml(self) -> Accuracies:
         if self._ml is None:
-            raise InputError("nothing was fitted, because algorithm was None")
+            raise InputError(
+                "nothing was fitted, because algorithm was None or the design is double"
+            )
         return self._ml
 
     @property
@@ -171,7 +173,8 @@ def simulate_estimates(
     Parameters
     ----------
     family, algorithm, start, tolerance, max_iterations
-        As in `fit`, with the default family of `simulate_power`. `algorithm=None` fits nothing.
+        As in `fit`, with the default family of `simulate_power`. `algorithm=None` fits nothing,
+        and nor does the double design.
     method, confidence_level
         The moment intervals whose coverage is counted.
     keep_estimates
@@ -220,7 +223,13 @@ def estimates_study(
 ) -> tuple[Study, Callable[[Outcome], SimulatedEstimates]]:
     """The study, and the function that reads its outcome."""
     layout = design._layout
-    fitted = families.by_question(layout, design._families if family is None else family)
+    if family is not None or rule is not None:
+        layout.require_one_answer("maximum likelihood")
+    fitted: tuple[str, ...] = ()
+    if layout.is_paired:
+        algorithm = None
+    else:
+        fitted = families.by_question(layout, design._families if family is None else family)
     test = Test.of(
         layout, choice("method", method, T_METHODS), population=population, baseline=baseline
     )

@@ -14,6 +14,7 @@ from .._inference.estimate import critical_value
 from .._inference.methods import HOMOGENEITY, Test
 from .._model import families
 from .._model.design import Design
+from .._model.layout import Layout
 from .._structs import Critical, Estimates, Parts, Power, Quantity, Study
 
 MAX_REPLICATES = 10**12
@@ -37,13 +38,17 @@ def study_of(
     if test.procedure is HOMOGENEITY:
         critical = Critical(1.0, [float(special.chdtri(len(layout.populations) - 1, alpha))])
     elif test.procedure.uses_t:
-        critical = t_critical(alpha, test.side, min(group.size for group in groups) - 1)
+        critical = t_critical(
+            alpha, test.side, min(group.size for group in groups) + 1 - layout.least_size
+        )
     else:
         critical = Critical(1.0, [critical_value(alpha, test.side)])
     unit = _unit(task)
     size = unit * math.ceil(replicates / (unit * MOST_PARTS))
     parts = Parts(_random.key(seed), replicates, size, 0, math.ceil(replicates / size))
-    questions = families.questions(layout, fitted or ["poisson"] * layout.questions)
+    # Without a likelihood, the core still wants each group's question.
+    asked = Layout.classic(layout.populations) if layout.is_paired else layout
+    questions = families.questions(asked, fitted or ["poisson"] * asked.questions)
     return Study(groups, questions, task, critical, parts)
 
 

@@ -12,6 +12,7 @@ from .._errors import InputError
 from .._inference.fit import em_rule
 from .._inference.methods import METHODS
 from .._model.design import Design, as_design
+from .._model.paired import Paired, first_of
 from .._names import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
 from .._output.table import Table
 from .._structs import Study
@@ -125,5 +126,10 @@ def _describe(name: Label, design: Design) -> dict[str, Any]:
         zip(design.prevalence.values(), design.neutral.values(), strict=True), 1
     ):
         record[f"prevalence_{index}"] = prevalence
-        record[f"mean_{index}"], record[f"variance_{index}"] = neutral.mean, neutral.variance
+        first = first_of(neutral)
+        record[f"mean_{index}"], record[f"variance_{index}"] = first.mean, first.variance
+        if isinstance(neutral, Paired):
+            record[f"second_mean_{index}"] = neutral.second.mean
+            record[f"second_variance_{index}"] = neutral.second.variance
+            record[f"correlation_{index}"] = neutral.correlation
     return record
