@@ -1,4 +1,4 @@
-"""Writes survey.csv and pilot.csv beside this file. Everything in them is simulated.
+"""Writes the CSV files beside this one. Everything in them is simulated.
 
 The true prevalence rises with youth, and is about 0.17 in the north and 0.32 in the south.
 """
@@ -28,5 +28,25 @@ pilot = {
     "cinema": rng.negative_binomial(4, 0.77, 300),
     "flights": rng.negative_binomial(1, 0.3, 300),
 }
-for name, columns in {"survey": survey, "pilot": pilot}.items():
+# Those who often go to the cinema also go out for other things.
+pilot["concerts"] = rng.binomial(pilot["cinema"], 0.5) + rng.poisson(0.7, 300)
+pilot["meals"] = rng.binomial(pilot["cinema"], 0.6) + rng.poisson(2.0, 300)
+
+# The double design: group A has the sensitive item in q1, and group B in q2.
+count, outings = 4000, rng.poisson(0.6, 4000)
+first = rng.random(count) < 0.5
+double = {
+    "region": survey["region"][:count],
+    "group": np.where(first, "A", "B"),
+    "q1": outings + rng.poisson(0.7, count) + yes[:count] * first,
+    "q2": outings + rng.poisson(1.2, count) + yes[:count] * ~first,
+    "age": age[:count],
+}
+
+# Two sensitive items share one control group.
+arm = rng.choice(["none", "tax", "vote"], count)
+added = np.select([arm == "tax", arm == "vote"], [yes[:count], rng.random(count) < 0.4])
+items = {"region": survey["region"][:count], "arm": arm, "y": rng.poisson(1, count) + added}
+
+for name, columns in {"survey": survey, "pilot": pilot, "double": double, "items": items}.items():
     Path(__file__).with_name(f"{name}.csv").write_text(ic.Table.from_columns(columns).to_csv())
