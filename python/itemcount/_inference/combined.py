@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from .._labels import Labelled
 from .._model.records import Records
 from .._model.survey import Survey, as_survey
 from .._model.variance import Share, among
-from .._output.result import Result, Summary, frozen
+from .._output.result import Summary, frozen
 from .._output.table import Table
 from .._structs import MomentTest, Term
 from .._types import Floats, Ints, Label
+from .by_population import ByPopulation
 from .check import Check
 from .direct import direct_answers
 from .estimate import COLUMNS, Estimate, inflated, plot_estimates
@@ -40,20 +41,8 @@ class CombinedEstimate(Estimate):
 
 
 @frozen
-class Combined(Result, Mapping[Label, CombinedEstimate]):
+class Combined(ByPopulation[CombinedEstimate]):
     """A mapping from each population to its combined `Estimate`, with the `checks`."""
-
-    _estimates: Labelled[CombinedEstimate]
-    _survey: Survey
-
-    def __getitem__(self, population: Label) -> CombinedEstimate:
-        return self._estimates[population]
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._estimates)
-
-    def __len__(self) -> int:
-        return len(self._estimates)
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -67,9 +56,6 @@ class Combined(Result, Mapping[Label, CombinedEstimate]):
         """The estimates with their 95% intervals. Returns the matplotlib axes."""
         return plot_estimates(self, "Prevalence, with the direct question", ax)
 
-    def _derived(self) -> dict[Any, Any]:
-        return dict(self)
-
     def _findings(self) -> Summary:
         rows = ((label, *e._row(), e.direct, e.unanswered) for label, e in self.items())
         return [
@@ -80,9 +66,6 @@ class Combined(Result, Mapping[Label, CombinedEstimate]):
             "direct answer.",
             *map(str, self.checks),
         ]
-
-    def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
 
 
 def combined(survey: Survey) -> Combined:

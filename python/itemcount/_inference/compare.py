@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self, cast
 
 from .._checks import choice
 from .._errors import ModelWarning
@@ -41,6 +41,24 @@ class Comparison(Result):
     _source: Estimate | Profile
     _survey: Survey
     _notes: tuple[str, ...]
+
+    @classmethod
+    def _of(
+        cls, names: tuple[Label, Label], test: Test, survey: Survey, found: Estimate, **rest: Any
+    ) -> Self:
+        return cls(
+            *names,
+            difference=found.estimate,
+            standard_error=found.standard_error,
+            statistic=found.statistic,
+            df=found.df,
+            pvalue=pvalue_of(found.statistic, test.side, found.df),
+            alternative=test.alternative,
+            method=cast(Method, test.method),
+            test=_title(test, survey, found),
+            _survey=survey,
+            **rest,
+        )
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
         """The differences that the test does not reject; one-sided if the test is."""
@@ -189,23 +207,11 @@ def compare(
                 )
     for message in misfits:
         warnings.warn(message, ModelWarning, stacklevel=2)
-    return Comparison(
-        *layout.labels(test.quantity),
-        difference=found.estimate,
-        standard_error=found.standard_error,
-        statistic=found.statistic,
-        df=found.df,
-        pvalue=pvalue_of(found.statistic, test.side, found.df),
-        alternative=alternative,
-        method=method,
-        test=title_of(test, survey, found),
-        _source=source,
-        _survey=survey,
-        _notes=(*misfits, *notes),
-    )
+    names = layout.labels(test.quantity)
+    return Comparison._of(names, test, survey, found, _source=source, _notes=(*misfits, *notes))
 
 
-def title_of(test: Test, survey: Survey, found: Estimate) -> str:
+def _title(test: Test, survey: Survey, found: Estimate) -> str:
     if survey._sampling is None:
         return test.title(skewed=found.skewness != 0)
     title = f"t test with standard errors by {survey._sampling.technique}"

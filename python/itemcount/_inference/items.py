@@ -11,14 +11,14 @@ from .._errors import InputError
 from .._labels import position, spoken
 from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, Alternative, TMethod
-from .._output.result import Result, Summary, frozen
+from .._output.result import Summary, frozen
 from .._output.table import Table
 from .._structs import MomentTest, Quantity, Term
 from .._types import Floats, Label
-from .compare import Comparison, title_of
-from .estimate import by_moments, inflated, pvalue_of
+from .compare import Comparison
+from .estimate import by_moments
 from .methods import Test
-from .several import holm
+from .several import Pairwise, holm
 
 MOST_COMPARISONS = 200
 
@@ -104,22 +104,9 @@ def compare_items(
     test = Test(one.layout, choice("method", method, T_METHODS), Quantity(0), alternative)
     assert test.procedure.statistic is not None
     found = by_moments(survey, MomentTest(test.procedure.statistic, terms))
-    return ItemComparison(
-        one.item,
-        other.item,
-        difference=found.estimate,
-        standard_error=found.standard_error,
-        statistic=found.statistic,
-        df=found.df,
-        pvalue=pvalue_of(found.statistic, test.side, found.df),
-        alternative=alternative,
-        method=method,
-        test=title_of(test, survey, found),
-        _source=found,
-        _survey=survey,
-        _notes=(),
-        within=None if population is None else layout.populations[next(iter(shares))],
-    )
+    within = None if population is None else layout.populations[next(iter(shares))]
+    names = one.item, other.item
+    return ItemComparison._of(names, test, survey, found, _source=found, _notes=(), within=within)
 
 
 def _population_shares(survey: Survey) -> Floats:
@@ -136,31 +123,25 @@ def _population_shares(survey: Survey) -> Floats:
 
 
 @frozen
-class ItemComparisons(Result):
+class ItemComparisons(Pairwise):
     """Every pair of items, with p-values adjusted by Holm's method."""
 
     comparisons: tuple[ItemComparison, ...]
-    adjusted_pvalues: tuple[float, ...]
 
     @property
     def table(self) -> Table:
         """One row for each pair in each population. The intervals are not adjusted."""
-        rows = (
-            (c.within, c.item, c.baseline, *c._numbers(), adjusted)
-            for c, adjusted in zip(self.comparisons, self.adjusted_pvalues, strict=True)
+        columns = super().table.to_dict()
+        within = [comparison.within for comparison in self.comparisons]
+        return Table.from_columns(
+            {"population": within, "item": columns.pop("population")} | columns
         )
-        numbers = ("difference", "standard_error", "low", "high", "pvalue", "adjusted_pvalue")
-        return Table(("population", "item", "baseline", *numbers), rows)
 
     def _findings(self) -> Summary:
-        notes = inflated(comparison.inflation for comparison in self.comparisons)
-        title = "Differences between items, with 95% intervals and Holm's adjusted p-values"
+        _, *rest = super()._findings()
         if len(self.comparisons[0]._survey.populations) > 1:
-            notes.append("A row without a population is for everyone.")
-        return [title, self.table, *notes]
-
-    def _summary(self) -> Summary:
-        return [*self._findings(), *self.comparisons[0]._survey._remarks()]
+            rest.append("A row without a population is for everyone.")
+        return ["Differences between items, with 95% intervals and Holm's adjusted p-values", *rest]
 
 
 def all_items(survey: Survey, method: TMethod) -> ItemComparisons:

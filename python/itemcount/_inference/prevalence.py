@@ -1,37 +1,26 @@
 """Each population's prevalence, by moments."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from .._checks import choice
 from .._labels import Labelled, spoken
 from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, TMethod
-from .._output.result import Result, Summary, frozen
+from .._output.result import Summary, frozen
 from .._output.table import Table
 from .._structs import Quantity
 from .._types import Label
 from .blend import blended, by_question
+from .by_population import ByPopulation
 from .estimate import COLUMNS, Estimate, by_moments, impossible, inflated, plot_estimates
 from .items import item_name
 from .methods import Test
 
 
 @frozen
-class Prevalences(Result, Mapping[Label, Estimate]):
+class Prevalences(ByPopulation[Estimate]):
     """A mapping from each population to the `Estimate` of its prevalence."""
-
-    _estimates: Labelled[Estimate]
-    _survey: Survey
-
-    def __getitem__(self, population: Label) -> Estimate:
-        return self._estimates[population]
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._estimates)
-
-    def __len__(self) -> int:
-        return len(self._estimates)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -48,9 +37,6 @@ class Prevalences(Result, Mapping[Label, Estimate]):
     def _by_name(self) -> Mapping[Label, Estimate]:
         return self
 
-    def _derived(self) -> dict[Any, Any]:
-        return dict(self)
-
     def _findings(self) -> Summary:
         rows = ((label, *estimate._row()) for label, estimate in self.items())
         return [
@@ -59,9 +45,6 @@ class Prevalences(Result, Mapping[Label, Estimate]):
             *by_question(self),
             *self.notes,
         ]
-
-    def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
 
 
 @frozen
@@ -73,7 +56,7 @@ class ItemPrevalences(Prevalences):
     def __getitem__(self, key: Label) -> Any:
         if key in self._by_item or not isinstance(key, tuple):
             return self._by_item[key]
-        return self._estimates[key]
+        return self._entries[key]
 
     @property
     def table(self) -> Table:
