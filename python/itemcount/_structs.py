@@ -44,10 +44,16 @@ class Quantity(NamedTuple):
         return [self.population] if self.baseline is None else [self.population, self.baseline]
 
 
+class Form(NamedTuple):
+    family: Family
+    list_length: int | None = None
+    top_code: int | None = None
+
+
 class Question(NamedTuple):
     treatment: Sequence[int]
     control: int | None
-    family: Family
+    form: Form
 
 
 class EmRule(NamedTuple):
@@ -96,7 +102,8 @@ class Problem(NamedTuple):
     sensitive: Terms
     population: Ints
     absorbed: Ints | None
-    family: Family
+    lengths: Floats | None
+    form: Form
     own_dispersions: bool
 
 

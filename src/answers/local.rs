@@ -40,6 +40,15 @@ impl<S: Simd> Local<S> {
         &mut self.hessian[entry(a, b)]
     }
 
+    /// For a group that has no prevalence.
+    #[inline(always)]
+    pub fn without_prevalence(mut self) -> Self {
+        let zero = splat(self.slack.token(), 0.0);
+        self.gradient[PREVALENCE] = zero;
+        self.hessian[entry(MEAN, PREVALENCE)..].fill(zero);
+        self
+    }
+
     /// The derivatives after a `step` along `AXIS` to its maximum. Where `inverse` is zero rather
     /// than one over the curvature, the parameter is stuck at a bound and does not follow the others.
     #[inline(always)]

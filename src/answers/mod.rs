@@ -1,13 +1,20 @@
 //! The answer model: the log-probability of an answer, and its derivatives. Every fit, and the
 //! regression, is built from these.
 //!
-//! A family is one file that implements [`AnswerModel`], and a variant of [`Family`].
+//! A family is a variant of [`Family`], and one file. A count's implements [`AnswerModel`]; a list's
+//! gives each answer's [`LogChance`]. A [`Form`] adds a cap to either.
 
+mod chance;
+mod form;
+mod list;
 mod local;
 mod mixture;
 mod negative_binomial;
 mod poisson;
 
+pub use chance::{LogChance, Report};
+pub use form::{Chances, Form, HIGHEST_CAP, MOST_DISPERSION};
+pub use list::LONGEST_LIST;
 pub use local::{DISPERSION, Local, MEAN, PREVALENCE};
 pub use mixture::{Mixture, lift};
 pub use negative_binomial::NegativeBinomial;
@@ -26,6 +33,8 @@ pub const LEAST_MEAN: f64 = 1e-30;
 pub enum Family {
     Poisson,
     NegativeBinomial,
+    Binomial,
+    BetaBinomial,
 }
 
 impl Family {
@@ -33,7 +42,13 @@ impl Family {
     pub fn limit(self) -> Self {
         match self {
             Self::Poisson | Self::NegativeBinomial => Self::Poisson,
+            Self::Binomial | Self::BetaBinomial => Self::Binomial,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_list(self) -> bool {
+        self.limit() == Self::Binomial
     }
 
     #[inline(always)]
@@ -42,7 +57,7 @@ impl Family {
     }
 }
 
-/// Runs an expression with the type `$model` bound to a family's model, on the lanes of `S`.
+/// Runs an expression with the type `$model` bound to a count's model, on the lanes of `S`.
 macro_rules! with_model {
     ($family:expr, $model:ident => $body:expr) => {
         match $family {
@@ -53,6 +68,9 @@ macro_rules! with_model {
             $crate::answers::Family::NegativeBinomial => {
                 type $model<S> = $crate::answers::NegativeBinomial<S>;
                 $body
+            }
+            $crate::answers::Family::Binomial | $crate::answers::Family::BetaBinomial => {
+                unreachable!("a list's form is closed")
             }
         }
     };
@@ -105,15 +123,16 @@ pub struct AlongMean<S: Simd> {
 
 /// A neutral question's probabilities of the answers below `length`.
 #[simd]
-pub fn pmf<S: Simd>(
-    simd: S,
-    family: Family,
-    mean: f64,
-    dispersion: f64,
-    length: usize,
-) -> Vec<f64> {
+pub fn pmf<S: Simd>(simd: S, form: Form, mean: f64, dispersion: f64, length: usize) -> Vec<f64> {
     let mut probabilities = Vec::with_capacity(length);
-    with_model!(family, Model => {
+    if form.is_closed() {
+        let (at, mut room) = ([mean, dispersion, form.length().unwrap_or(0.0)], Chances::default());
+        form.reports(simd, at.map(|value| splat(simd, value)), &mut room);
+        probabilities.extend(room.no.iter().map(|chance| libm::exp(chance.value[0])));
+        probabilities.resize(length, 0.0);
+        return probabilities;
+    }
+    with_model!(form.family, Model => {
         let model = Model::new(splat(simd, mean.max(LEAST_MEAN)), splat(simd, dispersion));
         let mut steps = 0.0;
         for k in (0..length).map(|k| k as f64) {

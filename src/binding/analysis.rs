@@ -4,14 +4,14 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies, NewReals};
-use crate::answers::{self, Family};
+use crate::answers::{self, Form};
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::lanes::*;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
 use crate::table;
 use crate::variance::Estimate;
 use crate::variance::homogeneity::{ChiSquared, Homogeneity};
-use crate::variance::pairs;
+use crate::variance::{capped, pairs};
 
 #[derive(FromPyObject)]
 pub enum Numbers<'py> {
@@ -76,13 +76,14 @@ pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) ->
 #[pyfunction]
 pub fn pmf(
     py: Python<'_>,
-    family: Family,
+    form: Form,
     mean: f64,
     dispersion: f64,
     length: usize,
 ) -> PyResult<NewReals<'_>> {
+    form.check()?;
     require(length <= 100 * MAX_ANSWER, "length")?;
-    Ok(with_simd!(simd => answers::pmf(simd, family, mean, dispersion, length)).into_pyarray(py))
+    Ok(with_simd!(simd => answers::pmf(simd, form, mean, dispersion, length)).into_pyarray(py))
 }
 
 #[derive(IntoPyObject)]
@@ -155,6 +156,18 @@ fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>
         }
     };
     groups.iter().map(summary).collect()
+}
+
+/// A treatment and a control group whose means differ by the prevalence among those below the cap.
+#[pyfunction]
+pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[Summary; 2]> {
+    let tables = arguments::tables(&tables)?;
+    let at_top = tables[1].cells().filter(|cell| cell.0 >= cap).map(|cell| cell.1).sum::<f64>();
+    Ok(with_simd!(simd => {
+        let moments = [tables[0].moments(simd), tables[1].moments(simd)];
+        let found = capped::below_cap(moments, splat(simd, at_top / tables[1].size), cap);
+        found.map(|moments| Summary::new(pairs::Summary::plain(moments)))
+    }))
 }
 
 /// The statistic is that against the `null` value.

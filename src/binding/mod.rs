@@ -40,7 +40,9 @@ fn interruptible<T: Send>(py: Python, work: impl FnOnce(Poll) -> Result<T> + Sen
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::analysis::{estimate, excess_variance, homogeneity, moments, pmf, tabulate};
+    use super::analysis::{
+        below_cap, estimate, excess_variance, homogeneity, moments, pmf, tabulate,
+    };
     #[pymodule_export]
     use super::files::{Workbook, read_delimited};
     #[pymodule_export]
@@ -52,7 +54,7 @@ mod _core {
     #[pymodule_export]
     use super::simulation::{draw, sample, simulate};
     #[pymodule_export]
-    use super::variance::{Cell, Mean, Sampling, contrast, sampled_homogeneity};
+    use super::variance::{Cell, Mean, Sampling, contrast, sampled_below_cap, sampled_homogeneity};
     #[pymodule_export]
     use crate::answers::Family;
     #[pymodule_export]
@@ -66,6 +68,10 @@ mod _core {
     const NEGLIGIBLE_SKEWNESS: f64 = crate::variance::NEGLIGIBLE_SKEWNESS;
     #[pymodule_export]
     const LARGEST_SKEWNESS: f64 = crate::variance::LARGEST_SKEWNESS;
+    #[pymodule_export]
+    const LONGEST_LIST: u32 = crate::answers::LONGEST_LIST;
+    #[pymodule_export]
+    const HIGHEST_CAP: u32 = crate::answers::HIGHEST_CAP;
     #[pymodule_export]
     const MAX_GROUP: u32 = crate::error::MAX_GROUP;
     #[pymodule_export]

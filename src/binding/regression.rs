@@ -9,7 +9,7 @@ use super::analysis::Estimated;
 use super::arguments::{Indices, NewReals, Reals, indices};
 use super::interruptible;
 use super::variance::Sampling;
-use crate::answers::Family;
+use crate::answers::Form;
 use crate::error::require;
 use crate::regression::{self, Fit, Frequencies, Inferred, Model};
 
@@ -49,7 +49,8 @@ pub struct Problem<'py> {
     sensitive: Terms<'py>,
     population: Indices<'py>,
     absorbed: Option<Indices<'py>>,
-    family: Family,
+    lengths: Option<Reals<'py>>,
+    form: Form,
     own_dispersions: bool,
 }
 
@@ -110,7 +111,8 @@ impl Regression {
             population: indices(&given.population)?,
             sampling: sampling.map(|sampling| sampling.0.clone()),
             absorbed: given.absorbed.as_ref().map(indices).transpose()?,
-            family: given.family,
+            lengths: given.lengths.map(|lengths| lengths.as_array().to_vec()),
+            form: given.form,
             own_dispersions: given.own_dispersions,
         };
         let model = given.model;

@@ -161,3 +161,18 @@ pub fn sampled_homogeneity(
     test.check(means.len())?;
     Ok(py.detach(|| with_simd!(simd => homogeneity::sampled(simd, &test, &means))))
 }
+
+/// A treatment and a control group's means that differ by the prevalence among those below the cap.
+#[pyfunction]
+pub fn sampled_below_cap(
+    means: [Py<Mean>; 2],
+    answers: [Reals; 2],
+    cap: f64,
+) -> PyResult<[Mean; 2]> {
+    let (means, answers) =
+        (of_one_design(&means)?, [answers[0].as_slice()?, answers[1].as_slice()?]);
+    let aligned =
+        means.iter().zip(answers).all(|(mean, own)| mean.cell.shares().len() == own.len());
+    require(aligned, "number of answers")?;
+    Ok(variance::capped::sampled_below_cap([means[0], means[1]], answers, cap).map(Mean))
+}

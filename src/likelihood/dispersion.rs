@@ -1,13 +1,10 @@
 //! The negative binomial's dispersion by maximum likelihood, from fully observed counts.
 
 use super::climb::{TOLERANCE, climb};
-use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, NegativeBinomial};
+use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, MOST_DISPERSION, NegativeBinomial};
 use crate::lanes::*;
 use crate::table::Surveys;
 use crate::table::Tables;
-
-/// Far beyond any fit: one answer of 100,000 among a billion zeros gives 1.4e10.
-pub const MOST_DISPERSION: f64 = 1e15;
 
 /// The moment estimate, which starts the searches.
 #[inline(always)]

@@ -27,6 +27,7 @@ pub struct EmRule {
 impl EmRule {
     pub fn check(&self, likelihood: &Likelihood) -> Result<()> {
         let possible = self.start.iter().all(|start| (0.0..=1.0).contains(start));
+        require(likelihood.questions.iter().all(|question| !question.form.is_closed()), "form")?;
         require(self.start.len() == likelihood.populations && possible, "start")
     }
 }
@@ -53,7 +54,7 @@ pub fn em<S: Simd>(
         EmFit { parameters: Parameters::filled(likelihood, 0.0), iterations: 0, converged: true };
     let mut fits = vec![blank; surveys];
     for (index, question) in likelihood.questions.iter().enumerate() {
-        with_model!(question.family, Model => {
+        with_model!(question.form.family, Model => {
             run::<S, Model<S>>(simd, likelihood, index, rule, &mut fits, load, proceed)
         })?;
     }

@@ -155,7 +155,7 @@ mod tests {
 
     use super::super::{Question, loglik};
     use super::*;
-    use crate::answers::Family;
+    use crate::answers::{Family, Form};
     use crate::table::Table;
 
     #[test]
@@ -173,7 +173,8 @@ mod tests {
                 Table::from_frequencies((0..9).map(count))
             };
             let (tables, family) = ([table(1), table(2)], Family::NegativeBinomial);
-            let question = Question { treatment: vec![0, 1], control: None, family };
+            let question =
+                Question { treatment: vec![0, 1], control: None, form: Form::open(family) };
             let likelihood = Likelihood::new(vec![question], 2).unwrap();
             let [oldest, newest] = [Level::baseline(), Level::new()].map(|level| {
                 dispatch!(level, simd => {

@@ -6,11 +6,10 @@
 use super::Parameters;
 use super::Question;
 use super::climb::{TOLERANCE, climb};
-use super::dispersion::{MOST_DISPERSION, dispersion_of};
-use super::value::{Pooled, lifted};
-use crate::answers::{
-    AnswerModel, DISPERSION, Family, LEAST_MEAN, Local, MEAN, Mixture, PREVALENCE, with_model,
-};
+use super::dispersion::dispersion_of;
+use super::value::{Answers, Pooled, Terms, with_terms};
+use crate::answers::{DISPERSION, Form, LEAST_MEAN, Local, MEAN, PREVALENCE};
+use crate::error::MAX_ANSWER;
 use crate::lanes::*;
 use crate::table::Tables;
 
@@ -75,16 +74,17 @@ impl<S: Simd> Workspace<S> {
 
 /// A position on one question's likelihood, for eight surveys.
 pub struct Profile<'a, S: Simd> {
-    pub question: &'a Question,
-    pub family: Family,
-    tables: &'a [Tables<S>],
-    pooled: &'a Pooled<S>,
+    pub answers: Answers<'a, S>,
     pub unknowns: &'a mut [Unknown<S>],
     /// A group whose prevalence is given.
     pub held: Option<(usize, Lanes<S>)>,
     /// The least mean at any maximum: every treated respondent who can have said yes did.
     pub least: Lanes<S>,
-    /// The range of the mean. Where `least` is zero it stops just short: zero is tried separately.
+    /// From there to the mean answer. Where `least` is zero it stops just short: zero is tried
+    /// separately.
+    pub usual: (Lanes<S>, Lanes<S>),
+    /// The range of the mean. It is the usual one, unless the best mean for fully observed answers
+    /// is not their own: under a cap, and in the beta-binomial family.
     pub bounds: (Lanes<S>, Lanes<S>),
     pub mean: Lanes<S>,
     pub dispersion: Lanes<S>,
@@ -108,16 +108,16 @@ impl<'a, S: Simd> Profile<'a, S> {
             least -= tables[group].size - tables[group].zeros;
         }
         let (least, high) = (least / pooled.size, (pooled.total / pooled.size).max(LEAST_MEAN));
-        let bounds = (least.simd_gt(0.0).select(least, high * 1e-7), high);
+        let longest = splat(simd, question.form.length().unwrap_or(f64::MAX));
+        let usual = (least.simd_gt(0.0).select(least, high * 1e-7).min(longest), high.min(longest));
+        let bounds = widened(&question.form, usual);
         let (mean, dispersion) = (splat(simd, f64::INFINITY), splat(simd, 0.0));
         Self {
-            question,
-            family: question.family,
-            tables,
-            pooled,
+            answers: Answers { question, form: question.form, tables, pooled },
             unknowns,
             held: None,
             least,
+            usual,
             bounds,
             mean,
             dispersion,
@@ -129,33 +129,31 @@ impl<'a, S: Simd> Profile<'a, S> {
     #[inline(always)]
     fn move_to(&mut self, mean: Lanes<S>) {
         let moved = mean - self.mean;
-        let near = moved.abs().simd_le((self.bounds.1 - self.bounds.0) * 0.3);
+        let near = moved.abs().simd_le((self.usual.1 - self.usual.0) * 0.3);
         self.mean = mean;
         for unknown in self.unknowns.iter_mut() {
             let follows = near & (unknown.drift.simd_ne(0.0) | moved.simd_eq(0.0));
             unknown.value =
                 follows.select(unknown.value + unknown.drift * moved, unknown.centre - mean);
         }
-        if self.family.is_dispersed() {
-            let yes = self.bounds.1 - mean;
-            let moments = dispersion_of(mean, self.pooled.variance - yes * (1.0 - yes));
+        if self.answers.form.family.is_dispersed() {
+            let yes = (self.usual.1 - mean).max(0.0).min(1.0);
+            let variance = self.answers.pooled.variance - yes * (1.0 - yes);
+            let moments = match self.answers.form.length() {
+                Some(length) => correlation_of(mean, variance, length),
+                None => dispersion_of(mean, variance),
+            };
             self.dispersion = near.select(self.dispersion, self.start.unwrap_or(moments));
         }
     }
 
     /// The derivatives at the mean and `dispersion`, with the unknown prevalences maximised out.
     #[inline(always)]
-    fn given<M: AnswerModel<S>>(&mut self, dispersion: Lanes<S>, tolerance: Lanes<S>) -> Local<S> {
-        let (simd, tables) = (dispersion.token(), self.tables);
-        let model = M::new(self.mean, dispersion);
-        let mut local = model.linear_derivatives(splat(simd, self.pooled.size), self.pooled.total);
-        if M::DISPERSED {
-            for (step, &count) in self.pooled.exceeding.iter().enumerate().skip(1) {
-                model.add_step(&mut local, splat(simd, step as f64), count);
-            }
-        }
+    fn given<T: Terms<'a, S>>(&mut self, dispersion: Lanes<S>, tolerance: Lanes<S>) -> Local<S> {
+        let (simd, terms) = (dispersion.token(), T::new(self.answers, self.mean, dispersion));
+        let mut local = terms.shared();
         if let Some((group, value)) = self.held {
-            local += treated(&model, &tables[group], value);
+            local += terms.treated(group, value);
         }
         for unknown in self.unknowns.iter_mut() {
             let ([first, second], tied) = (unknown.members, unknown.count > 1);
@@ -165,9 +163,9 @@ impl<'a, S: Simd> Profile<'a, S> {
                 tolerance,
                 #[inline(always)]
                 |value| {
-                    let mut local = treated(&model, &tables[first.0], value + first.1);
+                    let mut local = terms.treated(first.0, value + first.1);
                     if tied {
-                        local += treated(&model, &tables[second.0], value + second.1);
+                        local += terms.treated(second.0, value + second.1);
                     }
                     local
                 },
@@ -181,27 +179,27 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// The derivatives along the mean. The slope is right to the share `slope_error`.
     #[simd]
     pub fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
-        with_model!(self.family, Model => self.along_mean::<Model<S>>(mean, slope_error))
+        with_terms!(self.answers.form, Own => self.along_mean::<Own<S>>(mean, slope_error))
     }
 
     #[inline(always)]
-    fn along_mean<M: AnswerModel<S>>(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
+    fn along_mean<T: Terms<'a, S>>(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
         let simd = mean.token();
         self.move_to(mean);
         roughly::<S, MEAN>(
             mean * slope_error,
             #[inline(always)]
             |tolerance| {
-                if !M::DISPERSED {
-                    return self.given::<M>(splat(simd, 0.0), tolerance);
+                if !T::is_dispersed(&self.answers.form) {
+                    return self.given::<T>(splat(simd, 0.0), tolerance);
                 }
                 let mut dispersion = self.dispersion;
                 let (local, _) = climb::<S, DISPERSION>(
                     &mut dispersion,
-                    (splat(simd, 0.0), splat(simd, MOST_DISPERSION)),
+                    (splat(simd, 0.0), splat(simd, self.answers.form.most_dispersion())),
                     tolerance.min(ROUGHEST_NOT_CONCAVE),
                     #[inline(always)]
-                    |dispersion| self.given::<M>(dispersion, tolerance.min(ROUGHEST_NOT_CONCAVE)),
+                    |dispersion| self.given::<T>(dispersion, tolerance.min(ROUGHEST_NOT_CONCAVE)),
                 );
                 self.dispersion = dispersion;
                 local
@@ -217,13 +215,13 @@ impl<'a, S: Simd> Profile<'a, S> {
         from: Lanes<S>,
         slope_error: f64,
     ) -> Local<S> {
-        with_model!(self.family, Model => {
-            self.along_dispersion::<Model<S>>(dispersion, from, slope_error)
+        with_terms!(self.answers.form, Own => {
+            self.along_dispersion::<Own<S>>(dispersion, from, slope_error)
         })
     }
 
     #[inline(always)]
-    fn along_dispersion<M: AnswerModel<S>>(
+    fn along_dispersion<T: Terms<'a, S>>(
         &mut self,
         dispersion: Lanes<S>,
         mut from: Lanes<S>,
@@ -231,7 +229,7 @@ impl<'a, S: Simd> Profile<'a, S> {
     ) -> Local<S> {
         let bounds = self.bounds;
         roughly::<S, DISPERSION>(
-            dispersion.max(0.1 / bounds.1) * slope_error,
+            dispersion.max(0.1 / self.usual.1) * slope_error,
             #[inline(always)]
             |tolerance| {
                 let tolerance = tolerance.min(ROUGHEST_NOT_CONCAVE);
@@ -243,7 +241,7 @@ impl<'a, S: Simd> Profile<'a, S> {
                     |mean| {
                         self.move_to(mean);
                         self.dispersion = dispersion;
-                        self.given::<M>(dispersion, tolerance)
+                        self.given::<T>(dispersion, tolerance)
                     },
                 )
                 .0
@@ -255,9 +253,10 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// distribution maximised out. Given the prevalence, the mean has a single peak.
     #[simd]
     pub fn at_prevalence(&mut self, prevalence: Lanes<S>) -> Local<S> {
-        let (group, bounds) = (self.question.treatment[0], self.bounds);
+        let (group, bounds) = (self.answers.question.treatment[0], self.bounds);
         self.held = Some((group, prevalence));
-        let mut mean = bounds.1 - prevalence * (self.tables[group].size / self.pooled.size);
+        let mut mean = self.usual.1
+            - prevalence * (self.answers.tables[group].size / self.answers.pooled.size);
         climb::<S, MEAN>(
             &mut mean,
             bounds,
@@ -280,19 +279,19 @@ impl<'a, S: Simd> Profile<'a, S> {
         }
     }
 
-    /// The log-likelihood without the factorials.
+    /// The log-likelihood up to a constant.
     #[inline(always)]
     pub fn height(&self) -> Lanes<S> {
-        with_model!(self.family, Model => self.height_in::<Model<S>>(self.mean.token()))
+        with_terms!(self.answers.form, Own => self.height_in::<Own<S>>(self.mean.token()))
     }
 
     #[simd]
-    fn height_in<M: AnswerModel<S>>(&self, _: S) -> Lanes<S> {
-        let model = M::new(self.mean, self.dispersion);
-        let mut height = self.pooled.loglik(&model);
+    fn height_in<T: Terms<'a, S>>(&self, _: S) -> Lanes<S> {
+        let terms = T::new(self.answers, self.mean, self.dispersion);
+        let mut height = terms.shared_height();
         self.each_prevalence(
             #[inline(always)]
-            |group, prevalence| height += lifted(&model, &self.tables[group], prevalence),
+            |group, prevalence| height += terms.treated_height(group, prevalence),
         );
         height
     }
@@ -334,14 +333,19 @@ fn roughly<S: Simd, const AXIS: usize>(
 }
 
 #[inline(always)]
-fn treated<S: Simd>(
-    model: &impl AnswerModel<S>,
-    table: &Tables<S>,
-    prevalence: Lanes<S>,
-) -> Local<S> {
-    let mut mixture = Mixture::new(model, prevalence);
-    for &(answer, count) in &table.cells {
-        mixture.add(answer, count);
+fn widened<S: Simd>(form: &Form, usual: (Lanes<S>, Lanes<S>)) -> (Lanes<S>, Lanes<S>) {
+    let (simd, capped) = (usual.0.token(), form.top_code.is_some());
+    match form.length() {
+        Some(length) if form.family.is_dispersed() => (usual.0 * 1e-2, splat(simd, length)),
+        Some(length) if capped => (usual.0, splat(simd, length)),
+        None if capped => (usual.0, splat(simd, MAX_ANSWER as f64)),
+        _ => usual,
     }
-    mixture.local()
+}
+
+/// The correlation of a list's items by the moments, which starts the searches.
+#[inline(always)]
+fn correlation_of<S: Simd>(mean: Lanes<S>, variance: Lanes<S>, length: f64) -> Lanes<S> {
+    let binomial = (mean * (1.0 - mean / length)).max(1e-9);
+    ((variance / binomial - 1.0) / (length - 1.0).max(1.0)).max(0.0).min(0.9)
 }

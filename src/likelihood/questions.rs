@@ -1,6 +1,6 @@
 //! What a likelihood needs of a layout: the cells that answer each neutral question.
 
-use crate::answers::Family;
+use crate::answers::Form;
 use crate::error::{Result, require};
 
 /// The cells that share one neutral question, and the family that is fitted to it.
@@ -10,7 +10,7 @@ pub struct Question {
     /// Cell `i` carries the prevalence of population `i`.
     pub treatment: Vec<usize>,
     pub control: Option<usize>,
-    pub family: Family,
+    pub form: Form,
 }
 
 impl Question {
@@ -34,7 +34,9 @@ impl Likelihood {
         let mut question_of = vec![None; cells];
         for (index, question) in questions.iter().enumerate() {
             let treated = &question.treatment;
-            require(!treated.is_empty() && treated.iter().all(|&cell| cell < populations), "cell")?;
+            question.form.check()?;
+            require(question.groups().next().is_some(), "question")?;
+            require(treated.iter().all(|&cell| cell < populations), "cell")?;
             // Fits that tie two questions together take one prevalence in each.
             require(treated.len() == 1 || questions.len() == 1, "question")?;
             for cell in question.groups() {

@@ -4,7 +4,7 @@ use super::Parameters;
 use super::profile::Profile;
 use super::scan::{GRID, Peaks, Ridge, evenly, summit};
 use crate::answers::{DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
-use crate::elementary::{exp, ln_1p};
+use crate::elementary::{exp, ln, ln_1p};
 use crate::lanes::*;
 
 /// The share of a ridge's slope that the inner climbs may leave in doubt.
@@ -64,24 +64,27 @@ pub fn maximise<S: Simd>(
     out: &mut Parameters<Lanes<S>>,
     peaks: &mut Peaks<S>,
 ) {
-    let (low, high) = profile.bounds;
+    let (low, high) = profile.usual;
     let mut kink = high;
     for unknown in profile.unknowns.iter() {
         kink = kink.min(unknown.centre);
     }
     let grid = mean_grid(low, kink * (1.0 - 1e-9), high);
     peaks.add_point(profile.least.simd_eq(0.0), splat(simd, LEAST_MEAN));
-    let (mut best, family) = (splat(simd, f64::MIN), profile.family);
+    let (mut best, form) = (splat(simd, f64::MIN), profile.answers.form);
+    let alone = !form.family.is_dispersed() && !form.is_closed();
     // The limit without dispersion is cheap, and a peak that a walk along the ridge can miss.
-    profile.family = family.limit();
+    profile.answers.form.family = form.family.limit();
     let mut along = Along::<S, MEAN> { profile, index, out, kink, from: high };
-    summit::<S, MEAN>(simd, &mut along, &grid, peaks, family.is_dispersed().then_some(&mut best));
-    if !family.is_dispersed() {
+    summit::<S, MEAN>(simd, &mut along, &grid, peaks, (!alone).then_some(&mut best));
+    if form.top_code.is_some() {
+        beyond_usual(simd, &mut along, peaks, &mut best);
+    }
+    if !form.family.is_dispersed() {
         return;
     }
-    along.profile.family = family;
-    along.profile.mean = splat(simd, f64::INFINITY);
-    summit::<S, MEAN>(simd, &mut along, &grid, peaks, Some(&mut best));
+    along.profile.answers.form = form;
+    along_means(simd, &mut along, &grid, peaks, &mut best);
     // With few or very ill-fitting answers the dispersion can have several peaks too.
     let mean = out.mean[index].max(low);
     let mut dispersions =
@@ -89,16 +92,60 @@ pub fn maximise<S: Simd>(
     for dispersion in &mut dispersions {
         *dispersion = (exp(*dispersion) - 1.0) / mean.max(1e-12);
     }
+    if form.family.is_list() {
+        dispersions = evenly(splat(simd, 0.0), splat(simd, form.most_dispersion()));
+    }
     for from in [low, high] {
         let mut along = Along::<S, DISPERSION> { profile, index, out, kink, from };
         if summit::<S, DISPERSION>(simd, &mut along, &dispersions, peaks, Some(&mut best))
             .any_true()
         {
-            (profile.start, profile.mean) =
-                (Some(out.dispersion[index]), splat(simd, f64::INFINITY));
+            profile.start = Some(out.dispersion[index]);
             let mut along = Along::<S, MEAN> { profile, index, out, kink, from };
-            summit::<S, MEAN>(simd, &mut along, &grid, peaks, Some(&mut best));
+            along_means(simd, &mut along, &grid, peaks, &mut best);
         }
+    }
+}
+
+/// A fresh walk along the mean, in a family with a dispersion.
+#[inline(always)]
+fn along_means<S: Simd>(
+    simd: S,
+    along: &mut Along<S, MEAN>,
+    grid: &[Lanes<S>; GRID],
+    peaks: &mut Peaks<S>,
+    best: &mut Lanes<S>,
+) {
+    along.profile.mean = splat(simd, f64::INFINITY);
+    summit::<S, MEAN>(simd, along, grid, peaks, Some(best));
+    if along.profile.answers.form.is_closed() {
+        beyond_usual(simd, along, peaks, best);
+    }
+}
+
+/// Searches the means outside the usual range roughly. Peaks trade prevalence for mean, and so lie
+/// within one of each other, so it then searches that far from the best one finely.
+#[simd]
+fn beyond_usual<S: Simd>(
+    simd: S,
+    along: &mut Along<S, MEAN>,
+    peaks: &mut Peaks<S>,
+    best: &mut Lanes<S>,
+) {
+    let ((low, high), (least, most)) = (along.profile.usual, along.profile.bounds);
+    let middle = (high * 4.0 + 4.0).min(most);
+    for (from, to) in [(least, low), (high, middle), (middle, most)] {
+        if from.simd_lt(to).any_true() {
+            let mut grid = evenly(ln(from), ln(to));
+            for point in &mut grid {
+                *point = exp(*point).max(from).min(to);
+            }
+            summit::<S, MEAN>(simd, along, &grid, peaks, Some(best));
+        }
+    }
+    let centre = along.out.mean[along.index].max(least);
+    for (from, to) in [((centre - 1.0).max(least), centre), (centre, (centre + 1.0).min(most))] {
+        summit::<S, MEAN>(simd, along, &evenly(from, to), peaks, Some(best));
     }
 }
 

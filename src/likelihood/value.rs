@@ -1,8 +1,8 @@
-//! The value of the log-likelihood. Searches run on derivatives, and need it only to pick a peak.
+//! One question's log-likelihood at a mean and a dispersion, as a sum over its groups.
 
 use super::Parameters;
 use super::{Likelihood, Question};
-use crate::answers::{AnswerModel, LEAST_MEAN, lift, with_model};
+use crate::answers::{AnswerModel, Chances, Form, LEAST_MEAN, Local, Mixture, Report, lift};
 use crate::elementary::ln;
 use crate::lanes::*;
 use crate::table::Surveys;
@@ -15,6 +15,8 @@ pub struct Pooled<S: Simd> {
     /// For a family with a dispersion: their variance, and how many exceed each of 0, 1, 2, ...
     pub variance: Lanes<S>,
     pub exceeding: Vec<Lanes<S>>,
+    /// For a closed form: by group, how many gave each answer.
+    frequencies: Vec<Vec<Lanes<S>>>,
 }
 
 impl<S: Simd> Pooled<S> {
@@ -25,6 +27,7 @@ impl<S: Simd> Pooled<S> {
             total: splat(simd, 0.0),
             variance: splat(simd, 0.0),
             exceeding: Vec::new(),
+            frequencies: Vec::new(),
         }
     }
 
@@ -37,7 +40,14 @@ impl<S: Simd> Pooled<S> {
             self.size += tables[group].size;
             self.total += tables[group].total;
         }
-        if question.family.is_dispersed() {
+        if question.form.is_closed() {
+            self.frequencies.resize(tables.len(), Vec::new());
+            for group in question.groups() {
+                self.frequencies[group].clear();
+                tables[group].add_to(&mut self.frequencies[group]);
+            }
+        }
+        if question.form.family.is_dispersed() {
             let mean = self.total / self.size;
             for table in question.groups().map(|group| &tables[group]) {
                 table.add_to(&mut self.exceeding);
@@ -51,34 +61,188 @@ impl<S: Simd> Pooled<S> {
             }
         }
     }
+}
 
-    /// The log-likelihood if nobody had said yes, without the factorials.
+/// One question's answers, and the form that is fitted to them.
+#[derive(Clone, Copy)]
+pub struct Answers<'a, S: Simd> {
+    pub question: &'a Question,
+    pub form: Form,
+    pub tables: &'a [Tables<S>],
+    pub pooled: &'a Pooled<S>,
+}
+
+/// The log-likelihood is a part that no prevalence changes, plus one for each treatment group.
+/// Searches run on the derivatives, and need the heights only to pick a peak.
+pub trait Terms<'a, S: Simd> {
+    fn is_dispersed(form: &Form) -> bool;
+    fn new(answers: Answers<'a, S>, mean: Lanes<S>, dispersion: Lanes<S>) -> Self;
+    fn shared(&self) -> Local<S>;
+    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S>;
+    fn shared_height(&self) -> Lanes<S>;
+    fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S>;
+}
+
+/// Runs an expression with the type `$terms` bound to a form's [`Terms`].
+macro_rules! with_terms {
+    ($form:expr, $terms:ident => $body:expr) => {
+        if $form.is_closed() {
+            type $terms<'a, S> = $crate::likelihood::value::Closed<'a, S>;
+            $body
+        } else {
+            $crate::answers::with_model!($form.family, Model => {
+                type $terms<'a, S> = $crate::likelihood::value::Open<'a, S, Model<S>>;
+                $body
+            })
+        }
+    };
+}
+pub(super) use with_terms;
+
+/// Counts without a cap. The shared part is as if nobody had said yes, and lacks the factorials.
+pub struct Open<'a, S: Simd, M> {
+    model: M,
+    answers: Answers<'a, S>,
+}
+
+impl<'a, S: Simd, M: AnswerModel<S>> Terms<'a, S> for Open<'a, S, M> {
     #[inline(always)]
-    pub fn loglik(&self, model: &impl AnswerModel<S>) -> Lanes<S> {
-        let simd = self.total.token();
-        let mut sum = model.linear(splat(simd, self.size), self.total);
-        for (step, &count) in self.exceeding.iter().enumerate().skip(1) {
-            sum += count * model.step(splat(simd, step as f64));
+    fn is_dispersed(_: &Form) -> bool {
+        M::DISPERSED
+    }
+
+    #[inline(always)]
+    fn new(answers: Answers<'a, S>, mean: Lanes<S>, dispersion: Lanes<S>) -> Self {
+        Self { model: M::new(mean, dispersion), answers }
+    }
+
+    #[inline(always)]
+    fn shared(&self) -> Local<S> {
+        let (pooled, simd) = (self.answers.pooled, self.answers.pooled.total.token());
+        let mut local = self.model.linear_derivatives(splat(simd, pooled.size), pooled.total);
+        if M::DISPERSED {
+            for (step, &count) in pooled.exceeding.iter().enumerate().skip(1) {
+                self.model.add_step(&mut local, splat(simd, step as f64), count);
+            }
+        }
+        local
+    }
+
+    #[inline(always)]
+    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S> {
+        let mut mixture = Mixture::new(&self.model, prevalence);
+        for &(answer, count) in &self.answers.tables[group].cells {
+            mixture.add(answer, count);
+        }
+        mixture.local()
+    }
+
+    #[inline(always)]
+    fn shared_height(&self) -> Lanes<S> {
+        let (pooled, simd) = (self.answers.pooled, self.answers.pooled.total.token());
+        let mut sum = self.model.linear(splat(simd, pooled.size), pooled.total);
+        for (step, &count) in pooled.exceeding.iter().enumerate().skip(1) {
+            sum += count * self.model.step(splat(simd, step as f64));
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
+        let mut sum = splat(prevalence.token(), 0.0);
+        for &(answer, count) in &self.answers.tables[group].cells {
+            sum += count * ln(lift(prevalence, self.model.ratio(answer)));
         }
         sum
     }
 }
 
-/// What a treatment group's prevalence adds to that.
-#[inline(always)]
-pub fn lifted<S: Simd>(
-    model: &impl AnswerModel<S>,
-    table: &Tables<S>,
-    prevalence: Lanes<S>,
-) -> Lanes<S> {
-    let mut sum = splat(prevalence.token(), 0.0);
-    for &(answer, count) in &table.cells {
-        sum += count * ln(lift(prevalence, model.ratio(answer)));
-    }
-    sum
+/// A list, or a capped count. The shared part is the control group's.
+pub struct Closed<'a, S: Simd> {
+    reports: Vec<Report<S>>,
+    answers: Answers<'a, S>,
 }
 
-/// The log-likelihood of one question, without the factorials.
+impl<S: Simd> Closed<'_, S> {
+    /// An answer past the last report counts as the last.
+    #[inline(always)]
+    fn given(&self, group: usize) -> impl Iterator<Item = (&Report<S>, Lanes<S>)> {
+        let counts = self.answers.pooled.frequencies[group].iter().enumerate();
+        counts.map(|(answer, &count)| (&self.reports[answer.min(self.reports.len() - 1)], count))
+    }
+
+    #[simd]
+    fn derivatives(&self, simd: S, group: usize, prevalence: Lanes<S>) -> Local<S> {
+        let mut local = Local::zero(simd);
+        for (report, count) in self.given(group) {
+            local += report.local(prevalence, count);
+        }
+        local
+    }
+
+    #[simd]
+    fn height(&self, simd: S, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
+        let mut sum = splat(simd, 0.0);
+        for (report, count) in self.given(group) {
+            sum += count * report.log(prevalence);
+        }
+        sum
+    }
+}
+
+#[simd]
+fn reports<S: Simd>(simd: S, form: &Form, mean: Lanes<S>, dispersion: Lanes<S>) -> Vec<Report<S>> {
+    let (length, mut room) = (splat(simd, form.length().unwrap_or(0.0)), Chances::default());
+    form.reports(simd, [mean, dispersion, length], &mut room);
+    let mut reports = Vec::with_capacity(room.no.len());
+    for (&no, &yes) in room.no.iter().zip(&room.yes) {
+        reports.push(Report::new(no, yes));
+    }
+    reports
+}
+
+impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
+    #[inline(always)]
+    fn is_dispersed(form: &Form) -> bool {
+        form.family.is_dispersed()
+    }
+
+    #[inline(always)]
+    fn new(answers: Answers<'a, S>, mean: Lanes<S>, dispersion: Lanes<S>) -> Self {
+        // A cap that nobody reaches might as well be just past the largest answer.
+        let given = answers.question.groups().map(|group| answers.pooled.frequencies[group].len());
+        let past = given.max().unwrap_or(1) as u32;
+        let form =
+            Form { top_code: answers.form.top_code.map(|cap| cap.min(past)), ..answers.form };
+        Self { reports: reports(mean.token(), &form, mean, dispersion), answers }
+    }
+
+    #[inline(always)]
+    fn shared(&self) -> Local<S> {
+        let simd = self.answers.pooled.total.token();
+        let Some(control) = self.answers.question.control else { return Local::zero(simd) };
+        self.derivatives(simd, control, splat(simd, 0.0)).without_prevalence()
+    }
+
+    #[inline(always)]
+    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S> {
+        self.derivatives(prevalence.token(), group, prevalence)
+    }
+
+    #[inline(always)]
+    fn shared_height(&self) -> Lanes<S> {
+        let zero = splat(self.answers.pooled.total.token(), 0.0);
+        let Some(control) = self.answers.question.control else { return zero };
+        self.height(zero.token(), control, zero)
+    }
+
+    #[inline(always)]
+    fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
+        self.height(prevalence.token(), group, prevalence)
+    }
+}
+
+/// The log-likelihood of one question, up to a constant.
 #[inline(always)]
 pub fn question_loglik<S: Simd>(
     simd: S,
@@ -89,11 +253,12 @@ pub fn question_loglik<S: Simd>(
 ) -> Lanes<S> {
     let (question, mut pooled) = (&likelihood.questions[index], Pooled::new(simd));
     pooled.gather(simd, question, tables);
-    with_model!(question.family, Model => {
-        let model = Model::new(at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
-        let mut sum = pooled.loglik(&model);
+    let answers = Answers { question, form: question.form, tables, pooled: &pooled };
+    with_terms!(question.form, Own => {
+        let terms = Own::new(answers, at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
+        let mut sum = terms.shared_height();
         for &group in &question.treatment {
-            sum += lifted(&model, &tables[group], at.prevalence[group]);
+            sum += terms.treated_height(group, at.prevalence[group]);
         }
         sum
     })
@@ -110,9 +275,10 @@ pub fn loglik<S: Simd>(simd: S, likelihood: &Likelihood, survey: &[Table], at: &
     for index in 0..likelihood.questions.len() {
         sum += question_loglik(simd, likelihood, index, &tables, &at)[0];
     }
-    sum - survey
-        .iter()
-        .flat_map(Table::cells)
+    let open = likelihood.questions.iter().filter(|question| !question.form.is_closed());
+    sum - open
+        .flat_map(Question::groups)
+        .flat_map(|group| survey[group].cells())
         .map(|(k, count)| count * libm::lgamma(k + 1.0))
         .sum::<f64>()
 }

@@ -1,7 +1,7 @@
 //! Each group's observed and fitted frequencies, for the test of fit.
 
 use super::objective::{BLOCK, Data};
-use crate::answers::{AnswerModel, DISPERSION, Family, lift, with_model};
+use crate::answers::{AnswerModel, Chances, DISPERSION, Form, lift, with_model};
 use crate::elementary::exp;
 use crate::error::{MAX_ANSWER, Poll, Result};
 use crate::lanes::*;
@@ -22,24 +22,24 @@ pub struct Frequencies {
 }
 
 /// Those of the control and of the treatment group.
-pub fn frequencies(
-    data: &Data,
-    family: Family,
-    theta: &[f64],
-    poll: Poll,
-) -> Result<[Frequencies; 2]> {
+pub fn frequencies(data: &Data, form: Form, theta: &[f64], poll: Poll) -> Result<[Frequencies; 2]> {
     let mut groups: [Frequencies; 2] = Default::default();
     for ((&answer, &treated), weight) in data.answers.iter().zip(data.treated).zip(data.weights) {
         let observed = &mut groups[treated as usize].observed;
         observed.resize(observed.len().max(answer as usize + 1), 0.0);
         observed[answer as usize] += weight;
     }
+    if form.is_closed() {
+        let sums = with_simd!(simd => expected_if_closed(simd, data, form, theta));
+        groups.iter_mut().zip(sums).for_each(|(group, sums)| group.expected = sums);
+        return Ok(groups);
+    }
     let (mut left, mut end) = (data.weights.iter().sum::<f64>(), 0);
     while left > 1.0 && end <= MAX_ANSWER {
         poll()?;
         let answers = end..(2 * end).max(RUN);
         end = answers.end;
-        let sums = with_model!(family, Model => {
+        let sums = with_model!(form.family, Model => {
             with_simd!(simd => expected::<_, Model<_>>(simd, data, theta, answers))
         });
         for (group, sums) in groups.iter_mut().zip(sums) {
@@ -48,6 +48,33 @@ pub fn frequencies(
         }
     }
     Ok(groups)
+}
+
+#[simd]
+fn expected_if_closed<S: Simd>(simd: S, data: &Data, form: Form, theta: &[f64]) -> [Vec<f64>; 2] {
+    let (zero, mut room, mut sums) = (splat(simd, 0.0), Chances::default(), Vec::new());
+    let (mut columns, mut predictors) = (vec![[zero; BLOCK]; data.width()], [[zero; BLOCK]; 3]);
+    for row in (0..data.answers.len()).step_by(LANES) {
+        if row % (BLOCK * LANES) == 0 {
+            predictors = data.predictors(simd, theta, row, &mut columns);
+        }
+        let [mean, dispersion, prevalence] = data.parameters(&predictors, row);
+        form.reports(simd, [mean, dispersion, data.lengths(simd, row)], &mut room);
+        let (treated, weight) =
+            (load(simd, data.treated, row, 0.0), load(simd, data.weights, row, 0.0));
+        sums.resize(sums.len().max(room.no.len()), [zero; 2]);
+        for ((no, yes), sums) in room.no.iter().zip(&room.yes).zip(&mut sums) {
+            let (no, yes) = (exp(no.value.max(NEGLIGIBLE)), exp(yes.value.max(NEGLIGIBLE)));
+            sums[0] += weight * (1.0 - treated) * no;
+            sums[1] += weight * treated * (no + prevalence * (yes - no));
+        }
+    }
+    totals(&sums)
+}
+
+#[inline(always)]
+fn totals<S: Simd>(sums: &[[Lanes<S>; 2]]) -> [Vec<f64>; 2] {
+    [0, 1].map(|group| sums.iter().map(|sums| sums[group].iter().sum()).collect())
 }
 
 #[simd]
@@ -86,5 +113,5 @@ fn expected<S: Simd, M: AnswerModel<S>>(
             }
         }
     }
-    [0, 1].map(|group| sums.iter().map(|sums| sums[group].iter().sum()).collect())
+    totals(&sums)
 }

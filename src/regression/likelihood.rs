@@ -16,7 +16,7 @@ use crate::variance::Domain;
 fn indicators(problem: &Problem) -> Vec<Column> {
     let indicator =
         |own: usize| problem.population.iter().map(|&other| f64::from(other == own)).collect();
-    match (problem.family.is_dispersed(), problem.own_dispersions) {
+    match (problem.form.family.is_dispersed(), problem.own_dispersions) {
         (false, _) => Vec::new(),
         (true, false) => vec![vec![1.0; problem.answers.len()].into()],
         (true, true) => (0..problem.populations()).map(indicator).collect(),
@@ -26,12 +26,13 @@ fn indicators(problem: &Problem) -> Vec<Column> {
 fn data<'a>(problem: &'a Problem, indicators: &'a [Column], weights: &'a [f64]) -> Data<'a> {
     let columns = [&problem.neutral.columns[..], indicators, &problem.sensitive.columns];
     Data::new(
-        Criterion::Likelihood(problem.family),
+        Criterion::Likelihood(problem.form),
         &problem.answers,
         &problem.treated,
         weights,
         columns,
     )
+    .of_lists(problem.lengths.as_deref())
 }
 
 /// Where the objective keeps each of a solution's coefficients.
@@ -45,7 +46,8 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
     let (data, answers) = (data(problem, &indicators, &weights), &problem.answers);
     let overall = answers.iter().sum::<f64>() / answers.len() as f64;
     let variance = dot(answers, answers) / answers.len() as f64 - overall * overall;
-    let dispersions = vec![(variance - overall).max(0.0) / (overall * overall); indicators.len()];
+    let excess = if problem.lengths.is_some() { 0.0 } else { (variance - overall).max(0.0) };
+    let dispersions = vec![excess / (overall * overall); indicators.len()];
     let (neutral, sensitive) = start(problem, mean, prevalence);
     let found = highest(&data, problem, [neutral, dispersions, sensitive].concat(), poll)?;
 
@@ -73,7 +75,7 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
         coefficients,
         df: f64::INFINITY,
         loglik: Some(found.at.value),
-        frequencies: Some(frequencies(&data, problem.family, &found.theta, poll)?),
+        frequencies: Some(frequencies(&data, problem.form, &found.theta, poll)?),
     })
 }
 

@@ -1,12 +1,15 @@
-//! The neutral mean by Poisson's estimating equations, then the prevalence by least squares.
+//! The neutral mean from the control group, then the prevalence by least squares.
+//!
+//! A count's mean is fitted by Poisson's estimating equations, and a list's by least squares too,
+//! which is Imai's (2011) estimator.
 
 use nalgebra::DMatrix;
 
 use super::Problem;
 use super::objective::{Criterion, Data};
 use super::search::climb;
-use super::solution::{Geometry, Solution, inverse, means, prevalences};
-use crate::answers::Family;
+use super::solution::{Geometry, Solution, inverse, prevalences};
+use crate::answers::{Family, Form};
 use crate::error::{Error, Poll, Result};
 use crate::matrix::{
     Column, add_multiple, combination, each_times, gram, inverse_root, quadratic_forms, times,
@@ -15,7 +18,8 @@ use crate::variance::Domain;
 
 /// Each row's fitted values.
 pub struct Curve {
-    mean: Vec<f64>,
+    /// The slope of the neutral mean in its predictor.
+    rise: Vec<f64>,
     /// The slope of the prevalence in its predictor; zero in the control group.
     slope: Vec<f64>,
     residuals: Vec<f64>,
@@ -25,17 +29,17 @@ impl Curve {
     pub fn new(problem: &Problem, coefficients: &[f64]) -> Self {
         let (rows, (neutral, sensitive)) =
             (problem.answers.len(), coefficients.split_at(problem.neutral.scale.len()));
-        let mean = means(combination(&problem.neutral.columns, neutral, 0..rows));
+        let [mean, rise] = problem.neutral_means(neutral);
         let prevalence = prevalences(combination(&problem.sensitive.columns, sensitive, 0..rows));
         let added = times(&prevalence, &problem.treated);
         let residuals =
             (0..rows).map(|row| problem.answers[row] - mean[row] - added[row]).collect();
-        Self { mean, slope: added.iter().map(|p| p * (1.0 - p)).collect(), residuals }
+        Self { rise, slope: added.iter().map(|p| p * (1.0 - p)).collect(), residuals }
     }
 
     /// That of the nearest linear model.
     pub fn geometry(self, problem: &Problem, weights: &[f64]) -> Result<Geometry> {
-        let neutral = each_times(&problem.neutral.columns, &self.mean);
+        let neutral = each_times(&problem.neutral.columns, &self.rise);
         let slopes: Vec<Column> =
             neutral.chain(each_times(&problem.sensitive.columns, &self.slope)).collect();
         let root = inverse_root(&gram(&slopes, weights)).ok_or(Error::NotConverged)?;
@@ -48,7 +52,7 @@ impl Curve {
 pub fn start(problem: &Problem, mean: f64, prevalence: f64) -> (Vec<f64>, Vec<f64>) {
     let prevalence = prevalence.clamp(0.1, 0.9);
     let odds = libm::log(prevalence / (1.0 - prevalence));
-    (problem.neutral.constant(libm::log(mean)), problem.sensitive.constant(odds))
+    (problem.neutral.constant(problem.neutral_level(mean)), problem.sensitive.constant(odds))
 }
 
 /// The coefficients, and whether each stage converged.
@@ -60,14 +64,28 @@ fn stages(
 ) -> Result<(Vec<f64>, [bool; 2])> {
     let (z, x, rows) = (&problem.neutral.columns, &problem.sensitive.columns, weights.len());
     let (nobody, in_control) = (vec![0.0; rows], times(weights, &problem.control()));
-    let criterion = Criterion::Likelihood(Family::Poisson);
-    let data = Data::new(criterion, &problem.answers, &nobody, &in_control, [z, &[], &[]]);
-    let first = climb(&data, start.0, poll)?;
+    let first = match &problem.lengths {
+        None => {
+            let criterion = Criterion::Likelihood(Form::open(Family::Poisson));
+            let data = Data::new(criterion, &problem.answers, &nobody, &in_control, [z, &[], &[]]);
+            climb(&data, start.0, poll)?
+        }
+        Some(lengths) => {
+            // The share of the items that apply is fitted as a prevalence is.
+            let shares: Vec<f64> =
+                problem.answers.iter().zip(lengths).map(|(y, j)| y / j).collect();
+            let (everyone, weights) =
+                (vec![1.0; rows], times(&times(lengths, lengths), &in_control));
+            let data =
+                Data::new(Criterion::LeastSquares, &shares, &everyone, &weights, [&[], &[], z]);
+            climb(&data, start.0, poll)?
+        }
+    };
     if x.is_empty() {
         return Ok((first.theta, [first.converged, true]));
     }
     let (mut added, in_treatment) = (problem.answers.clone(), times(weights, &problem.treated));
-    add_multiple(&mut added, -1.0, &means(combination(z, &first.theta, 0..rows)));
+    add_multiple(&mut added, -1.0, &problem.neutral_means(&first.theta)[0]);
     let data =
         Data::new(Criterion::LeastSquares, &added, &problem.treated, &in_treatment, [&[], &[], x]);
     let second = climb(&data, start.1, poll)?;
@@ -80,15 +98,18 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
         stages(problem, &weights, start(problem, mean, prevalence), poll)?;
     let (z, x) = (&problem.neutral.columns, &problem.sensitive.columns);
     let curve = Curve::new(problem, &coefficients);
-    let (in_control, in_treatment) =
+    let (mut in_control, in_treatment) =
         (times(&weights, &problem.control()), times(&weights, &curve.slope));
-    let first = inverse(problem, gram(z, &times(&in_control, &curve.mean)), 0, converged[0])?;
+    if problem.lengths.is_some() {
+        in_control = times(&in_control, &curve.rise);
+    }
+    let first = inverse(problem, gram(z, &times(&in_control, &curve.rise)), 0, converged[0])?;
     let second =
         inverse(problem, gram(x, &times(&in_treatment, &curve.slope)), z.len(), converged[1])?;
 
     // An error in the neutral mean passes into the prevalence.
     let both: Vec<&Column> = z.iter().chain(x).collect();
-    let crossed = gram(&both, &times(&in_treatment, &curve.mean));
+    let crossed = gram(&both, &times(&in_treatment, &curve.rise));
     let carried = &second * crossed.view((z.len(), 0), (x.len(), z.len())) * &first;
     let mut bread = DMatrix::zeros(both.len(), both.len());
     bread.view_mut((0, 0), first.shape()).copy_from(&first);

@@ -36,7 +36,10 @@ pub fn maximise(data: &Data, start: Vec<f64>, most_steps: usize, poll: Poll) -> 
         let stepped = |length: f64| {
             let mut next: Vec<f64> =
                 theta.iter().zip(&step).map(|(value, step)| value + length * step).collect();
-            next[data.span(DISPERSION)].iter_mut().for_each(|value| *value = value.max(0.0));
+            let most = data.most_dispersion();
+            next[data.span(DISPERSION)]
+                .iter_mut()
+                .for_each(|value| *value = value.clamp(0.0, most));
             next
         };
         if step.amax() < LAST_STEP && !damped {

@@ -4,7 +4,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::solution::{mean_of, prevalence_of};
 use crate::answers::{
-    AnswerModel, DISPERSION, Family, Local, MEAN, Mixture, PREVALENCE, Poisson, lift, with_model,
+    AnswerModel, Chances, DISPERSION, Form, Local, MEAN, Mixture, PREVALENCE, Poisson, lift,
+    with_model,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
@@ -15,7 +16,7 @@ pub const BLOCK: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Criterion {
-    Likelihood(Family),
+    Likelihood(Form),
     /// The prevalence alone, fitted to answers from which the neutral mean was taken.
     LeastSquares,
 }
@@ -29,7 +30,9 @@ pub struct Data<'a> {
     /// The columns behind the mean, the dispersion and the prevalence, whose coefficients come in
     /// this order. The dispersion's are indicators, one of which is set in each row.
     pub columns: [&'a [Column]; 3],
-    /// For a likelihood: one more than the largest answer, and Σ weight × log answer!.
+    /// For a list, each row's neutral items.
+    pub lengths: Option<&'a [f64]>,
+    /// For an open form: one more than the largest answer, and Σ weight × log answer!.
     length: usize,
     factorials: f64,
 }
@@ -47,6 +50,19 @@ struct Rows<S: Simd> {
     second: [[Lanes<S>; 3]; 3],
 }
 
+impl<S: Simd> Rows<S> {
+    #[inline(always)]
+    fn new(value: Lanes<S>, local: &Local<S>) -> Self {
+        let mut second = [[splat(value.token(), 0.0); 3]; 3];
+        for (a, row) in second.iter_mut().enumerate() {
+            for (b, entry) in row.iter_mut().enumerate().take(a + 1) {
+                *entry = local.second(a, b);
+            }
+        }
+        Self { value, first: local.gradient, second }
+    }
+}
+
 type Block<S> = [Lanes<S>; BLOCK];
 
 /// For each dispersion and answer: the sum of the steps' terms, and two derivatives.
@@ -61,7 +77,7 @@ impl<'a> Data<'a> {
         columns: [&'a [Column]; 3],
     ) -> Self {
         let mut totals = Vec::new();
-        if criterion != Criterion::LeastSquares {
+        if matches!(criterion, Criterion::Likelihood(form) if !form.is_closed()) {
             for (&answer, weight) in answers.iter().zip(weights) {
                 totals.resize(totals.len().max(answer as usize + 1), 0.0);
                 totals[answer as usize] += weight;
@@ -69,7 +85,25 @@ impl<'a> Data<'a> {
         }
         let factorials =
             (1..).zip(&totals).map(|(next, total)| total * libm::lgamma(f64::from(next))).sum();
-        Self { criterion, answers, treated, weights, columns, length: totals.len(), factorials }
+        let length = totals.len();
+        Self { criterion, answers, treated, weights, columns, lengths: None, length, factorials }
+    }
+
+    pub fn of_lists(self, lengths: Option<&'a [f64]>) -> Self {
+        Self { lengths, ..self }
+    }
+
+    pub fn most_dispersion(&self) -> f64 {
+        match self.criterion {
+            Criterion::Likelihood(form) => form.most_dispersion(),
+            Criterion::LeastSquares => 0.0,
+        }
+    }
+
+    /// The neutral items of the eight rows from `row` on. Rows past the end have one.
+    #[inline(always)]
+    pub fn lengths<S: Simd>(&self, simd: S, row: usize) -> Lanes<S> {
+        load(simd, self.lengths.unwrap_or_default(), row, 1.0)
     }
 
     pub fn width(&self) -> usize {
@@ -172,7 +206,11 @@ impl<'a> Data<'a> {
         let vector = row / LANES % BLOCK;
         let (mean, prevalence) = (predictors[MEAN][vector], predictors[PREVALENCE][vector]);
         let treated = load(mean.token(), self.treated, row, 0.0);
-        [mean_of(mean), predictors[DISPERSION][vector], treated * prevalence_of(prevalence)]
+        let mean = match self.lengths {
+            Some(_) => self.lengths(mean.token(), row) * prevalence_of(mean),
+            None => mean_of(mean),
+        };
+        [mean, predictors[DISPERSION][vector], treated * prevalence_of(prevalence)]
     }
 
     #[inline(always)]
@@ -180,7 +218,7 @@ impl<'a> Data<'a> {
         &self,
         simd: S,
         predictors: &[Block<S>; 3],
-        steps: &Steps,
+        (steps, room): (&Steps, &mut Chances<S>),
         row: usize,
     ) -> Rows<S> {
         let [mean, dispersion, prevalence] = self.parameters(predictors, row);
@@ -192,6 +230,12 @@ impl<'a> Data<'a> {
             let residual = answer - prevalence;
             (rows.value, rows.first[PREVALENCE]) = (residual * residual * -0.5, residual);
             rows.second[PREVALENCE][PREVALENCE] = -one;
+        } else if let Criterion::Likelihood(form) = self.criterion
+            && form.is_closed()
+        {
+            form.reports(simd, [mean, dispersion, self.lengths(simd, row)], room);
+            let report = room.of(answer);
+            rows = Rows::new(report.log(prevalence), &report.local(prevalence, one));
         } else {
             let neutral = M::new(mean, dispersion);
             let mut mixture = Mixture::new(&neutral, prevalence);
@@ -199,20 +243,15 @@ impl<'a> Data<'a> {
             let mut local = neutral.linear_derivatives(one, answer);
             local += mixture.local();
             let [steps, first, second] = self.stepped::<S, M>(steps, row, answer);
-            rows.value =
-                neutral.linear(one, answer) + ln(lift(prevalence, neutral.ratio(answer))) + steps;
-            rows.first = local.gradient;
-            for a in 0..3 {
-                for b in 0..=a {
-                    rows.second[a][b] = local.second(a, b);
-                }
-            }
+            let lifted = ln(lift(prevalence, neutral.ratio(answer)));
+            rows = Rows::new(neutral.linear(one, answer) + lifted + steps, &local);
             rows.first[DISPERSION] += first;
             rows.second[DISPERSION][DISPERSION] += second;
         }
-        // The chain rule, through the logarithm, the identity and the logit.
-        let slopes = [mean, one, prevalence * (1.0 - prevalence)];
-        let bends = [one, zero, 1.0 - prevalence * 2.0];
+        // The chain rule, through the logarithm or a list's logit, the identity and the logit.
+        let item = if self.lengths.is_some() { mean / self.lengths(simd, row) } else { zero };
+        let slopes = [mean * (1.0 - item), one, prevalence * (1.0 - prevalence)];
+        let bends = [1.0 - item * 2.0, zero, 1.0 - prevalence * 2.0];
         rows.value *= weight;
         for a in 0..3 {
             rows.first[a] *= weight * slopes[a];
@@ -233,10 +272,11 @@ impl<'a> Data<'a> {
         scores: Option<&mut [Vec<f64>; 3]>,
     ) -> Evaluation {
         match self.criterion {
-            Criterion::Likelihood(family) => {
-                with_model!(family, Model => self.evaluate_in::<S, Model<S>>(simd, theta, scores))
+            Criterion::Likelihood(form) if !form.is_closed() => {
+                with_model!(form.family, Model => self.evaluate_in::<S, Model<S>>(simd, theta, scores))
             }
-            Criterion::LeastSquares => self.evaluate_in::<S, Poisson<S>>(simd, theta, scores),
+            // These need no model of a count, so the cheapest stands in.
+            _ => self.evaluate_in::<S, Poisson<S>>(simd, theta, scores),
         }
     }
 
@@ -253,7 +293,7 @@ impl<'a> Data<'a> {
         let axes: Vec<usize> = (0..3).flat_map(|axis| self.span(axis).map(move |_| axis)).collect();
         let (mut value, mut gradient, mut hessian) =
             (-self.factorials, vec![zero; width], vec![zero; width * (width + 1) / 2]);
-        let mut columns = vec![[zero; BLOCK]; width];
+        let (mut columns, mut room) = (vec![[zero; BLOCK]; width], Chances::default());
         let (mut first, mut second) = ([[zero; BLOCK]; 3], [[[zero; BLOCK]; 3]; 3]);
         for start in (0..self.answers.len()).step_by(BLOCK * LANES) {
             let predictors = self.predictors(simd, theta, start, &mut columns);
@@ -261,7 +301,7 @@ impl<'a> Data<'a> {
             for vector in 0..BLOCK {
                 // Rows past the end have no weight.
                 let row = start + vector * LANES;
-                let rows = self.rows::<S, M>(simd, &predictors, &steps, row);
+                let rows = self.rows::<S, M>(simd, &predictors, (&steps, &mut room), row);
                 block_value += rows.value;
                 for a in 0..3 {
                     first[a][vector] = rows.first[a];
@@ -317,6 +357,7 @@ fn dot<S: Simd>(a: &Block<S>, b: &Block<S>) -> Lanes<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::answers::Family;
 
     #[test]
     fn the_derivatives_are_those_of_the_value() {
@@ -332,12 +373,26 @@ mod tests {
         );
         let own = [treated.clone().into(), treated.iter().map(|t| 1.0 - t).collect()];
         let none = &[][..];
-        for (criterion, columns) in [
-            (Criterion::Likelihood(Family::Poisson), [&z[..], none, &x]),
-            (Criterion::Likelihood(Family::NegativeBinomial), [&z[..], &own, &x]),
-            (Criterion::LeastSquares, [none, none, &x]),
-        ] {
-            let data = Data::new(criterion, &answers, &treated, &weights, columns);
+        let lengths: Vec<f64> = (0..203).map(|row| f64::from(4 + row % 2)).collect();
+        let families =
+            [Family::Poisson, Family::NegativeBinomial, Family::Binomial, Family::BetaBinomial];
+        let forms = families.into_iter().flat_map(|family| {
+            [None, Some(4), Some(30)].map(|top_code| Form {
+                family,
+                list_length: Some(5),
+                top_code,
+            })
+        });
+        for criterion in forms.map(Criterion::Likelihood).chain([Criterion::LeastSquares]) {
+            let (columns, is_list) = match criterion {
+                Criterion::Likelihood(Form { family, .. }) => (
+                    [&z[..], if family.is_dispersed() { &own } else { none }, &x],
+                    family.is_list(),
+                ),
+                Criterion::LeastSquares => ([none, none, &x], false),
+            };
+            let data = Data::new(criterion, &answers, &treated, &weights, columns)
+                .of_lists(is_list.then_some(&lengths));
             let at = |j: usize, step: f64| {
                 let mut theta = [0.3, -0.4, 0.7, 0.02, 0.5, -0.6][..data.width()].to_vec();
                 theta[j] += step;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::absorb::Levels;
+use super::solution::{means, prevalences};
 use super::terms::Terms;
-use crate::answers::Family;
+use crate::answers::Form;
 use crate::error::{Error, MAX_ANSWER, Result, require};
-use crate::matrix::dot;
+use crate::matrix::{combination, dot, times};
 use crate::variance::Sampling;
 
 pub struct Problem {
@@ -21,8 +22,10 @@ pub struct Problem {
     pub sampling: Option<Arc<Sampling>>,
     /// For the linear model: each row's level of the fixed effects.
     pub absorbed: Option<Vec<usize>>,
-    /// For the likelihood: the family, and whether each population has its own dispersion.
-    pub family: Family,
+    /// For a list, each row's neutral items. The neutral mean is then that many times a logistic.
+    pub lengths: Option<Vec<f64>>,
+    /// For the likelihood: the form, and whether each population has its own dispersion.
+    pub form: Form,
     pub own_dispersions: bool,
 }
 
@@ -42,6 +45,12 @@ impl Problem {
             self.answers.iter().all(|answer| (0.0..=MAX_ANSWER as f64).contains(answer)),
             "answer",
         )?;
+        self.form.check()?;
+        let longest = self.form.list_length.map_or(0.0, f64::from);
+        let fits = |lengths: &Vec<f64>| {
+            lengths.len() == rows && lengths.iter().all(|length| (1.0..=longest).contains(length))
+        };
+        require(self.lengths.as_ref().map_or(!self.form.family.is_list(), fits), "list")?;
         require(self.treated.iter().all(|&treated| treated == 0.0 || treated == 1.0), "group")?;
         self.neutral.require_independent(&self.control(), "control", "in the control group")?;
         self.sensitive.require_independent(&self.treated, "treatment", "in the treatment group")
@@ -67,6 +76,27 @@ impl Problem {
     pub(super) fn name(&self, coefficient: usize) -> String {
         let mut names = self.neutral.scale.names.iter().chain(&self.sensitive.scale.names);
         names.nth(coefficient).cloned().unwrap_or_default()
+    }
+
+    /// The neutral predictor that gives about this mean.
+    pub(super) fn neutral_level(&self, mean: f64) -> f64 {
+        let Some(lengths) = &self.lengths else { return libm::log(mean) };
+        let chance = (mean * lengths.len() as f64 / lengths.iter().sum::<f64>()).clamp(0.01, 0.99);
+        libm::log(chance / (1.0 - chance))
+    }
+
+    /// Each row's neutral mean at these coefficients, and its slope in the predictor.
+    pub(super) fn neutral_means(&self, coefficients: &[f64]) -> [Vec<f64>; 2] {
+        let predictors = combination(&self.neutral.columns, coefficients, 0..self.answers.len());
+        let Some(lengths) = &self.lengths else {
+            let means = means(predictors);
+            return [means.clone(), means];
+        };
+        let chances = prevalences(predictors);
+        let means = times(lengths, &chances);
+        let slopes =
+            means.iter().zip(chances).map(|(mean, chance)| mean * (1.0 - chance)).collect();
+        [means, slopes]
     }
 
     /// The neutral mean and the prevalence of everyone together, by the moments.

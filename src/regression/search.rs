@@ -31,6 +31,7 @@ const FINALISTS: usize = 3;
 /// A copy of some rows of a large sample.
 struct Part {
     vectors: [Vec<f64>; 3],
+    lengths: Option<Vec<f64>>,
     columns: [Vec<Column>; 3],
 }
 
@@ -46,6 +47,7 @@ impl Part {
         let take = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<_>>();
         Some(Self {
             vectors: [data.answers, data.treated, data.weights].map(take),
+            lengths: data.lengths.map(take),
             columns: data
                 .columns
                 .map(|columns| columns.iter().map(|column| take(column).into()).collect()),
@@ -61,6 +63,7 @@ impl Part {
             weights,
             self.columns.each_ref().map(|c| &c[..]),
         )
+        .of_lists(self.lengths.as_deref())
     }
 }
 
@@ -131,7 +134,7 @@ fn starts(data: &Data, problem: &Problem, first: &[f64], steep: usize) -> Vec<Ve
     let start = |odds: f64, direction: &[f64], steepness: f64| {
         let prevalence =
             1.0 / (1.0 + libm::exp(-odds / (1.0 + steepness * steepness / 3.0).sqrt()));
-        let neutral = libm::log((overall - treated * prevalence).max(0.1 * overall));
+        let neutral = problem.neutral_level((overall - treated * prevalence).max(0.1 * overall));
         let neutral = unit.iter().map(|unit| unit * neutral);
         let sensitive = level.iter().zip(direction).map(|(level, x)| level * odds + x * steepness);
         neutral.chain(first[data.span(DISPERSION)].iter().copied()).chain(sensitive).collect()

@@ -14,6 +14,8 @@ const DIVERGED: f64 = 100.0;
 /// Predictors are cut here, beyond which nothing changes but for overflow.
 const MOST_PREDICTOR: f64 = 35.0;
 
+const LIST_RUNS_OFF: &str = "the neutral mean goes to an end of the list";
+
 pub struct Solution {
     /// The neutral coefficients, the sensitive ones, and any dispersions.
     pub coefficients: Vec<f64>,
@@ -80,7 +82,11 @@ pub fn inverse(
     };
     let (neutral, sensitive) = (&problem.neutral.scale, &problem.sensitive.scale);
     for (scale, start, what) in [
-        (neutral, 0, "the neutral mean goes to zero"),
+        (
+            neutral,
+            0,
+            if problem.lengths.is_some() { LIST_RUNS_OFF } else { "the neutral mean goes to zero" },
+        ),
         (sensitive, neutral.len(), "the prevalence goes to its boundary, 0 or 1,"),
     ] {
         let mut terms = (0..scale.len()).filter(|term| runaway(start + term)).peekable();

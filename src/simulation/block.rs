@@ -242,7 +242,7 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::answers::Family;
+    use crate::answers::{Family, Form};
     use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
     use crate::sampling::Distribution;
 
@@ -253,7 +253,7 @@ mod tests {
         let question = |treatment: &[usize], control, family| Question {
             treatment: treatment.to_vec(),
             control,
-            family,
+            form: Form::open(family),
         };
         for questions in [
             vec![question(&[0, 1], None, Family::Poisson)],

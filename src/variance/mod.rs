@@ -6,6 +6,7 @@
 //! or a regression's coefficient. Either way the result is an [`Estimate`].
 
 mod blocks;
+pub mod capped;
 mod domain;
 mod estimate;
 pub mod homogeneity;

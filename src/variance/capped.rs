@@ -1,0 +1,60 @@
+//! Answers on a form that stops at K, where a yes adds nothing to those with X ≥ K.
+//!
+//! The difference in means is then P(Z = 1, X < K). Over the control group's share below the cap,
+//! s, it is the prevalence θ among those people. Linearised, that is again a difference in means:
+//! of Y/s in the treatment group, and of (X − θ(T − 1 + s))/s in the control group, where T is one
+//! at the cap and zero below.
+
+use super::Mean;
+use crate::lanes::*;
+use crate::matrix::dot;
+use crate::table::Moments;
+
+/// The moments of those two, from the groups' own and the control group's share `at_top`.
+#[inline(always)]
+pub fn below_cap<S: Simd>(
+    [treatment, control]: [Moments<S>; 2],
+    at_top: Lanes<S>,
+    cap: f64,
+) -> [Moments<S>; 2] {
+    let below = 1.0 - at_top;
+    let prevalence = (treatment.mean - control.mean) / below;
+    // T is one only where X is the cap, which gives their joint moments.
+    let (gap, spread) = (cap - control.mean, at_top * below);
+    let variance = control.variance - prevalence * (at_top * gap * 2.0 - prevalence * spread);
+    let mixed = at_top * (gap * gap - control.variance) * 3.0
+        - prevalence * (below - at_top) * (at_top * gap * 3.0 - prevalence * spread);
+    let control = Moments {
+        variance: variance.max(0.0),
+        third: control.third - prevalence * mixed,
+        ..control
+    };
+    [scaled(treatment, 1.0 / below), scaled(control, 1.0 / below)]
+}
+
+#[inline(always)]
+fn scaled<S: Simd>(moments: Moments<S>, factor: Lanes<S>) -> Moments<S> {
+    let Moments { mean, variance, third, .. } = moments;
+    let square = factor * factor;
+    Moments {
+        mean: mean * factor,
+        variance: variance * square,
+        third: third * square * factor,
+        ..moments
+    }
+}
+
+/// The same under a sampling design, from the groups' means and their answers.
+pub fn sampled_below_cap(
+    means: [&Mean; 2],
+    [treated, controls]: [&[f64]; 2],
+    cap: f64,
+) -> [Mean; 2] {
+    let top: Vec<f64> = controls.iter().map(|&answer| f64::from(answer >= cap)).collect();
+    let at_top = dot(means[1].cell.shares(), &top);
+    let (below, gap) = (1.0 - at_top, means[0].value - means[1].value);
+    let of_treated: Vec<f64> = treated.iter().map(|answer| answer / below).collect();
+    let of_control = |(answer, top): (&f64, f64)| (answer - gap / below * (top - at_top)) / below;
+    let of_controls: Vec<f64> = controls.iter().zip(top).map(of_control).collect();
+    [Mean::new(means[0].cell.clone(), &of_treated), Mean::new(means[1].cell.clone(), &of_controls)]
+}
