@@ -3,6 +3,8 @@ from ._errors import InputError as InputError
 from ._errors import ModelWarning as ModelWarning
 from ._inference.analysis import Analysis as Analysis
 from ._inference.analyze import analyze as analyze
+from ._inference.bounds import Bounds as Bounds
+from ._inference.bounds import bounds as bounds
 from ._inference.combined import Combined as Combined
 from ._inference.combined import combined as combined
 from ._inference.compare import Comparison as Comparison
@@ -25,6 +27,9 @@ from ._inference.several import homogeneity as homogeneity
 from ._inference.several import pairwise as pairwise
 from ._model.counts import Counts as Counts
 from ._model.design import Design as Design
+from ._model.lists import BetaBinomial as BetaBinomial
+from ._model.lists import Binomial as Binomial
+from ._model.lists import ItemList as ItemList
 from ._model.neutral import Empirical as Empirical
 from ._model.neutral import NegativeBinomial as NegativeBinomial
 from ._model.neutral import Poisson as Poisson

@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias, get_args
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
-Family: TypeAlias = Literal["poisson", "negbin"]
+Family: TypeAlias = Literal["poisson", "negbin", "binomial", "betabinomial"]
 Estimator: TypeAlias = Literal["moments", "ml"]
 Algorithm: TypeAlias = Literal["global", "em"]
 Method: TypeAlias = Literal["corrected", "t", "restricted", "likelihood-ratio"]

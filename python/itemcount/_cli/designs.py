@@ -8,7 +8,10 @@ import itemcount as ic
 
 from .options import add_cell_arguments, cell_options, numbers, one_or_each
 
-NEUTRAL_HELP = "a neutral question: poisson:MEAN (or just MEAN), or negbin:MEAN,VARIANCE"
+NEUTRAL_HELP = (
+    "a neutral question: poisson:MEAN (or just MEAN), negbin:MEAN,VARIANCE, or list:P1,P2,P3 with "
+    "each item's probability"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,6 +53,8 @@ def neutral(spec: str) -> Any:
         values = numbers(text)
     except ValueError:
         values = []
+    if family == "list" and values:
+        return ic.ItemList(values)
     if family not in makers or len(values) != 1 + (family == "negbin"):
         raise ic.InputError(f"cannot read {spec!r} as {NEUTRAL_HELP}")
     return makers[family](*values)

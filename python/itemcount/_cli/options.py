@@ -108,6 +108,16 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
         help="the factor of each replicate's squared deviation: one, or one for each",
     )
     group.add_argument("--blocks", metavar="COL", help="the groups were assigned within these")
+    for name, meaning in [
+        ("--list-length", "a list's neutral items"),
+        ("--top-code", "the answer that stands for itself or more"),
+    ]:
+        group.add_argument(
+            name,
+            type=lambda text: one_or_each(list(map(count, text.split(",")))),
+            metavar="N",
+            help=f"{meaning}: one, or one for each population or question",
+        )
     add_cell_arguments(group)
     parser.add_argument(
         "--shared",
@@ -132,7 +142,7 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--family",
         type=lambda text: one_or_each(text.split(",")),
-        help="poisson or negbin, or one for each population",
+        help="poisson, negbin, binomial or betabinomial, or one for each population",
     )
     parser.add_argument(
         "--estimator",

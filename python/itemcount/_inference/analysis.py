@@ -11,6 +11,7 @@ from .._output.files import write_whole
 from .._output.page import page
 from .._output.result import Result, Summary, frozen
 from .._types import Label
+from .bounds import Bounds
 from .combined import Combined
 from .compare import Comparison, plot_differences
 from .diagnose import Diagnosis
@@ -40,6 +41,7 @@ class Analysis(Result):
     fit: Fit | None
     diagnostics: Diagnosis
     combined: Combined | None
+    bounds: Bounds | None
     items: "Mapping[Label, Analysis] | None"
     """With several items, each one's own analysis."""
     item_comparisons: ItemComparisons | None
@@ -76,7 +78,7 @@ class Analysis(Result):
         return [(f"[{item_name(item)}] ", own) for item, own in self.items.items()]
 
     def _further_findings(self) -> list[Summary]:
-        parts: list[Any] = [self.comparison, self.homogeneity, self.pairwise]
+        parts: list[Any] = [self.bounds, self.comparison, self.homogeneity, self.pairwise]
         parts += [self.direct, self.combined, self.fit]
         return [part._findings() for part in parts if part is not None]
 
@@ -86,7 +88,9 @@ class Analysis(Result):
 
     def _figures(self) -> Iterator[tuple[Any, str]]:
         if self.prevalence:
-            ax = plot_estimates(self.prevalence._by_name, "Prevalence", None, managed=False)
+            ax = plot_estimates(
+                self.prevalence._by_name, self.prevalence._title, None, managed=False
+            )
             yield ax.figure, "Each population's prevalence."
         for prefix, own in self._by_item():
             if own.comparison:
@@ -126,7 +130,14 @@ class Analysis(Result):
             )
         if survey.is_shared:
             yield "All populations were assumed to have the same distribution of the neutral count."
-        if self.items:
+        if survey._layout.is_capped:
+            yield (
+                "Answers were capped, so each difference in means was divided by the control "
+                "group's share below the cap, which gives the prevalence among those people."
+            )
+        if first.bounds:
+            yield "The bounds allow for every yes that can hide at an end of the answers doing so."
+        if self.item_comparisons:
             yield (
                 "Items were compared by the difference between their treatment groups, with Holm's "
                 "adjustment."

@@ -4,10 +4,12 @@ from typing import Any
 
 from .._checks import choice, flag
 from .._labels import Labelled
+from .._model.layout import Layout
 from .._model.survey import Survey, any_survey
 from .._names import COMPARING_METHODS, Alternative, Estimator, Family, Method, TMethod
 from .._types import Label, PerPopulation
 from .analysis import Analysis
+from .bounds import bounds
 from .combined import combined as combined_estimate
 from .compare import compare
 from .diagnose import diagnose_assumed, of_all_items
@@ -50,9 +52,15 @@ def analyze(
         "estimator": estimator,
     }
     prevalences = comparison = None
-    if layout.estimates_prevalences:
+    if layout.estimates_prevalences and (layout.is_classic or not layout.is_capped):
         prevalences = prevalence(survey, method=_t_method(method))
-    if count > 1 or takes_family or population is not None or baseline is not None:
+    if (
+        count > 1
+        or takes_family
+        or prevalences is None
+        or population is not None
+        or baseline is not None
+    ):
         comparison = compare(
             survey, population=population, baseline=baseline, alternative=alternative, **options
         )
@@ -63,7 +71,8 @@ def analyze(
         comparison=comparison,
         homogeneity=homogeneity(survey) if count > 2 else None,
         pairwise=pairwise(survey, **options) if 2 < count <= MAX_PAIRWISE else None,
-        direct=direct_gap(survey) if survey._has_direct else None,
+        direct=direct_gap(survey) if survey._has_direct and not layout.is_capped else None,
+        bounds=bounds(survey) if _has_bounds(layout) else None,
         combined=combined_estimate(survey) if flag("combined", combined) else None,
         fit=fitted,
         diagnostics=diagnose_assumed(survey, fitted),
@@ -92,12 +101,18 @@ def _of_all_items(survey: Survey, settings: dict[str, Any]) -> Analysis:
         pairwise=None,
         direct=None,
         combined=None,
+        bounds=None,
         fit=None,
         diagnostics=of_all_items(survey, {item: own.diagnostics for item, own in by_item.items()}),
         items=Labelled(by_item.items()),
-        item_comparisons=all_items(survey, method),
+        item_comparisons=None if survey._layout.is_capped else all_items(survey, method),
         _method=settings["method"],
     )
+
+
+def _has_bounds(layout: Layout) -> bool:
+    ends = bool(layout.limits) and all(map(any, layout.limits))
+    return ends and layout.estimates_prevalences and not layout.is_paired
 
 
 def _t_method(method: str) -> TMethod:

@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 from .._checks import choice
 from .._errors import ModelWarning
 from .._labels import spoken
+from .._model.limits import Limits
 from .._model.neutral import NegativeBinomial
 from .._model.survey import Survey, as_survey
 from .._names import COMPARING_METHODS, Alternative, Estimator, Family, Method
@@ -15,6 +16,7 @@ from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._types import Interval, Label, PerPopulation
+from .against_moments import disagreements
 from .estimate import Estimate, by_moments, impossible, inflated, pvalue_of, shown_df, side_of
 from .family import family_test
 from .fit import INDEPENDENCE, fit_quietly, misfit
@@ -90,6 +92,8 @@ class Comparison(Result):
         return self.difference, self.standard_error, *self.confidence_interval(), self.pvalue
 
     def _assumptions(self) -> list[str]:
+        if self._survey._layout.is_capped and isinstance(self._source, Estimate):
+            return ["These are the prevalences among those whose neutral answer is below the cap."]
         if not self._survey.is_shared:
             return []
         low, high = self.confidence_interval()
@@ -154,7 +158,7 @@ def compare(
         (7) or (15). `"likelihood-ratio"` compares maximum likelihood fits, and so assumes that the
         neutral answer is independent of the sensitive one.
     family
-        `"poisson"` or `"negbin"`, or one for each population. The likelihood-ratio test needs it,
+        As in `fit`. The likelihood-ratio test needs it,
         and so does the restricted test in the classic design.
     estimator
         How test (15) estimates r and p: `"moments"` or `"ml"`.
@@ -192,14 +196,16 @@ def compare(
         source = Profile(survey, test.families, test.quantity)
         misfits = misfit(test.families, fit_quietly(survey, test.families).goodness_of_fit)
         found = source.estimate()
-        notes.append(INDEPENDENCE)
+        beside = source.against_moments("the difference", found.estimate)
+        misfits += disagreements(beside)
+        notes += [*map(str, beside), INDEPENDENCE]
     else:
         source = found = by_moments(survey, test.by_moments)
         misfits = []
         for index, name in assumed.items():
             control = survey._tables[layout.control(index)]
             if name == "poisson":
-                misfits += misfit([name], family_test(control, name))
+                misfits += misfit([name], family_test(control, name, Limits()))
             elif NegativeBinomial._fitted(control, estimator).at_poisson_limit:
                 notes.append(
                     f"The control group of {spoken(layout.populations[index])} is not "

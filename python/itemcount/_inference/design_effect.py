@@ -40,7 +40,7 @@ def design_effect(survey: Survey, population: int) -> DesignEffect | None:
         return None
     spaced = np.linspace(0, len(testable) - 1, MOST_THRESHOLDS).round().astype(int)
     k, lag, pooled = (values[testable[np.unique(spaced)]] for values in (k, lag, pooled))
-    gap, scale = survey._variance.gaps(cells, (k, k - lag))
+    gap, scale = survey._observed.gaps(cells, (k, k - lag))
     excess = np.where(lag == 0, gap, -gap) / np.sqrt(pooled * (1 - pooled) * scale)
     binding = max(int((excess > -math.sqrt(math.log(total))).sum()), 1)
     df = 1 / (1 / (total - 2) + _lost_to_the_design(survey, population))
@@ -53,6 +53,6 @@ def _lost_to_the_design(survey: Survey, population: int) -> float:
     if survey._sampling is None:
         return 0.0
     test = Test(survey._layout, "corrected", Quantity(population)).by_moments
-    designed = survey._variance.estimate(test)["df"]
+    designed = survey._observed.estimate(test)["df"]
     simple = Independent(survey._tables).estimate(test)["df"]
     return 1 / designed - 1 / simple if designed < simple else 0.0

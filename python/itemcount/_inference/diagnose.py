@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from .._errors import InputError
 from .._labels import Labelled, spoken
 from .._model.counts import Counts
-from .._model.families import FAMILIES
+from .._model.families import FAMILIES, candidates
+from .._model.limits import Limits
 from .._model.survey import Survey, any_survey
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
@@ -81,7 +82,10 @@ def diagnose(survey: Survey) -> Diagnosis:
         )
         return Diagnosis((*effects, untested), _by_population(survey, []), survey)
     found = [_best_family(survey, question) for question in range(survey._layout.questions)]
-    fitted = fit_quietly(survey, [family or "negbin" for family, _ in found])
+    widest = (candidates(survey._layout.limits_of(question))[1] for question in range(len(found)))
+    fitted = fit_quietly(
+        survey, [best or wide for (best, _), wide in zip(found, widest, strict=True)]
+    )
     checks = (*effects, *(check for _, check in found), *_agreement(survey, fitted, effects))
     return Diagnosis(checks, _by_population(survey, [family for family, _ in found]), survey)
 
@@ -94,7 +98,8 @@ def diagnose_assumed(survey: Survey, fitted: Fit | None) -> Diagnosis:
     checks = list(effects)
     if fitted:
         checks += [_named_family(survey, index, fitted._families[index]) for index in questions]
-        checks += _agreement(survey, fitted, effects)
+        # A list's fit shows its own, sharper test.
+        checks += [] if fitted.against_moments else _agreement(survey, fitted, effects)
     best = [] if survey._sampling else [_best_family(survey, index)[0] for index in questions]
     return Diagnosis(tuple(checks), _by_population(survey, best), survey)
 
@@ -164,23 +169,29 @@ class _Evidence(NamedTuple):
     survey: Survey
     population: Label
     control: Counts | None
+    limits: Limits
 
     @classmethod
     def of(cls, survey: Survey, question: int) -> "_Evidence":
         layout, cell = survey._layout, survey._layout.controls.get(question)
         if cell is None:
-            return cls(survey, None, None)
-        return cls(survey, layout.groups[layout.cells[cell].group][0], survey._tables[cell])
+            return cls(survey, None, None, layout.limits_of(question))
+        return cls(
+            survey,
+            layout.groups[layout.cells[cell].group][0],
+            survey._tables[cell],
+            layout.limits_of(question),
+        )
 
     def test(self, family: str) -> GoodnessOfFit:
         if self.control is None:
             return fit_quietly(self.survey, [family]).goodness_of_fit
-        return family_test(self.control, family)
+        return family_test(self.control, family, self.limits)
 
     def check(self, test: GoodnessOfFit, verdict: str) -> Check:
         if test.pvalue is None:
             verdict = "There are too few answers to tell which family fits."
-        elif self.control is not None:
+        elif self.control is not None and not any(self.limits):
             ratio = self.control.variance / self.control.mean
             verdict += f" The control group's variance is {ratio:.2f} times its mean."
         return Check("family", self.population, test.pvalue, verdict)
@@ -196,19 +207,22 @@ def _named_family(survey: Survey, question: int, family: str) -> Check:
 def _best_family(survey: Survey, question: int) -> tuple[str | None, Check]:
     """The simplest family that is not rejected, if any."""
     evidence = _Evidence.of(survey, question)
-    test = evidence.test("poisson")
+    names = candidates(evidence.limits)
+    plain, dispersed = (FAMILIES[name].title for name in names)
+    test = evidence.test(names[0])
     if not test.rejected:
-        check = evidence.check(test, "The answers are consistent with the Poisson family.")
-        return None if test.pvalue is None else "poisson", check
-    if evidence.control is None or evidence.control.variance >= evidence.control.mean:
-        test = evidence.test("negbin")
-        if not test.rejected:
-            verdict = (
-                "The answers are consistent with the negative binomial family, not the Poisson."
-            )
-            return "negbin", evidence.check(test, verdict)
+        check = evidence.check(test, f"The answers are consistent with the {plain} family.")
+        return None if test.pvalue is None else names[0], check
+    control = evidence.control
+    # Answers that vary too little are best judged by the first test.
+    if control is None or any(evidence.limits) or control.variance >= control.mean:
+        wider = evidence.test(names[1])
+        if not wider.rejected:
+            verdict = f"The answers are consistent with the {dispersed} family, not the {plain}."
+            return names[1], evidence.check(wider, verdict)
+        test = wider
     verdict = (
-        "Neither the Poisson nor the negative binomial family fits. Avoid the restricted test and "
+        f"Neither the {plain} nor the {dispersed} family fits. Avoid the restricted test and "
         "maximum likelihood; the default method assumes no family."
     )
     return None, evidence.check(test, verdict)
@@ -225,7 +239,7 @@ def _agreement(survey: Survey, fitted: Fit, effects: Sequence[Check]) -> Iterato
         try:
             moments = by_moments(survey, Test(layout, "t", Quantity(index, baseline)).by_moments)
         except InputError:
-            yield Check(name, label, None, "The answers do not vary.")
+            yield Check(name, label, None, "There is no moment estimate to set against it.")
             continue
         value, what = values[index], ""
         if baseline is not None:

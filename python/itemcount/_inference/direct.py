@@ -58,6 +58,7 @@ class DirectGap(Result):
 
 
 def direct_answers(survey: Survey) -> tuple[Records, Floats]:
+    survey._layout.require_uncapped("a direct question, which is put to everyone,")
     if not survey._has_direct or survey._records is None:
         raise InputError(
             "the survey has no direct question; name it with Survey.from_frame(..., direct=...)"

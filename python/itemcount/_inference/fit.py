@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._checks import choice, number, proportion, whole
 from .._errors import InputError, ModelWarning
-from .._labels import Labelled, for_each, position
+from .._labels import Labelled, for_each, position, spoken
 from .._model import families
 from .._model.layout import Layout
 from .._model.neutral import Neutral
@@ -19,6 +20,7 @@ from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import EmRule, Quantity
 from .._types import Interval, Label, PerPopulation
+from .against_moments import AgainstMoments, disagreements
 from .estimate import NO_VARIATION
 from .frequencies import frequency_figure
 from .goodness import FittedGroup, GoodnessOfFit, goodness_of_fit
@@ -63,9 +65,32 @@ class Fit(Result):
         """Each prevalence's profile likelihood. Returns the matplotlib axes."""
         return plot_profiles({label: self._profile(label) for label in self.prevalence}, ax)
 
+    @cached_property
+    def _beside(self) -> list[AgainstMoments]:
+        """Without a control group the moments give only differences, from the first population."""
+        labels, values, found = list(self.prevalence), list(self.prevalence.values()), []
+        baseline = None if self._survey._layout.estimates_prevalences else 0
+        for index in range(baseline is not None, len(labels)):
+            name = (
+                f"the prevalence of {spoken(labels[index])}"
+                if len(labels) > 1
+                else "the prevalence"
+            )
+            value = values[index]
+            if baseline is not None:
+                name, value = f"{name} less that of {spoken(labels[0])}", value - values[0]
+            profile = Profile(self._survey, self._families, Quantity(index, baseline))
+            found += profile.against_moments(name, value)
+        return found
+
+    @property
+    def against_moments(self) -> tuple[AgainstMoments, ...]:
+        """For a list's family, the moment estimates and the tests that they agree."""
+        return tuple(self._beside)
+
     @property
     def notes(self) -> tuple[str, ...]:
-        notes = list(self._warnings())
+        notes = [*map(str, self._beside), *self._warnings()]
         if not self._survey._layout.estimates_prevalences:
             notes.append(
                 "Without a control group the prevalences rest wholly on the family: 5% more "
@@ -76,7 +101,7 @@ class Fit(Result):
         return (*notes, INDEPENDENCE)
 
     def _warnings(self) -> list[str]:
-        found = misfit(self._families, self.goodness_of_fit)
+        found = [*misfit(self._families, self.goodness_of_fit), *disagreements(self._beside)]
         if not self.converged:
             found.append(
                 f"EM did not converge in {self.iterations:,} steps; raise max_iterations, or use "
@@ -92,7 +117,11 @@ class Fit(Result):
 
     def _derived(self) -> dict[str, Any]:
         intervals = {label: self.confidence_interval(label) for label in self.prevalence}
-        return {"confidence_interval": intervals, "notes": self.notes}
+        return {
+            "confidence_interval": intervals,
+            "against_moments": self._beside,
+            "notes": self.notes,
+        }
 
     def _findings(self) -> Summary:
         rows = (
@@ -128,8 +157,10 @@ def fit(
     Parameters
     ----------
     family
-        `"poisson"` or `"negbin"`, or one for each population. It must be given: the wrong family
-        gives a wrong prevalence. A `ModelWarning` says when the answers reject it.
+        `"poisson"` or `"negbin"`; for a list, `"binomial"` or `"betabinomial"`; or one for each
+        population. It must be given: the wrong family gives a wrong prevalence. A `ModelWarning`
+        says when the answers reject it, and when a list's fit disagrees with the moments. Answers
+        at a cap are censored.
     algorithm
         `"global"` finds the global maximum. `"em"` is the paper's (10)-(13), which can be slow and
         can stop at a lower peak.
@@ -147,7 +178,10 @@ def fit(
     layout.require_one_answer("maximum likelihood")
     rule = em_rule(layout, algorithm, start, tolerance, max_iterations)
     families.require_family(family, "maximum likelihood")
-    result = fit_quietly(survey, families.by_question(layout, family), rule)
+    assumed = families.by_question(layout, family)
+    if rule is not None:
+        families.require_open(layout, assumed, "EM")
+    result = fit_quietly(survey, assumed, rule)
     for message in result._warnings():
         warnings.warn(message, ModelWarning, stacklevel=2)
     return result
@@ -161,14 +195,17 @@ def fit_quietly(survey: Survey, assumed: Sequence[str], rule: EmRule | None = No
     layout, tables = survey._layout, [counts._frequencies for counts in survey._tables]
     found = _core.fit(tables, families.questions(layout, assumed), rule)
     questions = [
-        families.FAMILIES[name].neutral(mean, dispersion)
-        for name, mean, dispersion in zip(assumed, found["mean"], found["dispersion"], strict=True)
+        families.FAMILIES[name].neutral(
+            found["mean"][index], found["dispersion"][index], layout.limits_of(index).list_length
+        )
+        for index, name in enumerate(assumed)
     ]
     groups = tuple(
         FittedGroup(
             counts,
             questions[cell.question],
             0.0 if cell.adds is None else found["prevalence"][cell.adds],
+            layout.limits_of(cell.question).top_code,
         )
         for counts, cell in zip(survey._tables, layout.cells, strict=True)
     )

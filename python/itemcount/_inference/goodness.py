@@ -43,11 +43,15 @@ class FittedGroup(NamedTuple):
     counts: Counts
     neutral: Neutral
     prevalence: float
+    top_code: int | None = None
 
     def expected(self, length: int) -> Floats:
         """The fitted frequency of each answer below `length`."""
         no, yes = reports(self.neutral._first(length), self.prevalence)
-        return self.counts.size * (no + yes)[:-1]
+        chances, cap = (no + yes)[:-1], self.top_code
+        if cap is not None and cap < length:
+            chances[cap], chances[cap + 1 :] = max(1 - chances[:cap].sum(), 0), 0
+        return self.counts.size * chances
 
 
 def reach(largest: int) -> int:

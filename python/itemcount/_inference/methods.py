@@ -91,12 +91,15 @@ class Test(NamedTuple):
                 f"method={method!r} assumes no family; leave it out, or choose method='restricted' "
                 "or method='likelihood-ratio'"
             )
+        assumed = () if family is None else families.by_question(layout, family)
+        if row.separate is RESTRICTED:
+            families.require_open(layout, assumed, "the restricted test")
         return cls(
             layout,
             method,
             layout.quantity(population, baseline),
             alternative,
-            () if family is None else families.by_question(layout, family),
+            assumed,
             choice("estimator", estimator, ESTIMATORS),
         )
 

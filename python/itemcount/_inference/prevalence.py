@@ -31,16 +31,21 @@ class Prevalences(ByPopulation[Estimate]):
 
     def plot(self, *, ax: Any = None) -> Any:
         """The estimates with their 95% intervals. Returns the matplotlib axes."""
-        return plot_estimates(self._by_name, "Prevalence", ax)
+        return plot_estimates(self._by_name, self._title, ax)
 
     @property
     def _by_name(self) -> Mapping[Label, Estimate]:
         return self
 
+    @property
+    def _title(self) -> str:
+        capped = self._survey._layout.is_capped
+        return "Prevalence among those below the cap" if capped else "Prevalence"
+
     def _findings(self) -> Summary:
         rows = ((label, *estimate._row()) for label, estimate in self.items())
         return [
-            "Prevalence",
+            self._title,
             Table(("population", *COLUMNS), rows),
             *by_question(self),
             *self.notes,
@@ -85,7 +90,7 @@ class ItemPrevalences(Prevalences):
         return dict(self._by_item)
 
     def _findings(self) -> Summary:
-        return ["Prevalence, with 95% intervals", self.table, *self.notes]
+        return [f"{self._title}, with 95% intervals", self.table, *self.notes]
 
 
 def prevalence(survey: Survey, *, method: TMethod = "corrected") -> Prevalences:

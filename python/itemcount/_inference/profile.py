@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._errors import InputError
 from .._model import families
 from .._model.survey import Survey
 from .._output import plots
 from .._structs import Quantity, Question
 from .._types import Floats, Interval, Ints, Label
-from .estimate import Estimate, critical_value, statistic_range
+from .against_moments import AgainstMoments
+from .estimate import Estimate, by_moments, critical_value, statistic_range
+from .methods import Test
 
 
 class Profile(NamedTuple):
@@ -38,8 +41,8 @@ class Profile(NamedTuple):
         return (
             [self.survey._tables[cell]._frequencies for cell in cells],
             [
-                Question([place[cell] for cell in treatment], place.get(control), family)
-                for treatment, control, family in questions
+                Question([place[cell] for cell in treatment], place.get(control), form)
+                for treatment, control, form in questions
             ],
             Quantity(*(place[population] for population in populations)),
         )
@@ -49,6 +52,19 @@ class Profile(NamedTuple):
         value, roots = self.signed_roots([0.0])
         low, high = self.between(1, -1)
         return Estimate(value, (high - low) / 2, float(roots[0]), math.inf)
+
+    def against_moments(self, name: str, value: float) -> list[AgainstMoments]:
+        """For a list's family, if there is a moment estimate. `value` is the likelihood's."""
+        layout = self.survey._layout
+        assumed = (self.families[layout.question(index)] for index in self.quantity.populations)
+        if not any(families.FAMILIES[family].is_list for family in assumed):
+            return []
+        try:
+            moments = by_moments(self.survey, Test(layout, "corrected", self.quantity).by_moments)
+        except InputError:
+            return []
+        low, high = self.between(1, -1)
+        return [AgainstMoments.of(name, value, (high - low) / 2, moments)]
 
     def interval(self, confidence_level: float, side: int = 0) -> Interval:
         return self.between(*statistic_range(confidence_level, side))

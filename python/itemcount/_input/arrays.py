@@ -14,7 +14,7 @@ from . import codes
 MAX_RESPONDENTS = 10**12
 
 
-def screen(tables: Sequence[tuple[str, Ints]]) -> None:
+def screen(tables: Sequence[tuple[str, Ints]], real: Sequence[int]) -> None:
     """Refuses missing-value codes. The named groups are judged together, as one column would be."""
     longest = max((len(table) for _, table in tables), default=0)
     if longest <= codes.LEAST:
@@ -23,7 +23,7 @@ def screen(tables: Sequence[tuple[str, Ints]]) -> None:
     for _, table in tables:
         pooled[: len(table)] += table
     given = np.flatnonzero(pooled)
-    if found := codes.among_answers(codes.Tally(given.astype(np.float64), pooled[given])):
+    if found := codes.among_answers(codes.Tally(given.astype(np.float64), pooled[given]), real):
         first = int(found[0])
         name = next(name for name, table in tables if table[first : first + 1].any())
         way_out = (

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from .._checks import choice, flag, listing, show
 from .._errors import InputError
 from .._labels import is_sequence, key, position
@@ -42,6 +44,8 @@ class Roles:
     replicate_scale: float | Sequence[float] | None = None
     blocks: str | None = None
     absorb: str | None = None
+    list_length: Any = None
+    top_code: Any = None
     frequency: str | None = None
     missing: Codes = None
     real: Codes = None
@@ -190,6 +194,13 @@ class Roles:
         if self.is_paired:
             return ["second", "first"]
         return ["control", *(self.items or ["treatment"])]
+
+    @property
+    def top_codes(self) -> set[Any]:
+        """Whichever population or question they are for. The layout checks them."""
+        given = self.top_code.values() if isinstance(self.top_code, Mapping) else [self.top_code]
+        values = (value for each in given for value in _listed(each))
+        return {value for value in values if isinstance(value, int | float | np.integer)}
 
     @property
     def direct_columns(self) -> dict[Label, str]:

@@ -211,7 +211,10 @@ class Rows:
         others = list(map(self.reader, self._screened))
         by_question = [
             read_answers(
-                [self.reader(n)._replace(in_use=judged) for n in names], self.frequency, others
+                [self.reader(n)._replace(in_use=judged) for n in names],
+                self.frequency,
+                others,
+                self.roles.top_codes,
             )
             for names in zip(*self.roles.answers_by_arm, strict=True)
         ]

@@ -1,11 +1,13 @@
 """The counts that words state: "2 items", "2-mal"."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from .._labels import key
+from .cells import NON_RESPONSE, TOP_CODED
 
 _ONE_NUMBER = re.compile(r"([^\d<>≤≥.,−-]*)([0-9]{1,6})(\D*)")
+_ABOVE = re.compile(r">(?!=)|\b(more than|over)\s+\d", re.IGNORECASE)
 
 
 def stated_counts(texts: Iterable[str]) -> dict[str, float]:
@@ -17,7 +19,7 @@ def stated_counts(texts: Iterable[str]) -> dict[str, float]:
     """
     counts, wordings = {}, {}
     for text in texts:
-        if match := _ONE_NUMBER.fullmatch(text):
+        if (match := _ONE_NUMBER.fullmatch(text)) and not TOP_CODED.search(text):
             counts[text], wordings[text] = float(match[2]), key(f"{match[1]}#{match[3]}")
     stated_by: dict[str, set[float]] = {}
     for text, wording in wordings.items():
@@ -32,3 +34,17 @@ def stated_counts(texts: Iterable[str]) -> dict[str, float]:
         or counts[text] == 0
         or (counts[text] == 1 and wording[:4] in beginnings)
     }
+
+
+def stated_cap(text: str, others: Collection[float | None]) -> int | None:
+    """The least answer that a top such as "5+" or "5 oder mehr" would stand for.
+
+    In words that we do not know, a number that the `others` have too may mean "more than".
+    """
+    numbers = re.findall(r"[0-9]{1,6}", text)
+    if len(numbers) != 1 or NON_RESPONSE.search(text):
+        return None
+    number = int(numbers[0])
+    if TOP_CODED.search(text):
+        return number + bool(_ABOVE.search(text))
+    return None if number in others else number

@@ -41,6 +41,7 @@ def assemble(data: Any, roles: Roles) -> Assembled:
         raise InputError("there is no treatment group; check which group is which")
     population = np.append(np.where(present, np.cumsum(present > 0) - 1, -1), -1)[own_place]
     layout = _layout(roles, kept, has_control=bool((arm == 0).any()))
+    layout = layout.declaring(roles.list_length, roles.top_code)
     records, answers = None, rows.answers[used]
     if sampling:
         listed = arm >= 0
@@ -56,8 +57,7 @@ def assemble(data: Any, roles: Roles) -> Assembled:
     else:
         group = layout.groups_of(population, arm)
     frequency = None if sampling or rows.frequency is None else rows.frequency[used]
-    pairs = _pairs(layout, group, answers, frequency) if layout.is_paired else ()
-    tables = margins(pairs) if pairs else _tables(layout, group, answers, frequency)
+    tables, pairs = tabulated(layout, group, answers, frequency)
     _require_everyone(layout, np.array([each.size for each in pairs or tables]))
     left_out = rows.left_out(place, labels)
     return Assembled(layout, tables, left_out, tuple(rows.notes), records, pairs)
@@ -92,6 +92,16 @@ def _layout(roles: Roles, populations: list[Label], *, has_control: bool) -> Lay
     if roles.shared:
         layout = Layout.shared(populations, control=has_control)
     return Layout.several(layout, roles.items) if roles.items else layout
+
+
+def tabulated(
+    layout: Layout, group: Ints, answers: Floats, frequency: Floats | None = None
+) -> tuple[tuple[Counts, ...], tuple[PairCounts, ...]]:
+    """Each cell's table, and in the double design each group's pairs."""
+    if not layout.is_paired:
+        return _tables(layout, group, answers, frequency), ()
+    pairs = _pairs(layout, group, answers, frequency)
+    return margins(pairs), pairs
 
 
 def _tables(

@@ -107,7 +107,9 @@ def as_counts(name: str, answers: "Counts | ArrayLike") -> Counts:
     return as_groups([name], [answers])[0]
 
 
-def as_groups(names: Sequence[str], groups: Sequence["Counts | ArrayLike"]) -> tuple[Counts, ...]:
+def as_groups(
+    names: Sequence[str], groups: Sequence["Counts | ArrayLike"], real: Sequence[int] = ()
+) -> tuple[Counts, ...]:
     """Tables as they are; bare arrays checked, for missing-value codes too."""
     found, bare = [], []
     for name, answers in zip(names, groups, strict=True):
@@ -115,5 +117,5 @@ def as_groups(names: Sequence[str], groups: Sequence["Counts | ArrayLike"]) -> t
             answers = Counts._of(tabulate(name, answers))
             bare.append((name, answers._frequencies))
         found.append(answers)
-    screen(bare)
+    screen(bare, real)
     return tuple(found)

@@ -17,8 +17,9 @@ from .._structs import Group, Joint, Quantity
 from .._types import Floats, Label, PerPopulation, Rng
 from .counts import Counts
 from .layout import Layout, Part, group_name
+from .limits import Limits
 from .neutral import Neutral, NeutralLike, Poisson, as_neutral
-from .paired import Paired, as_paired
+from .paired import Paired, as_paired, first_of
 from .pairs import PairCounts, margins
 from .reports import reports
 from .survey import Survey
@@ -148,7 +149,7 @@ class Design(Result):
         groups = [(design, group) for design in designs for group in range(count)]
         groups += [(designs[0], count + group) for group in range(count)]
         each = ((d._prevalence[group], d._neutral[group], d._shares[group]) for d, group in groups)
-        return cls(layout, *zip(*each, strict=True))
+        return cls(layout.with_limits(designs[0]._layout.limits), *zip(*each, strict=True))
 
     def item(self, item: Label) -> "Design":
         """One of several sensitive items, with the control groups, as a classic design."""
@@ -187,6 +188,7 @@ class Design(Result):
             positive("treatment_share", s) for s in for_each("treatment_share", treatment, labels)
         ]
         shares += [positive("control_share", share) for share in control]
+        layout = _with_lists(layout, neutrals[: len(labels)])
         return cls(layout, (*values, *[0.0] * len(control)), tuple(neutrals), tuple(shares))
 
     @property
@@ -261,10 +263,17 @@ class Design(Result):
         variance, third = np.array(found).T
         return variance, third
 
-    @property
-    def _families(self) -> list[str]:
-        """Each population's family, where a simulation is not told one."""
-        return ["poisson" if isinstance(n, Poisson) else "negbin" for n in self.neutral.values()]
+    def _families(self, *, lists: bool) -> list[str]:
+        """Each population's family, where a simulation is not told one and may fit `lists`."""
+        found = []
+        for question in self.neutral.values():
+            if lists and question.list_length:
+                binomial = question.mean * (1 - question.mean / question.list_length)
+                wide = question.variance > binomial * (1 + 1e-9)
+                found.append("betabinomial" if wide else "binomial")
+            else:
+                found.append("poisson" if isinstance(question, Poisson) else "negbin")
+        return found
 
     def _with_shares(self, shares: Sequence[float]) -> "Design":
         return Design(self._layout, self._prevalence, self._neutral, tuple(map(float, shares)))
@@ -341,6 +350,13 @@ def as_design(design: object) -> Design:
     found = any_design(design)
     found._layout.require_one_item("design")
     return found
+
+
+def _with_lists(layout: Layout, questions: Sequence[Neutral | Paired]) -> Layout:
+    """With the lengths of those of the populations' questions that are lists."""
+    asked = list(map(first_of, questions))
+    asked += [question.second for question in questions if isinstance(question, Paired)]
+    return layout.with_limits([Limits(each.list_length) for each in asked[: layout.questions]])
 
 
 def _is_several(value: object) -> bool:

@@ -6,7 +6,7 @@ A design is a constructor of `Layout`. Everything else follows from the cells.
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .._errors import InputError
 from .._labels import MAX_POPULATIONS, key, position
 from .._structs import Quantity, Term
 from .._types import Ints, Label
+from .limits import Limits, by_population, by_question
 
 MAX_ITEMS = 50
 NO_CONTROL = (
@@ -59,6 +60,8 @@ class Layout:
     items: tuple[Label, ...] = ()
     """The sensitive items, if there are several."""
     parts: Mapping[Label, Part] = dataclasses.field(default_factory=dict, compare=False)
+    limits: tuple[Limits, ...] = ()
+    """Each question's, if any has some."""
 
     @classmethod
     def classic(cls, populations: Sequence[Label]) -> "Layout":
@@ -121,6 +124,42 @@ class Layout:
         }
         name, arms = f"{one.name} for {len(items)} items", ("control", *items)
         return cls(name, one.populations, tuple(groups), cells, arms, tuple(items), parts)
+
+    def declaring(self, list_length: Any, top_code: Any) -> "Layout":
+        """With the limits as a user gives them."""
+        if list_length is None and top_code is None:
+            return self
+        read = by_question if self.is_paired else by_population
+        found = read(self.populations, list_length, top_code)
+        if self.questions == 1 and len(set(found)) > 1:
+            raise InputError(f"the {self.name} has one question; give one list_length and top_code")
+        return self.with_limits(found[: self.questions])
+
+    def with_limits(self, limits: Sequence[Limits]) -> "Layout":
+        if not any(map(any, limits)):
+            return self
+        parts = {}
+        for label, part in self.parts.items():
+            questions = dict.fromkeys(self.cells[cell].question for cell in part.cells)
+            own = part.layout.with_limits([limits[question] for question in questions])
+            parts[label] = part._replace(layout=own)
+        return dataclasses.replace(self, limits=tuple(limits), parts=parts)
+
+    def limits_of(self, question: int) -> Limits:
+        return self.limits[question] if self.limits else Limits()
+
+    @cached_property
+    def top_codes(self) -> list[int]:
+        return sorted({each.top_code for each in self.limits if each.top_code})
+
+    @property
+    def is_capped(self) -> bool:
+        return bool(self.top_codes)
+
+    @property
+    def is_classic(self) -> bool:
+        """Whether each population has one treatment group and its own control group."""
+        return len(self.cells) == 2 * len(self.populations) == 2 * len(self.controls)
 
     @property
     def is_paired(self) -> bool:
@@ -277,6 +316,14 @@ class Layout:
                 f"{method} is not for the double design: it would take a respondent's two answers "
                 "as independent, and its variance is wrong when they correlate. Use a method "
                 "that needs no family, or take one question alone, as survey.question(1) does"
+            )
+
+    def require_uncapped(self, method: str) -> None:
+        if self.is_capped:
+            raise InputError(
+                f"{method} cannot honour top_code=. The default method can for one question and "
+                "one item, where each population has a control group; so can bounds, and the "
+                "likelihood"
             )
 
     def part(self, name: str, label: Label) -> Label:

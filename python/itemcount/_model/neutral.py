@@ -12,7 +12,7 @@ from .._core import Family as CoreFamily
 from .._errors import InputError
 from .._names import ESTIMATORS, Estimator
 from .._output.result import Result, Summary, frozen
-from .._structs import Listed, Parametric
+from .._structs import Form, Listed, Parametric
 from .._types import Floats, Ints, Rng
 from .counts import Counts, as_counts
 
@@ -30,6 +30,8 @@ class Neutral(Result):
 
     mean: float
     variance: float
+    list_length: int | None = None
+    """How many items it counts, if it is a list."""
 
     @property
     def _core(self) -> Parametric | Listed:
@@ -100,7 +102,7 @@ class CountModel(Neutral):
         return self.mean > 0
 
     def _first(self, length: int) -> Floats:
-        return _core.pmf(self._family, *self._core, length)
+        return _core.pmf(Form(self._family), *self._core, length)
 
 
 @frozen
@@ -195,11 +197,12 @@ class Tabulated(Neutral):
 
     _table: Floats
 
-    def __init__(self, weights: Floats | Ints) -> None:
+    def __init__(self, weights: Floats | Ints, list_length: int | None = None) -> None:
         table = weights / weights.sum()
         answers = np.arange(len(table))
         mean = float(table @ answers)
         vars(self).update(_table=table, mean=mean, variance=float(table @ (answers - mean) ** 2))
+        vars(self).update(list_length=list_length)
 
     @property
     def _core(self) -> Listed:
@@ -264,7 +267,9 @@ def as_neutral(value: NeutralLike) -> Neutral:
         return Poisson(value.mean())
     if least == 0 and family == "nbinom":
         return NegativeBinomial(value.mean(), value.var())
-    return Tabulated(_whole_pmf(pmf, value))
+    most = value.support()[1]
+    is_list = least == 0 and family in ("binom", "betabinom") and 1 <= most <= _core.LONGEST_LIST
+    return Tabulated(_whole_pmf(pmf, value), int(most) if is_list else None)
 
 
 def _whole_pmf(pmf: Any, source: object) -> Floats:

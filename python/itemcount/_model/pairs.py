@@ -75,7 +75,9 @@ def blends(groups: Sequence[PairCounts]) -> list["_core.Blended"]:
     return list(map(_core.blend, groups[:half], groups[half:]))
 
 
-def as_pairs(names: Sequence[str], groups: Sequence[Any]) -> tuple[PairCounts, ...]:
+def as_pairs(
+    names: Sequence[str], groups: Sequence[Any], real: Sequence[int]
+) -> tuple[PairCounts, ...]:
     """Bare arrays of two columns, checked for missing-value codes too."""
     arrays = list(map(_two_columns, names, groups))
     for question in (0, 1):
@@ -84,7 +86,7 @@ def as_pairs(names: Sequence[str], groups: Sequence[Any]) -> tuple[PairCounts, .
             answers, name = array[:, question], f"question {question + 1} of {name}"
             tabulate(name, np.where(np.isnan(answers), 0, answers))  # So that positions are true.
             tables.append((name, tabulate(name, answers[~np.isnan(answers)])))
-        screen(tables)
+        screen(tables, real)
     return tuple(map(PairCounts, arrays))
 
 

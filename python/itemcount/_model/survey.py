@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._checks import counted, flag, instance, show
+from .._checks import counted, flag, instance, listing, show
 from .._errors import InputError
 from .._input.left_out import LeftOut, left_out_sentence
 from .._input.roles import Codes, Columns, Direct, Recode, Roles, Where
@@ -27,7 +27,8 @@ from .layout import Layout, group_name
 from .pairs import PairCounts, as_pairs, blends, margins
 from .records import Records, positions
 from .sampling import Sampling, lost_replicates
-from .variance import Independent, Sampled
+from .tops import require_no_pile, require_within_limits
+from .variance import Independent, Sampled, blended
 
 Answers: TypeAlias = Counts | ArrayLike
 
@@ -74,11 +75,17 @@ class Survey(Result, Cached):
 
     @classmethod
     def classic(
-        cls, treatment: PerPopulation[Answers], control: PerPopulation[Answers]
+        cls,
+        treatment: PerPopulation[Answers],
+        control: PerPopulation[Answers],
+        *,
+        list_length: PerPopulation[int | None] = None,
+        top_code: PerPopulation[int | None] = None,
     ) -> "Survey":
         """Each population has its own neutral question, with a treatment and a control group.
 
-        Each group is an array with one answer for each respondent, or a `Counts`.
+        Each group is an array with one answer for each respondent, or a `Counts`. `list_length`
+        and `top_code` are as in `from_frame`.
 
         >>> survey = Survey.classic(treatment={"north": [1, 3, 2]}, control={"north": [2, 0, 1]})
         >>> survey.treatment["north"].mean
@@ -88,10 +95,20 @@ class Survey(Result, Cached):
             raise InputError("the classic design needs control groups; without, see Survey.shared")
         treated = by_population("treatment", _wrapped(treatment))
         controls = for_each("control", _wrapped(control), list(treated))
-        return cls._of(Layout.classic(list(treated)), [*treated.values(), *controls])
+        return cls._of(
+            Layout.classic(list(treated)).declaring(list_length, top_code),
+            [*treated.values(), *controls],
+        )
 
     @classmethod
-    def shared(cls, treatment: PerPopulation[Answers], control: Answers | None = None) -> "Survey":
+    def shared(
+        cls,
+        treatment: PerPopulation[Answers],
+        control: Answers | None = None,
+        *,
+        list_length: int | None = None,
+        top_code: int | None = None,
+    ) -> "Survey":
         """All populations get one neutral question, and are assumed to answer it alike.
 
         Differences need no control group; each prevalence by itself needs one.
@@ -104,11 +121,19 @@ class Survey(Result, Cached):
         treated = by_population("treatment", _wrapped(treatment))
         controls = [] if control is None else [control]
         return cls._of(
-            Layout.shared(list(treated), control=bool(controls)), [*treated.values(), *controls]
+            Layout.shared(list(treated), control=bool(controls)).declaring(list_length, top_code),
+            [*treated.values(), *controls],
         )
 
     @classmethod
-    def double(cls, first: PerPopulation[ArrayLike], second: PerPopulation[ArrayLike]) -> "Survey":
+    def double(
+        cls,
+        first: PerPopulation[ArrayLike],
+        second: PerPopulation[ArrayLike],
+        *,
+        list_length: Any = None,
+        top_code: Any = None,
+    ) -> "Survey":
         """Everyone answers two neutral questions, and has the sensitive item in one of them.
 
         Each group is an array with a row for each respondent and a column for each question. The
@@ -120,13 +145,18 @@ class Survey(Result, Cached):
         """
         firsts = by_population("first", _wrapped_pairs(first))
         seconds = for_each("second", _wrapped_pairs(second), list(firsts))
-        layout = Layout.double(list(firsts))
-        pairs = as_pairs(layout.group_names, [*firsts.values(), *seconds])
-        return cls(layout, margins(pairs), _pairs=pairs)
+        layout = Layout.double(list(firsts)).declaring(list_length, top_code)
+        pairs = as_pairs(layout.group_names, [*firsts.values(), *seconds], layout.top_codes)
+        return cls(layout, margins(pairs), _pairs=pairs)._screened()
 
     @classmethod
     def several(
-        cls, treatment: Mapping[Label, PerPopulation[Answers]], control: PerPopulation[Answers]
+        cls,
+        treatment: Mapping[Label, PerPopulation[Answers]],
+        control: PerPopulation[Answers],
+        *,
+        list_length: PerPopulation[int | None] = None,
+        top_code: PerPopulation[int | None] = None,
     ) -> "Survey":
         """Several sensitive items, each with its own treatment groups, share the control groups.
 
@@ -142,11 +172,17 @@ class Survey(Result, Cached):
             for item, groups in by_item.items()
             for group in for_each(f"item {show(item)}", _wrapped(groups), list(controls))
         ]
-        return cls._of(layout, [*treated, *controls.values()])
+        return cls._of(layout.declaring(list_length, top_code), [*treated, *controls.values()])
 
     @classmethod
     def _of(cls, layout: Layout, answers: Sequence[Answers]) -> "Survey":
-        return cls(layout, as_groups(layout.group_names, answers))
+        return cls(layout, as_groups(layout.group_names, answers, layout.top_codes))._screened()
+
+    def _screened(self) -> "Survey":
+        """For answers that come from a user."""
+        require_within_limits(self._layout, self._tables)
+        require_no_pile(self._layout, self._tables)
+        return self
 
     @classmethod
     def from_frame(
@@ -164,6 +200,8 @@ class Survey(Result, Cached):
         replicate_weights: Sequence[str] | None = None,
         replicate_scale: float | Sequence[float] | None = None,
         blocks: str | None = None,
+        list_length: Any = None,
+        top_code: Any = None,
         missing: Codes = None,
         real: Codes = None,
         control_answer: Columns = None,
@@ -205,6 +243,12 @@ class Survey(Result, Cached):
         blocks
             The column within whose values the groups were assigned, perhaps in different shares.
             Estimates are made within blocks, and averaged by the blocks' size.
+        list_length
+            For a list experiment, how many neutral items it has: one number, or a dict by
+            population. In the double design, a pair is one for each question.
+        top_code
+            The answer that stands for itself or more, given in the same way. The default estimate
+            is then the prevalence among those below it; see `bounds`.
         missing, real
             Values that mean "no answer", and values that only look as if they did.
         recode
@@ -222,7 +266,7 @@ class Survey(Result, Cached):
         encoding
             That of a file's text, such as `"cp1252"`, where the guess is wrong.
         """
-        return cls(*assemble(frame, Roles.among(locals())))
+        return cls(*assemble(frame, Roles.among(locals())))._screened()
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
@@ -298,7 +342,7 @@ class Survey(Result, Cached):
     def _moments(self) -> list[tuple[float, float]]:
         if self._pairs:
             return [moments for part in self._parts.values() for moments in part._moments()]
-        return list(map(self._variance.moments, range(len(self._tables))))
+        return list(map(self._observed.moments, range(len(self._tables))))
 
     @cached_property
     def _parts(self) -> dict[Label, "Survey"]:
@@ -333,13 +377,22 @@ class Survey(Result, Cached):
         rows = positions(records.group, len(names))
         return Sampled(records.sampling, records.answers, rows, names, self._blends)
 
-    @property
+    @cached_property
+    def _observed(self) -> Independent | Sampled:
+        """The groups' means and their errors, with no regard to a cap."""
+        if self._sampling:
+            return self._respondents
+        return Independent(self._tables, blended(self._blends), self._pairs)
+
+    @cached_property
     def _variance(self) -> Independent | Sampled:
-        return (
-            self._respondents
-            if self._sampling
-            else Independent(self._tables, self._blends, self._pairs)
-        )
+        """Those whose contrasts give the estimates."""
+        layout = self._layout
+        if not layout.is_capped:
+            return self._observed
+        if not layout.is_classic:
+            layout.require_uncapped(f"the moment estimate in the {layout.name}")
+        return self._observed.below_caps([limits.top_code for limits in layout.limits])
 
     def _require_ordinary(self) -> None:
         self._layout.require_one_item("survey")
@@ -359,6 +412,12 @@ class Survey(Result, Cached):
     def _remarks(self) -> tuple[str, ...]:
         """What every summary of this survey must say."""
         design = [self._sampling.description] if self._sampling else []
+        if self._layout.is_capped:
+            design.append(
+                f"Answers stop at {listing(self._layout.top_codes)}. An estimate by moments is the "
+                "prevalence among those whose neutral answer is below that; bounds gives the range "
+                "for everyone."
+            )
         return (*design, *left_out_sentence(self.left_out), *self.notes)
 
     def _derived(self) -> dict[str, Any]:
@@ -370,6 +429,7 @@ class Survey(Result, Cached):
             "n_total": self.n_total,
             "groups": groups,
             "items": self.items,
+            "limits": self._layout.limits,
             "pairs": [
                 {"population": label, "group": arm, "frequencies": pairs.to_list()}
                 for (label, arm), pairs in zip(self._layout.groups, self._pairs, strict=False)

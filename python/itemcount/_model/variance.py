@@ -39,8 +39,8 @@ class Independent(NamedTuple):
     """A simple sample."""
 
     tables: Sequence[Counts]
-    blends: Sequence["_core.Blended"] = ()
-    """In the double design, one for each population."""
+    summaries: Sequence["Ints | _core.GroupSummary"] = ()
+    """What stands for each group in a contrast, if not its table: a blend, or those below a cap."""
     pairs: Sequence[PairCounts] = ()
 
     def moments(self, cell: int) -> tuple[float, float]:
@@ -48,10 +48,23 @@ class Independent(NamedTuple):
         return self.tables[cell].mean, self.tables[cell].variance
 
     def _group(self, group: int) -> "Ints | _core.GroupSummary":
-        if not self.blends:
-            return self.tables[group]._frequencies
-        arm, population = divmod(group, len(self.blends))
-        return self.blends[population]["groups"][arm]
+        return self.summaries[group] if self.summaries else self.tables[group]._frequencies
+
+    def below_caps(self, caps: Sequence[int | None]) -> "Independent":
+        """For the classic design, with each population's cap."""
+        groups: list[Any] = [counts._frequencies for counts in self.tables]
+        for index, cap in enumerate(caps):
+            if cap is not None:
+                groups[index :: len(caps)] = _core.below_cap(groups[index :: len(caps)], cap)
+        return self._replace(summaries=groups)
+
+    def of_values(self, test: MomentTest, values: Sequence[Ints]) -> "_core.Estimated":
+        """The contrast, with each term's answers replaced by these whole values."""
+        least, tables = min(own.min() for own in values), []
+        for term, own in zip(test.terms, values, strict=True):
+            counts = self.tables[term.cell]._frequencies
+            tables.append(np.bincount(own[: len(counts)] - least, counts).astype(np.int64))
+        return _core.estimate(tables, test._replace(terms=_renumbered(test.terms)), 0.0)
 
     def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Estimated":
         groups = [self._group(term.cell) for term in test.terms]
@@ -70,12 +83,12 @@ class Independent(NamedTuple):
         return _core.estimate(groups, test._replace(terms=_extended(test, coefficient)), null)
 
     def homogeneity(self, test: Homogeneity) -> "_core.ChiSquared":
-        count = 2 * len(self.blends) or len(self.tables)
+        count = len(self.summaries or self.tables)
         return _core.homogeneity(list(map(self._group, range(count))), test)
 
     def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Estimated":
         """The first group's mean of a combination of the two answers, less the second's."""
-        first, second = self.pairs[population :: len(self.blends)]
+        first, second = self.pairs[population :: len(self.pairs) // 2]
         return _core.pair_contrast(first, second, coefficients)
 
     def gaps(self, cells: tuple[int, int], tops: tuple[Ints, Ints]) -> Gaps:
@@ -95,6 +108,8 @@ class Sampled:
     names: Sequence[str]
     blends: Sequence["_core.Blended"] = ()
     """In the double design, one for each population. The weights need no design to be found."""
+    caps: Sequence[int | None] = ()
+    """Each population's, if the means are to give the prevalence among those below them."""
 
     @cached_property
     def cells(self) -> list[_core.Cell]:
@@ -112,11 +127,29 @@ class Sampled:
     def means(self) -> list[_core.Mean]:
         if not self.blends:
             pairs = zip(self.cells, self.rows, strict=True)
-            return [cell.mean(self.answers[rows]) for cell, rows in pairs]
+            means = [cell.mean(self.answers[rows]) for cell, rows in pairs]
+            for index, cap in enumerate(self.caps):
+                if cap is not None:
+                    own = slice(index, None, len(self.caps))
+                    answers = [self.answers[rows] for rows in self.rows[own]]
+                    means[own] = _core.sampled_below_cap(means[own], answers, cap)
+            return means
         return [
             self._combined(group, (blend["weight"], blend["weight"] - 1), blend["inflation"])
             for group, blend in enumerate([*self.blends] * 2)
         ]
+
+    def below_caps(self, caps: Sequence[int | None]) -> "Sampled":
+        found = dataclasses.replace(self, caps=caps)
+        vars(found)["cells"] = self.cells
+        return found
+
+    def of_values(self, test: MomentTest, values: Sequence[Ints]) -> "_core.Estimated":
+        means = []
+        for (cell, *_), own in zip(test.terms, values, strict=True):
+            replaced = own[self.answers[self.rows[cell]].astype(np.int64)]
+            means.append(self.cells[cell].mean(replaced.astype(np.float64)))
+        return _contrast(means, _renumbered(test.terms), test.statistic, 0.0)
 
     def _combined(self, group: int, coefficients: Sequence[float], inflation: float) -> _core.Mean:
         columns = [self.answers[self.rows[group], column] for column in (0, 1)]
@@ -173,7 +206,12 @@ def among(
     found = blends([PairCounts(answers[each]) for each in rows]) if paired else []
     if sampling.features:
         return Sampled(sampling, answers, rows, names, found)
-    return Independent([] if paired else [Counts(answers[each]) for each in rows], found)
+    return Independent([] if paired else [Counts(answers[each]) for each in rows], blended(found))
+
+
+def blended(blends: Sequence["_core.Blended"]) -> list["_core.GroupSummary"]:
+    """In the order of the groups."""
+    return [blend["groups"][arm] for arm in (0, 1) for blend in blends]
 
 
 def _contrast(

@@ -10,6 +10,7 @@ from .. import _core, _random
 from .._inference.methods import RESTRICTED, RESTRICTED_SHARED
 from .._labels import Labelled, spoken
 from .._model.design import Design
+from .._model.paired import Paired
 from .._names import SimulatedMethod
 from .._output import plots
 from .._output.result import Result, Summary, frozen
@@ -20,6 +21,8 @@ from .._types import Floats, Label, Rng
 from .formula import Formula
 from .goal import Goal
 from .spread import Cells
+
+_EXPOSED = "The list's ceiling exposes {:.1%} of the yeses, who may then hide."
 
 
 @frozen
@@ -66,6 +69,16 @@ class Plan(Result):
             ),
             _goal=goal,
         )
+
+    @property
+    def exposed(self) -> float | None:
+        """For lists, the largest share of the yeses that the ceiling gives away."""
+        questions = [
+            each
+            for asked in self.design.neutral.values()
+            for each in ((asked.first, asked.second) if isinstance(asked, Paired) else (asked,))
+        ]
+        return max((q.pmf(q.list_length) for q in questions if q.list_length), default=None)
 
     def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> SimulatedPower:
         """Confirms the power, on the simple random samples that are as precise as the plan's.
@@ -128,6 +141,7 @@ class Plan(Result):
             "alpha": self._goal.formula.alpha,
             "alternative": test.alternative,
             "design_effect": self._goal.design_effect,
+            "exposed": self.exposed,
         }
 
     def _table(self) -> Table:
@@ -154,6 +168,7 @@ class Plan(Result):
             self._table(),
             f"Power {self.power:.4f}, {kind} at {formula.alpha:g}.",
             f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
+            *([] if self.exposed is None else [_EXPOSED.format(self.exposed)]),
             *self.notes,
         ]
 

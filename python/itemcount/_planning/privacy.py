@@ -46,7 +46,16 @@ class Privacy(Result):
     disclosure: float
     """The share of the uncertainty (entropy) about a respondent that the answer removes."""
 
+    @property
+    def exposed(self) -> float:
+        """The share of the yeses whose answer proves it, as at the ceiling of a list."""
+        return self.revealed_yes / self.prevalence
+
+    def _derived(self) -> dict[str, Any]:
+        return {"exposed": self.exposed}
+
     def _summary(self) -> Summary:
+        exposed = f", which is {self.exposed:.1%} of the yeses" if self.exposed >= _SHOWN else ""
         rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
         if isinstance(self.neutral, Paired):
             least = sorted(self.table["share"])[-15:][0]
@@ -60,7 +69,7 @@ class Privacy(Result):
                 (row.values() for row in spaced),
             ),
             f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
-            f"{self.revealed_yes:.1%}. Those with a yes are suspected with probability "
+            f"{self.revealed_yes:.1%}{exposed}. Those with a yes are suspected with probability "
             f"{self.suspicion:.2f} on average. It removes {self.disclosure:.1%} of the uncertainty "
             "about a respondent, where a direct question removes all.",
             f"The neutral and the sensitive answer are taken to correlate {self.correlation:g}."

@@ -229,7 +229,10 @@ def estimates_study(
     if layout.is_paired:
         algorithm = None
     else:
-        fitted = families.by_question(layout, design._families if family is None else family)
+        own = design._families(lists=rule is None)
+        fitted = families.by_question(layout, own if family is None else family)
+        if rule is not None:
+            families.require_open(layout, fitted, "EM")
     test = Test.of(
         layout, choice("method", method, T_METHODS), population=population, baseline=baseline
     )

@@ -87,7 +87,8 @@ def simulate_power(
     Parameters
     ----------
     family
-        By default Poisson for a Poisson question, and negative binomial for any other.
+        By default Poisson for a Poisson question, binomial or beta-binomial for a list's
+        likelihood, and negative binomial for any other.
     rng
         A seed or a NumPy generator. One seed gives one result, wherever the study runs.
     workers
@@ -119,7 +120,7 @@ def simulated_test(design: Design, method: str, *, family: Any = None, **options
     """A method that takes a family gets the design's own, unless it is given one."""
     layout = as_design(design)._layout
     if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family and family is None:
-        family = design._families
+        family = design._families(lists=method == "likelihood-ratio")
     return Test.of(layout, method, family=family, **options)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from ... import _core, _structs
 from ..._model.cached import Cached
-from ..._model.families import FAMILIES
 from ..._types import Floats
 from .specification import MODELS, Specification
 from .terms import Terms
@@ -52,7 +51,8 @@ class Fitted(Cached):
             sensitive=self.sensitive.core(sensitive),
             population=given.populations.codes,
             absorbed=given.absorbed,
-            family=FAMILIES[given.family or "poisson"].core,
+            lengths=given.fitted_lengths,
+            form=given.form,
             own_dispersions=self.own_dispersions,
         )
         return _core.Regression(problem, None if given.sampling is None else given.sampling.core)

@@ -1,5 +1,6 @@
 """What the data say against a regression: its family, and terms that its neutral mean lacks."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,9 @@ from ... import _core, _structs
 from ..._checks import show
 from ..._errors import InputError
 from ..._input.units import renumbered
+from ..._model.families import FAMILIES
 from ..._types import Flags, Floats
+from ..against_moments import AgainstMoments
 from ..estimate import Estimate
 from ..goodness import REJECT_BELOW, GoodnessOfFit, Pooled, pearson, pooled
 from .fitted import Fitted
@@ -83,7 +86,8 @@ def left_out_terms(fit: Fitted, untestable: Sequence[str]) -> list[str]:
         sensitive=_structs.Terms([], None, []),
         population=renumbered(given.populations.codes[control]),
         absorbed=None if given.absorbed is None else renumbered(given.absorbed[control]),
-        family=_core.Family.Poisson,
+        lengths=None if given.fitted_lengths is None else given.fitted_lengths[control],
+        form=given.form._replace(family=_core.Family.Poisson, top_code=None),
         own_dispersions=False,
     )
     try:
@@ -102,6 +106,23 @@ def left_out_terms(fit: Fitted, untestable: Sequence[str]) -> list[str]:
         f"(p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as prevalence, "
         "so the results may be far off. Put the term in the neutral mean."
     ]
+
+
+def beside_moments(fit: Fitted) -> list[AgainstMoments]:
+    """For a list's family: the sample's mean prevalence, against the linear model's."""
+    given = fit.specification
+    if given.family is None or not FAMILIES[given.family].is_list or given.top_code:
+        return []
+    columns = fit.columns(fit.sensitive)
+    try:
+        linear = Fitted(dataclasses.replace(given, model="linear", family=None))
+        own, moments = (
+            Estimate._of(each.core.adjusted(columns, columns)["population"])
+            for each in (fit, linear)
+        )
+    except InputError:
+        return []
+    return [AgainstMoments.of("the mean prevalence", own.estimate, own.standard_error, moments)]
 
 
 def _independent(columns: Sequence[Floats]) -> list[int]:

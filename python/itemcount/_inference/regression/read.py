@@ -12,8 +12,10 @@ from ..._input.roles import Roles
 from ..._input.rows import Rows
 from ..._input.units import identifiers, renumbered
 from ..._labels import key
+from ..._model.assemble import tabulated
 from ..._model.layout import Layout
 from ..._model.sampling import Sampling
+from ..._model.tops import require_no_pile, require_within_limits
 from ..._types import Ints
 from . import covariates
 from .covariates import Categories, Covariate
@@ -88,7 +90,7 @@ def read(
     )
     if population is not None:
         found = found.with_population(population, named=named is not None)
-    notes = rows.notes
+    found, notes = _with_limits(found, roles), rows.notes
     if sampling is not None and sampling.features and not sampling.is_simple:
         sampling = sampling.within_blocks(rows, used, *found.populations)
         if not incomplete and not _has_own_neutral_mean(roles.strata, found):
@@ -97,6 +99,30 @@ def read(
     if roles.is_paired and sampling is not None:
         found = stacked(found, sampling)
     return Data(found, named, incomplete, rows.left_out(), notes, len(used))
+
+
+def _with_limits(found: Specification, roles: Roles) -> Specification:
+    """Checks the largest answers as a survey does, and gives each answer its list's length."""
+    codes, labels = found.populations
+    if roles.shared:
+        codes, labels = np.zeros_like(codes), ("all",)
+    layout = (Layout.double if roles.is_paired else Layout.classic)(labels)
+    layout = layout.declaring(roles.list_length, roles.top_code)
+    tables, _ = tabulated(layout, codes + len(labels) * ~found.treated, found.answers)
+    require_within_limits(layout, tables)
+    require_no_pile(layout, tables)
+    if not layout.limits:
+        return found
+    if found.model != "ml":
+        layout.require_uncapped(f"model={found.model!r}")
+    lengths, caps = zip(*layout.limits, strict=True)
+    if len(set(caps)) > 1 or (None in lengths and any(lengths)):
+        raise InputError(
+            "a regression takes one top_code for all, and a list_length for all or none"
+        )
+    each = np.array(lengths, dtype=np.float64).reshape(-1, len(labels)).T[codes]
+    by_answer = each.reshape(found.answers.shape) if any(lengths) else None
+    return dataclasses.replace(found, lengths=by_answer, top_code=caps[0])
 
 
 def _drop_incomplete(

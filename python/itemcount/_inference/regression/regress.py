@@ -12,11 +12,12 @@ from ..._labels import Labelled
 from ..._model.families import FAMILIES, require_family
 from ..._model.sampling import lost_replicates
 from ..._names import Family, Model, SingleCluster
+from ..against_moments import disagreements
 from ..estimate import Estimate, inflated
 from ..fit import INDEPENDENCE, misfit
 from .fitted import Fitted
 from .formula import parse
-from .misfit import goodness, left_out_terms
+from .misfit import beside_moments, goodness, left_out_terms
 from .read import read
 from .result import Regression
 from .specification import MODELS
@@ -41,6 +42,8 @@ def regress(
     replicate_weights: Sequence[str] | None = None,
     replicate_scale: float | Sequence[float] | None = None,
     blocks: str | None = None,
+    list_length: Any = None,
+    top_code: int | None = None,
     missing: Codes = None,
     real: Codes = None,
     control_answer: Columns = None,
@@ -69,7 +72,8 @@ def regress(
         `"linear"` and `"logistic"` assume no distribution. `"ml"` has a logistic prevalence, and
         needs a `family` for the neutral count; a `ModelWarning` says when the answers reject it.
         It also assumes that, given the covariates, the neutral and the sensitive answer are
-        independent.
+        independent. With `list_length`, the logistic model's neutral mean is that length times a
+        logistic, which is Imai's least squares. Only `"ml"` can honour a `top_code`.
     neutral
         The neutral mean's own formula, such as `"age"`. By default it has the same terms. The
         population is always added. Any other term that it lacks is tested on the control group,
@@ -117,11 +121,12 @@ def regress(
         notes.append(
             f"Absorbed: {counted(given.absorbed.max() + 1, 'level')} of {show(absorb)}{taken}."
         )
-    misfits, test = left_out_terms(fit, data.incomplete), None
+    misfits, test, beside = left_out_terms(fit, data.incomplete), None, beside_moments(fit)
     if family is not None and found["frequencies"] is not None:
         test = goodness(given, found["frequencies"], 3 if any(found["dispersion"]) else 2)
         misfits += misfit([family], test)
-        notes.append(INDEPENDENCE)
+        misfits += disagreements(beside)
+        notes += [*map(str, beside), INDEPENDENCE]
     for message in misfits:
         warnings.warn(message, ModelWarning, stacklevel=2)
     labels = given.populations.labels if fit.own_dispersions else ("all",)
@@ -134,6 +139,7 @@ def regress(
         dispersion=Labelled(zip(labels, found["dispersion"], strict=False)),
         loglik=found["loglik"],
         goodness_of_fit=test,
+        against_moments=tuple(beside),
         n_total=data.respondents,
         left_out=data.left_out,
         notes=(*notes, *misfits),

@@ -18,6 +18,7 @@ from ..._model.layout import Layout
 from ..._output.result import Result, Summary, frozen
 from ..._output.table import Table
 from ..._types import Floats, Label
+from ..against_moments import AgainstMoments
 from ..estimate import Estimate, critical_value, inflated, plot_estimates
 from ..goodness import GoodnessOfFit
 from . import covariates
@@ -69,9 +70,11 @@ class Regression(Result):
     sensitive: Mapping[Label, Estimate]
     neutral: Mapping[Label, Estimate]
     dispersion: Mapping[Label, float]
-    """The negative binomial's 1/r, by population or for "all"."""
+    """The negative binomial's 1/r or a list's correlation, by population or for "all"."""
     loglik: float | None
     goodness_of_fit: GoodnessOfFit | None
+    against_moments: tuple[AgainstMoments, ...]
+    """For a list's family, the linear model's mean prevalence and the test that it agrees."""
     n_total: int
     left_out: tuple[LeftOut, ...]
     notes: tuple[str, ...]
@@ -191,14 +194,15 @@ class Regression(Result):
         columns = ("term", "estimate", "standard_error", "95% interval", "p-value")
         for scale, terms in (
             (row.sensitive_scale, self.sensitive),
-            (row.neutral_scale, self.neutral),
+            (self._fitted.specification.neutral_scale, self.neutral),
         ):
             if terms:
                 rows = ((term, *found._row(), found.pvalue) for term, found in terms.items())
                 parts += [f"Effects on the {scale}:", Table(columns, rows)]
         if self.dispersion:
             each = (f"{value:.4f} ({label})" for label, value in self.dispersion.items())
-            parts.append(f"Dispersion 1/r: {', '.join(each)}.")
+            name = "Correlation of two items" if self.family == "betabinomial" else "Dispersion 1/r"
+            parts.append(f"{name}: {', '.join(each)}.")
         if self.goodness_of_fit:
             parts += self.goodness_of_fit._summary()
         return [*parts, *left_out_sentence(self.left_out), *self.notes]

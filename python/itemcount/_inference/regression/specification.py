@@ -10,8 +10,10 @@ from ... import _core
 from ..._checks import show
 from ..._errors import InputError
 from ..._labels import position
+from ..._model.families import FAMILIES, form
+from ..._model.limits import Limits
 from ..._model.sampling import Sampling
-from ..._structs import Replicates
+from ..._structs import Form, Replicates
 from ..._types import Flags, Floats, Ints
 from . import covariates
 from .covariates import Categories, Covariate
@@ -50,6 +52,9 @@ class Specification:
     shared: bool = False
     sampling: Sampling | None = None
     absorbed: Ints | None = None
+    lengths: Floats | None = None
+    """For a list, each answer's neutral items."""
+    top_code: int | None = None
     question: str | None = None
     """In the double design, the covariate that says which question a row answers."""
 
@@ -57,6 +62,22 @@ class Specification:
     def neutral_by_question(self) -> Side:
         """The neutral mean as it is fitted."""
         return self.neutral if self.question is None else self.neutral.within(self.question)
+
+    @property
+    def fitted_lengths(self) -> Floats | None:
+        """Where the neutral mean is a list's length times a logistic."""
+        counts = self.model == "linear" or (self.family and not FAMILIES[self.family].is_list)
+        return None if counts else self.lengths
+
+    @property
+    def form(self) -> Form:
+        longest = None if self.lengths is None else int(self.lengths.max())
+        return form(self.family or "poisson", Limits(longest, self.top_code))
+
+    @property
+    def neutral_scale(self) -> str:
+        listed = self.fitted_lengths is not None
+        return "log-odds of a neutral item" if listed else MODELS[self.model].neutral_scale
 
     def find_population(self, column: str | None) -> str | None:
         """The one that is named, or else a lone covariate with few values."""

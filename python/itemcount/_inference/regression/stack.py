@@ -31,6 +31,7 @@ def stacked(given: Specification, sampling: Sampling) -> Specification:
         answers=given.answers[respondent, question],
         treated=given.treated[respondent] == (question == 0),
         covariates={**sample, name: Categories(question, (1, 2))},
+        lengths=None if given.lengths is None else given.lengths[respondent, question],
         question=name,
         sampling=sampling.repeated(respondent, _weights(given, sampling)[respondent, question]),
         absorbed=None if levels is None else renumbered(2 * levels[respondent] + question),
