@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 import codes
 import double
 import itemcount as ic
+import lists
 import numpy as np
 import sampled
 from common import markdown, questions, run
@@ -359,6 +360,7 @@ if __name__ == "__main__":
             plans,
             *sampled.SECTIONS,
             *double.SECTIONS,
+            *lists.SECTIONS,
             *codes.SECTIONS,
         )
     )

@@ -39,6 +39,12 @@ def command(capsys):
     return run
 
 
+@pytest.fixture
+def piles_allowed(monkeypatch):
+    """For made-up answers, which often look as if they stopped at a cap."""
+    monkeypatch.setattr("itemcount._model.survey.require_no_pile", lambda *_: None)
+
+
 @pytest.fixture(params=["simulated", "doctor visits"])
 def long_tail(request):
     """Answers with a mean near 3 and a variance near 20."""

@@ -296,6 +296,21 @@ def _best_line(terms, low, high):
     )
 
 
+def _heights(tables, no, yes, held, gap):
+    """For each row of the reports' chances after a no and a yes, at the best prevalences."""
+
+    def term(table, shift=0.0):
+        k = np.flatnonzero(table)
+        return no[:, k], yes[:, k], table[k], np.full(len(k), shift)
+
+    lines = [([term(table)], 0, 1) for table in tables[:-1]] + [([term(tables[-1])], 0, 0)]
+    if held is not None:
+        lines[0] = (lines[0][0], held, held)
+    if gap is not None:
+        lines[:2] = [([term(tables[0]), term(tables[1], gap)], max(0, -gap), min(1, 1 - gap))]
+    return sum(_best_line(*line) for line in lines)
+
+
 def dense_search(treatment, control, negbin, held=None, gap=None):
     """The highest log-likelihood on a grid of means and dispersions, zoomed in on its best point.
 
@@ -307,17 +322,7 @@ def dense_search(treatment, control, negbin, held=None, gap=None):
 
     def heights(mean, dispersion):
         f = pmf(np.arange(-1, max(map(len, tables))), mean[:, None], dispersion[:, None])
-
-        def term(table, shift=0.0):
-            k = np.flatnonzero(table)
-            return f[:, k + 1], f[:, k], table[k], np.full(len(k), shift)
-
-        lines = [([term(table)], 0, 1) for table in tables[:-1]] + [([term(tables[-1])], 0, 0)]
-        if held is not None:
-            lines[0] = (lines[0][0], held, held)
-        if gap is not None:
-            lines[:2] = [([term(tables[0]), term(tables[1], gap)], max(0, -gap), min(1, 1 - gap))]
-        return sum(_best_line(*line) for line in lines)
+        return _heights(tables, f[:, 1:], f, held, gap)
 
     # The second axis is the variance in excess of the mean, on a scale that reaches far.
     points = (31, 31) if negbin else (301, 1)
@@ -334,6 +339,63 @@ def dense_search(treatment, control, negbin, held=None, gap=None):
             np.column_stack([centre - reach, centre + reach]), limits[:, :1], limits[:, 1:]
         )
     return best
+
+
+def closed_reports(mean, dispersion, length=None, cap=None):
+    """The chances of each report after a no and after a yes, for a list or a count, capped or not.
+
+    A list's dispersion is the correlation of two items.
+    """
+    mean, rho = np.reshape(mean, (-1, 1)), np.reshape(dispersion, (-1, 1))
+    if length:
+        t, p = np.arange(length), mean / length
+        up, down, both = (
+            np.cumprod(np.column_stack([np.ones(len(mean)), x * (1 - rho) + t * rho]), axis=1)
+            for x in (p, 1 - p, np.ones_like(p))
+        )
+        ways = [math.comb(length, k) for k in range(length + 1)]
+        no = np.pad(ways * up * down[:, ::-1] / both[:, -1:], ((0, 0), (0, 1)))
+        no = no if cap is None else np.column_stack([no[:, :cap], no[:, cap:].sum(1)])
+    else:
+        no = pmf(np.arange(cap), mean, rho)
+        no = np.column_stack([no, np.maximum(1 - no.sum(1), 0)])
+    yes = np.pad(no[:, :-1], ((0, 0), (1, 0)))
+    yes[:, -1] += no[:, -1]
+    return no, yes
+
+
+def dense_closed_search(treatment, control, dispersed, length, cap, held=None, gap=None):
+    """As `dense_search`, for a list or a capped count."""
+    tables = [np.asarray(table, float) for table in [*treatment, control]]
+    # A count's axes are the roots of log(1 + mean) and of log(variance/mean).
+    limits = np.array([[0, length or 2.6], [0, dispersed * (0.999 if length else 2.6)]], float)
+    box, best = limits.copy(), -np.inf
+    for _ in range(5):
+        points = (41, 21) if dispersed else (201, 1)
+        axes = [np.linspace(*ends, count) for ends, count in zip(box, points, strict=True)]
+        x, y = (axis.ravel() for axis in np.meshgrid(*axes))
+        mean = x if length else np.expm1(x**2)
+        dispersion = y if length else np.expm1(y**2) / np.maximum(mean, 1e-9)
+        found = _heights(tables, *closed_reports(mean, dispersion, length, cap), held, gap)
+        top, best = found.argmax(), max(best, found.max())
+        centre, reach = np.array([[x[top]], [y[top]]]), np.diff(box) * (0.1 if dispersed else 0.02)
+        box = np.clip(np.hstack([centre - reach, centre + reach]), limits[:, :1], limits[:, 1:])
+    return best
+
+
+def below_cap(treatment, control, cap):
+    """The prevalence among those below the cap, and its standard error by the delta method."""
+    below = control < cap
+    estimate = (treatment.mean() - control.mean()) / below.mean()
+    return estimate, welch([treatment, control + estimate * below], (1, -1))[1] / below.mean()
+
+
+def list_bounds(treatment, control, length):
+    """With yeses hiding at either end."""
+    gaps = [np.mean(control <= k) - np.mean(treatment <= k) for k in range(1, length)]
+    return treatment.mean() - control.mean(), sum(gaps) + np.mean(
+        (control == 0) | (control == length)
+    )
 
 
 def regression_loglik(theta, y, treated, sensitive, neutral, weights, negbin):

@@ -16,7 +16,7 @@ from pytest import approx
 TABLES = [np.array([1, 2, 3]), np.array([3, 2, 1])]
 TERMS = [s.Term(0, 1.0, 0), s.Term(1, -1.0, 0)]
 LEVELS = s.Homogeneity([[s.Term(0, 1.0, 0)], [s.Term(1, 1.0, 0)]])
-QUESTIONS = [s.Question([0], 1, _core.Family.Poisson)]
+QUESTIONS = [s.Question([0], 1, s.Form(_core.Family.Poisson))]
 KEY = bytes(32)
 PAIRS = namedtuple("Pairs", "answers people")(np.array([[0.0, 1], [1, 0], [2, 2]]), np.ones(3))
 ANSWERS, TREATED = np.array([0.0, 1, 1, 2, 0, 2, 3, 1]), np.arange(8) // 4
@@ -31,7 +31,8 @@ PROBLEM = s.Problem(
     ONES,
     0 * TREATED,
     None,
-    _core.Family.Poisson,
+    None,
+    s.Form(_core.Family.Poisson),
     False,
 )
 DESIGN = ic.Design.shared((0.05, 0.95), ic.Poisson(0.5))
@@ -68,7 +69,19 @@ def samplings(units, blocks):
 CALLS = {
     "tabulate": (lambda answers: _core.tabulate(answers), [ANSWERS], [2, 3, 2, 1]),
     "moments": (lambda table: _core.moments(table)["mean"], TABLES[:1], 4 / 3),
-    "pmf": (_core.pmf, [_core.Family.NegativeBinomial, 1.0, 1.0, 3], [1 / 2, 1 / 4, 1 / 8]),
+    "pmf": (_core.pmf, [s.Form(_core.Family.NegativeBinomial), 1.0, 1.0, 3], [1 / 2, 1 / 4, 1 / 8]),
+    "capped pmf": (
+        _core.pmf,
+        [s.Form(_core.Family.NegativeBinomial, None, 2), 1.0, 1.0, 3],
+        [1 / 2, 1 / 4, 1 / 4],
+    ),
+    "list pmf": (_core.pmf, [s.Form(_core.Family.BetaBinomial, 2, 2), 1.0, 1 / 3, 3], [1 / 3] * 3),
+    "below_cap": (lambda *given: _core.below_cap(*given)[0]["mean"], [TABLES, 2.0], 1.6),
+    "list fit": (
+        lambda *given: _core.fit(*given)["mean"],
+        [[np.array([1, 2, 1])], [s.Question([], 0, s.Form(_core.Family.BetaBinomial, 2))], None],
+        [1],
+    ),
     "estimate": (
         lambda *given: _core.estimate(*given)["value"],
         [TABLES, s.MomentTest(_core.Statistic.Student, TERMS), 0.0],

@@ -17,6 +17,8 @@ def verdict(read):
     try:
         read()
     except ic.InputError as error:
+        if "top_code=" in str(error):
+            return None
         return str(error).partition("missing-value code: ")[2].partition(". ")[0] or str(error)
     return None
 

@@ -6,13 +6,16 @@ import pytest
 from scipy import stats
 from support import COLUMNS, SAMPLING, monte_carlo, respondents
 
+UNDERDISPERSED = ic.Empirical(ic.Counts.from_table([1, 4, 6, 4, 1]))
+
 
 @pytest.mark.parametrize(
     ("neutral", "family"),
     [
         (ic.Poisson(2), "poisson"),
         (ic.NegativeBinomial(2, 5), "negbin"),
-        (stats.binom(4, 0.5), None),
+        (stats.binom(4, 0.5), "binomial"),
+        (UNDERDISPERSED, None),
     ],
 )
 def test_the_family_is_recognised(neutral, family):
@@ -48,7 +51,7 @@ def test_a_design_effect_is_found(sampling, shift, words):
 
 
 def test_maximum_likelihood_is_seen_to_fail_on_underdispersed_answers():
-    found = ic.diagnose(ic.Design.classic(0.2, stats.binom(4, 0.5)).draw(4000, rng=4))
+    found = ic.diagnose(ic.Design.classic(0.2, UNDERDISPERSED).draw(4000, rng=4))
     assert [check.name for check in found.failed] == [
         "family",
         "maximum likelihood against moments",
@@ -62,7 +65,7 @@ def test_a_shared_design_without_a_control_group():
 
 
 def test_an_analysis_checks_only_what_its_methods_assume():
-    survey = ic.Design.classic(0.2, stats.binom(4, 0.5)).draw(4000, rng=4)
+    survey = ic.Design.classic(0.2, UNDERDISPERSED).draw(4000, rng=4)
     found = ic.analyze(survey)
     assert [check.name for check in found.diagnostics.checks] == ["design effect"]
     assert "0 of 1 failed\nDesign effect, population 1 (passed" in str(found)

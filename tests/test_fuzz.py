@@ -140,6 +140,10 @@ GOOD = {
     ic.Design.double: {"prevalence": (0.1, 0.2), "neutral": PAIR},
     ic.Design.several: {"prevalence": {"a": 0.1, "b": 0.2}, "neutral": ic.Poisson(2)},
     ic.compare_pairs: {"pilot": FRAME, "questions": ["answer", "psu"], "prevalence": (0.1, 0.2)},
+    ic.bounds: {"survey": ic.Survey.classic([0, 2, 3], [0, 1, 2], list_length=2)},
+    ic.ItemList: {"probabilities": [0.2, 0.5]},
+    ic.Binomial: {"list_length": 3, "probability": 0.5},
+    ic.BetaBinomial: {"list_length": 3, "probability": 0.5, "correlation": 0.1},
     ic.compare_items: {"survey": ITEMS},
     ITEMS.item: {"item": "a"},
     ic.sweep: {"designs": DESIGN, "n_total": 40, **FEW},
@@ -191,6 +195,28 @@ def test_odd_surveys(groups, kind, family):
             sound(function, survey)
         sound(ic.fit, survey, family=family, algorithm="em", max_iterations=5)
         sound(ic.compare, survey, method="restricted", family=family, estimator="ml")
+        sound(ic.compare, survey, method="likelihood-ratio", family=family)
+
+
+@reaching("analyze", "diagnose", "fit", "bounds")
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.lists(st.sampled_from([0, 0, 1, 7, 10**9]), min_size=4, max_size=4),
+        min_size=4,
+        max_size=4,
+    ),
+    st.sampled_from([(3, None), (3, 3), (None, 3), (50, None), (None, 1000)]),
+    st.sampled_from(["poisson", "negbin", "binomial", "betabinomial"]),
+)
+def test_odd_lists_and_caps(frequencies, limits, family):
+    groups = [ic.Counts.from_table([1 + each[0], *each[1:]]) for each in frequencies]
+    if survey := sound(
+        ic.Survey.classic, groups[:2], groups[2:], list_length=limits[0], top_code=limits[1]
+    ):
+        for function in (ic.analyze, ic.diagnose, ic.bounds):
+            sound(function, survey)
+        sound(ic.fit, survey, family=family)
         sound(ic.compare, survey, method="likelihood-ratio", family=family)
 
 
@@ -344,7 +370,17 @@ def test_damaged_files_from_the_command_line(command, tmp_path, content, edits, 
     arguments = [
         ["analyze", path, *FLAGS],
         ["analyze", path, *FLAGS, "--weights", "id", "--cluster", "id"],
-        ["analyze", path, *FLAGS, "--frequency", "id", "--shared", "--where", "id>3"],
+        [
+            "analyze",
+            path,
+            *FLAGS,
+            "--frequency",
+            "id",
+            "--shared",
+            "--where",
+            "id>3",
+            "--list-length=20",
+        ],
         ["regress", path, "--formula", "answer ~ region + id", "--treated", "treated"],
     ][task]
     arguments += ["--missing=answer:99,-99", "--json"]

@@ -16,7 +16,10 @@ from pytest import approx
 from scipy import stats
 from support import DATA, answers_of, groups, monte_carlo, varied
 
-pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::itemcount.ModelWarning"),
+    pytest.mark.usefixtures("piles_allowed"),
+]
 
 CASES = json.loads((DATA / "maximum_likelihood.json").read_text())
 NOBODY = np.zeros(0, dtype=int)

@@ -1,9 +1,14 @@
 """Real surveys give R's results, from the command line."""
 
+import itertools
+
+import itemcount as ic
+import numpy as np
 import pandas as pd
 import pytest
 from fielded import jackknife
 from pytest import approx
+from scipy import special
 from support import real_data
 
 KOREA = ["--treated", "treat", "--treated-value", "1", "--control-value", "0", "--json"]
@@ -177,3 +182,77 @@ def test_a_list_with_a_direct_question(command):
     assert pair(found) == approx([0.6656184, 0.0486083], abs=1e-7)
     assert pair(found["among_yes"]) == approx([1.0539615, 0.0945273], abs=1e-7)
     assert pair(found["group_effect"]) == approx([0.0662665, 0.0424397], abs=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
+@pytest.mark.parametrize(
+    ("model", "estimates", "errors", "loglik"),
+    [
+        (
+            ["logistic"],
+            [-7.0843, 2.4898, 0.2609, 3.0969, 0.6123],
+            [3.6693, 1.2682, 0.3147, 2.8292, 1.0295],
+            None,
+        ),
+        (
+            ["ml", "--family=binomial"],
+            [-5.508, 1.675, 0.636, 0.846, -0.315],
+            [1.021, 0.559, 0.163, 0.494, 0.474],
+            -1444.39417,
+        ),
+        (
+            ["ml", "--family=betabinomial"],
+            [-5.518, 1.697, 0.634, 0.793, -0.334],
+            [1.017, 0.562, 0.162, 0.493, 0.474],
+            -1443.72433,
+        ),
+    ],
+)
+def test_race_regressions(command, model, estimates, errors, loglik):
+    """R's least squares stops within about 0.001 of the minimum."""
+    options = ["--treated=treat", "--list-length=3", "--json", "--model", *model]
+    formula = "--formula=y ~ south + age + male + college"
+    fit = command("regress", real_data("race.csv"), formula, *options).data["regression"]
+    found = np.array([pair(each) for each in fit["sensitive"].values()])
+    assert found[:, 0] == approx(estimates, abs=1e-3)
+    assert found[:, 1] == approx(errors, rel=0.03)
+    assert fit["loglik"] == (loglik and approx(loglik, abs=1e-5))
+
+
+def test_race_without_covariates():
+    survey = ic.Survey.from_file(real_data("race.csv"), answer="y", treated="treat", list_length=3)
+    with pytest.warns(ic.ModelWarning) as caught:
+        fit = ic.fit(survey, family="binomial")
+    assert "0.154 against 0.068" in str(caught[-1].message)
+    odds = special.logit([fit.prevalence["all"], fit.neutral["all"].probability])
+    assert (fit.loglik, *odds) == approx((-1500.97260, -1.7046, 0.8312), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "subgroups"),
+    [
+        ("race", {"answer": "y", "treated": "treat"}, "south male college state"),
+        (
+            "korea_list_experiment",
+            {"answer": "y", "treated": "treat", "treated_value": [1, 2]},
+            "male college progressive conservative direct_allimm",
+        ),
+        (
+            "plagiarism_double_list",
+            {"answer": ["plagiarism_1", "plagiarism_2"], "treated": "longlist", "treated_value": 1},
+            "unaware female",
+        ),
+        ("list_and_direct", {"answer": "y", "treated": "treat"}, "direct"),
+        ("nhanes_constructed", {"answer": "answer", "treated": "treated"}, "sex stratum psu"),
+    ],
+)
+def test_no_real_survey_is_taken_for_capped(name, columns, subgroups):
+    frame, refusals = pd.read_csv(real_data(f"{name}.csv")), []
+    assert ic.Survey.from_frame(frame, **columns).n_total
+    for first, second in itertools.combinations_with_replacement(subgroups.split(), 2):
+        for _, part in frame.groupby([frame[first], frame[second]]):
+            try:
+                ic.Survey.from_frame(part, **columns)
+            except ic.InputError as error:
+                refusals.append(str(error))
+    assert [message for message in refusals if "top_code" in message] == []

@@ -10,7 +10,10 @@ from pytest import approx
 from scipy import stats
 from support import alternatives, groups, varied
 
-pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::itemcount.ModelWarning"),
+    pytest.mark.usefixtures("piles_allowed"),
+]
 
 
 def pvalue(distribution, statistic, alternative):

@@ -1,0 +1,58 @@
+"""Random surveys of lists and capped counts, and how far their fits fall below a dense search."""
+
+import itemcount as ic
+import numpy as np
+import reference
+from itemcount._inference.fit import fit_quietly
+from itemcount._inference.profile import Profile
+from itemcount._model.layout import Layout
+from itemcount._model.survey import Survey
+from itemcount._structs import Quantity
+
+KINDS = [
+    ("binomial", False),
+    ("betabinomial", False),
+    ("binomial", True),
+    ("betabinomial", True),
+    ("poisson", True),
+    ("negbin", True),
+]
+
+
+def random_survey(rng, family, capped):
+    """Small or large, with a control group or none, and fitting the family or not at all."""
+    length = int(rng.integers(1, 7)) if "binomial" in family else None
+    cap = int(rng.integers(1, (length or 8) + 1)) if capped else None
+    top = cap or length + 1
+    mean = rng.uniform(0.03, 0.97) * length if length else rng.uniform(0.1, 1.3) * cap
+    dispersion = rng.choice([0, rng.uniform(0, 0.7)])
+    no, yes = (each[0] for each in reference.closed_reports(mean, dispersion, length, cap))
+    tables, count = [], int(rng.integers(1, 4))
+    for treated in [True] * count + [False] * int(count == 1 or rng.random() < 0.5):
+        p = rng.choice([0, 1, rng.random(), rng.random()]) * treated
+        chances = (1 - p) * no + p * yes
+        noise = rng.dirichlet(np.ones(top + 1)) * (np.arange(top + 1) <= (cap or length + treated))
+        chances = chances + rng.choice([0, 0.1, 5]) * noise
+        tables.append(rng.multinomial(rng.choice([4, 15, 100, 3000]), chances / chances.sum()))
+    layout = Layout.shared(range(count), control=len(tables) > count).declaring(length, cap)
+    survey = Survey(layout, tuple(map(ic.Counts.from_table, tables)))
+    return survey, (tables[:count], tables[count] if len(tables) > count else [0]), (length, cap)
+
+
+def shortfalls(seed, family, capped, restricted=True):
+    """The dense search's height less ours: free, with a prevalence held, and with a gap held."""
+    rng = np.random.default_rng(seed)
+    survey, tables, limits = random_survey(rng, family, capped)
+    if not any(counts.variance for counts in survey._tables):
+        return [0.0]
+    best, dispersed = fit_quietly(survey, [family]).loglik, family in ("negbin", "betabinomial")
+    found = [reference.dense_closed_search(*tables, dispersed, *limits) - best]
+    hypotheses = [
+        ("held", Quantity(0), rng.uniform(0.02, 0.98)),
+        ("gap", Quantity(1, 0), rng.uniform(-0.5, 0.5)),
+    ]
+    for name, quantity, value in hypotheses[: len(survey.populations) * restricted]:
+        root = Profile(survey, [family], quantity).signed_roots([value])[1][0]
+        dense = reference.dense_closed_search(*tables, dispersed, *limits, **{name: value})
+        found.append(dense - (best - root**2 / 2))
+    return found

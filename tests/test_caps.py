@@ -1,0 +1,191 @@
+"""Answers on a form that stops at "5 or more"."""
+
+import itemcount as ic
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import reference
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from pytest import approx
+from support import COLUMNS, EXPORTS, FLAGS, SAMPLING, answers_of, respondents
+
+FILE, PEOPLE = EXPORTS / "capped_at_5.csv", {"frequency": "people"}
+SURVEY = ic.Survey.from_file(FILE, **COLUMNS, **PEOPLE, top_code=5)
+FRAME = pd.DataFrame(respondents(1)).assign(answer=lambda rows: rows["answer"].clip(upper=2))
+capped = st.lists(st.integers(0, 3), min_size=3, max_size=30).map(np.array)
+
+
+def test_the_file_that_stops_at_five(command):
+    arguments = ["analyze", FILE, *FLAGS, "--frequency=people"]
+    assert "top_code=5" in command(*arguments).err
+    assert "Prevalence among those below the cap" in command(*arguments, "--top-code=5").out
+    data = command(*arguments, "--top-code=5", "--family=poisson", "--json").data
+    for region, ends in {"north": (0.294, 0.313), "south": (0.177, 0.587)}.items():
+        assert data["prevalence"][region]["estimate"] == approx(0.30, abs=5e-4)
+        assert data["fit"]["prevalence"][region] == approx(0.30, abs=5e-4)
+        assert (data["bounds"][region]["low"], data["bounds"][region]["high"]) == approx(
+            ends, abs=5e-4
+        )
+    assert data["comparison"]["pvalue"] > 0.9
+
+
+def test_the_file_with_four_plus(command):
+    arguments = ["analyze", EXPORTS / "top_coded.csv", *FLAGS]
+    assert "top_code=4" in command(*arguments).err
+    assert "top_code=4" in command(*arguments, "--top-code=5").err
+    clean = pd.read_csv(EXPORTS / "clean.csv").assign(
+        answer=lambda rows: rows["answer"].clip(upper=4)
+    )
+    wanted = ic.Survey.from_frame(clean, **COLUMNS, top_code=4)
+    assert ic.Survey.from_file(EXPORTS / "top_coded.csv", **COLUMNS, top_code=4) == wanted
+
+
+@pytest.mark.parametrize("top", ["2+", "2 or more", "More than 1", ">1", "≥2", "2 oder mehr"])
+def test_a_top_in_words(top, tmp_path):
+    wanted, path = ic.Survey.from_frame(FRAME, **COLUMNS, top_code=2), tmp_path / "survey.sav"
+    labels = {"answer": {1: "0", 2: "1", 3: top}}
+    pyreadstat.write_sav(
+        FRAME.assign(answer=FRAME["answer"] + 1), str(path), variable_value_labels=labels
+    )
+    for data in (FRAME.assign(answer=FRAME["answer"].astype(str).replace("2", top)), path):
+        with pytest.raises(ic.InputError, match="top_code=2"):
+            ic.Survey.from_frame(data, **COLUMNS)
+        assert ic.Survey.from_frame(data, **COLUMNS, top_code=2) == wanted
+
+
+def test_unknown_words_for_more_than_are_not_taken_for_the_cap():
+    frame = FRAME.assign(answer=FRAME["answer"].astype(str).replace("2", "mehr als 1"))
+    with pytest.raises(ic.InputError, match=r"'mehr als 1'.*recode="):
+        ic.Survey.from_frame(frame, **COLUMNS, top_code=1)
+
+
+@given(treatment=capped, control=capped)
+def test_the_estimate_is_that_of_the_reference(treatment, control):
+    assume(control.min() < 3 and treatment.var() > 0)
+    estimate, error = reference.below_cap(treatment, control, 3)
+    survey = ic.Survey.classic(treatment, control, top_code=3)
+    found, ends = ic.prevalence(survey)[1], ic.bounds(survey)[1]
+    assert (found.estimate, found.standard_error) == approx((estimate, error), abs=1e-9)
+    skew = reference.skewness([[treatment, control + estimate * (control < 3)]], [(1, -1)])
+    assert found.skewness == approx(skew, abs=1e-7)
+    assert (ends.low, ends.high - ends.low) == approx(
+        (treatment.mean() - control.mean(), np.mean(control == 3))
+    )
+
+
+def test_under_a_sampling_design_it_is_the_linearised_ratio():
+    frame = FRAME[:600]
+    found = ic.prevalence(
+        ic.Survey.from_frame(frame, answer="answer", treated="treated", top_code=2, **SAMPLING)
+    )["all"]
+    y, treated, weights = (
+        frame["answer"].to_numpy(),
+        frame["treated"].to_numpy() == 1,
+        frame["weight"].to_numpy(),
+    )
+    design, below = (
+        reference.clustered(frame["stratum"], frame["psu"]),
+        np.average((y < 2)[~treated], weights=weights[~treated]),
+    )
+    estimate = (
+        reference.sampled_contrast(design, weights, [(1, treated, y), (-1, ~treated, y)])[0] / below
+    )
+    variance = reference.sampled_contrast(
+        design, weights, [(1, treated, y), (-1, ~treated, y + estimate * (y < 2))]
+    )[1]
+    assert (found.estimate, found.standard_error) == approx((estimate, np.sqrt(variance) / below))
+
+
+def test_a_regression_censors_the_top():
+    fit = ic.regress(
+        "answer ~ region",
+        FILE,
+        treated="treated",
+        **PEOPLE,
+        model="ml",
+        family="poisson",
+        top_code=5,
+    )
+    assert fit.loglik == approx(ic.fit(SURVEY, family="poisson").loglik, abs=1e-6)
+    assert fit.goodness_of_fit.pvalue > 0.99
+
+
+@pytest.mark.filterwarnings("ignore:The answers reject")
+def test_a_lone_answer_at_a_far_cap_still_counts():
+    treatment, control = (
+        [*np.repeat(range(4), counts), 60] for counts in ([25, 40, 25, 10], [37, 37, 18, 7])
+    )
+    censored = ic.fit(ic.Survey.classic(treatment, control, top_code=60), family="negbin")
+    exact = ic.fit(ic.Survey.classic(*map(ic.Counts, (treatment, control))), family="negbin")
+    assert 0 < censored.loglik - exact.loglik < 4
+
+
+def test_a_cap_of_nine_is_no_missing_code():
+    answers = np.minimum(np.random.default_rng(1).poisson(7.5, 2000), 9)
+    assert ic.Survey.classic(answers[::2], answers[1::2], top_code=9).n_total == 2000
+
+
+def drawn(rng, mean, size, cap):
+    answers = rng.poisson(mean, (2, size)) + [[1], [0]] * (rng.random(size) < 0.3)
+    return np.minimum(answers, cap)
+
+
+@pytest.mark.parametrize(("mean", "size", "cap"), [(4, 100, 5), (3, 1000, 3), (1.5, 10_000, 5)])
+def test_a_pile_is_refused_on_every_path(mean, size, cap):
+    treatment, control = drawn(np.random.default_rng(1), mean, size, cap)
+    frame = {"y": np.r_[treatment, control], "arm": np.repeat([1, 0], size)}
+    for read in (
+        lambda: ic.Survey.classic(treatment, control),
+        lambda: ic.Survey.from_frame(frame, answer="y", treated="arm"),
+        lambda: ic.regress("y ~ 1", frame, treated="arm"),
+    ):
+        with pytest.raises(ic.InputError, match=f"top_code={cap}.*list_length="):
+            read()
+
+
+@pytest.mark.parametrize("mean", [0.1, 0.5, 2, None])
+def test_uncapped_counts_are_seldom_refused(mean, long_tail):
+    rng, refused, surveys = np.random.default_rng(1), 0, 3000
+    for size in rng.choice([30, 300, 3000], surveys):
+        neutral = (
+            rng.poisson(mean, (2, size)) if mean else rng.choice(answers_of(long_tail), (2, size))
+        )
+        try:
+            ic.Survey.classic(
+                ic.Counts(neutral[0] + (rng.random(size) < 0.1)), ic.Counts(neutral[1])
+            )
+        except ic.InputError:
+            refused += 1
+    assert refused / surveys <= 1 / 1000
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ic.compare(SURVEY, method="restricted", family="poisson"),
+        lambda: ic.fit(SURVEY, family="poisson", algorithm="em"),
+        lambda: ic.regress("answer ~ age", FRAME, treated="treated", top_code=2),
+        lambda: ic.regress("answer ~ age", FRAME, treated="treated", top_code=2, model="logistic"),
+        lambda: ic.compare(ic.Survey.from_frame(FRAME, **COLUMNS, top_code=2, shared=True)),
+        lambda: ic.direct_gap(ic.Survey.from_frame(FRAME, **COLUMNS, top_code=2, direct="direct")),
+        lambda: ic.combined(ic.Survey.from_frame(FRAME, **COLUMNS, top_code=2, direct="direct")),
+        lambda: ic.compare_items(ic.Survey.several({"a": [0, 2], "b": [1, 2]}, [0, 1], top_code=2)),
+        lambda: ic.prevalence(
+            ic.Survey.double([[0, 1], [2, 1], [1, 0]], [[0, 1], [1, 2], [1, 0]], top_code=2)
+        ),
+    ],
+)
+def test_what_cannot_honour_a_cap_refuses_it(call):
+    with pytest.raises(ic.InputError, match="cannot honour top_code"):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("control", "message"),
+    [([0, 3], "answer of 3, which is past top_code=2"), ([2, 2], "everyone in")],
+)
+def test_answers_that_do_not_fit_the_cap(control, message):
+    with pytest.raises(ic.InputError, match=message):
+        ic.Survey.classic([0, 2], control, top_code=2)
