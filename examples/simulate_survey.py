@@ -48,5 +48,10 @@ arm = rng.choice(["none", "tax", "vote"], count)
 added = np.select([arm == "tax", arm == "vote"], [yes[:count], rng.random(count) < 0.4])
 items = {"region": survey["region"][:count], "arm": arm, "y": rng.poisson(1, count) + added}
 
-for name, columns in {"survey": survey, "pilot": pilot, "double": double, "items": items}.items():
+# A list of three neutral items.
+applies = rng.binomial(3, expit(0.01 * (age[:count] - 45)))
+listed = {"arm": survey["arm"][:count], "y": applies + (yes & treated)[:count], "age": age[:count]}
+
+files = {"survey": survey, "pilot": pilot, "double": double, "items": items, "list": listed}
+for name, columns in files.items():
     Path(__file__).with_name(f"{name}.csv").write_text(ic.Table.from_columns(columns).to_csv())
