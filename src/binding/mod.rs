@@ -52,7 +52,7 @@ mod _core {
     #[pymodule_export]
     use super::regression::Regression;
     #[pymodule_export]
-    use super::simulation::{draw, sample, simulate};
+    use super::simulation::{draw, draw_people, sample, simulate};
     #[pymodule_export]
     use super::variance::{Cell, Mean, Sampling, contrast, sampled_below_cap, sampled_homogeneity};
     #[pymodule_export]
@@ -72,6 +72,8 @@ mod _core {
     const LONGEST_LIST: u32 = crate::answers::LONGEST_LIST;
     #[pymodule_export]
     const HIGHEST_CAP: u32 = crate::answers::HIGHEST_CAP;
+    #[pymodule_export]
+    const MAX_APPROACHED: usize = crate::sampling::MAX_APPROACHED;
     #[pymodule_export]
     const MAX_GROUP: u32 = crate::error::MAX_GROUP;
     #[pymodule_export]

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use super::arguments::{Neutral, NewReals};
 use crate::error::{MAX_GROUP, Result, require};
 use crate::likelihood::Question;
-use crate::sampling::{self, Stream, unpacked};
-use crate::simulation::{self, Accuracy, Parts, Tally, Task};
+use crate::sampling::{self, Room, Site, Stream, unpacked};
+use crate::simulation::{self, Accuracy, Field, Parts, Tally, Task};
 
 #[derive(FromPyObject)]
 pub struct Group<'py> {
@@ -69,6 +69,51 @@ pub fn draw<'py>(py: Python<'py>, groups: Vec<Group>, key: [u8; 32]) -> PyResult
     Ok(groups.iter().zip(drawn).map(convert).collect())
 }
 
+/// A group's people. Whoever did not answer has a weight of zero.
+#[derive(IntoPyObject)]
+pub struct DrawnPeople<'py> {
+    /// The second question's are empty, but in the double design.
+    answers: [NewReals<'py>; 2],
+    weights: NewReals<'py>,
+    /// The clusters of the first people. The others repeat them.
+    round: Vec<usize>,
+}
+
+/// One survey in clusters or with weights.
+#[pyfunction]
+pub fn draw_people(
+    py: Python<'_>,
+    sites: Vec<Site>,
+    key: [u8; 32],
+) -> PyResult<Vec<DrawnPeople<'_>>> {
+    let (field, mut people) = (Field::new(sites)?, Vec::new());
+    py.detach(|| field.draw(&mut Stream::new(key, 0), &mut Room::default(), &mut people));
+    let convert = |(group, own): (usize, sampling::People)| DrawnPeople {
+        answers: own.answers.map(|answers| answers.into_pyarray(py)),
+        weights: own.weights.into_pyarray(py),
+        round: field.round(group),
+    };
+    Ok(people.into_iter().enumerate().map(convert).collect())
+}
+
+#[derive(FromPyObject)]
+enum Sample<'py> {
+    Groups { groups: Vec<Group<'py>>, caps: Vec<Option<f64>> },
+    Sites { sites: Vec<Site> },
+}
+
+impl Sample<'_> {
+    fn read(self) -> Result<simulation::Sample> {
+        Ok(match self {
+            Self::Groups { groups: own, caps } if caps.is_empty() => {
+                simulation::Sample::Simple(groups(&own)?)
+            }
+            Self::Groups { groups: own, caps } => simulation::Sample::Capped(groups(&own)?, caps),
+            Self::Sites { sites } => simulation::Sample::Fielded(Field::new(sites)?.into()),
+        })
+    }
+}
+
 #[derive(FromPyObject)]
 struct Critical {
     reach: f64,
@@ -77,7 +122,7 @@ struct Critical {
 
 #[derive(FromPyObject)]
 pub struct Study<'py> {
-    groups: Vec<Group<'py>>,
+    sample: Sample<'py>,
     questions: Vec<Question>,
     task: Task,
     critical: Critical,
@@ -87,13 +132,7 @@ pub struct Study<'py> {
 impl Study<'_> {
     fn read(self) -> Result<simulation::Study> {
         let critical = simulation::Critical::new(self.critical.reach, self.critical.coefficients);
-        simulation::Study::new(
-            groups(&self.groups)?,
-            self.questions,
-            self.task,
-            critical,
-            self.parts,
-        )
+        simulation::Study::new(self.sample.read()?, self.questions, self.task, critical, self.parts)
     }
 }
 
@@ -104,6 +143,7 @@ pub struct Outcome<'py> {
     undefined: u64,
     covered: Vec<u64>,
     no_interval: Vec<u64>,
+    no_estimate: Vec<u64>,
     at_boundary: Vec<u64>,
     not_converged: Vec<u64>,
     /// By part, estimate and power. The caller adds the parts, so that the order is always the same.
@@ -125,6 +165,7 @@ impl<'py> Outcome<'py> {
             undefined: parts.iter().map(|part| part.undefined).sum(),
             covered: counts(|sums| sums.covered),
             no_interval: counts(|sums| sums.undefined),
+            no_estimate: counts(|sums| sums.no_estimate),
             at_boundary: counts(|sums| sums.at_boundary),
             not_converged: counts(|sums| sums.not_converged),
             errors: PyArray1::from_iter(py, errors),

@@ -1,16 +1,19 @@
 //! Exact random draws whose cost barely grows with the sample size.
 //!
 //! A group is drawn as its sum or as its frequency table, never through a normal approximation.
+//! Only a survey in clusters or with weights is drawn person by person.
 //! Which way it is drawn depends on the problem and the number of replicates alone.
 
 mod alias;
 mod binomial;
 mod distribution;
+mod field;
 mod stream;
 mod sums;
 mod tables;
 
 pub use distribution::{Distribution, Group, packed, unpacked};
+pub use field::{Approached, MAX_APPROACHED, People, Room, Site, SiteSampler};
 pub use stream::Stream;
 pub use sums::SumSampler;
 pub use tables::{TableBlock, TableSampler};

@@ -1,11 +1,16 @@
 //! A block of simulated surveys, each group drawn in no more detail than the study needs.
 
+use super::Sample;
+use super::fielded::{self, Analysed, Frame};
 use super::pairs::{DrawnPairs, PairSampler, blend};
+use crate::error::{self, Result};
 use crate::lanes::*;
-use crate::sampling::{Group, Stream, SumSampler, TableBlock, TableSampler};
+use crate::sampling::{Group, People, Room, Stream, SumSampler, TableBlock, TableSampler};
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::table::{Moments, Surveys, Table, Tables};
-use crate::variance::independent::is_lopsided;
+use crate::variance::homogeneity::{Homogeneity, Level};
+use crate::variance::pairs::Summary;
+use crate::variance::{Estimate, Term, capped};
 
 /// The most replicates in a block, and the most numbers that it stores (16 MB).
 const MOST_REPLICATES: usize = 1024;
@@ -24,10 +29,10 @@ pub enum Need {
 }
 
 /// Raises `needs` to what a test takes. Where the groups leave no skewness, it drops the correction.
-pub fn require(needs: &mut [Need], groups: &[Group], test: &mut MomentTest) {
-    if test.statistic == Statistic::Corrected
-        && !is_lopsided(&test.terms, |cell| groups[cell].size.into())
-    {
+pub fn require(needs: &mut [Need], sample: &Sample, test: &mut MomentTest) -> Result<()> {
+    test.check(sample.groups())?;
+    error::require(test.is_of_moments() || matches!(sample, Sample::Simple(_)), "test")?;
+    if test.statistic == Statistic::Corrected && !sample.is_lopsided(&test.terms) {
         test.statistic = Statistic::Welch;
     }
     for (index, term) in test.terms.iter().enumerate() {
@@ -44,6 +49,7 @@ pub fn require(needs: &mut [Need], groups: &[Group], test: &mut MomentTest) {
         };
         needs[term.cell] = needs[term.cell].max(need);
     }
+    Ok(())
 }
 
 enum Sampler {
@@ -68,10 +74,34 @@ pub struct Samplers {
     /// Each group's sampler, its size, and how many power sums are taken of it.
     groups: Vec<(Sampler, f64, usize)>,
     capacity: usize,
+    means: Means,
+}
+
+/// Where the means of a contrast come from.
+enum Means {
+    Plain,
+    /// In the classic design, with each population's cap.
+    BelowCaps(Vec<Option<f64>>),
+    Fielded(Frame),
 }
 
 impl Samplers {
-    pub fn new(groups: &[Group], needs: &[Need], replicates: u64) -> Self {
+    pub fn new(sample: &Sample, needs: &[Need], replicates: u64) -> Self {
+        match sample {
+            Sample::Simple(groups) => Self::simple(groups, needs, replicates),
+            Sample::Capped(groups, caps) => Self {
+                means: Means::BelowCaps(caps.clone()),
+                ..Self::simple(groups, &vec![Need::Table; groups.len()], replicates)
+            },
+            Sample::Fielded(field) => {
+                let frame = Frame::new(field.clone());
+                let capacity = (MOST_NUMBERS / frame.footprint()).clamp(1, LANES);
+                Self { groups: Vec::new(), capacity, means: Means::Fielded(frame) }
+            }
+        }
+    }
+
+    fn simple(groups: &[Group], needs: &[Need], replicates: u64) -> Self {
         let (draws, columns) = (replicates as f64, MOST_COLUMNS / groups.len() as f64);
         let mut footprint = 0;
         let build = |(group, &need): (&Group, &Need)| {
@@ -92,6 +122,7 @@ impl Samplers {
         Self {
             groups,
             capacity: (MOST_NUMBERS / footprint).clamp(LANES, MOST_REPLICATES) / LANES * LANES,
+            means: Means::Plain,
         }
     }
 }
@@ -107,13 +138,17 @@ pub struct Block<'a> {
     samplers: &'a Samplers,
     drawn: Vec<Drawn>,
     scratch: Vec<u32>,
+    /// Surveys that are drawn person by person, and room to draw them in.
+    analysed: Vec<Analysed>,
+    room: (Room, Vec<People>),
     pub replicates: usize,
 }
 
 impl<'a> Block<'a> {
     pub fn new(samplers: &'a Samplers) -> Self {
         let drawn = samplers.groups.iter().map(|_| Drawn::default()).collect();
-        Self { samplers, drawn, scratch: Vec::new(), replicates: 0 }
+        let (scratch, analysed, room) = Default::default();
+        Self { samplers, drawn, scratch, analysed, room, replicates: 0 }
     }
 
     /// Draws as many of `wanted` replicates as fit.
@@ -121,6 +156,11 @@ impl<'a> Block<'a> {
     pub fn draw<S: Simd>(&mut self, simd: S, stream: &mut Stream, wanted: u64) {
         let count = wanted.min(self.samplers.capacity as u64) as usize;
         self.replicates = count;
+        if let Means::Fielded(frame) = &self.samplers.means {
+            let (room, people) = &mut self.room;
+            self.analysed.clear();
+            self.analysed.extend((0..count).map(|_| frame.draw(stream, room, people)));
+        }
         for ((sampler, _, powers), Drawn { tables, sums, pairs }) in
             self.samplers.groups.iter().zip(&mut self.drawn)
         {
@@ -196,6 +236,54 @@ impl Batch<'_> {
     pub fn count_of(&self, bitmask: u64) -> u32 {
         (bitmask & ((1 << self.count) - 1)).count_ones()
     }
+
+    #[inline(always)]
+    pub fn estimate<S: Simd>(&self, simd: S, test: &MomentTest) -> Estimate<S> {
+        match &self.block.samplers.means {
+            Means::Plain => test.estimate(simd, self),
+            Means::BelowCaps(caps) => test.estimate(simd, &self.below_caps(simd, caps)[..]),
+            Means::Fielded(_) => fielded::estimates(simd, &self.block.analysed, test),
+        }
+    }
+
+    /// The statistic, and what its critical value depends on.
+    #[inline(always)]
+    pub fn homogeneity<S: Simd>(
+        &self,
+        simd: S,
+        test: &Homogeneity,
+        questions: &[Vec<Term>],
+        levels: &mut Vec<Level<S>>,
+    ) -> (Lanes<S>, Lanes<S>) {
+        let statistic = match &self.block.samplers.means {
+            Means::Plain => test.independent(simd, self, questions, levels),
+            Means::BelowCaps(caps) => {
+                test.independent(simd, &self.below_caps(simd, caps)[..], questions, levels)
+            }
+            Means::Fielded(_) => return fielded::homogeneity(simd, &self.block.analysed, test),
+        };
+        (statistic, splat(simd, 0.0))
+    }
+
+    #[simd]
+    fn below_caps<S: Simd>(&self, simd: S, caps: &[Option<f64>]) -> Vec<Summary<S>> {
+        let (mut groups, mut tables) = (Vec::new(), Tables::new(simd));
+        for group in 0..2 * caps.len() {
+            groups.push(Summary::plain(self.moments(simd, group)));
+        }
+        for (treatment, cap) in caps.iter().enumerate() {
+            let (&Some(cap), control) = (cap, treatment + caps.len()) else { continue };
+            self.tables(simd, control, &mut tables);
+            let mut at_top = splat(simd, 0.0);
+            for &(answer, count) in &tables.cells {
+                at_top += answer.simd_ge(cap).select(count, splat(simd, 0.0));
+            }
+            let own = [groups[treatment].moments, groups[control].moments];
+            [groups[treatment].moments, groups[control].moments] =
+                capped::below_cap(own, at_top / tables.size, cap);
+        }
+        groups
+    }
 }
 
 impl<S: Simd> Surveys<S> for Batch<'_> {
@@ -267,7 +355,7 @@ mod tests {
             let likelihood = Likelihood::new(questions, cells).unwrap();
             let neutral = Distribution::Count { mean: 1.0, dispersion: 0.1 };
             let groups = [0.2, 0.6, 0.0, 0.0].map(|p| Group::new(neutral.clone(), p, 12).unwrap());
-            let samplers = Samplers::new(&groups, &[Need::Table; 4], 203);
+            let samplers = Samplers::simple(&groups, &[Need::Table; 4], 203);
             let (mut block, mut tables) = (Block::new(&samplers), vec![Table::default(); 4]);
             with_simd!(simd => {
                 block.draw(simd, &mut Stream::new([1; 32], 0), 203);

@@ -1,11 +1,10 @@
 //! The errors of the moment and maximum likelihood estimates.
 
 use super::block::{Block, Need, require};
-use super::{Pulse, Study, Tally};
+use super::{Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
 use crate::likelihood::{EmRule, Fitter, Likelihood, Quantity, at_boundary, em};
-use crate::sampling::Group;
 use crate::statistics::MomentTest;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
@@ -38,6 +37,8 @@ pub struct Accuracy {
     /// By moments: the intervals that hold the truth, and those that are undefined.
     pub covered: u64,
     pub undefined: u64,
+    /// Those of the undefined that have no estimate either, and so no error.
+    pub no_estimate: u64,
     /// By maximum likelihood: the estimates at a boundary, and those that did not converge.
     pub at_boundary: u64,
     pub not_converged: u64,
@@ -45,14 +46,13 @@ pub struct Accuracy {
 
 impl Estimates {
     /// Checks the estimates against the groups, and says what must be drawn of each.
-    pub fn prepare(&mut self, likelihood: &Likelihood, groups: &[Group]) -> Result<Vec<Need>> {
+    pub fn prepare(&mut self, likelihood: &Likelihood, sample: &Sample) -> Result<Vec<Need>> {
         self.likelihood.iter().try_for_each(|target| target.quantity.check(likelihood))?;
         self.rule.iter().try_for_each(|rule| rule.check(likelihood))?;
         let need = if self.likelihood.is_empty() { Need::Nothing } else { Need::Table };
-        let mut needs = vec![need; groups.len()];
+        let mut needs = vec![need; sample.groups()];
         for ByMoments { test, .. } in &mut self.moments {
-            test.check(groups.len())?;
-            require(&mut needs, groups, test);
+            require(&mut needs, sample, test)?;
         }
         Ok(needs)
     }
@@ -81,10 +81,12 @@ impl Estimates {
         let order = Lanes::from_fn(simd, |lane| lane as f64);
         for (column, &ByMoments { ref test, truth }) in self.moments.iter().enumerate() {
             let mut powers = [splat(simd, 0.0); 3];
-            let (mut missed, mut undefined) = (0, 0);
+            let (mut missed, mut undefined, mut no_estimate) = (0, 0, 0);
             for batch in block.batches() {
-                let estimate = test.estimate(simd, &batch);
-                let in_use = order.simd_lt(batch.count as f64);
+                let estimate = batch.estimate(simd, test);
+                let exists = estimate.value.abs().simd_lt(f64::INFINITY);
+                let in_use = order.simd_lt(batch.count as f64) & exists;
+                no_estimate += batch.count_of(!exists.to_bitmask());
                 add_powers(&mut powers, in_use.select(estimate.value - truth, splat(simd, 0.0)));
                 let statistic = estimate.statistic(truth);
                 missed +=
@@ -101,6 +103,7 @@ impl Estimates {
             }
             sums.covered += u64::from(block.replicates as u32 - missed - undefined);
             sums.undefined += u64::from(undefined);
+            sums.no_estimate += u64::from(no_estimate);
         }
         if self.likelihood.is_empty() {
             return Some(());

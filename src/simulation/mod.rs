@@ -6,21 +6,26 @@
 mod block;
 mod critical;
 mod estimates;
+mod fielded;
 mod pairs;
 mod power;
 mod threads;
 
 pub use critical::Critical;
 pub use estimates::{Accuracy, Estimates};
+pub use fielded::Field;
 pub use power::{Power, Test};
 pub use threads::{Clock, run};
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::likelihood::{Likelihood, Question};
 use crate::sampling::{Group, Stream, TableBlock, TableSampler};
+use crate::variance::Term;
+use crate::variance::independent::is_lopsided;
 use block::{Block, Need, Samplers};
 
 const MOST_PARTS: u64 = 1 << 16;
@@ -41,8 +46,54 @@ pub struct Parts {
     pub end: u64,
 }
 
+/// How a study's surveys are drawn.
+pub enum Sample {
+    Simple(Vec<Group>),
+    /// A classic design, with each population's cap. Means give the prevalence below it.
+    Capped(Vec<Group>, Vec<Option<f64>>),
+    /// In clusters or with weights.
+    Fielded(Arc<Field>),
+}
+
+impl Sample {
+    fn groups(&self) -> usize {
+        match self {
+            Self::Simple(groups) | Self::Capped(groups, _) => groups.len(),
+            Self::Fielded(field) => field.groups(),
+        }
+    }
+
+    /// Whether the contrast may have any skewness.
+    fn is_lopsided(&self, terms: &[Term]) -> bool {
+        match self {
+            Self::Simple(groups) | Self::Capped(groups, _) => {
+                is_lopsided(terms, |cell| groups[cell].size.into())
+            }
+            Self::Fielded(_) => true,
+        }
+    }
+
+    fn check(&self, needs: &[Need]) -> Result<()> {
+        let no_tables = !needs.contains(&Need::Table);
+        match self {
+            // A blend takes both of a population's groups, and leaves no table.
+            Self::Simple(groups) if groups.iter().any(Group::is_paired) => {
+                let (firsts, seconds) = needs.split_at(groups.len() / 2);
+                let blended = groups.iter().all(Group::is_paired) && firsts == seconds;
+                require(blended && no_tables, "pairs")
+            }
+            Self::Simple(_) => Ok(()),
+            Self::Capped(groups, caps) => require(
+                groups.len() == 2 * caps.len() && !groups.iter().any(Group::is_paired),
+                "caps",
+            ),
+            Self::Fielded(_) => require(no_tables, "task"),
+        }
+    }
+}
+
 pub struct Study {
-    groups: Vec<Group>,
+    sample: Sample,
     likelihood: Likelihood,
     task: Task,
     needs: Vec<Need>,
@@ -67,7 +118,7 @@ pub type Pulse<'a> = &'a mut dyn FnMut(u64) -> bool;
 
 impl Study {
     pub fn new(
-        groups: Vec<Group>,
+        sample: Sample,
         questions: Vec<Question>,
         mut task: Task,
         critical: Critical,
@@ -75,19 +126,14 @@ impl Study {
     ) -> Result<Self> {
         let Parts { replicates, size, end, .. } = parts;
         require(size > 0 && end <= replicates.div_ceil(size).min(MOST_PARTS), "parts")?;
-        let likelihood = Likelihood::new(questions, groups.len())?;
+        let likelihood = Likelihood::new(questions, sample.groups())?;
         let needs = match &mut task {
-            Task::Power(power) => power.prepare(&likelihood, &groups),
-            Task::Estimates(estimates) => estimates.prepare(&likelihood, &groups),
+            Task::Power(power) => power.prepare(&likelihood, &sample),
+            Task::Estimates(estimates) => estimates.prepare(&likelihood, &sample),
         }?;
         require(needs.iter().any(|&need| need > Need::Nothing), "task")?;
-        if groups.iter().any(Group::is_paired) {
-            // A blend takes both of a population's groups, and leaves no table.
-            let (firsts, seconds) = needs.split_at(groups.len() / 2);
-            let blended = groups.iter().all(Group::is_paired) && firsts == seconds;
-            require(blended && !needs.contains(&Need::Table), "pairs")?;
-        }
-        Ok(Self { groups, likelihood, task, needs, critical, parts })
+        sample.check(&needs)?;
+        Ok(Self { sample, likelihood, task, needs, critical, parts })
     }
 
     fn parts(&self) -> Range<u64> {
@@ -95,7 +141,7 @@ impl Study {
     }
 
     fn samplers(&self) -> Samplers {
-        Samplers::new(&self.groups, &self.needs, self.parts.replicates)
+        Samplers::new(&self.sample, &self.needs, self.parts.replicates)
     }
 
     /// `None` if it was stopped.

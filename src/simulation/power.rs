@@ -1,14 +1,12 @@
 //! How often a test rejects.
 
 use super::block::{Block, Need, require};
-use super::{Pulse, Study, Tally};
+use super::{Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
 use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
-use crate::sampling::Group;
 use crate::statistics::MomentTest;
 use crate::variance::homogeneity::Homogeneity;
-use crate::variance::independent::is_lopsided;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub enum Test {
@@ -22,16 +20,17 @@ pub struct Power {
     pub test: Test,
     /// 1 or −1 for a one-sided test, 0 for a two-sided one.
     pub side: f64,
+    /// What a contrast of means is tested against.
+    pub null: f64,
 }
 
 impl Power {
     /// Checks the test against the groups, and says what must be drawn of each.
-    pub fn prepare(&mut self, likelihood: &Likelihood, groups: &[Group]) -> Result<Vec<Need>> {
-        let mut needs = vec![Need::Nothing; groups.len()];
+    pub fn prepare(&mut self, likelihood: &Likelihood, sample: &Sample) -> Result<Vec<Need>> {
+        let mut needs = vec![Need::Nothing; sample.groups()];
         match &mut self.test {
             Test::Moments(test) => {
-                test.check(groups.len())?;
-                require(&mut needs, groups, test);
+                require(&mut needs, sample, test)?;
             }
             Test::LikelihoodRatio(quantity) => {
                 quantity.check(likelihood)?;
@@ -40,9 +39,9 @@ impl Power {
                 questions.flat_map(Question::groups).for_each(|group| needs[group] = Need::Table);
             }
             Test::Homogeneity(test) => {
-                test.check(groups.len())?;
+                test.check(sample.groups())?;
                 for terms in &test.levels {
-                    let skewed = is_lopsided(terms, |cell| groups[cell].size.into());
+                    let skewed = sample.is_lopsided(terms);
                     let need = if skewed { Need::ThirdMoment } else { Need::Variance };
                     terms.iter().for_each(|term| needs[term.cell] = need);
                 }
@@ -68,12 +67,12 @@ impl Power {
                     if test.fits() {
                         pulse(0).then_some(())?;
                     }
-                    let estimate = test.estimate(simd, &batch);
-                    (estimate.statistic(0.0), estimate.inverse_df)
+                    let estimate = batch.estimate(simd, test);
+                    (estimate.statistic(self.null), estimate.inverse_df)
                 }
                 Test::Homogeneity(test) => {
                     let questions = questions.get_or_insert_with(|| test.questions());
-                    (test.independent(simd, &batch, questions, &mut levels), zero)
+                    batch.homogeneity(simd, test, questions, &mut levels)
                 }
                 &Test::LikelihoodRatio(quantity) => {
                     pulse(0).then_some(())?;

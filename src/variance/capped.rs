@@ -44,17 +44,26 @@ fn scaled<S: Simd>(moments: Moments<S>, factor: Lanes<S>) -> Moments<S> {
     }
 }
 
-/// The same under a sampling design, from the groups' means and their answers.
-pub fn sampled_below_cap(
-    means: [&Mean; 2],
+/// Those two answers themselves, given the control group's `shares` and the `gap` between the means.
+pub fn linearised(
     [treated, controls]: [&[f64]; 2],
+    shares: &[f64],
+    gap: f64,
     cap: f64,
-) -> [Mean; 2] {
+) -> [Vec<f64>; 2] {
     let top: Vec<f64> = controls.iter().map(|&answer| f64::from(answer >= cap)).collect();
-    let at_top = dot(means[1].cell.shares(), &top);
-    let (below, gap) = (1.0 - at_top, means[0].value - means[1].value);
-    let of_treated: Vec<f64> = treated.iter().map(|answer| answer / below).collect();
+    let at_top = dot(shares, &top);
+    let below = 1.0 - at_top;
     let of_control = |(answer, top): (&f64, f64)| (answer - gap / below * (top - at_top)) / below;
-    let of_controls: Vec<f64> = controls.iter().zip(top).map(of_control).collect();
+    [
+        treated.iter().map(|answer| answer / below).collect(),
+        controls.iter().zip(top).map(of_control).collect(),
+    ]
+}
+
+/// Their means under a sampling design, from the groups' own means and answers.
+pub fn sampled_below_cap(means: [&Mean; 2], answers: [&[f64]; 2], cap: f64) -> [Mean; 2] {
+    let gap = means[0].value - means[1].value;
+    let [of_treated, of_controls] = linearised(answers, means[1].cell.shares(), gap, cap);
     [Mean::new(means[0].cell.clone(), &of_treated), Mean::new(means[1].cell.clone(), &of_controls)]
 }

@@ -13,12 +13,23 @@ use crate::table::Moments;
 /// A replicate that leaves a cell less than this share of its weight leaves it none.
 const EMPTY: f64 = 1e-9;
 
+/// The respondents' shares of a cell's weight. A row is one of them, or all of a cluster's.
+pub struct Shares {
+    /// For each row, the sums of the shares and of their squares.
+    pub sums: Vec<f64>,
+    pub squares: Vec<f64>,
+    /// Over all rows.
+    pub cubes: f64,
+    pub people: f64,
+}
+
 /// The respondents of a cell, whatever they answered.
 pub struct Cell {
-    pub domain: Domain,
-    /// Each one's share of the cell's weight, and the sum of the shares' cubes.
+    pub domain: Arc<Domain>,
+    /// As in [`Shares`].
     shares: Vec<f64>,
     cubes: f64,
+    people: f64,
     /// For answers of variance one.
     working: Working,
     inflation: f64,
@@ -31,7 +42,13 @@ impl Cell {
     pub fn new(sampling: Arc<Sampling>, rows: Vec<usize>) -> Option<Self> {
         let total: f64 = rows.iter().map(|&row| sampling.weights[row]).sum();
         let shares: Vec<f64> = rows.iter().map(|&row| sampling.weights[row] / total).collect();
-        let (domain, squares) = (Domain::new(sampling, rows), times(&shares, &shares));
+        let (squares, people) = (times(&shares, &shares), rows.len() as f64);
+        let shares = Shares { cubes: dot(&squares, &shares), sums: shares, squares, people };
+        Self::of_shares(Arc::new(Domain::new(sampling, rows)), shares)
+    }
+
+    pub fn of_shares(domain: Arc<Domain>, shares: Shares) -> Option<Self> {
+        let Shares { sums: shares, squares, cubes, people } = shares;
         let variance = squares.iter().sum();
         let mean = Fitted { pull: shares.clone(), covariance: squares.clone(), variance };
         let working = Working::new(&domain, &squares, [mean].into_iter(), 0.0);
@@ -39,8 +56,17 @@ impl Cell {
             Some(_) => Vec::new(),
             None => domain.totals(&shares).iter().map(|change| 1.0 + change).collect(),
         };
-        let (inflation, cubes) = (working.inflation()?, dot(&squares, &shares));
-        Some(Self { domain, shares, cubes, working, inflation, kept })
+        let inflation = working.inflation()?;
+        Some(Self { domain, shares, cubes, people, working, inflation, kept })
+    }
+
+    pub fn people(&self) -> f64 {
+        self.people
+    }
+
+    /// The rows that have any weight.
+    fn weighted_rows(&self) -> impl Iterator<Item = usize> {
+        self.domain.rows.iter().zip(&self.shares).filter(|pair| *pair.1 > 0.0).map(|pair| *pair.0)
     }
 
     /// Kish's: how many respondents of equal weight would give as precise a mean.
@@ -48,7 +74,7 @@ impl Cell {
         1.0 / self.working.variance
     }
 
-    /// Each respondent's share of its weight.
+    /// Each row's share of its weight.
     pub fn shares(&self) -> &[f64] {
         &self.shares
     }
@@ -85,25 +111,29 @@ impl Mean {
         });
         let scores = times(&cell.shares, &residuals);
         let variance = dot(&scores, &residuals) * size / (size - 1.0);
-        Self {
-            value: origin + shift,
-            variance,
-            second,
-            third,
-            totals: cell.domain.totals(&scores),
-            cell,
-        }
+        Self { variance, ..Self::of_scores(cell, origin + shift, &scores, [second, third]) }
+    }
+
+    /// From each row's sum of share × residual. Its `variance` is the unweighted one.
+    pub fn of_scores(
+        cell: Arc<Cell>,
+        value: f64,
+        scores: &[f64],
+        [second, third]: [f64; 2],
+    ) -> Self {
+        let variance = second * cell.people / (cell.people - 1.0);
+        Self { value, variance, second, third, totals: cell.domain.totals(scores), cell }
     }
 
     /// The variance of one answer in the working model.
     fn answer_variance(&self) -> f64 {
-        let size = self.cell.shares.len() as f64;
+        let size = self.cell.people;
         self.second * size / (size - 1.0)
     }
 
     #[inline(always)]
     pub(super) fn shape<S: Simd>(&self, simd: S) -> Shape<S> {
-        let size = self.cell.shares.len() as f64;
+        let size = self.cell.people;
         let (mean, variance, third) =
             (splat(simd, self.value), splat(simd, self.second), splat(simd, self.third));
         let moments = Moments { size, share: 1.0 / size, mean, variance, third };
@@ -237,7 +267,7 @@ pub fn contrast<S: Simd>(
         combined.corrected(simd)
     } else {
         let rows: Vec<usize> =
-            combined.each().flat_map(|(mean, _)| &mean.cell.domain.rows).copied().collect();
+            combined.each().flat_map(|(mean, _)| mean.cell.weighted_rows()).collect();
         let inverse_df = 1.0 / sampling.subset_df(&rows) as f64;
         Estimate::symmetric(
             splat(simd, combined.value()),

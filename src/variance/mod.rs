@@ -20,7 +20,7 @@ mod working;
 
 pub use domain::Domain;
 pub use estimate::Estimate;
-pub use means::{Cell, Contrasted, Mean, contrast};
+pub use means::{Cell, Contrasted, Mean, Shares, contrast};
 pub use sampling::{Clusters, Sampling};
 pub use skewness::{LARGEST_SKEWNESS, NEGLIGIBLE_SKEWNESS};
 pub use working::{Fitted, Part, Working, degrees_of_freedom};
