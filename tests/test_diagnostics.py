@@ -42,11 +42,11 @@ def test_no_check_exceeds_its_size(neutral, prevalence, size):
 
 @pytest.mark.parametrize("sampling", [{}, SAMPLING], ids=["simple", "complex"])
 @pytest.mark.parametrize(("shift", "words"), [(-1, "too low"), (2, "too high"), (0, "consistent")])
-def test_a_design_effect_is_found(sampling, shift, words):
+def test_interference_is_found(sampling, shift, words):
     frame = respondents(3, 6000)
     frame["answer"] = np.maximum(frame["answer"] + shift * frame["treated"], 0)
     check = ic.diagnose(ic.Survey.from_frame(frame, **COLUMNS, **sampling)).checks[0]
-    assert (check.name, check.passed) == ("design effect", shift == 0)
+    assert (check.name, check.passed) == ("interference", shift == 0)
     assert words in check.verdict
 
 
@@ -67,8 +67,8 @@ def test_a_shared_design_without_a_control_group():
 def test_an_analysis_checks_only_what_its_methods_assume():
     survey = ic.Design.classic(0.2, UNDERDISPERSED).draw(4000, rng=4)
     found = ic.analyze(survey)
-    assert [check.name for check in found.diagnostics.checks] == ["design effect"]
-    assert "0 of 1 failed\nDesign effect, population 1 (passed" in str(found)
+    assert [check.name for check in found.diagnostics.checks] == ["interference"]
+    assert "0 of 1 failed\nInterference, population 1 (passed" in str(found)
     with pytest.warns(ic.ModelWarning):
         fitted = ic.analyze(survey, family="poisson")
     assert [check.name for check in fitted.diagnostics.failed] == [
@@ -85,8 +85,8 @@ def test_the_family_that_was_asked_for_is_the_one_checked():
     assert (check.passed, ic.diagnose(survey).checks[1].passed) == (False, True)
 
 
-def test_the_moments_are_not_trusted_beside_a_design_effect():
+def test_the_moments_are_not_trusted_beside_interference():
     rng = np.random.default_rng(6)
     found = ic.diagnose(ic.Survey.classic(rng.poisson(1.5, 2000), rng.poisson(2, 2000)))
-    assert {"design effect", "maximum likelihood against moments"} <= {c.name for c in found.failed}
+    assert {"interference", "maximum likelihood against moments"} <= {c.name for c in found.failed}
     assert "trust" not in str(found).lower()

@@ -187,15 +187,15 @@ def test_the_direct_gap_allows_for_the_same_people():
 
 def test_the_checks_cover_both_questions():
     assert [(c.name, c.part) for c in ic.diagnose(SURVEY).checks if c.population == "north"] == [
-        ("design effect", "question 1"),
-        ("design effect", "question 2"),
+        ("interference", "question 1"),
+        ("interference", "question 2"),
         ("agreement", None),
     ]
     assert not ic.diagnose(SURVEY).failed
     deflated = FRAME.assign(b=FRAME["b"].where(FRAME["treated"] == 1, FRAME["b"] // 2))
     failed = ic.diagnose(ic.Survey.from_frame(deflated, **NAMES)).failed
     assert {(c.name, c.part) for c in failed} == {
-        ("design effect", "question 2"),
+        ("interference", "question 2"),
         ("agreement", None),
     }
 

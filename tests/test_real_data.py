@@ -112,7 +112,7 @@ def test_a_list_experiment_fails_no_check_that_nobody_asked_for(command):
         "analyze", real_data("race.csv"), "--answer", "y", "--treated", "treat", "--json"
     ).data
     assert [(c["name"], c["passed"]) for c in data["diagnostics"]["checks"]] == [
-        ("design effect", True)
+        ("interference", True)
     ]
 
 

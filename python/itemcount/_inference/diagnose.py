@@ -15,12 +15,12 @@ from .._structs import Quantity
 from .._types import Label
 from .blend import disagreement
 from .check import Check
-from .design_effect import design_effect
 from .estimate import by_moments, pvalue_of
 from .family import family_test
 from .fit import Fit, fit_quietly
 from .frequencies import frequency_figure, frequency_table
 from .goodness import REJECT_BELOW, GoodnessOfFit
+from .interference import interference
 from .items import item_name
 from .methods import Test
 
@@ -61,21 +61,21 @@ class Diagnosis(Result):
     def _verdicts(self) -> Summary:
         tested = sum(check.pvalue is not None for check in self.checks)
         if not self.checks:
-            return ["Diagnostics: without a control group, the design effect cannot be tested."]
+            return ["Diagnostics: without a control group, interference cannot be tested."]
         return [f"Diagnostics: {len(self.failed)} of {tested} failed", *map(str, self.checks)]
 
 
 def diagnose(survey: Survey) -> Diagnosis:
     """Checks that treatment adds 0 or 1, which family fits, and that the estimators agree.
 
-    Only the design effect bears on the default method; the other checks concern the methods that
+    Only interference bears on the default method; the other checks concern the methods that
     assume a family. The double design has none of those, and a test that its two questions agree.
     """
     if any_survey(survey).items:
         return of_all_items(survey, {item: diagnose(survey.item(item)) for item in survey.items})
     if survey._layout.is_paired:
         return diagnose_assumed(survey, None)
-    effects = _design_effects(survey)
+    effects = _interferences(survey)
     if survey._sampling:
         untested = Check(
             "family", None, None, "The tests of a family cannot honour a sampling design."
@@ -94,7 +94,7 @@ def diagnose_assumed(survey: Survey, fitted: Fit | None) -> Diagnosis:
     """The checks of what an analysis assumes: a family only if one was `fitted`."""
     if survey._layout.is_paired:
         return Diagnosis(tuple(_of_both_questions(survey)), _by_population(survey, []), survey)
-    effects, questions = _design_effects(survey), range(survey._layout.questions)
+    effects, questions = _interferences(survey), range(survey._layout.questions)
     checks = list(effects)
     if fitted:
         checks += [_named_family(survey, index, fitted._families[index]) for index in questions]
@@ -119,7 +119,7 @@ def of_all_items(survey: Survey, by_item: Mapping[Label, Diagnosis]) -> Diagnosi
 
 def _of_both_questions(survey: Survey) -> Iterator[Check]:
     for question, part in survey._parts.items():
-        yield from (check._replace(part=f"question {question}") for check in _design_effects(part))
+        yield from (check._replace(part=f"question {question}") for check in _interferences(part))
     for index, label in enumerate(survey.populations):
         if (gap := disagreement(survey, index)) is None:
             yield Check("agreement", label, None, "The two answers always have the same sum.")
@@ -139,15 +139,15 @@ def _by_population(survey: Survey, families: Sequence[str | None]) -> Labelled[s
     return Labelled((label, families[question(i)] if families else None) for i, label in labels)
 
 
-def _design_effects(survey: Survey) -> list[Check]:
+def _interferences(survey: Survey) -> list[Check]:
     """One for each population, or none without a control group."""
     if not survey._layout.estimates_prevalences:
         return []
-    return [_design_effect(survey, index) for index in range(len(survey.populations))]
+    return [_interference(survey, index) for index in range(len(survey.populations))]
 
 
-def _design_effect(survey: Survey, index: int) -> Check:
-    found = design_effect(survey, index)
+def _interference(survey: Survey, index: int) -> Check:
+    found = interference(survey, index)
     if found is None:
         verdict = "There are too few respondents to compare the groups answer by answer."
     elif found.pvalue >= REJECT_BELOW:
@@ -160,7 +160,7 @@ def _design_effect(survey: Survey, index: int) -> Check:
             "this population is in doubt."
         )
     pvalue = None if found is None else found.pvalue
-    return Check("design effect", survey.populations[index], pvalue, verdict)
+    return Check("interference", survey.populations[index], pvalue, verdict)
 
 
 class _Evidence(NamedTuple):
@@ -255,5 +255,5 @@ def _agreement(survey: Survey, fitted: Fit, effects: Sequence[Check]) -> Iterato
         if pvalue < REJECT_BELOW and all(effect.passed for effect in effects):
             verdict += " Trust the moments."
         elif pvalue < REJECT_BELOW:
-            verdict += " The design-effect check failed too, which puts both in doubt."
+            verdict += " The interference check failed too, which puts both in doubt."
         yield Check(name, label, pvalue, verdict)

@@ -15,13 +15,13 @@ from .methods import Test
 MOST_THRESHOLDS = 40
 
 
-class DesignEffect(NamedTuple):
+class Interference(NamedTuple):
     pvalue: float
     too_low: bool
     """Whether the worst finding is that treated answers are too low, rather than too high."""
 
 
-def design_effect(survey: Survey, population: int) -> DesignEffect | None:
+def interference(survey: Survey, population: int) -> Interference | None:
     """Tests P(X ≤ k − 1) ≤ P(Y ≤ k) ≤ P(X ≤ k) for each k with enough respondents on both sides.
 
     The smallest one-sided p-value is multiplied by the number of inequalities that are not
@@ -45,7 +45,7 @@ def design_effect(survey: Survey, population: int) -> DesignEffect | None:
     binding = max(int((excess > -math.sqrt(math.log(total))).sum()), 1)
     df = 1 / (1 / (total - 2) + _lost_to_the_design(survey, population))
     pvalue = min(binding * float(special.stdtr(df, -excess.max())), 1.0)
-    return DesignEffect(pvalue, bool(lag[excess.argmax()] == 0))
+    return Interference(pvalue, bool(lag[excess.argmax()] == 0))
 
 
 def _lost_to_the_design(survey: Survey, population: int) -> float:
