@@ -404,3 +404,62 @@ def regression_loglik(theta, y, treated, sensitive, neutral, weights, negbin):
     prevalence = treated / (1 + np.exp(-sensitive @ theta[:first]))
     mean = np.exp(neutral @ theta[first:last])
     return weights @ log_probability(y, prevalence, mean, theta[last] if negbin else 0.0)
+
+
+# Fieldwork
+
+
+def fielded_population(rng, chances, prevalence, clusters, replicates, **setting):
+    """Each person's report, weight and arm, by replicate, cluster and place. Half are treated."""
+    size, answers = setting.get("cluster_size", 2), np.arange(len(chances))
+    x_copies, z_copies = (np.sqrt(setting.get(name, 0)) for name in ("neutral_icc", "icc"))
+    correlation = setting.get("correlation", 0) / (1 - abs(x_copies - z_copies))
+    yes_given = tilted(chances, prevalence, correlation)
+
+    def drawn(shape):
+        x = rng.choice(answers, shape, p=chances)
+        return x, rng.random(shape) < yes_given[x]
+
+    shape = (replicates, clusters, size)
+    (own_x, own_z), (common_x, common_z) = drawn(shape), drawn((replicates, clusters, 1))
+    copying, treated = rng.random(shape), np.arange(size) % 2 == np.zeros(shape)
+    if setting.get("randomise") == "clusters":
+        treated = np.arange(clusters)[:, None] % 2 == np.zeros(shape)
+    x, z = (
+        np.where(copying < x_copies, common_x, own_x),
+        np.where(copying < z_copies, common_z, own_z),
+    )
+    y = x + (treated & z & (rng.random(shape) >= setting.get("liars", 0)))
+    cap = setting.get("top_code", np.inf)
+    at_random = rng.integers(min(np.argmax(np.cumsum(chances) >= 0.99), cap) + 1, size=shape)
+    y = np.minimum(np.where(rng.random(shape) < setting.get("inattentive", 0), at_random, y), cap)
+    weights = rng.lognormal(0, np.sqrt(np.log1p(setting.get("weight_cv", 0) ** 2)), shape)
+    return y, weights * (rng.random(shape) < setting.get("response_rate", 1)), treated
+
+
+def tilted(chances, prevalence, correlation):
+    """P(yes | answer), with log-odds linear in the answer, by Newton's method."""
+    terms = np.array([np.ones(len(chances)), np.arange(len(chances))])
+    terms[1] -= chances @ terms[1]
+    covariance = correlation * np.sqrt(chances @ terms[1] ** 2 * prevalence * (1 - prevalence))
+    coefficients = np.array([np.log(prevalence / (1 - prevalence)), 0])
+    for _ in range(30):
+        yes = 1 / (1 + np.exp(-coefficients @ terms))
+        slopes = (terms * chances * yes * (1 - yes)) @ terms.T
+        coefficients += np.linalg.solve(slopes, [prevalence, covariance] - terms @ (chances * yes))
+    return yes
+
+
+def fielded_prevalence(y, weights, treated, cap=np.inf):
+    """Each replicate's estimate, and its variance over the clusters."""
+
+    def mean(values, group):
+        shares = weights * group / (weights * group).sum(axis=(1, 2), keepdims=True)
+        value = (shares * values).sum(axis=(1, 2), keepdims=True)
+        return value, shares * (values - value)
+
+    (first, of_first), (second, of_second) = mean(y, treated), mean(y, ~treated)
+    below, of_below = mean(y < cap, ~treated)
+    estimate = (first - second) / below
+    totals = ((of_first - of_second - estimate * of_below) / below).sum(axis=2)
+    return estimate.ravel(), totals.var(axis=1, ddof=1) * totals.shape[1]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from itemcount import _core
 from itemcount import _structs as s
+from itemcount._model.design import in_field
 from itemcount._simulation.estimates import estimates_study
 from itemcount._simulation.power import power_study, simulated_test
 from pytest import approx
@@ -52,8 +53,11 @@ def predicted(problem, terms, population):
     return fit.predict(terms, population)["prevalence"][0]
 
 
-def power(method):
-    return power_study(DESIGN, 400, simulated_test(DESIGN, method), 0.05, 9, 1)[0]
+def power(method, fieldwork=None):
+    field = in_field(
+        ic.Design.classic((0.1, 0.2), ic.Poisson(1)) if fieldwork else DESIGN, fieldwork
+    )
+    return power_study(field, 400, simulated_test(field, method), 0.05, 9, 1)[0]
 
 
 def simulated(study):
@@ -131,9 +135,17 @@ CALLS = {
         method: (lambda study: simulated(study)["rejected"], [power(method)], 9)
         for method in ("corrected", "homogeneity", "likelihood-ratio")
     },
+    **{
+        name: (lambda study: simulated(study)["undefined"], [power(method, fieldwork)], 0)
+        for name, method, fieldwork in [
+            ("in clusters", "corrected", ic.Fieldwork(cluster_size=5, icc=0.1, top_code=2)),
+            ("homogeneity in clusters", "homogeneity", ic.Fieldwork(cluster_size=5)),
+            ("under a cap", "corrected", ic.Fieldwork(top_code=2)),
+        ]
+    },
     "estimates": (
         lambda study: simulated(study)["no_interval"],
-        [estimates_study(ic.Design.shared((0.3, 0.5), ic.Poisson(2)), 40, 9, 1)[0]],
+        [estimates_study(in_field(ic.Design.shared((0.3, 0.5), ic.Poisson(2))), 40, 9, 1)[0]],
         [0, 0, 0, 0],
     ),
 }

@@ -9,6 +9,7 @@ from ._types import Floats, Ints
 
 MAX_ANSWER: int
 MAX_GROUP: int
+MAX_APPROACHED: int
 LONGEST_LIST: int
 HIGHEST_CAP: int
 NEGLIGIBLE_SKEWNESS: float
@@ -195,6 +196,7 @@ class Outcome(TypedDict):
     undefined: int
     covered: list[int]
     no_interval: list[int]
+    no_estimate: list[int]
     at_boundary: list[int]
     not_converged: list[int]
     errors: Floats
@@ -204,6 +206,12 @@ class Drawn(TypedDict):
     answers: Floats
     people: Floats
 
+class DrawnPeople(TypedDict):
+    answers: list[Floats]
+    weights: Floats
+    round: list[int]
+
+def draw_people(sites: Sequence[structs.Site], key: bytes) -> list[DrawnPeople]: ...
 def sample(distribution: structs.Parametric | structs.Listed, size: int, key: bytes) -> Ints: ...
 def draw(groups: Sequence[structs.Group], key: bytes) -> list[Drawn]: ...
 def simulate(

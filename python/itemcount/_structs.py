@@ -130,10 +130,40 @@ class Group(NamedTuple):
     size: int
 
 
+class Groups(NamedTuple):
+    groups: Sequence[Group]
+    caps: Sequence[int | None]
+    """Each population's, if the means are to give the prevalence below them."""
+
+
+class Approached(NamedTuple):
+    group: int
+    size: int
+    start: int
+    question: int | None
+    chances: Floats
+    response_rate: float
+    yes: Floats
+
+
+class Site(NamedTuple):
+    clusters: int
+    width: int
+    neutral: Floats
+    weights: Floats
+    top_code: int | None
+    groups: Sequence[Approached]
+
+
+class Sites(NamedTuple):
+    sites: Sequence[Site]
+
+
 class Power(NamedTuple):
     test: MomentTest | Quantity | Homogeneity
     """A quantity stands for its likelihood-ratio test."""
     side: int
+    null: float
 
 
 class ByMoments(NamedTuple):
@@ -170,7 +200,7 @@ class Parts(NamedTuple):
 
 
 class Study(NamedTuple):
-    groups: Sequence[Group]
+    sample: Groups | Sites
     questions: Sequence[Question]
     task: Power | Estimates
     critical: Critical

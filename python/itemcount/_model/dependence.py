@@ -7,14 +7,24 @@ from .._errors import InputError
 from .._types import Floats
 
 
-def chance_of_yes(probabilities: Floats, prevalence: float, correlation: float) -> Floats:
+def chance_of_yes(
+    probabilities: Floats, prevalence: float, correlation: float, together: float = 1.0
+) -> Floats:
     """P(yes | neutral answer), with log-odds linear in the answer.
 
     Of all ways to give the answers this prevalence and this correlation, it is the one in which the
-    neutral answer says least about the sensitive one.
+    neutral answer says least about the sensitive one. A pair of answers counts by its sum.
+    In clusters only a share of the people give their two answers `together`, and they carry it all.
     """
     if correlation == 0:
-        return np.full(len(probabilities), prevalence)
+        return np.full(probabilities.shape, float(prevalence))
+    if prevalence in (0, 1):
+        raise InputError(f"a prevalence of {prevalence:g} can have no correlation")
+    if probabilities.ndim == 2:
+        totals = np.add.outer(*map(np.arange, probabilities.shape))
+        by_total = np.asarray(np.bincount(totals.ravel(), probabilities.ravel()), np.float64)
+        found: Floats = chance_of_yes(by_total, prevalence, correlation, together)[totals]
+        return found
     from scipy.optimize import brentq
 
     deviation = np.arange(len(probabilities)) - probabilities @ np.arange(len(probabilities))
@@ -22,12 +32,13 @@ def chance_of_yes(probabilities: Floats, prevalence: float, correlation: float) 
     if spread == 0:
         raise InputError("a neutral answer that does not vary can have no correlation")
     score = deviation / spread
-    weights = probabilities * score / np.sqrt(prevalence * (1 - prevalence))
+    weights = together * probabilities * score / np.sqrt(prevalence * (1 - prevalence))
     low, high = (float(weights @ _extreme(probabilities, prevalence, end)) for end in (1, -1))
     if not low + 1e-6 < correlation < high - 1e-6:
+        clusters = ", with this icc and neutral_icc," if together < 1 else ""
         raise InputError(
-            f"this neutral question and a prevalence of {prevalence:g} allow correlations from "
-            f"{low:.3f} to {high:.3f}, not {correlation:g}"
+            f"this neutral question and a prevalence of {prevalence:g}{clusters} allow "
+            f"correlations from {low:.3f} to {high:.3f}, not {correlation:g}"
         )
 
     def chances(slope: float) -> Floats:

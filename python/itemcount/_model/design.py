@@ -1,34 +1,31 @@
 """A survey that has not been run: true prevalences, neutral questions and relative group sizes."""
 
+import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from .. import _core, _random
-from .._checks import instance, number, positive, proportion, show, whole
+from .._checks import instance, number, positive, proportion, show
 from .._errors import InputError
 from .._labels import Labelled, by_population, for_each, is_sequence
-from .._output.result import Result, Summary, frozen
+from .._output.result import Summary, frozen
 from .._output.table import Table
-from .._structs import Group, Joint, Quantity
-from .._types import Floats, Label, PerPopulation, Rng
-from .counts import Counts
-from .layout import Layout, Part, group_name
+from .._types import Label, PerPopulation, Rng
+from .blueprint import Blueprint
+from .clustered import Clustered
+from .fielded import Fielded
+from .fieldwork import Fieldwork, Setting
+from .layout import Layout, Part
 from .limits import Limits
 from .neutral import Neutral, NeutralLike, Poisson, as_neutral
 from .paired import Paired, as_paired, first_of
-from .pairs import PairCounts, margins
-from .reports import reports
 from .survey import Survey
 
-MAX_TOTAL = 10**12
+InField: TypeAlias = "Fielded[Design]"
 
 
 @frozen
-class Design(Result):
+class Design(Blueprint):
     """What a survey would be drawn from.
 
     Build one with `classic`, `shared`, `double` or `several`.
@@ -40,12 +37,6 @@ class Design(Result):
     >>> design.groups(800)[2, "treatment"]
     300
     """
-
-    _layout: Layout
-    _prevalence: tuple[float, ...]
-    """For each group, as are the next two."""
-    _neutral: tuple[Neutral | Paired, ...]
-    _shares: tuple[float, ...]
 
     @classmethod
     def classic(
@@ -164,15 +155,6 @@ class Design(Result):
         each = ((self._prevalence[g], self._neutral[g], self._shares[g]) for g in part.cells)
         return Design(part.layout, *zip(*each, strict=True))
 
-    @property
-    def _each_item(self) -> list[tuple["Design", Any]]:
-        """Each item's design, and where its groups stand in this one."""
-        return self._parts if self.items else [(self, slice(None))]
-
-    @cached_property
-    def _parts(self) -> list[tuple["Design", Any]]:
-        return [(self._of_part(part), part.cells) for part in self._layout.parts.values()]
-
     @classmethod
     def _of(
         cls,
@@ -221,47 +203,21 @@ class Design(Result):
         """
         return Labelled(zip(self._layout.groups, self._sizes(n_total), strict=True))
 
-    def draw(self, n_total: int, *, rng: Rng = None) -> Survey:
-        """A simulated survey of `n_total` respondents in all."""
-        drawn = _core.draw(self._core(n_total), _random.key(rng))
-        if self._layout.is_paired:
-            pairs = tuple(PairCounts(g["answers"].reshape(-1, 2), g["people"]) for g in drawn)
-            return Survey(self._layout, margins(pairs), _pairs=pairs)
-        tables = (np.bincount(g["answers"].astype(np.int64), g["people"]) for g in drawn)
-        return Survey(self._layout, tuple(Counts._of(t.astype(np.int64)) for t in tables))
+    def draw(
+        self,
+        n_total: int,
+        *,
+        fieldwork: Fieldwork | None = None,
+        response_rate: PerPopulation[float] = 1,
+        design_effect: float = 1,
+        rng: Rng = None,
+    ) -> Survey:
+        """A simulated survey, for which `n_total` people were approached.
 
-    @property
-    def _fractions(self) -> Floats:
-        return np.array(self._shares, dtype=np.float64) / sum(self._shares)
-
-    def _truth(self, quantity: Quantity) -> float:
-        population, baseline = quantity
-        return self._prevalence[population] - (
-            0 if baseline is None else self._prevalence[baseline]
-        )
-
-    def _cumulants(
-        self, groups: Iterable[int], sizes: Floats | None = None
-    ) -> tuple[Floats, Floats]:
-        """The variance and the third central moment of one answer in each of `groups`.
-
-        That of a blend depends a little on the groups' `sizes`, which are by default the shares.
+        It has the clusters, weights and cap of the `fieldwork`, and counts those who gave no answer
+        as left out. The other options are as in `power`.
         """
-        found = []
-        for group in groups:
-            neutral, p = self._neutral[group], self._prevalence[group]
-            if isinstance(neutral, Paired):
-                question, population = divmod(group, len(self.populations))
-                own = (self._fractions if sizes is None else sizes)[
-                    population :: len(self.populations)
-                ]
-                share = float(own[0].sum() / own.sum())
-                found.append(neutral._blend(self._prevalence[population], share, question))
-            else:
-                yes = p * (1 - p)
-                found.append((neutral.variance + yes, neutral._third + yes * (1 - 2 * p)))
-        variance, third = np.array(found).T
-        return variance, third
+        return in_field(self, fieldwork, response_rate, design_effect).draw(n_total, rng)
 
     def _families(self, *, lists: bool) -> list[str]:
         """Each population's family, where a simulation is not told one and may fit `lists`."""
@@ -276,45 +232,7 @@ class Design(Result):
         return found
 
     def _with_shares(self, shares: Sequence[float]) -> "Design":
-        return Design(self._layout, self._prevalence, self._neutral, tuple(map(float, shares)))
-
-    def _sizes(self, n_total: int) -> list[int]:
-        """Splits by largest remainders."""
-        n_total, total = whole("n_total", n_total, 1, MAX_TOTAL), sum(self._shares)
-        exact = [n_total * share / total for share in self._shares]
-        sizes = [int(size) for size in exact]
-        if short := n_total - sum(sizes):
-            for group in sorted(range(len(sizes)), key=lambda g: sizes[g] - exact[g])[:short]:
-                sizes[group] += 1
-        self._require_enough(n_total, sizes)
-        return sizes
-
-    def _require_enough(self, n_total: float, sizes: Sequence[float]) -> None:
-        least = self._layout.least_size
-        if min(sizes) < least - 1e-9:
-            group = self._layout.groups[list(sizes).index(min(sizes))]
-            raise InputError(
-                f"n_total={n_total:g} leaves {group_name(*group)} with fewer than {least} "
-                "respondents; it counts everyone, and must be at least "
-                f"{np.ceil(least / self._fractions.min()):,.0f}"
-            )
-
-    def _core(self, n_total: int) -> list[Group]:
-        sizes = self._sizes(n_total)
-        if max(sizes) > _core.MAX_GROUP:
-            raise InputError(
-                f"n_total={n_total:,} makes a group larger than the limit of {_core.MAX_GROUP:,} "
-                "for simulation; power has a closed form for any size"
-            )
-        return list(map(self._group, range(len(sizes)), sizes))
-
-    def _group(self, group: int, size: int) -> Group:
-        neutral = self._neutral[group]
-        if not isinstance(neutral, Paired):
-            return Group(neutral._core, self._prevalence[group], size)
-        question, population = divmod(group, len(self.populations))
-        no, yes = reports(neutral._joint, self._prevalence[population], question)
-        return Group(Joint(no + yes), 0.0, size)
+        return dataclasses.replace(self, _shares=tuple(map(float, shares)))
 
     def _derived(self) -> dict[str, Any]:
         shares = zip(self._layout.groups, self._fractions, strict=True)
@@ -343,6 +261,39 @@ class Design(Result):
 
 def any_design(design: object) -> Design:
     return instance("design", design, Design, "build one with Design.classic or Design.shared")
+
+
+def in_field(
+    design: object,
+    fieldwork: Fieldwork | None = None,
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
+) -> InField:
+    """From the options that every planning and simulation function takes."""
+    design = any_design(design)
+    settings = (Setting(),) * len(design.populations)
+    if fieldwork is not None:
+        given = instance("fieldwork", fieldwork, Fieldwork, "build one with Fieldwork(...)")
+        settings = given._settings(design.populations)
+    if type(response_rate) is not int or response_rate != 1:
+        short = Fieldwork(response_rate=response_rate)._settings(design.populations)
+        if all(any(own.response_rate < 1 for own in each) for each in (short, settings)):
+            raise InputError("give the response_rate once: in the fieldwork, or by itself")
+        settings = tuple(
+            own._replace(response_rate=own.response_rate * other.response_rate)
+            for own, other in zip(settings, short, strict=True)
+        )
+    return with_settings(design, settings, number("design_effect", design_effect, 0.1, 1000))
+
+
+def with_settings(design: Design, settings: Sequence[Setting], design_effect: float) -> InField:
+    if not any(own.is_clustered or own.weight_cv for own in settings):
+        return Fielded(design, tuple(settings), design_effect)
+    if design_effect != 1:
+        raise InputError(
+            "the fieldwork's clusters and weights give the design effect; leave out design_effect"
+        )
+    return Clustered(design, tuple(settings))
 
 
 def as_design(design: object) -> Design:

@@ -15,6 +15,7 @@ from .._output.result import Result, Summary, frozen
 from .._structs import Form, Listed, Parametric
 from .._types import Floats, Ints, Rng
 from .counts import Counts, as_counts
+from .piloted import Piloted
 
 NEUTRAL_ESTIMATORS = {
     "moments": _core.NeutralEstimator.Moments,
@@ -32,6 +33,8 @@ class Neutral(Result):
     variance: float
     list_length: int | None = None
     """How many items it counts, if it is a list."""
+    _pilot: Piloted | None = None
+    """How well its variance is known, if it was estimated."""
 
     @property
     def _core(self) -> Parametric | Listed:
@@ -162,7 +165,9 @@ class NegativeBinomial(CountModel):
         counts = as_counts("answers", answers)
         if counts.variance == 0:
             raise InputError("the answers have no variation at all, so there is nothing to fit")
-        return cls._fitted(counts, choice("method", method, ESTIMATORS))
+        found = cls._fitted(counts, choice("method", method, ESTIMATORS))
+        vars(found)["_pilot"] = _piloted(counts)
+        return found
 
     @classmethod
     def _fitted(cls, counts: Counts, method: Estimator) -> "NegativeBinomial":
@@ -244,6 +249,12 @@ class Empirical(Tabulated):
         if counts.variance == 0:
             raise InputError("the pilot's answers have no variation at all, so they hide nothing")
         super().__init__(counts.frequencies)
+        vars(self)["_pilot"] = _piloted(counts)
+
+
+def _piloted(counts: Counts) -> Piloted:
+    people = counts.frequencies.astype(np.float64)
+    return Piloted.of(np.arange(len(people), dtype=np.float64), people, counts=True)
 
 
 def as_neutral(value: NeutralLike) -> Neutral:

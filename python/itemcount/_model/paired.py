@@ -16,6 +16,7 @@ from . import copula
 from .cached import Cached
 from .counts import Counts, as_counts
 from .neutral import Empirical, Neutral, NeutralLike, as_neutral
+from .piloted import Piloted
 
 
 @frozen
@@ -74,7 +75,17 @@ class Paired(Result, Cached):
         if np.array_equal(first, second):
             raise InputError("the pilot's two columns are the same; give two different questions")
         questions = Empirical(Counts(first)), Empirical(Counts(second))
-        return cls(*questions, correlation=float(np.corrcoef(first, second)[0, 1]))
+        found = cls(*questions, correlation=float(np.corrcoef(first, second)[0, 1]))
+        weight = best_weight(questions[0].variance, questions[1].variance, found._covariance)
+        blends, people = np.unique(weight * first - (1 - weight) * second, return_counts=True)
+        vars(found)["_own_pilot"] = Piloted.of(blends, people.astype(np.float64), counts=False)
+        return found
+
+    @property
+    def _pilot(self) -> Piloted | None:
+        """That of the blend; or, if each question had a pilot of its own, the less certain."""
+        each = filter(None, (self.first._pilot, self.second._pilot))
+        return vars(self).get("_own_pilot") or max(each, key=lambda own: own.error, default=None)
 
     @property
     def _margins(self) -> tuple[Floats, Floats]:
@@ -105,7 +116,7 @@ class Paired(Result, Cached):
             self.first.variance + yes * first_share,
             self.second.variance + yes * (1 - first_share),
         )
-        x = (b + both) / (a + b + 2 * both) if a + b else 0.5
+        x = best_weight(a, b, both)
         y, (aab, abb) = x - 1, self._mixed_thirds
         variance = x * x * self.first.variance + y * y * self.second.variance + 2 * x * y * both
         third = (
@@ -116,6 +127,11 @@ class Paired(Result, Cached):
 
     def _summary(self) -> Summary:
         return [f"{self.first} and {self.second}, correlation {self.correlation:.3g}"]
+
+
+def best_weight(first: float, second: float, both: float) -> float:
+    """The first question's, from the two variances and the covariance."""
+    return (second + both) / (first + second + 2 * both) if first + second else 0.5
 
 
 def as_paired(value: object) -> Paired:

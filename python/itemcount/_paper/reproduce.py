@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _random
 from .._inference.fit import em_rule
-from .._model.design import Design
+from .._model.design import Design, in_field
 from .._model.neutral import NegativeBinomial, Neutral, Poisson
 from .._names import Algorithm
 from .._output.result import Result, Summary, frozen
@@ -120,14 +120,15 @@ def _design(row: Mapping[str, str]) -> tuple[Design, int]:
 def _study(
     design: Design, total: int, kind: str, seed: int
 ) -> tuple[Study, Callable[[Outcome], Any]]:
+    field = in_field(design)
     if kind == "test":
         return power_study(
-            design, total, simulated_test(design, "restricted"), 0.05, TEST_REPLICATES, seed
+            field, total, simulated_test(field, "restricted"), 0.05, TEST_REPLICATES, seed
         )
     algorithm: Algorithm = "em" if kind == "em" else "global"
     rule = em_rule(design._layout, algorithm, None, EM_TOLERANCE if kind == "em" else None, None)
     return estimates_study(
-        design, total, FIT_REPLICATES, seed, family="poisson", algorithm=algorithm, rule=rule
+        field, total, FIT_REPLICATES, seed, family="poisson", algorithm=algorithm, rule=rule
     )
 
 

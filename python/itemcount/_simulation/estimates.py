@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import _random
 from .._checks import choice, flag, proportion
 from .._errors import InputError
@@ -12,13 +14,16 @@ from .._inference.fit import em_rule
 from .._inference.methods import Test
 from .._labels import Labelled
 from .._model import families
-from .._model.design import Design, as_design
+from .._model.clustered import Clustered
+from .._model.design import Design, InField, in_field
+from .._model.fieldwork import Fieldwork
 from .._model.layout import NO_CONTROL
 from .._names import T_METHODS, Algorithm, Family, TMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import ByLikelihood, ByMoments, EmRule, Estimates, Quantity, Study
 from .._types import Floats, Label, PerPopulation, Rng
+from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
 from .study import study_of
 
@@ -47,6 +52,11 @@ class Accuracy(Result):
     """For maximum likelihood: the replicates with a prevalence of 0 or 1."""
     not_converged: int | None = None
     """For maximum likelihood: the replicates in which EM ran out of steps. They are included."""
+    no_estimate: int | None = None
+    """Those of the undefined that had no estimate either, as when a group gave no answers.
+
+    They are NaN in `estimates`, and the bias and the error are of the others.
+    """
     _values: Floats | None = dataclasses.field(default=None, compare=False)
 
     @property
@@ -105,13 +115,17 @@ class SimulatedEstimates(Result):
     algorithm: Algorithm | None
     method: TMethod
     confidence_level: float
+    fieldwork: Fieldwork | None
+    design_effect: float
+    item: Label
     _rule: EmRule | None = dataclasses.field(hash=False)
 
     @property
     def ml(self) -> Accuracies:
         if self._ml is None:
             raise InputError(
-                "nothing was fitted, because algorithm was None or the design is double"
+                "nothing was fitted, because algorithm was None, the design is double, or the "
+                "fieldwork has clusters or weights"
             )
         return self._ml
 
@@ -136,14 +150,17 @@ class SimulatedEstimates(Result):
             f"{count:,} replicates {fault}."
             for column, fault in [
                 ("undefined", "had no moment interval, and count as misses"),
+                ("no_estimate", "had no estimate, and are left out of the bias and the error"),
                 ("not_converged", "ran out of EM steps, and count as they stood"),
             ]
             if (count := max(value or 0 for value in table[column]))
         ]
         return [
-            f"Estimates in {self.replicates:,} simulated surveys of {self.n_total:,} respondents, "
-            f"{self.design._layout.name} (seed {self.seed})",
+            f"Estimates in {self.replicates:,} simulated surveys of "
+            f"{people(self.n_total, self.fieldwork)}, {self.design._layout.name} (seed "
+            f"{self.seed})",
             Table(columns, zip(*(table[name] for name in columns), strict=True)),
+            *circumstances(self.fieldwork, self.design_effect, self.item),
             *notes,
         ]
 
@@ -161,6 +178,10 @@ def simulate_estimates(
     confidence_level: float = 0.95,
     population: Label = None,
     baseline: Label = None,
+    fieldwork: Fieldwork | None = None,
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
+    item: Label = None,
     keep_estimates: bool = False,
     replicates: int = 10_000,
     rng: Rng = None,
@@ -174,9 +195,13 @@ def simulate_estimates(
     ----------
     family, algorithm, start, tolerance, max_iterations
         As in `fit`, with the default family of `simulate_power`. `algorithm=None` fits nothing,
-        and nor does the double design.
+        and nor do the double design and fieldwork with clusters or weights.
     method, confidence_level
         The moment intervals whose coverage is counted.
+    fieldwork, response_rate, design_effect
+        As in `power`. The truth is the design's prevalence, whatever people report.
+    item
+        Which of several sensitive items.
     keep_estimates
         Whether to keep every replicate's estimates, as each accuracy's `.estimates`.
     replicates, rng, workers, executor, progress
@@ -188,9 +213,10 @@ def simulate_estimates(
     >>> result.ml.difference.mse < result.moments.difference.mse
     True
     """
-    rule = em_rule(as_design(design)._layout, algorithm, start, tolerance, max_iterations)
+    field = of_item(in_field(design, fieldwork, response_rate, design_effect), item)
+    rule = em_rule(field.layout.of_one_item, algorithm, start, tolerance, max_iterations)
     study, finish = estimates_study(
-        design,
+        field,
         n_total,
         replicates,
         _random.seed(rng),
@@ -207,7 +233,7 @@ def simulate_estimates(
 
 
 def estimates_study(
-    design: Design,
+    field: InField,
     n_total: int,
     replicates: int,
     seed: int,
@@ -222,11 +248,13 @@ def estimates_study(
     keep: bool = False,
 ) -> tuple[Study, Callable[[Outcome], SimulatedEstimates]]:
     """The study, and the function that reads its outcome."""
-    layout = design._layout
+    design, layout = field.design, field.layout.of_one_item
+    field.require_moments()
     if family is not None or rule is not None:
         layout.require_one_answer("maximum likelihood")
+        field.require_simple("maximum likelihood")
     fitted: tuple[str, ...] = ()
-    if layout.is_paired:
+    if layout.is_paired or isinstance(field, Clustered):
         algorithm = None
     else:
         own = design._families(lists=rule is None)
@@ -242,13 +270,13 @@ def estimates_study(
     by_moments = everything if layout.estimates_prevalences else differences
     by_likelihood = everything if algorithm else []
     task = Estimates(
-        [ByMoments(test._replace(quantity=q).by_moments, design._truth(q)) for q in by_moments],
-        [ByLikelihood(q, design._truth(q)) for q in by_likelihood],
+        [ByMoments(test._replace(quantity=q).by_moments, field.truth(q)) for q in by_moments],
+        [ByLikelihood(q, field.truth(q)) for q in by_likelihood],
         rule,
         flag("keep_estimates", keep),
     )
     study = study_of(
-        design,
+        field,
         n_total,
         task,
         test=test,
@@ -285,6 +313,9 @@ def estimates_study(
             algorithm=algorithm,
             method=method,
             confidence_level=level,
+            fieldwork=field.fieldwork,
+            design_effect=field.design_effect,
+            item=field.item,
             _rule=rule,
         )
 
@@ -294,14 +325,17 @@ def estimates_study(
 def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]:
     """Those by moments, and then those by maximum likelihood."""
 
-    def error(mean: float, mean_square: float) -> float:
+    def error(mean: float, mean_square: float, count: int) -> float:
         return math.sqrt(max(mean_square - mean * mean, 0) / count)
 
     truths = [target.truth for target in task.moments] + [
         target.truth for target in task.likelihood
     ]
+    estimated = count - np.array(outcome["no_estimate"])
+    if not estimated.all():
+        raise InputError("no replicate had enough respondents for an estimate; raise n_total")
     # The parts are added in their own order, whoever ran them.
-    means = outcome["errors"].reshape(-1, len(truths), 3).sum(axis=0) / count
+    means = outcome["errors"].reshape(-1, len(truths), 3).sum(axis=0) / estimated[:, None]
     rows = outcome["rows"].reshape(-1, len(truths))
     rows.flags.writeable = False
     found = []
@@ -311,8 +345,9 @@ def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]
             coverage = outcome["covered"][index] / count
             counts = {
                 "coverage": coverage,
-                "coverage_error": error(coverage, coverage),
+                "coverage_error": error(coverage, coverage, count),
                 "undefined": outcome["no_interval"][index],
+                "no_estimate": outcome["no_estimate"][index],
             }
         else:
             counts = {
@@ -320,9 +355,9 @@ def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]
                 "not_converged": outcome["not_converged"][index],
             }
         values = rows[:, index] if task.keep_rows else None
-        found.append(
-            Accuracy(
-                truth, bias, error(bias, mse), mse, error(mse, fourth), **counts, _values=values
-            )
+        bias_error, mse_error = (
+            error(bias, mse, estimated[index]),
+            error(mse, fourth, estimated[index]),
         )
+        found.append(Accuracy(truth, bias, bias_error, mse, mse_error, **counts, _values=values))
     return found

@@ -1,18 +1,20 @@
 """Power and size by simulation."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _random
 from .._checks import choice, proportion
 from .._inference.methods import METHODS, Test
-from .._model.design import Design, as_design
+from .._model.design import Design, InField, in_field
+from .._model.fieldwork import Fieldwork
 from .._names import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import Power, Study
 from .._types import Label, PerPopulation, Rng
+from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
 from .study import study_of
 
@@ -42,14 +44,20 @@ class SimulatedPower(Result):
     estimator: Estimator
     alpha: float
     alternative: Alternative
+    fieldwork: Fieldwork | None
+    design_effect: float
+    item: Label
+    """With several items, the one whose power this is."""
     _test: Test
 
     @property
     def test(self) -> str:
         """The test's name, in words."""
         sizes = self.design._sizes(self.n_total)
+        if self.item is not None:
+            sizes = [sizes[group] for group in self.design._layout.parts[self.item].cells]
         by_question: dict[int, set[int]] = {}
-        for term in self.design._layout.contrast(self._test.quantity):
+        for term in self._test.layout.contrast(self._test.quantity):
             by_question.setdefault(term.question, set()).add(sizes[term.cell])
         return self._test.title(skewed=any(len(sizes) > 1 for sizes in by_question.values()))
 
@@ -60,8 +68,9 @@ class SimulatedPower(Result):
         row = (self.power, self.standard_error, self.undefined, self.replicates, self.seed)
         return [
             f"Simulated power of {self.test}, {self.alternative} at {self.alpha:g}, for "
-            f"{self.n_total:,} respondents in the {self.design._layout.name}",
+            f"{people(self.n_total, self.fieldwork)} in the {self.design._layout.name}",
             Table(("power", "Monte Carlo error", "undefined", "replicates", "seed"), [row]),
+            *circumstances(self.fieldwork, self.design_effect, self.item),
         ]
 
 
@@ -76,19 +85,28 @@ def simulate_power(
     alternative: Alternative = "two-sided",
     population: Label = None,
     baseline: Label = None,
+    fieldwork: Fieldwork | None = None,
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
+    item: Label = None,
     replicates: int = 100_000,
     rng: Rng = None,
     workers: int | None = None,
     executor: "Executor | None" = None,
     progress: Progress = False,
 ) -> SimulatedPower:
-    """Runs a test of `compare`, or `homogeneity`, on simulated surveys of `n_total` respondents.
+    """Runs a test of `compare`, or `homogeneity`, on simulated surveys of `n_total` people.
 
     Parameters
     ----------
     family
         By default Poisson for a Poisson question, binomial or beta-binomial for a list's
         likelihood, and negative binomial for any other.
+    fieldwork, response_rate, design_effect
+        As in `power`. A survey in clusters or with weights is analysed as a real one is, and
+        `simulate_estimates` gives the bias and the coverage.
+    item
+        One of several sensitive items. By default all are simulated, and the weakest is returned.
     rng
         A seed or a NumPy generator. One seed gives one result, wherever the study runs.
     workers
@@ -103,8 +121,9 @@ def simulate_power(
     >>> round(ic.simulate_power(design, 4000, rng=1).power, 2)
     0.58
     """
+    field = in_field(design, fieldwork, response_rate, design_effect)
     test = simulated_test(
-        design,
+        field,
         method,
         family=family,
         estimator=estimator,
@@ -112,27 +131,43 @@ def simulate_power(
         population=population,
         baseline=baseline,
     )
-    study, finish = power_study(design, n_total, test, alpha, replicates, _random.seed(rng))
-    return finish(run([study], workers, executor, progress)[0])
+    items = field.each_item if item is None else [of_item(field, item)]
+    seed = _random.seed(rng)
+    planned = [power_study(own, n_total, test, alpha, replicates, seed) for own in items]
+    return weakest(planned, workers, executor, progress)
 
 
-def simulated_test(design: Design, method: str, *, family: Any = None, **options: Any) -> Test:
+def weakest(
+    planned: Sequence[tuple[Study, Callable[[Outcome], SimulatedPower]]],
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: Progress = False,
+) -> SimulatedPower:
+    outcomes = run([study for study, _ in planned], workers, executor, progress)
+    found = (finish(outcome) for (_, finish), outcome in zip(planned, outcomes, strict=True))
+    return min(found, key=lambda own: own.power)
+
+
+def simulated_test(field: InField, method: str, *, family: Any = None, **options: Any) -> Test:
     """A method that takes a family gets the design's own, unless it is given one."""
-    layout = as_design(design)._layout
-    if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family and family is None:
-        family = design._families(lists=method == "likelihood-ratio")
-    return Test.of(layout, method, family=family, **options)
+    if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family:
+        field.require_simple(f"method={method!r}")
+        if family is None:
+            family = field.design._families(lists=method == "likelihood-ratio")
+    if method != "likelihood-ratio":
+        field.require_moments()
+    return Test.of(field.layout.of_one_item, method, family=family, **options)
 
 
 def power_study(
-    design: Design, n_total: int, test: Test, alpha: float, replicates: int, seed: int
+    field: InField, n_total: int, test: Test, alpha: float, replicates: int, seed: int
 ) -> tuple[Study, Callable[[Outcome], SimulatedPower]]:
     """The study, and the function that reads its outcome."""
     alpha = proportion("alpha", alpha, ends=False)
     study = study_of(
-        design,
+        field,
         n_total,
-        Power(test.core, test.side),
+        Power(test.core, test.side, field.null(test.layout.contrast(test.quantity))),
         test=test,
         alpha=alpha,
         fitted=test.families,
@@ -150,7 +185,7 @@ def power_study(
             undefined=outcome["undefined"],
             replicates=count,
             seed=seed,
-            design=design,
+            design=field.design,
             n_total=int(n_total),
             population=population,
             baseline=baseline,
@@ -159,6 +194,9 @@ def power_study(
             estimator=test.estimator,
             alpha=alpha,
             alternative=test.alternative,
+            fieldwork=field.fieldwork,
+            design_effect=field.design_effect,
+            item=field.item,
             _test=test,
         )
 

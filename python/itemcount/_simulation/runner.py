@@ -102,6 +102,7 @@ def _joined(pieces: Sequence[Outcome]) -> Outcome:
         "undefined": sum(piece["undefined"] for piece in pieces),
         "covered": total(piece["covered"] for piece in pieces),
         "no_interval": total(piece["no_interval"] for piece in pieces),
+        "no_estimate": total(piece["no_estimate"] for piece in pieces),
         "at_boundary": total(piece["at_boundary"] for piece in pieces),
         "not_converged": total(piece["not_converged"] for piece in pieces),
         "errors": np.concatenate([piece["errors"] for piece in pieces]),

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
@@ -13,16 +13,16 @@ from .._checks import whole
 from .._inference.estimate import critical_value
 from .._inference.methods import HOMOGENEITY, Test
 from .._model import families
-from .._model.design import Design
+from .._model.design import InField
 from .._model.layout import Layout
-from .._structs import Critical, Estimates, Parts, Power, Quantity, Study
+from .._structs import Critical, Estimates, Groups, Parts, Power, Quantity, Sites, Study
 
 MAX_REPLICATES = 10**12
 MOST_PARTS = 1024
 
 
 def study_of(
-    design: Design,
+    field: InField,
     n_total: int,
     task: Power | Estimates,
     *,
@@ -33,23 +33,26 @@ def study_of(
     seed: int,
 ) -> Study:
     """`test` and `alpha` give the critical value, and `fitted` each question's family, if any."""
-    groups, layout = design._core(n_total), design._layout
+    sample, layout = field.sample(field.sizes(n_total)), field.layout.of_one_item
     replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
     if test.procedure is HOMOGENEITY:
-        critical = Critical(1.0, [float(special.chdtri(len(layout.populations) - 1, alpha))])
-    elif test.procedure.uses_t:
-        critical = t_critical(
-            alpha, test.side, min(group.size for group in groups) + 1 - layout.least_size
+        critical = chi_squared_critical(
+            alpha, len(layout.populations) - 1, isinstance(sample, Sites)
         )
+    elif isinstance(sample, Sites):
+        critical = t_critical(alpha, test.side, 1)
+    elif test.procedure.uses_t:
+        least = min(group.size for group in sample.groups)
+        critical = t_critical(alpha, test.side, least + 1 - layout.least_size)
     else:
         critical = Critical(1.0, [critical_value(alpha, test.side)])
-    unit = _unit(task)
+    unit = _unit(sample, task)
     size = unit * math.ceil(replicates / (unit * MOST_PARTS))
     parts = Parts(_random.key(seed), replicates, size, 0, math.ceil(replicates / size))
     # Without a likelihood, the core still wants each group's question.
     asked = Layout.classic(layout.populations) if layout.is_paired else layout
     questions = families.questions(asked, fitted or ["poisson"] * asked.questions)
-    return Study(groups, questions, task, critical, parts)
+    return Study(sample, questions, task, critical, parts)
 
 
 def replicates_in(study: Study) -> int:
@@ -61,7 +64,7 @@ def replicates_in(study: Study) -> int:
 def split(study: Study, most: int) -> list[Study]:
     """At most `most` pieces, each long enough to be worth sending away."""
     parts = study.parts
-    count = max(min(most, parts.end, parts.replicates // (32 * _unit(study.task))), 1)
+    count = max(min(most, parts.end, parts.replicates // (32 * _unit(study.sample, study.task))), 1)
     edges = [parts.end * piece // count for piece in range(count + 1)]
     return [
         study._replace(parts=parts._replace(first=first, end=end))
@@ -69,8 +72,10 @@ def split(study: Study, most: int) -> list[Study]:
     ]
 
 
-def _unit(task: Power | Estimates) -> int:
+def _unit(sample: Groups | Sites, task: Power | Estimates) -> int:
     """The least part. Fits are slow, so theirs are small; EM's lanes need a queue to stay full."""
+    if isinstance(sample, Sites):
+        return 64
     if isinstance(task, Power):
         return 128 if isinstance(task.test, Quantity) else 1024
     return 128 if task.likelihood and task.rule is None else 1024
@@ -80,8 +85,22 @@ def _unit(task: Power | Estimates) -> int:
 def t_critical(alpha: float, side: int, least_df: float) -> Critical:
     # Far from one degree of freedom the quantile is nearly linear, and a few nodes are exact.
     nodes = 20 if least_df < 200 else 6
+    return _series(lambda inverse: critical_value(alpha, side, 1 / inverse), 1 / least_df, nodes)
+
+
+def chi_squared_critical(alpha: float, df: int, sampled: bool) -> Critical:
+    """Under a sampling design the statistic keeps its mean, but may lose degrees of freedom."""
+
+    def at(excess: float) -> float:
+        own = 1 / (1 / df + excess)
+        return float(special.chdtri(own, alpha)) * df / own
+
+    return _series(at, 1 - 1 / df, 20) if sampled and df > 1 else Critical(1.0, [at(0)])
+
+
+def _series(function: Callable[[float], float], reach: float, nodes: int) -> Critical:
     angles = (np.arange(nodes) + 0.5) * (np.pi / nodes)
-    values = [critical_value(alpha, side, df) for df in 2 * least_df / (1 + np.cos(angles))]
+    values = [function(x) for x in reach * (1 + np.cos(angles)) / 2]
     series = np.cos(np.outer(np.arange(nodes), angles)) @ values * (2 / nodes)
     series[0] /= 2
-    return Critical(1 / least_df, series.tolist())
+    return Critical(reach, series.tolist())

@@ -11,7 +11,8 @@ from .._checks import choice, proportion
 from .._errors import InputError
 from .._inference.fit import em_rule
 from .._inference.methods import METHODS
-from .._model.design import Design, as_design
+from .._model.design import Design, InField, in_field
+from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired, first_of
 from .._names import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
 from .._output.table import Table
@@ -39,16 +40,23 @@ def sweep(
     alternative: Alternative = "two-sided",
     algorithm: Algorithm | None = "global",
     tolerance: float | None = None,
+    fieldwork: Fieldwork
+    | Iterable[Fieldwork | None]
+    | Mapping[Any, Fieldwork | None]
+    | None = None,
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
     replicates: int = 10_000,
     rng: Rng = None,
     workers: int | None = None,
     executor: "Executor | None" = None,
     progress: Progress = None,
 ) -> Table:
-    """Simulates every combination of design, total and method, and returns a tidy table.
+    """Simulates every combination of design, fieldwork, total and method, and returns a tidy table.
 
     `study` chooses between `simulate_power` and `simulate_estimates`, whose options these are;
     intervals have the level 1 − `alpha`. Each row records the seed that repeats its cell alone.
+    Designs and fieldwork may be given by name, in dicts. Each of several items has its own rows.
     A progress bar appears on a terminal.
 
     >>> import itemcount as ic
@@ -58,51 +66,49 @@ def sweep(
     [0.2, 0.6, 0.6, 1.0]
     """
     choice("study", study, ("power", "estimates"))
-    named = (
-        _axis(designs.items())
-        if isinstance(designs, Mapping)
-        else list(enumerate(_axis(designs), 1))
-    )
-    totals, methods = _axis(n_total), _axis(method)
-    count = len(named) * len(totals) * len(methods)
-    if not 1 <= count <= MAX_CELLS:
-        raise InputError(f"a sweep takes from 1 to {MAX_CELLS:,} cells, not {count:,}")
+    axes, totals, methods = (_named(designs), _named(fieldwork)), _axis(n_total), _axis(method)
+    _require_few(len(axes[0]) * len(axes[1]) * len(totals) * len(methods))
+    named: list[tuple[dict[str, Any], InField]] = []
+    for (name, design), (how, fielded) in itertools.product(*axes):
+        for field in in_field(design, fielded, response_rate, design_effect).each_item:
+            head = {"design": name} | ({} if fieldwork is None else {"fieldwork": how})
+            named.append((head | _describe(field), field))
+    count = _require_few(len(named) * len(totals) * len(methods))
     cells = list(itertools.product(named, totals, methods))
     planned: list[tuple[Study, Callable[[Outcome], SimulatedPower | SimulatedEstimates]]] = []
-    for ((_, design), total, name), seed in zip(cells, _random.seeds(rng, count), strict=True):
+    for ((_, field), total, name), seed in zip(cells, _random.seeds(rng, count), strict=True):
         if study == "power":
             # Among several methods, the family is meant for those that assume one.
             meant = (
                 len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
             )
             test = simulated_test(
-                design,
+                field,
                 name,
                 family=family if meant else None,
                 estimator=estimator,
                 alternative=alternative,
             )
-            planned.append(power_study(design, total, test, alpha, replicates, seed))
+            planned.append(power_study(field, total, test, alpha, replicates, seed))
         else:
             planned.append(
                 estimates_study(
-                    design,
+                    field,
                     total,
                     replicates,
                     seed,
                     family=family,
                     algorithm=algorithm,
-                    rule=em_rule(as_design(design)._layout, algorithm, None, tolerance, None),
+                    rule=em_rule(field.layout.of_one_item, algorithm, None, tolerance, None),
                     method=name,
                     confidence_level=1 - proportion("alpha", alpha, ends=False),
                 )
             )
     outcomes = run([plan[0] for plan in planned], workers, executor, progress)
-    described = {name: _describe(name, design) for name, design in named}
     records = []
-    for ((name, _), _, _), (_, finish), outcome in zip(cells, planned, outcomes, strict=True):
+    for ((described, _), _, _), (_, finish), outcome in zip(cells, planned, outcomes, strict=True):
         result = finish(outcome)
-        head = described[name] | {"n_total": result.n_total, "method": result.method}
+        head = described | {"n_total": result.n_total, "method": result.method}
         tail = {"replicates": result.replicates, "seed": result.seed}
         if isinstance(result, SimulatedPower):
             rows: Any = [
@@ -114,14 +120,29 @@ def sweep(
     return Table.from_records(records)
 
 
+def _require_few(count: int) -> int:
+    if not 1 <= count <= MAX_CELLS:
+        raise InputError(f"a sweep takes from 1 to {MAX_CELLS:,} cells, not {count:,}")
+    return count
+
+
+def _named(values: Any) -> list[tuple[Label, Any]]:
+    return (
+        _axis(values.items()) if isinstance(values, Mapping) else list(enumerate(_axis(values), 1))
+    )
+
+
 def _axis(values: Any) -> list[Any]:
     if isinstance(values, str) or not np.iterable(values):
         return [values]
     return list(itertools.islice(values, MAX_CELLS + 1))
 
 
-def _describe(name: Label, design: Design) -> dict[str, Any]:
-    record: dict[str, Any] = {"design": name, "kind": design._layout.name.replace(" design", "")}
+def _describe(field: InField) -> dict[str, Any]:
+    design = field.design
+    record: dict[str, Any] = {"kind": design._layout.name.replace(" design", "")}
+    if field.item is not None:
+        design, record["item"] = design.item(field.item), field.item
     for index, (prevalence, neutral) in enumerate(
         zip(design.prevalence.values(), design.neutral.values(), strict=True), 1
     ):
