@@ -88,6 +88,13 @@ def has_nan(value):
     return any(has_nan(item) for name, item in fields.items() if name[0] != "_")
 
 
+@pytest.fixture(autouse=True)
+def rough_plans(monkeypatch):
+    """A plan's precision is not at stake here."""
+    monkeypatch.setattr("itemcount._planning.confirm.REPLICATES", 64)
+    monkeypatch.setattr("itemcount._planning.confirm.IN_CLUSTERS", 8)
+
+
 def sound(function, *arguments, **options):
     """The result, which is checked, or None if the input is refused."""
     try:
@@ -144,6 +151,14 @@ GOOD = {
     ic.ItemList: {"probabilities": [0.2, 0.5]},
     ic.Binomial: {"list_length": 3, "probability": 0.5},
     ic.BetaBinomial: {"list_length": 3, "probability": 0.5, "correlation": 0.1},
+    ic.Fieldwork: {"cluster_size": 5},
+    ic.sample_size(DESIGN).sensitivity: {"liars": [0.1]},
+    ic.compare_cluster_sizes: {
+        "design": DESIGN,
+        "fieldwork": ic.Fieldwork(),
+        "cluster_cost": 5,
+        "candidates": [4],
+    },
     ic.compare_items: {"survey": ITEMS},
     ITEMS.item: {"item": "a"},
     ic.sweep: {"designs": DESIGN, "n_total": 40, **FEW},
@@ -275,6 +290,49 @@ def test_odd_double_designs_and_items(prevalence, questions, correlation, share,
         sound(ic.simulate_estimates, design, n_total, replicates=9, rng=1)
         if survey := sound(design.draw, n_total, rng=1):
             sound(ic.analyze, survey)
+
+
+@reaching(
+    "power", "simulate_power", "simulate_estimates", "draw", "analyze", "sample_size", "allocate"
+)
+@settings(max_examples=200)
+@given(
+    st.sampled_from([(0.1, 0.2), (0, 0.05), (0.99, 1), (0.3,), (0.1, 0.2, 0.3)]),
+    st.sampled_from(
+        [ic.Poisson(0), ic.Poisson(2), ic.Binomial(2, 0.5), ic.NegativeBinomial(3, 40)]
+    ),
+    st.sampled_from(["classic", "shared", "double", "several"]),
+    st.fixed_dictionaries(
+        {"cluster_size": st.sampled_from([1, 2, 7, 2000])},
+        optional={
+            "icc": st.sampled_from([0.1, 1]),
+            "neutral_icc": st.sampled_from([0.1, 1]),
+            "randomise": st.just("clusters"),
+            "weight_cv": st.sampled_from([1e-9, 3]),
+            "response_rate": st.sampled_from([1e-6, 0.3]),
+            "liars": st.sampled_from([0.5, 1]),
+            "inattentive": st.sampled_from([0.1, 1]),
+            "correlation": st.just(-0.1),
+            "top_code": st.sampled_from([1, 1000]),
+        },
+    ),
+    st.sampled_from([30, 9000]),
+)
+def test_odd_fieldwork(prevalence, question, kind, setting, n_total):
+    design = {
+        "classic": lambda: ic.Design.classic(prevalence, question),
+        "shared": lambda: ic.Design.shared(prevalence, question, control_share=1),
+        "double": lambda: ic.Design.double(prevalence, ic.Paired(question, ic.Poisson(1))),
+        "several": lambda: ic.Design.several({"a": prevalence, "b": 0.5}, question),
+    }[kind]()
+    fielded = {"fieldwork": ic.Fieldwork(**setting)}
+    sound(ic.power, design, n_total, **fielded)
+    sound(ic.allocate, design, budget=n_total, **fielded)
+    sound(ic.sample_size, design, margin=0.3, **fielded)
+    for simulate in (ic.simulate_power, ic.simulate_estimates):
+        sound(simulate, design, n_total, replicates=9, rng=1, **fielded)
+    if survey := sound(design.draw, n_total, rng=1, **fielded):
+        sound(ic.analyze, survey)
 
 
 @reaching("regress", "adjusted_difference", "predict")

@@ -27,6 +27,7 @@ from ._inference.several import homogeneity as homogeneity
 from ._inference.several import pairwise as pairwise
 from ._model.counts import Counts as Counts
 from ._model.design import Design as Design
+from ._model.fieldwork import Fieldwork as Fieldwork
 from ._model.lists import BetaBinomial as BetaBinomial
 from ._model.lists import Binomial as Binomial
 from ._model.lists import ItemList as ItemList
@@ -41,6 +42,8 @@ from ._planning.allocation import allocate as allocate
 from ._planning.allocation import compromise as compromise
 from ._planning.choice import DesignChoice as DesignChoice
 from ._planning.choice import compare_designs as compare_designs
+from ._planning.cluster_size import ClusterChoice as ClusterChoice
+from ._planning.cluster_size import compare_cluster_sizes as compare_cluster_sizes
 from ._planning.pairs import PairChoice as PairChoice
 from ._planning.pairs import compare_pairs as compare_pairs
 from ._planning.plan import Plan as Plan
@@ -51,6 +54,7 @@ from ._planning.privacy import compare_questions as compare_questions
 from ._planning.privacy import privacy as privacy
 from ._planning.sample_size import detectable_difference as detectable_difference
 from ._planning.sample_size import sample_size as sample_size
+from ._planning.sensitivity import Sensitivity as Sensitivity
 from ._simulation.estimates import SimulatedEstimates as SimulatedEstimates
 from ._simulation.estimates import simulate_estimates as simulate_estimates
 from ._simulation.power import SimulatedPower as SimulatedPower

@@ -133,7 +133,7 @@ def power_curve(
         label="the plan",
     )
     ax.legend(frameon=False, loc="lower right")
-    ax.set(xlim=(0, None), ylim=(0, 1), xlabel="Respondents in all", ylabel="Power")
+    ax.set(xlim=(0, None), ylim=(0, 1), xlabel="People approached in all", ylabel="Power")
     ax.xaxis.set_major_formatter("{x:,.0f}")
     return ax
 
@@ -148,12 +148,32 @@ def privacy_against_cost(
     ax.set(
         xlim=(0, 1.3 * max(totals)),
         ylim=(0, 1.2 * max(disclosure) or 1),
-        xlabel="Respondents needed",
+        xlabel="People to approach",
     )
     ax.set_ylabel("Uncertainty about a respondent\nthat the answer removes")
     ax.xaxis.set_major_formatter("{x:,.0f}")
-    ax.yaxis.set_major_formatter("{x:.0%}")
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
     return ax
+
+
+def decay(curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> Any:
+    """Each curve is an imperfection's levels, with the power and the bias at each."""
+    figure = new_figure(width=1.0 + 1.55 * len(curves), height=4)
+    grid = figure.subplots(2, len(curves), sharex="col", sharey="row", squeeze=False)
+    for (name, points), (above, below) in zip(curves.items(), grid.T, strict=True):
+        levels, power, bias = zip(*points, strict=True)
+        _axes(above, True).plot(levels, power, "o-", color=_INK, markersize=4)
+        _axes(below, True).axhline(0, color=_FAINT, linewidth=0.8)
+        below.plot(levels, bias, "o-", color=_ACCENT, markersize=4)
+        below.set(xlabel=name)
+        below.xaxis.get_major_locator().set_params(nbins=3, integer=min(levels) >= 1)
+        # Things get worse to the right.
+        below.xaxis.set_inverted(name in ("response_rate", "top_code"))
+    grid[0, 0].set(ylim=(0, 1.03), ylabel="Power")
+    reach = max(0.01, *map(abs, grid[1, 0].get_ylim()))
+    grid[1, 0].set(ylim=(-reach, reach), ylabel="Bias")
+    return figure
 
 
 def _axes(ax: Any, managed: bool, height: float = 3.6) -> Any:

@@ -1,7 +1,7 @@
 """The classic, shared, compromise and double designs and a direct question, side by side."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,24 @@ import numpy as np
 from .._checks import number
 from .._inference.estimate import critical_value
 from .._labels import Labelled, for_each
-from .._model.design import Design, as_design
-from .._model.neutral import Poisson
+from .._model.clustered import Clustered
+from .._model.design import Design, as_design, in_field, with_settings
+from .._model.fieldwork import Fieldwork, Setting
+from .._model.neutral import Neutral, Poisson
 from .._model.paired import Paired, first_of
 from .._names import Alternative
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._structs import Term
 from .._types import Label, PerPopulation
-from .allocation import allocate, compromise
+from .allocation import allocate
 from .plan import Plan
+from .search import affordable
+from .spread import spread_of
 
 _TRUTHFUL = "the sensitive question does not change the neutral answer"
 _ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
+_CAPPED = "The shared and double designs are left out: their moment estimates cannot honour a cap."
 _TERMS = {
     "classic": ("the difference and each prevalence", _TRUTHFUL),
     "shared": ("only the difference", _ALIKE),
@@ -44,14 +50,17 @@ class DesignChoice(Result):
     table: Table
     plans: Mapping[Label, Plan]
     neutral_gap: float
+    notes: tuple[str, ...]
 
     def _summary(self) -> Summary:
         numbers = self.table.to_dict()
         del numbers["estimates"], numbers["assumes"]
         if numbers["cost"] == numbers["n_total"]:
             del numbers["cost"]
+        if not any(numbers["bias"]):
+            del numbers["bias"]
         return [
-            "The cheapest plan in each design",
+            "The best plan in each design",
             Table.from_columns(numbers),
             *(
                 f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that "
@@ -60,81 +69,119 @@ class DesignChoice(Result):
             ),
             "False rejection is the test's rate if the prevalences are equal but the neutral "
             f"means differ by {self.neutral_gap:.3g}.",
-            *(
-                f"{str(name).capitalize()}: {note}"
-                for name, plan in self.plans.items()
-                for note in plan.notes
-            ),
+            *self.notes,
         ]
 
 
 def compare_designs(
     design: Design,
     *,
-    power: float = 0.8,
+    power: float | None = None,
+    budget: float | None = None,
     prevalence_margin: float | None = None,
     neutral_gap: float | None = None,
+    assurance: float | None = None,
     cost: PerPopulation[float] = 1,
+    cluster_cost: PerPopulation[float] = 0,
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
+    fieldwork: Fieldwork | None = None,
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> DesignChoice:
     """What each design costs for one power, what it can estimate, and what it must assume.
 
-    It takes the first two populations of `design`. The designs with one neutral question get the
-    first population's. The double design gets the `Paired` questions of a double `design`, of which
-    the others get the first; or else two such questions as the design has, which do not correlate.
+    It takes the first two populations of `design`. Where their neutral questions differ, the
+    designs with one question take those for the two populations' answers to it. The double design
+    gets the `Paired` questions of a double `design`, of which the others get the first; or else two
+    such questions as the design has, which do not correlate.
 
     Parameters
     ----------
+    power, budget
+        By default the power is 0.8. With a budget instead, each design is as strong as that buys.
     prevalence_margin
         The compromise's margin of error for each prevalence; by default the classic plan's widest.
     neutral_gap
         The gap between the populations' neutral means at which false rejections are shown; by
-        default 5% of the mean.
+        default that between the design's own, or 5% of the mean if they have none.
+    assurance, cost, cluster_cost, fieldwork, response_rate, design_effect
+        As in `allocate`. A direct question has the same liars as the others.
     """
     as_design(design)._layout.require_several()
-    labels, neutral = design.populations, first_of(design._neutral[0])
+    labels = design.populations
 
     def two(name: str, value: Any) -> dict[Label, Any]:
         return dict(zip(labels[:2], for_each(name, value, labels), strict=False))
 
     prevalence = two("prevalence", design.prevalence)
-    gap = (
-        0.05 * neutral.mean
-        if neutral_gap is None
-        else number("neutral_gap", neutral_gap, -1e5, 1e5)
-    )
+    pairs = {
+        k: q if isinstance(q, Paired) else Paired(q, q)
+        for k, q in two("neutral", design.neutral).items()
+    }
+    first, second = (first_of(pair) for pair in pairs.values())
+    gap = second.mean - first.mean or 0.05 * first.mean
+    if neutral_gap is not None:
+        gap = number("neutral_gap", neutral_gap, -1e5, 1e5)
+    settings = in_field(design, fieldwork, response_rate, design_effect).settings[:2]
     options: dict[str, Any] = {
-        "power": power,
         "alpha": alpha,
         "alternative": alternative,
-        "design_effect": design_effect,
         "cost": two("cost", cost),
-        "response_rate": two("response_rate", response_rate),
+        "cluster_cost": two("cluster_cost", cluster_cost),
+        "fieldwork": Fieldwork._of(labels[:2], settings),
+        "design_effect": design_effect,
     }
-    shared = Design.shared(prevalence, neutral)
-    questions = two("neutral", design.neutral)
-    pairs = {k: q if isinstance(q, Paired) else Paired(q, q) for k, q in questions.items()}
-    classic = allocate(
-        Design.classic(prevalence, {k: p.first for k, p in pairs.items()}), **options
-    )
-    widest = min(max(classic.prevalence_margin.values()), 0.999)
-    plans = {
-        "classic": classic,
-        "shared": allocate(shared, **options),
-        "compromise": compromise(
-            shared,
-            prevalence_margin=widest if prevalence_margin is None else prevalence_margin,
-            **options,
-        ),
-        # With nothing added to the answer, the pooled test is the usual one of two proportions.
-        "direct": allocate(Design.shared(prevalence, Poisson(0)), method="restricted", **options),
-        "double": allocate(Design.double(prevalence, pairs), **options),
-    }
+    targets: dict[str, Any] = {"power": power, "budget": budget, "assurance": assurance}
+    classic = allocate(Design.classic(prevalence, [first, second]), **targets, **options)
+    direct = _direct(prevalence, settings, options | targets)
+    if classic._goal.field.layout.is_capped:
+        plans, notes = {"classic": classic, "direct": direct}, [_CAPPED]
+    else:
+        shared = _shared(prevalence, first, second, 0)
+        plans, notes = {"classic": classic, "shared": allocate(shared, **targets, **options)}, []
+        compromise = _shared(prevalence, first, second, 1)
+        plans["compromise"] = _compromise(compromise, classic, prevalence_margin, targets, options)
+        plans["direct"] = direct
+        plans["double"] = allocate(Design.double(prevalence, pairs), **targets, **options)
     table = Table.from_records([_row(name, plan, gap) for name, plan in plans.items()])
-    return DesignChoice(table, Labelled(plans.items()), gap)
+    return DesignChoice(table, Labelled(plans.items()), gap, tuple(notes))
+
+
+def _shared(prevalence: Any, first: Neutral, second: Neutral, control_share: float) -> Design:
+    """Each population keeps its own answers, and a control group gets the more varied."""
+    design = Design.shared(prevalence, first, control_share=control_share)
+    neutrals = first, second, max(first, second, key=lambda question: question.variance)
+    return dataclasses.replace(design, _neutral=neutrals[: len(design._neutral)])
+
+
+def _compromise(
+    design: Design,
+    classic: Plan,
+    margin: float | None,
+    targets: dict[str, Any],
+    options: dict[str, Any],
+) -> Plan:
+    """A budget buys the proportions that would match the classic plan most cheaply."""
+    if margin is None:
+        margin = min(max(classic.prevalence_margin.values()), 0.999)
+    if targets["budget"] is None:
+        targets = targets | {"power": classic._goal.power}
+        return allocate(design, prevalence_margin=margin, **targets, **options)
+    like = allocate(design, prevalence_margin=margin, margin=min(classic.margin, 0.999), **options)
+    goal = like._goal._replace(margin=None, prevalence_margin=None)
+    return Plan._of(goal, affordable(goal, like._sizes, targets["budget"]))
+
+
+def _direct(
+    prevalence: dict[Label, Any], settings: Sequence[Setting], options: dict[str, Any]
+) -> Plan:
+    """With nothing added to the answer, the pooled test is the usual one of two proportions."""
+    design = Design.shared(prevalence, Poisson(0))
+    settings = [own._replace(neutral_icc=0, correlation=0, top_code=None) for own in settings]
+    is_simple = not isinstance(with_settings(design, settings, 1), Clustered)
+    options = options | {"fieldwork": Fieldwork._of(list(prevalence), settings), "assurance": None}
+    return allocate(design, method="restricted" if is_simple else "corrected", **options)
 
 
 def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
@@ -148,6 +195,7 @@ def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
         "power": plan.power,
         "prevalence_margin": _direct_margin(plan) if name == "direct" else widest,
         "false_rejection": _false_rejection(plan, gap) if assumes == _ALIKE else alpha,
+        "bias": plan.bias,
         "estimates": estimates,
         "assumes": assumes,
     }
@@ -155,13 +203,15 @@ def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
 
 def _false_rejection(plan: Plan, gap: float) -> float:
     goal, (baseline, _, *controls) = plan._goal, plan.design._prevalence
-    null = dataclasses.replace(plan.design, _prevalence=(baseline, baseline, *controls))
-    found = goal.formula.spread(null, goal.effective(plan._sizes[:, None]))
-    return float(goal.formula.at(gap * (goal.formula.test.side or 1), found)[0])
+    null = goal.field.of(_prevalence=(baseline, baseline, *controls))
+    found = goal.formula.spread(null, plan._sizes[:, None])
+    side = goal.formula.test.side
+    return float(goal.formula.at(abs(gap) * side if side else gap, found)[0])
 
 
 def _direct_margin(plan: Plan) -> float:
-    variances = (
-        plan.design._cumulants(range(2))[0] / plan._goal.effective(plan._sizes[:, None])[:, 0]
-    )
-    return critical_value(plan._goal.formula.alpha, 0) * float(np.sqrt(variances.max()))
+    field, sizes = plan._goal.field, plan._sizes[:, None]
+    # A population in which all answer alike has no spread.
+    varied = np.flatnonzero(field.cumulants(range(2))[0]).tolist()
+    variance = max(spread_of(field, sizes, [Term(group, 1, 0)]).actual[0] for group in varied)
+    return critical_value(plan._goal.formula.alpha, 0) * float(np.sqrt(variance))

@@ -1,5 +1,6 @@
 """The chance that a test rejects, from the distribution of its estimate."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy import special
 from .._checks import choice, proportion
 from .._errors import InputError
 from .._inference.estimate import critical_value
-from .._inference.methods import HOMOGENEITY, Test
-from .._model.design import Design, any_design
+from .._inference.methods import HOMOGENEITY, METHODS, Test
+from .._model.design import InField
 from .._names import PLANNED_METHODS, SIMULATED_METHODS, Alternative
+from .._structs import Term
 from .._types import Floats, Label
-from .spread import SPREADS, Cells, Spread, welch
+from .spread import Cells, Spread, spread_of
 
 
 class Formula(NamedTuple):
@@ -23,47 +25,65 @@ class Formula(NamedTuple):
     @classmethod
     def of(
         cls,
-        design: Design,
+        field: InField,
         method: str,
         alpha: float,
         alternative: Alternative,
         population: Label,
         baseline: Label,
     ) -> "Formula":
-        layout = any_design(design)._layout.of_one_item
+        layout = field.layout.of_one_item
         if choice("method", method, SIMULATED_METHODS) not in PLANNED_METHODS:
             raise InputError(f"the {method} test has no closed-form power; use simulate_power")
         test = Test.of(
             layout, method, population=population, baseline=baseline, alternative=alternative
         )
-        return cls(test, proportion("alpha", alpha, ends=False))
+        return cls(test, proportion("alpha", alpha, ends=False)).on(field)
+
+    def on(self, field: InField) -> "Formula":
+        """For the same design, in this fieldwork."""
+        field.require_moments()
+        if not self.honours_sampling:
+            field.require_simple(f"method={self.test.method!r}")
+            field.layout.require_uncapped("the restricted test")
+        return self._replace(test=self.test._replace(layout=field.layout.of_one_item))
+
+    @property
+    def honours_sampling(self) -> bool:
+        return not METHODS[self.test.method].takes_family
 
     @property
     def of_all(self) -> bool:
         """Whether it tests all populations at once."""
         return self.test.procedure is HOMOGENEITY
 
-    def effect(self, design: Design) -> float:
-        """What there is to detect."""
-        if self.of_all:
-            return float(np.ptp(list(design.prevalence.values())))
-        return design._truth(self.test.quantity)
+    @property
+    def terms(self) -> list[Term]:
+        return self.test.layout.contrast(self.test.quantity)
 
-    def power(self, design: Design, sizes: Floats) -> Floats:
+    def effect(self, field: InField) -> float:
+        """What there is to detect in one item's answers."""
+        if self.of_all:
+            return float(np.ptp([field.expected(terms) for terms in self.test.layout.levels()]))
+        return field.expected(self.terms)
+
+    def power(self, field: InField, sizes: Floats) -> Floats:
         """The power for groups of `sizes`, which has one row for each group.
 
         With several items it is that of the weakest.
         """
-        if design.items:
-            least: Floats = np.min([self.power(own, sizes[g]) for own, g in design._parts], axis=0)
-            return least
-        if self.of_all:
-            return _homogeneity(design, sizes, self.alpha)
-        return self.at(self.effect(design), self.spread(design, sizes))
+        least: Floats = functools.reduce(
+            np.minimum, (self.of_item(own, sizes) for own in field.each_item)
+        )
+        return least
 
-    def spread(self, design: Design, sizes: Floats) -> Spread:
-        cells = Cells.of(design, sizes, design._layout.contrast(self.test.quantity))
-        return SPREADS[self.test.procedure](cells)
+    def of_item(self, field: InField, sizes: Floats) -> Floats:
+        if self.of_all:
+            return _homogeneity(field, sizes, self.alpha)
+        return self.at(self.effect(field), self.spread(field, sizes))
+
+    def spread(self, field: InField, sizes: Floats) -> Spread:
+        return spread_of(field, sizes, self.terms, self.test.procedure)
 
     def at(self, difference: float, found: Spread) -> Floats:
         """(4), (8), (17) and (21), and their counterpart for the t tests.
@@ -90,14 +110,16 @@ class Formula(NamedTuple):
         return np.minimum(tail(side) + tail(-side), 1) if self.far_tail else tail(side)
 
 
-def _homogeneity(design: Design, sizes: Floats, alpha: float) -> Floats:
+def _homogeneity(field: InField, sizes: Floats, alpha: float) -> Floats:
     """From the noncentral chi-squared distribution, each gap shrunk as in a t test."""
-    levels = [Cells.of(design, sizes, terms) for terms in design._layout.levels()]
-    between, prevalence = len(levels) - 1, np.array(list(design.prevalence.values()))[:, None]
+    contrasts = field.layout.of_one_item.levels()
+    levels = [Cells.of(field, sizes, terms) for terms in contrasts]
+    between, prevalence = len(levels) - 1, np.array(list(map(field.expected, contrasts)))[:, None]
     precision = 1 / np.array([(1 / cells.size).sum(axis=0) for cells in levels])
-    if design._layout.questions > 1:
+    if field.layout.questions > 1:
         precision /= [cells.variance @ cells.size / cells.size.sum(axis=0) for cells in levels]
-    share, own = precision / precision.sum(axis=0), [welch(cells) for cells in levels]
+    share = precision / precision.sum(axis=0)
+    own = [spread_of(field, sizes, terms) for terms in contrasts]
 
     def of_gaps(values: Floats, power: int) -> Floats:
         """Σ coefficient^power × value, for each population less the weighted mean."""

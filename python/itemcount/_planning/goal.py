@@ -11,83 +11,88 @@ from .._checks import number, positive, proportion, show
 from .._errors import InputError
 from .._inference.methods import Test
 from .._labels import for_each
-from .._model.design import MAX_TOTAL, Design
+from .._model.blueprint import MAX_TOTAL
+from .._model.design import InField
 from .._model.layout import NO_CONTROL
 from .._structs import Quantity
 from .._types import Floats, PerPopulation
 from .formula import Formula
 
 
-class Goal(NamedTuple):
-    """The targets that are not None. Group sizes have one row for each group."""
+class Targets(NamedTuple):
+    """As a user gives them. If all are None, the power is 0.8."""
 
-    design: Design
-    formula: Formula
     power: float | None
     margin: float | None
     prevalence_margin: float | None
-    response_rate: Floats
-    """For each group, as is the cost."""
+    assurance: float | None
+
+    def unless(self, budget: float | None) -> "Targets | None":
+        if budget is not None and any(target is not None for target in self):
+            raise InputError("give either a budget or targets, not both")
+        return self if budget is None else None
+
+
+class Goal(NamedTuple):
+    """The targets that are not None. Group sizes have one row for each group."""
+
+    field: InField
+    formula: Formula
     cost: Floats
-    design_effect: float
+    """For a person in each group, with their share of a cluster's."""
+    power: float | None = None
+    margin: float | None = None
+    prevalence_margin: float | None = None
+    assurance: float | None = None
 
     @classmethod
     def of(
         cls,
-        design: Design,
+        field: InField,
         formula: Formula,
-        targets: tuple[float | None, float | None, float | None] | None,
-        response_rate: PerPopulation[float],
-        design_effect: float,
+        targets: Targets | None,
         cost: PerPopulation[float] = 1,
+        cluster_cost: PerPopulation[float] = 0,
     ) -> "Goal":
-        """`targets` are the power and the two margins. If all are None, the power is 0.8."""
-        power, margin, prevalence_margin = targets or (None, None, None)
-        if targets and all(target is None for target in targets):
-            power = 0.8
-        if power is not None:
-            power = proportion("power", power, ends=False)
-            for own, _ in design._each_item:
-                _require_reachable(own, formula, power)
-        if prevalence_margin is not None and not design._layout.estimates_prevalences:
-            raise InputError(NO_CONTROL)
-        labels = design.populations
-        rates = [
-            proportion("response_rate", r) for r in for_each("response_rate", response_rate, labels)
-        ]
-        costs = [positive("cost", c) for c in for_each("cost", cost, labels)]
-        if min(rates) < 1e-6:
-            raise InputError("response_rate must be above zero")
-        # A shared control group may come from any population, so it comes from the cheapest.
-        cheapest = int(np.argmin(np.divide(costs, rates)))
-        source = [
-            cheapest if label is None else labels.index(label) for label, _ in design._layout.groups
-        ]
-        return cls(
-            design,
-            formula,
-            power,
-            None if margin is None else proportion("margin", margin, ends=False),
-            None
-            if prevalence_margin is None
-            else proportion("prevalence_margin", prevalence_margin, ends=False),
-            np.array(rates)[source],
-            np.array(costs)[source],
-            number("design_effect", design_effect, 0.1, 1000),
+        costs = _costs(field, cost, cluster_cost)
+        if field.layout.groups[-1][0] is None:
+            # A shared control group may come from any population, so it comes from the cheapest.
+            rates = [setting.response_rate for setting in field.settings]
+            field = field.of(_source=int(np.argmin(costs / rates)))
+        if targets is None:
+            return cls(field, formula, costs[field.sources])
+        if all(target is None for target in targets[:3]):
+            targets = targets._replace(power=0.8)
+        checked = (
+            None if value is None else proportion(name, value, ends=False)
+            for name, value in targets._asdict().items()
         )
+        goal = cls(field, formula, costs[field.sources], *checked)
+        if goal.power is not None:
+            for own in field.each_item:
+                _require_reachable(own, formula, goal.power)
+        if goal.prevalence_margin is not None and not field.layout.estimates_prevalences:
+            raise InputError(NO_CONTROL)
+        return goal
 
     @property
     def least(self) -> Floats:
-        """The smallest valid groups: a few respondents, after non-response and design effect."""
-        least = self.design._layout.least_size
-        return np.ceil(least * max(self.design_effect, 1) / self.response_rate - 1e-9)
+        return self.field.least
 
-    def effective(self, sizes: Floats) -> Floats:
-        """The simple random samples that are as precise."""
-        return sizes * (self.response_rate / self.design_effect)[:, None]
+    @property
+    def least_cost(self) -> float:
+        return float(self.cost @ self.field.whole(self.least[:, None])[:, 0])
+
+    @property
+    def bias(self) -> float:
+        """That of the estimate which is tested. With several items it is the largest."""
+        terms, quantity = self.formula.terms, self.formula.test.quantity
+        each = (own.expected(terms) - own.truth(quantity) for own in self.field.each_item)
+        largest: float = max(each, key=abs)
+        return round(largest, 10) + 0.0
 
     def power_of(self, sizes: Floats) -> Floats:
-        return self.formula.power(self.design, self.effective(sizes))
+        return self.formula.power(self.field, sizes)
 
     def margin_of(self, sizes: Floats, population: int | None = None) -> Floats:
         """Half the interval's width: for a population's prevalence, or else for the difference.
@@ -98,12 +103,12 @@ class Goal(NamedTuple):
         return widest
 
     def _margins(self, sizes: Floats, population: int | None) -> Iterator[Floats]:
-        planned, effective = self.formula.test, self.effective(sizes)
+        planned = self.formula.test
         quantity = planned.quantity if population is None else Quantity(population)
         method = planned.method if planned.procedure.uses_t else "corrected"
         formula = self.formula._replace(test=Test(planned.layout, method, quantity))
-        for design, groups in self.design._each_item:
-            found = formula.spread(design, effective[groups])
+        for field in self.field.each_item:
+            found = formula.spread(field, sizes)
             critical = -special.stdtrit(np.minimum(1 / found.inverse_df, 1e10), formula.alpha / 2)
             yield critical * np.sqrt(found.null)
 
@@ -111,15 +116,15 @@ class Goal(NamedTuple):
         """One row for each target, at or above zero where it is met, and smooth in the sizes."""
         rows: list[Any] = []
         if self.power is not None:
-            for design, groups in self.design._each_item:
-                power = self.formula.power(design, self.effective(sizes)[groups])
+            for field in self.field.each_item:
+                power = self.formula.of_item(field, sizes)
                 rows.append(
                     special.ndtri(np.clip(power, 1e-300, 1 - 1e-16)) - special.ndtri(self.power)
                 )
         if self.margin is not None:
             rows += [np.log(self.margin / margin) for margin in self._margins(sizes, None)]
         if self.prevalence_margin is not None:
-            for index in range(len(self.design.populations)):
+            for index in range(len(self.field.settings)):
                 rows += [np.log(self.prevalence_margin / m) for m in self._margins(sizes, index)]
         return np.array(rows)
 
@@ -127,9 +132,7 @@ class Goal(NamedTuple):
         """The smallest whole groups in these proportions that meet every target."""
 
         def groups(totals: Floats) -> Floats:
-            return np.maximum(
-                np.ceil(np.multiply.outer(fractions, totals) - 1e-9), self.least[:, None]
-            )
+            return self.field.whole(np.multiply.outer(fractions, totals))
 
         totals = np.geomspace(1, MAX_TOTAL, 96).round()
         while True:
@@ -146,19 +149,42 @@ class Goal(NamedTuple):
             totals = np.linspace(totals[first - 1], totals[first], 256).round()
 
 
-def _require_reachable(design: Design, formula: Formula, power: float) -> None:
+def _costs(
+    field: InField, cost: PerPopulation[float], cluster_cost: PerPopulation[float]
+) -> Floats:
+    labels = field.layout.populations
+    people = [positive("cost", each) for each in for_each("cost", cost, labels)]
+    clusters = [
+        number("cluster_cost", c, 0, 1e15) for c in for_each("cluster_cost", cluster_cost, labels)
+    ]
+    sizes = [setting.cluster_size or np.inf for setting in field.settings]
+    if any(clusters) and min(sizes) == np.inf:
+        raise InputError("cluster_cost needs clusters; give a fieldwork with a cluster_size")
+    found: Floats = people + np.divide(clusters, sizes)
+    return found
+
+
+def _require_reachable(field: InField, formula: Formula, power: float) -> None:
     if power <= formula.alpha:
         raise InputError(
             f"power must exceed alpha, {formula.alpha:g}, which even no data reach; not {power:g}"
         )
-    difference, test = formula.effect(design), formula.test
-    if difference == 0:
+    difference, test = formula.effect(field), formula.test
+    if not formula.of_all and difference * field.truth(test.quantity) <= 0 < abs(
+        field.truth(test.quantity)
+    ):
+        raise InputError(
+            f"with this fieldwork a true {field.truth(test.quantity):g} is estimated as "
+            f"{difference:.3g}, so no sample size would find it; see its liars, inattentive and "
+            "top_code"
+        )
+    if difference == 0 or not (formula.of_all or field.truth(test.quantity)):
         raise InputError(
             "the prevalences are equal, so no sample size gives more power than alpha; state the "
             "smallest difference worth detecting, or plan for a margin of error"
         )
     if test.side * difference < 0:
-        population, baseline = design._layout.labels(test.quantity)
+        population, baseline = test.layout.labels(test.quantity)
         raise InputError(
             f"the prevalence of {show(population)} less that of {show(baseline)} is "
             f"{difference:g}, which the alternative points away from; choose the other alternative"

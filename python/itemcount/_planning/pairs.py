@@ -11,6 +11,7 @@ from .._errors import InputError
 from .._input.roles import Codes, Recode, Where
 from .._labels import Labelled, is_sequence, key
 from .._model.design import Design
+from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired
 from .._model.pilot import pilot_columns
 from .._output import plots
@@ -69,6 +70,7 @@ def compare_pairs(
     power: float | None = None,
     margin: float | None = None,
     alpha: float = 0.05,
+    fieldwork: Fieldwork | None = None,
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
     missing: Codes = None,
@@ -93,7 +95,7 @@ def compare_pairs(
         Each population's.
     max_disclosure
         The largest `disclosure` allowed, as `privacy` gives it, in any group.
-    power, margin, alpha, response_rate, design_effect
+    power, margin, alpha, fieldwork, response_rate, design_effect
         As in `sample_size`, with equal groups.
 
     Returns
@@ -119,7 +121,11 @@ def compare_pairs(
         design = Design.double(prevalence, pair)
         targets: dict[str, Any] = {"power": power, "margin": margin, "alpha": alpha}
         plan = sample_size(
-            design, **targets, response_rate=response_rate, design_effect=design_effect
+            design,
+            **targets,
+            fieldwork=fieldwork,
+            response_rate=response_rate,
+            design_effect=design_effect,
         )
         records.append(
             {"first": first, "second": second, "correlation": pair.correlation}

@@ -1,26 +1,27 @@
 """A plan: whole groups, and what they achieve."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from .. import _core, _random
-from .._inference.methods import RESTRICTED, RESTRICTED_SHARED
+from .._errors import InputError
 from .._labels import Labelled, spoken
+from .._model.clustered import Clustered
 from .._model.design import Design
+from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired
-from .._names import SimulatedMethod
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._simulation.power import SimulatedPower, simulate_power
-from .._structs import Quantity
-from .._types import Floats, Label, Rng
-from .formula import Formula
+from .._simulation.power import SimulatedPower
+from .._types import Floats, Interval, Label, Rng
+from . import assurance, confirm
 from .goal import Goal
-from .spread import Cells
+from .sensitivity import Sensitivity, sensitivity
+from .spread import Cells, spread_of
 
 _EXPOSED = "The list's ceiling exposes {:.1%} of the yeses, who may then hide."
 
@@ -36,39 +37,117 @@ class Plan(Result):
     """How many are expected to answer."""
     cost: float
     power: float
+    by_simulation: bool
+    """Whether the power was simulated, because the formula missed it."""
     margin: float
     """Half the width of the interval for the difference, at the level 1 − alpha."""
     prevalence_margin: Mapping[Label, float]
     """The same for each prevalence. It is empty without a control group."""
     design: Design
     """The design, with the planned groups as its shares."""
-    notes: tuple[str, ...]
+    n_total_interval: Interval | None
+    """For questions from a pilot, the 95% interval of the total that the targets really need."""
     _goal: Goal = dataclasses.field(compare=False)
 
     @classmethod
-    def _of(cls, goal: Goal, sizes: Floats) -> "Plan":
-        design, column = goal.design, sizes[:, None]
+    def _meeting(cls, goal: Goal, sizes: Floats) -> "Plan":
+        """From the groups that meet the goal's targets by the formula."""
+        power, interval = confirm.true_power(goal, sizes), None
+        if goal.power is not None and power is not None:
+            sizes, power = confirm.resized(goal, sizes, power, goal.power)
+        if pilots := assurance.pilots(goal, sizes):
+            low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
+            interval = low, high
+        if goal.assurance is not None:
+            if not pilots:
+                raise InputError(
+                    "assurance allows for a pilot's error, so it needs a question from one, such "
+                    "as Empirical(answers)"
+                )
+            larger = sizes[:, None] * assurance.factor(pilots, goal.assurance)
+            return cls._of(goal, goal.field.whole(larger)[:, 0], interval)
+        return cls._with_power(goal, sizes, power, interval)
+
+    @classmethod
+    def _of(cls, goal: Goal, sizes: Floats, interval: Interval | None = None) -> "Plan":
+        return cls._with_power(goal, sizes, confirm.true_power(goal, sizes), interval)
+
+    @classmethod
+    def _with_power(
+        cls, goal: Goal, sizes: Floats, simulated: float | None, interval: Interval | None
+    ) -> "Plan":
+        design, column = goal.field.design, sizes[:, None]
         estimable = design.populations if design._layout.estimates_prevalences else ()
         return cls(
             n_total=int(sizes.sum()),
             groups=Labelled(zip(design._layout.groups, map(int, sizes), strict=True)),
-            respondents=round(float(sizes @ goal.response_rate)),
-            cost=float(sizes @ goal.cost),
-            power=float(goal.power_of(column)[0]),
+            respondents=round(float(sizes @ goal.field.response_rate)),
+            cost=float(f"{sizes @ goal.cost:.15g}"),
+            power=float(goal.power_of(column)[0]) if simulated is None else simulated,
+            by_simulation=simulated is not None,
             margin=float(goal.margin_of(column)[0]),
             prevalence_margin=Labelled(
                 (label, float(goal.margin_of(column, i)[0])) for i, label in enumerate(estimable)
             ),
             design=design._with_shares(sizes.tolist()),
-            notes=tuple(
-                dict.fromkeys(
-                    note
-                    for own, groups in design._each_item
-                    for note in _doubts(own, goal.formula, goal.effective(column)[groups])
-                )
-            ),
+            n_total_interval=interval,
             _goal=goal,
         )
+
+    @property
+    def fieldwork(self) -> Fieldwork | None:
+        """With any `response_rate` that was given by itself."""
+        return self._goal.field.fieldwork
+
+    @property
+    def clusters(self) -> Mapping[Label, int]:
+        """For each group in clusters, how many. Groups that share clusters each count them."""
+        field = self._goal.field
+        sites = field.sites if isinstance(field, Clustered) else []
+        return Labelled(
+            (field.layout.groups[group], round(float(site.clusters(self._sizes))))
+            for site in sites
+            for group in site.groups
+            if site.cluster_size > 1
+        )
+
+    @property
+    def design_effect(self) -> float:
+        """Kish's: the estimate's variance over that in a simple sample of as many respondents."""
+        field, terms = self._goal.field.each_item[0], self._goal.formula.terms
+        if not isinstance(field, Clustered):
+            return field.design_effect
+        respondents = (self._sizes * field.response_rate)[[field.groups[t.cell] for t in terms]]
+        simple = Cells.of(field, self._sizes[:, None], terms).variance @ (1 / respondents)
+        return float(spread_of(field, self._sizes[:, None], terms).actual[0] / simple)
+
+    @property
+    def bias(self) -> float:
+        """What the fieldwork adds to the estimate that is tested. The margins leave it out."""
+        return self._goal.bias
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes, assured = [], self._goal.assurance
+        if self.bias:
+            notes.append(
+                f"The fieldwork biases the estimate by {self.bias:+.4f}, which the margins leave "
+                "out."
+            )
+        if self.exposed is not None:
+            notes.append(_EXPOSED.format(self.exposed))
+        if self.n_total_interval:
+            low, high = self.n_total_interval
+            chance = (
+                f"The plan has enough with probability {assured:g}"
+                if assured
+                else "assurance= allows for that"
+            )
+            notes.append(
+                f"A pilot's variance is an estimate: the total needed is {low:,} to {high:,}, with "
+                f"95% confidence. {chance}."
+            )
+        return tuple(notes)
 
     @property
     def exposed(self) -> float | None:
@@ -81,27 +160,40 @@ class Plan(Result):
         return max((q.pmf(q.list_length) for q in questions if q.list_length), default=None)
 
     def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> SimulatedPower:
-        """Confirms the power, on the simple random samples that are as precise as the plan's.
+        """Confirms the power, in the plan's fieldwork. With several items it is the weakest's."""
+        return confirm.simulated(self._goal, self._sizes, replicates, _random.seed(rng))
 
-        With several items it simulates the weakest.
+    def sensitivity(self, **levels: Sequence[float]) -> Sensitivity:
+        """How the power and the bias decay as each imperfection of the fieldwork grows.
+
+        Name settings of `Fieldwork` with their levels, as in `liars=[0, 0.1, 0.2]`. By default it
+        tries the usual levels of all that apply. The result has a `.table` and a `.plot()`.
         """
-        return self._simulate(1.0, replicates, rng)
+        return sensitivity(self._goal, self._sizes, levels)
 
-    def plot(self, *, replicates: int = 20_000, rng: Rng = None, ax: Any = None) -> Any:
-        """Power against sample size, with simulated points. Returns the matplotlib axes."""
-        least = float((self._goal.least / self._sizes).max())
+    def plot(self, *, replicates: int | None = None, rng: Rng = None, ax: Any = None) -> Any:
+        """Power against the people approached, with simulated points. Returns the matplotlib axes.
+
+        By default a point has 20,000 replicates, or 1,000 in clusters or with weights.
+        """
+        goal, most, usual = self._goal, _core.MAX_GROUP / 10, 20_000
+        if isinstance(goal.field, Clustered):
+            most, usual = _core.MAX_APPROACHED / 2, 1000
+        least = float((goal.least / self._sizes).max())
         scales, marks = np.linspace(least, 2, 200), np.linspace(max(least, 0.25), 2, 8)
-        marks = marks[marks * self._sizes.max() <= _core.MAX_GROUP / 10]
+        marked = goal.field.whole(
+            np.multiply.outer(self._sizes, marks[marks * self.n_total <= most])
+        )
         found = [
-            self._simulate(mark, replicates, seed)
-            for mark, seed in zip(marks, _random.seeds(rng, len(marks)), strict=True)
+            confirm.simulated(goal, sizes, usual if replicates is None else replicates, seed)
+            for sizes, seed in zip(marked.T, _random.seeds(rng, marked.shape[1]), strict=True)
         ]
         simulated = (
-            marks * self.n_total,
+            marked.sum(axis=0),
             [f.power for f in found],
             [1.96 * f.standard_error for f in found],
         )
-        curve = self._goal.power_of(np.multiply.outer(self._sizes, scales))
+        curve = goal.power_of(np.multiply.outer(self._sizes, scales))
         return plots.power_curve(
             scales * self.n_total, curve, simulated, (self.n_total, self.power), ax
         )
@@ -110,28 +202,10 @@ class Plan(Result):
     def _sizes(self) -> Floats:
         return np.array(self.design._shares)
 
-    def _simulate(self, scale: float, replicates: int, rng: Rng) -> SimulatedPower:
-        formula, test = self._goal.formula, self._goal.formula.test
-        effective = self._goal.effective(scale * self._sizes[:, None])
-        sizes = np.maximum(effective.round(), test.layout.least_size)
-        design, groups = min(
-            self.design._each_item, key=lambda item: formula.power(item[0], sizes[item[1]])[0]
-        )
-        sizes = sizes[groups][:, 0]
-        population, baseline = (
-            (None, None) if formula.of_all else self.design._layout.labels(test.quantity)
-        )
-        return simulate_power(
-            design._with_shares(sizes.tolist()),
-            int(sizes.sum()),
-            method=cast(SimulatedMethod, test.method),
-            alpha=formula.alpha,
-            alternative=test.alternative,
-            population=population,
-            baseline=baseline,
-            replicates=replicates,
-            rng=rng,
-        )
+    @property
+    def _compared(self) -> tuple[Label, Label]:
+        test = self._goal.formula.test
+        return test.layout.labels(test.quantity)
 
     def _derived(self) -> dict[str, Any]:
         test = self._goal.formula.test
@@ -140,68 +214,48 @@ class Plan(Result):
             "method": test.method,
             "alpha": self._goal.formula.alpha,
             "alternative": test.alternative,
-            "design_effect": self._goal.design_effect,
+            "population": self._compared[0],
+            "baseline": self._compared[1],
+            "fieldwork": self.fieldwork,
+            "design_effect": self.design_effect,
+            "bias": self.bias,
+            "assurance": self._goal.assurance,
             "exposed": self.exposed,
+            "notes": self.notes,
         }
 
     def _table(self) -> Table:
-        rows = zip(self.design._layout.groups, self.groups.values(), strict=True)
-        return Table(("population", "group", "people"), ((*group, size) for group, size in rows))
+        records, clusters = [], dict(self.clusters)
+        for group, size in zip(self.design._layout.groups, self.groups.values(), strict=True):
+            record = {"population": group[0], "group": group[1], "people": size}
+            records.append(record | ({"clusters": clusters.get(group)} if clusters else {}))
+        return Table.from_records(records)
 
     def _summary(self) -> Summary:
-        goal, layout, formula = self._goal, self.design._layout, self._goal.formula
+        layout, formula = self.design._layout, self._goal.formula
         title = f"{self.n_total:,} people in the {layout.name}"
         if self.respondents != self.n_total:
             title += f", of whom {self.respondents:,} should answer"
         if self.cost != self.n_total:
             title += f", at a cost of {self.cost:,.0f}"
-        if goal.design_effect != 1:
-            title += f", allowing for a design effect of {goal.design_effect:g}"
+        if self.design_effect != 1:
+            title += f", allowing for a design effect of {self.design_effect:.3g}"
         margins = [f"{m:.4f} for {spoken(label)}" for label, m in self.prevalence_margin.items()]
+        difference = "the difference"
+        if len(layout.populations) > 2:
+            difference = " less ".join(map(spoken, self._compared))
         if len(layout.populations) > 1:
-            margins.insert(0, f"{self.margin:.4f} for the difference")
+            margins.insert(0, f"{self.margin:.4f} for {difference}")
         kind: str = "in the test of homogeneity" if formula.of_all else formula.test.alternative
+        if len(layout.populations) > 2 and not formula.of_all:
+            kind = f"for {difference}, {kind}"
         if layout.items:
             kind += ", for the weakest item,"
+        how = " by simulation" if self.by_simulation else ""
         return [
             title,
             self._table(),
-            f"Power {self.power:.4f}, {kind} at {formula.alpha:g}.",
+            f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}.",
             f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
-            *([] if self.exposed is None else [_EXPOSED.format(self.exposed)]),
             *self.notes,
         ]
-
-
-def _doubts(design: Design, formula: Formula, effective: Floats) -> tuple[str, ...]:
-    """Where the formula may miss the true power by more than 0.01. The limits are by simulation."""
-    test = formula.test
-    quantities = [test.quantity]
-    if formula.of_all:
-        quantities = [Quantity(index, 0) for index in range(1, len(design.populations))]
-    contrasts = [design._layout.contrast(quantity) for quantity in quantities]
-    groups = list({term.cell for terms in contrasts for term in terms})
-    variance, third = design._cumulants(groups, effective)
-    n = effective[groups, 0]
-    # Each group's own skewness, in units of the whole estimate's: they cancel in the estimate,
-    # but each still makes its standard error unsteady.
-    lopsided = (abs(third) / n**2).sum() / (variance / n).sum() ** 1.5
-    skewness = max(abs(Cells.of(design, effective, terms).moments()[1][0]) for terms in contrasts)
-    # The formulas of the t tests allow for skewness; the others do not.
-    most_lopsided, most_skewed = (0.15, 0.06) if test.procedure.uses_t else (0.025, 0.01)
-    causes = []
-    if n.min() < (50 if formula.of_all else 30):
-        causes.append("the groups are small")
-    if lopsided > most_lopsided or skewness > most_skewed:
-        causes.append("the answers are skewed for groups of this size")
-    large = design._truth(test.quantity) ** 2 > 0.05 * variance.min()
-    if test.procedure is RESTRICTED_SHARED and large:
-        causes.append("the difference is large beside the answers' spread")
-    if test.procedure is RESTRICTED and any(x.variance < x.mean for x in design.neutral.values()):
-        causes.append("the restricted test cannot fit an underdispersed question")
-    if not causes:
-        return ()
-    return (
-        f"The formula may miss the power by more than 0.01, because {' and '.join(causes)}; "
-        "confirm the plan by simulation.",
-    )

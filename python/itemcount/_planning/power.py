@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._checks import flag, numbers, show
 from .._errors import InputError
-from .._model.design import MAX_TOTAL, Design
+from .._model.blueprint import MAX_TOTAL
+from .._model.design import Design, InField, in_field
+from .._model.fieldwork import Fieldwork
 from .._names import Alternative, PlannedMethod
-from .._types import Floats, Label
+from .._types import Floats, Label, PerPopulation
 from .formula import Formula
 
 
@@ -24,6 +26,9 @@ def power(
     far_tail: bool = ...,
     population: Label = ...,
     baseline: Label = ...,
+    fieldwork: Fieldwork | None = ...,
+    response_rate: PerPopulation[float] = ...,
+    design_effect: float = ...,
 ) -> float: ...
 @overload
 def power(
@@ -36,6 +41,9 @@ def power(
     far_tail: bool = ...,
     population: Label = ...,
     baseline: Label = ...,
+    fieldwork: Fieldwork | None = ...,
+    response_rate: PerPopulation[float] = ...,
+    design_effect: float = ...,
 ) -> Floats: ...
 def power(
     design: Design,
@@ -47,8 +55,11 @@ def power(
     far_tail: bool = True,
     population: Label = None,
     baseline: Label = None,
+    fieldwork: Fieldwork | None = None,
+    response_rate: PerPopulation[float] = 1,
+    design_effect: float = 1,
 ) -> float | Floats:
-    """The chance that a test rejects, for `n_total` respondents in all, or an array of totals.
+    """The chance that a test rejects, for `n_total` people approached, or an array of totals.
 
     Parameters
     ----------
@@ -58,23 +69,29 @@ def power(
         power is that of the weakest.
     far_tail
         Whether a rejection in the wrong direction counts. The paper's tables leave it out.
+    fieldwork
+        Clusters, weights, non-response and imperfect answers.
+    response_rate, design_effect
+        The short form: the share of those approached who answer, and Kish's design effect, by which
+        the sampling design multiplies the variance.
 
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> round(ic.power(design, 4000, method="restricted", far_tail=False), 3)
     0.582
     """
-    formula = Formula.of(design, method, alpha, alternative, population, baseline)
+    field = in_field(design, fieldwork, response_rate, design_effect)
+    formula = Formula.of(field, method, alpha, alternative, population, baseline)
     formula = formula._replace(far_tail=flag("far_tail", far_tail))
-    totals = totals_of(design, n_total)
-    found = formula.power(design, np.multiply.outer(design._fractions, totals.ravel()))
+    totals = totals_of(field, n_total)
+    found = formula.power(field, np.multiply.outer(design._fractions, totals.ravel()))
     return found.reshape(totals.shape) if totals.ndim else float(found[0])
 
 
-def totals_of(design: Design, n_total: ArrayLike) -> Floats:
+def totals_of(field: InField, n_total: ArrayLike) -> Floats:
     totals = numbers("n_total", n_total)
     if totals.max(initial=0) > MAX_TOTAL:
         raise InputError(f"n_total must be at most {MAX_TOTAL:,}, not {show(totals.max())}")
     if totals.size:
-        design._require_enough(totals.min(), (totals.min() * design._fractions).tolist())
+        field.require_enough(totals.min(), totals.min() * field.design._fractions)
     return totals.astype(np.float64, copy=False)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from scipy import special
 
 from .._checks import flag, number, proportion
 from .._labels import by_population
 from .._model.dependence import chance_of_yes
 from .._model.design import Design
+from .._model.fieldwork import Fieldwork
 from .._model.neutral import Neutral, NeutralLike, as_neutral
 from .._model.paired import Paired
 from .._model.reports import reports
@@ -111,11 +111,9 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
 def _of_pair(pair: Paired, prevalence: float, correlation: float) -> Privacy:
     """That of the less protected group."""
     joint, found = pair._joint, []
-    totals = np.add.outer(*map(np.arange, joint.shape))
-    by_total = np.asarray(np.bincount(totals.ravel(), joint.ravel()), np.float64)
-    chances = chance_of_yes(by_total, prevalence, correlation)
+    chances = chance_of_yes(joint, prevalence, correlation)
     for question in (0, 1):
-        no, yes = reports(joint, chances[totals], question)
+        no, yes = reports(joint, chances, question)
         # A pair that is too rare to be computed does not prove a yes.
         names, possible = ["answer_1", "answer_2"], no + yes > 1e-11
         found.append(_measured(pair, prevalence, correlation, (no, yes), possible, names))
@@ -186,6 +184,7 @@ def compare_questions(
     power: float | None = None,
     margin: float | None = None,
     alpha: float = 0.05,
+    fieldwork: Fieldwork | None = None,
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> QuestionChoice:
@@ -199,6 +198,7 @@ def compare_questions(
             power=power,
             margin=margin,
             alpha=alpha,
+            fieldwork=fieldwork,
             response_rate=response_rate,
             design_effect=design_effect,
         )

@@ -1,16 +1,18 @@
 """The sample that a target needs, and the difference that a sample can detect."""
 
-import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
 from .._checks import number, proportion
 from .._errors import InputError
-from .._model.design import MAX_TOTAL, Design, as_design
+from .._model.blueprint import MAX_TOTAL
+from .._model.design import Design, as_design, in_field
+from .._model.fieldwork import Fieldwork
 from .._names import Alternative, PlannedMethod
 from .._types import Label, PerPopulation
 from .formula import Formula
-from .goal import Goal
+from .goal import Goal, Targets
 from .plan import Plan
 
 
@@ -20,15 +22,20 @@ def sample_size(
     power: float | None = None,
     margin: float | None = None,
     prevalence_margin: float | None = None,
+    assurance: float | None = None,
     method: PlannedMethod = "corrected",
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     population: Label = None,
     baseline: Label = None,
+    fieldwork: Fieldwork | None = None,
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> Plan:
     """The smallest whole groups, in the design's proportions, that meet every target given.
+
+    Where the formula may miss the power, as with small or skewed groups or few clusters, the plan
+    is simulated, and sized anew if it did miss. The same call always gives the same plan.
 
     Parameters
     ----------
@@ -37,21 +44,21 @@ def sample_size(
     margin, prevalence_margin
         The largest margin of error, at the level 1 − `alpha`, for the difference and for each
         prevalence.
-    response_rate
-        The share of those approached who answer. The groups count everyone approached.
-    design_effect
-        How much the sampling design multiplies the variance.
+    assurance
+        For a question from a pilot, the probability with which the plan is to meet its targets.
+        Without it, that is about a half.
+    fieldwork, response_rate, design_effect
+        As in `power`. The groups count everyone approached, and fill whole clusters.
 
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> ic.sample_size(design, power=0.8).n_total
     6674
     """
-    formula = Formula.of(design, method, alpha, alternative, population, baseline)
-    goal = Goal.of(
-        design, formula, (power, margin, prevalence_margin), response_rate, design_effect
-    )
-    return Plan._of(goal, goal.smallest(design._fractions))
+    field = in_field(design, fieldwork, response_rate, design_effect)
+    formula = Formula.of(field, method, alpha, alternative, population, baseline)
+    goal = Goal.of(field, formula, Targets(power, margin, prevalence_margin, assurance))
+    return Plan._meeting(goal, goal.smallest(design._fractions))
 
 
 def detectable_difference(
@@ -64,6 +71,7 @@ def detectable_difference(
     alternative: Alternative = "two-sided",
     population: Label = None,
     baseline: Label = None,
+    fieldwork: Fieldwork | None = None,
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> float:
@@ -78,31 +86,49 @@ def detectable_difference(
     """
     from scipy.optimize import brentq
 
-    formula = Formula.of(as_design(design), method, alpha, alternative, population, baseline)
+    field = in_field(as_design(design), fieldwork, response_rate, design_effect)
+    formula = Formula.of(field, method, alpha, alternative, population, baseline)
     if formula.of_all:
         raise InputError(
             "a detectable difference is between two populations; choose another method"
         )
     if proportion("power", power, ends=False) <= formula.alpha:
         raise InputError(f"power must exceed alpha, {formula.alpha:g}, not {power:g}")
-    goal = Goal.of(design, formula, None, response_rate, design_effect)
-    sizes = goal.effective(number("n_total", n_total, 1, MAX_TOTAL) * design._fractions[:, None])
-    design._require_enough(n_total, sizes[:, 0].tolist())
-    difference, test = formula.effect(design), formula.test
+    sizes = number("n_total", n_total, 1, MAX_TOTAL) * design._fractions
+    field.require_enough(n_total, sizes)
+    difference, test = field.truth(formula.test.quantity), formula.test
     start = design._prevalence[test.quantity.population] - difference
-    end = 1.0 if (test.side or difference) >= 0 else 0.0
+    sign = 1 if (test.side or difference) >= 0 else -1
 
     def excess(prevalence: float) -> float:
         values = list(design._prevalence)
         values[test.quantity.population] = float(np.clip(prevalence, 1e-12, 1 - 1e-12))
-        return (
-            float(formula.power(dataclasses.replace(design, _prevalence=tuple(values)), sizes)[0])
-            - power
-        )
+        changed = field.of(_prevalence=tuple(values))
+        # What a bias makes significant in the wrong direction is not detected.
+        if formula.effect(changed) * sign < -1e-9:
+            return -power
+        return float(formula.power(changed, sizes[:, None])[0]) - power
 
+    near, end = start, (1 + sign) / 2
+    if any(setting.correlation for setting in field.settings):
+        near, end = (_possible(excess, start + difference, wanted) for wanted in (near, end))
     if excess(end) < 0:
         raise InputError(
             f"n_total={n_total:,} is too few: even a prevalence of {end:g} against {start:g} gives "
             f"a power of only {excess(end) + power:.2f}"
         )
-    return 0.0 if excess(start) >= 0 else float(brentq(excess, start, end, xtol=1e-12)) - start
+    return (near if excess(near) >= 0 else float(brentq(excess, near, end, xtol=1e-12))) - start
+
+
+def _possible(function: Callable[[float], float], known: float, wanted: float) -> float:
+    """The prevalence nearest to the `wanted` one that can have the fieldwork's correlation."""
+    function(known)
+    trial = wanted
+    for _ in range(12):
+        try:
+            function(trial)
+            known = trial
+        except InputError:
+            wanted = trial
+        trial = (known + wanted) / 2
+    return known

@@ -1,6 +1,6 @@
 """The sampling distribution of each test's estimate, at a design's true values.
 
-`sizes` has one row for each group, and one column for each plan.
+`sizes` counts the people approached. It has one row for each group, and one column for each plan.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,9 +11,13 @@ import numpy as np
 from .. import _core
 from .._errors import InputError
 from .._inference import methods
-from .._model.design import Design
+from .._model.clustered import Clustered
+from .._model.design import InField
+from .._model.neutral import Poisson
+from .._model.weights import weights_of
 from .._structs import Term
 from .._types import Floats
+from .sampled import sampled
 
 
 class Spread(NamedTuple):
@@ -34,25 +38,35 @@ class Cells(NamedTuple):
     coefficient: Floats
     question: list[int]
     size: Floats
+    """That of a simple sample which is as precise, but for any clusters."""
     prevalence: Floats
+    """The share who add a yes."""
+    neutral: Floats
+    """The variance that a restricted test finds in the neutral answer."""
     variance: Floats
     third: Floats
 
     @classmethod
-    def of(cls, design: Design, sizes: Floats, terms: Sequence[Term]) -> "Cells":
+    def of(cls, field: InField, sizes: Floats, terms: Sequence[Term]) -> "Cells":
         cells, coefficient, question = zip(*terms, strict=True)
-        variance, third = design._cumulants(cells, sizes)
+        groups = [field.groups[cell] for cell in cells]
+        variance, third = field.cumulants(groups, sizes)
         if not variance.any():
             raise InputError(
                 "the design's answers have no variation at all; raise the neutral mean"
             )
-        prevalence = np.array([design._prevalence[cell] for cell in cells])
-        size = sizes[list(cells)]
-        if design._layout.is_paired:
+        prevalence = np.array([field.design._prevalence[group] for group in groups])
+        neutral = variance - prevalence * (1 - prevalence)
+        if not field.is_ideal:
+            prevalence, neutral = _as_reported(field, groups, prevalence, variance)
+        size = field.effective(sizes)[groups]
+        if field.layout.is_paired:
             # Estimating the weight costs a population one respondent's worth of precision.
             both = np.repeat(size[::2] + size[1::2], 2, axis=0)
             size = size * (both - 3) / (both - 2)
-        return cls(np.array(coefficient), list(question), size, prevalence, variance, third)
+        return cls(
+            np.array(coefficient), list(question), size, prevalence, neutral, variance, third
+        )
 
     def moments(self) -> tuple[Floats, Floats]:
         """The variance and the skewness of the estimate."""
@@ -60,6 +74,21 @@ class Cells(NamedTuple):
         variance = self.variance @ share
         third = (self.coefficient * self.third) @ (share * share)
         return variance, _bounded(third / (variance * np.sqrt(variance)))
+
+
+def _as_reported(
+    field: InField, groups: Sequence[int], prevalence: Floats, variance: Floats
+) -> tuple[Floats, Floats]:
+    """The classic design's restricted test takes the neutral variance from the control group."""
+    settings = map(field.setting, groups)
+    prevalence = prevalence * [(1 - own.liars) * (1 - own.inattentive) for own in settings]
+    if field.layout.assumes_alike or len(groups) < 4:
+        return prevalence, variance - prevalence * (1 - prevalence)
+    found = []
+    for control in groups[1::2]:
+        score, trusted = field.scores[control], isinstance(field.design._neutral[control], Poisson)
+        found.append(score.mean if trusted else max(score.variance, score.mean))
+    return prevalence, np.repeat(found, 2)
 
 
 def welch(cells: Cells) -> Spread:
@@ -106,11 +135,10 @@ def restricted(cells: Cells) -> Spread:
 
 def _restricted(cells: Cells, treated: list[int], weights: Floats) -> Spread:
     variance, skewness = cells.moments()
-    neutral = cells.variance - cells.prevalence * (1 - cells.prevalence)
     common = cells.prevalence[treated] @ weights / weights.sum(axis=0)
     share = 1 / cells.size
     return Spread(
-        neutral @ share + common * (1 - common) * share[treated].sum(axis=0),
+        cells.neutral @ share + common * (1 - common) * share[treated].sum(axis=0),
         variance,
         0.0,
         skewness,
@@ -128,3 +156,22 @@ SPREADS: dict[methods.Procedure, Callable[[Cells], Spread]] = {
     methods.RESTRICTED: restricted,
     methods.RESTRICTED_SHARED: restricted_shared,
 }
+
+
+def spread_of(
+    field: InField,
+    sizes: Floats,
+    terms: Sequence[Term],
+    procedure: methods.Procedure = methods.WELCH,
+) -> Spread:
+    cells = Cells.of(field, sizes, terms)
+    if not isinstance(field, Clustered):
+        return SPREADS[procedure](cells)
+    variance, third, inverse_df = sampled(field, sizes, terms)
+    skewness = _bounded(third / (variance * np.sqrt(variance)))
+    correction: Floats | float = 0.0
+    if procedure is methods.CORRECTED:
+        weights = [weights_of(field.setting(field.groups[term.cell]).weight_cv) for term in terms]
+        heavy = np.array([(w**3).mean() / (w**2).mean() ** 2 for w in weights])
+        correction = corrected(cells._replace(third=cells.third * heavy)).correction
+    return Spread(variance, variance, inverse_df, skewness, skewness, correction)

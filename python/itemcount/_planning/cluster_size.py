@@ -1,0 +1,133 @@
+"""The best size of a cluster, given what a cluster and a person cost."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._checks import instance, positive, show, whole
+from .._errors import InputError
+from .._labels import Labelled, is_sequence, spoken
+from .._model.design import Design, any_design, in_field
+from .._model.fieldwork import MAX_CLUSTER_SIZE, Fieldwork
+from .._names import Alternative
+from .._output.result import Result, Summary, frozen
+from .._output.table import Table
+from .._types import Floats, Label, PerPopulation
+from .allocation import planned
+from .formula import Formula
+from .goal import Goal, Targets
+from .plan import Plan
+from .search import best_groups
+
+CANDIDATES = (2, 4, 6, 8, 10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100)
+MOST_CANDIDATES = 100
+
+
+@frozen
+class ClusterChoice(Result):
+    """Each population's `best` cluster size, and the `plan` that has them.
+
+    The `table` has a row for each candidate, as the size in every population.
+    """
+
+    table: Table
+    best: Mapping[Label, int]
+    plan: Plan
+
+    def _summary(self) -> Summary:
+        best = ", ".join(f"{size} in {spoken(label)}" for label, size in self.best.items())
+        return [
+            "The best plan for each cluster size, by formula",
+            self.table,
+            f"The best sizes are {best}.",
+            *self.plan._summary(),
+        ]
+
+
+def compare_cluster_sizes(
+    design: Design,
+    *,
+    fieldwork: Fieldwork,
+    cluster_cost: PerPopulation[float],
+    cost: PerPopulation[float] = 1,
+    candidates: Sequence[int] = CANDIDATES,
+    budget: float | None = None,
+    power: float | None = None,
+    margin: float | None = None,
+    prevalence_margin: float | None = None,
+    assurance: float | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    population: Label = None,
+    baseline: Label = None,
+) -> ClusterChoice:
+    """Finds the cluster sizes that meet the targets most cheaply, or do most with a `budget`.
+
+    Where people are randomised within clusters, what a cluster shares mostly cancels, and the best
+    size is often the largest. So offer only those that your clusters can hold.
+
+    Parameters
+    ----------
+    fieldwork
+        The candidates replace its `cluster_size`.
+    cluster_cost, cost
+        For each cluster, and for each person approached.
+    candidates
+        The cluster sizes to try. The other options are as in `allocate`.
+
+    Returns
+    -------
+    ClusterChoice
+        With the `.table`, the `.best` size for each population, and their `.plan`.
+
+    Examples
+    --------
+    >>> import itemcount as ic
+    >>> design = ic.Design.classic((0.1, 0.2), ic.Poisson(2))
+    >>> fieldwork = ic.Fieldwork(cluster_size=20, neutral_icc=0.1, randomise="clusters")
+    >>> ic.compare_cluster_sizes(design, fieldwork=fieldwork, cluster_cost=400, cost=10).best
+    {1: 20, 2: 20}
+    """
+    labels = any_design(design).populations
+    instance("fieldwork", fieldwork, Fieldwork, "build one with Fieldwork(...)")
+    if not is_sequence(candidates) or not 1 <= len(candidates) <= MOST_CANDIDATES:
+        raise InputError(
+            f"candidates must list 1 to {MOST_CANDIDATES} sizes, not {show(candidates)}"
+        )
+    sizes = sorted({whole("a candidate", size, 2, MAX_CLUSTER_SIZE) for size in candidates})
+    budget = None if budget is None else positive("budget", budget, 1e30)
+    targets = Targets(power, margin, prevalence_margin, assurance).unless(budget)
+
+    def goal_of(chosen: Sequence[int]) -> Goal:
+        field = in_field(design, dataclasses.replace(fieldwork, cluster_size=chosen))
+        formula = Formula.of(field, "corrected", alpha, alternative, population, baseline)
+        return Goal.of(field, formula, targets, cost, cluster_cost)
+
+    tried: dict[tuple[int, ...], tuple[Goal, Floats]] = {}
+
+    def loss(chosen: tuple[int, ...]) -> float:
+        if chosen not in tried:
+            goal = goal_of(chosen)
+            if budget is not None and goal.least_cost > budget and tried:
+                return float("inf")
+            tried[chosen] = goal, best_groups(goal, budget)
+        goal, groups = tried[chosen]
+        return float(goal.cost @ groups if budget is None else goal.margin_of(groups[:, None])[0])
+
+    best = min(((size,) * len(labels) for size in sizes), key=loss)
+    rows = [_row(chosen[0], *found) for chosen, found in tried.items()]
+    # What a population's precision costs hardly depends on the others' clusters.
+    for index in range(len(labels)):
+        best = min([best, *((*best[:index], size, *best[index + 1 :]) for size in sizes)], key=loss)
+    plan = planned(*tried[best], budget)
+    return ClusterChoice(Table.from_records(rows), Labelled(zip(labels, best, strict=True)), plan)
+
+
+def _row(size: int, goal: Goal, groups: Floats) -> dict[str, Any]:
+    return {
+        "cluster_size": size,
+        "clusters": round(groups.sum() / size),
+        "n_total": int(groups.sum()),
+        "cost": round(float(goal.cost @ groups)),
+        "power": float(goal.power_of(groups[:, None])[0]),
+    }

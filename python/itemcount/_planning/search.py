@@ -1,0 +1,238 @@
+"""The search for the best group sizes, by the formula."""
+
+import dataclasses
+import functools
+import itertools
+import warnings
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from scipy import special
+
+from .._errors import InputError
+from .._model.blueprint import MAX_TOTAL
+from .._model.clustered import Clustered
+from .._types import Floats
+from .goal import Goal
+
+MAX_ALLOCATED = 25
+_NEIGHBOURS = 5_000
+
+
+def best_groups(goal: Goal, budget: float | None) -> Floats:
+    if len(goal.field.settings) > MAX_ALLOCATED or len(goal.cost) > 4 * MAX_ALLOCATED:
+        raise InputError(
+            f"allocate takes at most {MAX_ALLOCATED} populations, and {4 * MAX_ALLOCATED} groups; "
+            "use sample_size"
+        )
+    if any(setting.is_clustered for setting in goal.field.settings):
+        return _in_clusters(goal, budget)
+    return _cheapest(goal) if budget is None else _best_within(goal, budget)
+
+
+def _neyman(goal: Goal) -> Floats:
+    """Each group in proportion to its standard deviation over the root of its cost.
+
+    A group that serves k items counts √k times.
+    """
+    field, groups = goal.field, range(len(goal.cost))
+    weights = np.sqrt(
+        (field.design._cumulants(groups)[0] + 1e-9) / (goal.cost * field.response_rate)
+    )
+    test, serves = goal.formula.test, np.full(len(groups), 1e-30)
+    needed = [term.cell for term in test.layout.contrast(test.quantity)]
+    for own in field.each_item:
+        everyone = goal.prevalence_margin is not None or goal.formula.of_all
+        serves[np.array(own.groups)[slice(None) if everyone else needed]] += 1
+    weights *= np.sqrt(serves)
+    return np.asarray(weights / weights.sum())
+
+
+def _cheapest_smooth(goal: Goal, start: Floats) -> Floats:
+    return _smooth(goal, start, lambda n: np.log(goal.cost @ n), goal.slack)
+
+
+def _cheapest(goal: Goal) -> Floats:
+    start = goal.smallest(_neyman(goal))
+    smooth = _cheapest_smooth(goal, start)
+    # Whole groups in the best proportions are feasible, and close to the best.
+    start = min(
+        start, goal.smallest(smooth / smooth.sum()), key=lambda sizes: float(goal.cost @ sizes)
+    )
+
+    def complete(sizes: Floats, free: int, reach: float) -> Floats:
+        """Bisects for the free group's least size that still meets the targets."""
+        low = np.maximum(sizes[free] - reach, goal.least[free]) - 1
+        high = sizes[free] + reach
+        while (high - low).max() > 1:
+            sizes[free] = np.maximum(np.ceil((low + high) / 2), goal.least[free])
+            met = goal.slack(sizes).min(axis=0) >= 0
+            low, high = np.where(met, low, sizes[free]), np.where(met, sizes[free], high)
+        sizes[free] = high
+        slack = goal.slack(sizes).min(axis=0)
+        # Among equal costs, the plan with most to spare.
+        return np.where(
+            slack >= 0, goal.cost @ sizes - 1e-6 * goal.cost.min() * np.tanh(slack), np.inf
+        )
+
+    return _whole(goal, start, complete)
+
+
+def _best_smooth(goal: Goal, budget: float) -> tuple[Floats, bool]:
+    """The best groups if they need not be whole, and whether power tells them apart."""
+    spare = budget - float(goal.cost @ goal.least)
+    if goal.least_cost > budget:
+        raise InputError(
+            f"the smallest valid groups cost {goal.least_cost:,g}, more than the budget of "
+            f"{budget:,g}"
+        )
+    if budget / goal.cost.min() > MAX_TOTAL:
+        raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")
+    shares = _neyman(goal)
+    start = goal.least + shares * spare / (goal.cost @ shares)
+    informative = all(goal.formula.effect(own) != 0 for own in goal.field.each_item)
+    by_power = bool(
+        informative and goal.formula.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
+    )
+
+    if goal.field.layout.items:
+        return _evened(goal, start, budget, by_power=by_power), by_power
+    loss = functools.partial(_loss, goal, by_power)
+    return _smooth(goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None]), by_power
+
+
+def _loss(goal: Goal, by_power: bool, sizes: Floats) -> Any:
+    if by_power:
+        return -special.ndtri(np.minimum(goal.power_of(sizes), 1 - 1e-16))
+    return np.log(goal.margin_of(sizes))
+
+
+def _best_within(goal: Goal, budget: float) -> Floats:
+    smooth, by_power = _best_smooth(goal, budget)
+    loss, spare = functools.partial(_loss, goal, by_power), budget - float(goal.cost @ goal.least)
+    over = max(float(goal.cost @ (smooth - goal.least)) / max(spare, 1e-300), 1)
+
+    def complete(sizes: Floats, free: int, reach: float) -> Floats:
+        sizes[free] += np.floor((budget - goal.cost @ sizes) / goal.cost[free] + 1e-9)
+        valid = sizes[free] >= goal.least[free]
+        return np.where(valid, loss(np.maximum(sizes, goal.least[:, None])), np.inf)
+
+    return _whole(goal, goal.least + np.floor((smooth - goal.least) / over), complete)
+
+
+def _in_clusters(goal: Goal, budget: float | None) -> Floats:
+    """Whole clusters in the best proportions, or in the nearest that split every cluster alike."""
+    field = goal.field
+    assert isinstance(field, Clustered)
+    divisible = goal._replace(field=dataclasses.replace(field, divisible=True))
+    if budget is None:
+        best = _cheapest_smooth(divisible, divisible.smallest(_neyman(goal)))
+        found = [
+            goal.smallest(own / own.sum()) for own in (field.alike_in_every_cluster(best), best)
+        ]
+        return min(found, key=lambda sizes: float(goal.cost @ sizes))
+    best, by_power = _best_smooth(divisible, budget)
+    loss = functools.partial(_loss, goal, by_power)
+    found = [
+        _more_clusters(goal, affordable(goal, own, budget), budget, loss)
+        for own in (field.alike_in_every_cluster(best), best)
+    ]
+    return min(found, key=lambda sizes: float(loss(sizes[:, None])[0]))
+
+
+def affordable(goal: Goal, shares: Floats, budget: float) -> Floats:
+    """The largest whole groups in these proportions that the budget buys."""
+    low, high = 0.0, 2 * budget / float(goal.cost @ shares)
+    for _ in range(6):
+        scales = np.linspace(low, high, 256)
+        groups = goal.field.whole(np.multiply.outer(shares, scales))
+        last = int(np.flatnonzero(goal.cost @ groups <= budget * (1 + 1e-14)).max(initial=0))
+        low, high = scales[last], scales[min(last + 1, 255)]
+    return groups[:, last]
+
+
+def _more_clusters(
+    goal: Goal, sizes: Floats, budget: float, loss: Callable[[Floats], Any]
+) -> Floats:
+    """Spends what is left on whichever cluster does most, one at a time."""
+    assert isinstance(goal.field, Clustered)
+    for _ in range(100):
+        candidates = np.repeat(sizes[:, None], len(goal.field.sites), axis=1)
+        for index, site in enumerate(goal.field.sites):
+            candidates[site.groups, index] = site.split(sizes, site.clusters(sizes) + 1)
+        losses = np.where(goal.cost @ candidates <= budget, loss(candidates), np.inf)
+        if losses.min() >= loss(sizes[:, None])[0]:
+            break
+        sizes = candidates[:, losses.argmin()]
+    return sizes
+
+
+def _evened(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floats:
+    """The weakest item's power has kinks, on which a search stalls.
+
+    So it finds the cheapest groups that do as well for every item, spends the saving, and repeats.
+    """
+    for _ in range(4):
+        if by_power:
+            target = goal._replace(power=min(float(goal.power_of(sizes[:, None])[0]), 1 - 1e-9))
+        else:
+            target = goal._replace(margin=float(goal.margin_of(sizes[:, None])[0]))
+        above = _smooth(goal, sizes, lambda n: np.log(goal.cost @ n), target.slack) - goal.least
+        spare = budget - goal.cost @ goal.least
+        sizes = goal.least + above * spare / max(float(goal.cost @ above), 1e-300)
+    return sizes
+
+
+def _smooth(
+    goal: Goal, start: Floats, loss: Callable[[Floats], Any], slack: Callable[[Floats], Any]
+) -> Floats:
+    """The best sizes if they need not be whole. The search is over their logarithms."""
+    from scipy.optimize import minimize
+
+    def slopes(function: Callable[[Floats], Any], x: Floats) -> Any:
+        values = function(np.exp(x[:, None] + 1e-6 * np.eye(len(x), len(x) + 1)))
+        return (values[..., :-1] - values[..., -1:]) / 1e-6
+
+    constraint: Any = {
+        "type": "ineq",
+        "fun": lambda x: slack(np.exp(x)[:, None])[:, 0],
+        "jac": lambda x: slopes(slack, x),
+    }
+    with warnings.catch_warnings():
+        # Older SciPy warns when it clips a step that rounding took past a bound.
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        found = cast(Any, minimize)(
+            lambda x: loss(np.exp(x)[:, None])[0],
+            np.log(start),
+            jac=lambda x: slopes(loss, x),
+            method="SLSQP",
+            bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
+            constraints=constraint,
+            options={"ftol": 1e-12, "maxiter": 200},
+        )
+    return np.maximum(np.exp(found.x), goal.least) if np.isfinite(found.x).all() else start
+
+
+def _whole(goal: Goal, sizes: Floats, complete: Callable[[Floats, int, float], Floats]) -> Floats:
+    """Tries all whole sizes near `sizes`, and moves to the best until none is better.
+
+    `complete` sets one free group of each candidate, within `reach`, and returns their losses.
+    """
+    free = int(np.argmax(sizes / goal.cost))
+    others = len(sizes) - 1
+    radius = min(int((_NEIGHBOURS ** (1 / others) - 1) / 2), 200)
+    if radius:
+        steps = np.array(list(itertools.product(range(-radius, radius + 1), repeat=others))).T
+    else:
+        steps = np.hstack([np.zeros((others, 1)), np.eye(others), -np.eye(others)])
+    steps = np.insert(steps, free, 0, axis=0)
+    reach = float(np.ceil(min(max(radius, 1) * goal.cost.sum() / goal.cost[free], 1e6)))
+    best = np.inf
+    for _ in range(20):
+        candidates = np.maximum(sizes[:, None] + steps, goal.least[:, None])
+        losses = complete(candidates, free, reach)
+        if not losses.min() < best:
+            break
+        best, sizes = losses.min(), candidates[:, losses.argmin()]
+    return sizes
