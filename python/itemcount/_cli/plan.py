@@ -6,10 +6,10 @@ from typing import Any
 import itemcount as ic
 
 from .._names import ALTERNATIVES, PLANNED_METHODS
-from . import designs
+from . import designs, fieldwork
 from . import options as shared
 
-_FIELDWORK = "alpha response_rate design_effect"
+_FIELDWORK = "alpha fieldwork design_effect"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,15 +47,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="also show the smallest difference that this many detect",
     )
-    fieldwork = parser.add_argument_group("fieldwork")
-    fieldwork.add_argument(
+    targets.add_argument(
+        "--assurance",
+        type=float,
+        metavar="CHANCE",
+        help="of meeting the targets, given that a --pilot is a sample",
+    )
+    group = fieldwork.add_arguments(parser)
+    group.add_argument(
         "--cost",
         type=shared.numbers,
         metavar="COSTS",
-        help="for a person in each population; finds the best group sizes",
+        help="for a person approached; finds the best group sizes",
     )
-    fieldwork.add_argument("--response-rate", type=shared.numbers, default=[1], metavar="RATES")
-    fieldwork.add_argument("--design-effect", type=float, default=1, metavar="DEFF")
+    group.add_argument("--cluster-cost", type=shared.numbers, metavar="COSTS", help="for a cluster")
+    group.add_argument(
+        "--cluster-candidates",
+        type=shared.numbers,
+        metavar="SIZES",
+        help="plan with the best of these cluster sizes, such as 10,20,40",
+    )
     extras = parser.add_argument_group("more output")
     extras.add_argument(
         "--compare-designs",
@@ -70,11 +81,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     extras.add_argument("--privacy", action="store_true", help="show what each answer reveals")
     extras.add_argument(
-        "--correlation",
-        type=float,
-        default=0.0,
-        help="for --privacy: between the neutral and the sensitive answer",
+        "--sensitivity",
+        action="store_true",
+        help="show how power and bias decay as each imperfection grows",
     )
+    extras.add_argument("--sensitivity-plot", metavar="FILE", help="the same, as a picture")
     extras.add_argument(
         "--candidates",
         action="store_true",
@@ -100,14 +111,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs([options.plot, options.privacy_plot], options.pilot)
-    options.response_rate = shared.one_or_each(options.response_rate)
+    shared.check_outputs(
+        [options.plot, options.privacy_plot, options.sensitivity_plot], options.pilot
+    )
+    if options.cluster_candidates:
+        options.cluster_size = options.cluster_candidates[:1]
+    options.fieldwork = fieldwork.read(options)
     question, choice, notes = _question(options)
     kind = "classic" if options.design == "compromise" else options.design
     design = designs.design(options, kind, options.prevalence, question)
-    plan = _plan(design, options)
+    clusters = _cluster_sizes(design, options) if options.cluster_candidates else None
+    plan = clusters.plan if clusters else _plan(design, options)
+    options.fieldwork = plan.fieldwork
     power = 0.8 if options.power is None else options.power
     parts: dict[str, Any] = {"pilot": notes, "plan": plan}
+    if clusters:
+        parts["cluster_sizes"] = clusters.table
+    if options.sensitivity or options.sensitivity_plot:
+        parts["sensitivity"] = plan.sensitivity()
     if options.simulate:
         parts["simulation"] = plan.simulate(rng=options.seed)
     if options.n_total is not None:
@@ -124,20 +145,23 @@ def run(options: argparse.Namespace) -> None:
     if options.compare_designs or options.neutral_gap is not None:
         parts["designs"] = ic.compare_designs(
             design,
-            power=power,
-            cost=shared.one_or_each(options.cost or [1]),
-            **shared.picked(options, f"prevalence_margin neutral_gap alternative {_FIELDWORK}"),
+            **_costs(options),
+            **shared.picked(options, "power budget assurance prevalence_margin neutral_gap"),
+            **shared.picked(options, f"alternative {_FIELDWORK}"),
         )
-    if options.privacy or options.correlation:
+    if options.privacy:
+        settings = (plan.fieldwork or ic.Fieldwork())._settings(design.populations)
         each = [
-            ic.privacy(*pair, correlation=options.correlation)
-            for pair in zip(design.neutral.values(), design.prevalence.values(), strict=True)
+            ic.privacy(design.neutral[label], design.prevalence[label], correlation=own.correlation)
+            for label, own in zip(design.populations, settings, strict=True)
         ]
         parts["privacy"] = each if options.json else list(map(str, each))
     if choice is not None:
         parts["questions"] = choice
     if options.plot:
         shared.save_plot(plan.plot(rng=options.seed), options.plot)
+    if options.sensitivity_plot:
+        shared.save_plot(parts["sensitivity"].plot(), options.sensitivity_plot)
     if options.privacy_plot:
         shared.save_plot(parts["questions"].plot(), options.privacy_plot)
     shared.show(parts, options)
@@ -167,9 +191,33 @@ def _question(options: argparse.Namespace) -> tuple[Any, Any, list[str]]:
     return named[0][1], choice, notes
 
 
+def _costs(options: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "cost": shared.one_or_each(options.cost or [1]),
+        "cluster_cost": shared.one_or_each(options.cluster_cost or [0]),
+    }
+
+
+def _cluster_sizes(design: "ic.Design", options: argparse.Namespace) -> "ic.ClusterChoice":
+    usual = options.method == "corrected" and options.design_effect == 1
+    if not options.cluster_cost or options.design == "compromise" or options.items or not usual:
+        raise ic.InputError(
+            "--cluster-candidates needs --cluster-cost, and takes no --design compromise, --items, "
+            "--method or --design-effect"
+        )
+    return ic.compare_cluster_sizes(
+        design,
+        candidates=options.cluster_candidates,
+        **_costs(options),
+        **shared.picked(options, "budget power margin prevalence_margin assurance"),
+        **shared.picked(options, "alpha alternative fieldwork"),
+    )
+
+
 def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
-    settings = shared.picked(options, f"power prevalence_margin method alternative {_FIELDWORK}")
-    cost = shared.one_or_each(options.cost or [1])
+    settings = shared.picked(
+        options, f"power prevalence_margin assurance method alternative {_FIELDWORK}"
+    )
     if options.items is not None and options.items != 1:
         if options.design != "classic" or options.n_total is not None:
             raise ic.InputError("--items is for the classic design, without --n-total")
@@ -186,9 +234,11 @@ def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
             )
         return ic.compromise(
             design,
-            cost=cost,
+            **_costs(options),
             **{name: value for name, value in settings.items() if value is not None},
         )
-    if options.cost is None and options.budget is None and not design.items:
+    if not (options.cost or options.cluster_cost or design.items) and options.budget is None:
         return ic.sample_size(design, margin=options.margin, **settings)
-    return ic.allocate(design, cost=cost, budget=options.budget, margin=options.margin, **settings)
+    return ic.allocate(
+        design, **_costs(options), budget=options.budget, margin=options.margin, **settings
+    )

@@ -7,7 +7,7 @@ import sys
 import itemcount as ic
 
 from .._names import ALGORITHMS, SIMULATED_METHODS
-from . import designs
+from . import designs, fieldwork
 from . import options as shared
 
 
@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="everyone, in all groups",
     )
     designs.add_arguments(parser)
+    fieldwork.add_arguments(parser)
     parser.add_argument("--study", choices=("power", "estimates"), default="power")
     parser.add_argument(
         "--method",
@@ -81,8 +82,10 @@ def run(options: argparse.Namespace) -> None:
         method=options.method or "corrected",
         algorithm=None if options.algorithm == "none" else options.algorithm,
         rng=options.seed,
+        fieldwork=fieldwork.read(options),
         **shared.picked(
-            options, "study family estimator alpha alternative tolerance replicates workers"
+            options,
+            "study family estimator alpha alternative tolerance replicates workers design_effect",
         ),
     )
     as_json = options.json or (options.output or "").lower().endswith(".json")
