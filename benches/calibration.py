@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import codes
 import double
+import fieldwork
 import itemcount as ic
 import lists
 import numpy as np
@@ -190,7 +191,7 @@ def diagnosed(rng, name, n, ratio, p):
     }
     for check in ic.diagnose(survey).checks:
         if check.population == 1 and (
-            check.name == "design effect" or name in POISSON | OVERDISPERSED
+            check.name == "interference" or name in POISSON | OVERDISPERSED
         ):
             found[f"Diagnostic fails at 1%: {check.name}"] = not check.passed
     return found
@@ -243,7 +244,7 @@ def clustered(rng, count, clusters):
             ic.direct_gap(survey).gap[0].confidence_interval(), 0
         ),
         "Complex sample: homogeneity rejects at 5%": ic.homogeneity(three).pvalue < 0.05,
-        "Complex sample: design effect fails at 1%": not ic.diagnose(survey).checks[0].passed,
+        "Complex sample: interference fails at 1%": not ic.diagnose(survey).checks[0].passed,
     }
 
 
@@ -319,7 +320,7 @@ def others():
 
 
 def plans():
-    """Simulated power at the planned sizes, apart for the plans that warn."""
+    """Simulated power at the planned sizes, apart for the plans that were sized by simulation."""
     gaps, rng = {}, np.random.default_rng(3)
     effects = ((0.1, 0.15), (0.1, 0.2), (0.3, 0.1), (0, 0.3), (0.2, 0.7), (0.05, 0.95))
     methods = ("corrected", "t", "restricted", "homogeneity")
@@ -338,14 +339,14 @@ def plans():
         ]
         for design in designs:
             plan = ic.sample_size(design, power=power, method=method)
-            gaps.setdefault((method, bool(plan.notes)), []).append(
+            gaps.setdefault((method, plan.by_simulation), []).append(
                 plan.simulate(replicates=200_000, rng=rng).power - power
             )
-    cells = {key: [len(found), f"{np.abs(found).max():.4f}"] for key, found in gaps.items()}
+    cells = {key: [len(found), f"{min(found):+.4f}"] for key, found in gaps.items()}
     rows = ([method, *cells[method, False], *cells[method, True]] for method in methods)
     markdown(
         "Simulated less target power",
-        ["Method", "Plans without a warning", "Largest gap", "Plans with one", "Largest gap"],
+        ["Method", "Plans by formula", "Worst", "Plans by simulation", "Worst"],
         rows,
     )
 
@@ -361,6 +362,7 @@ if __name__ == "__main__":
             *sampled.SECTIONS,
             *double.SECTIONS,
             *lists.SECTIONS,
+            *fieldwork.SECTIONS,
             *codes.SECTIONS,
         )
     )

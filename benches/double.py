@@ -5,12 +5,6 @@ import itertools
 import itemcount as ic
 import numpy as np
 from common import markdown, questions
-from itemcount._model.dependence import chance_of_yes
-from itemcount._model.reports import reports
-from itemcount._simulation.estimates import estimates_study
-from itemcount._simulation.power import power_study, simulated_test
-from itemcount._simulation.runner import run
-from itemcount._structs import Joint
 
 SMALLEST = (25, 50, 100, 500, 5000)
 RATIOS = ((1, 1), (1, 4), (4, 1))
@@ -29,36 +23,24 @@ def pairs():
     ]
 
 
-def dependent(study, design, correlation):
-    """The study, with a sensitive answer that correlates with the sum of the neutral ones."""
-    groups = []
-    for index, group in enumerate(study.groups):
-        question, population = divmod(index, len(design.populations))
-        joint, prevalence = design._neutral[index]._joint, design._prevalence[population]
-        totals = np.add.outer(*map(np.arange, joint.shape))
-        by_total = np.bincount(totals.ravel(), joint.ravel())
-        chances = chance_of_yes(by_total, prevalence, correlation if prevalence else 0)
-        groups.append(group._replace(neutral=Joint(sum(reports(joint, chances[totals], question)))))
-    return study._replace(groups=groups)
-
-
-def outcome(planned, design, correlation):
-    study, finish = planned
-    return finish(run([dependent(study, design, correlation)], None, None, False)[0])
+def fielded(correlation):
+    return {"fieldwork": ic.Fieldwork(correlation=correlation), "replicates": 100_000}
 
 
 def size(method="corrected", alternatives=("two-sided",)):
     def measure(design, total, correlation, seed):
-        tests = (simulated_test(design, method, alternative=side) for side in alternatives)
-        studies = (power_study(design, total, test, 0.05, 100_000, seed) for test in tests)
-        return [outcome(study, design, correlation).power for study in studies]
+        options = {"method": method, "rng": seed, **fielded(correlation)}
+        return [
+            ic.simulate_power(design, total, alternative=side, **options).power
+            for side in alternatives
+        ]
 
     return measure
 
 
 def coverage(quantity):
     def measure(design, total, correlation, seed):
-        found = outcome(estimates_study(design, total, 100_000, seed), design, correlation).moments
+        found = ic.simulate_estimates(design, total, rng=seed, **fielded(correlation)).moments
         return (found.difference if quantity == "difference" else found.prevalence[1]).coverage
 
     return measure
@@ -95,14 +77,14 @@ def double_plans():
     ):
         design = ic.Design.double(effect, pair, first_share=first, second_share=second)
         plan = ic.sample_size(design, power=power)
-        gaps[bool(plan.notes)].append(plan.simulate(replicates=200_000, rng=rng).power - power)
+        gaps[plan.by_simulation].append(plan.simulate(replicates=200_000, rng=rng).power - power)
     rows = (
         [
-            "With a warning" if warned else "Without",
+            "By simulation" if simulated else "By formula",
             len(found),
             f"{np.abs(found).max(initial=0):.4f}",
         ]
-        for warned, found in gaps.items()
+        for simulated, found in gaps.items()
     )
     markdown(
         "The double design: simulated less target power", ["Plans", "Number", "Largest gap"], rows
