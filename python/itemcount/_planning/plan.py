@@ -238,7 +238,7 @@ class Plan(Result):
             title += f", of whom {self.respondents:,} should answer"
         if self.cost != self.n_total:
             title += f", at a cost of {self.cost:,.0f}"
-        if self.design_effect != 1:
+        if round(self.design_effect, 2) != 1:
             title += f", allowing for a design effect of {self.design_effect:.3g}"
         margins = [f"{m:.4f} for {spoken(label)}" for label, m in self.prevalence_margin.items()]
         difference = "the difference"
