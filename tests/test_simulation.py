@@ -184,6 +184,22 @@ def test_a_pool_that_loses_a_worker_changes_nothing():
     assert found == ic.simulate_power(**LONG)
 
 
+def test_a_task_that_fails_once_is_sent_again():
+    class Unreliable(ThreadPoolExecutor):
+        failed = False
+
+        def submit(self, *arguments):
+            if self.failed:
+                return super().submit(*arguments)
+            self.failed = True
+            return super().submit(int, "lost")
+
+    with Unreliable(1) as pool:
+        assert ic.simulate_power(CLASSIC, 400, rng=1, executor=pool) == ic.simulate_power(
+            CLASSIC, 400, rng=1
+        )
+
+
 @posix
 def test_a_dask_cluster_that_loses_a_worker_changes_nothing(on_one_worker):
     distributed = pytest.importorskip("distributed")

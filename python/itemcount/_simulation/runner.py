@@ -76,7 +76,11 @@ def _elsewhere(
         for task in tasks:
             futures.append(executor.submit(_task, task, workers))
         for task, future in zip(tasks, futures, strict=True):
-            outcomes += future.result()
+            try:
+                outcomes += future.result()
+            except Exception:
+                # Dask fails a task whose worker died just after it. A true error comes again.
+                outcomes += executor.submit(_task, task, workers).result()
             done += sum(map(replicates_in, task))
             report(done)
     except BrokenExecutor:
