@@ -9,6 +9,7 @@ _EXTRA_OF = {
     "pyarrow": "files",
     "pyreadstat": "files",
     "rdata": "files",
+    "xlsxwriter": "files",
 }
 
 

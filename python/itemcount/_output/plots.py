@@ -10,7 +10,7 @@ import numpy as np
 
 from .._extras import optional
 from .._types import Floats, Interval, Ints, Label
-from .table import printable
+from .table import percent, printable
 
 MOST_PANELS = 24
 _INK, _FILL, _ACCENT, _FAINT = "#1f4e79", "#a9c6e3", "#c4451c", "#888888"
@@ -39,9 +39,14 @@ def render(figure: Any, kind: str) -> bytes:
 
 
 def intervals(
-    rows: Sequence[tuple[Label, float, Interval]], title: str, ax: Any, *, managed: bool = True
+    rows: Sequence[tuple[Label, float, Interval]],
+    title: str,
+    level: float,
+    ax: Any,
+    *,
+    managed: bool = True,
 ) -> Any:
-    """Each row is a label, an estimate and its 95% interval."""
+    """Each row is a label, an estimate and its interval at that confidence `level`."""
     ax = _axes(ax, managed, min(1.0 + 0.35 * len(rows), 60))
     labels, values, ends = zip(*rows, strict=True)
     low, high = np.array(ends).T
@@ -56,7 +61,7 @@ def intervals(
     )
     ax.plot(values, places, "o", color=_INK)
     ax.set_yticks(places, map(text, labels))
-    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with 95% interval")
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with {percent(level)} interval")
     return ax
 
 
@@ -97,15 +102,20 @@ def frequencies(panels: Sequence[Panel], groups: int, *, managed: bool = True) -
 
 
 def profiles(
-    curves: Mapping[Label, tuple[Floats, Floats]], limit: float, ax: Any, *, managed: bool = True
+    curves: Mapping[Label, tuple[Floats, Floats]],
+    limit: float,
+    level: float,
+    ax: Any,
+    *,
+    managed: bool = True,
 ) -> Any:
-    """Each curve is prevalences and log-likelihoods. The 95% intervals end at `limit`."""
+    """Each curve is prevalences and log-likelihoods. The intervals end at `limit`."""
     ax, lines = _axes(ax, managed), []
     for values, heights in curves.values():
         lines += ax.plot(values, heights)
     lines.append(ax.axhline(limit, color=_FAINT, linestyle="--", linewidth=0.8))
     # A leading space keeps matplotlib from hiding labels that start with an underscore.
-    names = [f" {text(label)}" for label in (*curves, "95% limit")]
+    names = [f" {text(label)}" for label in (*curves, f"{percent(level)} limit")]
     ax.legend(lines, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set(ylim=(-5, 0.3), xlabel="Prevalence", ylabel="Profile log-likelihood")
     return ax

@@ -5,19 +5,33 @@ import html
 import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from numbers import Integral, Real
 from typing import Any, overload
 
-from .._checks import listing, show
+from .._checks import listing, show, whole
 from .._extras import optional
 from .._labels import UnknownLabelError
+from . import markup
 
+_LABELS = ("population", "baseline", "item", "seed")
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 
 class Table(Sequence[dict[str, Any]]):
-    """A tidy table: `table[0]` is a row as a dict, and `table["power"]` a column as a list.
+    r"""A tidy table: `table[0]` is a row as a dict, and `table["power"]` a column as a list.
 
-    `pandas.DataFrame(table)` and `polars.DataFrame(table)` both accept it.
+    Each column has one type, with None where there is no value: whole numbers among others become
+    floats, and numbers among text become text. `pandas.DataFrame(table)` accepts it.
+
+    Examples
+    --------
+    >>> table = Table.from_records([{"group": "a|b", "share": 0.25}, {"group": "c", "share": 1}])
+    >>> print(table.to_markdown(digits=2), end="")
+    | group | share |
+    | :-- | --: |
+    | a\|b | 0.25 |
+    | c | 1.00 |
     """
 
     def __init__(self, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -39,6 +53,10 @@ class Table(Sequence[dict[str, Any]]):
     def columns(self) -> tuple[str, ...]:
         return self._columns
 
+    @cached_property
+    def _typed(self) -> tuple[tuple[Any, ...], ...]:
+        return tuple(map(_of_one_type, self._values))
+
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
     @overload
@@ -52,25 +70,76 @@ class Table(Sequence[dict[str, Any]]):
             )
         if not isinstance(index, str):
             return {
-                name: values[index]
-                for name, values in zip(self._columns, self._values, strict=True)
+                name: values[index] for name, values in zip(self._columns, self._typed, strict=True)
             }
         if index not in self._columns:
             raise UnknownLabelError(f"no column {show(index)}; there are {listing(self._columns)}")
-        return list(self._values[self._columns.index(index)])
+        return list(self._typed[self._columns.index(index)])
 
     def __len__(self) -> int:
         return len(self._values[0]) if self._values else 0
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Table) and vars(self) == vars(other)
+        return isinstance(other, Table) and (self._columns, self._values) == (
+            other._columns,
+            other._values,
+        )
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns by name."""
         return {name: self[name] for name in self._columns}
 
     def to_pandas(self) -> Any:
+        """The table as a pandas data frame."""
         return optional("pandas", "to_pandas").DataFrame(self.to_dict())
+
+    def to_polars(self) -> Any:
+        """The table as a Polars data frame."""
+        return optional("polars", "to_polars").DataFrame(self.to_dict())
+
+    def to_arrow(self) -> Any:
+        """The table as a pyarrow table."""
+        return optional("pyarrow", "to_arrow").table(self.to_dict())
+
+    def to_markdown(self, *, digits: int | None = None) -> str:
+        """The table as Markdown.
+
+        Parameters
+        ----------
+        digits
+            The decimals of every fraction. By default there are four, and more for small numbers.
+
+        Returns
+        -------
+        str
+            A pipe table, in which all text is escaped.
+        """
+        return markup.markdown(*self._for_print(digits))
+
+    def to_latex(self, *, digits: int | None = None) -> str:
+        """The table as LaTeX.
+
+        Parameters
+        ----------
+        digits
+            As in `to_markdown`.
+
+        Returns
+        -------
+        str
+            A `tabular` for the package booktabs, in which all text is escaped.
+        """
+        return markup.latex(*self._for_print(digits))
+
+    def _for_print(self, digits: int | None) -> tuple[list[list[str]], list[bool]]:
+        places = None if digits is None else whole("digits", digits, 0, 15)
+        columns, wordy = [], []
+        for name, given, typed in zip(self._columns, self._values, self._typed, strict=True):
+            words = name in _LABELS or any(isinstance(value, str | bool) for value in typed)
+            texts = (cell(value, name, places) for value in (given if words else typed))
+            columns.append([printable(name).replace("_", " "), *texts])
+            wordy.append(words)
+        return list(map(list, zip(*columns, strict=True))), wordy
 
     def to_csv(self) -> str:
         """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
@@ -82,8 +151,8 @@ class Table(Sequence[dict[str, Any]]):
 
     def _cells(self) -> tuple[list[list[str]], list[bool]]:
         """The rows as text, header first, and whether each column holds words."""
-        rows = [[cell(value, name) for name, value in row.items()] for row in self]
-        wordy = [any(isinstance(value, str) for value in self[name]) for name in self._columns]
+        rows = [list(map(cell, row, self._columns)) for row in zip(*self._values, strict=True)]
+        wordy = [any(isinstance(value, str) for value in values) for values in self._values]
         return [[name.replace("_", " ") for name in self._columns], *rows], wordy
 
     def __repr__(self) -> str:
@@ -106,9 +175,23 @@ class Table(Sequence[dict[str, Any]]):
         return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
 
 
+def _of_one_type(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) < 2:
+        return values
+    convert: type = str
+    if all(issubclass(kind, Real) for kind in kinds):
+        convert = int if all(issubclass(kind, Integral) for kind in kinds) else float
+    return tuple(None if value is None else convert(value) for value in values)
+
+
 def printable(text: str) -> str:
     """Without the control characters that would steer a terminal."""
     return text.translate(_CONTROLS)
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
 
 
 def escape(text: str) -> str:
@@ -116,18 +199,22 @@ def escape(text: str) -> str:
     return html.escape(text).replace("$", "<span>$</span>")
 
 
-def cell(value: object, column: str = "") -> str:
+def cell(value: object, column: str = "", digits: int | None = None) -> str:
     """A value as people read it."""
     if value is None:
         return ""
     if isinstance(value, tuple):
         return " to ".join(map(cell, value))
-    if isinstance(value, bool) or column in ("population", "baseline", "item", "seed"):
+    if isinstance(value, bool) or column in _LABELS:
         return printable(str(value))
     if isinstance(value, int):
         return f"{value:,}"
     if not isinstance(value, float):
         return printable(str(value))
+    if digits is not None:
+        if column.endswith("pvalue") and value < 10**-digits:
+            return f"<{10**-digits:.{digits}f}"
+        return f"{round(value, digits) + 0.0:,.{digits}f}"
     if value and math.isfinite(value) and abs(value) < 0.001:
         return f"{value:.1e}" if abs(value) < 0.0001 else f"{value:.5f}"
     return f"{value + 0.0:.4f}" if abs(value) < 1000 else f"{value:,.1f}"
