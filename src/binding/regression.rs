@@ -133,6 +133,11 @@ impl Regression {
         })
     }
 
+    /// Row by row.
+    fn covariance<'py>(&self, py: Python<'py>, for_tests: bool) -> NewReals<'py> {
+        self.0.covariance(for_tests).as_slice().to_vec().into_pyarray(py)
+    }
+
     fn adjusted(&self, population: Vec<Reals>, baseline: Vec<Reals>) -> PyResult<Adjusted> {
         let found = self.0.adjusted([&slices(&population)?, &slices(&baseline)?])?;
         let [population, baseline, difference] = found.map(Estimated::from);

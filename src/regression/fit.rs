@@ -123,6 +123,11 @@ impl Fit {
         [&vec![0.0; self.neutral.len()], gradient].concat()
     }
 
+    /// The gradient of one neutral term's coefficient.
+    fn of_neutral(&self, term: usize) -> Vec<f64> {
+        [unit(&self.neutral, term), vec![0.0; self.sensitive.len()]].concat()
+    }
+
     fn correction(&self, gradient: &[f64]) -> Correction {
         let none = Correction { inflation: 1.0, df: self.df, working_variance: 0.0 };
         self.corrector.as_ref().map_or(none, |corrector| corrector.correction(gradient))
@@ -149,7 +154,7 @@ impl Fit {
     pub fn neutral(&self, poll: Poll) -> Result<Vec<Inferred>> {
         let coefficient = |term: usize| {
             poll()?;
-            let gradient = [unit(&self.neutral, term), vec![0.0; self.sensitive.len()]].concat();
+            let gradient = self.of_neutral(term);
             Ok(self.inferred(
                 dot(&gradient, &self.coefficients),
                 &gradient,
@@ -165,6 +170,19 @@ impl Fit {
             self.inferred(dot(&gradient, &self.coefficients), &gradient, correction)
         };
         self.of_terms.iter().enumerate().map(coefficient).collect()
+    }
+
+    /// The covariance of the coefficients as they were written, the sensitive ones first: that which
+    /// the tests correct, or else that of the reported standard errors.
+    pub fn covariance(&self, for_tests: bool) -> DMatrix<f64> {
+        let sensitive =
+            (0..self.sensitive.len()).map(|j| self.of_sensitive(&unit(&self.sensitive, j)));
+        let neutral = (0..self.neutral.len()).map(|j| self.of_neutral(j));
+        let gradients: Vec<f64> = sensitive.chain(neutral).flatten().collect();
+        let width = self.linearised.nrows();
+        let gradients = DMatrix::from_vec(width, width, gradients);
+        let own = self.reported.as_ref().filter(|_| !for_tests).unwrap_or(&self.linearised);
+        gradients.tr_mul(&own.tr_mul(&gradients))
     }
 
     /// From predictors to prevalences.

@@ -1,0 +1,64 @@
+"""A regression's covariance matrix, and the joint test of a term."""
+
+import itemcount as ic
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from support import SAMPLING, monte_carlo, respondents
+
+FRAME = pd.DataFrame(respondents(1, 6000)).assign(
+    band=lambda rows: pd.qcut(rows["age"], 4, labels=[*"abcd"])
+)
+
+
+def test_the_covariance_is_that_of_least_squares():
+    fit = ic.regress("answer ~ age", FRAME, treated="treated")
+    terms = np.c_[np.ones(len(FRAME)), FRAME["age"]]
+    x, y = np.c_[terms * FRAME[["treated"]].to_numpy(), terms], FRAME["answer"].to_numpy()
+    pulls = np.linalg.pinv(x)
+    variances = (y - x @ pulls @ y) ** 2 / (1 - (x * pulls.T).sum(axis=1))
+    assert fit.covariance == approx(pulls * variances @ pulls.T)
+
+
+@pytest.mark.parametrize("model", ["linear", "logistic"])
+@pytest.mark.parametrize("sampling", [{}, SAMPLING, {"blocks": "stratum"}])
+def test_the_covariance_and_the_test_agree_with_the_coefficients(model, sampling):
+    fit = ic.regress("answer ~ region + age", FRAME, treated="treated", model=model, **sampling)
+    assert np.sqrt(fit.covariance.diagonal()) == approx(fit.table["standard_error"])
+    assert fit.joint_test("age").pvalue == approx(fit.sensitive["age"].pvalue)
+
+
+def test_a_term_is_found_as_people_name_it():
+    fit = ic.regress("answer ~ region * band + poly(weight, 2)", FRAME, treated="treated")
+    assert [fit.joint_test(term).df[0] for term in ("Band", "band : region", "weight")] == [3, 3, 2]
+    found = fit.joint_test("band")
+    places = [fit.table["term"].index(name) for name in found.coefficients]
+    estimates = np.take(fit.table["estimate"], places)
+    wald = estimates @ np.linalg.solve(fit.covariance[np.ix_(places, places)], estimates)
+    assert 3 * found.statistic * (found.df[1] + 2) / found.df[1] == approx(wald)
+    with pytest.raises(ic.InputError, match="term must be one of"):
+        fit.joint_test("age")
+
+
+@pytest.mark.parametrize("clusters", [None, 12])
+def test_the_size(clusters):
+    rng, count, surveys = np.random.default_rng(1), 480, 1000
+    frame = {"treated": np.arange(count) // 12 % 2, "village": np.arange(count) % 12}
+    pvalues = []
+    for _ in range(surveys):
+        frame["band"] = rng.choice([*"abcd"], count)
+        frame["y"] = rng.poisson(2, count) + frame["treated"] * (rng.random(count) < 0.3)
+        fit = ic.regress("y ~ band", frame, treated="treated", cluster=clusters and "village")
+        pvalues.append(fit.joint_test("band").pvalue)
+    # A large level is the sharper check of the whole distribution.
+    for level in (0.05, 0.5):
+        assert np.mean(np.less(pvalues, level)) == approx(level, abs=monte_carlo(level, surveys))
+
+
+def test_too_few_clusters_are_refused():
+    fit = ic.regress(
+        "answer ~ band", FRAME.assign(psu=FRAME["psu"] % 3), treated="treated", cluster="psu"
+    )
+    with pytest.raises(ic.InputError, match="too few clusters"):
+        fit.joint_test("band")
