@@ -33,13 +33,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs([options.report], options.file)
+    shared.check_outputs(options, [options.report], options.file)
     survey = ic.Survey.from_file(options.file, **shared.file_options(options))
     analysis = ic.analyze(
         survey,
         population=options.compare,
-        **shared.picked(options, "baseline method family estimator alternative combined"),
+        **shared.picked(
+            options, "baseline method family estimator alternative combined confidence_level"
+        ),
     )
     if options.report:
         analysis.save_report(options.report)
+    shared.save(options, analysis, lambda: analysis.tables)
     print(shared.as_json(analysis) if options.json else analysis)

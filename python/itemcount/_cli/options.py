@@ -3,9 +3,9 @@
 import argparse
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import itemcount as ic
 
@@ -130,12 +130,18 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
     parser.add_argument(
         "--baseline", metavar="LABEL", help="the one to compare it with (default: the first)"
     )
-    add_json(parser)
+    parser.add_argument("--confidence-level", type=float, default=0.95, metavar="LEVEL")
+    add_outputs(parser)
     return group
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
+def add_outputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print strict JSON")
+    parser.add_argument(
+        "--output",
+        metavar="FILE",
+        help="write the tables as .csv, .xlsx, .md or .tex, or all as .json",
+    )
 
 
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
@@ -200,14 +206,36 @@ def _changes(texts: Iterable[str] | None) -> dict[str, dict[str, str]]:
     return changes
 
 
-def check_outputs(outputs: Iterable[str | None], source: str | None) -> None:
+def check_outputs(
+    options: argparse.Namespace, others: Iterable[str | None], source: str | None
+) -> None:
+    """Before any long work."""
+    from .._output.export import writer
     from .._output.files import check_target
 
+    outputs = [options.output, *others]
+    if options.output is not None and not _is_json(options.output):
+        writer(options.output)
     targets = [
         check_target(path, [source] if source else []) for path in outputs if path is not None
     ]
     if len(set(targets)) < len(targets):
         raise ic.InputError("two outputs have the same name")
+
+
+def _is_json(path: str) -> bool:
+    return Path(path).suffix.lower() == ".json"
+
+
+def save(
+    options: argparse.Namespace, whole: object, tables: "Callable[[], Mapping[Any, ic.Table]]"
+) -> None:
+    """Writes the --output, if there is one. Some tables take time, so they are made only then."""
+    from .._output.export import writer
+    from .._output.files import write_whole
+
+    if (path := options.output) is not None:
+        write_whole(path, f"{as_json(whole)}\n" if _is_json(path) else writer(path)(tables()))
 
 
 def save_plot(axes: Any, path: str) -> None:
@@ -226,9 +254,18 @@ def as_json(data: object) -> str:
     return json.dumps(plain(data), indent=2, allow_nan=False)
 
 
-def show(parts: Mapping[str, Any], options: argparse.Namespace) -> None:
-    """Prints named results, as one JSON object or one after another."""
-    texts = (
-        "\n".join(part) if isinstance(part, list) else str(part) for part in parts.values() if part
-    )
-    print(as_json(parts) if options.json else "\n\n".join(texts))
+class Part(NamedTuple):
+    """Some of a command's output, for JSON, for the terminal and for a file of tables."""
+
+    data: object
+    text: str
+    table: "ic.Table | None"
+
+
+def show(results: Mapping[str, Any], options: argparse.Namespace) -> None:
+    """Saves and prints named results. Each may be a `Part`, or None."""
+    data = {name: own.data if isinstance(own, Part) else own for name, own in results.items()}
+    given = {name: own for name, own in results.items() if own is not None}
+    save(options, data, lambda: {name: own.table for name, own in given.items() if own.table})
+    texts = (own.text if isinstance(own, Part) else str(own) for own in given.values())
+    print(as_json(data) if options.json else "\n\n".join(filter(None, texts)))

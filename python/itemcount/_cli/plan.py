@@ -107,12 +107,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     extras.add_argument(
         "--privacy-plot", metavar="FILE", help="privacy against sample size; implies --candidates"
     )
-    shared.add_json(parser)
+    shared.add_outputs(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     shared.check_outputs(
-        [options.plot, options.privacy_plot, options.sensitivity_plot], options.pilot
+        options, [options.plot, options.privacy_plot, options.sensitivity_plot], options.pilot
     )
     if options.cluster_candidates:
         options.cluster_size = options.cluster_candidates[:1]
@@ -124,9 +124,9 @@ def run(options: argparse.Namespace) -> None:
     plan = clusters.plan if clusters else _plan(design, options)
     options.fieldwork = plan.fieldwork
     power = 0.8 if options.power is None else options.power
-    parts: dict[str, Any] = {"pilot": notes, "plan": plan}
+    parts: dict[str, Any] = {"pilot": shared.Part(notes, "\n".join(notes), None), "plan": plan}
     if clusters:
-        parts["cluster_sizes"] = clusters.table
+        parts["cluster_sizes"] = shared.Part(clusters.table, str(clusters.table), clusters.table)
     if options.sensitivity or options.sensitivity_plot:
         parts["sensitivity"] = plan.sensitivity()
     if options.simulate:
@@ -141,7 +141,13 @@ def run(options: argparse.Namespace) -> None:
         sentence = (
             f"{options.n_total:,} people detect a difference of {found:.4f} with power {power:g}."
         )
-        parts["detectable_difference"] = found if options.json else sentence
+        parts["detectable_difference"] = shared.Part(
+            found,
+            sentence,
+            ic.Table.from_records(
+                [{"n_total": options.n_total, "power": power, "difference": found}]
+            ),
+        )
     if options.compare_designs or options.neutral_gap is not None:
         parts["designs"] = ic.compare_designs(
             design,
@@ -155,7 +161,9 @@ def run(options: argparse.Namespace) -> None:
             ic.privacy(design.neutral[label], design.prevalence[label], correlation=own.correlation)
             for label, own in zip(design.populations, settings, strict=True)
         ]
-        parts["privacy"] = each if options.json else list(map(str, each))
+        labelled = zip(design.populations, each, strict=True)
+        rows = [{"population": label} | row for label, own in labelled for row in own.table]
+        parts["privacy"] = shared.Part(each, "\n".join(map(str, each)), ic.Table.from_records(rows))
     if choice is not None:
         parts["questions"] = choice
     if options.plot:

@@ -23,12 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs([options.plot], options.file)
+    shared.check_outputs(options, [options.plot], options.file)
     fit = ic.regress(
         options.formula,
         options.file,
         **shared.file_options(options),
-        **shared.picked(options, "neutral model family"),
+        **shared.picked(options, "neutral model family confidence_level"),
     )
     adjusted = None
     if fit.population or options.compare or options.baseline:

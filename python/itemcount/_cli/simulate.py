@@ -57,16 +57,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tolerance", type=float, help="of EM")
     parser.add_argument("--replicates", type=shared.count, default=10_000, metavar="N")
     parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
-    parser.add_argument(
-        "--output", metavar="FILE", help="a .csv or .json file; default: CSV on standard output"
-    )
-    shared.add_json(parser)
+    shared.add_outputs(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    from .._output.files import write_whole
-
-    shared.check_outputs([options.output], options.pilot)
+    shared.check_outputs(options, [], options.pilot)
     grid, notes = {}, []
     for kind in options.design or ["classic"]:
         named, remarks = designs.questions(options, kind)
@@ -88,9 +83,6 @@ def run(options: argparse.Namespace) -> None:
             "study family estimator alpha alternative tolerance replicates workers design_effect",
         ),
     )
-    as_json = options.json or (options.output or "").lower().endswith(".json")
-    text = f"{shared.as_json(table)}\n" if as_json else table.to_csv()
-    if options.output:
-        write_whole(options.output, text)
-    else:
-        sys.stdout.write(text)
+    shared.save(options, table, lambda: {"simulation": table})
+    if not options.output:
+        sys.stdout.write(f"{shared.as_json(table)}\n" if options.json else table.to_csv())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from .._output.result import Result, Summary, frozen
+from .._output.table import Table
 from .estimate import Estimate, pvalue_of
 
 DISAGREE_BELOW = 0.05
@@ -30,6 +31,14 @@ class AgainstMoments(Result):
         gap_error = math.sqrt(max(variance - error * error, (1 - _MOST_GAIN) * variance))
         pvalue = pvalue_of((likelihood - moments.estimate) / gap_error, 0, moments.df)
         return cls(quantity, likelihood, moments, pvalue)
+
+    @property
+    def table(self) -> Table:
+        """One row. The standard error is that of the moments."""
+        row = self.quantity, self.likelihood, self.moments.estimate, self.moments.standard_error
+        return Table(
+            ("quantity", "likelihood", "moments", "standard_error", "pvalue"), [(*row, self.pvalue)]
+        )
 
     def _summary(self) -> Summary:
         return [

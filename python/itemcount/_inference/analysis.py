@@ -5,11 +5,14 @@ from os import PathLike
 from typing import Any
 
 from .._core import __version__
+from .._labels import Labelled
 from .._model import families
 from .._model.survey import Survey
+from .._output.export import stacked
 from .._output.files import write_whole
 from .._output.page import page
 from .._output.result import Result, Summary, frozen
+from .._output.table import Table
 from .._types import Label
 from .bounds import Bounds
 from .combined import Combined
@@ -26,6 +29,18 @@ from .several import Homogeneity, Pairwise
 
 MOST_DIFFERENCES = 45
 MOST_PROFILES = 10
+_PARTS = (
+    "prevalence",
+    "bounds",
+    "comparison",
+    "homogeneity",
+    "pairwise",
+    "item_comparisons",
+    "direct",
+    "combined",
+    "fit",
+    "diagnostics",
+)
 
 
 @frozen
@@ -46,6 +61,26 @@ class Analysis(Result):
     """With several items, each one's own analysis."""
     item_comparisons: ItemComparisons | None
     _method: str
+
+    @property
+    def tables(self) -> Mapping[Label, Table]:
+        """By name, the table of each part that applies. Several items share one for each part."""
+        found = {"groups": self.survey.groups}
+        for name in _PARTS:
+            if (part := getattr(self, name)) is not None:
+                found[name] = part.table
+            elif self.items is not None:
+                parts = {item: getattr(own, name) for item, own in self.items.items()}
+                rows = [
+                    {"item": item} | row for item, own in parts.items() if own for row in own.table
+                ]
+                found |= {name: Table.from_records(rows)} if rows else {}
+        return Labelled(found.items())
+
+    @property
+    def table(self) -> Table:
+        """All the `tables`, one below another, with each one's name in the column `result`."""
+        return stacked(self.tables)
 
     def to_html(self) -> str:
         """One self-contained page, with the tables, the plots and a methods paragraph."""
@@ -106,7 +141,7 @@ class Analysis(Result):
             yield figure, "Observed and fitted frequencies of the answers."
             labels = self.survey.populations[:MOST_PROFILES]
             profiles = {label: self.fit._profile(label) for label in labels}
-            ax = plot_profiles(profiles, None, managed=False)
+            ax = plot_profiles(profiles, self.fit.confidence_level, None, managed=False)
             yield ax.figure, "Profile likelihood of the prevalences."
 
     def _methods(self) -> Iterator[str]:

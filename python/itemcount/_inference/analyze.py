@@ -14,6 +14,7 @@ from .combined import combined as combined_estimate
 from .compare import compare
 from .diagnose import diagnose_assumed, of_all_items
 from .direct import direct_gap
+from .estimate import as_level
 from .fit import fit
 from .items import all_items
 from .methods import METHODS
@@ -30,6 +31,7 @@ def analyze(
     family: PerPopulation[Family] | None = None,
     estimator: Estimator = "moments",
     alternative: Alternative = "two-sided",
+    confidence_level: float = 0.95,
     combined: bool = False,
 ) -> Analysis:
     """A survey's groups, prevalences, comparisons and diagnostics, as the command prints them.
@@ -46,14 +48,15 @@ def analyze(
         return _of_all_items(survey, settings)
     count = len(layout.populations)
     takes_family = METHODS[choice("method", method, COMPARING_METHODS)].takes_family
+    level: dict[str, Any] = {"confidence_level": as_level(confidence_level)}
     options: dict[str, Any] = {
         "method": method,
         "family": family if takes_family else None,
         "estimator": estimator,
-    }
+    } | level
     prevalences = comparison = None
     if layout.estimates_prevalences and (layout.is_classic or not layout.is_capped):
-        prevalences = prevalence(survey, method=_t_method(method))
+        prevalences = prevalence(survey, method=_t_method(method), **level)
     if (
         count > 1
         or takes_family
@@ -64,16 +67,16 @@ def analyze(
         comparison = compare(
             survey, population=population, baseline=baseline, alternative=alternative, **options
         )
-    fitted = None if family is None else fit(survey, family=family)
+    fitted = None if family is None else fit(survey, family=family, **level)
     return Analysis(
         survey=survey,
         prevalence=prevalences,
         comparison=comparison,
         homogeneity=homogeneity(survey) if count > 2 else None,
         pairwise=pairwise(survey, **options) if 2 < count <= MAX_PAIRWISE else None,
-        direct=direct_gap(survey) if survey._has_direct and not layout.is_capped else None,
-        bounds=bounds(survey) if _has_bounds(layout) else None,
-        combined=combined_estimate(survey) if flag("combined", combined) else None,
+        direct=direct_gap(survey, **level) if survey._has_direct and not layout.is_capped else None,
+        bounds=bounds(survey, **level) if _has_bounds(layout) else None,
+        combined=combined_estimate(survey, **level) if flag("combined", combined) else None,
         fit=fitted,
         diagnostics=diagnose_assumed(survey, fitted),
         items=None,
@@ -91,11 +94,11 @@ def _of_all_items(survey: Survey, settings: dict[str, Any]) -> Analysis:
             {"combined": False} if survey._has_direct and not part._has_direct else {}
         )
         by_item[item] = analyze(part, **settings | excused)
-    method = _t_method(settings["method"])
+    method, level = _t_method(settings["method"]), settings["confidence_level"]
     estimable = survey._layout.estimates_prevalences
     return Analysis(
         survey=survey,
-        prevalence=prevalence(survey, method=method) if estimable else None,
+        prevalence=prevalence(survey, method=method, confidence_level=level) if estimable else None,
         comparison=None,
         homogeneity=None,
         pairwise=None,
@@ -105,7 +108,7 @@ def _of_all_items(survey: Survey, settings: dict[str, Any]) -> Analysis:
         fit=None,
         diagnostics=of_all_items(survey, {item: own.diagnostics for item, own in by_item.items()}),
         items=Labelled(by_item.items()),
-        item_comparisons=None if survey._layout.is_capped else all_items(survey, method),
+        item_comparisons=None if survey._layout.is_capped else all_items(survey, method, level),
         _method=settings["method"],
     )
 

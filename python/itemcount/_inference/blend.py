@@ -1,6 +1,7 @@
 """A prevalence in the double design, and what each question contributes to it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from .._errors import InputError
 from .._model.survey import Survey
@@ -27,18 +28,29 @@ class BlendedEstimate(Estimate):
     average: Estimate | None = None
     """Their simple average, which much of the literature reports."""
 
+    def _record(self) -> dict[str, Any]:
+        agree = self.disagreement and self.disagreement.pvalue
+        return super()._record() | {
+            "weight": self.weight,
+            "gain": self.gain,
+            "agreement_pvalue": agree,
+        }
+
 
 def blended(survey: Survey, test: Test, found: Estimate) -> BlendedEstimate:
+    def at_level(each: Estimate | None) -> Estimate | None:
+        return each and each._at(found.confidence_level)
+
     population = test.quantity.population
     questions = tuple(_alone(part, test.method, population) for part in survey._parts.values())
     least = min(0.0 if each is None else each.standard_error for each in questions)
     return BlendedEstimate(
         **vars(found),
-        questions=questions,
+        questions=tuple(map(at_level, questions)),
         weight=survey._blends[population]["weight"],
         gain=(least / found.standard_error) ** 2 if least else None,
-        disagreement=disagreement(survey, population),
-        average=_combination(survey, population, (0.5, -0.5)),
+        disagreement=at_level(disagreement(survey, population)),
+        average=at_level(_combination(survey, population, (0.5, -0.5))),
     )
 
 

@@ -13,9 +13,9 @@ from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import MomentTest, Quantity
-from .._types import Interval, Ints
+from .._types import Interval, Ints, Label
 from .by_population import ByPopulation
-from .estimate import Estimate
+from .estimate import Estimate, as_level, interval_name
 
 MOST_TYPES = 30
 
@@ -32,10 +32,18 @@ class Range(Result):
     def standard_errors(self) -> tuple[float, float]:
         return self._ends[0].standard_error, self._ends[1].standard_error
 
-    def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
+    def confidence_interval(self, confidence_level: float | None = None) -> Interval:
         """It holds the whole range, and so the prevalence, at least that often."""
         ends = [end for each in self._ends for end in each.confidence_interval(confidence_level)]
         return min(ends), max(ends)
+
+    @property
+    def table(self) -> Table:
+        """One row: the range, its ends' standard errors, and the ends of its interval."""
+        names = ("low", "high", "low_error", "high_error", "interval_low", "interval_high")
+        return Table(
+            names, [(self.low, self.high, *self.standard_errors, *self.confidence_interval())]
+        )
 
     def _derived(self) -> dict[str, Any]:
         return {
@@ -44,10 +52,8 @@ class Range(Result):
         }
 
     def _summary(self) -> Summary:
-        return ["Bounds", Table(_COLUMNS, [(self.low, self.high, self.confidence_interval())])]
-
-
-_COLUMNS = ("low", "high", "95% interval")
+        columns = "low", "high", interval_name(self._ends[0].confidence_level)
+        return ["Bounds", Table(columns, [(self.low, self.high, self.confidence_interval())])]
 
 
 @frozen
@@ -72,15 +78,18 @@ class Bounds(ByPopulation[Range]):
         return Table(("population", "neutral", "sensitive", "share", "standard_error"), rows)
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The middle of each range, with its 95% interval. Returns the matplotlib axes."""
+        """The middle of each range, with its interval. Returns the matplotlib axes."""
         rows = [(k, (r.low + r.high) / 2, r.confidence_interval()) for k, r in self.items()]
-        return plots.intervals(rows, "Prevalence", ax)
+        return plots.intervals(rows, "Prevalence", self._level, ax)
+
+    def _record(self, population: Label) -> dict[str, Any]:
+        return self[population].table[0]
 
     def _findings(self) -> Summary:
         rows = ((label, r.low, r.high, r.confidence_interval()) for label, r in self.items())
         parts: list[str | Table] = [
             f"Bounds on everyone's prevalence, if yeses {self._hiding}",
-            Table(("population", *_COLUMNS), rows),
+            Table(("population", "low", "high", interval_name(self._level)), rows),
         ]
         layout = self._survey._layout
         if len(self) * 2 <= MOST_TYPES and not layout.is_capped:
@@ -89,7 +98,9 @@ class Bounds(ByPopulation[Range]):
         return parts
 
 
-def bounds(survey: Survey, *, floor: bool = True, ceiling: bool = True) -> Bounds:
+def bounds(
+    survey: Survey, *, floor: bool = True, ceiling: bool = True, confidence_level: float = 0.95
+) -> Bounds:
     """The range of each prevalence, for a list or for capped answers.
 
     In a list, a yes gives itself away if all the neutral items apply, and stands alone if none
@@ -102,6 +113,8 @@ def bounds(survey: Survey, *, floor: bool = True, ceiling: bool = True) -> Bound
         One with `list_length=` or `top_code=`, and a control group.
     floor, ceiling
         For a list, whether yeses may hide at that end.
+    confidence_level
+        That of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -122,15 +135,18 @@ def bounds(survey: Survey, *, floor: bool = True, ceiling: bool = True) -> Bound
     if layout.is_paired:
         raise InputError("bounds are for one question; choose one, as in survey.question(1)")
     floor, ceiling = flag("floor", floor), flag("ceiling", ceiling)
-    ranges = (_range(survey, index, floor, ceiling) for index in range(len(layout.populations)))
+    level = as_level(confidence_level)
+    ranges = (
+        _range(survey, index, floor, ceiling, level) for index in range(len(layout.populations))
+    )
     found = Labelled(zip(layout.populations, ranges, strict=True))
     listed = any(limits.list_length for limits in layout.limits)
     ends = [name for name, hides in (("floor", floor), ("ceiling", ceiling)) if hides and listed]
     places = " or ".join([*ends, *["cap"] * layout.is_capped])
-    return Bounds(found, survey, f"hide at the {places}" if places else "never hide")
+    return Bounds(found, survey, level, f"hide at the {places}" if places else "never hide")
 
 
-def _range(survey: Survey, population: int, floor: bool, ceiling: bool) -> Range:
+def _range(survey: Survey, population: int, floor: bool, ceiling: bool, level: float) -> Range:
     """The yeses with the neutral answer k are F(k) − G(k), and at most all f(k) who have it."""
     length, cap = survey._layout.limits_of(survey._layout.question(population))
     top = cap or length
@@ -146,7 +162,7 @@ def _range(survey: Survey, population: int, floor: bool, ceiling: bool) -> Range
     below = np.cumsum(seen[::-1])[::-1]
     low = _gap(survey, population, answers, answers)
     high = _gap(survey, population, -below, -below - hidden)
-    return Range(low.estimate, max(high.estimate, low.estimate), (low, high))
+    return Range(low.estimate, max(high.estimate, low.estimate), (low._at(level), high._at(level)))
 
 
 def _types(survey: Survey, population: int) -> list[tuple[int, int | None, float, float]]:

@@ -20,7 +20,7 @@ from .._types import Floats, Ints, Label
 from .by_population import ByPopulation
 from .check import Check
 from .direct import direct_answers
-from .estimate import COLUMNS, Estimate, inflated, plot_estimates
+from .estimate import Estimate, as_level, columns, inflated, plot_estimates
 from .goodness import REJECT_BELOW
 
 _GAP = MomentTest(Statistic.Corrected, [Term(0, 1, 0), Term(1, -1, 0)])
@@ -53,14 +53,18 @@ class Combined(ByPopulation[CombinedEstimate]):
         return tuple(check for check in self.checks if not check.passed)
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The estimates with their 95% intervals. Returns the matplotlib axes."""
+        """The estimates with their intervals. Returns the matplotlib axes."""
         return plot_estimates(self, "Prevalence, with the direct question", ax)
+
+    def _record(self, population: Label) -> dict[str, Any]:
+        found = self[population]
+        return found._record() | {"direct": found.direct, "unanswered": found.unanswered}
 
     def _findings(self) -> Summary:
         rows = ((label, *e._row(), e.direct, e.unanswered) for label, e in self.items())
         return [
             "Prevalence, combined with the direct question",
-            Table(("population", *COLUMNS, "direct", "unanswered"), rows),
+            Table(("population", *columns(self._level), "direct", "unanswered"), rows),
             *inflated(found.inflation for found in self.values()),
             "It assumes that nobody confesses falsely, and that the group does not change the "
             "direct answer.",
@@ -68,7 +72,7 @@ class Combined(ByPopulation[CombinedEstimate]):
         ]
 
 
-def combined(survey: Survey) -> Combined:
+def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
     """Takes a direct yes at its word, and uses the item count only for everyone else.
 
     With a share d of yeses, it needs about 1 − d times the respondents. It assumes that nobody
@@ -79,6 +83,8 @@ def combined(survey: Survey) -> Combined:
     ----------
     survey
         From `Survey.from_frame(..., direct=...)`. Both groups must have been asked directly.
+    confidence_level
+        That of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -106,8 +112,11 @@ def combined(survey: Survey) -> Combined:
             "no may have another neutral mean in each; leave out shared="
         )
     rows, names, count = survey._respondents.rows, layout.group_names, len(layout.populations)
-    estimates = (_estimate(records, said, rows[i::count], names[i::count]) for i in range(count))
-    result = Combined(Labelled(zip(layout.populations, estimates, strict=True)), survey)
+    level = as_level(confidence_level)
+    estimates = (
+        _estimate(records, said, rows[i::count], names[i::count])._at(level) for i in range(count)
+    )
+    result = Combined(Labelled(zip(layout.populations, estimates, strict=True)), survey, level)
     for check in result.failed:
         warnings.warn(str(check), ModelWarning, stacklevel=2)
     return result

@@ -17,7 +17,17 @@ from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._types import Interval, Label, PerPopulation
 from .against_moments import disagreements
-from .estimate import Estimate, by_moments, impossible, inflated, pvalue_of, shown_df, side_of
+from .estimate import (
+    Estimate,
+    as_level,
+    by_moments,
+    impossible,
+    inflated,
+    interval_name,
+    pvalue_of,
+    shown_df,
+    side_of,
+)
 from .family import family_test
 from .fit import INDEPENDENCE, fit_quietly, misfit
 from .methods import CORRECTED, LIKELIHOOD_RATIO, METHODS, Test
@@ -40,6 +50,8 @@ class Comparison(Result):
     method: Method
     test: str
     """The test's name, in words."""
+    confidence_level: float
+    """That of the interval, unless another is asked for."""
     _source: Estimate | Profile
     _survey: Survey
     _notes: tuple[str, ...]
@@ -58,13 +70,16 @@ class Comparison(Result):
             alternative=test.alternative,
             method=cast(Method, test.method),
             test=_title(test, survey, found),
+            confidence_level=found.confidence_level,
             _survey=survey,
             **rest,
         )
 
-    def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
+    def confidence_interval(self, confidence_level: float | None = None) -> Interval:
         """The differences that the test does not reject; one-sided if the test is."""
         side = side_of(self.alternative)
+        if confidence_level is None:
+            confidence_level = self.confidence_level
         if isinstance(self._source, Profile):
             return self._source.interval(confidence_level, side)
         return self._source._interval(confidence_level, side)
@@ -81,15 +96,23 @@ class Comparison(Result):
         return (*notes, *self._assumptions())
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The difference with its 95% interval. Returns the matplotlib axes."""
+        """The difference with its interval. Returns the matplotlib axes."""
         return plot_differences([self], ax)
 
     @property
     def _name(self) -> str:
         return f"{spoken(self.population)} - {spoken(self.baseline)}"
 
-    def _numbers(self) -> tuple[float, ...]:
-        return self.difference, self.standard_error, *self.confidence_interval(), self.pvalue
+    @property
+    def table(self) -> Table:
+        """One row, with the interval's ends as `low` and `high`."""
+        return Table.from_records([self._record() | {"statistic": self.statistic, "df": self.df}])
+
+    def _record(self) -> dict[str, Any]:
+        low, high = self.confidence_interval()
+        names = {"population": self.population, "baseline": self.baseline}
+        numbers = {"difference": self.difference, "standard_error": self.standard_error}
+        return names | numbers | {"low": low, "high": high, "pvalue": self.pvalue}
 
     def _assumptions(self) -> list[str]:
         if self._survey._layout.is_capped and isinstance(self._source, Estimate):
@@ -118,7 +141,7 @@ class Comparison(Result):
         row = {
             "difference": self.difference,
             "standard_error": self.standard_error,
-            "95% interval": self.confidence_interval(),
+            interval_name(self.confidence_level): self.confidence_interval(),
             "z" if self.df == math.inf else "t": self.statistic,
             **({} if self.df == math.inf else {"df": shown_df(self.df)}),
             "p-value": self.pvalue,
@@ -131,7 +154,9 @@ class Comparison(Result):
 
 def plot_differences(comparisons: Sequence[Comparison], ax: Any, *, managed: bool = True) -> Any:
     rows = [(c._name, c.difference, c.confidence_interval()) for c in comparisons]
-    return plots.intervals(rows, "Difference in prevalence", ax, managed=managed)
+    return plots.intervals(
+        rows, "Difference in prevalence", comparisons[0].confidence_level, ax, managed=managed
+    )
 
 
 def compare(
@@ -143,6 +168,7 @@ def compare(
     family: PerPopulation[Family] | None = None,
     estimator: Estimator = "moments",
     alternative: Alternative = "two-sided",
+    confidence_level: float = 0.95,
 ) -> Comparison:
     """Estimates and tests the difference between two populations' prevalences.
 
@@ -164,6 +190,8 @@ def compare(
         How test (15) estimates r and p: `"moments"` or `"ml"`.
     alternative
         `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
+    confidence_level
+        That of the intervals in the summary, the table and the plot.
 
     References
     ----------
@@ -188,6 +216,7 @@ def compare(
         family=family,
         estimator=estimator,
     )
+    level = as_level(confidence_level)
     assumed, notes = test.assumed, []
     if METHODS[method].takes_family:
         survey._require_simple(f"method={method!r}")
@@ -214,7 +243,9 @@ def compare(
     for message in misfits:
         warnings.warn(message, ModelWarning, stacklevel=2)
     names = layout.labels(test.quantity)
-    return Comparison._of(names, test, survey, found, _source=source, _notes=(*misfits, *notes))
+    return Comparison._of(
+        names, test, survey, found._at(level), _source=source, _notes=(*misfits, *notes)
+    )
 
 
 def _title(test: Test, survey: Survey, found: Estimate) -> str:

@@ -43,6 +43,12 @@ class Diagnosis(Result):
         """Each group's unweighted count of the answers, and its variance over its mean."""
         return frequency_table(self._survey)
 
+    @property
+    def table(self) -> Table:
+        """One row for each check."""
+        rows = ((c.name, c.population, c.part, c.pvalue, c.passed, c.verdict) for c in self.checks)
+        return Table(("check", "population", "part", "pvalue", "passed", "verdict"), rows)
+
     def plot(self) -> Any:
         """Each group's frequencies. Returns the matplotlib figure."""
         return frequency_figure(self._survey)

@@ -15,7 +15,7 @@ from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._structs import MomentTest, Quantity
 from .._types import Floats, Label
-from .estimate import Estimate, inflated
+from .estimate import Estimate, as_level, inflated, interval_name
 
 
 @frozen
@@ -27,6 +27,21 @@ class DirectGap(Result):
     unanswered: Mapping[Label, int]
     """Those who did not answer the direct question. They count in the indirect estimate."""
     _survey: Survey
+
+    @property
+    def table(self) -> Table:
+        """One row for each population. The `estimate` is the gap."""
+        return Table.from_records(
+            [
+                {"population": label, "indirect": gap.estimate + self.direct[label]}
+                | {
+                    "direct": self.direct[label],
+                    **gap._record(),
+                    "unanswered": self.unanswered[label],
+                }
+                for label, gap in self.gap.items()
+            ]
+        )
 
     def _findings(self) -> Summary:
         rows = (
@@ -46,7 +61,7 @@ class DirectGap(Result):
             "direct",
             "gap",
             "standard_error",
-            "95% interval",
+            interval_name(next(iter(self.gap.values())).confidence_level),
             "p-value",
             "unanswered",
         )
@@ -66,14 +81,16 @@ def direct_answers(survey: Survey) -> tuple[Records, Floats]:
     return survey._records, survey._records.direct[None]
 
 
-def direct_gap(survey: Survey) -> DirectGap:
+def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
     """How much more the item count finds than a direct question.
 
     Name the direct question with `Survey.from_frame(..., direct=...)`. It may have been put to the
     same people, for which the standard error allows, or to a separate group.
+    `confidence_level` is as in `compare`.
     """
     layout = as_survey(survey)._layout
     records, said = direct_answers(survey)
+    level = as_level(confidence_level)
     direct, gaps, unanswered = {}, {}, {}
     for index, everyone in enumerate(positions(records.population, len(layout.populations))):
         label, asked = layout.populations[index], everyone[~np.isnan(said[everyone])]
@@ -83,7 +100,7 @@ def direct_gap(survey: Survey) -> DirectGap:
             )
         test = MomentTest(Statistic.Corrected, layout.contrast(Quantity(index)))
         share = Share(asked, said[asked], f"the direct question of {show(label)}")
-        gaps[label] = Estimate._of(survey._respondents.with_share(test, share, -1))
+        gaps[label] = Estimate._of(survey._respondents.with_share(test, share, -1))._at(level)
         direct[label] = records.sampling.cell(asked, share.name).mean(share.said).value
         unanswered[label] = int((np.isnan(said[everyone]) & (records.group[everyone] >= 0)).sum())
     return DirectGap(

@@ -1,8 +1,9 @@
 """An estimate with its standard error, and the p-values and intervals that follow."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from scipy import special
 
@@ -13,7 +14,7 @@ from .._model.survey import Survey
 from .._names import Alternative
 from .._output import plots
 from .._output.result import Result, Summary, frozen
-from .._output.table import Table
+from .._output.table import Table, percent
 from .._structs import MomentTest
 from .._types import Interval, Label
 
@@ -22,7 +23,19 @@ NO_VARIATION = (
     "the answers have no variation at all within their groups, or none between their clusters, so "
     "there is no standard error; check that the right column was read"
 )
-COLUMNS = ("estimate", "standard_error", "95% interval")
+
+
+def as_level(confidence_level: float) -> float:
+    return proportion("confidence_level", confidence_level, ends=False)
+
+
+def interval_name(level: float) -> str:
+    return f"{percent(level)} interval"
+
+
+def columns(level: float) -> tuple[str, str, str]:
+    """Those of `Estimate._row`."""
+    return "estimate", "standard_error", interval_name(level)
 
 
 def side_of(alternative: Alternative) -> int:
@@ -43,7 +56,7 @@ def pvalue_of(statistic: float, side: int, df: float = math.inf) -> float:
 
 def statistic_range(confidence_level: float, side: int, df: float = math.inf) -> Interval:
     """The statistics at the lower and the upper end of an interval."""
-    alpha = 1 - proportion("confidence_level", confidence_level, ends=False)
+    alpha = 1 - as_level(confidence_level)
     critical = critical_value(alpha, side, df)
     return critical if side >= 0 else math.inf, -critical if side <= 0 else -math.inf
 
@@ -62,6 +75,8 @@ class Estimate(Result):
     inflation: float = 1.0
     """What the statistic and the interval multiply the standard error by. Under a sampling design
     with few clusters or uneven weights, the usual standard error is too small."""
+    confidence_level: float = dataclasses.field(default=0.95, kw_only=True)
+    """That of the interval, unless another is asked for."""
 
     @classmethod
     def _of(cls, found: "_core.Estimated") -> "Estimate":
@@ -76,9 +91,27 @@ class Estimate(Result):
     def pvalue(self) -> float:
         return pvalue_of(self.statistic, 0, self.df)
 
-    def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
+    def confidence_interval(self, confidence_level: float | None = None) -> Interval:
         """The values that the test does not reject. It is not cut to the possible range."""
-        return self._interval(confidence_level, 0)
+        return self._interval(
+            self.confidence_level if confidence_level is None else confidence_level, 0
+        )
+
+    @property
+    def table(self) -> Table:
+        """One row, with the interval's ends as `low` and `high`."""
+        return Table.from_records([self._record()])
+
+    def _record(self) -> dict[str, Any]:
+        low, high = self.confidence_interval()
+        numbers = {"estimate": self.estimate, "standard_error": self.standard_error}
+        test = {"statistic": self.statistic, "df": self.df, "pvalue": self.pvalue}
+        return numbers | {"low": low, "high": high} | test
+
+    def _at(self, level: float) -> Self:
+        if level == self.confidence_level:
+            return self
+        return dataclasses.replace(self, confidence_level=level)
 
     def _interval(self, confidence_level: float, side: int) -> Interval:
         low, high = (
@@ -101,7 +134,7 @@ class Estimate(Result):
         return {"pvalue": self.pvalue, "confidence_interval": self.confidence_interval()}
 
     def _summary(self) -> Summary:
-        return ["Estimate", Table(COLUMNS, [self._row()])]
+        return ["Estimate", Table(columns(self.confidence_level), [self._row()])]
 
 
 def by_moments(survey: Survey, test: MomentTest) -> Estimate:
@@ -155,4 +188,5 @@ def plot_estimates(
     estimates: Mapping[Label, Estimate], title: str, ax: Any, *, managed: bool = True
 ) -> Any:
     rows = [(label, e.estimate, e.confidence_interval()) for label, e in estimates.items()]
-    return plots.intervals(rows, title, ax, managed=managed)
+    level = next(iter(estimates.values())).confidence_level
+    return plots.intervals(rows, title, level, ax, managed=managed)

@@ -17,11 +17,11 @@ from .._model.neutral import Neutral
 from .._model.survey import Survey, as_survey
 from .._names import ALGORITHMS, Algorithm, Family
 from .._output.result import Result, Summary, frozen
-from .._output.table import Table
+from .._output.table import Table, percent
 from .._structs import EmRule, Quantity
 from .._types import Interval, Label, PerPopulation
 from .against_moments import AgainstMoments, disagreements
-from .estimate import NO_VARIATION
+from .estimate import NO_VARIATION, as_level
 from .frequencies import frequency_figure
 from .goodness import FittedGroup, GoodnessOfFit, goodness_of_fit
 from .profile import Profile, plot_profiles
@@ -47,15 +47,34 @@ class Fit(Result):
     iterations: int | None
     """EM's steps; None for the global search."""
     goodness_of_fit: GoodnessOfFit
+    confidence_level: float
+    """That of the intervals, unless another is asked for."""
     _survey: Survey
     _families: tuple[str, ...]
     _groups: tuple[FittedGroup, ...]
 
     def confidence_interval(
-        self, population: Label = None, confidence_level: float = 0.95
+        self, population: Label = None, confidence_level: float | None = None
     ) -> Interval:
         """The profile likelihood interval for a prevalence, about the global maximum."""
-        return self._profile(population).interval(confidence_level)
+        level = self.confidence_level if confidence_level is None else confidence_level
+        return self._profile(population).interval(level)
+
+    @property
+    def table(self) -> Table:
+        """One row for each population, with its profile interval and its neutral question."""
+        rows = (
+            (
+                label,
+                value,
+                *self.confidence_interval(label),
+                self.neutral[label].mean,
+                self.neutral[label].variance,
+            )
+            for label, value in self.prevalence.items()
+        )
+        names = ("population", "estimate", "low", "high", "neutral_mean", "neutral_variance")
+        return Table(names, rows)
 
     def plot(self) -> Any:
         """Observed against fitted frequencies, group by group. Returns the matplotlib figure."""
@@ -63,7 +82,9 @@ class Fit(Result):
 
     def plot_profile(self, *, ax: Any = None) -> Any:
         """Each prevalence's profile likelihood. Returns the matplotlib axes."""
-        return plot_profiles({label: self._profile(label) for label in self.prevalence}, ax)
+        return plot_profiles(
+            {label: self._profile(label) for label in self.prevalence}, self.confidence_level, ax
+        )
 
     @cached_property
     def _beside(self) -> list[AgainstMoments]:
@@ -131,7 +152,15 @@ class Fit(Result):
         how = "global maximum" if self.iterations is None else f"EM, {self.iterations:,} steps"
         return [
             f"Maximum likelihood ({how}), log-likelihood {self.loglik:.4f}",
-            Table(("population", "prevalence", "95% profile interval", "neutral_question"), rows),
+            Table(
+                (
+                    "population",
+                    "prevalence",
+                    f"{percent(self.confidence_level)} profile interval",
+                    "neutral_question",
+                ),
+                rows,
+            ),
             *self.goodness_of_fit._summary(),
             *self.notes,
         ]
@@ -148,6 +177,7 @@ def fit(
     start: PerPopulation[float] | None = None,
     tolerance: float | None = None,
     max_iterations: int | None = None,
+    confidence_level: float = 0.95,
 ) -> Fit:
     """Fits the prevalences and the neutral questions by maximum likelihood.
 
@@ -167,6 +197,8 @@ def fit(
     start, tolerance, max_iterations
         For EM: the first prevalences (0.5), the move of every parameter below which it stops
         (1e-8), and the most steps (100,000).
+    confidence_level
+        That of the intervals in the summary, the table and the plot.
 
     >>> import itemcount as ic
     >>> table = ic.Counts.from_table
@@ -181,13 +213,15 @@ def fit(
     assumed = families.by_question(layout, family)
     if rule is not None:
         families.require_open(layout, assumed, "EM")
-    result = fit_quietly(survey, assumed, rule)
+    result = fit_quietly(survey, assumed, rule, as_level(confidence_level))
     for message in result._warnings():
         warnings.warn(message, ModelWarning, stacklevel=2)
     return result
 
 
-def fit_quietly(survey: Survey, assumed: Sequence[str], rule: EmRule | None = None) -> Fit:
+def fit_quietly(
+    survey: Survey, assumed: Sequence[str], rule: EmRule | None = None, level: float = 0.95
+) -> Fit:
     """`assumed` has each question's family."""
     survey._require_simple("maximum likelihood")
     if not any(counts.variance for counts in survey._tables):
@@ -223,6 +257,7 @@ def fit_quietly(survey: Survey, assumed: Sequence[str], rule: EmRule | None = No
         algorithm="global" if rule is None else "em",
         iterations=found["iterations"],
         goodness_of_fit=goodness_of_fit(groups, int(free)),
+        confidence_level=level,
         _survey=survey,
         _families=tuple(assumed),
         _groups=groups,

@@ -10,7 +10,7 @@ from .._model.counts import Counts
 from .._model.neutral import Neutral
 from .._model.reports import reports
 from .._output.result import Result, Summary, frozen
-from .._output.table import cell
+from .._output.table import Table, cell
 from .._types import Floats, Ints
 
 LEAST_EXPECTED = 5
@@ -29,6 +29,11 @@ class GoodnessOfFit(Result):
     @property
     def rejected(self) -> bool:
         return self.pvalue is not None and self.pvalue < REJECT_BELOW
+
+    @property
+    def table(self) -> Table:
+        """One row."""
+        return Table.from_records([vars(self)])
 
     def _summary(self) -> Summary:
         if self.pvalue is None:

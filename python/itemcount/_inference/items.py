@@ -12,11 +12,10 @@ from .._labels import position, spoken
 from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, Alternative, TMethod
 from .._output.result import Summary, frozen
-from .._output.table import Table
 from .._structs import MomentTest, Quantity, Term
 from .._types import Floats, Label
 from .compare import Comparison
-from .estimate import by_moments
+from .estimate import as_level, by_moments
 from .methods import Test
 from .several import Pairwise, holm
 
@@ -39,6 +38,14 @@ class ItemComparison(Comparison):
         place = "" if self.within is None else f", in {spoken(self.within)}"
         return f"{item_name(self.item)} - {item_name(self.baseline)}{place}"
 
+    def _record(self) -> dict[str, Any]:
+        """A row without a population is for everyone."""
+        return (
+            {"population": None, "item": self.item}
+            | super()._record()
+            | {"population": self.within}
+        )
+
     def _assumptions(self) -> list[str]:
         return []
 
@@ -58,6 +65,7 @@ def compare_items(
     population: Label = None,
     method: TMethod = "corrected",
     alternative: Alternative = "two-sided",
+    confidence_level: float = 0.95,
 ) -> ItemComparison:
     """Estimates and tests the difference between two sensitive items' prevalences.
 
@@ -73,7 +81,7 @@ def compare_items(
     population
         The one in which to compare them. By default the differences in all populations are averaged
         by the populations' size, or their weight.
-    method, alternative
+    method, alternative, confidence_level
         As in `compare`.
 
     Returns
@@ -103,7 +111,9 @@ def compare_items(
     ]
     test = Test(one.layout, choice("method", method, T_METHODS), Quantity(0), alternative)
     assert test.procedure.statistic is not None
-    found = by_moments(survey, MomentTest(test.procedure.statistic, terms))
+    found = by_moments(survey, MomentTest(test.procedure.statistic, terms))._at(
+        as_level(confidence_level)
+    )
     within = None if population is None else layout.populations[next(iter(shares))]
     names = one.item, other.item
     return ItemComparison._of(names, test, survey, found, _source=found, _notes=(), within=within)
@@ -128,30 +138,28 @@ class ItemComparisons(Pairwise):
 
     comparisons: tuple[ItemComparison, ...]
 
-    @property
-    def table(self) -> Table:
-        """One row for each pair in each population. The intervals are not adjusted."""
-        columns = super().table.to_dict()
-        within = [comparison.within for comparison in self.comparisons]
-        return Table.from_columns(
-            {"population": within, "item": columns.pop("population")} | columns
-        )
-
     def _findings(self) -> Summary:
         _, *rest = super()._findings()
         if len(self.comparisons[0]._survey.populations) > 1:
             rest.append("A row without a population is for everyone.")
-        return ["Differences between items, with 95% intervals and Holm's adjusted p-values", *rest]
+        return [f"Differences between items, {self._with}", *rest]
 
 
-def all_items(survey: Survey, method: TMethod) -> ItemComparisons:
+def all_items(survey: Survey, method: TMethod, level: float) -> ItemComparisons:
     """For everyone; and in each population too, unless that would be too many rows to read."""
     pairs = list(itertools.combinations(survey.items, 2))
     places: Sequence[Label] = survey.populations
     if len(places) > 1:
         places = [None, *places] if len(pairs) * len(places) <= MOST_COMPARISONS else [None]
     found = tuple(
-        compare_items(survey, item=item, baseline=baseline, population=place, method=method)
+        compare_items(
+            survey,
+            item=item,
+            baseline=baseline,
+            population=place,
+            method=method,
+            confidence_level=level,
+        )
         for place in places
         for baseline, item in pairs
     )

@@ -13,7 +13,16 @@ from .._structs import Quantity
 from .._types import Label
 from .blend import blended, by_question
 from .by_population import ByPopulation
-from .estimate import COLUMNS, Estimate, by_moments, impossible, inflated, plot_estimates
+from .estimate import (
+    Estimate,
+    as_level,
+    by_moments,
+    columns,
+    impossible,
+    inflated,
+    interval_name,
+    plot_estimates,
+)
 from .items import item_name
 from .methods import Test
 
@@ -30,12 +39,15 @@ class Prevalences(ByPopulation[Estimate]):
         return (*notes, *inflated(found.inflation for found in self.values()))
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The estimates with their 95% intervals. Returns the matplotlib axes."""
+        """The estimates with their intervals. Returns the matplotlib axes."""
         return plot_estimates(self._by_name, self._title, ax)
 
     @property
     def _by_name(self) -> Mapping[Label, Estimate]:
         return self
+
+    def _record(self, population: Label) -> dict[str, Any]:
+        return self[population]._record()
 
     @property
     def _title(self) -> str:
@@ -46,7 +58,7 @@ class Prevalences(ByPopulation[Estimate]):
         rows = ((label, *estimate._row()) for label, estimate in self.items())
         return [
             self._title,
-            Table(("population", *COLUMNS), rows),
+            Table(("population", *columns(self._level)), rows),
             *by_question(self),
             *self.notes,
         ]
@@ -65,13 +77,9 @@ class ItemPrevalences(Prevalences):
 
     @property
     def table(self) -> Table:
-        """One row for each item in each population, with its 95% interval."""
-        rows = (
-            (item, label, found.estimate, found.standard_error, *found.confidence_interval())
-            for item, estimates in self._by_item.items()
-            for label, found in estimates.items()
-        )
-        return Table(("item", "population", "estimate", "standard_error", "low", "high"), rows)
+        """One row for each item in each population."""
+        each = self._by_item.items()
+        return Table.from_records([{"item": item} | row for item, own in each for row in own.table])
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -90,14 +98,19 @@ class ItemPrevalences(Prevalences):
         return dict(self._by_item)
 
     def _findings(self) -> Summary:
-        return [f"{self._title}, with 95% intervals", self.table, *self.notes]
+        shown = self.table.to_dict()
+        del shown["statistic"], shown["df"], shown["pvalue"]
+        title = f"{self._title}, with {interval_name(self._level)}s"
+        return [title, Table.from_columns(shown), *self.notes]
 
 
-def prevalence(survey: Survey, *, method: TMethod = "corrected") -> Prevalences:
+def prevalence(
+    survey: Survey, *, method: TMethod = "corrected", confidence_level: float = 0.95
+) -> Prevalences:
     """Estimates each prevalence as the treatment mean less the control mean.
 
     The estimates are unbiased whatever the neutral question's distribution, and so may fall
-    outside 0 to 1. `method` is as in `compare`.
+    outside 0 to 1. `method` and `confidence_level` are as in `compare`.
 
     In the double design each is a blend of both questions' estimates, which it also holds. With
     several items its keys are (item, population), and its `.table` has them all.
@@ -108,13 +121,17 @@ def prevalence(survey: Survey, *, method: TMethod = "corrected") -> Prevalences:
     0.333
     """
     layout, method = any_survey(survey)._layout, choice("method", method, T_METHODS)
+    level = as_level(confidence_level)
     if layout.items:
-        by_item = {item: prevalence(survey.item(item), method=method) for item in layout.items}
+        by_item = {
+            item: prevalence(survey.item(item), method=method, confidence_level=level)
+            for item in layout.items
+        }
         every = (((item, label), own[label]) for item, own in by_item.items() for label in own)
-        return ItemPrevalences(Labelled(every), survey, Labelled(by_item.items()))
+        return ItemPrevalences(Labelled(every), survey, level, Labelled(by_item.items()))
     estimates = []
     for index, label in enumerate(layout.populations):
         test = Test(layout, method, Quantity(index))
-        found = by_moments(survey, test.by_moments)
+        found = by_moments(survey, test.by_moments)._at(level)
         estimates.append((label, blended(survey, test, found) if layout.is_paired else found))
-    return Prevalences(Labelled(estimates), survey)
+    return Prevalences(Labelled(estimates), survey, level)

@@ -92,9 +92,13 @@ class Profile(NamedTuple):
         return float(outside + share * (inside - outside))
 
 
-def plot_profiles(profiles: Mapping[Label, Profile], ax: Any, *, managed: bool = True) -> Any:
+def plot_profiles(
+    profiles: Mapping[Label, Profile], level: float, ax: Any, *, managed: bool = True
+) -> Any:
     curves = {}
     for label, profile in profiles.items():
         values = np.linspace(*profile.between(3.3, -3.3), 101)
         curves[label] = values, -(profile.signed_roots(values)[1] ** 2) / 2
-    return plots.profiles(curves, -(critical_value(0.05, 0) ** 2) / 2, ax, managed=managed)
+    return plots.profiles(
+        curves, -(critical_value(1 - level, 0) ** 2) / 2, level, ax, managed=managed
+    )

@@ -16,7 +16,7 @@ from .._output.table import Table
 from .._structs import Homogeneity as Levels
 from .._types import PerPopulation
 from .compare import Comparison, compare, plot_differences
-from .estimate import NO_VARIATION, inflated, shown_df
+from .estimate import NO_VARIATION, inflated, interval_name, shown_df
 from .methods import HOMOGENEITY
 
 MAX_PAIRWISE = 200
@@ -34,6 +34,12 @@ class Homogeneity(Result):
     pvalue: float
     test: str
     _survey: Survey
+
+    @property
+    def table(self) -> Table:
+        """One row, with the statistic as a chi-squared."""
+        row = self.statistic * self.df[0], self.df[0], self.pvalue
+        return Table(("statistic", "df", "pvalue"), [row])
 
     def _findings(self) -> Summary:
         row = (self.statistic * self.df[0], shown_df(self.df[0]), self.pvalue)
@@ -70,20 +76,23 @@ class Pairwise(Result):
     @property
     def table(self) -> Table:
         """One row for each pair. The intervals are not adjusted."""
-        rows = (
-            (c.population, c.baseline, *c._numbers(), holm)
-            for c, holm in zip(self.comparisons, self.adjusted_pvalues, strict=True)
+        pairs = zip(self.comparisons, self.adjusted_pvalues, strict=True)
+        return Table.from_records(
+            [own._record() | {"adjusted_pvalue": holm} for own, holm in pairs]
         )
-        numbers = ("difference", "standard_error", "low", "high", "pvalue", "adjusted_pvalue")
-        return Table(("population", "baseline", *numbers), rows)
+
+    @property
+    def _with(self) -> str:
+        level = self.comparisons[0].confidence_level
+        return f"with {interval_name(level)}s and Holm's adjusted p-values"
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The differences with their 95% intervals. Returns the matplotlib axes."""
+        """The differences with their intervals. Returns the matplotlib axes."""
         return plot_differences(self.comparisons, ax)
 
     def _findings(self) -> Summary:
         notes = inflated(comparison.inflation for comparison in self.comparisons)
-        return ["All pairs, with 95% intervals and Holm's adjusted p-values", self.table, *notes]
+        return [f"All pairs, {self._with}", self.table, *notes]
 
     def _summary(self) -> Summary:
         return [*self._findings(), *self.comparisons[0]._survey._remarks()]
@@ -95,6 +104,7 @@ def pairwise(
     method: Method = "corrected",
     family: PerPopulation[Family] | None = None,
     estimator: Estimator = "moments",
+    confidence_level: float = 0.95,
 ) -> Pairwise:
     """Compares each population with each earlier one. The options are those of `compare`."""
     as_survey(survey)._layout.require_several()
@@ -104,7 +114,15 @@ def pairwise(
             "use homogeneity, or compare the pairs of interest"
         )
     comparisons = tuple(
-        compare(survey, population=b, baseline=a, method=method, family=family, estimator=estimator)
+        compare(
+            survey,
+            population=b,
+            baseline=a,
+            method=method,
+            family=family,
+            estimator=estimator,
+            confidence_level=confidence_level,
+        )
         for a, b in itertools.combinations(survey.populations, 2)
     )
     return Pairwise(comparisons, tuple(holm([comparison.pvalue for comparison in comparisons])))

@@ -243,7 +243,9 @@ class Design(Blueprint):
             "groups": [{"population": p, "group": arm, "share": s} for (p, arm), s in shares],
         }
 
-    def _summary(self) -> Summary:
+    @property
+    def table(self) -> Table:
+        """One row for each group."""
         rows = (
             (*group, None if cell.adds is None else prevalence, str(neutral), float(share))
             for group, cell, prevalence, neutral, share in zip(
@@ -256,7 +258,10 @@ class Design(Blueprint):
             )
         )
         columns = ("population", "group", "prevalence", "neutral_question", "share")
-        return [self._layout.name.capitalize(), Table(columns, rows)]
+        return Table(columns, rows)
+
+    def _summary(self) -> Summary:
+        return [self._layout.name.capitalize(), self.table]
 
 
 def any_design(design: object) -> Design:

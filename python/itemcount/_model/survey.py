@@ -339,6 +339,11 @@ class Survey(Result, Cached):
         )
         return Table((*self._layout.cell_columns, "respondents", "mean", "variance"), rows)
 
+    @property
+    def table(self) -> Table:
+        """The `groups`."""
+        return self.groups
+
     def _moments(self) -> list[tuple[float, float]]:
         if self._pairs:
             return [moments for part in self._parts.values() for moments in part._moments()]

@@ -45,6 +45,11 @@ class Reproduction(Result):
     cells: Table
     seed: int
 
+    @property
+    def table(self) -> Table:
+        """The `cells`."""
+        return self.cells
+
     def _summary(self) -> Summary:
         parts: list[str | Table] = [f"The paper's tables, reproduced (seed {self.seed})"]
         for number, title in _TITLES.items():

@@ -210,7 +210,7 @@ class Plan(Result):
     def _derived(self) -> dict[str, Any]:
         test = self._goal.formula.test
         return {
-            "groups": self._table(),
+            "groups": self.table,
             "method": test.method,
             "alpha": self._goal.formula.alpha,
             "alternative": test.alternative,
@@ -224,7 +224,9 @@ class Plan(Result):
             "notes": self.notes,
         }
 
-    def _table(self) -> Table:
+    @property
+    def table(self) -> Table:
+        """One row for each group."""
         records, clusters = [], dict(self.clusters)
         for group, size in zip(self.design._layout.groups, self.groups.values(), strict=True):
             record = {"population": group[0], "group": group[1], "people": size}
@@ -254,7 +256,7 @@ class Plan(Result):
         how = " by simulation" if self.by_simulation else ""
         return [
             title,
-            self._table(),
+            self.table,
             f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}.",
             f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
             *self.notes,

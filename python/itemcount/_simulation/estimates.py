@@ -66,9 +66,14 @@ class Accuracy(Result):
             raise InputError("the estimates were not kept; simulate with keep_estimates=True")
         return self._values
 
-    def _summary(self) -> Summary:
+    @property
+    def table(self) -> Table:
+        """One row, with the figures that apply to the estimator."""
         shown = {name: value for name, value in self.to_dict().items() if value is not None}
-        return ["Accuracy", Table.from_records([shown])]
+        return Table.from_records([shown])
+
+    def _summary(self) -> Summary:
+        return ["Accuracy", self.table]
 
 
 @frozen
@@ -94,8 +99,13 @@ class Accuracies(Result):
     def _derived(self) -> dict[str, Any]:
         return {"difference": self._difference}
 
+    @property
+    def table(self) -> Table:
+        """One row for each quantity."""
+        return Table.from_records(list(self._records()))
+
     def _summary(self) -> Summary:
-        return ["Accuracy", Table.from_records(list(self._records()))]
+        return ["Accuracy", self.table]
 
 
 @frozen

@@ -61,6 +61,12 @@ class SimulatedPower(Result):
             by_question.setdefault(term.question, set()).add(sizes[term.cell])
         return self._test.title(skewed=any(len(sizes) > 1 for sizes in by_question.values()))
 
+    @property
+    def table(self) -> Table:
+        """One row."""
+        names = ("n_total", "method", "power", "standard_error", "undefined", "replicates", "seed")
+        return Table(names, [[getattr(self, name) for name in names]])
+
     def _derived(self) -> dict[str, Any]:
         return {"test": self.test}
 

@@ -13,7 +13,7 @@ from ..._model.families import FAMILIES, require_family
 from ..._model.sampling import lost_replicates
 from ..._names import Family, Model, SingleCluster
 from ..against_moments import disagreements
-from ..estimate import Estimate, inflated
+from ..estimate import Estimate, as_level, inflated
 from ..fit import INDEPENDENCE, misfit
 from .fitted import Fitted
 from .formula import parse
@@ -44,6 +44,7 @@ def regress(
     blocks: str | None = None,
     list_length: Any = None,
     top_code: int | None = None,
+    confidence_level: float = 0.95,
     missing: Codes = None,
     real: Codes = None,
     control_answer: Columns = None,
@@ -88,6 +89,8 @@ def regress(
     absorb
         In the linear model, a column of fixed effects in the neutral mean, such as villages. It
         may have thousands of levels, and a level may lack one of the groups.
+    confidence_level
+        That of the intervals in the summary, the table and the plot.
     """
     if MODELS[choice("model", model, list(MODELS))].takes_family:
         require_family(choice("family", family, [*FAMILIES, None]), f"model={model!r}")
@@ -98,6 +101,7 @@ def regress(
             f"absorb= needs model='linear'; with model={model!r}, put a column with few levels in "
             "neutral=, or use blocks="
         )
+    level = as_level(confidence_level)
     left, sensitive = parse(instance("formula", formula, str, "write it like 'q5 ~ region + age'"))
     if left and answer is not None:
         raise InputError("name the answers on the left of the formula or in answer=, not in both")
@@ -111,9 +115,9 @@ def regress(
 
     absorbed = [fit.neutral.names[term] for term in found["absorbed_terms"]]
     of_neutral = _estimates(
-        [name for name in fit.neutral.names if name not in absorbed], found["neutral"]
+        [name for name in fit.neutral.names if name not in absorbed], found["neutral"], level
     )
-    of_sensitive = _estimates(fit.sensitive.names, found["sensitive"])
+    of_sensitive = _estimates(fit.sensitive.names, found["sensitive"], level)
     notes = [*data.notes, *inflated(each.inflation for each in of_sensitive.values())]
     notes += lost_replicates(found["lost_replicates"], "the model has no estimate there")
     if given.absorbed is not None:
@@ -144,9 +148,12 @@ def regress(
         left_out=data.left_out,
         notes=(*notes, *misfits),
         population=data.population,
+        confidence_level=level,
         _fitted=fit,
     )
 
 
-def _estimates(names: Sequence[str], found: Sequence["_core.Estimated"]) -> Labelled[Estimate]:
-    return Labelled(zip(names, map(Estimate._of, found), strict=True))
+def _estimates(
+    names: Sequence[str], found: Sequence["_core.Estimated"], level: float
+) -> Labelled[Estimate]:
+    return Labelled(zip(names, (Estimate._of(each)._at(level) for each in found), strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..._checks import listing, proportion, show
+from ..._checks import listing, show
 from ..._errors import InputError
 from ..._input.files import Request, read_source
 from ..._input.left_out import LeftOut, left_out_sentence
@@ -19,11 +19,12 @@ from ..._output.result import Result, Summary, frozen
 from ..._output.table import Table
 from ..._types import Floats, Label
 from ..against_moments import AgainstMoments
-from ..estimate import Estimate, critical_value, inflated, plot_estimates
+from ..estimate import Estimate, as_level, critical_value, inflated, interval_name, plot_estimates
 from ..goodness import GoodnessOfFit
 from . import covariates
 from .covariates import Categories, Covariate
 from .fitted import Fitted
+from .joint import JointTest, coefficients_of, joint_test
 from .specification import MODELS
 
 
@@ -41,12 +42,29 @@ class AdjustedDifference(Estimate):
     def difference(self) -> float:
         return self.estimate
 
+    @property
+    def table(self) -> Table:
+        """A row for each adjusted prevalence, and one with a `baseline` for their difference."""
+        rows = [(label, None, found) for label, found in self.prevalence.items()]
+        return Table.from_records(
+            [
+                {"population": label, "baseline": baseline} | found._record()
+                for label, baseline, found in [*rows, (self.population, self.baseline, self)]
+            ]
+        )
+
     def _derived(self) -> dict[str, Any]:
         return super()._derived() | {"difference": self.estimate}
 
     def _summary(self) -> Summary:
         rows = [*self.prevalence.items(), (f"{self.population} - {self.baseline}", self)]
-        columns = ("population", "prevalence", "standard_error", "95% interval", "p-value")
+        columns = (
+            "population",
+            "prevalence",
+            "standard_error",
+            interval_name(self.confidence_level),
+            "p-value",
+        )
         return [
             "Adjusted to the covariates of the whole sample",
             Table(
@@ -80,11 +98,13 @@ class Regression(Result):
     notes: tuple[str, ...]
     population: str | None
     """The column of populations, if there is one."""
+    confidence_level: float
+    """That of the intervals, here and in predictions and adjusted differences."""
     _fitted: Fitted = dataclasses.field(compare=False)
 
     @property
     def table(self) -> Table:
-        """One row for each coefficient, with its 95% interval."""
+        """One row for each coefficient, with its interval."""
         rows = (
             (
                 part,
@@ -99,10 +119,46 @@ class Regression(Result):
         )
         return Table(("part", "term", "estimate", "standard_error", "low", "high", "pvalue"), rows)
 
-    def predict(self, frame: Any, *, confidence_level: float = 0.95) -> Table:
+    @property
+    def covariance(self) -> Floats:
+        """The coefficients' covariance matrix, in the order of the rows of `table`."""
+        errors = np.array(
+            [e.standard_error for e in (*self.sensitive.values(), *self.neutral.values())]
+        )
+        return self._correlation(for_tests=False) * np.outer(errors, errors)
+
+    def _correlation(self, *, for_tests: bool) -> Floats:
+        count = len(self.sensitive) + len(self.neutral)
+        covariance = self._fitted.core.covariance(for_tests).reshape(count, count)
+        spread = np.sqrt(covariance.diagonal())
+        found: Floats = (covariance + covariance.T) / 2 / np.outer(spread, spread)
+        return found
+
+    def joint_test(self, term: str) -> JointTest:
+        """Tests that a term has no effect on the prevalence.
+
+        Parameters
+        ----------
+        term
+            As in the formula, such as `"region"` or `"region:age"`. A column that is no term by
+            itself stands for all the terms that are made of it alone, such as `bs(age, df=4)`.
+
+        Returns
+        -------
+        JointTest
+            With `.statistic`, `.df` and `.pvalue`. For one coefficient it is that one's own test.
+        """
+        names = coefficients_of(self._fitted.sensitive, term)
+        places = list(map(list(self.sensitive).index, names))
+        correlation = self._correlation(for_tests=True)[np.ix_(places, places)]
+        return joint_test(str(term), {name: self.sensitive[name] for name in names}, correlation)
+
+    def predict(self, frame: Any, *, confidence_level: float | None = None) -> Table:
         """The prevalence for each row of new data, with its standard error and interval."""
         fit, given = self._fitted, self._fitted.specification
-        alpha = 1 - proportion("confidence_level", confidence_level, ends=False)
+        alpha = 1 - as_level(
+            self.confidence_level if confidence_level is None else confidence_level
+        )
         _require_rebuildable(list(fit.tied_to_sample))
         names = given.sensitive.variables
         source = read_source(frame, Request(names, names))
@@ -166,10 +222,10 @@ class Regression(Result):
         found = fit.core.adjusted(*map(everyone_in, quantity.populations))
         population, baseline = layout.labels(quantity)
         each = {
-            baseline: Estimate._of(found["baseline"]),
-            population: Estimate._of(found["population"]),
+            baseline: Estimate._of(found["baseline"])._at(self.confidence_level),
+            population: Estimate._of(found["population"])._at(self.confidence_level),
         }
-        difference = Estimate._of(found["difference"])
+        difference = Estimate._of(found["difference"])._at(self.confidence_level)
         notes += inflated(estimate.inflation for estimate in (difference, *each.values()))
         return AdjustedDifference(
             **vars(difference),
@@ -180,7 +236,7 @@ class Regression(Result):
         )
 
     def plot(self, *, ax: Any = None) -> Any:
-        """The sensitive coefficients with their 95% intervals. Returns the matplotlib axes."""
+        """The sensitive coefficients with their intervals. Returns the matplotlib axes."""
         return plot_estimates(
             self.sensitive, f"Effect on the {MODELS[self.model].sensitive_scale}", ax
         )
@@ -191,7 +247,13 @@ class Regression(Result):
         if self.family:
             title += f", {FAMILIES[self.family].title}, log-likelihood {self.loglik:.4f}"
         parts: list[str | Table] = [f"{title}: {self.formula}"]
-        columns = ("term", "estimate", "standard_error", "95% interval", "p-value")
+        columns = (
+            "term",
+            "estimate",
+            "standard_error",
+            interval_name(self.confidence_level),
+            "p-value",
+        )
         for scale, terms in (
             (row.sensitive_scale, self.sensitive),
             (self._fitted.specification.neutral_scale, self.neutral),
