@@ -125,7 +125,8 @@ class Regression(Result):
         errors = np.array(
             [e.standard_error for e in (*self.sensitive.values(), *self.neutral.values())]
         )
-        return self._correlation(for_tests=False) * np.outer(errors, errors)
+        found: Floats = self._correlation(for_tests=False) * np.outer(errors, errors)
+        return found
 
     def _correlation(self, *, for_tests: bool) -> Floats:
         count = len(self.sensitive) + len(self.neutral)
