@@ -261,9 +261,10 @@ def test_a_filter_may_exclude_what_is_not_there():
 def test_a_mistyped_population_is_not_steered_to_the_shared_design():
     frame = pd.DataFrame(SMALL)
     frame.loc[len(frame)] = {"answer": 1, "treated": 1, "region": "nroth"}
-    with pytest.raises(ic.InputError, match=r"'nroth'.*mistyped") as caught:
-        ic.Survey.from_frame(frame, **COLUMNS)
-    assert "shared" not in str(caught.value)
+    said = " ".join(str(ic.Survey.from_frame(frame, **COLUMNS)).split())
+    assert "nroth (the" in said
+    assert "mistyped" in said
+    assert "shared=" not in said
 
 
 def test_a_missing_code_is_never_filtered_as_a_real_value():

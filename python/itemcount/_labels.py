@@ -30,6 +30,8 @@ class Labelled(Mapping[Label, T_co]):
         try:
             return self._items[label]
         except KeyError:
+            if isinstance(label, tuple) and crossed(label) in self._items:
+                return self._items[crossed(label)]
             message = self._absent or f"there is no {show(label)}; choose from {listing(self)}"
             raise UnknownLabelError(message) from None
 
@@ -51,10 +53,17 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def crossed(values: Sequence[Label]) -> str:
+    """The label of a population that several columns define."""
+    return ", ".join(map(str, values))
+
+
 def key(label: object) -> str:
     """What all spellings of one label share: `1`, `1.0` and `" 1"`, or `"North"` and `"north"`."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
+    if isinstance(label, tuple):
+        label = crossed(label)
     return tidy(str(label)).casefold()
 
 

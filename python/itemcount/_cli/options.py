@@ -65,7 +65,12 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
     group.add_argument(
         "--treated", metavar="COL", help="the group: 0 and 1, true and false, or words"
     )
-    group.add_argument("--population", metavar="COL", help="the populations")
+    group.add_argument(
+        "--population",
+        action="append",
+        metavar="COL",
+        help="the populations; repeat it to cross several columns",
+    )
     group.add_argument(
         "--control-answer",
         action="append",
@@ -178,7 +183,14 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
     given = vars(options) | cell_options(options)
     if options.replicate_weights:
         given["replicate_weights"] = ",".join(options.replicate_weights).split(",")
-    for name in ("answer", "control_answer", "treatment_answer", "treated_value", "direct"):
+    for name in (
+        "population",
+        "answer",
+        "control_answer",
+        "treatment_answer",
+        "treated_value",
+        "direct",
+    ):
         if given.get(name):
             given[name] = one_or_each(given[name])
     return {name: given[name] for name in Roles.names() if name in given}

@@ -93,6 +93,9 @@ class Analysis(Result):
         write_whole(path, self.to_html())
 
     def _sections(self) -> list[Summary]:
+        return list(map(self.survey._subgroups.headed, self._parts()))
+
+    def _parts(self) -> list[Summary]:
         parts: list[Any] = [self.prevalence, self.item_comparisons]
         return [
             self.survey._summary(),

@@ -79,7 +79,9 @@ class Bounds(ByPopulation[Range]):
 
     def plot(self, *, ax: Any = None) -> Any:
         """The middle of each range, with its interval. Returns the matplotlib axes."""
-        rows = [(k, (r.low + r.high) / 2, r.confidence_interval()) for k, r in self.items()]
+        rows = [
+            (k, (r.low + r.high) / 2, r.confidence_interval()) for k, r in self._by_name.items()
+        ]
         return plots.intervals(rows, "Prevalence", self._level, ax)
 
     def _record(self, population: Label) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
-from .._labels import Labelled
+from .._checks import show
+from .._labels import Labelled, UnknownLabelError, crossed
 from .._model.survey import Survey
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
@@ -19,6 +20,10 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
     _level: float
 
     def __getitem__(self, population: Label) -> T:
+        if why := self._survey._subgroups.too_small.get(
+            crossed(population) if isinstance(population, tuple) else population
+        ):
+            raise UnknownLabelError(f"{show(population)} is too small to estimate: {why}")
         return self._entries[population]
 
     def __iter__(self) -> Iterator[Label]:
@@ -33,8 +38,16 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
 
     @property
     def table(self) -> Table:
-        """One row for each population, with the interval's ends in columns of their own."""
-        return Table.from_records([{"population": label} | self._record(label) for label in self])
+        """One row for each population, with the interval's ends in columns of their own.
+
+        Crossed columns are there too. A population that was too small has only a `note`.
+        """
+        return self._survey._subgroups.table({label: self._record(label) for label in self})
+
+    @property
+    def _by_name(self) -> Mapping[Label, T]:
+        """For a plot."""
+        return {self._survey._subgroups.spoken(label): found for label, found in self.items()}
 
     def _record(self, population: Label) -> dict[str, Any]:
         raise NotImplementedError
@@ -46,4 +59,4 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
         raise NotImplementedError
 
     def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
+        return self._survey._summary_of(self._findings())

@@ -1,5 +1,6 @@
 """One test of what a method assumes, with its verdict in plain words."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .._labels import spoken
@@ -23,7 +24,10 @@ class Check(NamedTuple):
         return self.pvalue is None or self.pvalue >= REJECT_BELOW
 
     def __str__(self) -> str:
-        place = "" if self.population is None else f", {spoken(self.population)}"
+        return self.worded(spoken)
+
+    def worded(self, name: Callable[[Label], str]) -> str:
+        place = "" if self.population is None else f", {name(self.population)}"
         place += "" if self.part is None else f", {self.part}"
         status = (
             "not tested"

@@ -54,7 +54,7 @@ class Combined(ByPopulation[CombinedEstimate]):
 
     def plot(self, *, ax: Any = None) -> Any:
         """The estimates with their intervals. Returns the matplotlib axes."""
-        return plot_estimates(self, "Prevalence, with the direct question", ax)
+        return plot_estimates(self._by_name, "Prevalence, with the direct question", ax)
 
     def _record(self, population: Label) -> dict[str, Any]:
         found = self[population]
@@ -68,7 +68,7 @@ class Combined(ByPopulation[CombinedEstimate]):
             *inflated(found.inflation for found in self.values()),
             "It assumes that nobody confesses falsely, and that the group does not change the "
             "direct answer.",
-            *map(str, self.checks),
+            *(check.worded(self._survey._subgroups.spoken) for check in self.checks),
         ]
 
 

@@ -7,7 +7,6 @@ from typing import Any, Self, cast
 
 from .._checks import choice
 from .._errors import ModelWarning
-from .._labels import spoken
 from .._model.limits import Limits
 from .._model.neutral import NegativeBinomial
 from .._model.survey import Survey, as_survey
@@ -101,7 +100,9 @@ class Comparison(Result):
 
     @property
     def _name(self) -> str:
-        return f"{spoken(self.population)} - {spoken(self.baseline)}"
+        population, baseline = map(self._survey._subgroups.spoken, (self.population, self.baseline))
+        # "south = 1 - south = 0" would read as a sum.
+        return f"{population} {'less' if ' = ' in population else '-'} {baseline}"
 
     @property
     def table(self) -> Table:
@@ -149,7 +150,7 @@ class Comparison(Result):
         return [f"{self._name}: {self.test}{sided}", Table.from_records([row]), *self.notes]
 
     def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
+        return self._survey._summary_of(self._findings())
 
 
 def plot_differences(comparisons: Sequence[Comparison], ax: Any, *, managed: bool = True) -> Any:
@@ -237,8 +238,8 @@ def compare(
                 misfits += misfit([name], family_test(control, name, Limits()))
             elif NegativeBinomial._fitted(control, estimator).at_poisson_limit:
                 notes.append(
-                    f"The control group of {spoken(layout.populations[index])} is not "
-                    "overdispersed, so its negative binomial is at the Poisson limit."
+                    f"The control group of {survey._subgroups.spoken(layout.populations[index])} "
+                    "is not overdispersed, so its negative binomial is at the Poisson limit."
                 )
     for message in misfits:
         warnings.warn(message, ModelWarning, stacklevel=2)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._errors import InputError
-from .._labels import Labelled, spoken
+from .._labels import Labelled
 from .._model.counts import Counts
 from .._model.families import FAMILIES, candidates
 from .._model.limits import Limits
@@ -58,7 +58,7 @@ class Diagnosis(Result):
         return {"checks": checks, "frequencies": self.frequencies}
 
     def _summary(self) -> Summary:
-        return [*self._frequencies(), *self._verdicts(), *self._survey._remarks()]
+        return self._survey._summary_of([*self._frequencies(), *self._verdicts()])
 
     def _frequencies(self) -> Summary:
         weighting = ", unweighted" if self._survey._sampling else ""
@@ -68,7 +68,10 @@ class Diagnosis(Result):
         tested = sum(check.pvalue is not None for check in self.checks)
         if not self.checks:
             return ["Diagnostics: without a control group, interference cannot be tested."]
-        return [f"Diagnostics: {len(self.failed)} of {tested} failed", *map(str, self.checks)]
+        return [
+            f"Diagnostics: {len(self.failed)} of {tested} failed",
+            *(check.worded(self._survey._subgroups.spoken) for check in self.checks),
+        ]
 
 
 def diagnose(survey: Survey) -> Diagnosis:
@@ -250,7 +253,9 @@ def _agreement(survey: Survey, fitted: Fit, effects: Sequence[Check]) -> Iterato
         value, what = values[index], ""
         if baseline is not None:
             value -= values[baseline]
-            what = f" for the difference from {spoken(layout.populations[baseline])}"
+            what = (
+                f" for the difference from {survey._subgroups.spoken(layout.populations[baseline])}"
+            )
         gap = (value - moments.estimate) / moments.standard_error
         pvalue = pvalue_of(gap, 0, moments.df)
         family = FAMILIES[fitted._families[layout.question(index)]].title

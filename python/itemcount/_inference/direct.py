@@ -31,16 +31,16 @@ class DirectGap(Result):
     @property
     def table(self) -> Table:
         """One row for each population. The `estimate` is the gap."""
-        return Table.from_records(
-            [
-                {"population": label, "indirect": gap.estimate + self.direct[label]}
+        return self._survey._subgroups.table(
+            {
+                label: {"indirect": gap.estimate + self.direct[label]}
                 | {
                     "direct": self.direct[label],
                     **gap._record(),
                     "unanswered": self.unanswered[label],
                 }
                 for label, gap in self.gap.items()
-            ]
+            }
         )
 
     def _findings(self) -> Summary:
@@ -69,7 +69,7 @@ class DirectGap(Result):
         return ["Indirect estimate less direct question", Table(columns, rows), *notes]
 
     def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
+        return self._survey._summary_of(self._findings())
 
 
 def direct_answers(survey: Survey) -> tuple[Records, Floats]:

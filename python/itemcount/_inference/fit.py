@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._checks import choice, number, proportion, whole
 from .._errors import InputError, ModelWarning
-from .._labels import Labelled, for_each, position, spoken
+from .._labels import Labelled, for_each, position
 from .._model import families
 from .._model.layout import Layout
 from .._model.neutral import Neutral
@@ -93,13 +93,16 @@ class Fit(Result):
         baseline = None if self._survey._layout.estimates_prevalences else 0
         for index in range(baseline is not None, len(labels)):
             name = (
-                f"the prevalence of {spoken(labels[index])}"
+                f"the prevalence of {self._survey._subgroups.spoken(labels[index])}"
                 if len(labels) > 1
                 else "the prevalence"
             )
             value = values[index]
             if baseline is not None:
-                name, value = f"{name} less that of {spoken(labels[0])}", value - values[0]
+                name, value = (
+                    f"{name} less that of {self._survey._subgroups.spoken(labels[0])}",
+                    value - values[0],
+                )
             profile = Profile(self._survey, self._families, Quantity(index, baseline))
             found += profile.against_moments(name, value)
         return found
@@ -166,7 +169,7 @@ class Fit(Result):
         ]
 
     def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
+        return self._survey._summary_of(self._findings())
 
 
 def fit(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .._labels import spoken
 from .._model.survey import Survey
 from .._output import plots
 from .._output.table import Table
@@ -42,7 +41,7 @@ def frequency_figure(
     panels = []
     for group in order[: plots.MOST_PANELS]:
         label, arm, *question = groups[group]
-        words = [*([] if label is None else [spoken(label)]), str(arm)]
+        words = [*([] if label is None else [survey._subgroups.spoken(label)]), str(arm)]
         title = plots.text(", ".join([*words, *(f"question {each}" for each in question)]))
         expected = fitted[group].expected(length) if fitted else None
         panels.append(plots.Panel(title, survey._tables[group].frequencies, expected))

@@ -4,16 +4,14 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .._checks import choice
 from .._errors import InputError
-from .._labels import position, spoken
+from .._labels import position
 from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, Alternative, TMethod
 from .._output.result import Summary, frozen
 from .._structs import MomentTest, Quantity, Term
-from .._types import Floats, Label
+from .._types import Label
 from .compare import Comparison
 from .estimate import as_level, by_moments
 from .methods import Test
@@ -35,7 +33,7 @@ class ItemComparison(Comparison):
 
     @property
     def _name(self) -> str:
-        place = "" if self.within is None else f", in {spoken(self.within)}"
+        place = "" if self.within is None else f", in {self._survey._subgroups.spoken(self.within)}"
         return f"{item_name(self.item)} - {item_name(self.baseline)}{place}"
 
     def _record(self) -> dict[str, Any]:
@@ -101,7 +99,7 @@ def compare_items(
         raise InputError("the survey has one sensitive item; name several with treated_value=[...]")
     first, second = layout.two_of("item", layout.items, item, baseline)
     one, other = (layout.parts[layout.items[index]] for index in (first, second))
-    shares = dict(enumerate(_population_shares(survey)))
+    shares = dict(enumerate(survey._population_shares()))
     if population is not None:
         shares = {position("population", population, layout.populations): 1.0}
     terms = [
@@ -117,19 +115,6 @@ def compare_items(
     within = None if population is None else layout.populations[next(iter(shares))]
     names = one.item, other.item
     return ItemComparison._of(names, test, survey, found, _source=found, _notes=(), within=within)
-
-
-def _population_shares(survey: Survey) -> Floats:
-    """A shared control group counts in none."""
-    layout = survey._layout
-    sizes = [float(counts.size) for counts in survey._tables]
-    if survey._sampling:
-        sizes = [survey._sampling.weights[rows].sum() for rows in survey._respondents.rows]
-    totals = dict.fromkeys((*layout.populations, None), 0.0)
-    for (label, _), size in zip(layout.groups, sizes, strict=True):
-        totals[label] += size
-    found = np.array(list(totals.values())[:-1])
-    return np.asarray(found / found.sum())
 
 
 @frozen

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._checks import choice
-from .._labels import Labelled, spoken
+from .._labels import Labelled
 from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, TMethod
 from .._output.result import Summary, frozen
 from .._output.table import Table
-from .._structs import Quantity
+from .._structs import Quantity, Term
 from .._types import Label
 from .blend import blended, by_question
 from .by_population import ByPopulation
@@ -31,20 +31,36 @@ from .methods import Test
 class Prevalences(ByPopulation[Estimate]):
     """A mapping from each population to the `Estimate` of its prevalence."""
 
+    _method: str
+
+    @property
+    def overall(self) -> Estimate:
+        """The populations' average, by their respondents or their weight, which it takes as given.
+
+        A population that was too small to estimate is no part of it.
+        """
+        survey = self._survey
+        survey._layout.require_one_item("survey")
+        coefficients: dict[tuple[int, int], float] = {}
+        for index, share in enumerate(survey._population_shares().tolist()):
+            for cell, sign, question in survey._layout.contrast(Quantity(index)):
+                coefficients[question, cell] = coefficients.get((question, cell), 0) + sign * share
+        terms = [Term(cell, a, question) for (question, cell), a in coefficients.items()]
+        test = Test(survey._layout, self._method, Quantity(0)).by_moments
+        return by_moments(survey, test._replace(terms=terms))._at(self._level)
+
     @property
     def notes(self) -> tuple[str, ...]:
         notes = []
         for label, found in self.items():
-            notes += impossible(found.confidence_interval(), 0, spoken(label))
+            notes += impossible(
+                found.confidence_interval(), 0, self._survey._subgroups.spoken(label)
+            )
         return (*notes, *inflated(found.inflation for found in self.values()))
 
     def plot(self, *, ax: Any = None) -> Any:
         """The estimates with their intervals. Returns the matplotlib axes."""
         return plot_estimates(self._by_name, self._title, ax)
-
-    @property
-    def _by_name(self) -> Mapping[Label, Estimate]:
-        return self
 
     def _record(self, population: Label) -> dict[str, Any]:
         return self[population]._record()
@@ -89,7 +105,7 @@ class ItemPrevalences(Prevalences):
     @property
     def _by_name(self) -> Mapping[Label, Estimate]:
         return {
-            f"{item_name(item)}, {spoken(label)}": found
+            f"{item_name(item)}, {self._survey._subgroups.spoken(label)}": found
             for item, estimates in self._by_item.items()
             for label, found in estimates.items()
         }
@@ -128,10 +144,10 @@ def prevalence(
             for item in layout.items
         }
         every = (((item, label), own[label]) for item, own in by_item.items() for label in own)
-        return ItemPrevalences(Labelled(every), survey, level, Labelled(by_item.items()))
+        return ItemPrevalences(Labelled(every), survey, level, method, Labelled(by_item.items()))
     estimates = []
     for index, label in enumerate(layout.populations):
         test = Test(layout, method, Quantity(index))
         found = by_moments(survey, test.by_moments)._at(level)
         estimates.append((label, blended(survey, test, found) if layout.is_paired else found))
-    return Prevalences(Labelled(estimates), survey, level)
+    return Prevalences(Labelled(estimates), survey, level, method)

@@ -47,7 +47,7 @@ class Homogeneity(Result):
         return [f"Are all prevalences equal? {self.test}", table]
 
     def _summary(self) -> Summary:
-        return [*self._findings(), *self._survey._remarks()]
+        return self._survey._summary_of(self._findings())
 
 
 def homogeneity(survey: Survey) -> Homogeneity:
@@ -95,7 +95,7 @@ class Pairwise(Result):
         return [f"All pairs, {self._with}", self.table, *notes]
 
     def _summary(self) -> Summary:
-        return [*self._findings(), *self.comparisons[0]._survey._remarks()]
+        return self.comparisons[0]._survey._summary_of(self._findings())
 
 
 def pairwise(

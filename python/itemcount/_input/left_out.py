@@ -1,6 +1,6 @@
 """Rows that are not analysed, and the sentence that counts them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._checks import counted
@@ -17,11 +17,13 @@ class LeftOut(NamedTuple):
     rows: int
 
 
-def left_out_sentence(left_out: Sequence[LeftOut]) -> list[str]:
+def left_out_sentence(
+    left_out: Sequence[LeftOut], name: Callable[[Label], str] = spoken
+) -> list[str]:
     """One sentence, or none if every row is used."""
     parts = []
     for population, group, reason, rows in left_out:
-        place = " ".join(spoken(word) for word in (population, group) if word is not None)
+        place = " ".join(name(word) for word in (population, group) if word is not None)
         parts.append(f"{rows:,} in {place} ({reason})" if place else f"{rows:,} ({reason})")
     total = sum(entry.rows for entry in left_out)
     return [f"{counted(total, 'row')} left out: {'; '.join(parts)}."] if total else []

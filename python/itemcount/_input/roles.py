@@ -33,7 +33,7 @@ class Roles:
     treatment_answer: Columns = None
     treated_value: object = None
     control_value: object = None
-    population: str | None = None
+    population: Columns = None
     shared: bool = False
     direct: Direct = None
     weights: str | None = None
@@ -72,6 +72,8 @@ class Roles:
         for name in (*self.columns, *self.declared_columns, self.sheet):
             if not isinstance(name, str | None):
                 raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
+        if len(set(map(key, self.population_columns))) < len(self.population_columns):
+            raise InputError(f"population names a column twice: {listing(self.population_columns)}")
         self._check_answers()
         self._check_groups()
 
@@ -147,6 +149,10 @@ class Roles:
             raise InputError(
                 "replicate weights stand for the strata and the clusters; give one or the other"
             )
+
+    @property
+    def population_columns(self) -> list[str]:
+        return _listed(self.population)
 
     @property
     def replicates(self) -> list[str]:
@@ -231,7 +237,7 @@ class Roles:
             self.absorb,
             *self.replicates,
             self.frequency,
-            self.population,
+            *self.population_columns,
             *self.direct_columns.values(),
         )
         return self.answers_and_groups + [name for name in names if name is not None]

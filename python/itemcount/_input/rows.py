@@ -44,7 +44,8 @@ class Rows:
         self._screened = [
             *covariates,
             *compared,
-            *filter(None, [roles.population, *roles.direct_columns.values()]),
+            *roles.population_columns,
+            *roles.direct_columns.values(),
         ]
         self.source = read_source(data, Request(wanted, numeric, roles.sheet, roles.encoding))
         count = len(self.source.columns[wanted[0]].data)

@@ -4,19 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import show
 from .._errors import InputError
-from .._input.categories import categories
 from .._input.left_out import LeftOut
 from .._input.roles import Roles
 from .._input.rows import Rows
-from .._labels import MAX_POPULATIONS
 from .._types import Floats, Ints, Label
 from .counts import Counts
 from .layout import Layout, group_name
 from .pairs import PairCounts, margins
 from .records import Records, positions
 from .sampling import Sampling
+from .subgroups import Subgroups, read_populations, too_small
 
 
 class Assembled(NamedTuple):
@@ -26,11 +24,59 @@ class Assembled(NamedTuple):
     notes: tuple[str, ...]
     records: Records | None
     pairs: tuple[PairCounts, ...]
+    subgroups: Subgroups
 
 
 def assemble(data: Any, roles: Roles) -> Assembled:
     rows = Rows(data, roles)
-    place, labels = _populations(rows)
+    place, subgroups = read_populations(rows)
+    labels, small = list(subgroups.values) or ["all"], dict[Label, str]()
+    used, sampling, layout, population, group = _grouped(rows, place, labels)
+    # Several items must all be asked of every population.
+    if len(layout.populations) > 2 and not roles.items:
+        people = None if sampling or rows.frequency is None else rows.frequency[used]
+        small = too_small(layout, group, rows.answers[used], people, sampling)
+    # If nothing would be left to compare, the first fault is an error.
+    if small and len(layout.populations) - len(small) >= 2:
+        lost = np.array([label in small for label in labels] + [False])[place]
+        rows.drop(lost & rows.needs_population, "too small a population")
+        used, sampling, layout, population, group = _grouped(rows, place, labels)
+    else:
+        small = {}
+    kept, everyone = list(layout.populations), {*layout.populations, *small}
+    values = {label: own for label, own in subgroups.values.items() if label in everyone}
+    layout = _with_limits(layout, roles, [label for label in labels if label in everyone])
+    records, answers = None, rows.answers[used]
+    if sampling:
+        listed = group >= 0
+        answers[~listed] = np.nan
+        _require_everyone(layout, np.bincount(group[listed], minlength=len(layout.groups)))
+        sampling = sampling.within_blocks(rows, used, population, kept)
+        sampling.require_even_shares(rows, used, population)
+        direct = {item: said[used] for item, said in rows.direct.items()}
+        records = Records(answers, group, population, direct, sampling)
+        group, answers = group[listed], answers[listed]
+        rows.drop(rows.arm < 0, "direct question only")
+    frequency = None if sampling or rows.frequency is None else rows.frequency[used]
+    tables, pairs = tabulated(layout, group, answers, frequency)
+    _require_everyone(layout, np.array([each.size for each in pairs or tables]))
+    left_out = rows.left_out(place, labels)
+    return Assembled(
+        layout,
+        tables,
+        left_out,
+        tuple(rows.notes),
+        records,
+        pairs,
+        Subgroups(subgroups.columns, values, small),
+    )
+
+
+def _grouped(
+    rows: Rows, place: Ints, labels: list[Label]
+) -> tuple[Ints, Sampling | None, Layout, Ints, Ints]:
+    """The rows in use, their sampling and layout, and each one's population and group, or −1."""
+    roles = rows.roles
     one_by_one = rows.direct or roles.sampling_features
     used, sampling = Sampling.read(rows) if one_by_one else (rows.used(), None)
     arm, own_place = rows.arm[used], place[used]
@@ -41,48 +87,19 @@ def assemble(data: Any, roles: Roles) -> Assembled:
         raise InputError("there is no treatment group; check which group is which")
     population = np.append(np.where(present, np.cumsum(present > 0) - 1, -1), -1)[own_place]
     layout = _layout(roles, kept, has_control=bool((arm == 0).any()))
-    layout = layout.declaring(roles.list_length, roles.top_code)
-    records, answers = None, rows.answers[used]
-    if sampling:
-        listed = arm >= 0
-        group = np.where(listed, layout.groups_of(population, np.maximum(arm, 0)), -1)
-        answers[~listed] = np.nan
-        _require_everyone(layout, np.bincount(group[listed], minlength=len(layout.groups)))
-        sampling = sampling.within_blocks(rows, used, population, kept)
-        sampling.require_even_shares(rows, used, population)
-        direct = {item: said[used] for item, said in rows.direct.items()}
-        records = Records(answers, group, population, direct, sampling)
-        group, answers = group[listed], answers[listed]
-        rows.drop(rows.arm < 0, "direct question only")
-    else:
-        group = layout.groups_of(population, arm)
-    frequency = None if sampling or rows.frequency is None else rows.frequency[used]
-    tables, pairs = tabulated(layout, group, answers, frequency)
-    _require_everyone(layout, np.array([each.size for each in pairs or tables]))
-    left_out = rows.left_out(place, labels)
-    return Assembled(layout, tables, left_out, tuple(rows.notes), records, pairs)
+    group = layout.groups_of(population, np.maximum(arm, 0))
+    group[arm < 0] = -1
+    return used, sampling, layout, population, group
 
 
-def _populations(rows: Rows) -> tuple[Ints, list[Label]]:
-    column = rows.roles.population
-    if column is None:
-        return np.zeros(len(rows.in_use), dtype=np.int64), ["all"]
-    reader = rows.reader(column)
-    data, values = reader.column.coded()
-    reader = reader._replace(column=reader.column._replace(data=data, values=values))
-    too_many = InputError(
-        f"column {show(column)} has more populations than the limit of {MAX_POPULATIONS:,}; "
-        "check that it is the right column"
-    )
-    # Merging spellings is slow, so a column of identifiers is refused before it.
-    most = 4 * MAX_POPULATIONS
-    if len(values) > most and len(reader.distinct().given) > most:
-        raise too_many
-    place, labels = categories(reader)
-    if len(labels) > MAX_POPULATIONS:
-        raise too_many
-    rows.drop((place < 0) & rows.needs_population, "no population")
-    return place, labels
+def _with_limits(layout: Layout, roles: Roles, everyone: list[Label]) -> Layout:
+    """They are given for `everyone`, which includes the populations that were too small."""
+    if len(everyone) == len(layout.populations):
+        return layout.declaring(roles.list_length, roles.top_code)
+    whole = _layout(roles, everyone, has_control=True).declaring(roles.list_length, roles.top_code)
+    kept = set(layout.populations)
+    questions = (cell.question for cell in whole.cells if whole.groups[cell.group][0] in kept)
+    return layout.with_limits([whole.limits_of(question) for question in sorted(set(questions))])
 
 
 def _layout(roles: Roles, populations: list[Label], *, has_control: bool) -> Layout:

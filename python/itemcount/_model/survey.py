@@ -18,7 +18,7 @@ from .._labels import Labelled, by_population, for_each, is_sequence
 from .._names import SingleCluster
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Label, PerPopulation
+from .._types import Floats, Label, PerPopulation
 from .assemble import assemble
 from .cached import Cached
 from .counts import Counts, as_groups
@@ -27,6 +27,7 @@ from .layout import Layout, group_name
 from .pairs import PairCounts, as_pairs, blends, margins
 from .records import Records, positions
 from .sampling import Sampling, lost_replicates
+from .subgroups import Subgroups
 from .tops import require_no_pile, require_within_limits
 from .variance import Independent, Sampled, blended
 
@@ -48,6 +49,7 @@ class Survey(Result, Cached):
     _records: Records | None = dataclasses.field(default=None, compare=False)
     _pairs: tuple[PairCounts, ...] = ()
     """In the double design, one for each group."""
+    _subgroups: Subgroups = dataclasses.field(default=Subgroups(), compare=False)
 
     def __post_init__(self) -> None:
         for group, pairs in zip(self._layout.groups, self._pairs, strict=False):
@@ -191,7 +193,7 @@ class Survey(Result, Cached):
         *,
         answer: Columns = None,
         treated: str | None = None,
-        population: str | None = None,
+        population: Columns = None,
         shared: bool = False,
         weights: str | None = None,
         strata: str | None = None,
@@ -229,7 +231,9 @@ class Survey(Result, Cached):
             The two groups' labels, where they are not obvious or there are more than two. A list
             of treated values is several sensitive items that share the control group.
         population
-            The column of populations. They are ordered by category, or else sorted.
+            The column of populations, or a list of columns to cross. They are ordered by category,
+            or else sorted. One that is too small to estimate is left out, and `not_estimated` says
+            why.
         shared
             Whether all populations are assumed to answer one neutral question alike.
         weights, strata, cluster
@@ -302,6 +306,11 @@ class Survey(Result, Cached):
         return self._layout.populations
 
     @property
+    def not_estimated(self) -> Mapping[Label, str]:
+        """The populations that were too small, and why. Their rows are counted in `left_out`."""
+        return Labelled(self._subgroups.too_small.items())
+
+    @property
     def is_shared(self) -> bool:
         return self._layout.assumes_alike
 
@@ -359,7 +368,9 @@ class Survey(Result, Cached):
             others = self.n_total - sum(counts.size for counts in tables)
             reason = "no answer to this question" if self._pairs else "another item"
             left_out = (*self.left_out, *([LeftOut(None, None, reason, others)] if others else []))
-            found[label] = Survey(part.layout, tables, left_out, self.notes, records)
+            found[label] = Survey(
+                part.layout, tables, left_out, self.notes, records, (), self._subgroups
+            )
         return found
 
     @cached_property
@@ -423,7 +434,27 @@ class Survey(Result, Cached):
                 "prevalence among those whose neutral answer is below that; bounds gives the range "
                 "for everyone."
             )
-        return (*design, *left_out_sentence(self.left_out), *self.notes)
+        # The populations that were too small are named once, and their rows counted together.
+        small = self._subgroups.too_small
+        left_out = [entry for entry in self.left_out if entry.population not in small]
+        if lost := sum(entry.rows for entry in self.left_out if entry.population in small):
+            left_out.append(LeftOut(None, None, "too small a population", lost))
+        counts = left_out_sentence(left_out, self._subgroups.spoken)
+        return (*design, *self._subgroups.remarks(), *counts, *self.notes)
+
+    def _summary_of(self, findings: Summary) -> Summary:
+        return [*self._subgroups.headed(findings), *self._remarks()]
+
+    def _population_shares(self) -> Floats:
+        """By respondents, or by weight. A shared control group counts in none."""
+        sizes = [float(counts.size) for counts in self._pairs or self._tables]
+        if self._sampling:
+            sizes = [self._sampling.weights[rows].sum() for rows in self._respondents.rows]
+        totals = dict.fromkeys((*self.populations, None), 0.0)
+        for (label, _), size in zip(self._layout.groups, sizes, strict=True):
+            totals[label] += size
+        found = np.array(list(totals.values())[:-1])
+        return np.asarray(found / found.sum())
 
     def _derived(self) -> dict[str, Any]:
         tables = (counts.frequencies for counts in self._tables)
@@ -434,6 +465,8 @@ class Survey(Result, Cached):
             "n_total": self.n_total,
             "groups": groups,
             "items": self.items,
+            "population_columns": self._subgroups.columns,
+            "not_estimated": self.not_estimated,
             "limits": self._layout.limits,
             "pairs": [
                 {"population": label, "group": arm, "frequencies": pairs.to_list()}
@@ -447,7 +480,7 @@ class Survey(Result, Cached):
         if self._sampling and {"weights", "blocks"}.intersection(self._sampling.features):
             names = {"mean": "weighted_mean", "variance": "weighted_variance"}
             groups = Table.from_columns({names.get(n, n): groups[n] for n in groups.columns})
-        return [title, groups, *self._remarks()]
+        return self._summary_of([title, groups])
 
 
 def any_survey(survey: object) -> Survey:

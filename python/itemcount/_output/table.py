@@ -149,6 +149,13 @@ class Table(Sequence[dict[str, Any]]):
         )
         return out.getvalue()
 
+    def _with_labels(self, column: str, heading: str) -> "Table":
+        """For a summary, with a column of labels under another heading."""
+        place, values = self._columns.index(column), list(self._values)
+        values[place] = tuple(cell(value, column) for value in values[place])
+        names = (heading if name == column else name for name in self._columns)
+        return Table(names, zip(*values, strict=True))
+
     def _cells(self) -> tuple[list[list[str]], list[bool]]:
         """The rows as text, header first, and whether each column holds words."""
         rows = [list(map(cell, row, self._columns)) for row in zip(*self._values, strict=True)]

@@ -71,7 +71,9 @@ def read(
         covariates=given,
         shared=roles.shared,
     )
-    named = whole.find_population(roles.population)
+    if len(roles.population_columns) > 1:
+        raise InputError("regress takes one column of populations; cross others in the formula")
+    named = whole.find_population(next(iter(roles.population_columns), None))
     population = named or whole.likeliest_population()
     if roles.shared and population is None:
         raise InputError("shared=True needs the column of populations; name it with population=")
