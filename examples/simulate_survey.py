@@ -55,3 +55,17 @@ listed = {"arm": survey["arm"][:count], "y": applies + (yes & treated)[:count], 
 files = {"survey": survey, "pilot": pilot, "double": double, "items": items, "list": listed}
 for name, columns in files.items():
     Path(__file__).with_name(f"{name}.csv").write_text(ic.Table.from_columns(columns).to_csv())
+
+# The survey as a raw Qualtrics export, with previews, a refusal code and one tiny subgroup.
+band = np.select([age < 35, age < 60, age < 90], ["18-34", "35-59", "60-89"], "90+")
+raw = {
+    "Status": np.where(np.arange(len(age)) < 5, "Survey Preview", "IP Address"),
+    "Q5": np.where(survey["q5"] == "", "Prefer not to say", survey["q5"]),
+    "arm": survey["arm"],
+    "region": survey["region"],
+    "age_band": band,
+}
+exported = {
+    name: [name, f'{{"ImportId":"{name}"}}', *values[:4000]] for name, values in raw.items()
+}
+Path(__file__).with_name("export.csv").write_text(ic.Table.from_columns(exported).to_csv())

@@ -107,12 +107,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     extras.add_argument(
         "--privacy-plot", metavar="FILE", help="privacy against sample size; implies --candidates"
     )
+    extras.add_argument(
+        "--report", metavar="FILE.html", help="a page with the plan, plots and methods"
+    )
     shared.add_outputs(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     shared.check_outputs(
-        options, [options.plot, options.privacy_plot, options.sensitivity_plot], options.pilot
+        options,
+        [options.report, options.plot, options.privacy_plot, options.sensitivity_plot],
+        options.pilot,
     )
     if options.cluster_candidates:
         options.cluster_size = options.cluster_candidates[:1]
@@ -166,6 +171,8 @@ def run(options: argparse.Namespace) -> None:
         parts["privacy"] = shared.Part(each, "\n".join(map(str, each)), ic.Table.from_records(rows))
     if choice is not None:
         parts["questions"] = choice
+    if options.report:
+        plan.save_report(options.report)
     if options.plot:
         shared.save_plot(plan.plot(rng=options.seed), options.plot)
     if options.sensitivity_plot:

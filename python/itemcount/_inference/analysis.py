@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping
 from os import PathLike
 from typing import Any
 
-from .._core import __version__
 from .._labels import Labelled
-from .._model import families
 from .._model.survey import Survey
 from .._output.export import stacked
 from .._output.files import write_whole
-from .._output.page import page
+from .._output.page import Report, page
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._types import Label
+from . import report
 from .bounds import Bounds
 from .combined import Combined
 from .compare import Comparison, plot_differences
@@ -83,9 +82,17 @@ class Analysis(Result):
         return stacked(self.tables)
 
     def to_html(self) -> str:
-        """One self-contained page, with the tables, the plots and a methods paragraph."""
+        """One self-contained page: the finding, any failed check, the detail, and the methods."""
+        figures, methods = self._figures(), " ".join(self._methods())
         return page(
-            "Item count survey", self._sections(), self._figures(), " ".join(self._methods())
+            Report(
+                "Item count survey",
+                self._findings(),
+                self._alerts(),
+                self._sections(),
+                figures,
+                methods,
+            )
         )
 
     def save_report(self, path: str | PathLike[str]) -> None:
@@ -147,67 +154,50 @@ class Analysis(Result):
             ax = plot_profiles(profiles, self.fit.confidence_level, None, managed=False)
             yield ax.figure, "Profile likelihood of the prevalences."
 
+    def _findings(self) -> list[str]:
+        return [
+            f"{prefix}{report.finding(own.prevalence, own.comparison, own.homogeneity)}"
+            for prefix, own in self._by_item()
+        ]
+
+    def _alerts(self) -> list[str]:
+        name = self.survey._subgroups.spoken
+        alerts = [check.worded(name) for check in self.diagnostics.failed]
+        for prefix, own in self._by_item():
+            found = [check.worded(name) for check in own.combined.failed] if own.combined else []
+            found += own.fit._warnings() if own.fit else []
+            found += own.comparison._assumptions() if own.comparison else []
+            alerts += [f"{prefix}{alert}" for alert in found]
+        return alerts + self.survey._subgroups.remarks()
+
     def _methods(self) -> Iterator[str]:
-        survey, analyses = self.survey, [own for _, own in self._by_item()]
+        analyses = [own for _, own in self._by_item()]
         first = analyses[0]
-        yield (
-            "The sensitive question was put by the item count technique to a sample of "
-            f"{survey.n_total:,} respondents, in the {survey._layout.name}: a treated respondent "
-            "reported a neutral count, plus one if the sensitive statement applied."
-        )
-        if survey._layout.is_paired:
-            yield (
-                "Everyone answered two neutral questions, and was treated in one of them. Each "
-                "prevalence is the average of the two differences in means, with the weights that "
-                "minimise its variance; the standard error allows for estimating those weights."
-            )
-        elif self.prevalence:
-            yield (
-                "Control respondents reported the count alone, and each prevalence was estimated "
-                "as the treatment mean less the control mean."
-            )
-        if survey.is_shared:
-            yield "All populations were assumed to have the same distribution of the neutral count."
-        if survey._layout.is_capped:
-            yield (
-                "Answers were capped, so each difference in means was divided by the control "
-                "group's share below the cap, which gives the prevalence among those people."
-            )
-        if first.bounds:
-            yield "The bounds allow for every yes that can hide at an end of the answers doing so."
+        yield from report.on_the_design(self.survey)
+        yield from report.on_the_errors(self.survey, self._method)
+        if first.comparison:
+            yield report.on_the_comparison(first.comparison)
+        if first.homogeneity:
+            yield "We also tested that all prevalences are equal (Alexander and Govern 1994)."
+        if first.pairwise:
+            yield "The p-values of all pairs were adjusted for their number (Holm 1979)."
         if self.item_comparisons:
             yield (
-                "Items were compared by the difference between their treatment groups, with Holm's "
-                "adjustment."
+                "Items were compared by the difference between their treatment groups, with "
+                "p-values adjusted for their number (Holm 1979)."
+            )
+        if first.bounds:
+            yield (
+                "The bounds allow for every yes that can hide at an end of the answers doing so "
+                "(Blair and Imai 2012)."
             )
         if any(own.combined for own in analyses):
             yield (
                 "The combined estimate took a direct yes at its word, and used the item count for "
                 "all other respondents (Aronow et al. 2015)."
             )
-        if first.comparison:
-            yield (
-                f"The comparison ({first.comparison.alternative}) used this test, with the "
-                f"interval that agrees with it: {first.comparison.test}."
-            )
-        if first.pairwise:
-            yield "The p-values of all pairs were adjusted by Holm's method."
-        if sampling := survey._sampling:
-            yield (
-                f"Standard errors were found by {sampling.technique}, allowing for "
-                f"{' and '.join(sampling.features)}."
-            )
-            if self._method == "corrected":
-                yield (
-                    "Tests and intervals were corrected for few clusters and uneven weights after "
-                    "Bell and McCaffrey, each on its own degrees of freedom."
-                )
         if first.fit:
-            yield (
-                f"Maximum likelihood estimates assumed a {families.phrase(first.fit._families)} "
-                "neutral count that is independent of the sensitive answer, and have profile "
-                "likelihood intervals."
-            )
-        if left_out := sum(entry.rows for entry in survey.left_out):
-            yield f"Rows left out, for the reasons given above: {left_out:,}."
-        yield f"Computations were made with itemcount {__version__}."
+            yield report.on_the_fit(first.fit)
+        if self.survey._layout.estimates_prevalences:
+            yield "We tested that the sensitive item only adds 0 or 1 (Blair and Imai 2012)."
+        yield from report.on_the_rows(self.survey)

@@ -1,10 +1,11 @@
 """One self-contained HTML page."""
 
 import base64
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from . import plots
+from .references import cited_in
 from .result import Summary, as_html
 from .table import escape
 
@@ -13,22 +14,43 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 54rem; m
   padding: 0 1rem; overflow-wrap: anywhere }
 h1 { font-size: 1.6rem } h2 { font-size: 1.25rem; margin: 2.2rem 0 0 }
 h4 { font-size: 1rem; margin: 1.4rem 0 .4rem } div { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+td { overflow-wrap: normal } th { overflow-wrap: normal; vertical-align: bottom }
+td[style$=right] { white-space: nowrap } td[style$=left] { min-width: 5rem }
 th, td { padding: .2rem .6rem; border-bottom: 1px solid #ddd } th { border-color: #555 }
+.finding { font-size: 1.2rem } .work { padding-left: 1.5rem; text-indent: -1.5rem; margin: .3rem 0 }
+aside { border-left: 4px solid #c4451c; background: #fdf3ef; padding: .1rem 1rem }
+aside h2 { margin-top: .7rem }
 figure { margin: 1.4rem 0; break-inside: avoid } img { max-width: 100% } figcaption { color: #555 }
 """
 
 
-def page(
-    title: str, sections: Iterable[Summary], figures: Iterable[tuple[Any, str]], methods: str
-) -> str:
-    """Each of `figures` is a matplotlib figure and its caption."""
+class Report(NamedTuple):
+    title: str
+    findings: Sequence[str]
+    alerts: Sequence[str]
+    """What a reader must know before trusting them."""
+    sections: Iterable[Summary]
+    figures: Iterable[tuple[Any, str]]
+    """Each is a matplotlib figure and its caption. The first shows the findings."""
+    methods: str
+
+
+def page(report: Report) -> str:
+    title = report.title
+    first, *figures = (_figure(figure, caption) for figure, caption in report.figures)
+    alerts = "".join(f"<p>{escape(alert)}</p>" for alert in report.alerts)
     body = [
         f"<h1>{escape(title)}</h1>",
-        *map(as_html, sections),
-        "<h2>Figures</h2>",
-        *(_figure(figure, caption) for figure, caption in figures),
-        f"<h2>Methods</h2><p>{escape(methods)}</p>",
+        *(f'<p class="finding">{escape(finding)}</p>' for finding in report.findings),
+        first,
+        f"<aside><h2>Take care</h2>{alerts}</aside>" if alerts else "",
+        "<h2>In detail</h2>",
+        *map(as_html, report.sections),
+        *figures,
+        f"<h2>Methods</h2><p>{escape(report.methods)}</p>",
+        "<h2>References</h2>",
+        *(f'<p class="work">{escape(work)}</p>' for work in cited_in(report.methods)),
     ]
     text = "\n".join(body)
     return (

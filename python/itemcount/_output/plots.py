@@ -167,9 +167,11 @@ def privacy_against_cost(
     return ax
 
 
-def decay(curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> Any:
+def decay(
+    curves: Mapping[str, Sequence[tuple[float, float, float]]], *, managed: bool = True
+) -> Any:
     """Each curve is an imperfection's levels, with the power and the bias at each."""
-    figure = new_figure(width=1.0 + 1.55 * len(curves), height=4)
+    figure = new_figure(width=1.0 + 1.55 * len(curves), height=4, managed=managed)
     grid = figure.subplots(2, len(curves), sharex="col", sharey="row", squeeze=False)
     for (name, points), (above, below) in zip(curves.items(), grid.T, strict=True):
         levels, power, bias = zip(*points, strict=True)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,15 @@ from .._model.design import Design
 from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired
 from .._output import plots
+from .._output.files import write_whole
+from .._output.page import Report, page
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._simulation.power import SimulatedPower
 from .._types import Floats, Interval, Label, Rng
 from . import assurance, confirm
 from .goal import Goal
+from .report import methods
 from .sensitivity import Sensitivity, sensitivity
 from .spread import Cells, spread_of
 
@@ -197,6 +201,42 @@ class Plan(Result):
         return plots.power_curve(
             scales * self.n_total, curve, simulated, (self.n_total, self.power), ax
         )
+
+    def to_html(self) -> str:
+        """One self-contained page: the plan, its power, what could go wrong, and the methods."""
+        decay, (title, *detail) = self.sensitivity(), self._summary()
+        curve = self.plot(rng=confirm.SEED, ax=plots.new_figure(managed=False).add_subplot())
+        figures = [
+            (curve.figure, "Power against the number of people approached."),
+            (decay._figure(managed=False), "Power and bias as each imperfection grows."),
+        ]
+        said = methods(
+            self._goal,
+            self.n_total,
+            self.power,
+            by_simulation=self.by_simulation,
+            design_effect=self.design_effect,
+        )
+        finding = f"Approach {title}, for a power of {self.power:.2f}."
+        sections = [
+            ["The plan", *(part for part in detail if part not in self.notes)],
+            self.design._summary(),
+            decay._summary(),
+        ]
+        return page(
+            Report(
+                "Plan of an item count survey",
+                [finding],
+                self.notes,
+                sections,
+                figures,
+                " ".join(said),
+            )
+        )
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Writes `to_html` to a file, whole or not at all."""
+        write_whole(path, self.to_html())
 
     @property
     def _sizes(self) -> Floats:

@@ -36,6 +36,9 @@ class Sensitivity(Result):
 
     def plot(self) -> Any:
         """Power and bias against each imperfection. Returns the matplotlib figure."""
+        return self._figure(managed=True)
+
+    def _figure(self, *, managed: bool) -> Any:
         curves: dict[str, list[tuple[float, float, float]]] = {}
         for row in self.table:
             if row["power"] is not None:
@@ -43,7 +46,7 @@ class Sensitivity(Result):
                 curves.setdefault(row["imperfection"], []).append(point)
         if not curves:
             raise InputError("none of these levels is possible, so there is nothing to plot")
-        return plots.decay(curves)
+        return plots.decay(curves, managed=managed)
 
     def _summary(self) -> Summary:
         numbers = self.table.to_dict()
