@@ -94,42 +94,36 @@ def against_peers():
             compare(small),
             "`ttest_ind`",
             [lambda: stats.ttest_ind(*small[:2], equal_var=False)],
-            "2x",
         ),
         (
             "`compare`, 10 million answers",
             compare(large),
             "`bincount`",
             [lambda: np.bincount(large.ravel())],
-            "0.5x",
         ),
         (
             "`analyze`, CSV of a million rows",
             command("analyze", csv, *FLAGS),
             "a script with `read_csv`",
             [process("-c", f"import pandas; pandas.read_csv({csv!r})")],
-            "0.67x",
         ),
         (
             "`power`, 10,000 points",
             lambda: ic.power(DESIGN, totals),
             "`TTestIndPower`",
             [lambda: TTestIndPower().power(effect, totals / 2, 0.05)],
-            "2x",
         ),
         (
             "The paper's formula, 10,000 points",
             lambda: ic.power(DESIGN, totals, method="restricted"),
             "`NormalIndPower`",
             [lambda: NormalIndPower().power(effect, totals / 2, 0.05)],
-            "",
         ),
         (
             "`sample_size`",
             lambda: ic.sample_size(DESIGN),
             "`TTestIndPower`",
             [lambda: TTestIndPower().solve_power(effect, alpha=0.05, power=0.8)],
-            "2x",
         ),
     ]
     for count in (2000, 10**6):
@@ -142,24 +136,23 @@ def against_peers():
         np.testing.assert_allclose(
             searches[1]()[11:], [each.estimate for each in own().sensitive.values()], atol=1e-3
         )
-        rows.append((f"ML regression, {count:,} rows", own, "BFGS or L-BFGS-B", searches, "5x"))
+        rows.append((f"ML regression, {count:,} rows", own, "BFGS or L-BFGS-B", searches))
         rows.append(
             (
                 f"Linear regression, {count:,} rows",
                 functools.partial(regress, data),
                 "OLS with HC2",
                 [functools.partial(ols, data)],
-                "1x",
             )
         )
 
-    def row(name, own, peer, others, target):
+    def row(name, own, peer, others):
         mine, theirs = seconds(own, 1), min(seconds(other, 1) for other in others)
-        return name, duration(mine), peer, duration(theirs), ratio(theirs / mine), target
+        return name, duration(mine), peer, duration(theirs), ratio(theirs / mine)
 
     markdown(
         "Beside the nearest peer",
-        ["Task", "Ours", "Peer", "Its time", "Speed-up", "Target"],
+        ["Task", "Ours", "Peer", "Its time", "Speed-up"],
         (row(*r) for r in rows),
     )
 

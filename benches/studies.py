@@ -128,23 +128,21 @@ def targets():
         list(paper_cells("shared", "mse")),
     )
     rows = [
-        ("Test (2)", "15x, 30x", restricted_classic, classic, other_cells(), TESTS),
-        ("Test (7), Poisson", "10x, 20x", restricted_shared, shared, other_cells(), TESTS),
+        ("Test (2)", restricted_classic, classic, other_cells(), TESTS),
+        ("Test (7), Poisson", restricted_shared, shared, other_cells(), TESTS),
         (
             "Test (7), negative binomial",
-            "10x, 20x",
             restricted_shared,
             negbin,
             other_cells(overdispersed),
             TESTS,
         ),
-        ("Default test, classic", "10x, 20x", welch, classic, other_cells(), TESTS),
-        ("Global ML, shared", "20x, 50x", global_fit, fits, other_cells(), FITS),
-        ("Plain EM", "2x, 4x", plain_em, fits, other_cells(), FITS),
-        ("`.sample`, Poisson", "3x, 10x", sample, shared[:12:4], other_cells()[::3], TESTS),
+        ("Default test, classic", welch, classic, other_cells(), TESTS),
+        ("Global ML, shared", global_fit, fits, other_cells(), FITS),
+        ("Plain EM", plain_em, fits, other_cells(), FITS),
+        ("`.sample`, Poisson", sample, shared[:12:4], other_cells()[::3], TESTS),
         (
             "`.sample`, negative binomial",
-            "3x, 10x",
             sample,
             negbin[:3],
             other_cells(overdispersed)[::3],
@@ -153,10 +151,10 @@ def targets():
     ]
     markdown(
         "Speed-up, our time for a replicate, and the worst cell",
-        ["Study", "Floor, aim", "The paper's cells", "Other cells"],
+        ["Study", "The paper's cells", "Other cells"],
         (
-            [name, goal, summary(study, paper, count), summary(study, other, count)]
-            for name, goal, study, paper, other, count in rows
+            [name, summary(study, paper, count), summary(study, other, count)]
+            for name, study, paper, other, count in rows
         ),
     )
 
