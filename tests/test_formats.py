@@ -113,7 +113,7 @@ def with_formulas(folder, stored):
     """A workbook whose first answers are formulas, with these results stored for them."""
     frame = FRAME.astype({"answer": object})
     frame.loc[: len(stored) - 1, "answer"] = "=1+1"
-    frame.to_excel(plain := folder / "plain.xlsx", index=False)
+    frame.to_excel(plain := folder / "plain.xlsx", index=False, engine="openpyxl")
     with zipfile.ZipFile(plain) as book:
         parts = {name: book.read(name).decode() for name in book.namelist()}
     sheet = "xl/worksheets/sheet1.xml"
