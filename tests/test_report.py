@@ -77,7 +77,10 @@ def test_a_plans_report(command, tmp_path):
     page = (tmp_path / "plan.html").read_text()
     assert findings(page)[0].startswith(f"Approach {done.data['plan']['n_total']:,} people")
     assert page.index("biases the estimate") < page.index("<table")
-    assert (page.count("<figure"), page.count("a share of 0.1 of the true yeses")) == (2, 1)
+    assert (
+        page.count("<figure"),
+        page.count("withheld of 0 in population 1 and 0.1 in population 2"),
+    ) == (2, 1)
 
 
 def test_from_a_raw_export_to_a_table_and_a_report(tmp_path, monkeypatch):

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from . import plots
 from .references import cited_in
 from .result import Summary, as_html
-from .table import escape
+from .table import Table, escape
 
+MOST_LINES = 50
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 54rem; margin: 2rem auto;
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 60rem; margin: 2rem auto;
   padding: 0 1rem; overflow-wrap: anywhere }
 h1 { font-size: 1.6rem } h2 { font-size: 1.25rem; margin: 2.2rem 0 0 }
 h4 { font-size: 1rem; margin: 1.4rem 0 .4rem } div { overflow-x: auto }
@@ -18,6 +19,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 td { overflow-wrap: normal } th { overflow-wrap: normal; vertical-align: bottom }
 td[style$=right] { white-space: nowrap } td[style$=left] { min-width: 5rem }
 th, td { padding: .2rem .6rem; border-bottom: 1px solid #ddd } th { border-color: #555 }
+summary { font-weight: bold; margin-top: 1.4rem; cursor: pointer } details h4 { display: none }
 .finding { font-size: 1.2rem } .work { padding-left: 1.5rem; text-indent: -1.5rem; margin: .3rem 0 }
 aside { border-left: 4px solid #c4451c; background: #fdf3ef; padding: .1rem 1rem }
 aside h2 { margin-top: .7rem }
@@ -46,7 +48,7 @@ def page(report: Report) -> str:
         first,
         f"<aside><h2>Take care</h2>{alerts}</aside>" if alerts else "",
         "<h2>In detail</h2>",
-        *map(as_html, report.sections),
+        *map(_section, report.sections),
         *figures,
         f"<h2>Methods</h2><p>{escape(report.methods)}</p>",
         "<h2>References</h2>",
@@ -59,6 +61,14 @@ def page(report: Report) -> str:
         f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n"
         f"<body>{text}</body></html>\n"
     )
+
+
+def _section(summary: Summary) -> str:
+    """A long one is folded, so that the page stays readable."""
+    lines = sum(len(part) if isinstance(part, Table) else 2 for part in summary)
+    if lines <= MOST_LINES:
+        return as_html(summary)
+    return f"<details><summary>{escape(str(summary[0]))}</summary>{as_html(summary)}</details>"
 
 
 def _figure(figure: Any, caption: str) -> str:

@@ -47,8 +47,9 @@ def intervals(
     managed: bool = True,
 ) -> Any:
     """Each row is a label, an estimate and its interval at that confidence `level`."""
-    ax = _axes(ax, managed, min(1.0 + 0.35 * len(rows), 60))
     labels, values, ends = zip(*rows, strict=True)
+    width = max(6.4, 4.8 + 0.08 * max(len(text(label)) for label in labels))
+    ax = _axes(ax, managed, min(1.2 + 0.26 * len(rows), 60), width)
     low, high = np.array(ends).T
     places = np.arange(len(rows))
     ax.axvline(0, color=_FAINT, linewidth=0.8)
@@ -188,13 +189,13 @@ def decay(
     return figure
 
 
-def _axes(ax: Any, managed: bool, height: float = 3.6) -> Any:
-    ax = new_figure(height=height, managed=managed).add_subplot() if ax is None else ax
+def _axes(ax: Any, managed: bool, height: float = 3.6, width: float = 6.4) -> Any:
+    ax = new_figure(width, height, managed=managed).add_subplot() if ax is None else ax
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
 def text(label: object) -> str:
-    """A label that matplotlib will not read as a formula, nor choke on."""
+    """A label that matplotlib will not read as a formula. A long one keeps both its ends."""
     whole = printable(str(label))
-    return (whole if len(whole) <= 48 else f"{whole[:47]}…").replace("$", r"\$")
+    return (whole if len(whole) <= 48 else f"{whole[:28]}…{whole[-19:]}").replace("$", r"\$")
