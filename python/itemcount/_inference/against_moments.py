@@ -15,7 +15,19 @@ _MOST_GAIN = 0.8
 
 @frozen
 class AgainstMoments(Result):
-    """The `moments` estimate of a quantity, and Hausman's test that the `likelihood`'s agrees."""
+    """The `moments` estimate of a quantity, and Hausman's test that the `likelihood`'s agrees.
+
+    Attributes
+    ----------
+    quantity
+        What is estimated, in words.
+    likelihood
+        Its estimate by the likelihood.
+    moments
+        The same by moments.
+    pvalue
+        That of the test.
+    """
 
     quantity: str
     likelihood: float
@@ -23,7 +35,7 @@ class AgainstMoments(Result):
     pvalue: float
 
     @classmethod
-    def of(
+    def _of(
         cls, quantity: str, likelihood: float, error: float, moments: Estimate
     ) -> "AgainstMoments":
         """If the family is right, the gap's variance is the difference between theirs."""

@@ -44,7 +44,35 @@ _PARTS = (
 
 @frozen
 class Analysis(Result):
-    """The parts of `analyze`. One that does not apply to the survey is None."""
+    """The parts of `analyze`. One that does not apply to the survey is None.
+
+    Attributes
+    ----------
+    survey
+        The answers.
+    prevalence
+        The result of `prevalence`.
+    comparison
+        The result of `compare`.
+    homogeneity
+        The result of `homogeneity`, for over two populations.
+    pairwise
+        The result of `pairwise`, for over two populations.
+    direct
+        The result of `direct_gap`.
+    fit
+        The result of `fit`, if a family was named.
+    diagnostics
+        The checks of what the methods assume.
+    combined
+        The result of `combined`, if it was asked for.
+    bounds
+        The result of `bounds`, for a list or a cap.
+    items
+        With several items, each one's own analysis.
+    item_comparisons
+        Every pair of items.
+    """
 
     survey: Survey
     prevalence: Prevalences | None
@@ -57,7 +85,6 @@ class Analysis(Result):
     combined: Combined | None
     bounds: Bounds | None
     items: "Mapping[Label, Analysis] | None"
-    """With several items, each one's own analysis."""
     item_comparisons: ItemComparisons | None
     _method: str
 
@@ -82,7 +109,13 @@ class Analysis(Result):
         return stacked(self.tables)
 
     def to_html(self) -> str:
-        """One self-contained page: the finding, any failed check, the detail, and the methods."""
+        """One self-contained page: the finding, any failed check, the detail, and the methods.
+
+        Returns
+        -------
+        str
+            The page, with its figures inside it.
+        """
         figures, methods = self._figures(), " ".join(self._methods())
         return page(
             Report(
@@ -96,7 +129,13 @@ class Analysis(Result):
         )
 
     def save_report(self, path: str | PathLike[str]) -> None:
-        """Writes `to_html` to a file, whole or not at all."""
+        """Writes `to_html` to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path
+            The HTML file. One that exists is replaced.
+        """
         write_whole(path, self.to_html())
 
     def _sections(self) -> list[Summary]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._checks import choice, flag
+from .._docs import documented
 from .._labels import Labelled
 from .._model.layout import Layout
 from .._model.survey import Survey, any_survey
@@ -22,6 +23,7 @@ from .prevalence import prevalence
 from .several import MAX_PAIRWISE, homogeneity, pairwise
 
 
+@documented()
 def analyze(
     survey: Survey,
     *,
@@ -41,6 +43,16 @@ def analyze(
     `combined` adds the estimate of that name, for a survey with a direct question.
 
     With several items it analyses each, as `.items`, and compares them with each other.
+
+    Parameters
+    ----------
+    combined
+        Whether to add the estimate that uses the direct question.
+
+    Returns
+    -------
+    Analysis
+        Each part, their `.tables`, and `.save_report(path)`.
     """
     settings = {name: value for name, value in locals().items() if name != "survey"}
     layout = any_survey(survey)._layout

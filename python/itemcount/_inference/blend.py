@@ -15,18 +15,27 @@ from .methods import Test
 
 @frozen
 class BlendedEstimate(Estimate):
-    """The two questions' estimates, averaged with the weights that give the least variance."""
+    """The two questions' estimates, averaged with the weights that give the least variance.
+
+    Attributes
+    ----------
+    questions
+        Each question's own estimate; None if its answers do not vary.
+    weight
+        That of the first question. The second has the rest.
+    gain
+        How many times the respondents the better question would need, if it were asked alone.
+    disagreement
+        The first question's estimate less the second's, and the test that they agree.
+    average
+        Their simple average, which much of the literature reports.
+    """
 
     questions: tuple[Estimate | None, ...] = ()
-    """Each question's own estimate; None if its answers do not vary."""
     weight: float = 0.5
-    """That of the first question. The second has the rest."""
     gain: float | None = None
-    """How many times the respondents the better question would need, if it were asked alone."""
     disagreement: Estimate | None = None
-    """The first question's estimate less the second's, and the test that they agree."""
     average: Estimate | None = None
-    """Their simple average, which much of the literature reports."""
 
     def _record(self) -> dict[str, Any]:
         agree = self.disagreement and self.disagreement.pvalue

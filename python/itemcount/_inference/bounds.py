@@ -6,6 +6,7 @@ import numpy as np
 
 from .._checks import flag
 from .._core import Statistic
+from .._docs import documented
 from .._errors import InputError
 from .._labels import Labelled
 from .._model.survey import Survey, as_survey
@@ -22,7 +23,15 @@ MOST_TYPES = 30
 
 @frozen
 class Range(Result):
-    """The least and the greatest prevalence that agree with the answers. Both are estimates."""
+    """The least and the greatest prevalence that agree with the answers. Both are estimates.
+
+    Attributes
+    ----------
+    low
+        The least prevalence.
+    high
+        The greatest.
+    """
 
     low: float
     high: float
@@ -30,10 +39,22 @@ class Range(Result):
 
     @property
     def standard_errors(self) -> tuple[float, float]:
+        """Those of `low` and of `high`."""
         return self._ends[0].standard_error, self._ends[1].standard_error
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """It holds the whole range, and so the prevalence, at least that often."""
+        """It holds the whole range, and so the prevalence, at least that often.
+
+        Parameters
+        ----------
+        confidence_level
+            By default the result's own.
+
+        Returns
+        -------
+        tuple of float
+            The low and the high end.
+        """
         ends = [end for each in self._ends for end in each.confidence_interval(confidence_level)]
         return min(ends), max(ends)
 
@@ -77,8 +98,15 @@ class Bounds(ByPopulation[Range]):
         )
         return Table(("population", "neutral", "sensitive", "share", "standard_error"), rows)
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The middle of each range, with its interval. Returns the matplotlib axes."""
+        """The middle of each range, with its interval.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         rows = [
             (k, (r.low + r.high) / 2, r.confidence_interval()) for k, r in self._by_name.items()
         ]

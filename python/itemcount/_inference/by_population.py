@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 @frozen
 class ByPopulation(Result, Mapping[Label, T], Generic[T]):
+    """A mapping from each population to its entry."""
+
     _entries: Labelled[T]
     _survey: Survey
     _level: float
@@ -34,6 +36,7 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
 
     @property
     def confidence_level(self) -> float:
+        """That of the intervals."""
         return self._level
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Statistic
+from .._docs import documented
 from .._errors import InputError, ModelWarning
 from .._labels import Labelled
 from .._model.records import Records
@@ -28,16 +29,24 @@ _GAP = MomentTest(Statistic.Corrected, [Term(0, 1, 0), Term(1, -1, 0)])
 
 @frozen
 class CombinedEstimate(Estimate):
-    """Those who said yes, plus the item count's estimate for the others."""
+    """Those who said yes, plus the item count's estimate for the others.
+
+    Attributes
+    ----------
+    direct
+        The share who said yes.
+    unanswered
+        Those who did not answer the direct question. The item count speaks for them.
+    among_yes
+        The item count's estimate for those who said yes. Its test is that this is one.
+    group_effect
+        The treatment group's share of yeses less the control group's.
+    """
 
     direct: float = 0.0
-    """The share who said yes."""
     unanswered: int = 0
-    """Those who did not answer the direct question. The item count speaks for them."""
     among_yes: Estimate | None = None
-    """The item count's estimate for those who said yes. Its test is that this is one."""
     group_effect: Estimate | None = None
-    """The treatment group's share of yeses less the control group's."""
 
 
 @frozen
@@ -46,14 +55,23 @@ class Combined(ByPopulation[CombinedEstimate]):
 
     @property
     def checks(self) -> tuple[Check, ...]:
+        """The two tests of its assumptions, for each population."""
         return tuple(check for pair in self.items() for check in _checks(*pair))
 
     @property
     def failed(self) -> tuple[Check, ...]:
+        """The checks that failed."""
         return tuple(check for check in self.checks if not check.passed)
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The estimates with their intervals. Returns the matplotlib axes."""
+        """The estimates with their intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plot_estimates(self._by_name, "Prevalence, with the direct question", ax)
 
     def _record(self, population: Label) -> dict[str, Any]:

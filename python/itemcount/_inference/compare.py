@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self, cast
 
 from .._checks import choice
+from .._docs import documented
 from .._errors import ModelWarning
 from .._model.limits import Limits
 from .._model.neutral import NegativeBinomial
@@ -35,7 +36,33 @@ from .profile import Profile
 
 @frozen
 class Comparison(Result):
-    """The difference between two prevalences, `population` less `baseline`, and its test."""
+    """The difference between two prevalences, `population` less `baseline`, and its test.
+
+    Attributes
+    ----------
+    population
+        The one that is compared.
+    baseline
+        The one that it is compared with.
+    difference
+        The first less the second.
+    standard_error
+        That of the estimate.
+    statistic
+        That of the test.
+    df
+        The degrees of freedom; infinite for a normal reference.
+    pvalue
+        That of the test.
+    alternative
+        Whether the test is two-sided, or its side.
+    method
+        The test, as `method=` names it.
+    test
+        The test's name, in words.
+    confidence_level
+        That of the interval, unless another is asked for.
+    """
 
     population: Label
     baseline: Label
@@ -43,14 +70,11 @@ class Comparison(Result):
     standard_error: float
     statistic: float
     df: float
-    """The degrees of freedom; infinite for a normal reference."""
     pvalue: float
     alternative: Alternative
     method: Method
     test: str
-    """The test's name, in words."""
     confidence_level: float
-    """That of the interval, unless another is asked for."""
     _source: Estimate | Profile
     _survey: Survey
     _notes: tuple[str, ...]
@@ -75,7 +99,18 @@ class Comparison(Result):
         )
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """The differences that the test does not reject; one-sided if the test is."""
+        """The differences that the test does not reject; one-sided if the test is.
+
+        Parameters
+        ----------
+        confidence_level
+            By default the result's own.
+
+        Returns
+        -------
+        tuple of float
+            The low and the high end.
+        """
         side = side_of(self.alternative)
         if confidence_level is None:
             confidence_level = self.confidence_level
@@ -90,12 +125,20 @@ class Comparison(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What the summary says besides the numbers."""
         notes = [*self._notes, *impossible(self.confidence_interval(), -1, "the difference")]
         notes += inflated([self.inflation])
         return (*notes, *self._assumptions())
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The difference with its interval. Returns the matplotlib axes."""
+        """The difference with its interval.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plot_differences([self], ax)
 
     @property
@@ -160,6 +203,7 @@ def plot_differences(comparisons: Sequence[Comparison], ax: Any, *, managed: boo
     )
 
 
+@documented()
 def compare(
     survey: Survey,
     *,
@@ -193,6 +237,11 @@ def compare(
         `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
     confidence_level
         That of the intervals in the summary, the table and the plot.
+
+    Returns
+    -------
+    Comparison
+        With `.difference`, `.standard_error`, `.pvalue` and `.confidence_interval()`.
 
     References
     ----------

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._docs import documented
 from .._errors import InputError
 from .._labels import Labelled
 from .._model.counts import Counts
@@ -27,15 +28,23 @@ from .methods import Test
 
 @frozen
 class Diagnosis(Result):
-    """Each group's frequencies and dispersion, and the `checks`."""
+    """Each group's frequencies and dispersion, and the `checks`.
+
+    Attributes
+    ----------
+    checks
+        Each test of an assumption, with its `verdict`.
+    family
+        The simplest family that each population's neutral question does not reject, if any.
+    """
 
     checks: tuple[Check, ...]
     family: Mapping[Label, str | None]
-    """The simplest family that each population's neutral question does not reject, if any."""
     _survey: Survey
 
     @property
     def failed(self) -> tuple[Check, ...]:
+        """The checks that failed."""
         return tuple(check for check in self.checks if not check.passed)
 
     @property
@@ -50,7 +59,13 @@ class Diagnosis(Result):
         return Table(("check", "population", "part", "pvalue", "passed", "verdict"), rows)
 
     def plot(self) -> Any:
-        """Each group's frequencies. Returns the matplotlib figure."""
+        """Each group's frequencies.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return frequency_figure(self._survey)
 
     def _derived(self) -> dict[str, Any]:
@@ -74,11 +89,17 @@ class Diagnosis(Result):
         ]
 
 
+@documented()
 def diagnose(survey: Survey) -> Diagnosis:
     """Checks that treatment adds 0 or 1, which family fits, and that the estimators agree.
 
     Only interference bears on the default method; the other checks concern the methods that
     assume a family. The double design has none of those, and a test that its two questions agree.
+
+    Returns
+    -------
+    Diagnosis
+        With the `.checks`, those that `.failed`, and the `.frequencies`.
     """
     if any_survey(survey).items:
         return of_all_items(survey, {item: diagnose(survey.item(item)) for item in survey.items})

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._checks import show
 from .._core import Statistic
+from .._docs import documented
 from .._errors import InputError
 from .._labels import Labelled
 from .._model.records import Records, positions
@@ -20,12 +21,21 @@ from .estimate import Estimate, as_level, inflated, interval_name
 
 @frozen
 class DirectGap(Result):
-    """Each population's `direct` share of yeses, and the `gap` up to the indirect estimate."""
+    """Each population's `direct` share of yeses, and the `gap` up to the indirect estimate.
+
+    Attributes
+    ----------
+    direct
+        By population, the share who said yes.
+    gap
+        By population, the indirect estimate less that share.
+    unanswered
+        Those who did not answer the direct question. They count in the indirect estimate.
+    """
 
     direct: Mapping[Label, float]
     gap: Mapping[Label, Estimate]
     unanswered: Mapping[Label, int]
-    """Those who did not answer the direct question. They count in the indirect estimate."""
     _survey: Survey
 
     @property
@@ -81,12 +91,18 @@ def direct_answers(survey: Survey) -> tuple[Records, Floats]:
     return survey._records, survey._records.direct[None]
 
 
+@documented()
 def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
     """How much more the item count finds than a direct question.
 
     Name the direct question with `Survey.from_frame(..., direct=...)`. It may have been put to the
     same people, for which the standard error allows, or to a separate group.
     `confidence_level` is as in `compare`.
+
+    Returns
+    -------
+    DirectGap
+        Each population's `.direct` share, and its `.gap` as an `Estimate`.
     """
     layout = as_survey(survey)._layout
     records, said = direct_answers(survey)

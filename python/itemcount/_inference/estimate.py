@@ -63,20 +63,34 @@ def statistic_range(confidence_level: float, side: int, df: float = math.inf) ->
 
 @frozen
 class Estimate(Result):
-    """An estimate, its standard error, and the two-sided test that it is zero."""
+    """An estimate, its standard error, and the two-sided test that it is zero.
+
+    Attributes
+    ----------
+    estimate
+        The value.
+    standard_error
+        That of the estimate.
+    statistic
+        That of the test.
+    df
+        The degrees of freedom; infinite for a normal reference.
+    skewness
+        The skewness that the statistic and the interval are corrected for.
+    inflation
+        What the statistic and the interval multiply the standard error by. Under a sampling design
+        with few clusters or uneven weights, the usual standard error is too small.
+    confidence_level
+        That of the interval, unless another is asked for.
+    """
 
     estimate: float
     standard_error: float
     statistic: float
     df: float
-    """The degrees of freedom; infinite for a normal reference."""
     skewness: float = 0.0
-    """The skewness that the statistic and the interval are corrected for."""
     inflation: float = 1.0
-    """What the statistic and the interval multiply the standard error by. Under a sampling design
-    with few clusters or uneven weights, the usual standard error is too small."""
     confidence_level: float = dataclasses.field(default=0.95, kw_only=True)
-    """That of the interval, unless another is asked for."""
 
     @classmethod
     def _of(cls, found: "_core.Estimated") -> "Estimate":
@@ -89,10 +103,22 @@ class Estimate(Result):
 
     @property
     def pvalue(self) -> float:
+        """That of the two-sided test."""
         return pvalue_of(self.statistic, 0, self.df)
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """The values that the test does not reject. It is not cut to the possible range."""
+        """The values that the test does not reject. It is not cut to the possible range.
+
+        Parameters
+        ----------
+        confidence_level
+            By default the result's own.
+
+        Returns
+        -------
+        tuple of float
+            The low and the high end.
+        """
         return self._interval(
             self.confidence_level if confidence_level is None else confidence_level, 0
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._checks import choice, number, proportion, whole
+from .._docs import documented
 from .._errors import InputError, ModelWarning
 from .._labels import Labelled, for_each, position
 from .._model import families
@@ -34,21 +35,39 @@ INDEPENDENCE = (
 
 @frozen
 class Fit(Result):
-    """Maximum likelihood estimates of each prevalence and neutral question."""
+    """Maximum likelihood estimates of each prevalence and neutral question.
+
+    Attributes
+    ----------
+    prevalence
+        By population, its estimate.
+    neutral
+        By population, the fitted question.
+    loglik
+        The log-likelihood, constants included.
+    converged
+        False if EM ran out of steps.
+    at_boundary
+        Whether any prevalence is 0 or 1.
+    algorithm
+        How the likelihood was maximised.
+    iterations
+        EM's steps; None for the global search.
+    goodness_of_fit
+        The test of the family.
+    confidence_level
+        That of the intervals, unless another is asked for.
+    """
 
     prevalence: Mapping[Label, float]
     neutral: Mapping[Label, Neutral]
     loglik: float
-    """The log-likelihood, constants included."""
     converged: bool
     at_boundary: bool
-    """Whether any prevalence is 0 or 1."""
     algorithm: Algorithm
     iterations: int | None
-    """EM's steps; None for the global search."""
     goodness_of_fit: GoodnessOfFit
     confidence_level: float
-    """That of the intervals, unless another is asked for."""
     _survey: Survey
     _families: tuple[str, ...]
     _groups: tuple[FittedGroup, ...]
@@ -56,7 +75,20 @@ class Fit(Result):
     def confidence_interval(
         self, population: Label = None, confidence_level: float | None = None
     ) -> Interval:
-        """The profile likelihood interval for a prevalence, about the global maximum."""
+        """The profile likelihood interval for a prevalence, about the global maximum.
+
+        Parameters
+        ----------
+        population
+            Which one; it may be left out if there is only one.
+        confidence_level
+            By default the result's own.
+
+        Returns
+        -------
+        tuple of float
+            The low and the high end.
+        """
         level = self.confidence_level if confidence_level is None else confidence_level
         return self._profile(population).interval(level)
 
@@ -77,11 +109,24 @@ class Fit(Result):
         return Table(names, rows)
 
     def plot(self) -> Any:
-        """Observed against fitted frequencies, group by group. Returns the matplotlib figure."""
+        """Observed against fitted frequencies, group by group.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return frequency_figure(self._survey, self._groups)
 
+    @documented()
     def plot_profile(self, *, ax: Any = None) -> Any:
-        """Each prevalence's profile likelihood. Returns the matplotlib axes."""
+        """Each prevalence's profile likelihood.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plot_profiles(
             {label: self._profile(label) for label in self.prevalence}, self.confidence_level, ax
         )
@@ -114,6 +159,7 @@ class Fit(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What the summary says besides the numbers."""
         notes = [*map(str, self._beside), *self._warnings()]
         if not self._survey._layout.estimates_prevalences:
             notes.append(
@@ -172,6 +218,7 @@ class Fit(Result):
         return self._survey._summary_of(self._findings())
 
 
+@documented()
 def fit(
     survey: Survey,
     *,
@@ -203,6 +250,13 @@ def fit(
     confidence_level
         That of the intervals in the summary, the table and the plot.
 
+    Returns
+    -------
+    Fit
+        With `.prevalence`, `.neutral`, `.goodness_of_fit` and `.confidence_interval()`.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> table = ic.Counts.from_table
     >>> survey = ic.Survey.classic(table([25, 37, 24, 10, 4]), table([37, 37, 18, 6, 2]))

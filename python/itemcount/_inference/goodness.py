@@ -20,7 +20,17 @@ REJECT_BELOW = 0.01
 
 @frozen
 class GoodnessOfFit(Result):
-    """Pearson's chi-squared test. The p-value is None where too few answers leave no test."""
+    """Pearson's chi-squared test. The p-value is None where too few answers leave no test.
+
+    Attributes
+    ----------
+    statistic
+        That of the test.
+    df
+        The degrees of freedom.
+    pvalue
+        That of the test.
+    """
 
     statistic: float
     df: int
@@ -28,6 +38,7 @@ class GoodnessOfFit(Result):
 
     @property
     def rejected(self) -> bool:
+        """Whether the p-value is below 0.01."""
         return self.pvalue is not None and self.pvalue < REJECT_BELOW
 
     @property

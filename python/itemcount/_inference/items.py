@@ -22,13 +22,19 @@ MOST_COMPARISONS = 200
 
 @frozen
 class ItemComparison(Comparison):
-    """One item's prevalence less another's. Its `population` and `baseline` are the two items."""
+    """One item's prevalence less another's. Its `population` and `baseline` are the two items.
+
+    Attributes
+    ----------
+    within
+        The population in which they are compared; None for everyone.
+    """
 
     within: Label
-    """The population in which they are compared; None for everyone."""
 
     @property
     def item(self) -> Label:
+        """The one that is compared."""
         return self.population
 
     @property
@@ -119,7 +125,13 @@ def compare_items(
 
 @frozen
 class ItemComparisons(Pairwise):
-    """Every pair of items, with p-values adjusted by Holm's method."""
+    """Every pair of items, with p-values adjusted by Holm's method.
+
+    Attributes
+    ----------
+    comparisons
+        One for each pair.
+    """
 
     comparisons: tuple[ItemComparison, ...]
 

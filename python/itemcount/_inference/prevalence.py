@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._checks import choice
+from .._docs import documented
 from .._labels import Labelled
 from .._model.survey import Survey, any_survey
 from .._names import T_METHODS, TMethod
@@ -51,6 +52,7 @@ class Prevalences(ByPopulation[Estimate]):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What the summary says besides the numbers."""
         notes = []
         for label, found in self.items():
             notes += impossible(
@@ -58,8 +60,15 @@ class Prevalences(ByPopulation[Estimate]):
             )
         return (*notes, *inflated(found.inflation for found in self.values()))
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The estimates with their intervals. Returns the matplotlib axes."""
+        """The estimates with their intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plot_estimates(self._by_name, self._title, ax)
 
     def _record(self, population: Label) -> dict[str, Any]:
@@ -99,6 +108,7 @@ class ItemPrevalences(Prevalences):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What the summary says besides the numbers."""
         by_item = self._by_item.items()
         return tuple(f"{item_name(item)}: {note}" for item, own in by_item for note in own.notes)
 
@@ -120,6 +130,7 @@ class ItemPrevalences(Prevalences):
         return [title, Table.from_columns(shown), *self.notes]
 
 
+@documented()
 def prevalence(
     survey: Survey, *, method: TMethod = "corrected", confidence_level: float = 0.95
 ) -> Prevalences:
@@ -131,6 +142,13 @@ def prevalence(
     In the double design each is a blend of both questions' estimates, which it also holds. With
     several items its keys are (item, population), and its `.table` has them all.
 
+    Returns
+    -------
+    Prevalences
+        A mapping from each population to an `Estimate`, with `.overall` and `.table`.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> survey = ic.Survey.classic(treatment={"north": [1, 3, 2]}, control={"north": [2, 2, 1]})
     >>> round(ic.prevalence(survey)["north"].estimate, 3)

@@ -64,7 +64,7 @@ class Profile(NamedTuple):
         except InputError:
             return []
         low, high = self.between(1, -1)
-        return [AgainstMoments.of(name, value, (high - low) / 2, moments)]
+        return [AgainstMoments._of(name, value, (high - low) / 2, moments)]
 
     def interval(self, confidence_level: float, side: int = 0) -> Interval:
         return self.between(*statistic_range(confidence_level, side))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._docs import documented
 from .._errors import InputError
 from .._model.survey import Survey, as_survey
 from .._names import Estimator, Family, Method
@@ -24,13 +25,23 @@ MAX_PAIRWISE = 200
 
 @frozen
 class Homogeneity(Result):
-    """The test that all populations have the same prevalence."""
+    """The test that all populations have the same prevalence.
+
+    Attributes
+    ----------
+    statistic
+        An F statistic: chi-squared over its degrees of freedom.
+    df
+        The first is the populations less one, or lower if their estimates are correlated. The
+        second is infinite, since the statistic itself allows for each variance being estimated.
+    pvalue
+        That of the test.
+    test
+        The test's name, in words.
+    """
 
     statistic: float
-    """An F statistic: chi-squared over its degrees of freedom."""
     df: tuple[float, float]
-    """The first is the populations less one, or lower if their estimates are correlated. The
-    second is infinite, since the statistic itself allows for each variance being estimated."""
     pvalue: float
     test: str
     _survey: Survey
@@ -50,11 +61,17 @@ class Homogeneity(Result):
         return self._survey._summary_of(self._findings())
 
 
+@documented()
 def homogeneity(survey: Survey) -> Homogeneity:
     """Tests that all populations have the same prevalence.
 
     Each population is set against the others by the default test of `compare`, and the results are
     combined. With two populations it is that test.
+
+    Returns
+    -------
+    Homogeneity
+        With `.statistic`, `.df` and `.pvalue`.
     """
     layout = as_survey(survey)._layout
     layout.require_several()
@@ -68,7 +85,15 @@ def homogeneity(survey: Survey) -> Homogeneity:
 
 @frozen
 class Pairwise(Result):
-    """Every pair of populations, with p-values adjusted by Holm's method."""
+    """Every pair of populations, with p-values adjusted by Holm's method.
+
+    Attributes
+    ----------
+    comparisons
+        One for each pair.
+    adjusted_pvalues
+        In the same order.
+    """
 
     comparisons: tuple[Comparison, ...]
     adjusted_pvalues: tuple[float, ...]
@@ -86,8 +111,15 @@ class Pairwise(Result):
         level = self.comparisons[0].confidence_level
         return f"with {interval_name(level)}s and Holm's adjusted p-values"
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The differences with their intervals. Returns the matplotlib axes."""
+        """The differences with their intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plot_differences(self.comparisons, ax)
 
     def _findings(self) -> Summary:
@@ -98,6 +130,7 @@ class Pairwise(Result):
         return self.comparisons[0]._survey._summary_of(self._findings())
 
 
+@documented()
 def pairwise(
     survey: Survey,
     *,
@@ -106,7 +139,13 @@ def pairwise(
     estimator: Estimator = "moments",
     confidence_level: float = 0.95,
 ) -> Pairwise:
-    """Compares each population with each earlier one. The options are those of `compare`."""
+    """Compares each population with each earlier one. The options are those of `compare`.
+
+    Returns
+    -------
+    Pairwise
+        With the `.comparisons`, and Holm's `.adjusted_pvalues`.
+    """
     as_survey(survey)._layout.require_several()
     if len(survey.populations) > MAX_PAIRWISE:
         raise InputError(

@@ -18,6 +18,8 @@ MAX_TOTAL = 10**12
 
 @frozen
 class Blueprint(Result):
+    """What a `Design` holds."""
+
     _layout: Layout
     _prevalence: tuple[float, ...]
     """For each group, as are the next two."""

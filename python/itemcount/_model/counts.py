@@ -21,6 +21,13 @@ class Counts(Result):
     `Counts(answers)` takes one answer for each respondent, every one as real. Use `from_table` for
     answers that are already counted.
 
+    Parameters
+    ----------
+    answers
+        An array with one whole number for each respondent.
+
+    Examples
+    --------
     >>> counts = Counts.from_table({0: 41, 1: 35, 2: 24})
     >>> counts.size, counts.mean
     (100, 0.83)
@@ -41,7 +48,18 @@ class Counts(Result):
 
     @classmethod
     def from_table(cls, table: Mapping[int, int] | ArrayLike) -> "Counts":
-        """From `{answer: respondents}`, or from the respondents who answered 0, 1, 2, ..."""
+        """From `{answer: respondents}`, or from the respondents who answered 0, 1, 2, ...
+
+        Parameters
+        ----------
+        table
+            How many gave each answer: a mapping by answer, or a sequence from 0 up.
+
+        Returns
+        -------
+        Counts
+            One group, for `Survey.classic` and the like.
+        """
         source: Any = table
         if not hasattr(source, "items") and (isinstance(source, str) or not np.iterable(source)):
             raise InputError(f"table must map answers to respondents, not {show(table)}")
@@ -66,10 +84,12 @@ class Counts(Result):
 
     @property
     def size(self) -> int:
+        """How many respondents there are."""
         return int(self._frequencies.sum())
 
     @property
     def mean(self) -> float:
+        """That of the answers."""
         return _core.moments(self._frequencies)["mean"]
 
     @property
@@ -86,6 +106,13 @@ class Counts(Result):
         return below[np.minimum(answers + 1, len(self._frequencies))]
 
     def to_dict(self) -> dict[str, Any]:
+        """The group as plain data.
+
+        Returns
+        -------
+        dict
+            Its keys stay in later releases.
+        """
         return {"size": self.size, "mean": self.mean, "frequencies": self._frequencies.tolist()}
 
     def _summary(self) -> Summary:

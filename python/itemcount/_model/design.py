@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .._checks import instance, number, positive, proportion, show
+from .._docs import documented
 from .._errors import InputError
 from .._labels import Labelled, by_population, for_each, is_sequence
 from .._output.result import Summary, frozen
@@ -32,6 +33,8 @@ class Design(Blueprint):
     Arguments for each population take one value, a mapping, or a sequence (labelled 1, 2, ...).
     Shares are relative group sizes.
 
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.classic(prevalence=(0.1, 0.2), neutral=ic.Poisson(2), treatment_share=3)
     >>> design.groups(800)[2, "treatment"]
@@ -39,6 +42,7 @@ class Design(Blueprint):
     """
 
     @classmethod
+    @documented()
     def classic(
         cls,
         prevalence: PerPopulation[float],
@@ -47,7 +51,13 @@ class Design(Blueprint):
         treatment_share: PerPopulation[float] = 1,
         control_share: PerPopulation[float] = 1,
     ) -> "Design":
-        """Each population has its own neutral question, with a treatment and a control group."""
+        """Each population has its own neutral question, with a treatment and a control group.
+
+        Returns
+        -------
+        Design
+            For the planning and simulation functions.
+        """
         labels = _labels(prevalence, neutral, treatment_share, control_share)
         shares = for_each("control_share", control_share, labels)
         if any(number("control_share", share, 0) == 0 for share in shares):
@@ -56,6 +66,7 @@ class Design(Blueprint):
         return cls._of(Layout.classic(labels), prevalence, neutrals * 2, treatment_share, shares)
 
     @classmethod
+    @documented()
     def shared(
         cls,
         prevalence: PerPopulation[float],
@@ -64,7 +75,20 @@ class Design(Blueprint):
         treatment_share: PerPopulation[float] = 1,
         control_share: float = 0,
     ) -> "Design":
-        """All populations get one neutral question. A `control_share` adds one control group."""
+        """All populations get one neutral question. A `control_share` adds one control group.
+
+        Parameters
+        ----------
+        neutral
+            The one neutral question, such as `Poisson(2)`.
+        treatment_share, control_share
+            The groups' relative sizes. With a `control_share` of 0 there is no control group.
+
+        Returns
+        -------
+        Design
+            For the planning and simulation functions.
+        """
         labels = _labels(prevalence, treatment_share)
         if _is_several(neutral):
             raise InputError(
@@ -84,6 +108,7 @@ class Design(Blueprint):
         )
 
     @classmethod
+    @documented()
     def double(
         cls,
         prevalence: PerPopulation[float],
@@ -95,6 +120,18 @@ class Design(Blueprint):
         """Everyone answers two neutral questions, and has the sensitive item in one of them.
 
         The shares are those of the groups that have it in the first question, and in the second.
+
+        Parameters
+        ----------
+        neutral
+            Two questions as a `Paired`: one for all populations, or one for each.
+        first_share, second_share
+            The two groups' relative sizes.
+
+        Returns
+        -------
+        Design
+            For the planning and simulation functions.
         """
         labels = _labels(prevalence, neutral, first_share, second_share)
         pairs = [as_paired(pair) for pair in for_each("neutral", neutral, labels)]
@@ -105,6 +142,7 @@ class Design(Blueprint):
         return cls._of(Layout.double(labels), prevalence, pairs * 2, firsts, seconds)
 
     @classmethod
+    @documented()
     def several(
         cls,
         prevalence: Mapping[Label, PerPopulation[float]],
@@ -119,6 +157,18 @@ class Design(Blueprint):
         power is that of the weakest. For k like items `allocate` makes a control group about √k
         times a treatment group.
 
+        Parameters
+        ----------
+        prevalence
+            By item: one value, or one for each population.
+
+        Returns
+        -------
+        Design
+            For the planning and simulation functions.
+
+        Examples
+        --------
         >>> import itemcount as ic
         >>> design = ic.Design.several({"tax": (0.1, 0.2), "vote": (0.3, 0.4)}, ic.Poisson(2))
         >>> design.groups(600)[1, "vote"]
@@ -143,7 +193,18 @@ class Design(Blueprint):
         return cls(layout.with_limits(designs[0]._layout.limits), *zip(*each, strict=True))
 
     def item(self, item: Label) -> "Design":
-        """One of several sensitive items, with the control groups, as a classic design."""
+        """One of several sensitive items, with the control groups, as a classic design.
+
+        Parameters
+        ----------
+        item
+            Its name.
+
+        Returns
+        -------
+        Design
+            For the planning and simulation functions.
+        """
         return self._of_part(self._layout.parts[self._layout.part("item", item)])
 
     @property
@@ -175,10 +236,12 @@ class Design(Blueprint):
 
     @property
     def populations(self) -> tuple[Label, ...]:
+        """Their labels, in order."""
         return self._layout.populations
 
     @property
     def is_shared(self) -> bool:
+        """Whether all populations are taken to answer one neutral question alike."""
         return self._layout.assumes_alike
 
     @property
@@ -195,14 +258,21 @@ class Design(Blueprint):
         """By population, its question; in the double design, a `Paired`."""
         return Labelled(zip(self.populations, self._neutral, strict=False))
 
+    @documented()
     def groups(self, n_total: int) -> Mapping[Label, int]:
         """The whole groups into which `draw` and the simulations split `n_total`.
 
         The keys are (population, "treatment" or "control"); a shared control group's is None. The
         double design has "first" and "second", and several items have their names.
+
+        Returns
+        -------
+        mapping
+            Each group's size.
         """
         return Labelled(zip(self._layout.groups, self._sizes(n_total), strict=True))
 
+    @documented()
     def draw(
         self,
         n_total: int,
@@ -216,6 +286,11 @@ class Design(Blueprint):
 
         It has the clusters, weights and cap of the `fieldwork`, and counts those who gave no answer
         as left out. The other options are as in `power`.
+
+        Returns
+        -------
+        Survey
+            The simulated answers.
         """
         return in_field(self, fieldwork, response_rate, design_effect).draw(n_total, rng)
 

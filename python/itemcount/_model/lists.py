@@ -17,6 +17,8 @@ from .neutral import Tabulated
 
 
 class Listing(Tabulated):
+    """A question that is a list."""
+
     def __init__(self, chances: Floats, **parameters: Any) -> None:
         super().__init__(chances, len(chances) - 1)
         vars(self).update(parameters)
@@ -38,6 +40,13 @@ class Listing(Tabulated):
 class ItemList(Listing):
     """A list of neutral items that apply independently, each with its own probability.
 
+    Parameters
+    ----------
+    probabilities
+        The chance that each item applies.
+
+    Examples
+    --------
     >>> items = ItemList([0.9, 0.5, 0.1])
     >>> items.mean, round(items.variance, 2), round(items.ceiling, 3)
     (1.5, 0.43, 0.045)
@@ -62,6 +71,17 @@ class ItemList(Listing):
 class BetaBinomial(Listing):
     """A list whose items each apply with one `probability`, and any two of which correlate alike.
 
+    Parameters
+    ----------
+    list_length
+        How many neutral items there are.
+    probability
+        The chance that each applies.
+    correlation
+        That between any two items.
+
+    Examples
+    --------
     >>> round(BetaBinomial(3, 0.5, correlation=0.2).variance, 2)
     1.05
     """
@@ -88,6 +108,15 @@ class BetaBinomial(Listing):
 class Binomial(BetaBinomial):
     """A list whose items apply independently, all with one `probability`.
 
+    Parameters
+    ----------
+    list_length
+        How many neutral items there are.
+    probability
+        The chance that each applies.
+
+    Examples
+    --------
     >>> Binomial(4, 0.5)
     Binomial(4, 0.5)
     """

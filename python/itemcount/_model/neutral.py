@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core, _random
 from .._checks import choice, number, numbers, positive, proportion, show, whole
 from .._core import Family as CoreFamily
+from .._docs import documented
 from .._errors import InputError
 from .._names import ESTIMATORS, Estimator
 from .._output.result import Result, Summary, frozen
@@ -27,12 +28,21 @@ NeutralLike: TypeAlias = "Neutral | Any"
 
 
 class Neutral(Result):
-    """The distribution of a neutral question's answers."""
+    """The distribution of a neutral question's answers.
+
+    Attributes
+    ----------
+    mean
+        That of the answers.
+    variance
+        That of the answers.
+    list_length
+        How many items it counts, if it is a list.
+    """
 
     mean: float
     variance: float
     list_length: int | None = None
-    """How many items it counts, if it is a list."""
     _pilot: Piloted | None = None
     """How well its variance is known, if it was estimated."""
 
@@ -63,7 +73,18 @@ class Neutral(Result):
     @overload
     def pmf(self, k: NDArray[Any] | list[int] | range) -> Floats: ...
     def pmf(self, k: ArrayLike) -> float | Floats:
-        """The probability of each answer `k`; zero where it is not a count."""
+        """The probability of each answer `k`; zero where it is not a count.
+
+        Parameters
+        ----------
+        k
+            An answer, or an array of them.
+
+        Returns
+        -------
+        float or array
+            One for each of `k`.
+        """
         answers = numbers("k", k)
         possible = (
             (answers >= 0) & (answers <= 10 * _core.MAX_ANSWER) & (answers == np.floor(answers))
@@ -72,8 +93,20 @@ class Neutral(Result):
         found = self._first(int(index.max(initial=0)) + 1)[index] * possible
         return found if answers.ndim else float(found)
 
+    @documented()
     def sample(self, size: int | tuple[int, ...], *, rng: Rng = None) -> Ints:
-        """Independent answers, as an array of the given size or shape."""
+        """Independent answers, as an array of the given size or shape.
+
+        Parameters
+        ----------
+        size
+            How many, or their shape.
+
+        Returns
+        -------
+        array of int
+            The answers.
+        """
         sizes = size if isinstance(size, tuple) else (size,)
         shape = [whole("size", length, 0, _core.MAX_GROUP) for length in sizes]
         total = whole("size", math.prod(shape), 0, _core.MAX_GROUP)
@@ -112,6 +145,13 @@ class CountModel(Neutral):
 class Poisson(CountModel):
     """A neutral question whose variance equals its mean.
 
+    Parameters
+    ----------
+    mean
+        That of the answers.
+
+    Examples
+    --------
     >>> round(Poisson(2.0).pmf(0), 4)
     0.1353
     """
@@ -131,6 +171,15 @@ class Poisson(CountModel):
 class NegativeBinomial(CountModel):
     """A neutral question whose variance exceeds its mean, or equals it at the Poisson limit.
 
+    Parameters
+    ----------
+    mean
+        That of the answers.
+    variance
+        That of the answers.
+
+    Examples
+    --------
     >>> NegativeBinomial.from_paper(r=2, p=0.2)
     NegativeBinomial(mean=0.5, variance=0.625)
     """
@@ -151,7 +200,18 @@ class NegativeBinomial(CountModel):
 
     @classmethod
     def from_paper(cls, r: float, p: float) -> "NegativeBinomial":
-        """From the paper's r and p. Its p is SciPy's and NumPy's 1 − p: the mean is rp/(1 − p)."""
+        """From the paper's r and p. Its p is SciPy's and NumPy's 1 − p: the mean is rp/(1 − p).
+
+        Parameters
+        ----------
+        r, p
+            The size, above 0, and the probability, between 0 and 1.
+
+        Returns
+        -------
+        NegativeBinomial
+            With that mean and variance.
+        """
         r, p = positive("r", r), proportion("p", p, ends=False)
         mean = r * p / (1 - p)
         return cls(mean, mean / (1 - p))
@@ -161,6 +221,18 @@ class NegativeBinomial(CountModel):
         """Fitted to a control group, by maximum likelihood or by `"moments"`.
 
         Answers whose variance does not exceed their mean give the Poisson limit.
+
+        Parameters
+        ----------
+        answers
+            An array with one for each respondent, or `Counts`.
+        method
+            `"ml"` or `"moments"`.
+
+        Returns
+        -------
+        NegativeBinomial
+            A plan allows for its variance being an estimate.
         """
         counts = as_counts("answers", answers)
         if counts.variance == 0:
@@ -181,10 +253,12 @@ class NegativeBinomial(CountModel):
 
     @property
     def at_poisson_limit(self) -> bool:
+        """Whether the variance equals the mean."""
         return self.variance == self.mean
 
     @property
     def r(self) -> float:
+        """The paper's r; infinite at the Poisson limit."""
         return math.inf if self.at_poisson_limit else 1 / self.dispersion
 
     @property
@@ -240,6 +314,13 @@ class Tabulated(Neutral):
 class Empirical(Tabulated):
     """A neutral question that is answered exactly as in a pilot.
 
+    Parameters
+    ----------
+    answers
+        The pilot's: an array with one for each respondent, or `Counts`.
+
+    Examples
+    --------
     >>> Empirical([0, 1, 1, 2])
     Empirical(mean=1, variance=0.5)
     """

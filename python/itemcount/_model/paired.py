@@ -26,6 +26,17 @@ class Paired(Result, Cached):
     Power depends on little but the variances and the correlation. For privacy and for simulation
     the answers are joined by a Gaussian copula, which can reach any correlation that they allow.
 
+    Parameters
+    ----------
+    first
+        One neutral question.
+    second
+        The other.
+    correlation
+        Pearson's, between their answers.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> ic.Paired(ic.Poisson(2), ic.Poisson(3), correlation=0.4)
     Poisson(2) and Poisson(3), correlation 0.4
@@ -57,6 +68,16 @@ class Paired(Result, Cached):
 
         Each question is answered exactly as in the pilot, with the pilot's correlation. Its table
         of pairs is not taken as it stands: its many empty cells would seem to prove a yes.
+
+        Parameters
+        ----------
+        first, second
+            Arrays of the answers to each question.
+
+        Returns
+        -------
+        Paired
+            For `Design.double`.
         """
         for name, given in (("first", first), ("second", second)):
             as_counts(f"the pilot's {name} question", given)

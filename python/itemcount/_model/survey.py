@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._checks import counted, flag, instance, listing, show
+from .._docs import documented
 from .._errors import InputError
 from .._input.left_out import LeftOut, left_out_sentence
 from .._input.roles import Codes, Columns, Direct, Recode, Roles, Where
@@ -39,6 +40,13 @@ class Survey(Result, Cached):
     """The answers to an item count survey.
 
     Build one with `classic`, `shared`, `double`, `several`, `from_frame` or `from_file`.
+
+    Attributes
+    ----------
+    left_out
+        The rows that were not used, counted by reason.
+    notes
+        What the summary says besides.
     """
 
     _layout: Layout
@@ -76,6 +84,7 @@ class Survey(Result, Cached):
         vars(self)["notes"] = tuple(dict.fromkeys(notes))
 
     @classmethod
+    @documented()
     def classic(
         cls,
         treatment: PerPopulation[Answers],
@@ -89,6 +98,18 @@ class Survey(Result, Cached):
         Each group is an array with one answer for each respondent, or a `Counts`. `list_length`
         and `top_code` are as in `from_frame`.
 
+        Parameters
+        ----------
+        treatment, control
+            Arrays of answers, or `Counts`: one, a mapping by population, or a sequence.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
+
+        Examples
+        --------
         >>> survey = Survey.classic(treatment={"north": [1, 3, 2]}, control={"north": [2, 0, 1]})
         >>> survey.treatment["north"].mean
         2.0
@@ -103,6 +124,7 @@ class Survey(Result, Cached):
         )
 
     @classmethod
+    @documented()
     def shared(
         cls,
         treatment: PerPopulation[Answers],
@@ -114,6 +136,18 @@ class Survey(Result, Cached):
         """All populations get one neutral question, and are assumed to answer it alike.
 
         Differences need no control group; each prevalence by itself needs one.
+
+        Parameters
+        ----------
+        treatment
+            Arrays of answers, or `Counts`: one, a mapping by population, or a sequence.
+        control
+            One group for all populations, if there is any.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
         """
         if isinstance(control, Mapping):
             raise InputError(
@@ -141,6 +175,21 @@ class Survey(Result, Cached):
         Each group is an array with a row for each respondent and a column for each question. The
         `first` group had the item in the first question. NaN is a question that went unanswered.
 
+        Parameters
+        ----------
+        first, second
+            The groups that had the sensitive item in the first question, and in the second. Each is
+            an array with two answers for each respondent, or a mapping or a sequence of those.
+        list_length, top_code
+            As in `from_frame`: a pair is one for each question.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
+
+        Examples
+        --------
         >>> survey = Survey.double(first=[[2, 1], [3, 2], [1, 0]], second=[[1, 2], [2, 2], [1, 1]])
         >>> survey.question(2).treatment[1].size
         3
@@ -152,6 +201,7 @@ class Survey(Result, Cached):
         return cls(layout, margins(pairs), _pairs=pairs)._screened()
 
     @classmethod
+    @documented()
     def several(
         cls,
         treatment: Mapping[Label, PerPopulation[Answers]],
@@ -162,6 +212,21 @@ class Survey(Result, Cached):
     ) -> "Survey":
         """Several sensitive items, each with its own treatment groups, share the control groups.
 
+        Parameters
+        ----------
+        treatment
+            By item, its groups. Arrays of answers, or `Counts`: one, a mapping by population, or a
+            sequence.
+        control
+            Arrays of answers, or `Counts`: one, a mapping by population, or a sequence.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
+
+        Examples
+        --------
         >>> survey = Survey.several({"tax": [1, 3, 2], "vote": [2, 2, 3]}, control=[2, 0, 1])
         >>> survey.item("vote").n_total
         6
@@ -221,6 +286,8 @@ class Survey(Result, Cached):
 
         Parameters
         ----------
+        frame
+            The data, with a row for each respondent.
         answer, treated
             The columns of answers and of groups. Groups may be booleans, 0 and 1, or words. A list
             of two answers is the double design, whose treated had the sensitive item in the first.
@@ -269,12 +336,30 @@ class Survey(Result, Cached):
             The worksheet, or the data frame in an .RData file, where several have these columns.
         encoding
             That of a file's text, such as `"cp1252"`, where the guess is wrong.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
         """
         return cls(*assemble(frame, Roles.among(locals())))._screened()
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
-        """From CSV, TSV, Excel, SPSS, Stata, R or Parquet, with the arguments of `from_frame`."""
+        """From CSV, TSV, Excel, SPSS, Stata, R or Parquet, with the arguments of `from_frame`.
+
+        Parameters
+        ----------
+        path
+            The file. Its name's ending tells the format.
+        columns
+            The options of `from_frame`, such as `answer=` and `treated=`.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
+        """
         return cls.from_frame(path, **columns)
 
     def to_frame(
@@ -284,16 +369,50 @@ class Survey(Result, Cached):
 
         The double design has `answer_1` and `answer_2`; with several items, `treated` holds their
         names. With `frequency`, a row stands for all who gave one answer in one group.
+
+        Parameters
+        ----------
+        library
+            `"pandas"`, `"polars"` or `"pyarrow"`.
+        frequency
+            Whether to count like rows in a column, instead of repeating them.
+
+        Returns
+        -------
+        data frame
+            Of that library.
         """
         groups = self._pairs or self._tables
         return to_frame(self._layout, groups, self._records, library, flag("frequency", frequency))
 
     def item(self, item: Label) -> "Survey":
-        """One of several sensitive items, with the control groups, as an ordinary survey."""
+        """One of several sensitive items, with the control groups, as an ordinary survey.
+
+        Parameters
+        ----------
+        item
+            Its name.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
+        """
         return self._parts[self._layout.part("item", item)]
 
     def question(self, question: int) -> "Survey":
-        """Question 1 or 2 of the double design alone, as an ordinary survey."""
+        """Question 1 or 2 of the double design alone, as an ordinary survey.
+
+        Parameters
+        ----------
+        question
+            1 or 2.
+
+        Returns
+        -------
+        Survey
+            For `analyze`, `prevalence`, `compare` and the other analyses.
+        """
         return self._parts[self._layout.part("question", question)]
 
     @property
@@ -303,6 +422,7 @@ class Survey(Result, Cached):
 
     @property
     def populations(self) -> tuple[Label, ...]:
+        """Their labels, in order."""
         return self._layout.populations
 
     @property
@@ -312,10 +432,12 @@ class Survey(Result, Cached):
 
     @property
     def is_shared(self) -> bool:
+        """Whether all populations are taken to answer one neutral question alike."""
         return self._layout.assumes_alike
 
     @property
     def treatment(self) -> Mapping[Label, Counts]:
+        """By population, its treatment group's `Counts`."""
         self._require_ordinary()
         return Labelled(zip(self.populations, self._tables, strict=False))
 
@@ -331,6 +453,7 @@ class Survey(Result, Cached):
 
     @property
     def n_total(self) -> int:
+        """The respondents in all groups."""
         return sum(counts.size for counts in self._pairs or self._tables)
 
     @property

@@ -23,6 +23,8 @@ def frozen(cls: type[T]) -> type[T]:
 
 
 class Result:
+    """Prints as a summary, in a terminal or a notebook."""
+
     def _summary(self) -> Summary:
         raise NotImplementedError
 
@@ -31,7 +33,13 @@ class Result:
         return {}
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as dicts, lists, numbers and text: strict JSON, with None for infinity."""
+        """The result as dicts, lists, numbers and text: strict JSON, with None for infinity.
+
+        Returns
+        -------
+        dict
+            Its keys stay in later releases.
+        """
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         data: dict[str, Any] = plain(public | self._derived())
         return data

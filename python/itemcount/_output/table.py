@@ -24,6 +24,13 @@ class Table(Sequence[dict[str, Any]]):
     Each column has one type, with None where there is no value: whole numbers among others become
     floats, and numbers among text become text. `pandas.DataFrame(table)` accepts it.
 
+    Parameters
+    ----------
+    columns
+        Their names.
+    rows
+        Each one's values, in that order.
+
     Examples
     --------
     >>> table = Table.from_records([{"group": "a|b", "share": 0.25}, {"group": "c", "share": 1}])
@@ -40,17 +47,42 @@ class Table(Sequence[dict[str, Any]]):
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> "Table":
+        """From columns of one length.
+
+        Parameters
+        ----------
+        columns
+            By name, each one's values.
+
+        Returns
+        -------
+        Table
+            With the columns in that order.
+        """
         table = cls(columns, ())
         table._values = tuple(map(tuple, columns.values()))
         return table
 
     @classmethod
     def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Table":
+        """From rows.
+
+        Parameters
+        ----------
+        records
+            A mapping for each row.
+
+        Returns
+        -------
+        Table
+            With None where a record lacks a column.
+        """
         columns = list(dict.fromkeys(name for record in records for name in record))
         return cls(columns, (map(record.get, columns) for record in records))
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """Their names."""
         return self._columns
 
     @cached_property
@@ -86,19 +118,43 @@ class Table(Sequence[dict[str, Any]]):
         )
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """The columns by name."""
+        """The columns by name.
+
+        Returns
+        -------
+        dict
+            A list for each column.
+        """
         return {name: self[name] for name in self._columns}
 
     def to_pandas(self) -> Any:
-        """The table as a pandas data frame."""
+        """The table as a pandas data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With None as missing.
+        """
         return optional("pandas", "to_pandas").DataFrame(self.to_dict())
 
     def to_polars(self) -> Any:
-        """The table as a Polars data frame."""
+        """The table as a Polars data frame.
+
+        Returns
+        -------
+        polars.DataFrame
+            With None as null.
+        """
         return optional("polars", "to_polars").DataFrame(self.to_dict())
 
     def to_arrow(self) -> Any:
-        """The table as a pyarrow table."""
+        """The table as a pyarrow table.
+
+        Returns
+        -------
+        pyarrow.Table
+            With None as null.
+        """
         return optional("pyarrow", "to_arrow").table(self.to_dict())
 
     def to_markdown(self, *, digits: int | None = None) -> str:
@@ -142,7 +198,13 @@ class Table(Sequence[dict[str, Any]]):
         return list(map(list, zip(*columns, strict=True))), wordy
 
     def to_csv(self) -> str:
-        """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
+        """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe.
+
+        Returns
+        -------
+        str
+            With a header, and every digit.
+        """
         out = io.StringIO()
         csv.writer(out, lineterminator="\n").writerows(
             map(_inert, row) for row in (self._columns, *zip(*self._values, strict=True))

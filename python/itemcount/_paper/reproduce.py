@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any
 
 from .. import _random
+from .._docs import documented
 from .._inference.fit import em_rule
 from .._model.design import Design, in_field
 from .._model.neutral import NegativeBinomial, Neutral, Poisson
@@ -40,6 +41,13 @@ class Reproduction(Result):
     """Each printed cell of the paper beside our value.
 
     `z` is their gap over both Monte Carlo errors and the rounding of the printed value.
+
+    Attributes
+    ----------
+    cells
+        One row for each.
+    seed
+        Pass it as `rng` to repeat the run.
     """
 
     cells: Table
@@ -76,10 +84,17 @@ class Reproduction(Result):
         return [*parts, "", verdict]
 
 
+@documented()
 def reproduce_paper(
     *, rng: Rng = None, workers: int | None = None, progress: Progress = False
 ) -> Reproduction:
-    """Computes all 222 cells of the paper's tables, at its numbers of replicates."""
+    """Computes all 222 cells of the paper's tables, at its numbers of replicates.
+
+    Returns
+    -------
+    Reproduction
+        Its `.cells` have each printed value beside ours.
+    """
     text = resources.files(__package__).joinpath("tables.csv").read_text(encoding="utf-8")
     printed = list(csv.DictReader(text.splitlines()))
     seed = _random.seed(rng)

@@ -1,6 +1,7 @@
 """The best group sizes for a budget or a target."""
 
 from .._checks import positive
+from .._docs import documented
 from .._errors import InputError
 from .._model.design import Design, as_design, in_field
 from .._model.fieldwork import Fieldwork
@@ -13,6 +14,7 @@ from .plan import Plan
 from .search import best_groups
 
 
+@documented()
 def allocate(
     design: Design,
     *,
@@ -39,6 +41,18 @@ def allocate(
     power cannot vary, because it is alpha or 1, the margin of error is minimised instead. Other
     options are as in `sample_size`.
 
+    Parameters
+    ----------
+    method
+        `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
+
+    Returns
+    -------
+    Plan
+        With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> plan = ic.allocate(design, cost=(1, 4), budget=9000)
@@ -57,6 +71,7 @@ def planned(goal: Goal, sizes: Floats, budget: float | None) -> Plan:
     return Plan._meeting(goal, sizes) if budget is None else Plan._of(goal, sizes)
 
 
+@documented()
 def compromise(
     design: Design,
     *,
@@ -75,6 +90,11 @@ def compromise(
     """The cheapest shared design with a control group that meets both targets.
 
     It takes the prevalences and the one neutral question of `design`, whichever kind that is.
+
+    Returns
+    -------
+    Plan
+        With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
     """
     if len(set(as_design(design).neutral.values())) > 1:
         raise InputError(

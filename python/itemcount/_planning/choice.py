@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import number
+from .._docs import documented
 from .._inference.estimate import critical_value
 from .._labels import Labelled, for_each
 from .._model.clustered import Clustered
@@ -45,7 +46,19 @@ _TERMS = {
 
 @frozen
 class DesignChoice(Result):
-    """One row of `table`, and one of `plans`, for each design."""
+    """One row of `table`, and one of `plans`, for each design.
+
+    Attributes
+    ----------
+    table
+        The rows that the summary shows, all of them.
+    plans
+        By design, its `Plan`.
+    neutral_gap
+        The gap between neutral means at which false rejections are shown.
+    notes
+        What the summary says besides.
+    """
 
     table: Table
     plans: Mapping[Label, Plan]
@@ -73,6 +86,7 @@ class DesignChoice(Result):
         ]
 
 
+@documented()
 def compare_designs(
     design: Design,
     *,
@@ -107,6 +121,11 @@ def compare_designs(
         default that between the design's own, or 5% of the mean if they have none.
     assurance, cost, cluster_cost, fieldwork, response_rate, design_effect
         As in `allocate`. A direct question has the same liars as the others.
+
+    Returns
+    -------
+    DesignChoice
+        A `.table` with a row for each design, and their `.plans`.
     """
     as_design(design)._layout.require_several()
     labels = design.populations

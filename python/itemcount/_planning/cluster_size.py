@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._checks import instance, positive, show, whole
+from .._docs import documented
 from .._errors import InputError
 from .._labels import Labelled, is_sequence, spoken
 from .._model.design import Design, any_design, in_field
@@ -28,6 +29,15 @@ class ClusterChoice(Result):
     """Each population's `best` cluster size, and the `plan` that has them.
 
     The `table` has a row for each candidate, as the size in every population.
+
+    Attributes
+    ----------
+    table
+        The rows that the summary shows, all of them.
+    best
+        By population, its best cluster size.
+    plan
+        The plan with those sizes.
     """
 
     table: Table
@@ -44,6 +54,7 @@ class ClusterChoice(Result):
         ]
 
 
+@documented()
 def compare_cluster_sizes(
     design: Design,
     *,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import listing, proportion, show
+from .._docs import documented
 from .._errors import InputError
 from .._input.roles import Codes, Recode, Where
 from .._labels import Labelled, is_sequence, key
@@ -14,6 +15,7 @@ from .._model.design import Design
 from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired
 from .._model.pilot import pilot_columns
+from .._model.survey import Survey
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
@@ -27,11 +29,22 @@ _SHOWN = 15
 
 @frozen
 class PairChoice(Result):
-    """One row of `table` for each pair of questions, from the fewest people to the most."""
+    """One row of `table` for each pair of questions, from the fewest people to the most.
+
+    Attributes
+    ----------
+    table
+        The rows that the summary shows, all of them.
+    best
+        The pair that needs the fewest people, among those within the limit on disclosure.
+    max_disclosure
+        The limit that the best pair keeps to.
+    notes
+        What the summary says besides.
+    """
 
     table: Table
     best: tuple[str, str]
-    """The pair that needs the fewest people, among those within the limit on disclosure."""
     max_disclosure: float
     notes: tuple[str, ...]
     _pairs: Mapping[Label, Paired]
@@ -41,8 +54,15 @@ class PairChoice(Result):
         """The best pair, for `Design.double`."""
         return self._pairs[self.best]
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """Disclosure against sample size. Returns the matplotlib axes."""
+        """Disclosure against sample size.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         shown = self.table[:_SHOWN]
         names = [f"{row['first']} + {row['second']}" for row in shown]
         return plots.privacy_against_cost(names, shown["n_total"], shown["disclosure"], ax)
@@ -61,6 +81,7 @@ class PairChoice(Result):
         ]
 
 
+@documented(Survey.from_frame)
 def compare_pairs(
     pilot: Any,
     questions: Sequence[str],

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core, _random
+from .._docs import documented
 from .._errors import InputError
 from .._labels import Labelled, spoken
 from .._model.clustered import Clustered
@@ -23,7 +24,7 @@ from .._simulation.power import SimulatedPower
 from .._types import Floats, Interval, Label, Rng
 from . import assurance, confirm
 from .goal import Goal
-from .report import methods
+from .report import methods, tested
 from .sensitivity import Sensitivity, sensitivity
 from .spread import Cells, spread_of
 
@@ -32,25 +33,42 @@ _EXPOSED = "The list's ceiling exposes {:.1%} of the yeses, who may then hide."
 
 @frozen
 class Plan(Result):
-    """How many people to approach in each group, and what that achieves."""
+    """How many people to approach in each group, and what that achieves.
+
+    Attributes
+    ----------
+    n_total
+        Everyone approached, in all groups.
+    groups
+        By (population, group), as in `Design.groups`.
+    respondents
+        How many are expected to answer.
+    cost
+        That of everyone approached, and of their clusters.
+    power
+        The chance that the test rejects.
+    by_simulation
+        Whether the power was simulated, because the formula missed it.
+    margin
+        Half the width of the interval for the difference, at the level 1 − alpha.
+    prevalence_margin
+        The same for each prevalence. It is empty without a control group.
+    design
+        The design, with the planned groups as its shares.
+    n_total_interval
+        For questions from a pilot, the 95% interval of the total that the targets really need.
+    """
 
     n_total: int
     groups: Mapping[Label, int]
-    """By (population, group), as in `Design.groups`."""
     respondents: int
-    """How many are expected to answer."""
     cost: float
     power: float
     by_simulation: bool
-    """Whether the power was simulated, because the formula missed it."""
     margin: float
-    """Half the width of the interval for the difference, at the level 1 − alpha."""
     prevalence_margin: Mapping[Label, float]
-    """The same for each prevalence. It is empty without a control group."""
     design: Design
-    """The design, with the planned groups as its shares."""
     n_total_interval: Interval | None
-    """For questions from a pilot, the 95% interval of the total that the targets really need."""
     _goal: Goal = dataclasses.field(compare=False)
 
     @classmethod
@@ -132,6 +150,7 @@ class Plan(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What the summary says besides the numbers."""
         notes, assured = [], self._goal.assurance
         if self.bias:
             notes.append(
@@ -163,8 +182,15 @@ class Plan(Result):
         ]
         return max((q.pmf(q.list_length) for q in questions if q.list_length), default=None)
 
+    @documented()
     def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> SimulatedPower:
-        """Confirms the power, in the plan's fieldwork. With several items it is the weakest's."""
+        """Confirms the power, in the plan's fieldwork. With several items it is the weakest's.
+
+        Returns
+        -------
+        SimulatedPower
+            With `.power` and its Monte Carlo `.standard_error`.
+        """
         return confirm.simulated(self._goal, self._sizes, replicates, _random.seed(rng))
 
     def sensitivity(self, **levels: Sequence[float]) -> Sensitivity:
@@ -172,13 +198,29 @@ class Plan(Result):
 
         Name settings of `Fieldwork` with their levels, as in `liars=[0, 0.1, 0.2]`. By default it
         tries the usual levels of all that apply. The result has a `.table` and a `.plot()`.
+
+        Parameters
+        ----------
+        levels
+            By the name of a setting, the values to try.
+
+        Returns
+        -------
+        Sensitivity
+            With a `.table` and a `.plot()`.
         """
         return sensitivity(self._goal, self._sizes, levels)
 
+    @documented()
     def plot(self, *, replicates: int | None = None, rng: Rng = None, ax: Any = None) -> Any:
-        """Power against the people approached, with simulated points. Returns the matplotlib axes.
+        """Power against the people approached, with simulated points.
 
         By default a point has 20,000 replicates, or 1,000 in clusters or with weights.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
         """
         goal, most, usual = self._goal, _core.MAX_GROUP / 10, 20_000
         if isinstance(goal.field, Clustered):
@@ -203,7 +245,13 @@ class Plan(Result):
         )
 
     def to_html(self) -> str:
-        """One self-contained page: the plan, its power, what could go wrong, and the methods."""
+        """One self-contained page: the plan, its power, what could go wrong, and the methods.
+
+        Returns
+        -------
+        str
+            The page, with its figures inside it.
+        """
         decay, (title, *detail) = self.sensitivity(), self._summary()
         curve = self.plot(rng=confirm.SEED, ax=plots.new_figure(managed=False).add_subplot())
         figures = [
@@ -217,7 +265,9 @@ class Plan(Result):
             by_simulation=self.by_simulation,
             design_effect=self.design_effect,
         )
-        finding = f"Approach {title}, for a power of {self.power:.2f}."
+        finding = (
+            f"Approach {title}, for a power of {self.power:.2f} to detect {tested(self._goal)}."
+        )
         sections = [
             ["The plan", *(part for part in detail if part not in self.notes)],
             self.design._summary(),
@@ -235,7 +285,13 @@ class Plan(Result):
         )
 
     def save_report(self, path: str | PathLike[str]) -> None:
-        """Writes `to_html` to a file, whole or not at all."""
+        """Writes `to_html` to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path
+            The HTML file. One that exists is replaced.
+        """
         write_whole(path, self.to_html())
 
     @property

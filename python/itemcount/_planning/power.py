@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._checks import flag, numbers, show
+from .._docs import documented
 from .._errors import InputError
 from .._model.blueprint import MAX_TOTAL
 from .._model.design import Design, InField, in_field
@@ -45,6 +46,7 @@ def power(
     response_rate: PerPopulation[float] = ...,
     design_effect: float = ...,
 ) -> Floats: ...
+@documented()
 def power(
     design: Design,
     n_total: ArrayLike,
@@ -63,6 +65,8 @@ def power(
 
     Parameters
     ----------
+    n_total
+        Everyone approached, in all groups; or an array of such totals.
     method
         `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
         With one population, the test is that its prevalence is zero. With several items, the
@@ -75,6 +79,13 @@ def power(
         The short form: the share of those approached who answer, and Kish's design effect, by which
         the sampling design multiplies the variance.
 
+    Returns
+    -------
+    float or array
+        One for each total.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> round(ic.power(design, 4000, method="restricted", far_tail=False), 3)

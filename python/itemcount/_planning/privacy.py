@@ -7,6 +7,7 @@ from typing import Any
 from scipy import special
 
 from .._checks import flag, number, proportion
+from .._docs import documented
 from .._labels import by_population
 from .._model.dependence import chance_of_yes
 from .._model.design import Design
@@ -29,22 +30,36 @@ INDEPENDENCE = (
 
 @frozen
 class Privacy(Result):
-    """The protection that a neutral question gives to the treatment group."""
+    """The protection that a neutral question gives to the treatment group.
+
+    Attributes
+    ----------
+    neutral
+        The question.
+    prevalence
+        The true share of yeses.
+    correlation
+        Between the neutral and the sensitive answer.
+    table
+        For each possible answer, its `share` of respondents and `p_sensitive`, P(yes | answer).
+    revealed_no
+        The share of respondents whose answer proves a no.
+    revealed_yes
+        The share whose answer proves a yes.
+    suspicion
+        The mean of P(yes | answer) among those whose answer is yes. Its least is the prevalence.
+    disclosure
+        The share of the uncertainty (entropy) about a respondent that the answer removes.
+    """
 
     neutral: Neutral | Paired
     prevalence: float
     correlation: float
-    """Between the neutral and the sensitive answer."""
     table: Table
-    """For each possible answer, its `share` of respondents and `p_sensitive`, P(yes | answer)."""
     revealed_no: float
-    """The share of respondents whose answer proves a no."""
     revealed_yes: float
-    """The share whose answer proves a yes."""
     suspicion: float
-    """The mean of P(yes | answer) among those whose answer is yes. Its least is the prevalence."""
     disclosure: float
-    """The share of the uncertainty (entropy) about a respondent that the answer removes."""
 
     @property
     def exposed(self) -> float:
@@ -85,6 +100,8 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
 
     Parameters
     ----------
+    prevalence
+        The true share of yeses.
     neutral
         One question, or the double design's `Paired`. That is judged by both answers together, in
         the group that is less protected; its `correlation` here is that of the two answers' sum.
@@ -93,6 +110,13 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
         Otherwise the log-odds of a yes are linear in the neutral answer, which is the weakest
         dependence that has this correlation.
 
+    Returns
+    -------
+    Privacy
+        With `.disclosure`, and a `.table` of what each answer reveals.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> round(ic.privacy(ic.Poisson(2), 0.2).revealed_no, 3)
     0.108
@@ -158,12 +182,25 @@ def least_protected(design: Design) -> dict[str, float]:
 
 @frozen
 class QuestionChoice(Result):
-    """One row of `table` for each candidate: the sample that it needs, and its privacy."""
+    """One row of `table` for each candidate: the sample that it needs, and its privacy.
+
+    Attributes
+    ----------
+    table
+        The rows that the summary shows, all of them.
+    """
 
     table: Table
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """Disclosure against sample size. Returns the matplotlib axes."""
+        """Disclosure against sample size.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plots.privacy_against_cost(
             self.table["question"], self.table["n_total"], self.table["disclosure"], ax
         )
@@ -176,6 +213,7 @@ class QuestionChoice(Result):
         ]
 
 
+@documented()
 def compare_questions(
     candidates: Mapping[Any, NeutralLike] | Sequence[NeutralLike],
     prevalence: PerPopulation[float],
@@ -188,7 +226,20 @@ def compare_questions(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> QuestionChoice:
-    """Weighs candidate neutral questions, in equal groups, for the targets of `sample_size`."""
+    """Weighs candidate neutral questions, in equal groups, for the targets of `sample_size`.
+
+    Parameters
+    ----------
+    candidates
+        Neutral questions: a mapping by name, or a sequence.
+    shared
+        Whether to plan the shared design, instead of the classic one.
+
+    Returns
+    -------
+    QuestionChoice
+        A `.table` with a row for each candidate, and a `.plot()`.
+    """
     records = []
     for label, given in by_population("candidates", candidates).items():
         neutral = as_neutral(given)

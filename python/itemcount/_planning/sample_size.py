@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._checks import number, proportion
+from .._docs import documented
 from .._errors import InputError
 from .._model.blueprint import MAX_TOTAL
 from .._model.design import Design, as_design, in_field
@@ -16,6 +17,7 @@ from .goal import Goal, Targets
 from .plan import Plan
 
 
+@documented()
 def sample_size(
     design: Design,
     *,
@@ -39,6 +41,8 @@ def sample_size(
 
     Parameters
     ----------
+    method
+        `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
     power
         Of the test that `method` names, as in `power`. With no target at all, it is 0.8.
     margin, prevalence_margin
@@ -50,6 +54,13 @@ def sample_size(
     fieldwork, response_rate, design_effect
         As in `power`. The groups count everyone approached, and fill whole clusters.
 
+    Returns
+    -------
+    Plan
+        With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> ic.sample_size(design, power=0.8).n_total
@@ -61,6 +72,7 @@ def sample_size(
     return Plan._meeting(goal, goal.smallest(design._fractions))
 
 
+@documented()
 def detectable_difference(
     design: Design,
     n_total: int,
@@ -79,6 +91,13 @@ def detectable_difference(
 
     Its sign is that of the alternative, or else of the design's own difference.
 
+    Returns
+    -------
+    float
+        The difference in prevalence.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> round(ic.detectable_difference(design, 2000), 3)

@@ -30,12 +30,24 @@ MOST_LEVELS = 200
 
 @frozen
 class Sensitivity(Result):
-    """A row of `table` for each level of each imperfection, with all else as planned."""
+    """A row of `table` for each level of each imperfection, with all else as planned.
+
+    Attributes
+    ----------
+    table
+        The rows that the summary shows, all of them.
+    """
 
     table: Table
 
     def plot(self) -> Any:
-        """Power and bias against each imperfection. Returns the matplotlib figure."""
+        """Power and bias against each imperfection.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return self._figure(managed=True)
 
     def _figure(self, *, managed: bool) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _random
 from .._checks import choice, flag, proportion
+from .._docs import documented
 from .._errors import InputError
 from .._inference.fit import em_rule
 from .._inference.methods import Test
@@ -36,7 +37,34 @@ _SHOWN = ("truth", "bias", "bias_error", "mse", "mse_error", "coverage", "covera
 
 @frozen
 class Accuracy(Result):
-    """How well one quantity was estimated. Each `_error` is a Monte Carlo standard error."""
+    """How well one quantity was estimated. Each `_error` is a Monte Carlo standard error.
+
+    Attributes
+    ----------
+    truth
+        The true value.
+    bias
+        The mean error.
+    bias_error
+        Its Monte Carlo error.
+    mse
+        The mean squared error.
+    mse_error
+        Its Monte Carlo error.
+    coverage
+        For moments: the share of all replicates whose interval held the truth.
+    coverage_error
+        Its Monte Carlo error.
+    undefined
+        For moments: the replicates that had no interval.
+    at_boundary
+        For maximum likelihood: the replicates with a prevalence of 0 or 1.
+    not_converged
+        For maximum likelihood: the replicates in which EM ran out of steps. They are included.
+    no_estimate
+        Those of the undefined that had no estimate either, as when a group gave no answers. They
+        are NaN in `estimates`, and the bias and the error are of the others.
+    """
 
     truth: float
     bias: float
@@ -44,19 +72,11 @@ class Accuracy(Result):
     mse: float
     mse_error: float
     coverage: float | None = None
-    """For moments: the share of all replicates whose interval held the truth."""
     coverage_error: float | None = None
     undefined: int | None = None
-    """For moments: the replicates that had no interval."""
     at_boundary: int | None = None
-    """For maximum likelihood: the replicates with a prevalence of 0 or 1."""
     not_converged: int | None = None
-    """For maximum likelihood: the replicates in which EM ran out of steps. They are included."""
     no_estimate: int | None = None
-    """Those of the undefined that had no estimate either, as when a group gave no answers.
-
-    They are NaN in `estimates`, and the bias and the error are of the others.
-    """
     _values: Floats | None = dataclasses.field(default=None, compare=False)
 
     @property
@@ -78,13 +98,20 @@ class Accuracy(Result):
 
 @frozen
 class Accuracies(Result):
-    """One estimator's accuracy for the difference and for each prevalence."""
+    """One estimator's accuracy for the difference and for each prevalence.
+
+    Attributes
+    ----------
+    prevalence
+        By population, its `Accuracy`.
+    """
 
     _difference: Accuracy | None
     prevalence: Mapping[Label, Accuracy]
 
     @property
     def difference(self) -> Accuracy:
+        """That between the two populations."""
         if self._difference is None:
             raise InputError("there is only one population, so no difference; see .prevalence")
         return self._difference
@@ -110,13 +137,44 @@ class Accuracies(Result):
 
 @frozen
 class SimulatedEstimates(Result):
-    """The accuracy of the `moments` and `ml` estimates in simulated surveys."""
+    """The accuracy of the `moments` and `ml` estimates in simulated surveys.
+
+    Attributes
+    ----------
+    moments
+        The accuracy of the estimates by moments.
+    replicates
+        How many surveys were simulated.
+    seed
+        Pass it as `rng` to repeat the run.
+    design
+        What they were drawn from.
+    n_total
+        Everyone approached, in all groups.
+    population
+        The one that is compared.
+    baseline
+        The one that it is compared with.
+    family
+        What was assumed of the neutral answer, if anything.
+    algorithm
+        How the likelihood was maximised.
+    method
+        The test, as `method=` names it.
+    confidence_level
+        That of the intervals.
+    fieldwork
+        How they were fielded, or None.
+    design_effect
+        What their groups were divided by.
+    item
+        Which of several items, or None.
+    """
 
     moments: Accuracies
     _ml: Accuracies | None
     replicates: int
     seed: int
-    """Pass it as `rng` to repeat the run."""
     design: Design
     n_total: int
     population: Label
@@ -132,6 +190,7 @@ class SimulatedEstimates(Result):
 
     @property
     def ml(self) -> Accuracies:
+        """The accuracy of the estimates by maximum likelihood."""
         if self._ml is None:
             raise InputError(
                 "nothing was fitted, because algorithm was None, the design is double, or the "
@@ -175,6 +234,7 @@ class SimulatedEstimates(Result):
         ]
 
 
+@documented()
 def simulate_estimates(
     design: Design,
     n_total: int,
@@ -217,6 +277,13 @@ def simulate_estimates(
     replicates, rng, workers, executor, progress
         As in `simulate_power`.
 
+    Returns
+    -------
+    SimulatedEstimates
+        The accuracy of the `.moments` and the `.ml` estimates, also as a `.table`.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.05, 0.3), neutral=ic.Poisson(2))
     >>> result = ic.simulate_estimates(design, 400, rng=1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _random
 from .._checks import choice, proportion
+from .._docs import documented
 from .._inference.methods import METHODS, Test
 from .._model.design import Design, InField, in_field
 from .._model.fieldwork import Fieldwork
@@ -24,17 +25,51 @@ if TYPE_CHECKING:
 
 @frozen
 class SimulatedPower(Result):
-    """How often a test rejected in simulated surveys."""
+    """How often a test rejected in simulated surveys.
+
+    Attributes
+    ----------
+    power
+        The share of all replicates that rejected. An undefined one did not.
+    standard_error
+        The Monte Carlo error of `power`.
+    undefined
+        The replicates in which the test could not be computed.
+    replicates
+        How many surveys were simulated.
+    seed
+        Pass it as `rng` to repeat the run.
+    design
+        What they were drawn from.
+    n_total
+        Everyone approached, in all groups.
+    population
+        The one that is compared.
+    baseline
+        The one that it is compared with.
+    method
+        The test, as `method=` names it.
+    family
+        What was assumed of the neutral answer, if anything.
+    estimator
+        That of the restricted test.
+    alpha
+        The level of the test.
+    alternative
+        Whether the test is two-sided, or its side.
+    fieldwork
+        How they were fielded, or None.
+    design_effect
+        What their groups were divided by.
+    item
+        With several items, the one whose power this is.
+    """
 
     power: float
-    """The share of all replicates that rejected. An undefined one did not."""
     standard_error: float
-    """The Monte Carlo error of `power`."""
     undefined: int
-    """The replicates in which the test could not be computed."""
     replicates: int
     seed: int
-    """Pass it as `rng` to repeat the run."""
     design: Design
     n_total: int
     population: Label
@@ -47,7 +82,6 @@ class SimulatedPower(Result):
     fieldwork: Fieldwork | None
     design_effect: float
     item: Label
-    """With several items, the one whose power this is."""
     _test: Test
 
     @property
@@ -80,6 +114,7 @@ class SimulatedPower(Result):
         ]
 
 
+@documented()
 def simulate_power(
     design: Design,
     n_total: int,
@@ -105,6 +140,8 @@ def simulate_power(
 
     Parameters
     ----------
+    method
+        That of `compare`, or `"homogeneity"`.
     family
         By default Poisson for a Poisson question, binomial or beta-binomial for a list's
         likelihood, and negative binomial for any other.
@@ -122,6 +159,13 @@ def simulate_power(
     progress
         True for a progress bar, or a function of the replicates done and due.
 
+    Returns
+    -------
+    SimulatedPower
+        With `.power`, its Monte Carlo `.standard_error`, and the `.seed`.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> design = ic.Design.shared(prevalence=(0.1, 0.2), neutral=ic.Poisson(2))
     >>> round(ic.simulate_power(design, 4000, rng=1).power, 2)

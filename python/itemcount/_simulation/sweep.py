@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _random
 from .._checks import choice, proportion
+from .._docs import documented
 from .._errors import InputError
 from .._inference.fit import em_rule
 from .._inference.methods import METHODS
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 MAX_CELLS = 100_000
 
 
+@documented()
 def sweep(
     designs: Design | Iterable[Design] | Mapping[Any, Design],
     n_total: int | Iterable[int],
@@ -59,6 +61,26 @@ def sweep(
     Designs and fieldwork may be given by name, in dicts. Each of several items has its own rows.
     A progress bar appears on a terminal.
 
+    Parameters
+    ----------
+    designs
+        One, several, or a mapping by name.
+    n_total
+        One total of people approached, or several.
+    study
+        `"power"` or `"estimates"`.
+    method
+        One of those of `simulate_power`, or several.
+    fieldwork
+        One `Fieldwork`, several, or a mapping by name.
+
+    Returns
+    -------
+    Table
+        A row for each cell, or for each estimate in it.
+
+    Examples
+    --------
     >>> import itemcount as ic
     >>> designs = [ic.Design.shared((0.1, p), ic.Poisson(2)) for p in (0.2, 0.3)]
     >>> table = ic.sweep(designs, [1000, 4000], rng=1)

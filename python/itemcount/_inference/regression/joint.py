@@ -19,12 +19,25 @@ from .terms import Terms
 
 @frozen
 class JointTest(Result):
-    """Wald's test that the `coefficients` of a `term` are all zero."""
+    """Wald's test that the `coefficients` of a `term` are all zero.
+
+    Attributes
+    ----------
+    term
+        As it was asked for.
+    coefficients
+        Their names.
+    statistic
+        An F statistic.
+    df
+        The degrees of freedom.
+    pvalue
+        That of the test.
+    """
 
     term: str
     coefficients: tuple[Label, ...]
     statistic: float
-    """An F statistic."""
     df: tuple[int, float]
     pvalue: float
 

@@ -122,7 +122,7 @@ def beside_moments(fit: Fitted) -> list[AgainstMoments]:
         )
     except InputError:
         return []
-    return [AgainstMoments.of("the mean prevalence", own.estimate, own.standard_error, moments)]
+    return [AgainstMoments._of("the mean prevalence", own.estimate, own.standard_error, moments)]
 
 
 def _independent(columns: Sequence[Floats]) -> list[int]:

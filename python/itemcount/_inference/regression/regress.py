@@ -6,11 +6,13 @@ from typing import Any
 
 from ... import _core
 from ..._checks import choice, counted, instance, listing, show
+from ..._docs import documented
 from ..._errors import InputError, ModelWarning
 from ..._input.roles import Codes, Columns, Recode, Roles, Where
 from ..._labels import Labelled
 from ..._model.families import FAMILIES, require_family
 from ..._model.sampling import lost_replicates
+from ..._model.survey import Survey
 from ..._names import Family, Model, SingleCluster
 from ..against_moments import disagreements
 from ..estimate import Estimate, as_level, inflated
@@ -23,6 +25,7 @@ from .result import Regression
 from .specification import MODELS
 
 
+@documented(Survey.from_frame)
 def regress(
     formula: str,
     frame: Any,
@@ -63,6 +66,8 @@ def regress(
 
     Parameters
     ----------
+    family
+        For `"ml"`: `"poisson"`, `"negbin"`, `"binomial"` or `"betabinomial"`.
     formula
         Such as `"q5 ~ region + age"`. With one answer column for each group, or with `answer`,
         leave out the left. `"a + b ~ age"` is the double design, in which each question has a
@@ -91,6 +96,11 @@ def regress(
         may have thousands of levels, and a level may lack one of the groups.
     confidence_level
         That of the intervals in the summary, the table and the plot.
+
+    Returns
+    -------
+    Regression
+        With the coefficients, `.predict()` and `.adjusted_difference()`.
     """
     if MODELS[choice("model", model, list(MODELS))].takes_family:
         require_family(choice("family", family, [*FAMILIES, None]), f"model={model!r}")

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from ..._checks import listing, show
+from ..._docs import documented
 from ..._errors import InputError
 from ..._input.files import Request, read_source
 from ..._input.left_out import LeftOut, left_out_sentence
@@ -30,16 +31,28 @@ from .specification import MODELS
 
 @frozen
 class AdjustedDifference(Estimate):
-    """The difference in prevalence if both populations had the whole sample's covariates."""
+    """The difference in prevalence if both populations had the whole sample's covariates.
+
+    Attributes
+    ----------
+    population
+        The one that is compared.
+    baseline
+        The one that it is compared with.
+    prevalence
+        The two adjusted prevalences.
+    notes
+        What the summary says besides.
+    """
 
     population: Label = None
     baseline: Label = None
     prevalence: Mapping[Label, Estimate] = dataclasses.field(default_factory=dict)
-    """The two adjusted prevalences."""
     notes: tuple[str, ...] = ()
 
     @property
     def difference(self) -> float:
+        """That between the two populations."""
         return self.estimate
 
     @property
@@ -80,7 +93,39 @@ class AdjustedDifference(Estimate):
 
 @frozen
 class Regression(Result):
-    """The `sensitive` coefficients, for the prevalence, and the `neutral` ones, for the mean."""
+    """The `sensitive` coefficients, for the prevalence, and the `neutral` ones, for the mean.
+
+    Attributes
+    ----------
+    formula
+        As it was given.
+    model
+        `"linear"`, `"logistic"` or `"ml"`.
+    family
+        What was assumed of the neutral answer, if anything.
+    sensitive
+        By term, the `Estimate` of its effect on the prevalence.
+    neutral
+        The same for the neutral mean.
+    dispersion
+        The negative binomial's 1/r or a list's correlation, by population or for "all".
+    loglik
+        The log-likelihood, for `"ml"`.
+    goodness_of_fit
+        The test of the family.
+    against_moments
+        For a list's family, the linear model's mean prevalence and the test that it agrees.
+    n_total
+        The respondents that were fitted.
+    left_out
+        The rows that were not used, counted by reason.
+    notes
+        What the summary says besides.
+    population
+        The column of populations, if there is one.
+    confidence_level
+        That of the intervals, here and in predictions and adjusted differences.
+    """
 
     formula: str
     model: str
@@ -88,18 +133,14 @@ class Regression(Result):
     sensitive: Mapping[Label, Estimate]
     neutral: Mapping[Label, Estimate]
     dispersion: Mapping[Label, float]
-    """The negative binomial's 1/r or a list's correlation, by population or for "all"."""
     loglik: float | None
     goodness_of_fit: GoodnessOfFit | None
     against_moments: tuple[AgainstMoments, ...]
-    """For a list's family, the linear model's mean prevalence and the test that it agrees."""
     n_total: int
     left_out: tuple[LeftOut, ...]
     notes: tuple[str, ...]
     population: str | None
-    """The column of populations, if there is one."""
     confidence_level: float
-    """That of the intervals, here and in predictions and adjusted differences."""
     _fitted: Fitted = dataclasses.field(compare=False)
 
     @property
@@ -155,7 +196,20 @@ class Regression(Result):
         return joint_test(str(term), {name: self.sensitive[name] for name in names}, correlation)
 
     def predict(self, frame: Any, *, confidence_level: float | None = None) -> Table:
-        """The prevalence for each row of new data, with its standard error and interval."""
+        """The prevalence for each row of new data, with its standard error and interval.
+
+        Parameters
+        ----------
+        frame
+            A frame, a dict of columns or a file, with the covariates of the prevalence.
+        confidence_level
+            By default the result's own.
+
+        Returns
+        -------
+        Table
+            With `prevalence`, `standard_error`, `low` and `high`.
+        """
         fit, given = self._fitted, self._fitted.specification
         alpha = 1 - as_level(
             self.confidence_level if confidence_level is None else confidence_level
@@ -179,6 +233,7 @@ class Regression(Result):
         }
         return Table.from_columns({name: values.tolist() for name, values in columns.items()})
 
+    @documented()
     def adjusted_difference(
         self, column: str | None = None, *, population: Label = None, baseline: Label = None
     ) -> AdjustedDifference:
@@ -188,6 +243,16 @@ class Regression(Result):
         fitted its codes as a line, or left it out of the neutral mean, it is fitted anew. The
         default pair is that of `compare`; for a measurement, such as age, name both values. The
         errors take the covariates as given.
+
+        Parameters
+        ----------
+        column
+            The covariate that holds the populations.
+
+        Returns
+        -------
+        AdjustedDifference
+            An `Estimate` of the difference, with each adjusted `.prevalence`.
         """
         fit, given, notes = self._fitted, self._fitted.specification, []
         names = given.sensitive.variables
@@ -236,8 +301,15 @@ class Regression(Result):
             notes=tuple(notes),
         )
 
+    @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The sensitive coefficients with their intervals. Returns the matplotlib axes."""
+        """The sensitive coefficients with their intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return plot_estimates(
             self.sensitive, f"Effect on the {MODELS[self.model].sensitive_scale}", ax
         )

@@ -1,0 +1,116 @@
+"""The entries of parameters that several functions share, so that each one's `help()` is whole."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SHARED = """
+algorithm
+    `"global"` for the global maximum likelihood, `"em"` for the paper's EM, or None for no fit.
+alpha
+    The level of the test. Margins of error and intervals have the level 1 − `alpha`.
+alternative
+    `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
+assurance
+    For a question from a pilot, the probability with which the plan is to meet its targets.
+    Without it, that is about a half.
+ax
+    The matplotlib axes to draw on. By default there is a new figure.
+budget
+    Instead of targets, what may be spent. The plan is then as powerful as that buys.
+confidence_level
+    That of the intervals.
+control_share, treatment_share
+    The groups' relative sizes: one for all populations, or one for each.
+cost, cluster_cost
+    Of each person approached, and of each cluster: one for all populations, or one for each.
+design
+    The true prevalences, the neutral questions and the groups' shares, as from `Design.classic`.
+estimator
+    How the restricted test (15) estimates r and p: `"moments"` or `"ml"`.
+executor
+    Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+family
+    The neutral question's: `"poisson"` or `"negbin"`, or for a list `"binomial"` or
+    `"betabinomial"`; or one for each population. Only methods that assume one take it.
+fieldwork
+    A `Fieldwork`: clusters, weights, non-response and imperfect answers.
+list_length, top_code
+    The neutral items of a list, and the answer that stands for itself or more: one for all
+    populations, or one for each.
+margin, prevalence_margin
+    The largest margin of error, for the difference and for each prevalence.
+method
+    The test, as in `compare`. The default assumes no distribution; `"t"` is the plain t test.
+n_total
+    Everyone approached, in all groups.
+neutral
+    The neutral question, such as `Poisson(2)`, `Empirical(answers)` or a SciPy distribution: one
+    for all populations, or one for each.
+population, baseline
+    The difference is `population` less `baseline`; by default the second less the first.
+power
+    The chance of rejecting that is wanted. With no other target, it is 0.8.
+prevalence
+    The true share of yeses: one value, a mapping by population, or a sequence (labelled 1, 2, ...).
+progress
+    True for a progress bar, None for one on a terminal, or a function of the replicates done and
+    due.
+replicates
+    How many surveys to simulate.
+response_rate, design_effect
+    The short form of `fieldwork`: the share of those approached who answer, and Kish's design
+    effect, by which the sampling design multiplies the variance.
+rng
+    A seed or a NumPy generator. One seed gives one result, wherever it runs.
+survey
+    The answers, as from `Survey.from_frame` or `Survey.classic`.
+tolerance
+    The move of every parameter below which EM stops.
+workers
+    Threads: by default all cores, or one for each task of an executor.
+"""
+_SECTION = re.compile(r"Parameters\n-+\n(.*?)(?:\n\n|\Z)", re.DOTALL)
+
+
+def entries(text: str) -> dict[str, tuple[list[str], str]]:
+    """By name, the names that share its entry, and the entry's text."""
+    found = re.findall(r"^(\w[\w, ]*)((?:\n    .*)+)", text, re.MULTILINE)
+    return {name: (names.split(", "), body) for names, body in found for name in names.split(", ")}
+
+
+def parameters(function: Callable[..., Any]) -> dict[str, tuple[list[str], str]]:
+    section = _SECTION.search(inspect.getdoc(function) or "")
+    return entries(section[1]) if section else {}
+
+
+_ENTRIES = entries(_SHARED)
+
+
+def documented(*like: Callable[..., Any]) -> Callable[[F], F]:
+    """Completes the Parameters section, from the shared entries and the functions it is `like`."""
+
+    def complete(function: F) -> F:
+        known, code, lines = dict(_ENTRIES), function.__code__, []
+        sources: list[Callable[..., Any]] = [*like, function]
+        for source in sources:
+            known |= parameters(source)
+        left = [
+            name
+            for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            if name in known
+        ]
+        while left:
+            entry = known[left[0]]
+            names = [name for name in left if known[name] == entry]
+            lines.append(f"{', '.join(names)}{entry[1]}")
+            left = [name for name in left if name not in names]
+        section = "\n".join(["Parameters", "----------", *lines, "", "Returns\n"])
+        before, _, after = _SECTION.sub("", inspect.getdoc(function) or "").partition("Returns\n")
+        function.__doc__ = before + section + after
+        return function
+
+    return complete
