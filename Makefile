@@ -10,7 +10,7 @@ export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: run test lint bench calibration
 
-run: .venv/built
+run: .venv/built .venv/with-extras
 	$(BIN)/itemcount paper
 	@echo
 	$(BIN)/itemcount analyze examples/survey.csv --answer q5 --treated arm --population region
