@@ -16,5 +16,6 @@ survey = ic.Survey.from_file(
     missing=["Prefer not to say"],
 )
 analysis = ic.analyze(survey)
-Path("subgroups.tex").write_text(analysis.prevalence.table.to_latex(digits=3), encoding="utf-8")
+table = analysis.prevalence.table[["region", "age_band", "estimate", "low", "high", "note"]]
+Path("subgroups.tex").write_text(table.to_latex(digits=3), encoding="utf-8")
 analysis.save_report("report.html")

@@ -150,7 +150,7 @@ def test_a_workbook_has_a_sheet_for_each_table_and_no_formula(command, tmp_path)
         ["Groups", "Prevalence", "Comparison", "Diagnostics"],
     )
     assert {cell.data_type for sheet in book for row in sheet for cell in row} <= {"s", "n", "b"}
-    found = pd.read_excel(tmp_path / "a.xlsx", "Prevalence")
+    found = pd.read_excel(tmp_path / "a.xlsx", "Prevalence", engine="openpyxl")
     assert list(found["population"]) == list(labels.values())
     assert list(found["low"]) == approx(ic.prevalence(SURVEY, confidence_level=0.9).table["low"])
 
@@ -173,7 +173,9 @@ def test_every_command_writes_every_format(command, tmp_path, line, column, suff
     )
     assert command(*arguments, "--output", path).status == 0
     if suffix == ".xlsx":
-        assert any(column in sheet for sheet in pd.read_excel(path, None).values())
+        assert any(
+            column in sheet for sheet in pd.read_excel(path, None, engine="openpyxl").values()
+        )
     elif suffix == ".json":
         assert column in json.dumps(json.loads(path.read_text()))
     else:

@@ -21,6 +21,8 @@ _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 class Table(Sequence[dict[str, Any]]):
     r"""A tidy table: `table[0]` is a row as a dict, and `table["power"]` a column as a list.
 
+    A slice gives a table of some rows, and a list of names one of those columns.
+
     Each column has one type, with None where there is no value: whole numbers among others become
     floats, and numbers among text become text. `pandas.DataFrame(table)` accepts it.
 
@@ -92,10 +94,12 @@ class Table(Sequence[dict[str, Any]]):
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
     @overload
-    def __getitem__(self, index: slice) -> "Table": ...
+    def __getitem__(self, index: slice | list[str]) -> "Table": ...
     @overload
     def __getitem__(self, index: str) -> list[Any]: ...
-    def __getitem__(self, index: int | slice | str) -> Any:
+    def __getitem__(self, index: int | slice | str | list[str]) -> Any:
+        if isinstance(index, list):
+            return Table.from_columns({name: self[str(name)] for name in index})
         if isinstance(index, slice):
             return Table(
                 self._columns, zip(*(values[index] for values in self._values), strict=True)
