@@ -132,4 +132,7 @@ def test_outputs_name_the_column(kind, value):
     ):
         assert part in text
     assert f"population {value}" not in text
+    assert found.prevalence.table["old"] == [kind(0), kind(1)]
+    adjusted = ic.regress("answer ~ old", frame, treated="treated").adjusted_difference()
+    assert "old = 1 less old = 0" in str(adjusted)
     assert found.prevalence.plot().get_yticklabels()[1].get_text() == f"old = {value}"

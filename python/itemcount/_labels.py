@@ -72,6 +72,11 @@ def spoken(label: Label) -> str:
     return label if isinstance(label, str) else f"population {label}"
 
 
+def difference_name(population: str, baseline: str) -> str:
+    """With a hyphen, "south = 1 - south = 0" would read as a sum."""
+    return f"{population} {'less' if ' = ' in population else '-'} {baseline}"
+
+
 def position(name: str, label: Label, labels: Sequence[Label]) -> int:
     """Where `label` stands, in its own spelling or else in the only other one."""
     found = [i for i, other in enumerate(labels) if type(other) is type(label) and other == label]

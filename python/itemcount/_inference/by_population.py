@@ -43,7 +43,8 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
     def table(self) -> Table:
         """One row for each population, with the interval's ends in columns of their own.
 
-        Crossed columns are there too. A population that was too small has only a `note`.
+        Crossed or coded columns are there by name. A population that was too small has only a
+        `note`.
         """
         return self._survey._subgroups.table({label: self._record(label) for label in self})
 

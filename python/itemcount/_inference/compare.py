@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 from .._checks import choice
 from .._docs import documented
 from .._errors import ModelWarning
+from .._labels import difference_name
 from .._model.limits import Limits
 from .._model.neutral import NegativeBinomial
 from .._model.survey import Survey, as_survey
@@ -143,9 +144,9 @@ class Comparison(Result):
 
     @property
     def _name(self) -> str:
-        population, baseline = map(self._survey._subgroups.spoken, (self.population, self.baseline))
-        # "south = 1 - south = 0" would read as a sum.
-        return f"{population} {'less' if ' = ' in population else '-'} {baseline}"
+        return difference_name(
+            *map(self._survey._subgroups.spoken, (self.population, self.baseline))
+        )
 
     @property
     def table(self) -> Table:

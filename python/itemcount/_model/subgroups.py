@@ -37,9 +37,13 @@ class Subgroups(NamedTuple):
         pairs = zip(self.columns, self.values[label], strict=True)
         return ", ".join(own if isinstance(own, str) else f"{name} = {own}" for name, own in pairs)
 
+    @property
+    def _speak_for_themselves(self) -> bool:
+        return len(self.columns) < 2 and all(isinstance(label, str) for label in self.values)
+
     def headed(self, summary: Summary) -> Summary:
         """Unless the labels are words, the tables' columns of them take the frame's own names."""
-        if len(self.columns) < 2 and all(isinstance(label, str) for label in self.values):
+        if self._speak_for_themselves:
             return summary
         return [self._headed(part) if isinstance(part, Table) else part for part in summary]
 
@@ -52,12 +56,14 @@ class Subgroups(NamedTuple):
         return table._with_labels("population", heading)
 
     def table(self, records: Mapping[Label, Mapping[str, Any]]) -> Table:
-        """A row for each population, with its crossed columns, or with why it has no record."""
+        """A row for each population, with its own columns, or with why it has no record."""
         taken, rows = {"population", "note", *next(iter(records.values()))}, []
         names = [f"population_{name}" if name in taken else name for name in self.columns]
+        if self._speak_for_themselves:
+            names = []
         blank = dict.fromkeys(next(iter(records.values())))
         for label in self.values or records:
-            parts = dict(zip(names, self.values[label], strict=True)) if len(names) > 1 else {}
+            parts = dict(zip(names, self.values[label], strict=True)) if names else {}
             note = {"note": self.too_small.get(label)} if self.too_small else {}
             rows.append({"population": label, **parts, **records.get(label, blank), **note})
         return Table.from_records(rows)

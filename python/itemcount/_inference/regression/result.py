@@ -13,9 +13,10 @@ from ..._errors import InputError
 from ..._input.files import Request, read_source
 from ..._input.left_out import LeftOut, left_out_sentence
 from ..._input.reader import Reader
-from ..._labels import Labelled, position
+from ..._labels import Labelled, difference_name, position
 from ..._model.families import FAMILIES
 from ..._model.layout import Layout
+from ..._model.subgroups import Subgroups
 from ..._output.result import Result, Summary, frozen
 from ..._output.table import Table
 from ..._types import Floats, Label
@@ -43,12 +44,15 @@ class AdjustedDifference(Estimate):
         The two adjusted prevalences.
     notes
         What the summary says besides.
+    column
+        The covariate that holds the populations.
     """
 
     population: Label = None
     baseline: Label = None
     prevalence: Mapping[Label, Estimate] = dataclasses.field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    column: str | None = None
 
     @property
     def difference(self) -> float:
@@ -70,7 +74,9 @@ class AdjustedDifference(Estimate):
         return super()._derived() | {"difference": self.estimate}
 
     def _summary(self) -> Summary:
-        rows = [*self.prevalence.items(), (f"{self.population} - {self.baseline}", self)]
+        named = Subgroups((self.column or "population",), {k: (k,) for k in self.prevalence}).spoken
+        rows = [(named(label), found) for label, found in self.prevalence.items()]
+        rows.append((difference_name(named(self.population), named(self.baseline)), self))
         columns = (
             "population",
             "prevalence",
@@ -299,6 +305,7 @@ class Regression(Result):
             baseline=baseline,
             prevalence=Labelled(each.items()),
             notes=tuple(notes),
+            column=name,
         )
 
     @documented()
