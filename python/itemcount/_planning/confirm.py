@@ -68,7 +68,6 @@ def resized(goal: Goal, start: Floats, power: float, target: float) -> tuple[Flo
     margins, known = goal._replace(power=None), {start.tobytes(): power}
     z = critical_value(goal.formula.alpha, goal.formula.test.side)
     aim = z + special.ndtri(min(target + CLOSE / 2, (1 + target) / 2))
-    least = goal.field.whole(0 * start[:, None])[:, 0]
     too_small, enough, scale = 0.0, math.inf, 1.0
     while enough > too_small * 1.002:
         sizes, power = goal.field.whole(scale * start[:, None])[:, 0], 0.0
@@ -80,7 +79,7 @@ def resized(goal: Goal, start: Floats, power: float, target: float) -> tuple[Flo
             too_small = scale
         else:
             enough, best = scale, (sizes, power)
-            if power < target + CLOSE or np.array_equal(sizes, least):
+            if power < target + CLOSE or np.array_equal(sizes, goal.least_whole):
                 break
         # The power's normal quantile grows with the root of the size.
         reached = max(z + special.ndtri(np.clip(power, 1e-6, 1 - 1e-6)), 1e-6)
@@ -119,9 +118,11 @@ def _may_miss(field: InField, formula: Formula, sizes: Floats) -> bool:
         return False
     if any(np.max(spread.inverse_df) > 1 / 100 for spread in spreads):
         return True
+    if not formula.of_all:
+        return False
     # Homogeneity weighs the populations as if they had one design effect.
     effects = [
         spread_of(field, sizes, terms).actual / Cells.of(field, sizes, terms).moments()[0]
-        for terms in (layout.levels() if formula.of_all else contrasts)
+        for terms in layout.levels()
     ]
     return bool(np.max(effects) > 1.15 * np.min(effects))

@@ -80,8 +80,13 @@ class Goal(NamedTuple):
         return self.field.least
 
     @property
+    def least_whole(self) -> Floats:
+        """The same, in whole clusters if there are any."""
+        return self.field.whole(self.least[:, None])[:, 0]
+
+    @property
     def least_cost(self) -> float:
-        return float(self.cost @ self.field.whole(self.least[:, None])[:, 0])
+        return float(self.cost @ self.least_whole)
 
     @property
     def bias(self) -> float:

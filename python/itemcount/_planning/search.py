@@ -40,8 +40,8 @@ def _neyman(goal: Goal) -> Floats:
     weights = np.sqrt(
         (field.design._cumulants(groups)[0] + 1e-9) / (goal.cost * field.response_rate)
     )
-    test, serves = goal.formula.test, np.full(len(groups), 1e-30)
-    needed = [term.cell for term in test.layout.contrast(test.quantity)]
+    serves = np.full(len(groups), 1e-30)
+    needed = [term.cell for term in goal.formula.terms]
     for own in field.each_item:
         everyone = goal.prevalence_margin is not None or goal.formula.of_all
         serves[np.array(own.groups)[slice(None) if everyone else needed]] += 1
@@ -178,7 +178,7 @@ def _evened(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floa
             target = goal._replace(power=min(float(goal.power_of(sizes[:, None])[0]), 1 - 1e-9))
         else:
             target = goal._replace(margin=float(goal.margin_of(sizes[:, None])[0]))
-        above = _smooth(goal, sizes, lambda n: np.log(goal.cost @ n), target.slack) - goal.least
+        above = _cheapest_smooth(target, sizes) - goal.least
         spare = budget - goal.cost @ goal.least
         sizes = goal.least + above * spare / max(float(goal.cost @ above), 1e-300)
     return sizes
