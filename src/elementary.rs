@@ -25,10 +25,7 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // log m = 2 atanh s, and 2s = f − fs keeps the leading term exact.
     let f = m - 1.0;
     let s = f / (m + 1.0);
-    let mut series = splat(x.token(), 0.0);
-    for term in (1..=10).rev() {
-        series = (series + 2.0 / f64::from(2 * term + 1)) * (s * s);
-    }
+    let series = polynomial::<S, 10>(s * s, |power| 2.0 / f64::from(2 * power + 3)) * (s * s);
     let usual = k * LN_2[0] + (f - (s * (f - series) - k * LN_2[1]));
     or_else(x.simd_ge(f64::MIN_POSITIVE) & x.simd_le(f64::MAX), usual, x, libm::log)
 }
@@ -46,12 +43,24 @@ pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let shifted = x * std::f64::consts::LOG2_E + (SHIFTER + BIAS);
     let k = shifted - (SHIFTER + BIAS);
     let r = (x - k * LN_2[0]) - k * LN_2[1];
-    let mut series = splat(x.token(), 0.0);
-    for term in (1..=13).rev() {
-        series = (series + 1.0 / (1..=term).map(f64::from).product::<f64>()) * r;
-    }
+    let factorial = |power: u32| (1..=power).map(f64::from).product::<f64>();
+    let series = polynomial::<S, 12>(r, |power| 1.0 / factorial(power + 2)) * (r * r) + r;
     let power: Lanes<S> = (shifted.bitcast::<u64x8<S>>() << 52).bitcast();
     or_else(x.abs().simd_le(700.0), (series + 1.0) * power, x, libm::exp)
+}
+
+/// Σ coefficient(k) × xᵏ over an even number of terms. Horner's rule in x², since a chain of half
+/// the length is nearly twice as quick.
+#[inline(always)]
+pub fn polynomial<S: Simd, const TERMS: u32>(
+    x: Lanes<S>,
+    coefficient: impl Fn(u32) -> f64,
+) -> Lanes<S> {
+    let mut sum = x * coefficient(TERMS - 1) + coefficient(TERMS - 2);
+    for pair in (0..TERMS / 2 - 1).rev() {
+        sum = sum * (x * x) + (x * coefficient(2 * pair + 1) + coefficient(2 * pair));
+    }
+    sum
 }
 
 #[inline(always)]

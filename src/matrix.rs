@@ -38,6 +38,24 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     with_simd!(simd => products(simd, a, b).iter().sum())
 }
 
+/// Σ term(a, b). Eight running sums make it vector work, and it is quick to start on a few values.
+#[inline(always)]
+pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((long_a, rest_a), (long_b, rest_b)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sums = [0.0; LANES];
+    for (a, b) in long_a.iter().zip(long_b) {
+        for lane in 0..LANES {
+            sums[lane] += term(a[lane], b[lane]);
+        }
+    }
+    let rest: f64 = rest_a.iter().zip(rest_b).map(|(&a, &b)| term(a, b)).sum();
+    if long_a.is_empty() { rest } else { sums.iter().sum::<f64>() + rest }
+}
+
+pub fn sum(values: &[f64]) -> f64 {
+    sum_of(values, values, |value, _| value)
+}
+
 pub fn times(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
 }

@@ -72,49 +72,65 @@ impl Table {
 /// The tables of eight groups of one size.
 #[derive(Clone)]
 pub struct Tables<S: Simd> {
-    /// Answers and counts, in any order. Where a count is zero the answer is one, which is harmless.
-    pub cells: Vec<(Lanes<S>, Lanes<S>)>,
+    /// Each positive answer that any of them has, in any order, with its counts.
+    pub cells: Vec<(f64, Lanes<S>)>,
+    pub zeros: Lanes<S>,
+    largest: f64,
     pub size: f64,
     pub total: Lanes<S>,
-    pub zeros: Lanes<S>,
 }
 
 impl<S: Simd> Tables<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { cells: Vec::new(), size: 0.0, total: splat(simd, 0.0), zeros: splat(simd, 0.0) }
+        let zero = splat(simd, 0.0);
+        Self { cells: Vec::new(), zeros: zero, largest: 0.0, size: 0.0, total: zero }
     }
 
-    /// Empties the tables, for groups of `size`.
+    /// Completes tables of groups of `size`, whose `cells` were just filled with any answers.
     #[inline(always)]
-    pub fn reset(&mut self, size: f64) {
-        self.cells.clear();
+    pub fn finish(&mut self, size: f64) {
         let zero = splat(self.total.token(), 0.0);
-        (self.size, self.total, self.zeros) = (size, zero, zero);
+        let (mut total, mut zeros, mut kept) = (zero, zero, 0);
+        for index in 0..self.cells.len() {
+            let (answer, counts) = self.cells[index];
+            total += counts * answer;
+            if answer == 0.0 {
+                zeros += counts;
+            }
+            self.cells[kept] = (answer, counts);
+            kept += usize::from((answer > 0.0) & counts.simd_gt(0.0).any_true());
+        }
+        self.cells.truncate(kept);
+        self.largest = self.cells.iter().map(|cell| cell.0 as u32).max().unwrap_or(0).into();
+        (self.size, self.total, self.zeros) = (size, total, zeros);
     }
 
+    /// The answer zero and its counts. Where nobody gave it the answer is one, which is harmless.
     #[inline(always)]
-    pub fn push(&mut self, answer: Lanes<S>, count: Lanes<S>) {
-        self.total += answer * count;
-        self.zeros = answer.simd_eq(0.0).select(self.zeros + count, self.zeros);
-        self.cells.push((count.simd_gt(0.0).select(answer, splat(count.token(), 1.0)), count));
+    pub fn zero_cell(&self) -> (Lanes<S>, Lanes<S>) {
+        let simd = self.zeros.token();
+        (self.zeros.simd_gt(0.0).select(splat(simd, 0.0), splat(simd, 1.0)), self.zeros)
     }
 
     /// Adds the counts to tables that are indexed by answer.
     #[inline(always)]
     pub fn add_to(&self, frequencies: &mut Vec<Lanes<S>>) {
-        for (answers, counts) in &self.cells {
-            let answer = answers.reduce_max();
-            if (answers.simd_eq(answer) | counts.simd_eq(0.0)).all_true() {
-                *cell(counts.token(), frequencies, answer) += *counts;
-                continue;
-            }
-            for (lane, (answer, count)) in
-                answers.iter().zip(counts.iter()).enumerate().filter(|(_, cell)| *cell.1 > 0.0)
-            {
-                cell(counts.token(), frequencies, *answer)[lane] += count;
-            }
+        let simd = self.zeros.token();
+        cell(simd, frequencies, self.largest);
+        frequencies[0] += self.zeros;
+        for &(answer, counts) in &self.cells {
+            frequencies[answer as u32 as usize] += counts;
         }
+    }
+}
+
+/// From how many gave each answer to how many gave more, up to the last that any exceed.
+#[inline(always)]
+pub fn count_exceeding<S: Simd>(frequencies: &mut Vec<Lanes<S>>) {
+    let Some(mut above) = frequencies.pop() else { return };
+    for count in frequencies.iter_mut().rev() {
+        (*count, above) = (above, above + *count);
     }
 }
 
@@ -193,10 +209,11 @@ impl<S: Simd> Surveys<S> for [Table] {
 
     #[inline(always)]
     fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
-        out.reset(self[group].size);
+        out.cells.clear();
         for (answer, count) in self[group].cells() {
-            out.push(splat(simd, answer), splat(simd, count));
+            out.cells.push((answer, splat(simd, count)));
         }
+        out.finish(self[group].size);
     }
 }
 

@@ -210,7 +210,7 @@ class Drawn(TypedDict):
 class DrawnPeople(TypedDict):
     answers: list[Floats]
     weights: Floats
-    round: list[int]
+    clusters: Ints
 
 def draw_people(sites: Sequence[structs.Site], key: bytes) -> list[DrawnPeople]: ...
 def sample(distribution: structs.Parametric | structs.Listed, size: int, key: bytes) -> Ints: ...

@@ -147,6 +147,6 @@ fn capped<S: Simd>(model: &impl AnswerModel<S>, simd: S, cap: usize, out: &mut V
 #[inline(always)]
 fn step<S: Simd>(model: &impl AnswerModel<S>, simd: S, k: usize) -> LogChance<S> {
     let (mut local, step) = (Local::zero(simd), splat(simd, k as f64));
-    model.add_step(&mut local, step, splat(simd, 1.0));
+    model.add_steps(&mut local, k, &[splat(simd, 1.0)]);
     LogChance::new(model.step(step) - libm::log(k as f64 + 1.0), &local)
 }

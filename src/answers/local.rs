@@ -40,12 +40,14 @@ impl<S: Simd> Local<S> {
         &mut self.hessian[entry(a, b)]
     }
 
-    /// For a group that has no prevalence.
+    /// For a group that has no prevalence, or a family that has no dispersion.
     #[inline(always)]
-    pub fn without_prevalence(mut self) -> Self {
+    pub fn without_axis<const AXIS: usize>(mut self) -> Self {
         let zero = splat(self.slack.token(), 0.0);
-        self.gradient[PREVALENCE] = zero;
-        self.hessian[entry(MEAN, PREVALENCE)..].fill(zero);
+        self.gradient[AXIS] = zero;
+        for other in 0..3 {
+            self.hessian[entry(AXIS, other)] = zero;
+        }
         self
     }
 

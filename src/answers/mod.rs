@@ -16,7 +16,7 @@ pub use chance::{LogChance, Report};
 pub use form::{Chances, Form, HIGHEST_CAP, MOST_DISPERSION};
 pub use list::LONGEST_LIST;
 pub use local::{DISPERSION, Local, MEAN, PREVALENCE};
-pub use mixture::{Mixture, lift};
+pub use mixture::{Mixture, lift, scaled_lift};
 pub use negative_binomial::NegativeBinomial;
 pub use poisson::Poisson;
 
@@ -97,12 +97,18 @@ pub trait AnswerModel<S: Simd>: Copy {
         splat(step.token(), 0.0)
     }
 
-    /// Adds the derivatives of a step's term, for the `count` answers above the step.
+    /// Adds the derivatives of the steps from `first` on, given how many answers lie above each.
     #[inline(always)]
-    fn add_step(&self, _local: &mut Local<S>, _step: Lanes<S>, _count: Lanes<S>) {}
+    fn add_steps(&self, _local: &mut Local<S>, _first: usize, _counts: &[Lanes<S>]) {}
 
     /// f(k − 1)/f(k): how much likelier an answer is after a yes than after a no.
-    fn ratio(&self, answer: Lanes<S>) -> Lanes<S>;
+    #[inline(always)]
+    fn ratio(&self, answer: Lanes<S>) -> Lanes<S> {
+        answer / self.divisor(answer)
+    }
+
+    /// What the answer is divided by in that ratio.
+    fn divisor(&self, answer: Lanes<S>) -> Lanes<S>;
 
     /// The derivatives of log ratio that involve the mean, which are the same for every answer.
     fn ratio_along_mean(&self) -> AlongMean<S>;

@@ -2,7 +2,7 @@
 //! Poisson distribution is the ordinary point φ = 0.
 
 use super::{AlongMean, AnswerModel, DISPERSION, Local, MEAN};
-use crate::elementary::{ln, ln_1p};
+use crate::elementary::{ln, ln_1p, polynomial};
 use crate::lanes::*;
 
 #[derive(Clone, Copy)]
@@ -14,15 +14,6 @@ pub struct NegativeBinomial<S: Simd> {
     damping: Lanes<S>,
     /// μ/(1 + μφ), the paper's rp.
     rate: Lanes<S>,
-    inverse_rate: Lanes<S>,
-}
-
-impl<S: Simd> NegativeBinomial<S> {
-    /// 1/(1 + step × φ).
-    #[inline(always)]
-    fn shrink(&self, step: Lanes<S>) -> Lanes<S> {
-        1.0 / (1.0 + step * self.dispersion)
-    }
 }
 
 impl<S: Simd> AnswerModel<S> for NegativeBinomial<S> {
@@ -31,8 +22,7 @@ impl<S: Simd> AnswerModel<S> for NegativeBinomial<S> {
     #[inline(always)]
     fn new(mean: Lanes<S>, dispersion: Lanes<S>) -> Self {
         let (inverse_mean, damping) = (1.0 / mean, 1.0 / (1.0 + mean * dispersion));
-        let (rate, inverse_rate) = (mean * damping, inverse_mean + dispersion);
-        Self { mean, dispersion, inverse_mean, damping, rate, inverse_rate }
+        Self { mean, dispersion, inverse_mean, damping, rate: mean * damping }
     }
 
     #[inline(always)]
@@ -64,16 +54,27 @@ impl<S: Simd> AnswerModel<S> for NegativeBinomial<S> {
         ln_1p(step * self.dispersion)
     }
 
+    /// Divisions set the pace, so two steps share one.
     #[inline(always)]
-    fn add_step(&self, local: &mut Local<S>, step: Lanes<S>, count: Lanes<S>) {
-        let slope = step * self.shrink(step);
-        local.gradient[DISPERSION] += count * slope;
-        *local.second_mut(DISPERSION, DISPERSION) -= count * slope * slope;
+    fn add_steps(&self, local: &mut Local<S>, first: usize, counts: &[Lanes<S>]) {
+        let (mut step, (pairs, odd)) = (first as f64, counts.as_chunks());
+        let mut sums = [local.gradient[DISPERSION], local.second(DISPERSION, DISPERSION)];
+        for &[of_a, of_b] in pairs {
+            let (a, b) = (self.dispersion * step + 1.0, self.dispersion * (step + 1.0) + 1.0);
+            let inverse = 1.0 / (a * b);
+            add_slope(&mut sums, b * step * inverse, of_a);
+            add_slope(&mut sums, a * (step + 1.0) * inverse, of_b);
+            step += 2.0;
+        }
+        if let &[count] = odd {
+            add_slope(&mut sums, step / (self.dispersion * step + 1.0), count);
+        }
+        [local.gradient[DISPERSION], *local.second_mut(DISPERSION, DISPERSION)] = sums;
     }
 
     #[inline(always)]
-    fn ratio(&self, answer: Lanes<S>) -> Lanes<S> {
-        answer * self.inverse_rate * self.shrink((answer - 1.0).max(0.0))
+    fn divisor(&self, answer: Lanes<S>) -> Lanes<S> {
+        self.rate * (1.0 + (answer - 1.0).max(0.0) * self.dispersion)
     }
 
     #[inline(always)]
@@ -87,22 +88,28 @@ impl<S: Simd> AnswerModel<S> for NegativeBinomial<S> {
     #[inline(always)]
     fn ratio_along_dispersion(&self, answer: Lanes<S>) -> [Lanes<S>; 2] {
         let step = (answer - 1.0).max(0.0);
-        let last = step * self.shrink(step);
+        let last = step / (step * self.dispersion + 1.0);
         let first = self.rate - last;
         [first, -first * (self.rate + last)]
     }
 }
 
+/// Adds a step's first and second derivative, which follow from its `slope`.
+#[inline(always)]
+fn add_slope<S: Simd>(sums: &mut [Lanes<S>; 2], slope: Lanes<S>, count: Lanes<S>) {
+    *sums = [sums[0] + count * slope, sums[1] - count * slope * slope];
+}
+
 /// (−log(1 − p) − p − p²/2)/p³, by its series where the subtraction would cancel.
 #[inline(always)]
 fn log_remainder<S: Simd>(p: Lanes<S>, one_minus_p: Lanes<S>) -> Lanes<S> {
-    let mut series = splat(p.token(), 0.0);
-    for power in (3..18).rev() {
-        series = series * p + 1.0 / f64::from(power);
-    }
     let small = p.simd_lt(0.1);
-    if small.all_true() {
-        return series;
+    let mut found = splat(p.token(), 0.0);
+    if small.any_true() {
+        found = polynomial::<S, 16>(p, |power| 1.0 / f64::from(power + 3));
     }
-    small.select(series, (-ln(one_minus_p) - p - p * p * 0.5) / (p * p * p))
+    if !small.all_true() {
+        found = small.select(found, (-ln(one_minus_p) - p - p * p * 0.5) * (1.0 / (p * p * p)));
+    }
+    found
 }

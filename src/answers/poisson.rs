@@ -32,8 +32,8 @@ impl<S: Simd> AnswerModel<S> for Poisson<S> {
     }
 
     #[inline(always)]
-    fn ratio(&self, answer: Lanes<S>) -> Lanes<S> {
-        answer * self.inverse_mean
+    fn divisor(&self, _: Lanes<S>) -> Lanes<S> {
+        self.mean
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use super::arguments::{self, Frequencies, NewReals};
 use crate::answers::{self, Form};
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::lanes::*;
+use crate::likelihood::Room;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
 use crate::table;
 use crate::variance::Estimate;
@@ -68,7 +69,7 @@ pub fn moments(frequencies: Frequencies) -> PyResult<Moments> {
 pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) -> PyResult<f64> {
     let tables = [arguments::table(&frequencies)?];
     Ok(with_simd!(simd => {
-        let variance = statistics::neutral_variance(simd, &tables[..], 0, estimator);
+        let variance = statistics::neutral_variance(simd, &tables[..], 0, estimator, &mut Room::new(simd));
         (variance - tables[0].moments(simd).mean)[0]
     }))
 }
@@ -176,7 +177,7 @@ pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Est
     test.check(groups.len())?;
     if test.is_of_moments() {
         return with_simd!(simd => {
-            Ok(Estimated::new(test.estimate(simd, &summaries(simd, &groups)?[..]), null))
+            Ok(Estimated::new(test.estimate(simd, &summaries(simd, &groups)?[..], &mut Room::new(simd)), null))
         });
     }
     let table = |group: &Group| match group {
@@ -184,7 +185,9 @@ pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Est
         Group::Summary(_) => Err(Error::Invalid("table")),
     };
     let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
-    Ok(with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..]), null)))
+    Ok(
+        with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..], &mut Room::new(simd)), null)),
+    )
 }
 
 #[pyfunction]

@@ -5,9 +5,10 @@ use pyo3::prelude::*;
 
 use super::arguments::{Neutral, NewReals};
 use crate::error::{MAX_GROUP, Result, require};
+use crate::lanes::with_simd;
 use crate::likelihood::Question;
-use crate::sampling::{self, Room, Site, Stream, unpacked};
-use crate::simulation::{self, Accuracy, Field, Parts, Tally, Task};
+use crate::sampling::{self, Field, Site, Stream, unpacked};
+use crate::simulation::{self, Accuracy, Parts, Tally, Task};
 
 #[derive(FromPyObject)]
 pub struct Group<'py> {
@@ -72,11 +73,10 @@ pub fn draw<'py>(py: Python<'py>, groups: Vec<Group>, key: [u8; 32]) -> PyResult
 /// A group's people. Whoever did not answer has a weight of zero.
 #[derive(IntoPyObject)]
 pub struct DrawnPeople<'py> {
-    /// The second question's are empty, but in the double design.
+    /// The second question's are zero, but in the double design.
     answers: [NewReals<'py>; 2],
     weights: NewReals<'py>,
-    /// The clusters of the first people. The others repeat them.
-    round: Vec<usize>,
+    clusters: Bound<'py, PyArray1<i64>>,
 }
 
 /// One survey in clusters or with weights.
@@ -86,14 +86,14 @@ pub fn draw_people(
     sites: Vec<Site>,
     key: [u8; 32],
 ) -> PyResult<Vec<DrawnPeople<'_>>> {
-    let (field, mut people) = (Field::new(sites)?, Vec::new());
-    py.detach(|| field.draw(&mut Stream::new(key, 0), &mut Room::default(), &mut people));
-    let convert = |(group, own): (usize, sampling::People)| DrawnPeople {
+    let field = Field::new(sites)?;
+    let people = py.detach(|| with_simd!(simd => field.draw(simd, &mut Stream::new(key, 0))));
+    let convert = |own: sampling::People| DrawnPeople {
         answers: own.answers.map(|answers| answers.into_pyarray(py)),
         weights: own.weights.into_pyarray(py),
-        round: field.round(group),
+        clusters: own.clusters.into_pyarray(py),
     };
-    Ok(people.into_iter().enumerate().map(convert).collect())
+    Ok(people.into_iter().map(convert).collect())
 }
 
 #[derive(FromPyObject)]

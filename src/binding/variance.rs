@@ -142,12 +142,11 @@ pub fn contrast(
     let means = of_one_design(&means)?;
     Term::check(&terms, means.len())?;
     Ok(py.detach(|| {
-        with_simd!(simd => {
-            let found = variance::contrast(simd, &means, &terms, corrected);
-            let mut estimate = Estimated::new(found.estimate, null);
-            estimate.variance = found.reported_variance;
-            Contrasted { estimate, working_variance: found.working_variance }
-        })
+        let combined = variance::Combined::new(&means, &terms);
+        let mut estimate =
+            with_simd!(simd => Estimated::new(combined.estimate(simd, corrected), null));
+        estimate.variance = combined.reported_variance();
+        Contrasted { estimate, working_variance: combined.working_variance() }
     }))
 }
 

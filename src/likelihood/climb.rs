@@ -1,6 +1,6 @@
 //! Newton's method along one parameter, kept inside a bracket, in eight lanes at once.
 
-use crate::answers::{Local, MEAN, PREVALENCE};
+use crate::answers::{DISPERSION, Local, MEAN, PREVALENCE};
 use crate::lanes::*;
 
 /// A climb takes its last step, so one that stops at this gain is off by about its square.
@@ -14,14 +14,14 @@ const MOST_STEPS: usize = 200;
 ///
 /// It stops when no lane's step would gain more than `tolerance` in log-likelihood, and takes that
 /// step. It returns the derivatives with `AXIS` maximised out, so that climbs nest, and
-/// how the maximum moves with the mean.
+/// how the maximum moves with the mean and with the dispersion.
 #[inline(always)]
 pub fn climb<S: Simd, const AXIS: usize>(
     position: &mut Lanes<S>,
     (floor, ceiling): (Lanes<S>, Lanes<S>),
     tolerance: Lanes<S>,
     mut local_at: impl FnMut(Lanes<S>) -> Local<S>,
-) -> (Local<S>, Lanes<S>) {
+) -> (Local<S>, [Lanes<S>; 2]) {
     let simd = floor.token();
     let (zero, far) = (splat(simd, 0.0), splat(simd, f64::MAX));
     // The nearest points tried on either side of the maximum.
@@ -55,7 +55,7 @@ pub fn climb<S: Simd, const AXIS: usize>(
             let inverse = inside.select(inverse, zero);
             return (
                 local.without::<AXIS>(step, inverse, slack),
-                -local.second(MEAN, AXIS) * inverse,
+                [-local.second(MEAN, AXIS) * inverse, -local.second(DISPERSION, AXIS) * inverse],
             );
         }
         if steps >= PATIENCE && steps % 2 == 0 {

@@ -3,8 +3,7 @@
 use super::climb::{TOLERANCE, climb};
 use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, MOST_DISPERSION, NegativeBinomial};
 use crate::lanes::*;
-use crate::table::Surveys;
-use crate::table::Tables;
+use crate::table::{Surveys, Tables, count_exceeding};
 
 /// The moment estimate, which starts the searches.
 #[inline(always)]
@@ -12,16 +11,17 @@ pub fn dispersion_of<S: Simd>(mean: Lanes<S>, variance: Lanes<S>) -> Lanes<S> {
     ((variance - mean) / (mean * mean).max(LEAST_MEAN)).max(0.0)
 }
 
-/// Moves `dispersion` to the maximum for tables of `frequencies` with the given mean. The maximum
-/// is unique, and is at zero unless the variance exceeds the mean.
+/// Moves `dispersion` to the maximum for tables of `frequencies` with the given mean, and uses them
+/// up. The maximum is unique, and is at zero unless the variance exceeds the mean.
 #[simd]
 pub fn climb_dispersion<S: Simd, M: AnswerModel<S>>(
     simd: S,
-    frequencies: &[Lanes<S>],
+    frequencies: &mut Vec<Lanes<S>>,
     size: Lanes<S>,
     mean: Lanes<S>,
     dispersion: &mut Lanes<S>,
 ) {
+    count_exceeding(frequencies);
     let bounds = (splat(simd, 0.0), splat(simd, MOST_DISPERSION));
     climb::<S, DISPERSION>(
         dispersion,
@@ -31,14 +31,26 @@ pub fn climb_dispersion<S: Simd, M: AnswerModel<S>>(
         |dispersion| {
             let model = M::new(mean.max(LEAST_MEAN), dispersion);
             let mut local = model.linear_derivatives(size, size * mean);
-            let mut above = bounds.0;
-            for answer in (2..frequencies.len()).rev() {
-                above += frequencies[answer];
-                model.add_step(&mut local, splat(simd, (answer - 1) as f64), above);
-            }
+            model.add_steps(&mut local, 1, frequencies.get(1..).unwrap_or_default());
+            // The slope times the variance squared is nearly straight, so Newton's method takes that.
+            let bend = local.gradient[DISPERSION] * mean * 2.0 / (mean * dispersion + 1.0);
+            *local.second_mut(DISPERSION, DISPERSION) += bend;
             local
         },
     );
+}
+
+/// What outlives one fit, to spare the allocations.
+pub struct Room<S: Simd> {
+    tables: Tables<S>,
+    frequencies: Vec<Lanes<S>>,
+}
+
+impl<S: Simd> Room<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { tables: Tables::new(simd), frequencies: Vec::new() }
+    }
 }
 
 /// The dispersion fitted to one group of each survey.
@@ -47,17 +59,17 @@ pub fn fit_dispersion<S: Simd>(
     simd: S,
     surveys: &(impl Surveys<S> + ?Sized),
     group: usize,
+    Room { tables, frequencies }: &mut Room<S>,
 ) -> Lanes<S> {
     let moments = surveys.moments(simd, group);
     let mut dispersion = dispersion_of(moments.mean, moments.variance);
-    let (mut tables, mut frequencies) = (Tables::new(simd), Vec::with_capacity(32));
-    tables.cells.reserve(32);
-    surveys.tables(simd, group, &mut tables);
-    tables.add_to(&mut frequencies);
+    surveys.tables(simd, group, tables);
+    frequencies.clear();
+    tables.add_to(frequencies);
     let overdispersed = dispersion.simd_gt(0.0);
     climb_dispersion::<S, NegativeBinomial<S>>(
         simd,
-        &frequencies,
+        frequencies,
         splat(simd, moments.size),
         moments.mean,
         &mut dispersion,

@@ -3,10 +3,12 @@
 //! A step is a chain of dependent divisions, so one survey cannot fill the processor. Each lane
 //! runs a survey of its own, and takes up the next one as soon as it stops.
 
+use std::ops::{Add, Mul};
+
 use super::Parameters;
 use super::dispersion::{climb_dispersion, dispersion_of};
 use super::{Likelihood, Question};
-use crate::answers::{AnswerModel, LEAST_MEAN, lift, with_model};
+use crate::answers::{AnswerModel, LEAST_MEAN, scaled_lift, with_model};
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::table::{Table, cell};
@@ -63,8 +65,8 @@ pub fn em<S: Simd>(
 
 #[derive(Clone)]
 struct Treated<S: Simd> {
-    /// By answer. None below `first` can hide a yes in any lane.
-    frequencies: Vec<Lanes<S>>,
+    /// Each answer times its count. None below `first` is positive in any lane.
+    totals: Vec<Lanes<S>>,
     first: usize,
     /// One over the size.
     share: Lanes<S>,
@@ -78,6 +80,7 @@ struct State<S: Simd> {
     observed: Vec<Lanes<S>>,
     completed: Vec<Lanes<S>>,
     size: Lanes<S>,
+    share: Lanes<S>,
     total: Lanes<S>,
     mean: Lanes<S>,
     dispersion: Lanes<S>,
@@ -98,9 +101,10 @@ impl<S: Simd> State<S> {
         let total: f64 = groups().map(|table| table.total).sum();
         let mut yeses = 0.0;
         for (&group, treated) in question.treatment.iter().zip(&mut self.treatment) {
-            replace_lane(simd, &mut treated.frequencies, lane, tables[group].cells());
+            let totals = tables[group].cells().map(|(answer, count)| (answer, answer * count));
+            replace_lane(simd, &mut treated.totals, lane, totals);
             let unused = treated
-                .frequencies
+                .totals
                 .iter()
                 .skip(1)
                 .take_while(|counts| counts.to_array() == [0.0; LANES]);
@@ -109,7 +113,7 @@ impl<S: Simd> State<S> {
                 (1.0 / tables[group].size, rule.start[group]);
             yeses += tables[group].size * rule.start[group];
         }
-        (self.size[lane], self.total[lane]) = (size, total);
+        (self.size[lane], self.share[lane], self.total[lane]) = (size, 1.0 / size, total);
         self.mean[lane] = ((total - yeses) / size).max(LEAST_START);
         if M::DISPERSED {
             let cells = || groups().flat_map(Table::cells);
@@ -129,25 +133,23 @@ impl<S: Simd> State<S> {
         if M::DISPERSED {
             self.completed.clone_from(&self.observed);
         }
-        for Treated { frequencies, first, share, prevalence } in &mut self.treatment {
-            // The E step, (12) and (13), short of the factor π.
-            let (mut sum, mut answer) = (splat(simd, 0.0), splat(simd, *first as f64));
-            let mut k = *first;
-            while k < frequencies.len() {
-                let ratio = model.ratio(answer);
-                let (mut above, mut below) = (frequencies[k] * ratio, lift(*prevalence, ratio));
-                if M::DISPERSED {
-                    self.completed[k] -= above / below * *prevalence;
-                    self.completed[k - 1] += above / below * *prevalence;
-                } else if let Some(&count) = frequencies.get(k + 1) {
-                    // Divisions set the pace, so two answers share one.
-                    (k, answer) = (k + 1, answer + 1.0);
-                    let ratio = model.ratio(answer);
-                    let next = lift(*prevalence, ratio);
-                    (above, below) = (above * next + count * ratio * below, below * next);
+        for Treated { totals, first, share, prevalence } in &mut self.treatment {
+            // The E step, (12) and (13), short of the factor π: a sum of total/lift, in which the
+            // scaled lift grows evenly with the answer.
+            let answer = splat(simd, *first as f64);
+            let mut lift = scaled_lift(*prevalence, answer, model.divisor(answer));
+            let mut sum = splat(simd, 0.0);
+            if M::DISPERSED {
+                let next = answer + 1.0;
+                let rise = scaled_lift(*prevalence, next, model.divisor(next)) - lift;
+                for (k, &total) in totals.iter().enumerate().skip(*first) {
+                    let share = total / lift;
+                    self.completed[k] -= share * *prevalence;
+                    self.completed[k - 1] += share * *prevalence;
+                    (sum, lift) = (sum + share, lift + rise);
                 }
-                sum += above / below;
-                (k, answer) = (k + 1, answer + 1.0);
+            } else {
+                sum = sum_of_fractions(totals.get(*first..).unwrap_or_default(), lift, *prevalence);
             }
             // The M step, (11).
             let yeses = sum * *prevalence;
@@ -157,16 +159,62 @@ impl<S: Simd> State<S> {
             all_yeses += yeses;
         }
         // The M step, (10).
-        let mean = ((self.total - all_yeses) * (1.0 / self.size)).max(LEAST_MEAN);
+        let mean = ((self.total - all_yeses) * self.share).max(LEAST_MEAN);
         moved = moved.max((mean - self.mean).abs());
         self.mean = mean;
         if M::DISPERSED {
             let before = self.dispersion;
-            climb_dispersion::<S, M>(simd, &self.completed, self.size, mean, &mut self.dispersion);
+            climb_dispersion::<S, M>(
+                simd,
+                &mut self.completed,
+                self.size,
+                mean,
+                &mut self.dispersion,
+            );
             moved = moved.max((self.dispersion - before).abs());
         }
         moved
     }
+}
+
+/// Σ above[k]/(below + k × rise). It goes through the lanes one register's worth at a time, as
+/// narrow registers are too few to hold its values for all eight.
+#[inline(always)]
+fn sum_of_fractions<S: Simd>(above: &[Lanes<S>], below: Lanes<S>, rise: Lanes<S>) -> Lanes<S> {
+    let (mut sums, width) = ([0.0; LANES], S::f64s::LEN);
+    for start in (0..LANES).step_by(width) {
+        let (mut below, rise) = (part(&below, start), part(&rise, start));
+        let (mut sum, (fours, rest)) = (S::f64s::splat(rise.token(), 0.0), above.as_chunks());
+        // Divisions set the pace, so four terms share one.
+        for [a, b, c, d] in fours {
+            let (second, third) = (below + rise, below + (rise + rise));
+            let first_two = plus([part(a, start), below], [part(b, start), second]);
+            let last_two = plus([part(c, start), third], [part(d, start), third + rise]);
+            let [above, all] = plus(first_two, last_two);
+            (sum, below) = (sum + above / all, third + (rise + rise));
+        }
+        if let Some((first, rest)) = rest.split_first() {
+            let mut last = [part(first, start), below];
+            for above in rest {
+                below += rise;
+                last = plus(last, [part(above, start), below]);
+            }
+            sum += last[0] / last[1];
+        }
+        sum.store_slice(&mut sums[start..start + width]);
+    }
+    restored(below.token(), &sums)
+}
+
+#[inline(always)]
+fn part<S: Simd>(lanes: &Lanes<S>, start: usize) -> S::f64s {
+    S::f64s::from_slice(lanes.token(), &lanes.as_slice()[start..start + S::f64s::LEN])
+}
+
+/// The sum of two fractions.
+#[inline(always)]
+fn plus<T: Copy + Add<Output = T> + Mul<Output = T>>([a, b]: [T; 2], [c, d]: [T; 2]) -> [T; 2] {
+    [a * d + c * b, b * d]
 }
 
 /// Puts new cells in one lane, and drops the answers that no lane has any more.
@@ -202,12 +250,13 @@ fn run<S: Simd, M: AnswerModel<S>>(
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     let mut state = State {
         treatment: vec![
-            Treated { frequencies: Vec::new(), first: 1, share: one, prevalence: zero };
+            Treated { totals: Vec::new(), first: 1, share: one, prevalence: zero };
             question.treatment.len()
         ],
         observed: Vec::new(),
         completed: Vec::new(),
         size: one,
+        share: one,
         total: one,
         mean: one,
         dispersion: zero,
@@ -231,7 +280,7 @@ fn run<S: Simd, M: AnswerModel<S>>(
         if busy == 0 {
             return Some(());
         }
-        let cells: usize = state.treatment.iter().map(|group| group.frequencies.len()).sum();
+        let cells: usize = state.treatment.iter().map(|group| group.totals.len()).sum();
         let (mut settled, mut stopped) = (0, 0);
         for _ in 0..=100_000 / (cells + state.observed.len() + 1) {
             settled = state.step::<M>().simd_lt(rule.tolerance).to_bitmask();

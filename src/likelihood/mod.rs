@@ -8,9 +8,10 @@ mod profile;
 mod questions;
 mod ridges;
 mod scan;
+mod settled;
 mod value;
 
-pub use dispersion::fit_dispersion;
+pub use dispersion::{Room, fit_dispersion};
 pub use em::{EmFit, EmRule, em};
 pub use global::Fitter;
 pub use questions::{Likelihood, Quantity, Question};

@@ -31,8 +31,8 @@ pub struct Unknown<S: Simd> {
     /// The value plus the neutral mean, by the moments.
     pub centre: Lanes<S>,
     pub value: Lanes<S>,
-    /// How the value moves with the mean; zero at a bound.
-    drift: Lanes<S>,
+    /// How the value moves with the mean and with the dispersion; zero at a bound.
+    drift: [Lanes<S>; 2],
 }
 
 impl<S: Simd> Unknown<S> {
@@ -50,7 +50,7 @@ impl<S: Simd> Unknown<S> {
             ceiling = ceiling.min(nonzero / (nonzero + tables[group].zeros) * (1.0 - gap));
         }
         let (count, members) = (members.len(), [members[0], members[members.len() - 1]]);
-        Self { members, count, ceiling, centre: centre / size, value: zero, drift: zero }
+        Self { members, count, ceiling, centre: centre / size, value: zero, drift: [zero; 2] }
     }
 
     #[inline(always)]
@@ -88,6 +88,8 @@ pub struct Profile<'a, S: Simd> {
     pub bounds: (Lanes<S>, Lanes<S>),
     pub mean: Lanes<S>,
     pub dispersion: Lanes<S>,
+    /// How the dispersion moves with the mean.
+    drift: Lanes<S>,
     /// Where the dispersion's climbs begin, if not at the moments.
     pub start: Option<Lanes<S>>,
 }
@@ -121,6 +123,7 @@ impl<'a, S: Simd> Profile<'a, S> {
             bounds,
             mean,
             dispersion,
+            drift: dispersion,
             start: None,
         }
     }
@@ -132,9 +135,9 @@ impl<'a, S: Simd> Profile<'a, S> {
         let near = moved.abs().simd_le((self.usual.1 - self.usual.0) * 0.3);
         self.mean = mean;
         for unknown in self.unknowns.iter_mut() {
-            let follows = near & (unknown.drift.simd_ne(0.0) | moved.simd_eq(0.0));
+            let follows = near & (unknown.drift[MEAN].simd_ne(0.0) | moved.simd_eq(0.0));
             unknown.value =
-                follows.select(unknown.value + unknown.drift * moved, unknown.centre - mean);
+                follows.select(unknown.value + unknown.drift[MEAN] * moved, unknown.centre - mean);
         }
         if self.answers.form.family.is_dispersed() {
             let yes = (self.usual.1 - mean).max(0.0).min(1.0);
@@ -143,14 +146,28 @@ impl<'a, S: Simd> Profile<'a, S> {
                 Some(length) => correlation_of(mean, variance, length),
                 None => dispersion_of(mean, variance),
             };
-            self.dispersion = near.select(self.dispersion, self.start.unwrap_or(moments));
+            let next = self.dispersion + self.drift * moved;
+            let next = next.max(self.dispersion * 0.5).min(self.answers.form.most_dispersion());
+            let next = near.select(next, self.start.unwrap_or(moments));
+            self.dispersion = near.select(self.dispersion, next);
+            self.disperse(next);
         }
     }
 
-    /// The derivatives at the mean and `dispersion`, with the unknown prevalences maximised out.
+    /// Moves to a new dispersion, which the prevalences follow.
     #[inline(always)]
-    fn given<T: Terms<'a, S>>(&mut self, dispersion: Lanes<S>, tolerance: Lanes<S>) -> Local<S> {
-        let (simd, terms) = (dispersion.token(), T::new(self.answers, self.mean, dispersion));
+    fn disperse(&mut self, dispersion: Lanes<S>) {
+        for unknown in self.unknowns.iter_mut() {
+            let value = unknown.value + unknown.drift[DISPERSION] * (dispersion - self.dispersion);
+            unknown.value = value.max(0.0).min(unknown.ceiling);
+        }
+        self.dispersion = dispersion;
+    }
+
+    /// The derivatives at the mean and the dispersion, with the unknown prevalences maximised out.
+    #[inline(always)]
+    fn given<T: Terms<'a, S>>(&mut self, tolerance: Lanes<S>) -> Local<S> {
+        let (simd, terms) = (self.mean.token(), T::new(self.answers, self.mean, self.dispersion));
         let mut local = terms.shared();
         if let Some((group, value)) = self.held {
             local += terms.treated(group, value);
@@ -191,17 +208,22 @@ impl<'a, S: Simd> Profile<'a, S> {
             #[inline(always)]
             |tolerance| {
                 if !T::is_dispersed(&self.answers.form) {
-                    return self.given::<T>(splat(simd, 0.0), tolerance);
+                    return self.given::<T>(tolerance).without_axis::<DISPERSION>();
                 }
                 let mut dispersion = self.dispersion;
-                let (local, _) = climb::<S, DISPERSION>(
+                let tolerance = tolerance.min(ROUGHEST_NOT_CONCAVE);
+                let (local, drift) = climb::<S, DISPERSION>(
                     &mut dispersion,
                     (splat(simd, 0.0), splat(simd, self.answers.form.most_dispersion())),
-                    tolerance.min(ROUGHEST_NOT_CONCAVE),
+                    tolerance,
                     #[inline(always)]
-                    |dispersion| self.given::<T>(dispersion, tolerance.min(ROUGHEST_NOT_CONCAVE)),
+                    |dispersion| {
+                        self.disperse(dispersion);
+                        self.given::<T>(tolerance)
+                    },
                 );
-                self.dispersion = dispersion;
+                self.disperse(dispersion);
+                self.drift = drift[MEAN];
                 local
             },
         )
@@ -240,8 +262,8 @@ impl<'a, S: Simd> Profile<'a, S> {
                     #[inline(always)]
                     |mean| {
                         self.move_to(mean);
-                        self.dispersion = dispersion;
-                        self.given::<T>(dispersion, tolerance)
+                        self.disperse(dispersion);
+                        self.given::<T>(tolerance)
                     },
                 )
                 .0

@@ -3,12 +3,11 @@
 use super::Parameters;
 use super::profile::Profile;
 use super::scan::{GRID, Peaks, Ridge, evenly, summit};
+use super::settled::is_settled;
 use crate::answers::{DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
 use crate::elementary::{exp, ln, ln_1p};
 use crate::lanes::*;
 
-/// The share of a ridge's slope that the inner climbs may leave in doubt.
-const SLOPE_ERROR: f64 = 0.02;
 /// The scan along the dispersion goes on to e³ times the variance of the first peak.
 const DISPERSION_REACH: f64 = 3.0;
 
@@ -25,11 +24,11 @@ struct Along<'a, 'b, S: Simd, const AXIS: usize> {
 
 impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
     #[inline(always)]
-    fn at(&mut self, position: Lanes<S>) -> Local<S> {
+    fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Local<S> {
         if AXIS == MEAN {
-            self.profile.at_mean(position, SLOPE_ERROR)
+            self.profile.at_mean(position, slope_error)
         } else {
-            self.profile.at_dispersion(position, self.from, SLOPE_ERROR)
+            self.profile.at_dispersion(position, self.from, slope_error)
         }
     }
 
@@ -45,7 +44,8 @@ impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
 
     #[inline(always)]
     fn regime(&self) -> Lanes<S> {
-        let mut regime = splat(self.kink.token(), 0.0);
+        let (zero, half) = (splat(self.kink.token(), 0.0), splat(self.kink.token(), 0.5));
+        let mut regime = self.profile.dispersion.simd_gt(0.0).select(half, zero);
         for unknown in self.profile.unknowns.iter() {
             regime = unknown.value.simd_gt(0.98).select(regime + 1.0, regime);
             regime = (unknown.value.simd_eq(0.0) & unknown.centre.simd_gt(self.kink))
@@ -85,6 +85,9 @@ pub fn maximise<S: Simd>(
     }
     along.profile.answers.form = form;
     along_means(simd, &mut along, &grid, peaks, &mut best);
+    if is_settled(simd, profile, index, out, best) {
+        return;
+    }
     // With few or very ill-fitting answers the dispersion can have several peaks too.
     let mean = out.mean[index].max(low);
     let mut dispersions =
@@ -182,7 +185,7 @@ impl<S: Simd> Across<'_, S> {
 
 impl<S: Simd> Ridge<S> for Across<'_, S> {
     #[inline(always)]
-    fn at(&mut self, value: Lanes<S>) -> Local<S> {
+    fn at(&mut self, value: Lanes<S>, _: f64) -> Local<S> {
         let mut local = Local::zero(value.token());
         for (profile, _, gap) in &mut self.sides {
             local += profile.at_prevalence(value + *gap);

@@ -11,18 +11,21 @@ use crate::lanes::*;
 pub const GRID: usize = 8;
 /// An interval in which the log-likelihood can change by less than this hides nothing.
 const NEGLIGIBLE: f64 = 1e-9;
+/// The share of a slope on the grid that the inner climbs may leave in doubt.
+const SLOPE_ERROR: f64 = 0.02;
 /// The most halvings, and the most for a kink alone.
 const DEEPEST: usize = 14;
 const DEEPEST_FOR_KINK: usize = 4;
 
 /// A likelihood, maximised over all parameters but one. All but `at` are about its last position.
 pub trait Ridge<S: Simd> {
-    fn at(&mut self, position: Lanes<S>) -> Local<S>;
+    /// The slope is right to the share `slope_error`.
+    fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Local<S>;
     /// The log-likelihood, up to a constant.
     fn height(&self) -> Lanes<S>;
     /// Takes the position as the result in these lanes.
     fn keep(&mut self, lanes: Mask<S>);
-    /// A number that differs between two positions if an inner prevalence meets a bound between
+    /// A number that differs between two positions if an inner parameter meets a bound between
     /// them, other than at a point of the grid.
     fn regime(&self) -> Lanes<S>;
 }
@@ -123,7 +126,7 @@ pub fn summit<S: Simd, const AXIS: usize>(
             bounds,
             splat(simd, TOLERANCE),
             #[inline(always)]
-            |position| ridge.at(position),
+            |position| ridge.at(position, 0.0),
         );
         let mut higher = peak.lanes;
         if rivals.any_true() {
@@ -139,7 +142,7 @@ pub fn summit<S: Simd, const AXIS: usize>(
 
 #[inline(always)]
 fn point<S: Simd, const AXIS: usize>(ridge: &mut impl Ridge<S>, x: Lanes<S>) -> Point<S> {
-    let local = ridge.at(x);
+    let local = ridge.at(x, SLOPE_ERROR);
     let (mut slope, mut bend) = (local.gradient[AXIS], local.second(AXIS, AXIS));
     if AXIS == MEAN {
         // The slope in the mean has a pole at zero; the mean times the slope is nearly a cubic.

@@ -2,11 +2,12 @@
 
 use super::Parameters;
 use super::{Likelihood, Question};
-use crate::answers::{AnswerModel, Chances, Form, LEAST_MEAN, Local, Mixture, Report, lift};
+use crate::answers::{
+    AnswerModel, Chances, Form, LEAST_MEAN, Local, Mixture, PREVALENCE, Report, lift,
+};
 use crate::elementary::ln;
 use crate::lanes::*;
-use crate::table::Surveys;
-use crate::table::{Table, Tables};
+use crate::table::{Surveys, Table, Tables, count_exceeding};
 
 /// All answers to one question, in eight surveys.
 pub struct Pooled<S: Simd> {
@@ -51,14 +52,12 @@ impl<S: Simd> Pooled<S> {
             let mean = self.total / self.size;
             for table in question.groups().map(|group| &tables[group]) {
                 table.add_to(&mut self.exceeding);
-                for &(answer, count) in &table.cells {
-                    self.variance += count * (answer - mean) * (answer - mean) * (1.0 / self.size);
-                }
             }
-            let mut above = zero;
-            for count in self.exceeding.iter_mut().rev() {
-                (*count, above) = (above, above + *count);
+            for (answer, &count) in self.exceeding.iter().enumerate() {
+                let gap = answer as f64 - mean;
+                self.variance += count * gap * gap * (1.0 / self.size);
             }
+            count_exceeding(&mut self.exceeding);
         }
     }
 }
@@ -120,21 +119,21 @@ impl<'a, S: Simd, M: AnswerModel<S>> Terms<'a, S> for Open<'a, S, M> {
     fn shared(&self) -> Local<S> {
         let (pooled, simd) = (self.answers.pooled, self.answers.pooled.total.token());
         let mut local = self.model.linear_derivatives(splat(simd, pooled.size), pooled.total);
-        if M::DISPERSED {
-            for (step, &count) in pooled.exceeding.iter().enumerate().skip(1) {
-                self.model.add_step(&mut local, splat(simd, step as f64), count);
-            }
-        }
+        self.model.add_steps(&mut local, 1, pooled.exceeding.get(1..).unwrap_or_default());
         local
     }
 
     #[inline(always)]
     fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S> {
         let mut mixture = Mixture::new(&self.model, prevalence);
-        for &(answer, count) in &self.answers.tables[group].cells {
-            mixture.add(answer, count);
+        let (simd, table) = (prevalence.token(), &self.answers.tables[group]);
+        let ((zero, zeros), (pairs, odd)) = (table.zero_cell(), table.cells.as_chunks());
+        let (answer, count) = odd.first().copied().unwrap_or((1.0, splat(simd, 0.0)));
+        mixture.add_two([zero, splat(simd, answer)], [zeros, count]);
+        for &[(a, of_a), (b, of_b)] in pairs {
+            mixture.add_two([splat(simd, a), splat(simd, b)], [of_a, of_b]);
         }
-        mixture.local()
+        mixture.local(table.size)
     }
 
     #[inline(always)]
@@ -149,9 +148,11 @@ impl<'a, S: Simd, M: AnswerModel<S>> Terms<'a, S> for Open<'a, S, M> {
 
     #[inline(always)]
     fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
-        let mut sum = splat(prevalence.token(), 0.0);
-        for &(answer, count) in &self.answers.tables[group].cells {
-            sum += count * ln(lift(prevalence, self.model.ratio(answer)));
+        let (simd, table) = (prevalence.token(), &self.answers.tables[group]);
+        let (zero, zeros) = table.zero_cell();
+        let mut sum = zeros * ln(lift(prevalence, self.model.ratio(zero)));
+        for &(answer, count) in &table.cells {
+            sum += count * ln(lift(prevalence, self.model.ratio(splat(simd, answer))));
         }
         sum
     }
@@ -221,7 +222,7 @@ impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
     fn shared(&self) -> Local<S> {
         let simd = self.answers.pooled.total.token();
         let Some(control) = self.answers.question.control else { return Local::zero(simd) };
-        self.derivatives(simd, control, splat(simd, 0.0)).without_prevalence()
+        self.derivatives(simd, control, splat(simd, 0.0)).without_axis::<PREVALENCE>()
     }
 
     #[inline(always)]

@@ -135,7 +135,7 @@ impl<'a> Data<'a> {
                     local.second(DISPERSION, DISPERSION)[0],
                 ]);
                 value += model.step(splat(simd, step as f64))[0];
-                model.add_step(&mut local, splat(simd, step as f64), one);
+                model.add_steps(&mut local, step, &[one]);
             }
             tables.push(table);
         }
@@ -241,7 +241,7 @@ impl<'a> Data<'a> {
             let mut mixture = Mixture::new(&neutral, prevalence);
             mixture.add(answer, one);
             let mut local = neutral.linear_derivatives(one, answer);
-            local += mixture.local();
+            local += mixture.local(1.0);
             let [steps, first, second] = self.stepped::<S, M>(steps, row, answer);
             let lifted = ln(lift(prevalence, neutral.ratio(answer)));
             rows = Rows::new(neutral.linear(one, answer) + lifted + steps, &local);

@@ -1,35 +1,42 @@
 //! Walker's alias method: one random word and one load for a draw from any finite distribution.
 //!
 //! A table has a power of two of columns. The word's low bits choose a column, and its other bits
-//! are compared with the column's threshold. Threshold and alias share one `u64`, so probabilities
-//! are exact to 2⁻⁶⁴ and a draw has no branch.
+//! are compared with the column's threshold. Threshold and alias share 32 bits, so that a vector
+//! holds many. A second word settles the rare tie, which keeps probabilities exact to 2⁻⁶⁴.
 
-use super::stream::Stream;
+use rand::Rng;
+
+use super::stream::{BATCH, Stream};
 use crate::lanes::*;
 
-/// Draws go in passes over this many, so that all but the loads themselves is vector work.
-const BATCH: usize = 256;
-
-/// Alias tables of one width, side by side.
+/// Alias tables for one range of outcomes, side by side.
 pub struct Alias {
     bits: u32,
-    columns: Vec<u64>,
-    /// Each table's first outcome.
-    origins: Vec<u32>,
+    /// The first outcome.
+    origin: u32,
+    columns: Vec<u32>,
+    /// The next 32 bits of each threshold.
+    remainders: Vec<u32>,
 }
 
 impl Alias {
     /// `tables` gives each table's first outcome and its weights from there on.
     pub fn new<'a>(tables: impl Iterator<Item = (u32, &'a [f64])> + Clone) -> Self {
-        let width =
-            tables.clone().map(|table| table.1.len()).max().unwrap_or(1).next_power_of_two();
-        let origins: Vec<u32> = tables.clone().map(|table| table.0).collect();
-        let mut columns = vec![0; width * origins.len()];
-        let mut scratch = (vec![0.0; width], vec![0; width + 1], vec![0; width + 1]);
-        for ((_, weights), columns) in tables.zip(columns.chunks_exact_mut(width)) {
-            fill(columns, weights, &mut scratch);
+        let origin = tables.clone().map(|table| table.0).min().unwrap_or(0);
+        let ends = tables.clone().map(|(first, weights)| (first - origin) as usize + weights.len());
+        let (count, width) = (ends.clone().count(), ends.max().unwrap_or(1).next_power_of_two());
+        let (mut columns, mut remainders) = (vec![0; width * count], vec![0; width * count]);
+        let (mut heights, mut lists) = (vec![0.0; width], [0; 2].map(|_| vec![0; width + 1]));
+        let places = columns.chunks_exact_mut(width).zip(remainders.chunks_exact_mut(width));
+        for ((first, weights), (columns, remainders)) in tables.zip(places) {
+            let scale = width as f64 / weights.iter().sum::<f64>();
+            heights.fill(0.0);
+            for (height, weight) in heights[(first - origin) as usize..].iter_mut().zip(weights) {
+                *height = weight * scale;
+            }
+            fill(columns, remainders, &heights, &mut lists);
         }
-        Self { bits: width.ilog2(), columns, origins }
+        Self { bits: width.ilog2(), origin, columns, remainders }
     }
 
     pub fn single(first: u32, weights: &[f64]) -> Self {
@@ -45,84 +52,101 @@ impl Alias {
         out: &mut [T],
         store: impl Fn(&mut T, u32),
     ) {
-        let mask = (1usize << self.bits) - 1;
-        let (columns, origin) = (&self.columns[..=mask], self.origins[0]);
-        for out in out.chunks_mut(BATCH) {
-            let words = stream.words(simd, out.len());
-            let mut chosen = [0; BATCH];
-            for (column, &word) in chosen.iter_mut().zip(words) {
-                *column = columns[word as usize & mask];
+        self.draw_from(simd, stream, |_| std::iter::repeat(0), out, store);
+    }
+
+    /// The same from the tables that `tables` names, given the place in `out` to start at.
+    #[inline(always)]
+    pub fn draw_from<S: Simd, T, I: Iterator<Item = u32>>(
+        &self,
+        simd: S,
+        stream: &mut Stream,
+        tables: impl Fn(usize) -> I,
+        out: &mut [T],
+        store: impl Fn(&mut T, u32),
+    ) {
+        let (bits, mask, origin) = (self.bits, (1u32 << self.bits) - 1, self.origin);
+        let Stream { many, single, room } = stream;
+        let [words, places, chosen] = &mut **room;
+        for (index, out) in out.chunks_mut(BATCH).enumerate() {
+            let (count, padded) = (out.len(), out.len().next_multiple_of(LANES));
+            many.fill(simd, count, words);
+            for ((place, word), table) in
+                places[..count].iter_mut().zip(&*words).zip(tables(index * BATCH))
+            {
+                *place = table << bits | word & mask;
             }
-            for ((out, &word), column) in out.iter_mut().zip(words).zip(&chosen) {
-                store(out, origin + choose(word, *column, mask as u64));
+            if count < padded {
+                places[count..padded].fill(0);
+            }
+            gather(&self.columns, places[..padded].as_chunks().0, chosen.as_chunks_mut().0);
+            let mut nearest = u32::MAX;
+            for (column, &word) in chosen[..count].iter_mut().zip(&*words) {
+                nearest = nearest.min(word ^ *column);
+                *column = word.min(*column) & mask;
+            }
+            if nearest <= mask {
+                self.settle_ties(single, &words[..count], places, chosen);
+            }
+            for (out, outcome) in out.iter_mut().zip(&*chosen) {
+                store(out, origin + outcome);
             }
         }
     }
 
-    /// Adds to each of `out` a draw from the table that `tables` names.
-    #[inline(always)]
-    pub fn add_draws<S: Simd>(
-        &self,
-        simd: S,
-        stream: &mut Stream,
-        tables: &[u32],
-        out: &mut [u32],
-    ) {
-        let (bits, mask) = (self.bits, (1u32 << self.bits) - 1);
-        let (columns, origins) = (&self.columns[..], &self.origins[..]);
-        let (mut chosen, mut places) = ([0; BATCH], [0; BATCH]);
-        for (out, tables) in out.chunks_mut(BATCH).zip(tables.chunks(BATCH)) {
-            let words = stream.words(simd, out.len());
-            for ((place, &word), table) in places.iter_mut().zip(words).zip(tables) {
-                *place = table << bits | word as u32 & mask;
-            }
-            for ((column, place), &table) in chosen.iter_mut().zip(&mut places).zip(tables) {
-                (*column, *place) = (columns[*place as usize], origins[table as usize]);
-            }
-            for (((out, &word), column), origin) in
-                out.iter_mut().zip(words).zip(&chosen).zip(&places)
-            {
-                *out += origin + choose(word, *column, mask.into());
+    #[cold]
+    fn settle_ties(&self, rng: &mut impl Rng, words: &[u32], places: &[u32], out: &mut [u32]) {
+        let mask = (1u32 << self.bits) - 1;
+        for ((&word, &place), out) in words.iter().zip(places).zip(out) {
+            let column = self.columns[place as usize];
+            if word ^ column <= mask {
+                let stays = rng.next_u32() < self.remainders[place as usize];
+                *out = (if stays { word } else { column }) & mask;
             }
         }
     }
 }
 
-#[inline(always)]
-fn choose(word: u64, column: u64, mask: u64) -> u32 {
-    (if word | mask < column { word } else { column } & mask) as u32
+/// Kept out of vector code, since plain loads are quicker than a processor's own gather.
+#[inline(never)]
+fn gather(values: &[u32], places: &[[u32; LANES]], out: &mut [[u32; LANES]]) {
+    for (out, places) in out.iter_mut().zip(places) {
+        for (out, &place) in out.iter_mut().zip(places) {
+            *out = values[place as usize];
+        }
+    }
 }
 
 /// Tops up each light column from a heavy one; a heavy one that becomes light is topped up next.
 fn fill(
-    columns: &mut [u64],
-    weights: &[f64],
-    (heights, light, heavy): &mut (Vec<f64>, Vec<u32>, Vec<u32>),
+    columns: &mut [u32],
+    remainders: &mut [u32],
+    heights: &[f64],
+    [light, heavy]: &mut [Vec<u32>; 2],
 ) {
-    let mask = columns.len() as u64 - 1;
-    let scale = columns.len() as f64 / weights.iter().sum::<f64>();
-    heights.fill(0.0);
-    heights.iter_mut().zip(weights).for_each(|(height, weight)| *height = weight * scale);
+    let bits = columns.len().ilog2();
     let (mut lights, mut heavies) = (0, 0);
     for (index, (&height, column)) in heights.iter().zip(columns.iter_mut()).enumerate() {
-        *column = index as u64;
+        *column = index as u32;
         (light[lights], heavy[heavies]) = (index as u32, index as u32);
         lights += usize::from(height < 1.0);
         heavies += usize::from(height >= 1.0);
     }
-    let pack = |height: f64, alias: u32| {
-        (((height * (1u64 << 63) as f64) as i64 as u64) << 1) & !mask | u64::from(alias)
+    let mut top_up = |index: u32, height: f64, alias: u32| {
+        let threshold = ((height * (1u64 << 63) as f64) as i64 as u64) << 1 >> bits;
+        columns[index as usize] = ((threshold >> 32) as u32) << bits | alias;
+        remainders[index as usize] = threshold as u32;
     };
     let mut donors = heavy[..heavies].iter().copied();
     let Some(mut donor) = donors.next() else { return };
     let mut left = heights[donor as usize];
     for &index in &light[..lights] {
         let height = heights[index as usize];
-        columns[index as usize] = pack(height, donor);
+        top_up(index, height, donor);
         left -= 1.0 - height;
         while left < 1.0 {
             let Some(next) = donors.next() else { break };
-            columns[donor as usize] = pack(left, next);
+            top_up(donor, left, next);
             left = heights[next as usize] - (1.0 - left);
             donor = next;
         }
@@ -139,11 +163,25 @@ mod tests {
         let width = alias.columns.len();
         let mut probabilities = vec![0.0; width];
         for (index, column) in alias.columns.iter().enumerate() {
-            let own = (column & !(width as u64 - 1)) as f64 / 2f64.powi(64);
+            let threshold =
+                u64::from(column >> alias.bits) << 32 | u64::from(alias.remainders[index]);
+            let own = (threshold << alias.bits) as f64 / 2f64.powi(64);
             probabilities[index] += own / width as f64;
             probabilities[*column as usize & (width - 1)] += (1.0 - own) / width as f64;
         }
         probabilities
+    }
+
+    /// In a table this wide, the first column's whole chance lies in its remainder.
+    #[test]
+    fn ties_are_settled_by_the_remainder() {
+        let mut weights = vec![1.0; 1 << 20];
+        weights[0] = 0.25 / f64::from(1 << 12);
+        let (alias, mut stream) = (Alias::single(0, &weights), Stream::new([1; 32], 0));
+        let mut out = [1; 10_000];
+        alias.settle_ties(&mut stream.single, &[0; 10_000], &[0; 10_000], &mut out);
+        let share = out.iter().filter(|&&outcome| outcome == 0).count() as f64 / 1e4;
+        assert!((share - 0.25).abs() < 5.0 * (0.25 * 0.75 / 1e4f64).sqrt(), "{share}");
     }
 
     #[test]

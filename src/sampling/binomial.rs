@@ -15,13 +15,12 @@ use super::stream::Stream;
 use crate::lanes::*;
 
 /// Tables with more columns than this no longer fit the nearest cache.
-const CACHED_COLUMNS: f64 = 4096.0;
+const CACHED_COLUMNS: f64 = 8192.0;
 
 /// The bits of `trials − least` from `shift` on, under `mask`, with a table for each value.
 struct Digit {
     shift: u32,
     mask: u32,
-    last: u32,
     alias: Alias,
 }
 
@@ -46,7 +45,10 @@ impl BinomialSampler {
         let price = |shape| {
             let (mut time, mut all_columns) = (0.0, 0.0);
             for (base, shift, last) in plan(shape) {
-                let width = Recurrence::binomial(base + (last << shift), p).width();
+                let most = base + (last << shift);
+                // The tables' means differ, and they share one range of outcomes.
+                let width = (Recurrence::binomial(most, p).width() + p * f64::from(most - base))
+                    .min(f64::from(most) + 1.0);
                 let tables = f64::from(last + 1);
                 let columns = tables * (width as u64).next_power_of_two() as f64;
                 let lookup =
@@ -66,35 +68,21 @@ impl BinomialSampler {
             plan((count, bits)).map(move |(base, shift, last)| Digit {
                 shift,
                 mask: if shift == count * bits { u32::MAX } else { last },
-                last,
                 alias: tables(p, (0..=last).map(|value| base + (value << shift))),
             })
         });
         Self { p, least, span, digits: digits.collect() }
     }
 
-    /// Draws one count for each of `trials`. `scratch` is as long.
+    /// Draws one count for each of `trials`.
     #[simd]
-    pub fn draw<S: Simd>(
-        &self,
-        simd: S,
-        stream: &mut Stream,
-        trials: &[u32],
-        scratch: &mut [u32],
-        out: &mut [u32],
-    ) {
+    pub fn draw<S: Simd>(&self, simd: S, stream: &mut Stream, trials: &[u32], out: &mut [u32]) {
         let (least, span) = (self.least, self.span);
         out.fill(0);
-        for digit in &self.digits {
-            if digit.last == 0 {
-                digit.alias.draw(simd, stream, out, |out, count| *out += count);
-                continue;
-            }
-            let (shift, mask) = (digit.shift, digit.mask);
-            for (table, trials) in scratch.iter_mut().zip(trials) {
-                *table = trials.wrapping_sub(least).min(span) >> shift & mask;
-            }
-            digit.alias.add_draws(simd, stream, scratch, out);
+        for &Digit { shift, mask, ref alias } in &self.digits {
+            let digit = move |trials: &u32| trials.wrapping_sub(least).min(span) >> shift & mask;
+            let tables = |start: usize| trials[start..].iter().map(digit);
+            alias.draw_from(simd, stream, tables, out, |out, count| *out += count);
         }
         let untabled = self.digits.is_empty();
         let direct =
@@ -140,9 +128,9 @@ mod tests {
             let sampler = BinomialSampler::new(0.3, 700..=900, planned, 1e9);
             regimes.insert(sampler.digits.len());
             for trials in [3, 700, 837, 900, 901] {
-                let (mut scratch, mut out) = (vec![0; DRAWS], vec![0; DRAWS]);
+                let mut out = vec![0; DRAWS];
                 let mut stream = Stream::new([trials as u8; 32], seed as u64);
-                with_simd!(simd => sampler.draw(simd, &mut stream, &vec![trials; DRAWS], &mut scratch, &mut out));
+                with_simd!(simd => sampler.draw(simd, &mut stream, &vec![trials; DRAWS], &mut out));
                 let mut weights = Vec::new();
                 let first =
                     Recurrence::binomial(trials, 0.3).weights(&mut weights, usize::MAX).unwrap();

@@ -8,12 +8,16 @@ mod alias;
 mod binomial;
 mod distribution;
 mod field;
+mod powers;
+mod site;
 mod stream;
 mod sums;
 mod tables;
 
 pub use distribution::{Distribution, Group, packed, unpacked};
-pub use field::{Approached, MAX_APPROACHED, People, Room, Site, SiteSampler};
+pub use field::{Field, People};
+pub use powers::Powers;
+pub use site::{MAX_APPROACHED, Room, Site, SiteSampler};
 pub use stream::Stream;
 pub use sums::SumSampler;
 pub use tables::{TableBlock, TableSampler};
@@ -21,12 +25,12 @@ pub use tables::{TableBlock, TableSampler};
 /// Rough costs in nanoseconds. They choose between exact methods, so they affect speed alone.
 mod cost {
     /// Building one column of an alias table, and the overhead of a whole table.
-    pub const COLUMN: f64 = 3.0;
+    pub const COLUMN: f64 = 2.5;
     pub const TABLE: f64 = 100.0;
     /// One term of a convolution.
     pub const PRODUCT: f64 = 0.15;
     /// One draw from an alias table.
-    pub const LOOKUP: f64 = 0.7;
+    pub const LOOKUP: f64 = 0.5;
     /// One draw by rejection or inversion, set-up included.
     pub const DIRECT: f64 = 35.0;
 }

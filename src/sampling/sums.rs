@@ -1,4 +1,4 @@
-//! A group's sum, where a test needs nothing else.
+//! A group's mean, where a test needs nothing else.
 //!
 //! A sum of Poisson or negative binomial answers is of the same family, and the yeses are binomial.
 
@@ -61,6 +61,7 @@ impl SumSampler {
         Some(Self { neutral, yeses: (prevalence > 0.0).then(yeses), size: group.size })
     }
 
+    /// Fills `sums`, and divides them by the size.
     #[simd]
     pub fn draw<S: Simd>(
         &self,
@@ -69,7 +70,7 @@ impl SumSampler {
         scratch: &mut Vec<u32>,
         sums: &mut [f64],
     ) {
-        let count = sums.len();
+        let (count, share) = (sums.len(), 1.0 / f64::from(self.size));
         match &self.neutral {
             NeutralSum::Tabled { origin, alias } => {
                 let origin = *origin;
@@ -86,11 +87,12 @@ impl SumSampler {
             scratch.resize(2 * count, 0);
             let (counts, trials) = scratch.split_at_mut(count);
             trials.fill(self.size);
-            yeses.draw(simd, stream, trials, &mut [], counts);
+            yeses.draw(simd, stream, trials, counts);
             for (sum, &count) in sums.iter_mut().zip(&*counts) {
-                *sum += f64::from(count);
+                *sum += f64::from(count as i32);
             }
         }
+        sums.iter_mut().for_each(|sum| *sum *= share);
     }
 }
 

@@ -1,11 +1,12 @@
 //! A block of simulated surveys, each group drawn in no more detail than the study needs.
 
-use super::Sample;
-use super::fielded::{self, Analysed, Frame};
-use super::pairs::{DrawnPairs, PairSampler, blend};
+use super::fielded::{self, Frame};
+use super::summaries::{self, Summaries};
+use super::{Pulse, Sample};
 use crate::error::{self, Result};
 use crate::lanes::*;
-use crate::sampling::{Group, People, Room, Stream, SumSampler, TableBlock, TableSampler};
+use crate::likelihood;
+use crate::sampling::{Group, Powers, Stream, SumSampler, TableBlock, TableSampler};
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::table::{Moments, Surveys, Table, Tables};
 use crate::variance::homogeneity::{Homogeneity, Level};
@@ -55,15 +56,15 @@ pub fn require(needs: &mut [Need], sample: &Sample, test: &mut MomentTest) -> Re
 enum Sampler {
     Unused,
     Sum(SumSampler),
-    Table(TableSampler),
-    Pairs(PairSampler),
+    Table(Powers, TableSampler),
+    Pairs(Powers, TableSampler),
 }
 
 impl Sampler {
     #[inline(always)]
     fn tables(&self) -> Option<&TableSampler> {
         match self {
-            Self::Table(tables) | Self::Pairs(PairSampler { tables, .. }) => Some(tables),
+            Self::Table(_, tables) | Self::Pairs(_, tables) => Some(tables),
             _ => None,
         }
     }
@@ -71,8 +72,8 @@ impl Sampler {
 
 /// A study's samplers. They are built once and shared by its threads.
 pub struct Samplers {
-    /// Each group's sampler, its size, and how many power sums are taken of it.
-    groups: Vec<(Sampler, f64, usize)>,
+    /// Each group's sampler, and its size.
+    groups: Vec<(Sampler, f64)>,
     capacity: usize,
     means: Means,
 }
@@ -86,7 +87,7 @@ enum Means {
 }
 
 impl Samplers {
-    pub fn new(sample: &Sample, needs: &[Need], replicates: u64) -> Self {
+    pub fn new(sample: &Sample, tests: &[&MomentTest], needs: &[Need], replicates: u64) -> Self {
         match sample {
             Sample::Simple(groups) => Self::simple(groups, needs, replicates),
             Sample::Capped(groups, caps) => Self {
@@ -94,9 +95,8 @@ impl Samplers {
                 ..Self::simple(groups, &vec![Need::Table; groups.len()], replicates)
             },
             Sample::Fielded(field) => {
-                let frame = Frame::new(field.clone());
-                let capacity = (MOST_NUMBERS / frame.footprint()).clamp(1, LANES);
-                Self { groups: Vec::new(), capacity, means: Means::Fielded(frame) }
+                let means = Means::Fielded(Frame::new(field.clone(), tests));
+                Self { groups: Vec::new(), capacity: LANES, means }
             }
         }
     }
@@ -109,14 +109,18 @@ impl Samplers {
                 (need == Need::Mean).then(|| SumSampler::new(group, draws, columns)).flatten();
             let sampler = match sum {
                 _ if need == Need::Nothing => Sampler::Unused,
-                _ if group.is_paired() => {
-                    Sampler::Pairs(PairSampler::new(group, draws, columns, need > Need::Variance))
-                }
                 Some(sum) => Sampler::Sum(sum),
-                None => Sampler::Table(TableSampler::new(group, draws, columns)),
+                None => {
+                    let tables = TableSampler::new(group, draws, columns);
+                    if group.is_paired() {
+                        Sampler::Pairs(summaries::powers_of_pairs(&tables, need), tables)
+                    } else {
+                        Sampler::Table(summaries::powers(&tables, need), tables)
+                    }
+                }
             };
             footprint += sampler.tables().map_or(8, |tables| tables.footprint);
-            (sampler, f64::from(group.size), (need as usize).min(3))
+            (sampler, f64::from(group.size))
         };
         let groups = groups.iter().zip(needs).map(build).collect();
         Self {
@@ -127,28 +131,29 @@ impl Samplers {
     }
 }
 
-#[derive(Default)]
-struct Drawn {
-    tables: TableBlock,
-    sums: [Vec<f64>; 3],
-    pairs: DrawnPairs,
-}
-
 pub struct Block<'a> {
     samplers: &'a Samplers,
-    drawn: Vec<Drawn>,
-    scratch: Vec<u32>,
-    /// Surveys that are drawn person by person, and room to draw them in.
-    analysed: Vec<Analysed>,
-    room: (Room, Vec<People>),
+    /// For each group.
+    tables: Vec<TableBlock>,
+    summaries: Vec<Summaries>,
+    scratch: (Vec<u32>, Vec<i64>),
+    /// Surveys that are drawn person by person.
+    fielded: Option<fielded::Surveys<'a>>,
     pub replicates: usize,
 }
 
 impl<'a> Block<'a> {
     pub fn new(samplers: &'a Samplers) -> Self {
-        let drawn = samplers.groups.iter().map(|_| Drawn::default()).collect();
-        let (scratch, analysed, room) = Default::default();
-        Self { samplers, drawn, scratch, analysed, room, replicates: 0 }
+        let (tables, summaries) = samplers
+            .groups
+            .iter()
+            .map(|group| (TableBlock::default(), Summaries::new(group.1)))
+            .unzip();
+        let fielded = match &samplers.means {
+            Means::Fielded(frame) => Some(fielded::Surveys::new(frame)),
+            _ => None,
+        };
+        Self { samplers, tables, summaries, scratch: Default::default(), fielded, replicates: 0 }
     }
 
     /// Draws as many of `wanted` replicates as fit.
@@ -156,42 +161,37 @@ impl<'a> Block<'a> {
     pub fn draw<S: Simd>(&mut self, simd: S, stream: &mut Stream, wanted: u64) {
         let count = wanted.min(self.samplers.capacity as u64) as usize;
         self.replicates = count;
-        if let Means::Fielded(frame) = &self.samplers.means {
-            let (room, people) = &mut self.room;
-            self.analysed.clear();
-            self.analysed.extend((0..count).map(|_| frame.draw(stream, room, people)));
+        if let Some(surveys) = &mut self.fielded {
+            return surveys.draw(simd, stream);
         }
-        for ((sampler, _, powers), Drawn { tables, sums, pairs }) in
-            self.samplers.groups.iter().zip(&mut self.drawn)
+        let (padded, (counts, running)) = (count.next_multiple_of(LANES), &mut self.scratch);
+        let groups = &self.samplers.groups;
+        for (((sampler, _), tables), own) in
+            groups.iter().zip(&mut self.tables).zip(&mut self.summaries)
         {
-            sums[..*powers]
-                .iter_mut()
-                .for_each(|sums| sums.resize(count.next_multiple_of(LANES), 0.0));
             match sampler {
                 Sampler::Unused => {}
-                Sampler::Pairs(sampler) => sampler.draw(simd, stream, count, tables, pairs),
                 Sampler::Sum(sampler) => {
-                    sampler.draw(simd, stream, &mut self.scratch, &mut sums[0][..count])
+                    own.columns[0].resize(padded, 0.0);
+                    sampler.draw(simd, stream, counts, &mut own.columns[0]);
                 }
-                Sampler::Table(sampler) => {
-                    sampler.draw(simd, stream, count, tables);
-                    sampler.power_sums::<S, 1>(simd, tables, &mut sums[0]);
-                    if *powers >= 2 {
-                        sampler.power_sums::<S, 2>(simd, tables, &mut sums[1]);
-                    }
-                    if *powers >= 3 {
-                        sampler.power_sums::<S, 3>(simd, tables, &mut sums[2]);
-                    }
+                Sampler::Table(powers, sampler) | Sampler::Pairs(powers, sampler) => {
+                    sampler.draw(simd, stream, padded, tables);
+                    powers.sum(simd, tables, running, &mut own.columns);
                 }
+            }
+            if let Sampler::Table(powers, _) = sampler {
+                own.summarise(simd, powers.origin);
             }
         }
         // In the double design each population's first group stands in the first half.
-        let half = self.drawn.len() / 2;
-        let (firsts, seconds) = self.drawn.split_at_mut(half);
-        for (((sampler, ..), first), second) in self.samplers.groups.iter().zip(firsts).zip(seconds)
-        {
-            if matches!(sampler, Sampler::Pairs(_)) {
-                blend(simd, &mut first.pairs, &mut second.pairs);
+        let half = groups.len() / 2;
+        let (firsts, seconds) = self.summaries.split_at_mut(half);
+        for (group, (first, second)) in firsts.iter_mut().zip(seconds).enumerate() {
+            if let [Sampler::Pairs(a, _), Sampler::Pairs(b, _)] =
+                [&groups[group].0, &groups[group + half].0]
+            {
+                summaries::blend(simd, [first, second], [a.origin, b.origin]);
             }
         }
     }
@@ -203,7 +203,7 @@ impl<'a> Block<'a> {
 
     #[inline(always)]
     pub fn cells(&self, group: usize, replicate: usize) -> impl Iterator<Item = (f64, f64)> + '_ {
-        self.table_sampler(group).cells(&self.drawn[group].tables, replicate)
+        self.table_sampler(group).cells(&self.tables[group], replicate)
     }
 
     pub fn load(
@@ -213,6 +213,37 @@ impl<'a> Block<'a> {
         tables: &mut [Table],
     ) {
         groups.for_each(|group| tables[group].refill(self.cells(group, replicate)));
+    }
+
+    /// Replaces `out` by the estimates of the study's contrast at `index`, batch by batch. A short
+    /// loop of their own lets the processor work on several at once.
+    #[simd]
+    pub fn estimates<S: Simd>(
+        &self,
+        simd: S,
+        (index, test): (usize, &MomentTest),
+        pulse: Pulse,
+        out: &mut Vec<Estimate<S>>,
+    ) -> Option<()> {
+        let (mut room, slow) = (likelihood::Room::new(simd), test.fits());
+        out.clear();
+        if let Some(surveys) = &self.fielded {
+            out.push(surveys.estimate(simd, self.replicates, index, test));
+            return Some(());
+        }
+        out.reserve(self.replicates.div_ceil(LANES));
+        for batch in self.batches() {
+            if slow {
+                pulse(0).then_some(())?;
+            }
+            out.push(match &self.samplers.means {
+                Means::BelowCaps(caps) => {
+                    test.estimate(simd, &batch.below_caps(simd, caps)[..], &mut room)
+                }
+                _ => test.estimate(simd, &batch, &mut room),
+            });
+        }
+        Some(())
     }
 
     /// The replicates, eight at a time.
@@ -237,15 +268,6 @@ impl Batch<'_> {
         (bitmask & ((1 << self.count) - 1)).count_ones()
     }
 
-    #[inline(always)]
-    pub fn estimate<S: Simd>(&self, simd: S, test: &MomentTest) -> Estimate<S> {
-        match &self.block.samplers.means {
-            Means::Plain => test.estimate(simd, self),
-            Means::BelowCaps(caps) => test.estimate(simd, &self.below_caps(simd, caps)[..]),
-            Means::Fielded(_) => fielded::estimates(simd, &self.block.analysed, test),
-        }
-    }
-
     /// The statistic, and what its critical value depends on.
     #[inline(always)]
     pub fn homogeneity<S: Simd>(
@@ -255,12 +277,14 @@ impl Batch<'_> {
         questions: &[Vec<Term>],
         levels: &mut Vec<Level<S>>,
     ) -> (Lanes<S>, Lanes<S>) {
+        if let Some(surveys) = &self.block.fielded {
+            return surveys.homogeneity(simd, self.count, test);
+        }
         let statistic = match &self.block.samplers.means {
-            Means::Plain => test.independent(simd, self, questions, levels),
             Means::BelowCaps(caps) => {
                 test.independent(simd, &self.below_caps(simd, caps)[..], questions, levels)
             }
-            Means::Fielded(_) => return fielded::homogeneity(simd, &self.block.analysed, test),
+            _ => test.independent(simd, self, questions, levels),
         };
         (statistic, splat(simd, 0.0))
     }
@@ -275,8 +299,8 @@ impl Batch<'_> {
             let (&Some(cap), control) = (cap, treatment + caps.len()) else { continue };
             self.tables(simd, control, &mut tables);
             let mut at_top = splat(simd, 0.0);
-            for &(answer, count) in &tables.cells {
-                at_top += answer.simd_ge(cap).select(count, splat(simd, 0.0));
+            for &(_, count) in tables.cells.iter().filter(|cell| cell.0 >= cap) {
+                at_top += count;
             }
             let own = [groups[treatment].moments, groups[control].moments];
             [groups[treatment].moments, groups[control].moments] =
@@ -289,39 +313,20 @@ impl Batch<'_> {
 impl<S: Simd> Surveys<S> for Batch<'_> {
     #[inline(always)]
     fn moments(&self, simd: S, group: usize) -> Moments<S> {
-        let (sampler, size, _) = &self.block.samplers.groups[group];
-        let origin = match sampler {
-            Sampler::Table(tables) => tables.origin.into(),
-            Sampler::Pairs(_) => {
-                return self.block.drawn[group].pairs.summary(simd, self.start).moments;
-            }
-            _ => 0.0,
-        };
-        let mut sums = [splat(simd, 0.0); 3];
-        for (lanes, drawn) in sums.iter_mut().zip(&self.block.drawn[group].sums) {
-            if let Some(values) = drawn.get(self.start..self.start + LANES) {
-                *lanes = Lanes::from_slice(simd, values);
-            }
-        }
-        Moments::from_sums(*size, origin, sums)
+        self.block.summaries[group].moments(simd, self.start)
     }
 
     #[inline(always)]
     fn unsteadiness(&self, simd: S, group: usize) -> Lanes<S> {
-        match self.block.samplers.groups[group].0 {
-            Sampler::Pairs(_) => {
-                self.block.drawn[group].pairs.summary(simd, self.start).unsteadiness
-            }
-            _ => splat(simd, 1.0),
-        }
+        self.block.summaries[group].unsteadiness(simd, self.start)
     }
 
     #[inline(always)]
     fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
         self.block.table_sampler(group).tables(
             simd,
-            &self.block.drawn[group].tables,
-            self.start,
+            &self.block.tables[group],
+            self.start..self.start + self.count,
             out,
         );
     }

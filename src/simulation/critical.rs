@@ -37,4 +37,13 @@ impl Critical {
         }
         statistic.simd_gt(last - x * before).to_bitmask()
     }
+
+    /// The same for the statistic `gap`/√`variance`, if that is clear without the root and the division.
+    #[inline(always)]
+    pub fn clearly_exceeded<S: Simd>(&self, gap: Lanes<S>, variance: Lanes<S>) -> Option<u64> {
+        let (square, (least, greatest)) = (gap * gap.abs(), self.bounds);
+        let above = square.simd_gt(variance * (greatest * greatest.abs()));
+        let below = square.simd_le(variance * (least * least.abs()));
+        ((above | below) & variance.simd_gt(0.0)).all_true().then_some(above.to_bitmask())
+    }
 }

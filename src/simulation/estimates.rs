@@ -78,12 +78,12 @@ impl Estimates {
                 *cell = value;
             }
         };
-        let order = Lanes::from_fn(simd, |lane| lane as f64);
+        let (order, mut estimates) = (Lanes::from_fn(simd, |lane| lane as f64), Vec::new());
         for (column, &ByMoments { ref test, truth }) in self.moments.iter().enumerate() {
             let mut powers = [splat(simd, 0.0); 3];
             let (mut missed, mut undefined, mut no_estimate) = (0, 0, 0);
-            for batch in block.batches() {
-                let estimate = batch.estimate(simd, test);
+            block.estimates(simd, (column, test), pulse, &mut estimates)?;
+            for (batch, estimate) in block.batches().zip(&estimates) {
                 let exists = estimate.value.abs().simd_lt(f64::INFINITY);
                 let in_use = order.simd_lt(batch.count as f64) & exists;
                 no_estimate += batch.count_of(!exists.to_bitmask());

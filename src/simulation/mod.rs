@@ -7,13 +7,12 @@ mod block;
 mod critical;
 mod estimates;
 mod fielded;
-mod pairs;
 mod power;
+mod summaries;
 mod threads;
 
 pub use critical::Critical;
-pub use estimates::{Accuracy, Estimates};
-pub use fielded::Field;
+pub use estimates::{Accuracy, ByLikelihood, ByMoments, Estimates};
 pub use power::{Power, Test};
 pub use threads::{Clock, run};
 
@@ -23,7 +22,8 @@ use std::sync::Arc;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::likelihood::{Likelihood, Question};
-use crate::sampling::{Group, Stream, TableBlock, TableSampler};
+use crate::sampling::{Field, Group, Stream, TableBlock, TableSampler};
+use crate::statistics::MomentTest;
 use crate::variance::Term;
 use crate::variance::independent::is_lopsided;
 use block::{Block, Need, Samplers};
@@ -34,6 +34,16 @@ const MOST_PARTS: u64 = 1 << 16;
 pub enum Task {
     Power(Power),
     Estimates(Estimates),
+}
+
+impl Task {
+    fn contrasts(&self) -> Vec<&MomentTest> {
+        match self {
+            Self::Power(Power { test: Test::Moments(test), .. }) => vec![test],
+            Self::Power(_) => Vec::new(),
+            Self::Estimates(estimates) => estimates.moments.iter().map(|own| &own.test).collect(),
+        }
+    }
 }
 
 /// A study's replicates, and the parts of them to run here.
@@ -141,7 +151,7 @@ impl Study {
     }
 
     fn samplers(&self) -> Samplers {
-        Samplers::new(&self.sample, &self.needs, self.parts.replicates)
+        Samplers::new(&self.sample, &self.task.contrasts(), &self.needs, self.parts.replicates)
     }
 
     /// `None` if it was stopped.
@@ -166,12 +176,13 @@ impl Study {
 }
 
 /// Draws one survey, as each group's answers and their counts. An answer may be listed twice.
+/// A study of one replicate on this key has the same.
 pub fn draw_survey(groups: &[Group], key: [u8; 32]) -> Vec<Vec<(f64, f64)>> {
     let mut stream = Stream::new(key, 0);
     let draw = |group: &Group| {
         let (sampler, mut block) =
             (TableSampler::new(group, 1.0, f64::INFINITY), TableBlock::default());
-        with_simd!(simd => sampler.draw(simd, &mut stream, 1, &mut block));
+        with_simd!(simd => sampler.draw(simd, &mut stream, LANES, &mut block));
         sampler.cells(&block, 0).filter(|cell| cell.1 > 0.0).collect()
     };
     groups.iter().map(draw).collect()

@@ -1,11 +1,11 @@
 //! How often a test rejects.
 
-use super::block::{Block, Need, require};
-use super::{Pulse, Sample, Study, Tally};
+use super::block::{Batch, Block, Need, require};
+use super::{Critical, Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
 use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
-use crate::statistics::MomentTest;
+use crate::statistics::{MomentTest, Statistic};
 use crate::variance::homogeneity::Homogeneity;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
@@ -59,34 +59,63 @@ impl Power {
         tally: &mut Tally,
         pulse: Pulse,
     ) -> Option<()> {
-        let (mut rejected, mut undefined, zero) = (0, 0, splat(simd, 0.0));
-        let (mut fitter, mut questions, mut levels) = (None, None, Vec::new());
-        for batch in block.batches() {
-            let (statistic, inverse_df) = match &self.test {
-                Test::Moments(test) => {
-                    if test.fits() {
-                        pulse(0).then_some(())?;
+        let (mut counter, zero) =
+            (Counter { side: self.side, critical: &study.critical, tally }, splat(simd, 0.0));
+        match &self.test {
+            Test::Moments(test) => {
+                let mut estimates = Vec::new();
+                block.estimates(simd, (0, test), pulse, &mut estimates)?;
+                for (batch, estimate) in block.batches().zip(&estimates) {
+                    let gap = counter.extremity(estimate.value - self.null);
+                    let clear = study.critical.clearly_exceeded(gap, estimate.variance);
+                    match clear.filter(|_| test.statistic != Statistic::Corrected) {
+                        Some(rejected) => {
+                            counter.tally.rejected += u64::from(batch.count_of(rejected))
+                        }
+                        None => {
+                            counter.add(&batch, estimate.statistic(self.null), estimate.inverse_df)
+                        }
                     }
-                    let estimate = batch.estimate(simd, test);
-                    (estimate.statistic(self.null), estimate.inverse_df)
                 }
-                Test::Homogeneity(test) => {
-                    let questions = questions.get_or_insert_with(|| test.questions());
-                    batch.homogeneity(simd, test, questions, &mut levels)
+            }
+            Test::Homogeneity(test) => {
+                let (questions, mut levels) = (test.questions(), Vec::new());
+                for batch in block.batches() {
+                    let (statistic, excess) =
+                        batch.homogeneity(simd, test, &questions, &mut levels);
+                    counter.add(&batch, statistic, excess);
                 }
-                &Test::LikelihoodRatio(quantity) => {
+            }
+            &Test::LikelihoodRatio(quantity) => {
+                let mut fitter = Fitter::new(simd, &study.likelihood);
+                for batch in block.batches() {
                     pulse(0).then_some(())?;
-                    let fitter = fitter.get_or_insert_with(|| Fitter::new(simd, &study.likelihood));
                     let best = fitter.unrestricted(&batch, quantity);
-                    (fitter.signed_root(zero, quantity, best), zero)
+                    counter.add(&batch, fitter.signed_root(zero, quantity, best), zero);
                 }
-            };
-            let extremity = if self.side == 0.0 { statistic.abs() } else { statistic * self.side };
-            rejected += batch.count_of(study.critical.exceeded(extremity, inverse_df));
-            undefined += batch.count_of(statistic.is_nan().to_bitmask());
+            }
         }
-        tally.rejected += u64::from(rejected);
-        tally.undefined += u64::from(undefined);
         Some(())
+    }
+}
+
+struct Counter<'a> {
+    side: f64,
+    critical: &'a Critical,
+    tally: &'a mut Tally,
+}
+
+impl Counter<'_> {
+    #[inline(always)]
+    fn extremity<S: Simd>(&self, statistic: Lanes<S>) -> Lanes<S> {
+        if self.side == 0.0 { statistic.abs() } else { statistic * self.side }
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, batch: &Batch, statistic: Lanes<S>, inverse_df: Lanes<S>) {
+        let extremity = self.extremity(statistic);
+        self.tally.rejected +=
+            u64::from(batch.count_of(self.critical.exceeded(extremity, inverse_df)));
+        self.tally.undefined += u64::from(batch.count_of(statistic.is_nan().to_bitmask()));
     }
 }

@@ -6,6 +6,7 @@ pub use restricted::{NeutralEstimator, neutral_variance};
 
 use crate::error::{Result, require};
 use crate::lanes::*;
+use crate::likelihood::Room;
 use crate::table::Surveys;
 use crate::variance::{Estimate, Term, independent};
 
@@ -57,14 +58,21 @@ impl MomentTest {
     }
 
     #[inline(always)]
-    pub fn estimate<S: Simd>(&self, simd: S, surveys: &(impl Surveys<S> + ?Sized)) -> Estimate<S> {
+    pub fn estimate<S: Simd>(
+        &self,
+        simd: S,
+        surveys: &(impl Surveys<S> + ?Sized),
+        room: &mut Room<S>,
+    ) -> Estimate<S> {
         let terms = &self.terms[..];
         match self.statistic {
             Statistic::Welch => independent::welch(simd, surveys, terms),
             Statistic::Corrected => independent::corrected(simd, surveys, terms),
             Statistic::Student => pooled(simd, surveys, terms, Some(2.0)),
             Statistic::RestrictedShared => pooled(simd, surveys, terms, None),
-            Statistic::Restricted => restricted::estimate(simd, surveys, terms, &self.estimators),
+            Statistic::Restricted => {
+                restricted::estimate(simd, surveys, terms, &self.estimators, room)
+            }
         }
     }
 }

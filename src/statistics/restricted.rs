@@ -1,7 +1,7 @@
 //! The paper's tests in the classic design, which take the neutral variance from a model.
 
 use crate::lanes::*;
-use crate::likelihood::fit_dispersion;
+use crate::likelihood::{Room, fit_dispersion};
 use crate::table::Surveys;
 use crate::variance::{Estimate, Term};
 
@@ -24,9 +24,10 @@ pub fn estimate<S: Simd>(
     surveys: &(impl Surveys<S> + ?Sized),
     terms: &[Term],
     estimators: &[NeutralEstimator],
+    room: &mut Room<S>,
 ) -> Estimate<S> {
-    let a = Modelled::new(simd, surveys, terms[0].cell, terms[1].cell, estimators[0]);
-    let b = Modelled::new(simd, surveys, terms[2].cell, terms[3].cell, estimators[1]);
+    let a = Modelled::new(simd, surveys, terms[0].cell, terms[1].cell, estimators[0], room);
+    let b = Modelled::new(simd, surveys, terms[2].cell, terms[3].cell, estimators[1], room);
     let (variance_a, variance_b) = (a.variance_at(a.prevalence), b.variance_at(b.prevalence));
     let pooled =
         (variance_b * a.prevalence + variance_a * b.prevalence) / (variance_a + variance_b);
@@ -54,9 +55,11 @@ impl<S: Simd> Modelled<S> {
         treatment: usize,
         control: usize,
         estimator: NeutralEstimator,
+        room: &mut Room<S>,
     ) -> Self {
         let (y, x) = (surveys.moments(simd, treatment), surveys.moments(simd, control));
-        let neutral = neutral_variance(simd, surveys, control, estimator) * (y.share + x.share);
+        let neutral =
+            neutral_variance(simd, surveys, control, estimator, room) * (y.share + x.share);
         Self { prevalence: y.mean - x.mean, neutral, share: y.share }
     }
 
@@ -73,13 +76,14 @@ pub fn neutral_variance<S: Simd>(
     surveys: &(impl Surveys<S> + ?Sized),
     group: usize,
     estimator: NeutralEstimator,
+    room: &mut Room<S>,
 ) -> Lanes<S> {
     let x = surveys.moments(simd, group);
     match estimator {
         NeutralEstimator::Poisson => x.mean,
         NeutralEstimator::Moments => (x.variance_of_mean() * x.size).max(x.mean),
         NeutralEstimator::MaximumLikelihood => {
-            x.mean + x.mean * x.mean * fit_dispersion(simd, surveys, group)
+            x.mean + x.mean * x.mean * fit_dispersion(simd, surveys, group, room)
         }
     }
 }

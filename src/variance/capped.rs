@@ -44,26 +44,25 @@ fn scaled<S: Simd>(moments: Moments<S>, factor: Lanes<S>) -> Moments<S> {
     }
 }
 
-/// Those two answers themselves, given the control group's `shares` and the `gap` between the means.
-pub fn linearised(
-    [treated, controls]: [&[f64]; 2],
-    shares: &[f64],
-    gap: f64,
-    cap: f64,
-) -> [Vec<f64>; 2] {
-    let top: Vec<f64> = controls.iter().map(|&answer| f64::from(answer >= cap)).collect();
-    let at_top = dot(shares, &top);
-    let below = 1.0 - at_top;
-    let of_control = |(answer, top): (&f64, f64)| (answer - gap / below * (top - at_top)) / below;
-    [
-        treated.iter().map(|answer| answer / below).collect(),
-        controls.iter().zip(top).map(of_control).collect(),
-    ]
+/// For each group, what multiplies its answer and T, given the `gap` between the means.
+#[inline(always)]
+pub fn coefficients<S: Simd>(gap: Lanes<S>, at_top: Lanes<S>) -> [[Lanes<S>; 2]; 2] {
+    let inverse = 1.0 / (1.0 - at_top);
+    [[inverse, splat(gap.token(), 0.0)], [inverse, -gap * inverse * inverse]]
 }
 
 /// Their means under a sampling design, from the groups' own means and answers.
 pub fn sampled_below_cap(means: [&Mean; 2], answers: [&[f64]; 2], cap: f64) -> [Mean; 2] {
-    let gap = means[0].value - means[1].value;
-    let [of_treated, of_controls] = linearised(answers, means[1].cell.shares(), gap, cap);
-    [Mean::new(means[0].cell.clone(), &of_treated), Mean::new(means[1].cell.clone(), &of_controls)]
+    let top = |answer: &f64| f64::from(*answer >= cap);
+    let at_top = dot(means[1].cell.shares(), &answers[1].iter().map(top).collect::<Vec<_>>());
+    let coefficients = with_simd!(simd => {
+        let gap = splat(simd, means[0].value - means[1].value);
+        coefficients(gap, splat(simd, at_top)).map(|own| own.map(|lanes| lanes[0]))
+    });
+    [0, 1].map(|group| {
+        let [x, y] = coefficients[group];
+        let linearised =
+            answers[group].iter().map(|answer| x * answer + y * (top(answer) - at_top));
+        Mean::new(means[group].cell.clone(), &linearised.collect::<Vec<_>>())
+    })
 }

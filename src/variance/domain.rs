@@ -21,8 +21,8 @@ pub struct Domain {
 /// Adds the values of some rows into their units.
 pub(super) struct Gather {
     pub span: Span,
-    /// Where each row's cluster stands in the span.
-    places: Vec<usize>,
+    /// Where each row's cluster stands in the span, unless the rows are its clusters in order.
+    places: Option<Vec<usize>>,
 }
 
 impl Gather {
@@ -31,10 +31,11 @@ impl Gather {
             Units::Clusters(cluster) => {
                 let clusters = rows.iter().map(|&row| cluster[row]);
                 let span = sampling.strata.span(clusters.clone());
-                Self { places: span.places(clusters), span }
+                let are_clusters = clusters.clone().eq(span.units.iter().copied());
+                Self { places: (!are_clusters).then(|| span.places(clusters)), span }
             }
             Units::Replicates(changes) => {
-                Self { span: sampling.strata.span(0..changes.len()), places: Vec::new() }
+                Self { span: sampling.strata.span(0..changes.len()), places: None }
             }
         }
     }
@@ -42,8 +43,9 @@ impl Gather {
     pub fn totals(&self, sampling: &Sampling, rows: &[usize], values: &[f64]) -> Vec<f64> {
         match &sampling.units {
             Units::Clusters(_) => {
+                let Some(places) = &self.places else { return values.to_vec() };
                 let mut totals = vec![0.0; self.span.len()];
-                self.places.iter().zip(values).for_each(|(&place, value)| totals[place] += value);
+                places.iter().zip(values).for_each(|(&place, value)| totals[place] += value);
                 totals
             }
             Units::Replicates(changes) => {

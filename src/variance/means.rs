@@ -1,13 +1,16 @@
 //! Weighted means of cells, and their contrasts, under a sampling design.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::freedom::{Part, inverse_df};
+use super::joint::Joint;
 use super::skewness::{Cumulants, Shape};
-use super::units::{Span, Sparse};
-use super::working::{Fitted, Part, Working, degrees_of_freedom};
+use super::units::Sparse;
+use super::working::{Fitted, Working};
 use super::{Domain, Estimate, Sampling, Term};
 use crate::lanes::*;
-use crate::matrix::{dot, times};
+use crate::matrix::{dot, sum, times};
 use crate::table::Moments;
 
 /// A replicate that leaves a cell less than this share of its weight leaves it none.
@@ -49,7 +52,7 @@ impl Cell {
 
     pub fn of_shares(domain: Arc<Domain>, shares: Shares) -> Option<Self> {
         let Shares { sums: shares, squares, cubes, people } = shares;
-        let variance = squares.iter().sum();
+        let variance = sum(&squares);
         let mean = Fitted { pull: shares.clone(), covariance: squares.clone(), variance };
         let working = Working::new(&domain, &squares, [mean].into_iter(), 0.0);
         let kept = match domain.sampling.clusters() {
@@ -60,8 +63,26 @@ impl Cell {
         Some(Self { domain, shares, cubes, people, working, inflation, kept })
     }
 
-    pub fn people(&self) -> f64 {
-        self.people
+    /// What its totals are multiplied by, for what fitting its mean took from them.
+    pub(super) fn enlargement(&self) -> f64 {
+        self.inflation.sqrt()
+    }
+
+    /// From a second central moment to a sample variance.
+    pub(super) fn unbiasing(&self) -> f64 {
+        self.people / (self.people - 1.0)
+    }
+
+    pub(super) fn part(&self, scale: f64) -> Part<'_> {
+        Part { domain: &self.domain, working: &self.working, scale }
+    }
+
+    /// From its answers' mean, and their second and third central moments.
+    #[inline(always)]
+    pub(super) fn shape<S: Simd>(&self, [mean, variance, third]: [Lanes<S>; 3]) -> Shape<S> {
+        let moments =
+            Moments { size: self.people, share: 1.0 / self.people, mean, variance, third };
+        Shape { moments, squares: self.working.variance, cubes: self.cubes }
     }
 
     /// The rows that have any weight.
@@ -121,57 +142,52 @@ impl Mean {
         scores: &[f64],
         [second, third]: [f64; 2],
     ) -> Self {
-        let variance = second * cell.people / (cell.people - 1.0);
+        let variance = second * cell.unbiasing();
         Self { value, variance, second, third, totals: cell.domain.totals(scores), cell }
     }
 
     /// The variance of one answer in the working model.
     fn answer_variance(&self) -> f64 {
-        let size = self.cell.people;
-        self.second * size / (size - 1.0)
+        self.second * self.cell.unbiasing()
     }
 
     #[inline(always)]
     pub(super) fn shape<S: Simd>(&self, simd: S) -> Shape<S> {
-        let size = self.cell.people;
-        let (mean, variance, third) =
-            (splat(simd, self.value), splat(simd, self.second), splat(simd, self.third));
-        let moments = Moments { size, share: 1.0 / size, mean, variance, third };
-        Shape { moments, squares: self.cell.working.variance, cubes: self.cell.cubes }
+        self.cell.shape([
+            splat(simd, self.value),
+            splat(simd, self.second),
+            splat(simd, self.third),
+        ])
     }
 }
 
-/// A contrast of means, on the units that any of them reaches.
-pub(super) struct Combined<'a> {
+/// A contrast of means that share a design, on the units that any of them reaches.
+pub struct Combined<'a> {
     means: &'a [&'a Mean],
     terms: &'a [Term],
-    span: Span,
-    /// For each term, where its units stand in the span.
-    places: Vec<Vec<usize>>,
+    joint: Cow<'a, Joint>,
 }
 
 impl<'a> Combined<'a> {
     pub fn new(means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
-        let units = |term: &Term| means[term.cell].cell.domain.gather.span.units.iter().copied();
-        let span =
-            means[terms[0].cell].cell.domain.sampling.strata.span(terms.iter().flat_map(units));
-        Self {
-            means,
-            terms,
-            places: terms.iter().map(|term| span.places(units(term))).collect(),
-            span,
-        }
+        let joint = Joint::of(terms.iter().map(|term| &*means[term.cell].cell.domain));
+        Self { means, terms, joint: Cow::Owned(joint) }
     }
 
-    fn each(&self) -> impl Iterator<Item = (&'a Mean, f64)> {
+    /// For terms whose cells' domains are already joined.
+    pub fn on(joint: &'a Joint, means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
+        Self { means, terms, joint: Cow::Borrowed(joint) }
+    }
+
+    fn each(&self) -> impl Iterator<Item = (&'a Mean, f64)> + Clone {
         self.terms.iter().map(|term| (self.means[term.cell], term.coefficient))
     }
 
     /// Adds up a value for each term, given its mean and its coefficient, in each of its units.
     fn sum<V: Iterator<Item = f64>>(&self, values: impl Fn(&'a Mean, f64) -> V) -> Vec<f64> {
-        let mut sums = vec![0.0; self.span.len()];
-        for ((mean, coefficient), places) in self.each().zip(&self.places) {
-            places.iter().zip(values(mean, coefficient)).for_each(|(&place, x)| sums[place] += x);
+        let mut sums = vec![0.0; self.joint.span.len()];
+        for (index, (mean, coefficient)) in self.each().enumerate() {
+            self.joint.add(&mut sums, index, 1.0, values(mean, coefficient));
         }
         sums
     }
@@ -187,43 +203,57 @@ impl<'a> Combined<'a> {
         self.each().map(part).sum()
     }
 
-    /// The units' totals. Each cell's are enlarged by what fitting its mean took from them.
-    pub fn scores(&self) -> Sparse<'_> {
+    /// The units' totals, enlarged.
+    pub(super) fn scores(&self) -> Sparse<'_> {
         let totals = self.sum(|mean, coefficient| {
-            let factor = coefficient * mean.cell.inflation.sqrt();
+            let factor = coefficient * mean.cell.enlargement();
             mean.totals.iter().map(move |total| factor * total)
         });
-        (&self.span.units, totals)
+        (&self.joint.span.units, totals)
     }
 
     /// How the working variance is spread over the units.
-    pub fn profile(&self) -> Sparse<'_> {
+    pub(super) fn profile(&self) -> Sparse<'_> {
         let variances = self.sum(|mean, coefficient| {
             let factor = coefficient * coefficient * mean.answer_variance();
             mean.cell.working.profile().into_iter().map(move |variance| factor * variance)
         });
-        (&self.span.units, variances)
+        (&self.joint.span.units, variances)
     }
 
     fn corrected_variance(&self) -> f64 {
         let scores = self.scores().1;
-        self.span.product(&scores, &scores)
+        self.joint.span.product(&scores, &scores)
     }
 
     #[inline(always)]
-    pub fn corrected<S: Simd>(&self, simd: S) -> Estimate<S> {
-        let part = |(mean, a): (&'a Mean, f64)| {
-            let Cell { domain, working, .. } = &*mean.cell;
-            Part { domain, working, scale: a * a * mean.answer_variance() }
-        };
-        let df = degrees_of_freedom(&self.each().map(part).collect::<Vec<_>>());
+    fn corrected<S: Simd>(&self, simd: S) -> Estimate<S> {
+        let part = |(mean, a): (&'a Mean, f64)| mean.cell.part(a * a * mean.answer_variance());
+        let parts: Vec<_> = self.each().map(part).collect();
         let shape = |cell: usize| self.means[cell].shape(simd);
         Estimate {
             value: splat(simd, self.value()),
             variance: splat(simd, self.corrected_variance()),
-            inverse_df: splat(simd, 1.0 / df),
+            inverse_df: inverse_df(simd, &self.joint, &parts),
             skewness: Cumulants::of_contrast(simd, self.terms, &shape).skewness(),
         }
+    }
+
+    /// Unless it is `corrected`, the test is R's.
+    #[simd]
+    pub fn estimate<S: Simd>(&self, simd: S, corrected: bool) -> Estimate<S> {
+        if corrected {
+            return self.corrected(simd);
+        }
+        let inverse_df = plain_inverse_df(self.each().map(|(mean, _)| &*mean.cell));
+        let (value, variance) = (splat(simd, self.value()), splat(simd, self.reported_variance()));
+        Estimate::symmetric(value, variance, splat(simd, inverse_df))
+    }
+
+    /// The square of the standard error to report.
+    pub fn reported_variance(&self) -> f64 {
+        let sampling = &self.means[self.terms[0].cell].cell.domain.sampling;
+        if sampling.has_plain_error() { self.plain_variance() } else { self.corrected_variance() }
     }
 
     /// R's variance. A replicate estimates each mean anew, and adds nothing if one of them is empty.
@@ -236,44 +266,12 @@ impl<'a> Combined<'a> {
             mean.totals.iter().zip(kept).map(change)
         });
         totals.iter_mut().filter(|total| total.is_nan()).for_each(|total| *total = 0.0);
-        self.span.product(&totals, &totals)
+        self.joint.span.product(&totals, &totals)
     }
 }
 
-pub struct Contrasted<S: Simd> {
-    /// What the test uses.
-    pub estimate: Estimate<S>,
-    /// The square of the standard error to report.
-    pub reported_variance: f64,
-    pub working_variance: f64,
-}
-
-/// A contrast of `means`, which share a design. Unless it is `corrected`, the test is R's.
-#[simd]
-pub fn contrast<S: Simd>(
-    simd: S,
-    means: &[&Mean],
-    terms: &[Term],
-    corrected: bool,
-) -> Contrasted<S> {
-    let (combined, sampling) =
-        (Combined::new(means, terms), &means[terms[0].cell].cell.domain.sampling);
-    let reported_variance = if sampling.has_plain_error() {
-        combined.plain_variance()
-    } else {
-        combined.corrected_variance()
-    };
-    let estimate = if corrected {
-        combined.corrected(simd)
-    } else {
-        let rows: Vec<usize> =
-            combined.each().flat_map(|(mean, _)| mean.cell.weighted_rows()).collect();
-        let inverse_df = 1.0 / sampling.subset_df(&rows) as f64;
-        Estimate::symmetric(
-            splat(simd, combined.value()),
-            splat(simd, reported_variance),
-            splat(simd, inverse_df),
-        )
-    };
-    Contrasted { estimate, reported_variance, working_variance: combined.working_variance() }
+/// One over R's degrees of freedom.
+pub(super) fn plain_inverse_df<'a>(mut cells: impl Iterator<Item = &'a Cell> + Clone) -> f64 {
+    let rows: Vec<usize> = cells.clone().flat_map(Cell::weighted_rows).collect();
+    cells.next().map_or(0.0, |cell| 1.0 / cell.domain.sampling.subset_df(&rows) as f64)
 }

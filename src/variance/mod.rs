@@ -9,21 +9,27 @@ mod blocks;
 pub mod capped;
 mod domain;
 mod estimate;
+mod freedom;
 pub mod homogeneity;
 pub mod independent;
+mod joint;
 mod means;
 pub mod pairs;
 mod sampling;
 mod skewness;
+mod steady;
 mod units;
 mod working;
 
 pub use domain::Domain;
 pub use estimate::Estimate;
-pub use means::{Cell, Contrasted, Mean, Shares, contrast};
+pub use freedom::{Part, degrees_of_freedom};
+pub use joint::Joint;
+pub use means::{Cell, Combined, Mean, Shares};
 pub use sampling::{Clusters, Sampling};
 pub use skewness::{LARGEST_SKEWNESS, NEGLIGIBLE_SKEWNESS};
-pub use working::{Fitted, Part, Working, degrees_of_freedom};
+pub use steady::{Scores, Steady};
+pub use working::{Fitted, Working};
 
 use crate::error::{Result, require};
 
@@ -44,6 +50,11 @@ impl Term {
 
     pub fn check(terms: &[Self], cells: usize) -> Result<()> {
         require(!terms.is_empty() && terms.iter().all(|term| term.cell < cells), "contrast")
+    }
+
+    /// The same terms, for a list of just their cells.
+    pub fn renumbered(terms: &[Self]) -> Vec<Self> {
+        terms.iter().enumerate().map(|(cell, &term)| Self { cell, ..term }).collect()
     }
 
     #[inline(always)]

@@ -72,7 +72,7 @@ impl<S: Simd> PairMoments<S> {
 
     /// The moments of xA + yB. Whoever gave one answer counts in that one's mean.
     #[inline(always)]
-    fn combined(&self, [x, y]: [Lanes<S>; 2]) -> Summary<S> {
+    pub fn combined(&self, [x, y]: [Lanes<S>; 2]) -> Summary<S> {
         let Self { size, answered, second: [aa, ab, bb], third: [aaa, aab, abb, bbb], .. } = *self;
         let (mean, share) = (x * self.means[0] + y * self.means[1], 1.0 / size);
         let (x, y) = (x * (size / answered[0]), y * (size / answered[1]));

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use crate::matrix::{dot, gram};
+use crate::lanes::*;
+use crate::matrix::{gram, sum, sum_of};
 
 /// Within it, P is `scale` × (I − `centring` × 11′). A replicate is a stratum of its own.
 #[derive(Clone, Copy)]
@@ -21,6 +22,7 @@ pub struct Stratum {
 pub struct Strata(pub Vec<Stratum>);
 
 /// Some units, in order, and where each stratum lies among them.
+#[derive(Clone)]
 pub struct Span {
     pub units: Vec<usize>,
     strata: Vec<(Range<usize>, Stratum)>,
@@ -105,12 +107,20 @@ impl Span {
         self.strata.iter().flat_map(each).collect()
     }
 
+    /// tr(PD), for a diagonal D.
+    pub fn trace(&self, diagonal: &[f64]) -> f64 {
+        let within = |(range, h): &(Range<usize>, Stratum)| {
+            h.scale * (1.0 - h.centring) * sum(&diagonal[range.clone()])
+        };
+        self.strata.iter().map(within).sum()
+    }
+
     /// Pu. Outside the span it is not zero, but nothing there is ever multiplied by it.
     pub fn centred(&self, u: &[f64]) -> Vec<f64> {
         let mut centred = Vec::with_capacity(u.len());
         for (range, stratum) in &self.strata {
             let u = &u[range.clone()];
-            let mean = stratum.centring * u.iter().sum::<f64>();
+            let mean = stratum.centring * sum(u);
             centred.extend(u.iter().map(|value| stratum.scale * (value - mean)));
         }
         centred
@@ -118,7 +128,26 @@ impl Span {
 
     /// u′Pv.
     pub fn product(&self, u: &[f64], v: &[f64]) -> f64 {
-        dot(&self.centred(u), v)
+        let within = |(range, stratum): &(Range<usize>, Stratum)| {
+            let (u, v) = (&u[range.clone()], &v[range.clone()]);
+            let mean = stratum.centring * sum(u);
+            stratum.scale * sum_of(u, v, |u, v| (u - mean) * v)
+        };
+        self.strata.iter().map(within).sum()
+    }
+
+    /// u′Pu, in eight surveys.
+    #[inline(always)]
+    pub fn square<S: Simd>(&self, simd: S, u: &[Lanes<S>]) -> Lanes<S> {
+        let mut total = splat(simd, 0.0);
+        for (range, stratum) in &self.strata {
+            let [mut sum, mut squares] = [splat(simd, 0.0); 2];
+            for &value in &u[range.clone()] {
+                (sum, squares) = (sum + value, squares + value * value);
+            }
+            total += (squares - sum * sum * stratum.centring) * stratum.scale;
+        }
+        total
     }
 
     /// u′Pv for each two of these vectors.
@@ -137,7 +166,7 @@ impl Span {
     pub fn squared_trace(&self, diagonal: &[f64]) -> f64 {
         let within = |(range, h): &(Range<usize>, Stratum)| {
             let d = &diagonal[range.clone()];
-            let (sum, squares) = d.iter().fold((0.0, 0.0), |(s, q), d| (s + d, q + d * d));
+            let (sum, squares) = (sum(d), sum_of(d, d, |d, _| d * d));
             h.scale.powi(2) * ((1.0 - 2.0 * h.centring) * squares + (h.centring * sum).powi(2))
         };
         self.strata.iter().map(within).sum()

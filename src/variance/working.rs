@@ -4,25 +4,14 @@
 //! freedom. Following Bell and McCaffrey (2002), both are found from a working model in which the
 //! answers are independent. If Ω is the covariance of u in that model, u′Pu has the mean tr(PΩ) and
 //! tr(PΩ)²/tr(PΩPΩ) degrees of freedom.
-//!
-//! Those treat the variance as independent of the estimate. But a heavy unit that throws the estimate
-//! raises the variance too, which lightens the statistic's tails. If a share r of the variance moves
-//! with the estimate's square, 1/df is lowered by r, so that t² keeps its mean.
+
+use std::borrow::Cow;
 
 use nalgebra::DMatrix;
 
 use super::domain::{Domain, Gather, Own};
 use super::sampling::Sampling;
-use super::units::Span;
-use crate::matrix::{add_multiple, dot, times};
-
-/// The exact degrees of freedom cost clusters × parameters² products. Past this many, or where there
-/// are `PLENTY` anyway, the parameters take the same share of them as of the variance. That is exact
-/// for alike clusters, and errs low for others.
-const MOST_PRODUCTS: usize = 1 << 24;
-const PLENTY: f64 = 200.0;
-/// The lighter tails may multiply the degrees of freedom by this at most.
-const MOST_GAIN: f64 = 2.0;
+use crate::matrix::{add_multiple, sum};
 
 /// A fitted parameter, whose error is independent of the others'. A row's score is its own error,
 /// less `pull` times the parameter's error.
@@ -51,16 +40,16 @@ impl Fitted {
 
 /// Ω for one estimate on one domain.
 pub struct Working {
-    own: Own,
-    factors: Vec<[Vec<f64>; 2]>,
+    pub(super) own: Own,
+    pub(super) factors: Vec<[Vec<f64>; 2]>,
     /// The covariance of u with the estimate.
-    coupling: Vec<f64>,
+    pub(super) coupling: Vec<f64>,
     /// The estimate's true variance.
     pub variance: f64,
     /// tr(PΩ) if nothing were fitted, with the `factors` alone, and in all.
-    unfitted: f64,
-    factored: f64,
-    expected: f64,
+    pub(super) unfitted: f64,
+    pub(super) factored: f64,
+    pub(super) expected: f64,
 }
 
 impl Working {
@@ -74,11 +63,11 @@ impl Working {
     ) -> Self {
         let span = &domain.gather.span;
         let mut own = domain.own_covariance(variances);
-        let unfitted = dot(&span.diagonal(), &diagonal(&own));
+        let unfitted = span.trace(&diagonal(&own));
         let (mut factors, mut coupling) = (Vec::new(), domain.totals(variances));
         for fitted in fitted {
             let [pull, partner] = fitted.factors(|values| domain.totals(values));
-            add_multiple(&mut coupling, -fitted.covariance.iter().sum::<f64>(), &pull);
+            add_multiple(&mut coupling, -sum(&fitted.covariance), &pull);
             factors.push([pull, partner]);
         }
         let factored =
@@ -89,15 +78,7 @@ impl Working {
             }
         }
         let expected = factored - loss - loss_to_blocks(domain, variances);
-        Self {
-            own,
-            factors,
-            coupling,
-            variance: variances.iter().sum(),
-            unfitted,
-            factored,
-            expected,
-        }
+        Self { own, factors, coupling, variance: sum(variances), unfitted, factored, expected }
     }
 
     /// What u′Pu must be multiplied by, or `None` if it sees nothing of the estimate's error.
@@ -107,14 +88,14 @@ impl Working {
 
     /// How the estimate's variance is spread over the units.
     pub(super) fn profile(&self) -> Vec<f64> {
-        diagonal(&self.own)
+        diagonal(&self.own).into_owned()
     }
 }
 
-fn diagonal(own: &Own) -> Vec<f64> {
+fn diagonal(own: &Own) -> Cow<'_, [f64]> {
     match own {
-        Own::Diagonal(diagonal) => diagonal.clone(),
-        Own::Full(matrix) => matrix.diagonal().as_slice().to_vec(),
+        Own::Diagonal(diagonal) => diagonal.into(),
+        Own::Full(matrix) => matrix.diagonal().as_slice().to_vec().into(),
     }
 }
 
@@ -135,84 +116,4 @@ fn loss_to_blocks(domain: &Domain, variances: &[f64]) -> f64 {
         start += rows.len();
     }
     loss
-}
-
-/// One of the independent parts of an estimate.
-pub struct Part<'a> {
-    pub domain: &'a Domain,
-    pub working: &'a Working,
-    /// What its working model's variances are multiplied by.
-    pub scale: f64,
-}
-
-/// Those of the test, if each part's scores are enlarged by the root of its inflation.
-pub fn degrees_of_freedom(parts: &[Part]) -> f64 {
-    let units = parts.iter().flat_map(|part| &part.domain.gather.span.units).copied();
-    let span = parts[0].domain.sampling.strata.span(units);
-    let inflated = |part: &Part| part.scale * part.working.variance / part.working.expected;
-    let sum = |trace: fn(&Working) -> f64| {
-        parts.iter().map(|part| trace(part.working) * inflated(part)).sum::<f64>()
-    };
-    let (unfitted, factored, expected) =
-        (sum(|w| w.unfitted), sum(|w| w.factored), sum(|w| w.expected));
-    let places: Vec<_> = parts
-        .iter()
-        .map(|part| span.places(part.domain.gather.span.units.iter().copied()))
-        .collect();
-    let add = |sums: &mut [f64], part: usize, factor: f64, values: &[f64]| {
-        places[part].iter().zip(values).for_each(|(&place, value)| sums[place] += factor * value);
-    };
-    let zeros = || vec![0.0; span.len()];
-
-    let (mut own, mut coupling, mut full) = (zeros(), zeros(), None);
-    for (index, part) in parts.iter().enumerate() {
-        let scale = inflated(part);
-        add(&mut coupling, index, (scale * part.scale).sqrt(), &part.working.coupling);
-        match &part.working.own {
-            Own::Diagonal(diagonal) => add(&mut own, index, scale, diagonal),
-            Own::Full(matrix) => {
-                full = Some(full.map_or_else(|| matrix * scale, |sum| sum + matrix * scale))
-            }
-        }
-    }
-    let rough = span.squared_trace(&own);
-    let width: usize = parts.iter().map(|part| part.working.factors.len()).sum();
-    let exact = unfitted * expected < PLENTY * rough && span.len() * width * width <= MOST_PRODUCTS;
-    let (trace, squared_trace) = match full {
-        Some(matrix) => {
-            let scales = span.diagonal();
-            let weighted = |i: usize, j: usize, value: f64| scales[i] * scales[j] * value * value;
-            (factored, DMatrix::map_with_location(&matrix, weighted).sum())
-        }
-        None if exact => {
-            let mut factors = Vec::new();
-            for (index, part) in parts.iter().enumerate() {
-                for [h, t] in &part.working.factors {
-                    let (mut wide_h, mut wide_t) = (zeros(), zeros());
-                    add(&mut wide_h, index, inflated(part), h);
-                    add(&mut wide_t, index, 1.0, t);
-                    factors.push([wide_h, wide_t]);
-                }
-            }
-            (factored, rough + change_by_factors(&span, &own, &factors))
-        }
-        None => (unfitted, rough),
-    };
-    let inverse_df = (squared_trace / (trace * expected)).clamp(f64::MIN_POSITIVE, 1.0);
-    let coupled = span.product(&coupling, &coupling) / (expected * expected);
-    1.0 / (inverse_df - coupled).max(inverse_df / MOST_GAIN)
-}
-
-/// tr(PΩPΩ) less tr(PDPD), for Ω = D − HT′ − TH′, in time linear in the clusters.
-fn change_by_factors(span: &Span, own: &[f64], factors: &[[Vec<f64>; 2]]) -> f64 {
-    let mut trace = 0.0;
-    let centred: Vec<[Vec<f64>; 2]> =
-        factors.iter().map(|pair| pair.each_ref().map(|u| span.centred(u))).collect();
-    for ([h, t], [ph, pt]) in factors.iter().zip(&centred) {
-        trace -= 4.0 * dot(&times(pt, own), ph);
-        for [other_h, other_t] in &centred {
-            trace += 2.0 * (dot(t, other_h) * dot(h, other_t) + dot(t, other_t) * dot(h, other_h));
-        }
-    }
-    trace
 }

@@ -160,7 +160,7 @@ class Clustered(Fielded[D]):
         used = np.concatenate(answered)
         group = np.repeat(self.groups, [own.sum() for own in answered])
         weights = np.concatenate([own["weights"] for own in drawn])[used]
-        cluster = np.concatenate([np.resize(own["round"], len(own["weights"])) for own in drawn])
+        cluster = np.concatenate([own["clusters"] for own in drawn])
         answers = np.concatenate(
             [
                 np.transpose(own["answers"]) if layout.is_paired else own["answers"][0]

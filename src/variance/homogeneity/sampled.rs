@@ -33,14 +33,14 @@ pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> ChiSqua
     let covariance = strata.covariances(own.iter().map(Combined::scores));
     let gaps = covariance_of_gaps(&covariance, &shares);
 
-    let alone: Vec<Estimate<S>> = own.iter().map(|level| level.corrected(simd)).collect();
+    let alone: Vec<Estimate<S>> = own.iter().map(|level| level.estimate(simd, true)).collect();
     let mut statistic = 0.0;
     for (index, level) in alone.iter().enumerate() {
         let gap = if shares[index] < MINOR {
             let variance = splat(simd, gaps[(index, index)]);
             Estimate { value: level.value - centre, variance, ..*level }
         } else {
-            Combined::new(means, &against_others(test, &precision, index)).corrected(simd)
+            Combined::new(means, &against_others(test, &precision, index)).estimate(simd, true)
         };
         statistic += (1.0 - shares[index]) * gap.squared_normal_score()[0];
     }
