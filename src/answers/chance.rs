@@ -64,15 +64,21 @@ impl<S: Simd> LogChance<S> {
         )
     }
 
+    /// The product of these powers of this one and the `other`.
+    #[inline(always)]
+    pub fn weighted(self, other: Self, [x, y]: [Lanes<S>; 2]) -> Self {
+        self.zip(
+            other,
+            #[inline(always)]
+            |own, other| own * x + other * y,
+        )
+    }
+
     /// The derivatives of a sum in which this one and the `other` have these `shares`.
     #[inline(always)]
     fn mixed(self, other: Self, shares: [Lanes<S>; 2]) -> Self {
         let gap = other - self;
-        let mut found = self.zip(
-            other,
-            #[inline(always)]
-            |own, other| own * shares[0] + other * shares[1],
-        );
+        let mut found = self.weighted(other, shares);
         for (second, (a, b)) in found.second.iter_mut().zip(PAIRS) {
             *second += shares[0] * shares[1] * gap.first[a] * gap.first[b];
         }

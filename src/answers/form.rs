@@ -2,7 +2,7 @@
 //!
 //! They are few, so each one's chance is taken by itself, where a count's follows from a ratio.
 
-use super::list::{self, LONGEST_LIST, MOST_CORRELATION};
+use super::list::{LONGEST_LIST, List, MOST_CORRELATION};
 use super::{AnswerModel, Family, LEAST_MEAN, Local, LogChance, Report, with_model};
 use crate::error::{Result, require};
 use crate::lanes::*;
@@ -69,7 +69,7 @@ impl Form {
         let cap = self.top_code.map(|cap| cap as usize);
         no.clear();
         if self.family.is_list() {
-            list::chances(mean, self.family.is_dispersed().then_some(dispersion), length, no);
+            List::new(mean, length).chances(self.family.is_dispersed().then_some(dispersion), no);
             no.push(LogChance::impossible(simd));
             while no.len() > cap.unwrap_or(usize::MAX - 1) + 1 {
                 let (last, end) = (no.pop().expect("it is longer than the cap"), no.len() - 1);
@@ -88,6 +88,29 @@ impl Form {
             yes[last] = yes[last].either(no[last]);
         }
     }
+
+    /// Of each lane's own `answer`. One past the last counts as the last.
+    #[inline(always)]
+    pub fn report<S: Simd>(
+        &self,
+        parameters: [Lanes<S>; 3],
+        answer: Lanes<S>,
+        room: &mut Chances<S>,
+    ) -> Report<S> {
+        if self.family == Family::Binomial && self.top_code.is_none() {
+            let [mean, _, length] = parameters;
+            let (list, answer) = (List::new(mean, length), answer.min(length + 1.0));
+            let binomial = list.binomial();
+            return Report::new(binomial.chance(answer), binomial.chance(answer - 1.0));
+        }
+        self.reports(answer.token(), parameters, room);
+        let (mut no, mut yes) = (room.no[0], room.yes[0]);
+        for k in 1..room.no.len() {
+            let reached = answer.simd_ge(k as f64);
+            (no, yes) = (room.no[k].or(reached, no), room.yes[k].or(reached, yes));
+        }
+        Report::new(no, yes)
+    }
 }
 
 /// The chance of each report after a no, and after a yes.
@@ -99,19 +122,6 @@ pub struct Chances<S: Simd> {
 impl<S: Simd> Default for Chances<S> {
     fn default() -> Self {
         Self { no: Vec::new(), yes: Vec::new() }
-    }
-}
-
-impl<S: Simd> Chances<S> {
-    /// Each lane's own `answer`. One past the last counts as the last.
-    #[inline(always)]
-    pub fn of(&self, answer: Lanes<S>) -> Report<S> {
-        let (mut no, mut yes) = (self.no[0], self.yes[0]);
-        for k in 1..self.no.len() {
-            let reached = answer.simd_ge(k as f64);
-            (no, yes) = (self.no[k].or(reached, no), self.yes[k].or(reached, yes));
-        }
-        Report::new(no, yes)
     }
 }
 

@@ -233,8 +233,7 @@ impl<'a> Data<'a> {
         } else if let Criterion::Likelihood(form) = self.criterion
             && form.is_closed()
         {
-            form.reports(simd, [mean, dispersion, self.lengths(simd, row)], room);
-            let report = room.of(answer);
+            let report = form.report([mean, dispersion, self.lengths(simd, row)], answer, room);
             rows = Rows::new(report.log(prevalence), &report.local(prevalence, one));
         } else {
             let neutral = M::new(mean, dispersion);
