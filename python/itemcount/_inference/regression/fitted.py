@@ -1,6 +1,7 @@
 """A specification, fitted by the core."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +12,37 @@ from .specification import MODELS, Specification
 from .terms import Terms
 
 
+class Built(NamedTuple):
+    """A specification's terms, with their columns. Those are large, so a fit does not keep them."""
+
+    neutral: Terms
+    sensitive: Terms
+    neutral_columns: list[Floats]
+    sensitive_columns: list[Floats]
+
+    @classmethod
+    def of(cls, specification: Specification) -> "Built":
+        specification.require_estimable()
+        sample, count = specification.covariates, len(specification.answers)
+        sensitive, columns = Terms.fitted(specification.sensitive, sample, count)
+        neutral, own = sensitive, columns
+        if (side := specification.neutral_by_question) != specification.sensitive:
+            neutral, own = Terms.fitted(side, sample, count)
+        return cls(neutral, sensitive, own, columns)
+
+
 class Fitted(Cached):
     """The core's fit is not pickled. It is found again, to the same bits, when next needed."""
 
-    def __init__(self, specification: Specification) -> None:
-        specification.require_estimable()
+    def __init__(self, specification: Specification, built: Built) -> None:
         self.specification = specification
-        sample, count = specification.covariates, len(specification.answers)
-        self.sensitive, sensitive = Terms.fitted(specification.sensitive, sample, count)
-        self.neutral, neutral = self.sensitive, sensitive
-        if (side := specification.neutral_by_question) != specification.sensitive:
-            self.neutral, neutral = Terms.fitted(side, sample, count)
-        vars(self)["core"] = self._fit(neutral, sensitive)
+        self.neutral, self.sensitive = built.neutral, built.sensitive
+        vars(self)["core"] = self._fit(built.neutral_columns, built.sensitive_columns)
 
     @cached_property
     def core(self) -> _core.Regression:
-        return self._fit(self.columns(self.neutral), self.columns(self.sensitive))
+        sample, count = self.specification.covariates, len(self.specification.answers)
+        return self._fit(self.neutral.columns(sample, count), self.sensitive.columns(sample, count))
 
     @cached_property
     def tied_to_sample(self) -> dict[str, list[str]]:
@@ -37,9 +53,6 @@ class Fitted(Cached):
     def own_dispersions(self) -> bool:
         given = self.specification
         return given.named and given.population in given.neutral.variables
-
-    def columns(self, terms: Terms) -> list[Floats]:
-        return terms.columns(self.specification.covariates, len(self.specification.answers))
 
     def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.Regression:
         given = self.specification

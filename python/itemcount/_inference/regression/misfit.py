@@ -15,7 +15,7 @@ from ..._types import Flags, Floats
 from ..against_moments import AgainstMoments
 from ..estimate import Estimate
 from ..goodness import REJECT_BELOW, GoodnessOfFit, Pooled, pearson, pooled
-from .fitted import Fitted
+from .fitted import Built, Fitted
 from .formula import variables_of
 from .specification import Specification
 
@@ -60,7 +60,7 @@ def _design_effect(given: Specification, inside: Flags, table: Pooled) -> tuple[
     return effect, df
 
 
-def left_out_terms(fit: Fitted, untestable: Sequence[str]) -> list[str]:
+def left_out_terms(fit: Fitted, built: Built, untestable: Sequence[str]) -> list[str]:
     """A warning if, in the control group, a term that the neutral mean lacks does change it.
 
     Terms with an `untestable` variable are passed over.
@@ -70,7 +70,7 @@ def left_out_terms(fit: Fitted, untestable: Sequence[str]) -> list[str]:
     lacking = [term for term in lacking if not set(variables_of(term)).intersection(untestable)]
     if not lacking:
         return []
-    kept, sensitive = fit.neutral.core(fit.columns(fit.neutral)), fit.columns(fit.sensitive)
+    kept, sensitive = fit.neutral.core(built.neutral_columns), built.sensitive_columns
     added = [place for term in lacking for place in fit.sensitive.positions(term)]
     columns = [column[control] for column in (*kept.columns, *(sensitive[j] for j in added))]
     names = [*kept.names, *(show(fit.sensitive.names[j]) for j in added)]
@@ -108,14 +108,14 @@ def left_out_terms(fit: Fitted, untestable: Sequence[str]) -> list[str]:
     ]
 
 
-def beside_moments(fit: Fitted) -> list[AgainstMoments]:
+def beside_moments(fit: Fitted, built: Built) -> list[AgainstMoments]:
     """For a list's family: the sample's mean prevalence, against the linear model's."""
     given = fit.specification
     if given.family is None or not FAMILIES[given.family].is_list or given.top_code:
         return []
-    columns = fit.columns(fit.sensitive)
+    columns = built.sensitive_columns
     try:
-        linear = Fitted(dataclasses.replace(given, model="linear", family=None))
+        linear = Fitted(dataclasses.replace(given, model="linear", family=None), built)
         own, moments = (
             Estimate._of(each.core.adjusted(columns, columns)["population"])
             for each in (fit, linear)

@@ -17,7 +17,7 @@ from ..._names import Family, Model, SingleCluster
 from ..against_moments import disagreements
 from ..estimate import Estimate, as_level, inflated
 from ..fit import INDEPENDENCE, misfit
-from .fitted import Fitted
+from .fitted import Built, Fitted
 from .formula import parse
 from .misfit import beside_moments, goodness, left_out_terms
 from .read import read
@@ -120,7 +120,8 @@ def regress(
     if neutral is not None:
         _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
     data = read(frame, Roles.among(locals()), sensitive, own, model=model, family=family)
-    given, fit = data.specification, Fitted(data.specification)
+    given, built = data.specification, Built.of(data.specification)
+    fit = Fitted(given, built)
     found = fit.core.summary()
 
     absorbed = [fit.neutral.names[term] for term in found["absorbed_terms"]]
@@ -135,7 +136,8 @@ def regress(
         notes.append(
             f"Absorbed: {counted(given.absorbed.max() + 1, 'level')} of {show(absorb)}{taken}."
         )
-    misfits, test, beside = left_out_terms(fit, data.incomplete), None, beside_moments(fit)
+    misfits, test = left_out_terms(fit, built, data.incomplete), None
+    beside = beside_moments(fit, built)
     if family is not None and found["frequencies"] is not None:
         test = goodness(given, found["frequencies"], 3 if any(found["dispersion"]) else 2)
         misfits += misfit([family], test)

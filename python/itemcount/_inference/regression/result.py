@@ -25,7 +25,7 @@ from ..estimate import Estimate, as_level, critical_value, inflated, interval_na
 from ..goodness import GoodnessOfFit
 from . import covariates
 from .covariates import Categories, Covariate
-from .fitted import Fitted
+from .fitted import Built, Fitted
 from .joint import JointTest, coefficients_of, joint_test
 from .specification import MODELS
 
@@ -268,7 +268,8 @@ class Regression(Result):
         name = names[position("the column of populations", wanted, names)]
         if covariates.few_values(given.covariates[name]):
             if not given.treats_as_population(name):
-                fit = Fitted(given.with_population(name))
+                anew = given.with_population(name)
+                fit = Fitted(anew, Built.of(anew))
                 notes.append(
                     f"Fitted anew with {show(name)} as the population: a category, with its own "
                     "neutral mean."

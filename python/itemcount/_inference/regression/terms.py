@@ -12,7 +12,15 @@ from ..._errors import InputError
 from ..._extras import optional
 from ..._types import Floats
 from .covariates import MAX_CATEGORIES, Categories, Covariate, rows_of
-from .formula import Side, columns_in, evaluating, is_code, made_categorical, variables_of
+from .formula import (
+    Side,
+    columns_in,
+    evaluating,
+    is_code,
+    is_lookup,
+    made_categorical,
+    variables_of,
+)
 
 MAX_TERMS = 2 * MAX_CATEGORIES
 MAX_CELLS = 5 * 10**8
@@ -24,6 +32,7 @@ class Terms(NamedTuple):
 
     side: Side
     spec: Any
+    """formulaic's, or None if each term is the intercept or a measurement as it stands."""
     names: tuple[str, ...]
 
     @classmethod
@@ -41,12 +50,20 @@ class Terms(NamedTuple):
         # Before anything is built: a measurement inside C() may have a category for each row.
         widths = (math.prod(_width(f, covariates) for f in term.factors) for term in side.terms)
         _require_small(sum(widths), count)
+        if all(_is_plain(term, covariates) for term in side.terms):
+            # formulaic would take longer over these than a small fit takes.
+            names = sorted(map(_name, side.terms), key=lambda name: name != INTERCEPT)
+            terms = cls(side, None, tuple(names))
+            return terms, terms.columns(covariates, count)
         formula = optional("formulaic", "regress").Formula(list(side.terms))
         spec, columns = _build(side, formula, covariates, count)
         _require_small(len(columns), count)
         return cls(side, spec, tuple(spec.column_names)), columns
 
     def columns(self, covariates: Mapping[str, Covariate], count: int) -> list[Floats]:
+        if self.spec is None:
+            given: dict[str, Any] = {**covariates, INTERCEPT: np.ones(count)}
+            return [np.ascontiguousarray(given[name], np.float64) for name in self.names]
         return _build(self.side, self.spec, covariates, count)[1]
 
     def core(self, columns: list[Floats]) -> _structs.Terms:
@@ -54,6 +71,8 @@ class Terms(NamedTuple):
         return _structs.Terms(list(map(show, self.names)), intercept, columns)
 
     def positions(self, term: Any) -> list[int]:
+        if self.spec is None:
+            return [self.names.index(_name(term))]
         return list(self.spec.term_indices[term])
 
     def tied_to_sample(self, sample: Mapping[str, Covariate], count: int) -> dict[str, list[str]]:
@@ -83,6 +102,17 @@ class Terms(NamedTuple):
             )
         tied = (term for term in self.side.terms if changed[self.positions(term)].any())
         return {str(term): variables_of(term) for term in tied}
+
+
+def _is_plain(term: Any, covariates: Mapping[str, Covariate]) -> bool:
+    factor, *others = term.factors
+    if others or not is_lookup(factor):
+        return not others and factor.expr == "1"
+    return not isinstance(covariates[factor.expr], Categories)
+
+
+def _name(plain: Any) -> str:
+    return next(iter(variables_of(plain)), INTERCEPT)
 
 
 def _width(factor: Any, covariates: Mapping[str, Covariate]) -> int:
