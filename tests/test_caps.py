@@ -189,3 +189,11 @@ def test_what_cannot_honour_a_cap_refuses_it(call):
 def test_answers_that_do_not_fit_the_cap(control, message):
     with pytest.raises(ic.InputError, match=message):
         ic.Survey.classic([0, 2], control, top_code=2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_populations_are_no_pile_because_some_stop_at_one_answer(seed):
+    rng = np.random.default_rng(seed)
+    treatment, control = rng.poisson(2, (2, 1000, 200))
+    treatment += rng.random(treatment.shape) < 0.2
+    assert ic.Survey.classic(list(treatment), list(control)).n_total == 400_000

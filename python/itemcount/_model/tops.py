@@ -45,14 +45,18 @@ def require_within_limits(layout: Layout, tables: Sequence[Counts]) -> None:
 
 
 def require_no_pile(layout: Layout, tables: Sequence[Counts]) -> None:
-    """Each treatment group is judged with its control; then those with one top together."""
+    """Each treatment group is judged with its control; then those at the largest top together.
+
+    Among many populations some stop at a lower top by chance, and together they would look capped.
+    """
     by_top: dict[int, list[Floats]] = {}
-    places = []
+    places, largest = [], 0
     for index, cell in enumerate(layout.cells):
         if cell.adds is None or any(layout.limits_of(cell.question)):
             continue
         treated = tables[index]._frequencies
         control = tables[layout.controls.get(cell.question, index)]._frequencies
+        largest = max(largest, len(treated) - 1, len(control) - 1)
         if len(treated) == len(control) > 1:
             pair = np.array([treated, control * (cell.question in layout.controls)], np.float64)
             by_top.setdefault(len(treated) - 1, []).append(pair)
@@ -61,7 +65,8 @@ def require_no_pile(layout: Layout, tables: Sequence[Counts]) -> None:
         places = [("", places[0][1])]
     # A control group that several share must not count several times.
     if 2 * len(layout.controls) in (0, len(layout.cells)):
-        places += [("", pairs) for pairs in by_top.values() if len(pairs) > 1]
+        together = by_top.get(largest, [])
+        places += [("", together)] if len(together) > 1 else []
     for place, pairs in places:
         if _is_pile(pairs, CHANCE / len(places)):
             everyone = np.sum(pairs, axis=(0, 1))
