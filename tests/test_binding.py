@@ -98,9 +98,14 @@ CALLS = {
         [0.75],
     ),
     "signed_roots": (
-        lambda *given: _core.signed_roots(*given)["roots"],
+        lambda tables, questions, *asked: _core.Profiles(tables, questions).signed_roots(*asked),
         [[np.array([1, 3]), np.array([5])], QUESTIONS, s.Quantity(0), [0.75]],
         [0],
+    ),
+    "interval": (
+        lambda tables, questions, *asked: _core.Profiles(tables, questions).interval(*asked),
+        [[np.array([1, 3]), np.array([5])], QUESTIONS, s.Quantity(0), [1e3, -1e3]],
+        [0, 1],
     ),
     "sample": (_core.sample, [s.Listed(np.array([0.0, 1.0])), 3, KEY], [1, 1, 1]),
     "draw": (

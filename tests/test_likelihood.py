@@ -247,3 +247,31 @@ def test_a_zigzag_between_two_points_of_the_grid():
     root = Profile(survey, ["poisson"], Quantity(0)).signed_roots([held])[1][0]
     height = loglik(survey, ["poisson"]) - root**2 / 2
     assert height > reference.dense_search(treatment, [0], False, held=held) - 1e-6
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbin"])
+@pytest.mark.parametrize("control", [False, True])
+@pytest.mark.parametrize("size", [30, 3000])
+def test_intervals_among_many_populations_are_those_of_the_global_search(family, control, size):
+    """They climb from the unrestricted peaks alone, where single roots search everywhere."""
+    rng = np.random.default_rng([control, size])
+    treatment = [rng.poisson(1.5, size) + (rng.random(size) < p) for p in rng.random(30) * 0.6]
+    survey = ic.Survey.shared(treatment, rng.poisson(1.5, size) if control else None)
+    for quantity, least in [(Quantity(0), 0), (Quantity(7), 0), (Quantity(3, 11), -1)]:
+        profile = Profile(survey, [family], quantity)
+        ends = profile.between(2, -2)
+        for end, root, level in zip(ends, profile.signed_roots(ends)[1], (2, -2), strict=True):
+            assert abs(root) <= 2 if end in (least, 1) else root == approx(level, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_fit_that_skips_the_search_along_the_dispersion_is_global(seed):
+    """Groups this large and well fitting do skip it, at a bound of the mean too."""
+    rng = np.random.default_rng(seed)
+    mean, shape, size = rng.uniform(0.2, 5), rng.uniform(0.7, 20), rng.choice([60, 500, 20_000])
+    treatment = [
+        np.bincount(rng.poisson(rng.gamma(shape, mean / shape, size)) + (rng.random(size) < p))
+        for p in rng.random(2) * rng.choice([0, 0.5])
+    ]
+    found = loglik(survey_of(treatment, [0]), ["negbin"])
+    assert found > reference.dense_search(treatment, np.zeros(1, dtype=int), True) - 1e-6

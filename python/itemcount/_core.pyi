@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NotRequired, Protocol, TypedDict, final, type_check_only
+from typing import ClassVar, NotRequired, Protocol, Self, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,19 +134,18 @@ class Fitted(TypedDict):
     iterations: int | None
     converged: bool
 
-class SignedRoots(TypedDict):
-    estimate: float
-    roots: list[float]
-
 def fit(
     tables: Sequence[Ints], questions: Sequence[structs.Question], rule: structs.EmRule | None
 ) -> Fitted: ...
-def signed_roots(
-    tables: Sequence[Ints],
-    questions: Sequence[structs.Question],
-    quantity: structs.Quantity,
-    values: Sequence[float],
-) -> SignedRoots: ...
+
+@final
+class Profiles:
+    def __new__(cls, tables: Sequence[Ints], questions: Sequence[structs.Question]) -> Self: ...
+    def estimate(self, quantity: structs.Quantity) -> float: ...
+    def signed_roots(self, quantity: structs.Quantity, values: Sequence[float]) -> list[float]: ...
+    def interval(
+        self, quantity: structs.Quantity, levels: Sequence[float]
+    ) -> tuple[float, float]: ...
 
 # Regression
 

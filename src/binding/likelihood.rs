@@ -6,7 +6,9 @@ use super::arguments::{self, Frequencies};
 use super::interruptible;
 use crate::error::{Error, Poll, Result, require};
 use crate::lanes::*;
-use crate::likelihood::{self, EmFit, EmRule, Fitter, Likelihood, Parameters, Quantity, Question};
+use crate::likelihood::{
+    self, EmFit, EmRule, Fitter, Likelihood, Observed, Parameters, Quantity, Question,
+};
 use crate::table::Table;
 
 #[derive(IntoPyObject)]
@@ -65,36 +67,31 @@ fn em(model: &Likelihood, tables: &[Table], rule: &EmRule, poll: Poll) -> Result
     fits.and_then(|mut fits| fits.pop()).ok_or(Error::Interrupted)
 }
 
-#[derive(IntoPyObject)]
-pub struct SignedRoots {
-    estimate: f64,
-    roots: Vec<f64>,
-}
+/// The likelihood of just those questions that bear on the quantities which are asked of it.
+#[pyclass(frozen, module = "itemcount._core")]
+pub struct Profiles(Observed);
 
-/// The signed root of the likelihood-ratio statistic against each value.
-#[pyfunction]
-pub fn signed_roots(
-    py: Python,
-    tables: Vec<Frequencies>,
-    questions: Vec<Question>,
-    quantity: Quantity,
-    values: Vec<f64>,
-) -> PyResult<SignedRoots> {
-    let (model, tables) = (Likelihood::new(questions, tables.len())?, arguments::tables(&tables)?);
-    quantity.check(&model)?;
-    let least = if quantity.baseline.is_some() { -1.0 } else { 0.0 };
-    require(values.iter().all(|value| (least..=1.0).contains(value)), "hypothesis")?;
-    interruptible(py, |poll| {
-        with_simd!(simd => {
-            let mut fitter = Fitter::new(simd, &model);
-            let best = fitter.unrestricted(&tables[..], quantity);
-            let mut roots = Vec::new();
-            for eight in values.chunks(LANES) {
-                poll()?;
-                let found = fitter.signed_root(load(simd, eight, 0, eight[0]), quantity, best);
-                roots.extend(&found.to_array()[..eight.len()]);
-            }
-            Ok(SignedRoots { estimate: best.estimate[0], roots })
-        })
-    })
+#[pymethods]
+impl Profiles {
+    #[new]
+    fn new(py: Python, tables: Vec<Frequencies>, questions: Vec<Question>) -> PyResult<Self> {
+        let (model, tables) =
+            (Likelihood::new(questions, tables.len())?, arguments::tables(&tables)?);
+        require(model.questions.len() <= 2, "number of questions")?;
+        Ok(Self(py.detach(|| Observed::new(model, tables))))
+    }
+
+    fn estimate(&self, quantity: Quantity) -> PyResult<f64> {
+        Ok(self.0.estimate(quantity)?)
+    }
+
+    fn signed_roots(&self, py: Python, quantity: Quantity, values: Vec<f64>) -> PyResult<Vec<f64>> {
+        require(values.iter().all(|value| (quantity.least()..=1.0).contains(value)), "hypothesis")?;
+        interruptible(py, |poll| self.0.signed_roots(quantity, &values, poll))
+    }
+
+    fn interval(&self, py: Python, quantity: Quantity, levels: [f64; 2]) -> PyResult<(f64, f64)> {
+        require(!levels.iter().any(|level| level.is_nan()), "level")?;
+        interruptible(py, |poll| Ok(self.0.interval(quantity, levels, poll)?.into()))
+    }
 }

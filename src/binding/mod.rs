@@ -46,7 +46,7 @@ mod _core {
     #[pymodule_export]
     use super::files::{Workbook, read_delimited};
     #[pymodule_export]
-    use super::likelihood::{fit, signed_roots};
+    use super::likelihood::{Profiles, fit};
     #[pymodule_export]
     use super::pairs::{blend, pair_contrast};
     #[pymodule_export]

@@ -2,13 +2,12 @@
 
 use super::Parameters;
 use super::profile::{Profile, Unknown, Workspace};
-use super::ridges::{Across, maximise};
+use super::ridges::{Across, maximise, maximise_from};
 use super::scan::Peaks;
 use super::value::question_loglik;
 use super::{Likelihood, Quantity};
 use crate::lanes::*;
-use crate::table::Surveys;
-use crate::table::Tables;
+use crate::table::{Surveys, Tables};
 
 /// A held prevalence stops this short of one, where an answer of zero would be impossible.
 const ALMOST_ONE: f64 = 1.0 - 1e-14;
@@ -17,7 +16,7 @@ const ALMOST_ONE: f64 = 1.0 - 1e-14;
 pub struct Maximum<S: Simd> {
     pub estimate: Lanes<S>,
     /// The log-likelihood of the questions concerned, up to a constant.
-    height: Lanes<S>,
+    pub height: Lanes<S>,
 }
 
 /// Fits one batch of surveys after another.
@@ -51,11 +50,33 @@ impl<'a, S: Simd> Fitter<'a, S> {
         questions: impl Iterator<Item = usize>,
     ) {
         for index in questions {
-            for group in self.likelihood.questions[index].groups() {
-                surveys.tables(self.simd, group, &mut self.tables[group]);
-            }
-            self.fit_question(self.simd, index, None, None);
+            self.load(surveys, index);
+            self.fit_question(self.simd, index, None, None, &[]);
         }
+    }
+
+    #[inline(always)]
+    pub fn load(&mut self, surveys: &(impl Surveys<S> + ?Sized), question: usize) {
+        for group in self.likelihood.questions[question].groups() {
+            surveys.tables(self.simd, group, &mut self.tables[group]);
+        }
+    }
+
+    /// The mean, the dispersion and the height of each peak that the last fit of a question met in
+    /// the first lane, once climbed to its top. Some may be the same.
+    #[simd]
+    pub fn peaks(&mut self, simd: S, question: usize) -> Vec<([f64; 2], f64)> {
+        let starts: Vec<_> = self.workspaces[0].visited.iter().map(|[m, d]| [m[0], d[0]]).collect();
+        let mut peaks = Vec::new();
+        for start in starts {
+            let height = self.fit_question(simd, question, None, None, &[start]);
+            let Parameters { mean, dispersion, .. } = &self.parameters;
+            peaks.push((
+                [mean[question][0], dispersion[question][0]],
+                height.map_or(f64::MIN, |own| own[0]),
+            ));
+        }
+        peaks
     }
 
     /// Fits the questions that bear on a quantity.
@@ -68,48 +89,57 @@ impl<'a, S: Simd> Fitter<'a, S> {
         self.fit(surveys, quantity.questions(self.likelihood));
         Maximum {
             estimate: quantity.at(&self.parameters.prevalence),
-            height: self.height(self.simd, quantity),
+            height: self.height(self.simd, quantity.questions(self.likelihood)),
         }
     }
 
-    /// The signed root of the likelihood-ratio statistic against `value`, after `unrestricted`.
+    /// The signed root of the likelihood-ratio statistic against `value`, after `unrestricted`. If
+    /// there are `starts`, a lone question's fit climbs from those means and dispersions alone.
     #[simd]
     pub fn signed_root(
         &mut self,
         value: Lanes<S>,
         quantity: Quantity,
         best: Maximum<S>,
+        starts: &[[f64; 2]],
     ) -> Lanes<S> {
         let (simd, likelihood) = (self.simd, self.likelihood);
         let (question, above) =
             (likelihood.question_of[quantity.population], value.max(0.0).min(ALMOST_ONE));
-        match quantity.baseline {
-            None => self.fit_question(simd, question, Some((quantity.population, above)), None),
+        let height = match quantity.baseline {
+            None => {
+                self.fit_question(simd, question, Some((quantity.population, above)), None, starts)
+            }
             Some(baseline) => {
                 let members =
                     [(quantity.population, above), (baseline, (-value).max(0.0).min(ALMOST_ONE))];
                 let tie = Unknown::new(simd, &self.tables, &members);
                 if likelihood.question_of[baseline] == question {
-                    self.fit_question(simd, question, None, Some(tie));
+                    self.fit_question(simd, question, None, Some(tie), starts)
                 } else {
                     self.fit_across(simd, tie);
+                    None
                 }
             }
-        }
-        let (loss, gap) =
-            ((best.height - self.height(simd, quantity)).max(0.0), best.estimate - value);
+        };
+        let height = match height {
+            Some(known) => known,
+            None => self.height(simd, quantity.questions(likelihood)),
+        };
+        let (loss, gap) = ((best.height - height).max(0.0), best.estimate - value);
         gap.simd_eq(0.0).select(gap, (loss * 2.0).sqrt().copysign(gap))
     }
 
     #[simd]
-    fn height(&self, simd: S, quantity: Quantity) -> Lanes<S> {
+    pub fn height(&self, simd: S, questions: impl Iterator<Item = usize>) -> Lanes<S> {
         let mut height = splat(simd, 0.0);
-        for index in quantity.questions(self.likelihood) {
+        for index in questions {
             height += question_loglik(simd, self.likelihood, index, &self.tables, &self.parameters);
         }
         height
     }
 
+    /// Returns the height, if the fit had to find it.
     #[simd]
     fn fit_question(
         &mut self,
@@ -117,7 +147,8 @@ impl<'a, S: Simd> Fitter<'a, S> {
         index: usize,
         held: Option<(usize, Lanes<S>)>,
         tie: Option<Unknown<S>>,
-    ) {
+        starts: &[[f64; 2]],
+    ) -> Option<Lanes<S>> {
         let (question, workspace) = (&self.likelihood.questions[index], &mut self.workspaces[0]);
         let fixed = tie.iter().flat_map(Unknown::members).chain(&held).map(|member| member.0);
         workspace.unknowns.clear();
@@ -129,7 +160,11 @@ impl<'a, S: Simd> Fitter<'a, S> {
         }
         let mut profile = Profile::new(simd, workspace, question, &self.tables);
         profile.held = held;
+        if !starts.is_empty() {
+            return Some(maximise_from(simd, &mut profile, index, &mut self.parameters, starts));
+        }
         maximise(simd, &mut profile, index, &mut self.parameters, &mut self.peaks);
+        None
     }
 
     /// Fits two questions whose populations' prevalences are tied.

@@ -4,6 +4,8 @@ mod climb;
 mod dispersion;
 mod em;
 mod global;
+mod interval;
+mod observed;
 mod profile;
 mod questions;
 mod ridges;
@@ -14,6 +16,7 @@ mod value;
 pub use dispersion::{Room, fit_dispersion};
 pub use em::{EmFit, EmRule, em};
 pub use global::Fitter;
+pub use observed::Observed;
 pub use questions::{Likelihood, Quantity, Question};
 pub use value::loglik;
 

@@ -63,12 +63,14 @@ impl<S: Simd> Unknown<S> {
 pub struct Workspace<S: Simd> {
     pub unknowns: Vec<Unknown<S>>,
     pooled: Pooled<S>,
+    /// The mean and the dispersion of each peak that the last search climbed.
+    pub visited: Vec<[Lanes<S>; 2]>,
 }
 
 impl<S: Simd> Workspace<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { unknowns: Vec::new(), pooled: Pooled::new(simd) }
+        Self { unknowns: Vec::new(), pooled: Pooled::new(simd), visited: Vec::new() }
     }
 }
 
@@ -76,6 +78,7 @@ impl<S: Simd> Workspace<S> {
 pub struct Profile<'a, S: Simd> {
     pub answers: Answers<'a, S>,
     pub unknowns: &'a mut [Unknown<S>],
+    pub visited: &'a mut Vec<[Lanes<S>; 2]>,
     /// A group whose prevalence is given.
     pub held: Option<(usize, Lanes<S>)>,
     /// The least mean at any maximum: every treated respondent who can have said yes did.
@@ -103,7 +106,8 @@ impl<'a, S: Simd> Profile<'a, S> {
         question: &'a Question,
         tables: &'a [Tables<S>],
     ) -> Self {
-        let Workspace { unknowns, pooled } = workspace;
+        let Workspace { unknowns, pooled, visited } = workspace;
+        visited.clear();
         pooled.gather(simd, question, tables);
         let mut least = pooled.total;
         for &group in &question.treatment {
@@ -117,6 +121,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         Self {
             answers: Answers { question, form: question.form, tables, pooled },
             unknowns,
+            visited,
             held: None,
             least,
             usual,
@@ -275,14 +280,20 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// distribution maximised out. Given the prevalence, the mean has a single peak.
     #[simd]
     pub fn at_prevalence(&mut self, prevalence: Lanes<S>) -> Local<S> {
-        let (group, bounds) = (self.answers.question.treatment[0], self.bounds);
+        let group = self.answers.question.treatment[0];
         self.held = Some((group, prevalence));
-        let mut mean = self.usual.1
-            - prevalence * (self.answers.tables[group].size / self.answers.pooled.size);
+        let share = self.answers.tables[group].size / self.answers.pooled.size;
+        self.climb_from(self.usual.1 - prevalence * share)
+    }
+
+    /// Climbs to the peak nearest to `mean`.
+    #[simd]
+    pub fn climb_from(&mut self, mut mean: Lanes<S>) -> Local<S> {
+        let tolerance = splat(mean.token(), TOLERANCE);
         climb::<S, MEAN>(
             &mut mean,
-            bounds,
-            splat(prevalence.token(), TOLERANCE),
+            self.bounds,
+            tolerance,
             #[inline(always)]
             |mean| self.at_mean(mean, 0.0),
         )

@@ -67,6 +67,10 @@ impl Quantity {
         require(last < likelihood.populations && Some(self.population) != self.baseline, "quantity")
     }
 
+    pub fn least(self) -> f64 {
+        if self.baseline.is_some() { -1.0 } else { 0.0 }
+    }
+
     /// Its value at these prevalences.
     #[inline(always)]
     pub fn at<T: Copy + std::ops::Sub<Output = T>>(&self, prevalence: &[T]) -> T {

@@ -40,6 +40,7 @@ impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
     #[inline(always)]
     fn keep(&mut self, lanes: Mask<S>) {
         self.profile.write(lanes, self.index, self.out);
+        self.profile.visited.push([self.profile.mean, self.profile.dispersion]);
     }
 
     #[inline(always)]
@@ -108,6 +109,26 @@ pub fn maximise<S: Simd>(
             along_means(simd, &mut along, &grid, peaks, &mut best);
         }
     }
+}
+
+/// Writes the highest of the peaks above these means and dispersions, and returns its height.
+#[simd]
+pub fn maximise_from<S: Simd>(
+    simd: S,
+    profile: &mut Profile<S>,
+    index: usize,
+    out: &mut Parameters<Lanes<S>>,
+    starts: &[[f64; 2]],
+) -> Lanes<S> {
+    let mut best = splat(simd, f64::MIN);
+    for &[mean, dispersion] in starts {
+        (profile.mean, profile.start) = (splat(simd, f64::INFINITY), Some(splat(simd, dispersion)));
+        profile.climb_from(splat(simd, mean));
+        let height = profile.height();
+        profile.write(height.simd_gt(best), index, out);
+        best = best.max(height);
+    }
+    best
 }
 
 /// A fresh walk along the mean, in a family with a dispersion.

@@ -367,11 +367,11 @@ mod tests {
                 let (mut fitter, zero) = (Fitter::new(simd, &likelihood), splat(simd, 0.0));
                 for batch in block.batches() {
                     let best = fitter.unrestricted(&batch, quantity);
-                    let together = fitter.signed_root(zero, quantity, best);
+                    let together = fitter.signed_root(zero, quantity, best, &[]);
                     for lane in 0..batch.count {
                         block.load(batch.start + lane, 0..4, &mut tables);
                         let own = fitter.unrestricted(&tables[..], quantity);
-                        let alone = fitter.signed_root(zero, quantity, own);
+                        let alone = fitter.signed_root(zero, quantity, own, &[]);
                         assert!((own.estimate[0] - best.estimate[lane]).abs() < 1e-4);
                         assert!((alone[0].powi(2) - together[lane].powi(2)).abs() < 1e-7);
                     }

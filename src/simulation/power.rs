@@ -91,7 +91,7 @@ impl Power {
                 for batch in block.batches() {
                     pulse(0).then_some(())?;
                     let best = fitter.unrestricted(&batch, quantity);
-                    counter.add(&batch, fitter.signed_root(zero, quantity, best), zero);
+                    counter.add(&batch, fitter.signed_root(zero, quantity, best, &[]), zero);
                 }
             }
         }

@@ -274,7 +274,10 @@ def compare(
     source: Estimate | Profile
     if test.procedure is LIKELIHOOD_RATIO:
         source = Profile(survey, test.families, test.quantity)
-        misfits = misfit(test.families, fit_quietly(survey, test.families).goodness_of_fit)
+        goodness = survey._once(
+            ("goodness", *test.families), lambda: fit_quietly(survey, test.families).goodness_of_fit
+        )
+        misfits = misfit(test.families, goodness)
         found = source.estimate()
         beside = source.against_moments("the difference", found.estimate)
         misfits += disagreements(beside)

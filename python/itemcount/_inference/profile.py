@@ -12,7 +12,7 @@ from .._model import families
 from .._model.survey import Survey
 from .._output import plots
 from .._structs import Quantity, Question
-from .._types import Floats, Interval, Ints, Label
+from .._types import Floats, Interval, Label
 from .against_moments import AgainstMoments
 from .estimate import Estimate, by_moments, critical_value, statistic_range
 from .methods import Test
@@ -25,27 +25,36 @@ class Profile(NamedTuple):
     families: Sequence[str]
     quantity: Quantity
 
+    @property
+    def _assumed(self) -> list[str]:
+        question = self.survey._layout.question
+        return [self.families[question(index)] for index in self.quantity.populations]
+
     def signed_roots(self, values: Sequence[float] | Floats) -> tuple[float, Floats]:
         """The estimate, and the signed root of the likelihood-ratio statistic at each value."""
-        found = _core.signed_roots(*self._concerned(), list(values))
-        return found["estimate"], np.array(found["roots"])
+        core, quantity = self._concerned()
+        return core.estimate(quantity), np.array(core.signed_roots(quantity, list(values)))
 
-    def _concerned(self) -> tuple[list[Ints], list[Question], Quantity]:
-        """The likelihood of just those questions that bear on the quantity."""
+    def _concerned(self) -> tuple[_core.Profiles, Quantity]:
+        """The likelihood of just those questions that bear on the quantity, fitted."""
+        if self.survey._layout.questions == 1:
+            return self.survey._once(("profiles", *self.families), self._fitted)[0], self.quantity
+        return self._fitted()
+
+    def _fitted(self) -> tuple[_core.Profiles, Quantity]:
         layout, populations = self.survey._layout, self.quantity.populations
         wanted = dict.fromkeys(map(layout.question, populations))
         questions = [families.question(layout, index, self.families[index]) for index in wanted]
         cells = [cell for question in questions for cell in question.treatment]
         cells += [question.control for question in questions if question.control is not None]
         place: dict[int | None, int] = {cell: index for index, cell in enumerate(cells)}
-        return (
-            [self.survey._tables[cell]._frequencies for cell in cells],
-            [
-                Question([place[cell] for cell in treatment], place.get(control), form)
-                for treatment, control, form in questions
-            ],
-            Quantity(*(place[population] for population in populations)),
-        )
+        tables = [self.survey._tables[cell]._frequencies for cell in cells]
+        own = [
+            Question([place[cell] for cell in treatment], place.get(control), form)
+            for treatment, control, form in questions
+        ]
+        quantity = Quantity(*(place[population] for population in populations))
+        return _core.Profiles(tables, own), quantity
 
     def estimate(self) -> Estimate:
         """Its standard error is half the width of the range in which the root is within ±1."""
@@ -56,8 +65,7 @@ class Profile(NamedTuple):
     def against_moments(self, name: str, value: float) -> list[AgainstMoments]:
         """For a list's family, if there is a moment estimate. `value` is the likelihood's."""
         layout = self.survey._layout
-        assumed = (self.families[layout.question(index)] for index in self.quantity.populations)
-        if not any(families.FAMILIES[family].is_list for family in assumed):
+        if not any(families.FAMILIES[family].is_list for family in self._assumed):
             return []
         try:
             moments = by_moments(self.survey, Test(layout, "corrected", self.quantity).by_moments)
@@ -71,25 +79,14 @@ class Profile(NamedTuple):
 
     def between(self, at_low: float, at_high: float) -> Interval:
         """The least and the greatest value whose signed root is within the two given."""
-        least = 0.0 if self.quantity.baseline is None else -1.0
-        estimate = self.signed_roots([])[0]
-        return self._end(at_low, least, 1.0, estimate), self._end(at_high, 1.0, least, estimate)
 
-    def _end(self, level: float, outside: float, opposite: float, estimate: float) -> float:
-        """Comes in from `outside` by ever finer grids, since the profile may have two peaks."""
-        if math.isinf(level):
-            return outside
-        sign = math.copysign(1, opposite - outside)
-        inside = estimate if sign * level > 0 else opposite
-        for points in (16, 8, 8, 8):
-            grid = np.linspace(outside, inside, points)
-            excess = sign * (self.signed_roots(grid)[1] - level)
-            first = int(np.argmax(excess <= 0)) if excess.min() <= 0 else None
-            if not first:
-                return inside if first is None else outside
-            outside, inside = float(grid[first - 1]), float(grid[first])
-            share = excess[first - 1] / (excess[first - 1] - excess[first])
-        return float(outside + share * (inside - outside))
+        def search() -> Interval:
+            core, quantity = self._concerned()
+            return core.interval(quantity, (at_low, at_high))
+
+        return self.survey._once(
+            ("interval", self.quantity, at_low, at_high, *self._assumed), search
+        )
 
 
 def plot_profiles(
