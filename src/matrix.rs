@@ -35,6 +35,9 @@ fn products<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> Lanes<S> {
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    if a.len() < BLOCK {
+        return sum_of(a, b, |a, b| a * b);
+    }
     with_simd!(simd => products(simd, a, b).iter().sum())
 }
 
@@ -49,7 +52,8 @@ pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
         }
     }
     let rest: f64 = rest_a.iter().zip(rest_b).map(|(&a, &b)| term(a, b)).sum();
-    if long_a.is_empty() { rest } else { sums.iter().sum::<f64>() + rest }
+    let [a, b, c, d, e, f, g, h] = sums;
+    ((a + e) + (c + g)) + ((b + f) + (d + h)) + rest
 }
 
 pub fn sum(values: &[f64]) -> f64 {

@@ -1,5 +1,7 @@
 //! One question's log-likelihood at a mean and a dispersion, as a sum over its groups.
 
+use std::cell::{RefCell, RefMut};
+
 use super::Parameters;
 use super::{Likelihood, Question};
 use crate::answers::{
@@ -18,6 +20,13 @@ pub struct Pooled<S: Simd> {
     pub exceeding: Vec<Lanes<S>>,
     /// For a closed form: by group, how many gave each answer.
     frequencies: Vec<Vec<Lanes<S>>>,
+    /// And room for its chances, which are wanted too often to be allocated each time.
+    room: RefCell<Room<S>>,
+}
+
+struct Room<S: Simd> {
+    chances: Chances<S>,
+    reports: Vec<Report<S>>,
 }
 
 impl<S: Simd> Pooled<S> {
@@ -29,6 +38,7 @@ impl<S: Simd> Pooled<S> {
             variance: splat(simd, 0.0),
             exceeding: Vec::new(),
             frequencies: Vec::new(),
+            room: RefCell::new(Room { chances: Chances::default(), reports: Vec::new() }),
         }
     }
 
@@ -160,7 +170,7 @@ impl<'a, S: Simd, M: AnswerModel<S>> Terms<'a, S> for Open<'a, S, M> {
 
 /// A list, or a capped count. The shared part is the control group's.
 pub struct Closed<'a, S: Simd> {
-    reports: Vec<Report<S>>,
+    room: RefMut<'a, Room<S>>,
     answers: Answers<'a, S>,
 }
 
@@ -169,7 +179,8 @@ impl<S: Simd> Closed<'_, S> {
     #[inline(always)]
     fn given(&self, group: usize) -> impl Iterator<Item = (&Report<S>, Lanes<S>)> {
         let counts = self.answers.pooled.frequencies[group].iter().enumerate();
-        counts.map(|(answer, &count)| (&self.reports[answer.min(self.reports.len() - 1)], count))
+        let reports = &self.room.reports;
+        counts.map(|(answer, &count)| (&reports[answer.min(reports.len() - 1)], count))
     }
 
     #[simd]
@@ -191,15 +202,16 @@ impl<S: Simd> Closed<'_, S> {
     }
 }
 
-#[simd]
-fn reports<S: Simd>(simd: S, form: &Form, mean: Lanes<S>, dispersion: Lanes<S>) -> Vec<Report<S>> {
-    let (length, mut room) = (splat(simd, form.length().unwrap_or(0.0)), Chances::default());
-    form.reports(simd, [mean, dispersion, length], &mut room);
-    let mut reports = Vec::with_capacity(room.no.len());
-    for (&no, &yes) in room.no.iter().zip(&room.yes) {
-        reports.push(Report::new(no, yes));
+impl<S: Simd> Room<S> {
+    #[simd]
+    fn fill(&mut self, simd: S, form: &Form, mean: Lanes<S>, dispersion: Lanes<S>) {
+        let Self { chances, reports } = self;
+        form.reports(simd, [mean, dispersion, splat(simd, form.length().unwrap_or(0.0))], chances);
+        reports.clear();
+        for (&no, &yes) in chances.no.iter().zip(&chances.yes) {
+            reports.push(Report::new(no, yes));
+        }
     }
-    reports
 }
 
 impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
@@ -215,7 +227,9 @@ impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
         let past = given.max().unwrap_or(1) as u32;
         let form =
             Form { top_code: answers.form.top_code.map(|cap| cap.min(past)), ..answers.form };
-        Self { reports: reports(mean.token(), &form, mean, dispersion), answers }
+        let mut room = answers.pooled.room.borrow_mut();
+        room.fill(mean.token(), &form, mean, dispersion);
+        Self { room, answers }
     }
 
     #[inline(always)]

@@ -7,13 +7,27 @@
 use crate::error::{Result, require};
 
 pub struct Blocks {
-    /// Each row's block, and its group.
-    place: Vec<(usize, usize)>,
+    /// Each row's block, and its place among that block's members.
+    pub places: Vec<(usize, usize)>,
     pub groups: usize,
-    /// Each block's rows.
-    pub members: Vec<Vec<usize>>,
-    /// Each row's share of the weight of its group in its block, and of its whole block.
-    shares: Vec<(f64, f64)>,
+    /// Each block's rows, in order.
+    pub members: Vec<Vec<Member>>,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    pub row: usize,
+    pub group: usize,
+    /// Its share of the weight of its group in its block, and of its whole block.
+    of_group: f64,
+    of_block: f64,
+}
+
+impl Member {
+    /// The share of a total of `group`'s scores that is taken from it.
+    pub fn transfer(&self, group: usize) -> f64 {
+        f64::from(self.group == group) * self.of_group - self.of_block
+    }
 }
 
 impl Blocks {
@@ -23,50 +37,34 @@ impl Blocks {
         require(block.iter().chain(&group).all(|&index| index < rows), "block")?;
         let [count, groups] = [&block, &group].map(|of| of.iter().max().map_or(0, |last| last + 1));
         require(count * groups <= rows, "block")?;
-        let place: Vec<_> = block.into_iter().zip(group).collect();
-        let (mut members, mut totals) = (vec![Vec::new(); count], vec![vec![0.0; groups]; count]);
-        for (row, &(block, group)) in place.iter().enumerate() {
-            members[block].push(row);
-            totals[block][group] += weights[row];
-        }
+        let mut totals = vec![vec![0.0; groups]; count];
+        (0..rows).for_each(|row| totals[block[row]][group[row]] += weights[row]);
         require(totals.iter().flatten().all(|&total| total > 0.0), "block")?;
-        let share = |(&(block, group), weight): (&(usize, usize), &f64)| {
-            (weight / totals[block][group], weight / totals[block].iter().sum::<f64>())
-        };
-        Ok(Self { shares: place.iter().zip(weights).map(share).collect(), place, groups, members })
+        let wholes: Vec<f64> = totals.iter().map(|own| own.iter().sum()).collect();
+        let (mut places, mut members) = (Vec::new(), vec![Vec::new(); count]);
+        for (row, (block, group)) in block.into_iter().zip(group).enumerate() {
+            let (of_group, of_block) =
+                (weights[row] / totals[block][group], weights[row] / wholes[block]);
+            places.push((block, members[block].len()));
+            members[block].push(Member { row, group, of_group, of_block });
+        }
+        Ok(Self { places, groups, members })
     }
 
     /// Gives each group an equal part of its block's weight.
     pub fn even_out(&self, weights: &mut [f64]) {
-        for (weight, (of_group, of_block)) in weights.iter_mut().zip(&self.shares) {
-            *weight *= of_group / of_block / self.groups as f64;
+        for member in self.members.iter().flatten() {
+            weights[member.row] *= member.of_group / member.of_block / self.groups as f64;
         }
     }
 
-    pub fn block(&self, row: usize) -> usize {
-        self.place[row].0
-    }
-
-    /// The share of a total of `group`'s scores that is taken from this row of the block.
-    pub fn transfer(&self, row: usize, group: usize) -> f64 {
-        let (of_group, of_block) = self.shares[row];
-        if self.place[row].1 == group { of_group - of_block } else { -of_block }
-    }
-
-    /// The values of the block's rows that are in `group`, with zeros for the others.
-    pub fn only(&self, group: usize, rows: &[usize], values: &[f64]) -> Vec<f64> {
-        let kept =
-            |(&row, &value): (&usize, &f64)| if self.place[row].1 == group { value } else { 0.0 };
-        rows.iter().zip(values).map(kept).collect()
-    }
-
-    /// Makes the transfers among the scores of one block's `rows`.
-    pub fn adjust(&self, rows: &[usize], scores: &mut [f64]) {
+    /// Makes the transfers among the scores of one block's members.
+    pub fn adjust(&self, members: &[Member], scores: &mut [f64]) {
         let mut totals = vec![0.0; self.groups];
-        rows.iter().zip(&*scores).for_each(|(&row, score)| totals[self.place[row].1] += score);
-        for (&row, score) in rows.iter().zip(scores) {
-            let taken = |(group, total): (usize, &f64)| self.transfer(row, group) * total;
-            *score -= totals.iter().enumerate().map(taken).sum::<f64>();
+        members.iter().zip(&*scores).for_each(|(member, score)| totals[member.group] += score);
+        let whole: f64 = totals.iter().sum();
+        for (member, score) in members.iter().zip(scores) {
+            *score -= member.of_group * totals[member.group] - member.of_block * whole;
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Some rows of a sample, and the way from their scores to the totals of the sampling units.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
+use super::blocks::{Blocks, Member};
 use super::sampling::{Sampling, Units};
 use super::units::Span;
 use crate::matrix::{dot, gram};
@@ -12,10 +14,35 @@ use crate::matrix::{dot, gram};
 pub struct Domain {
     pub sampling: Arc<Sampling>,
     pub rows: Vec<usize>,
-    /// Within blocks a score spreads over its whole block. Then these are the rows of the blocks
-    /// concerned, block by block, and where each of `rows` stands among them.
-    spread: Option<(Vec<usize>, Vec<usize>)>,
+    spread: Option<Spread>,
     pub(super) gather: Gather,
+}
+
+/// Within blocks a score spreads over its whole block.
+struct Spread {
+    /// The blocks concerned, and their rows block by block.
+    blocks: Vec<usize>,
+    rows: Vec<usize>,
+    /// Where each of the domain's own rows stands among those.
+    places: Vec<usize>,
+}
+
+impl Spread {
+    fn new(all: &Blocks, own: &[usize]) -> Self {
+        let mut blocks: Vec<usize> = own.iter().map(|&row| all.places[row].0).collect();
+        blocks.sort_unstable();
+        blocks.dedup();
+        let (mut rows, mut starts) = (Vec::new(), Vec::new());
+        for &block in &blocks {
+            starts.push(rows.len());
+            rows.extend(all.members[block].iter().map(|member| member.row));
+        }
+        let place = |&row: &usize| {
+            let (block, place) = all.places[row];
+            starts[blocks.partition_point(|&other| other < block)] + place
+        };
+        Self { places: own.iter().map(place).collect(), blocks, rows }
+    }
 }
 
 /// Adds the values of some rows into their units.
@@ -64,42 +91,38 @@ pub(super) enum Own {
 impl Domain {
     /// The rows are in order, and each is there once.
     pub fn new(sampling: Arc<Sampling>, rows: Vec<usize>) -> Self {
-        let spread = sampling.blocks.as_ref().map(|blocks| {
-            let mut touched: Vec<usize> = rows.iter().map(|&row| blocks.block(row)).collect();
-            touched.sort_unstable();
-            touched.dedup();
-            let all: Vec<usize> =
-                touched.iter().flat_map(|&block| &blocks.members[block]).copied().collect();
-            let place = |&row: &usize| {
-                all.partition_point(|&other| {
-                    (blocks.block(other), other) < (blocks.block(row), row)
-                })
-            };
-            let places = rows.iter().map(place).collect();
-            (all, places)
-        });
-        let gather = Gather::new(&sampling, spread.as_ref().map_or(&rows, |spread| &spread.0));
+        let spread = sampling.blocks.as_ref().map(|blocks| Spread::new(blocks, &rows));
+        let gather = Gather::new(&sampling, spread.as_ref().map_or(&rows, |spread| &spread.rows));
         Self { sampling, rows, spread, gather }
     }
 
     /// The rows that the scores reach, and their values there before any transfer.
     pub(super) fn reached<'a>(&'a self, values: &'a [f64]) -> (&'a [usize], Cow<'a, [f64]>) {
-        let Some((all, places)) = &self.spread else { return (&self.rows, values.into()) };
-        let mut padded = vec![0.0; all.len()];
+        let Some(Spread { rows, places, .. }) = &self.spread else {
+            return (&self.rows, values.into());
+        };
+        let mut padded = vec![0.0; rows.len()];
         places.iter().zip(values).for_each(|(&place, &value)| padded[place] = value);
-        (all, padded.into())
+        (rows, padded.into())
+    }
+
+    /// The members of each block that the scores reach, and where they stand among those rows.
+    pub(super) fn blocks(&self) -> impl Iterator<Item = (&[Member], Range<usize>)> {
+        let both = self.sampling.blocks.iter().zip(&self.spread);
+        let members =
+            both.flat_map(|(all, own)| own.blocks.iter().map(|&block| &all.members[block][..]));
+        members.scan(0, |end, members| {
+            *end += members.len();
+            Some((members, *end - members.len()..*end))
+        })
     }
 
     /// The units' totals of one score for each row.
     pub fn totals(&self, scores: &[f64]) -> Vec<f64> {
         let (rows, mut scores) = self.reached(scores);
         if let Some(blocks) = &self.sampling.blocks {
-            let mut rest = &mut scores.to_mut()[..];
-            for rows in rows.chunk_by(|&a, &b| blocks.block(a) == blocks.block(b)) {
-                let own;
-                (own, rest) = rest.split_at_mut(rows.len());
-                blocks.adjust(rows, own);
-            }
+            self.blocks()
+                .for_each(|(members, place)| blocks.adjust(members, &mut scores.to_mut()[place]));
         }
         self.gather.totals(&self.sampling, rows, &scores)
     }

@@ -125,11 +125,13 @@ fn change_by_factors(span: &Span, own: &[f64], factors: &[[Vec<f64>; 2]]) -> f64
     let mut trace = 0.0;
     let centred: Vec<[Vec<f64>; 2]> =
         factors.iter().map(|pair| pair.each_ref().map(|u| span.centred(u))).collect();
-    for ([h, t], [ph, pt]) in factors.iter().zip(&centred) {
+    for (index, ([h, t], [ph, pt])) in factors.iter().zip(&centred).enumerate() {
         trace -= 4.0 * dot(&times(pt, own), ph);
-        for [other_h, other_t] in &centred {
-            trace += 2.0 * (dot(t, other_h) * dot(h, other_t) + dot(t, other_t) * dot(h, other_h));
-        }
+        let with = |[other_h, other_t]: &[Vec<f64>; 2]| {
+            dot(t, other_h) * dot(h, other_t) + dot(t, other_t) * dot(h, other_h)
+        };
+        // Each pair counts alike in both orders.
+        trace += 2.0 * with(&centred[index]) + 4.0 * centred[..index].iter().map(with).sum::<f64>();
     }
     trace
 }

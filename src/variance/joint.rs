@@ -22,8 +22,12 @@ enum Places {
 impl Joint {
     pub fn of<'a>(domains: impl Iterator<Item = &'a Domain> + Clone) -> Self {
         let units = |domain: &'a Domain| domain.gather.span.units.iter().copied();
-        let strata = &domains.clone().next().expect("a contrast has terms").sampling.strata;
-        let span = strata.span(domains.clone().flat_map(units));
+        let first = domains.clone().next().expect("a contrast has terms");
+        let span = if domains.clone().all(|own| own.gather.span.units == first.gather.span.units) {
+            first.gather.span.clone()
+        } else {
+            first.sampling.strata.span(domains.clone().flat_map(units))
+        };
         let places = |domain: &'a Domain| {
             let own = &domain.gather.span.units;
             let first = span.units.partition_point(|unit| Some(unit) < own.first());

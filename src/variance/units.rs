@@ -44,8 +44,15 @@ impl Strata {
             units.dedup();
         } else {
             let mut seen = vec![false; all];
-            units.drain(..).for_each(|unit| seen[unit] = true);
-            units.extend((0..all).filter(|&unit| seen[unit]));
+            units.iter().for_each(|&unit| seen[unit] = true);
+            // Without a branch, which would mispredict at every other unit.
+            let mut count = 0;
+            units.push(0);
+            for (unit, seen) in seen.into_iter().enumerate() {
+                units[count] = unit;
+                count += usize::from(seen);
+            }
+            units.truncate(count);
             units.shrink_to_fit();
         }
         let (mut strata, mut start) = (Vec::new(), 0);

@@ -9,6 +9,7 @@ use std::borrow::Cow;
 
 use nalgebra::DMatrix;
 
+use super::blocks::Member;
 use super::domain::{Domain, Gather, Own};
 use super::sampling::Sampling;
 use crate::matrix::{add_multiple, sum};
@@ -102,18 +103,21 @@ fn diagonal(own: &Own) -> Cow<'_, [f64]> {
 /// Each group's total in each block is a fitted parameter.
 fn loss_to_blocks(domain: &Domain, variances: &[f64]) -> f64 {
     let Some(blocks) = &domain.sampling.blocks else { return 0.0 };
-    let (all, variances) = domain.reached(variances);
-    let (mut loss, mut start) = (0.0, 0);
-    for rows in all.chunk_by(|&a, &b| blocks.block(a) == blocks.block(b)) {
-        for group in 0..blocks.groups {
-            let covariance = blocks.only(group, rows, &variances[start..]);
-            let variance: f64 = covariance.iter().sum();
-            if variance > 0.0 {
-                let pull = rows.iter().map(|&row| blocks.transfer(row, group)).collect();
-                loss += Fitted { pull, covariance, variance }.loss(&domain.sampling, rows);
-            }
+    let ((rows, variances), mut loss) = (domain.reached(variances), 0.0);
+    for (members, place) in domain.blocks() {
+        let (rows, variances) = (&rows[place.clone()], &variances[place]);
+        let mut present = vec![false; blocks.groups];
+        members
+            .iter()
+            .zip(variances)
+            .for_each(|(own, &variance)| present[own.group] |= variance > 0.0);
+        for group in (0..blocks.groups).filter(|&group| present[group]) {
+            let only = |(own, variance): (&Member, &f64)| f64::from(own.group == group) * variance;
+            let covariance: Vec<f64> = members.iter().zip(variances).map(only).collect();
+            let pull = members.iter().map(|own| own.transfer(group)).collect();
+            loss += Fitted { pull, variance: sum(&covariance), covariance }
+                .loss(&domain.sampling, rows);
         }
-        start += rows.len();
     }
     loss
 }
