@@ -133,3 +133,29 @@ def scipy_regression(frame, covariates, method):
     start[0] = np.log(y[treated == 0].mean())
     options = {"gtol": 1e-7} | ({"ftol": 1e-14} if method == "L-BFGS-B" else {})
     return optimize.minimize(negative_loglik, start, jac=True, method=method, options=options).x
+
+
+def scipy_list_regression(frame, covariates, items):
+    """Binomial item count regression by one BFGS run, with analytic gradients and no errors."""
+    x = np.column_stack([np.ones(len(frame)), frame[covariates].to_numpy()])
+    y, treated, width = (
+        frame["answer"].to_numpy(float),
+        frame["treated"].to_numpy(float),
+        x.shape[1],
+    )
+    # The chance of y - 1 items and that of y, over a factor that they share.
+    after_yes, after_no = y * treated, np.where(treated, items + 1 - y, 1)
+
+    def negative_loglik(theta):
+        predictor = x @ theta[:width]
+        odds, prevalence = np.exp(predictor), treated * special.expit(x @ theta[width:])
+        said = prevalence * after_yes / odds
+        lift = (1 - prevalence) * after_no + said
+        yes = said / lift
+        value = y @ predictor - items * np.log1p(odds).sum() + np.log(lift).sum()
+        scores = y - yes - items * odds / (1 + odds), yes - prevalence
+        return -value / len(y), -np.concatenate([score @ x for score in scores]) / len(y)
+
+    start = np.zeros(2 * width)
+    start[0] = special.logit(y[treated == 0].mean() / items)
+    return optimize.minimize(negative_loglik, start, jac=True, options={"gtol": 1e-7}).x

@@ -78,6 +78,43 @@ def plain_em(*cell):
     return global_fit(*cell, algorithm="em", tolerance=1e-6, max_iterations=10_000)
 
 
+def double(means, correlation, n, replicates=FITS * 5):
+    pair = ic.Paired(*map(ic.Poisson, means), correlation=correlation)
+    return (
+        lambda: ic.simulate_power(
+            ic.Design.double(USUAL, pair), 4 * n, replicates=replicates, **ONE
+        ),
+        lambda: baselines.numpy_double_power(RNG, pair._joint, USUAL, n, replicates),
+    )
+
+
+def clustered(mean, clusters, size, icc, replicates=FITS):
+    fieldwork = {"cluster_size": size, "icc": icc, "neutral_icc": icc}
+    frozen = stats.poisson(mean)
+    return (
+        lambda: ic.simulate_power(
+            ic.Design.classic(USUAL, ic.Poisson(mean)),
+            2 * clusters * size,
+            fieldwork=ic.Fieldwork(**fieldwork),
+            replicates=replicates,
+            **ONE,
+        ),
+        lambda: baselines.numba_clustered_power(
+            RNG, frozen, USUAL, clusters, size, icc, replicates
+        ),
+    )
+
+
+def restricted_ml(neutrals, p, n, replicates=FITS * 5):
+    question, options = ours(neutrals[0]), {"method": "restricted", "estimator": "ml"}
+    return (
+        lambda: ic.simulate_power(
+            ic.Design.classic(p, question), 4 * n, replicates=replicates, **options, **ONE
+        ),
+        lambda: peers.numpy_restricted_ml(RNG, neutrals[0], p, n, replicates),
+    )
+
+
 def sample(neutrals, p, n, replicates=TESTS):
     frozen, question = neutrals[0], ours(neutrals[0])
     numpy = RNG.poisson if frozen.dist.name == "poisson" else RNG.negative_binomial

@@ -30,15 +30,19 @@ class Column(NamedTuple):
     ) -> "Column":
         try:
             index = {value: code for code, value in enumerate(order or ())}
-            codes = [
-                index.setdefault(None if _is_null(cell) else cell, len(index)) for cell in cells
-            ]
+            cells = list(cells)
+            # Python looks only at the distinct cells.
+            code_of = {
+                cell: index.setdefault(None if _is_null(cell) else cell, len(index))
+                for cell in dict.fromkeys(cells)
+            }
         except (TypeError, ValueError):
             raise InputError(
                 f"column {show(name)} must hold one number or word in each row"
             ) from None
         values = [value.item() if isinstance(value, np.generic) else value for value in index]
-        return cls(name, np.array(codes, dtype=np.int64), values, order is not None)
+        codes = np.fromiter(map(code_of.__getitem__, cells), np.int64, len(cells))
+        return cls(name, codes, values, order is not None)
 
     def in_order(self, order: Sequence[object]) -> "Column":
         """With its values in the `order` of declared categories."""
