@@ -4,14 +4,15 @@
 //! raises the variance too, which lightens the statistic's tails. If a share r of the variance moves
 //! with the estimate's square, 1/df is lowered by r, so that t² keeps its mean.
 
+use std::cell::OnceCell;
+
 use nalgebra::DMatrix;
 
 use super::domain::{Domain, Own};
 use super::joint::Joint;
-use super::units::Span;
 use super::working::Working;
 use crate::lanes::*;
-use crate::matrix::{dot, times};
+use crate::matrix::{add_multiple, dot, times};
 
 /// The exact degrees of freedom cost clusters × parameters² products. Past this many, or where there
 /// are `PLENTY` anyway, the parameters take the same share of them as of the variance. That is exact
@@ -56,82 +57,100 @@ impl<S: Simd> Traces<Lanes<S>> {
 /// Those of the test, if each part's scores are enlarged by the root of its inflation.
 pub fn degrees_of_freedom(parts: &[Part]) -> f64 {
     let joint = Joint::of(parts.iter().map(|part| part.domain));
-    with_simd!(simd => 1.0 / inverse_df(simd, &joint, parts)[0])
+    with_simd!(simd => 1.0 / Freedom::default().inverse_df(simd, &joint, parts)[0])
 }
 
-#[inline(always)]
-pub(super) fn inverse_df<S: Simd>(simd: S, joint: &Joint, parts: &[Part]) -> Lanes<S> {
-    let Traces { linear: [a, b, c], quadratic: [d, e, f] } = traces(joint, parts, PLENTY);
-    let linear = [splat(simd, a), splat(simd, b), splat(simd, c)];
-    Traces { linear, quadratic: [splat(simd, d), splat(simd, e), splat(simd, f)] }.inverse_df()
+/// Finds the traces for one list of parts, whose scales alone may change between calls.
+#[derive(Default)]
+pub(super) struct Freedom(OnceCell<Products>);
+
+/// For Ω = D − HT′ − TH′, what the parts' factors add to tr(PΩPΩ), in time linear in the clusters.
+struct Products {
+    /// For each part, what multiplies the diagonal of D.
+    with_own: Vec<Vec<f64>>,
+    /// For the parts i ≥ j, in both orders.
+    pairs: Vec<Vec<f64>>,
 }
 
-/// The exact trace is spared where there are roughly `plenty` of degrees of freedom.
-pub(super) fn traces(joint: &Joint, parts: &[Part], plenty: f64) -> Traces<f64> {
-    let inflated = |part: &Part| part.scale * part.working.variance / part.working.expected;
-    let sum = |trace: fn(&Working) -> f64| {
-        parts.iter().map(|part| trace(part.working) * inflated(part)).sum::<f64>()
-    };
-    let (unfitted, factored, expected) =
-        (sum(|w| w.unfitted), sum(|w| w.factored), sum(|w| w.expected));
-    let (span, zeros) = (&joint.span, || vec![0.0; joint.span.len()]);
-
-    let (mut own, mut coupling, mut full) = (zeros(), zeros(), None);
-    for (index, part) in parts.iter().enumerate() {
-        let scale = inflated(part);
-        joint.add(
-            &mut coupling,
-            index,
-            (scale * part.scale).sqrt(),
-            part.working.coupling.iter().copied(),
-        );
-        match &part.working.own {
-            Own::Diagonal(diagonal) => joint.add(&mut own, index, scale, diagonal.iter().copied()),
-            Own::Full(matrix) => {
-                full = Some(full.map_or_else(|| matrix * scale, |sum| sum + matrix * scale))
-            }
-        }
+impl Freedom {
+    #[inline(always)]
+    pub fn inverse_df<S: Simd>(&self, simd: S, joint: &Joint, parts: &[Part]) -> Lanes<S> {
+        let Traces { linear: [a, b, c], quadratic: [d, e, f] } = self.traces(joint, parts, PLENTY);
+        let linear = [splat(simd, a), splat(simd, b), splat(simd, c)];
+        Traces { linear, quadratic: [splat(simd, d), splat(simd, e), splat(simd, f)] }.inverse_df()
     }
-    let rough = if full.is_some() { f64::INFINITY } else { span.squared_trace(&own) };
-    let width: usize = parts.iter().map(|part| part.working.factors.len()).sum();
-    let exact = match full {
-        Some(matrix) => {
-            let scales = span.diagonal();
-            let weighted = |i: usize, j: usize, value: f64| scales[i] * scales[j] * value * value;
-            DMatrix::map_with_location(&matrix, weighted).sum()
-        }
-        None if unfitted * expected < plenty * rough
-            && span.len() * width * width <= MOST_PRODUCTS =>
-        {
-            let mut factors = Vec::new();
-            for (index, part) in parts.iter().enumerate() {
-                for [h, t] in &part.working.factors {
-                    let (mut wide_h, mut wide_t) = (zeros(), zeros());
-                    joint.add(&mut wide_h, index, inflated(part), h.iter().copied());
-                    joint.add(&mut wide_t, index, 1.0, t.iter().copied());
-                    factors.push([wide_h, wide_t]);
+
+    /// The exact trace is spared where there are roughly `plenty` of degrees of freedom.
+    pub fn traces(&self, joint: &Joint, parts: &[Part], plenty: f64) -> Traces<f64> {
+        let inflated = |part: &Part| part.scale * part.working.variance / part.working.expected;
+        let (span, scales) = (&joint.span, parts.iter().map(inflated).collect::<Vec<_>>());
+        let sum = |trace: fn(&Working) -> f64| {
+            parts.iter().zip(&scales).map(|(part, scale)| trace(part.working) * scale).sum::<f64>()
+        };
+        let (unfitted, factored, expected) =
+            (sum(|w| w.unfitted), sum(|w| w.factored), sum(|w| w.expected));
+
+        let (mut own, mut coupling, mut full) =
+            (vec![0.0; span.len()], vec![0.0; span.len()], None);
+        for (index, (part, &scale)) in parts.iter().zip(&scales).enumerate() {
+            let factor = (scale * part.scale).sqrt();
+            joint.add(&mut coupling, index, factor, part.working.coupling.iter().copied());
+            match &part.working.own {
+                Own::Diagonal(diagonal) => {
+                    joint.add(&mut own, index, scale, diagonal.iter().copied())
+                }
+                Own::Full(matrix) => {
+                    full = Some(full.map_or_else(|| matrix * scale, |sum| sum + matrix * scale))
                 }
             }
-            rough + change_by_factors(span, &own, &factors)
         }
-        None => f64::NAN,
-    };
-    let coupled = span.product(&coupling, &coupling);
-    Traces { linear: [unfitted, factored, expected], quadratic: [rough, exact, coupled] }
+        let rough = if full.is_some() { f64::INFINITY } else { span.squared_trace(&own) };
+        let width: usize = parts.iter().map(|part| part.working.factors.len()).sum();
+        let affordable = span.len() * width * width <= MOST_PRODUCTS;
+        let exact = match full {
+            Some(matrix) => {
+                let scales = span.diagonal();
+                let weighted =
+                    |i: usize, j: usize, value: f64| scales[i] * scales[j] * value * value;
+                DMatrix::map_with_location(&matrix, weighted).sum()
+            }
+            None if unfitted * expected < plenty * rough && affordable => {
+                let Products { with_own, pairs } =
+                    self.0.get_or_init(|| Products::new(joint, parts));
+                let added = |i: usize| {
+                    scales[i] * (dot(&with_own[i], &own) + dot(&pairs[i], &scales[..=i]))
+                };
+                rough + (0..parts.len()).map(added).sum::<f64>()
+            }
+            None => f64::NAN,
+        };
+        let coupled = span.product(&coupling, &coupling);
+        Traces { linear: [unfitted, factored, expected], quadratic: [rough, exact, coupled] }
+    }
 }
 
-/// tr(PΩPΩ) less tr(PDPD), for Ω = D − HT′ − TH′, in time linear in the clusters.
-fn change_by_factors(span: &Span, own: &[f64], factors: &[[Vec<f64>; 2]]) -> f64 {
-    let mut trace = 0.0;
-    let centred: Vec<[Vec<f64>; 2]> =
-        factors.iter().map(|pair| pair.each_ref().map(|u| span.centred(u))).collect();
-    for (index, ([h, t], [ph, pt])) in factors.iter().zip(&centred).enumerate() {
-        trace -= 4.0 * dot(&times(pt, own), ph);
-        let with = |[other_h, other_t]: &[Vec<f64>; 2]| {
-            dot(t, other_h) * dot(h, other_t) + dot(t, other_t) * dot(h, other_h)
-        };
-        // Each pair counts alike in both orders.
-        trace += 2.0 * with(&centred[index]) + 4.0 * centred[..index].iter().map(with).sum::<f64>();
+impl Products {
+    fn new(joint: &Joint, parts: &[Part]) -> Self {
+        let (mut with_own, mut pairs) = (Vec::new(), Vec::new());
+        let mut earlier: Vec<(usize, [Vec<f64>; 2])> = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let (mut diagonal, mut row) = (vec![0.0; joint.span.len()], vec![0.0; index + 1]);
+            for [h, t] in &part.working.factors {
+                let [ph, pt] = [h, t].map(|own| joint.span.centred(&joint.widened(index, own)));
+                add_multiple(&mut diagonal, -4.0, &times(&ph, &pt));
+                let with = |other_h: &[f64], other_t: &[f64]| {
+                    let dot = |own: &[f64], other: &[f64]| joint.dot(index, own, other);
+                    dot(t, other_h) * dot(h, other_t) + dot(t, other_t) * dot(h, other_h)
+                };
+                row[index] += 2.0 * with(&ph, &pt);
+                for (other, [other_h, other_t]) in &earlier {
+                    row[*other] += 4.0 * with(other_h, other_t);
+                }
+                earlier.push((index, [ph, pt]));
+            }
+            with_own.push(diagonal);
+            pairs.push(row);
+        }
+        Self { with_own, pairs }
     }
-    trace
 }

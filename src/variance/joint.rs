@@ -4,6 +4,7 @@ use std::ops::{AddAssign, Mul};
 
 use super::Domain;
 use super::units::Span;
+use crate::matrix::dot;
 
 #[derive(Clone)]
 pub struct Joint {
@@ -59,6 +60,23 @@ impl Joint {
                 for (&place, value) in places.iter().zip(values) {
                     sums[place] += value * factor;
                 }
+            }
+        }
+    }
+
+    /// The values of the domain at `index`, with zeros for the other units.
+    pub fn widened(&self, index: usize, values: &[f64]) -> Vec<f64> {
+        let mut wide = vec![0.0; self.span.len()];
+        self.add(&mut wide, index, 1.0, values.iter().copied());
+        wide
+    }
+
+    /// The product of that with a value for every unit.
+    pub fn dot(&self, index: usize, values: &[f64], wide: &[f64]) -> f64 {
+        match &self.places[index] {
+            &Places::From(first) => dot(values, &wide[first..first + values.len()]),
+            Places::Scattered(places) => {
+                places.iter().zip(values).map(|(&place, x)| x * wide[place]).sum()
             }
         }
     }

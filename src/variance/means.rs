@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::freedom::{Part, inverse_df};
+use super::freedom::{Freedom, Part};
 use super::joint::Joint;
 use super::skewness::{Cumulants, Shape};
 use super::units::Sparse;
@@ -164,19 +164,32 @@ impl Mean {
 /// A contrast of means that share a design, on the units that any of them reaches.
 pub struct Combined<'a> {
     means: &'a [&'a Mean],
-    terms: &'a [Term],
+    terms: Cow<'a, [Term]>,
     joint: Cow<'a, Joint>,
+    freedom: Freedom,
 }
 
 impl<'a> Combined<'a> {
     pub fn new(means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
         let joint = Joint::of(terms.iter().map(|term| &*means[term.cell].cell.domain));
-        Self { means, terms, joint: Cow::Owned(joint) }
+        Self { means, terms: terms.into(), joint: Cow::Owned(joint), freedom: Freedom::default() }
     }
 
     /// For terms whose cells' domains are already joined.
     pub fn on(joint: &'a Joint, means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
-        Self { means, terms, joint: Cow::Borrowed(joint) }
+        Self {
+            means,
+            terms: terms.into(),
+            joint: Cow::Borrowed(joint),
+            freedom: Freedom::default(),
+        }
+    }
+
+    /// Another contrast of the same cells, which keeps what was found of them.
+    pub(super) fn reweigh(&mut self, coefficients: impl Iterator<Item = f64>) {
+        for (term, coefficient) in self.terms.to_mut().iter_mut().zip(coefficients) {
+            term.coefficient = coefficient;
+        }
     }
 
     fn each(&self) -> impl Iterator<Item = (&'a Mean, f64)> + Clone {
@@ -234,8 +247,8 @@ impl<'a> Combined<'a> {
         Estimate {
             value: splat(simd, self.value()),
             variance: splat(simd, self.corrected_variance()),
-            inverse_df: inverse_df(simd, &self.joint, &parts),
-            skewness: Cumulants::of_contrast(simd, self.terms, &shape).skewness(),
+            inverse_df: self.freedom.inverse_df(simd, &self.joint, &parts),
+            skewness: Cumulants::of_contrast(simd, &self.terms, &shape).skewness(),
         }
     }
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::freedom::{Part, Traces, traces};
+use super::freedom::{Freedom, Part, Traces};
 use super::joint::Joint;
 use super::means::plain_inverse_df;
 use super::skewness::{Cumulants, Shape};
@@ -26,10 +26,10 @@ pub struct Steady {
     cells: Vec<(Arc<Cell>, usize)>,
     terms: Vec<Term>,
     joint: Joint,
-    freedom: Freedom,
+    reference: Reference,
 }
 
-enum Freedom {
+enum Reference {
     /// One over R's degrees of freedom, for R's test.
     Plain(f64),
     /// For the terms i ≥ j, what the product of their scales adds to the quadratic traces. Where
@@ -40,15 +40,16 @@ enum Freedom {
 impl Steady {
     /// There is a cell for each term. A cell's rows are its clusters, in order.
     pub fn new(joint: Joint, cells: Vec<Arc<Cell>>, terms: &[Term], corrected: bool) -> Self {
+        let freedom = Freedom::default();
         let of = |chosen: [usize; 2]| {
             let parts: Vec<Part> = cells
                 .iter()
                 .enumerate()
                 .map(|(index, cell)| cell.part(chosen.contains(&index).into()))
                 .collect();
-            traces(&joint, &parts, f64::INFINITY)
+            freedom.traces(&joint, &parts, f64::INFINITY)
         };
-        let freedom = if corrected {
+        let reference = if corrected {
             let alone: Vec<_> = (0..cells.len()).map(|i| of([i, i])).collect();
             let mixed = |i: usize, j: usize| {
                 let both = of([i, j]).quadratic;
@@ -57,12 +58,12 @@ impl Steady {
                 Traces { linear: [0.0; 3], quadratic }
             };
             let row = |i: usize| (0..i).map(|j| mixed(i, j)).chain([alone[i]]).collect();
-            Freedom::Corrected((0..cells.len()).map(row).collect())
+            Reference::Corrected((0..cells.len()).map(row).collect())
         } else {
-            Freedom::Plain(plain_inverse_df(cells.iter().map(|cell| &**cell)))
+            Reference::Plain(plain_inverse_df(cells.iter().map(|cell| &**cell)))
         };
         let cells = cells.into_iter().zip(terms.iter().map(|term| term.cell)).collect();
-        Self { cells, terms: Term::renumbered(terms), joint, freedom }
+        Self { cells, terms: Term::renumbered(terms), joint, reference }
     }
 
     #[inline(always)]
@@ -78,7 +79,8 @@ impl Steady {
     /// As [`super::Combined::estimate`] gives it.
     #[inline(always)]
     pub fn estimate<S: Simd>(&self, simd: S, scores: &[Scores]) -> Estimate<S> {
-        let (zero, corrected) = (splat(simd, 0.0), matches!(self.freedom, Freedom::Corrected(_)));
+        let (zero, corrected) =
+            (splat(simd, 0.0), matches!(self.reference, Reference::Corrected(_)));
         let (mut value, mut totals) = (zero, vec![zero; self.joint.span.len()]);
         for (term, (cell, place)) in self.terms.iter().zip(&self.cells) {
             let factor = term.coefficient * if corrected { cell.enlargement() } else { 1.0 };
@@ -90,11 +92,11 @@ impl Steady {
             value += restored(simd, &scores[*place].value) * term.coefficient;
         }
         let variance = self.joint.span.square(simd, &totals);
-        let forms = match &self.freedom {
-            &Freedom::Plain(inverse_df) => {
+        let forms = match &self.reference {
+            &Reference::Plain(inverse_df) => {
                 return Estimate::symmetric(value, variance, splat(simd, inverse_df));
             }
-            Freedom::Corrected(forms) => forms,
+            Reference::Corrected(forms) => forms,
         };
         let shape = self.shapes(simd, scores);
         let mut sums = Traces { linear: [zero; 3], quadratic: [zero; 3] };

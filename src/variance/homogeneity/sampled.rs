@@ -9,7 +9,7 @@ use super::{ChiSquared, Homogeneity};
 use crate::lanes::*;
 use crate::variance::means::Combined;
 use crate::variance::skewness::Cumulants;
-use crate::variance::{Estimate, Mean, Term};
+use crate::variance::{Estimate, Mean};
 
 /// A population with less of the precision than this has nearly all the error of its gap to itself.
 const MINOR: f64 = 0.02;
@@ -34,13 +34,15 @@ pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> ChiSqua
     let gaps = covariance_of_gaps(&covariance, &shares);
 
     let alone: Vec<Estimate<S>> = own.iter().map(|level| level.estimate(simd, true)).collect();
-    let mut statistic = 0.0;
+    let (mut statistic, terms, mut all) = (0.0, test.levels.concat(), None);
     for (index, level) in alone.iter().enumerate() {
         let gap = if shares[index] < MINOR {
             let variance = splat(simd, gaps[(index, index)]);
             Estimate { value: level.value - centre, variance, ..*level }
         } else {
-            Combined::new(means, &against_others(test, &precision, index)).estimate(simd, true)
+            let all = all.get_or_insert_with(|| Combined::new(means, &terms));
+            all.reweigh(against_others(test, &precision, index));
+            all.estimate(simd, true)
         };
         statistic += (1.0 - shares[index]) * gap.squared_normal_score()[0];
     }
@@ -72,15 +74,16 @@ fn covariance_of_gaps(covariance: &DMatrix<f64>, shares: &DVector<f64>) -> DMatr
     covariance.map_with_location(|i, j, own| own - with_centre[i] - with_centre[j] + of_centre)
 }
 
-fn against_others(test: &Homogeneity, precision: &DVector<f64>, own: usize) -> Vec<Term> {
+/// The coefficient of each of the levels' terms.
+fn against_others(
+    test: &Homogeneity,
+    precision: &DVector<f64>,
+    own: usize,
+) -> impl Iterator<Item = f64> {
     let others = (0..precision.len()).filter(|&index| index != own);
     let total: f64 = others.map(|index| precision[index]).sum();
-    let mut terms = Vec::new();
-    for (index, level) in test.levels.iter().enumerate() {
+    test.levels.iter().enumerate().flat_map(move |(index, level)| {
         let factor = if index == own { 1.0 } else { -precision[index] / total };
-        terms.extend(
-            level.iter().map(|term| Term { coefficient: term.coefficient * factor, ..*term }),
-        );
-    }
-    terms
+        level.iter().map(move |term| term.coefficient * factor)
+    })
 }
