@@ -10,6 +10,7 @@ from ._types import Floats, Ints
 MAX_ANSWER: int
 MAX_GROUP: int
 MAX_APPROACHED: int
+MAX_CLUSTERS: int
 LONGEST_LIST: int
 HIGHEST_CAP: int
 NEGLIGIBLE_SKEWNESS: float

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use super::waiting::interruptible;
 use crate::files::delimited::{self, Column, Shape};
 use crate::files::workbook::{self, Columns, Value};
 
@@ -35,7 +36,7 @@ pub fn read_delimited<'py>(
     let start = &text[..text.floor_char_boundary(1 << 22)];
     let heads: Vec<_> = delimiters.iter().map(|&each| delimited::head(start, each, rows)).collect();
     let shape: Shape = choose.call1((heads,))?.extract()?;
-    let (columns, lines) = py.detach(|| delimited::read(&text, shape))?;
+    let (columns, lines) = interruptible(py, |poll| delimited::read(&text, shape, poll))?;
     let convert = |column| match column {
         Column::Numbers(numbers) => ColumnResult::Numbers { numbers: numbers.into_pyarray(py) },
         Column::Texts { codes, index, .. } => {
@@ -70,7 +71,13 @@ impl Workbook {
         Ok(self.0.head(sheet, rows)?)
     }
 
-    fn read(&mut self, sheet: &str, skip: usize, positions: Vec<usize>) -> PyResult<Columns> {
-        Ok(self.0.read(sheet, skip, &positions)?)
+    fn read(
+        &mut self,
+        py: Python,
+        sheet: &str,
+        skip: usize,
+        positions: Vec<usize>,
+    ) -> PyResult<Columns> {
+        interruptible(py, |poll| self.0.read(sheet, skip, &positions, poll))
     }
 }

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies};
-use super::interruptible;
+use super::waiting::interruptible;
 use crate::error::{Error, Poll, Result, require};
 use crate::lanes::*;
 use crate::likelihood::{

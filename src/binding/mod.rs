@@ -8,11 +8,11 @@ mod pairs;
 mod regression;
 mod simulation;
 mod variance;
+mod waiting;
 
 use pyo3::prelude::*;
 
-use crate::error::{Error, Poll, Result};
-use crate::simulation::Clock;
+use crate::error::Error;
 
 pyo3::import_exception!(itemcount._errors, InputError);
 
@@ -20,21 +20,6 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         InputError::new_err(error.to_string())
     }
-}
-
-/// Runs long work without the GIL, and lets Ctrl-C stop it.
-fn interruptible<T: Send>(py: Python, work: impl FnOnce(Poll) -> Result<T> + Send) -> PyResult<T> {
-    let (mut clock, mut signal) = (Clock::default(), Ok(()));
-    let found = py.detach(|| {
-        work(&mut || {
-            if signal.is_ok() && clock.is_due() {
-                signal = Python::attach(|py| py.check_signals());
-            }
-            if signal.is_ok() { Ok(()) } else { Err(Error::Interrupted) }
-        })
-    });
-    signal?;
-    Ok(found?)
 }
 
 #[pymodule]
@@ -74,6 +59,8 @@ mod _core {
     const HIGHEST_CAP: u32 = crate::answers::HIGHEST_CAP;
     #[pymodule_export]
     const MAX_APPROACHED: usize = crate::sampling::MAX_APPROACHED;
+    #[pymodule_export]
+    const MAX_CLUSTERS: usize = crate::sampling::MAX_CLUSTERS;
     #[pymodule_export]
     const MAX_GROUP: u32 = crate::error::MAX_GROUP;
     #[pymodule_export]

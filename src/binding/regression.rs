@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 
 use super::analysis::Estimated;
 use super::arguments::{Indices, NewReals, Reals, indices};
-use super::interruptible;
 use super::variance::Sampling;
+use super::waiting::{abandonable, interruptible};
 use crate::answers::Form;
 use crate::error::require;
 use crate::regression::{self, Fit, Frequencies, Inferred, Model};
@@ -116,7 +116,7 @@ impl Regression {
             own_dispersions: given.own_dispersions,
         };
         let model = given.model;
-        interruptible(py, |poll| Fit::new(problem, model, poll)).map(Self)
+        abandonable(py, move |poll| Fit::new(problem, model, poll)).map(Self)
     }
 
     fn summary(&self, py: Python) -> PyResult<Summary> {

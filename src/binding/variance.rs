@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use super::analysis::Estimated;
 use super::arguments::{Indices, Reals, indices};
+use super::waiting::abandonable;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::variance::homogeneity::{self, ChiSquared, Homogeneity};
@@ -156,9 +157,11 @@ pub fn sampled_homogeneity(
     means: Vec<Py<Mean>>,
     test: Homogeneity,
 ) -> PyResult<ChiSquared> {
-    let means = of_one_design(&means)?;
-    test.check(means.len())?;
-    Ok(py.detach(|| with_simd!(simd => homogeneity::sampled(simd, &test, &means))))
+    test.check(of_one_design(&means)?.len())?;
+    abandonable(py, move |_| {
+        let means = of_one_design(&means)?;
+        Ok(with_simd!(simd => homogeneity::sampled(simd, &test, &means)))
+    })
 }
 
 /// A treatment and a control group's means that differ by the prevalence among those below the cap.

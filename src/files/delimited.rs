@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 
 use super::quotes::swallows_rows;
-use crate::error::{Error, Result};
+use crate::error::{Error, Poll, Result};
 
 /// The detector is slow, so it sees this much from the first byte that is not ASCII.
 const SAMPLE: usize = 1 << 15;
@@ -100,7 +100,7 @@ pub struct Wanted {
 }
 
 /// The wanted columns, and the line on which each row ends. Empty rows are not rows.
-pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<u32>)> {
+pub fn read(text: &str, mut shape: Shape, poll: Poll) -> Result<(Vec<Column>, Vec<u32>)> {
     let start = |&Wanted { numeric, .. }: &Wanted| {
         if numeric { Column::Numbers(Vec::new()) } else { Column::texts() }
     };
@@ -130,11 +130,14 @@ pub fn read(text: &str, mut shape: Shape) -> Result<(Vec<Column>, Vec<u32>)> {
         }
         separators = separators.min(record.len() - 1).max(fewest);
         lines.push(line as u32);
+        if lines.len() % 4096 == 0 {
+            poll()?;
+        }
         for (column, Wanted { position, numeric }) in columns.iter_mut().zip(&mut shape.wanted) {
             if column.push(record.get(*position).unwrap_or_default().trim_ascii()).is_none() {
                 (*numeric, again) = (false, true);
             }
         }
     }
-    if again { read(text, shape) } else { Ok((columns, lines)) }
+    if again { read(text, shape, poll) } else { Ok((columns, lines)) }
 }

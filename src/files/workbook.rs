@@ -7,7 +7,7 @@ use std::path::Path;
 
 use calamine::{Data, Reader, SheetType, Sheets};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Poll, Result};
 
 /// What a cell shows. A date, or an error such as `#VALUE!`, is its text, as in a CSV file.
 #[derive(Clone, PartialEq)]
@@ -102,7 +102,13 @@ impl Workbook {
     }
 
     /// The columns at these `positions`, without the first `skip` rows.
-    pub fn read(&mut self, sheet: &str, skip: usize, positions: &[usize]) -> Result<Columns> {
+    pub fn read(
+        &mut self,
+        sheet: &str,
+        skip: usize,
+        positions: &[usize],
+        poll: Poll,
+    ) -> Result<Columns> {
         let mut found = Columns { columns: vec![Vec::new(); positions.len()], rows: Vec::new() };
         let (mut doubtful, mut any_calculated) = (None, false);
         for cell in self.cells(sheet)? {
@@ -122,6 +128,7 @@ impl Workbook {
                 continue;
             }
             if found.rows.last() != Some(&(cell.row + 1)) {
+                poll()?;
                 found.rows.push(cell.row + 1);
                 found.columns.iter_mut().for_each(|column| column.push(BLANK));
             }

@@ -13,6 +13,8 @@ use crate::lanes::*;
 
 /// The most people approached in a survey that is drawn person by person.
 pub const MAX_APPROACHED: usize = 10_000_000;
+/// The most clusters in a study's survey, where it keeps a kilobyte for each.
+pub const MAX_CLUSTERS: usize = 1_000_000;
 /// People are drawn so many at a time, which keeps them in the nearest cache.
 const PEOPLE: usize = BATCH / LANES;
 /// One random byte chooses a weight.

@@ -14,7 +14,7 @@ mod threads;
 pub use critical::Critical;
 pub use estimates::{Accuracy, ByLikelihood, ByMoments, Estimates};
 pub use power::{Power, Test};
-pub use threads::{Clock, run};
+pub use threads::{Clock, POLL_EVERY, run};
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use std::sync::Arc;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::likelihood::{Likelihood, Question};
-use crate::sampling::{Field, Group, Stream, TableBlock, TableSampler};
+use crate::sampling::{Field, Group, MAX_CLUSTERS, Stream, TableBlock, TableSampler};
 use crate::statistics::MomentTest;
 use crate::variance::Term;
 use crate::variance::independent::is_lopsided;
@@ -97,7 +97,7 @@ impl Sample {
                 groups.len() == 2 * caps.len() && !groups.iter().any(Group::is_paired),
                 "caps",
             ),
-            Self::Fielded(_) => require(no_tables, "task"),
+            Self::Fielded(field) => require(no_tables && field.clusters() <= MAX_CLUSTERS, "task"),
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::block::{Block, Samplers};
 use super::{Study, Tally};
 
-const POLL_EVERY: Duration = Duration::from_millis(50);
+pub const POLL_EVERY: Duration = Duration::from_millis(50);
 
 struct Slot<'a> {
     study: &'a Study,
@@ -115,13 +115,15 @@ pub fn run<E>(
 pub struct Clock {
     polled: std::time::Instant,
     read: std::time::Instant,
+    /// How many readings in a row came quickly, and how many calls are yet to skip one.
+    quick: u32,
     skip: u32,
 }
 
 impl Default for Clock {
     fn default() -> Self {
         let now = std::time::Instant::now();
-        Self { polled: now, read: now, skip: 0 }
+        Self { polled: now, read: now, quick: 0, skip: 0 }
     }
 }
 
@@ -132,7 +134,9 @@ impl Clock {
             return false;
         }
         let now = std::time::Instant::now();
-        self.skip = if now - self.read < Duration::from_micros(50) { 7 } else { 0 };
+        let is_quick = now - self.read < Duration::from_micros(50);
+        self.quick = if is_quick { self.quick.saturating_add(1) } else { 0 };
+        self.skip = if self.quick > 4 { 7 } else { 0 };
         self.read = now;
         let due = now - self.polled >= POLL_EVERY;
         if due {

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from .. import _random
+from .. import _core, _random
 from .._checks import whole
+from .._errors import InputError
 from .._inference.estimate import critical_value
 from .._inference.methods import HOMOGENEITY, Test
 from .._model import families
@@ -34,6 +35,11 @@ def study_of(
 ) -> Study:
     """`test` and `alpha` give the critical value, and `fitted` each question's family, if any."""
     sample, layout = field.sample(field.sizes(n_total)), field.layout.of_one_item
+    if isinstance(sample, Sites) and sum(own.clusters for own in sample.sites) > _core.MAX_CLUSTERS:
+        raise InputError(
+            f"a study has at most {_core.MAX_CLUSTERS:,} clusters, and with weights alone each "
+            "person is one; power has a closed form for any size"
+        )
     replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
     if test.procedure is HOMOGENEITY:
         critical = chi_squared_critical(
