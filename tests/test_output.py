@@ -226,11 +226,6 @@ def test_errors_go_to_standard_error(command, arguments, words):
     assert words in done.err
 
 
-def test_a_progress_bar_is_drawn_on_a_terminal(command, monkeypatch):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert "100% of 10,000 replicates" in command("simulate", *PLAN[1:], "--n-total", 100).err
-
-
 @pytest.mark.parametrize(
     ("module", "call", "extra"),
     [

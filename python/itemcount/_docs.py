@@ -57,8 +57,8 @@ power
 prevalence
     The true share of yeses: one value, a mapping by population, or a sequence (labelled 1, 2, ...).
 progress
-    True for a progress bar, None for one on a terminal, or a function of the replicates done and
-    due.
+    Whether to draw a bar, or a function of the replicates done and due. By default a bar appears
+    on a terminal after a second.
 replicates
     How many surveys to simulate.
 response_rate, design_effect

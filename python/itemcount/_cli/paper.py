@@ -15,6 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     shared.check_outputs(options, [], None)
-    result = ic.reproduce_paper(rng=options.seed, workers=options.workers, progress=None)
+    result = ic.reproduce_paper(rng=options.seed, workers=options.workers)
     shared.save(options, result, lambda: {"cells": result.cells})
     print(shared.as_json(result) if options.json else result)

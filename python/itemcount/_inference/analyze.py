@@ -8,6 +8,7 @@ from .._labels import Labelled
 from .._model.layout import Layout
 from .._model.survey import Survey, any_survey
 from .._names import COMPARING_METHODS, Alternative, Estimator, Family, Method, TMethod
+from .._progress import working
 from .._types import Label, PerPopulation
 from .analysis import Analysis
 from .bounds import bounds
@@ -55,9 +56,24 @@ def analyze(
         Each part, their `.tables`, and `.save_report(path)`.
     """
     settings = {name: value for name, value in locals().items() if name != "survey"}
-    layout = any_survey(survey)._layout
-    if layout.items:
-        return _of_all_items(survey, settings)
+    with working("Analysing"):
+        if any_survey(survey)._layout.items:
+            return _of_all_items(survey, settings)
+        return _of_one_item(survey, **settings)
+
+
+def _of_one_item(
+    survey: Survey,
+    population: Label,
+    baseline: Label,
+    method: Method,
+    family: PerPopulation[Family] | None,
+    estimator: Estimator,
+    alternative: Alternative,
+    confidence_level: float,
+    combined: bool,
+) -> Analysis:
+    layout = survey._layout
     count = len(layout.populations)
     takes_family = METHODS[choice("method", method, COMPARING_METHODS)].takes_family
     level: dict[str, Any] = {"confidence_level": as_level(confidence_level)}
@@ -105,7 +121,7 @@ def _of_all_items(survey: Survey, settings: dict[str, Any]) -> Analysis:
         excused: dict[str, Any] = (
             {"combined": False} if survey._has_direct and not part._has_direct else {}
         )
-        by_item[item] = analyze(part, **settings | excused)
+        by_item[item] = _of_one_item(part, **settings | excused)
     method, level = _t_method(settings["method"]), settings["confidence_level"]
     estimable = survey._layout.estimates_prevalences
     return Analysis(

@@ -19,6 +19,7 @@ from .._model.survey import Survey, as_survey
 from .._names import ALGORITHMS, Algorithm, Family
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table, percent
+from .._progress import each, working
 from .._structs import EmRule, Quantity
 from .._types import Interval, Label, PerPopulation
 from .against_moments import AgainstMoments, disagreements
@@ -99,7 +100,7 @@ class Fit(Result):
             (
                 label,
                 value,
-                *self.confidence_interval(label),
+                *self._intervals[label],
                 self.neutral[label].mean,
                 self.neutral[label].variance,
             )
@@ -130,6 +131,12 @@ class Fit(Result):
         return plot_profiles(
             {label: self._profile(label) for label in self.prevalence}, self.confidence_level, ax
         )
+
+    @cached_property
+    def _intervals(self) -> dict[Label, Interval]:
+        labels = list(self.prevalence)
+        found = each("Finding intervals", labels, "populations", self.confidence_interval)
+        return dict(zip(labels, found, strict=True))
 
     @cached_property
     def _beside(self) -> list[AgainstMoments]:
@@ -186,16 +193,15 @@ class Fit(Result):
         return Profile(self._survey, self._families, Quantity(index))
 
     def _derived(self) -> dict[str, Any]:
-        intervals = {label: self.confidence_interval(label) for label in self.prevalence}
         return {
-            "confidence_interval": intervals,
+            "confidence_interval": self._intervals,
             "against_moments": self._beside,
             "notes": self.notes,
         }
 
     def _findings(self) -> Summary:
         rows = (
-            (label, value, self.confidence_interval(label), str(self.neutral[label]))
+            (label, value, self._intervals[label], str(self.neutral[label]))
             for label, value in self.prevalence.items()
         )
         how = "global maximum" if self.iterations is None else f"EM, {self.iterations:,} steps"
@@ -270,8 +276,10 @@ def fit(
     assumed = families.by_question(layout, family)
     if rule is not None:
         families.require_open(layout, assumed, "EM")
-    result = fit_quietly(survey, assumed, rule, as_level(confidence_level))
-    for message in result._warnings():
+    with working("Fitting"):
+        result = fit_quietly(survey, assumed, rule, as_level(confidence_level))
+        messages = result._warnings()
+    for message in messages:
         warnings.warn(message, ModelWarning, stacklevel=2)
     return result
 

@@ -14,6 +14,7 @@ from .._model.survey import Survey, as_survey
 from .._names import Estimator, Family, Method
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._progress import each
 from .._structs import Homogeneity as Levels
 from .._types import PerPopulation
 from .compare import Comparison, compare, plot_differences
@@ -101,10 +102,9 @@ class Pairwise(Result):
     @property
     def table(self) -> Table:
         """One row for each pair. The intervals are not adjusted."""
-        pairs = zip(self.comparisons, self.adjusted_pvalues, strict=True)
-        return Table.from_records(
-            [own._record() | {"adjusted_pvalue": holm} for own, holm in pairs]
-        )
+        records = each("Finding intervals", self.comparisons, "pairs", lambda own: own._record())
+        pairs = zip(records, self.adjusted_pvalues, strict=True)
+        return Table.from_records([own | {"adjusted_pvalue": holm} for own, holm in pairs])
 
     @property
     def _with(self) -> str:
@@ -152,19 +152,20 @@ def pairwise(
             f"pairwise takes at most {MAX_PAIRWISE} populations, not {len(survey.populations):,}; "
             "use homogeneity, or compare the pairs of interest"
         )
-    comparisons = tuple(
-        compare(
+    options: dict[str, Any] = {"method": method, "family": family, "estimator": estimator}
+    comparisons = each(
+        "Comparing",
+        list(itertools.combinations(survey.populations, 2)),
+        "pairs",
+        lambda pair: compare(
             survey,
-            population=b,
-            baseline=a,
-            method=method,
-            family=family,
-            estimator=estimator,
+            baseline=pair[0],
+            population=pair[1],
             confidence_level=confidence_level,
-        )
-        for a, b in itertools.combinations(survey.populations, 2)
+            **options,
+        ),
     )
-    return Pairwise(comparisons, tuple(holm([comparison.pvalue for comparison in comparisons])))
+    return Pairwise(tuple(comparisons), tuple(holm([own.pvalue for own in comparisons])))
 
 
 def holm(pvalues: Sequence[float]) -> list[float]:

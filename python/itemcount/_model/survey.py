@@ -19,6 +19,7 @@ from .._labels import Labelled, by_population, for_each, is_sequence
 from .._names import SingleCluster
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._progress import working
 from .._types import Floats, Label, PerPopulation
 from .assemble import assemble
 from .cached import Cached
@@ -342,7 +343,8 @@ class Survey(Result, Cached):
         Survey
             For `analyze`, `prevalence`, `compare` and the other analyses.
         """
-        return cls(*assemble(frame, Roles.among(locals())))._screened()
+        with working("Reading"):
+            return cls(*assemble(frame, Roles.among(locals())))._screened()
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":

@@ -86,7 +86,7 @@ class Reproduction(Result):
 
 @documented()
 def reproduce_paper(
-    *, rng: Rng = None, workers: int | None = None, progress: Progress = False
+    *, rng: Rng = None, workers: int | None = None, progress: Progress = None
 ) -> Reproduction:
     """Computes all 222 cells of the paper's tables, at its numbers of replicates.
 

@@ -7,6 +7,7 @@ from .._model.design import Design, as_design, in_field
 from .._model.fieldwork import Fieldwork
 from .._model.paired import first_of
 from .._names import Alternative, PlannedMethod
+from .._progress import working
 from .._types import Floats, Label, PerPopulation
 from .formula import Formula
 from .goal import Goal, Targets
@@ -64,7 +65,8 @@ def allocate(
     budget = None if budget is None else positive("budget", budget, 1e30)
     targets = Targets(power, margin, prevalence_margin, assurance).unless(budget)
     goal = Goal.of(field, formula, targets, cost, cluster_cost)
-    return planned(goal, best_groups(goal, budget), budget)
+    with working("Planning"):
+        return planned(goal, best_groups(goal, budget), budget)
 
 
 def planned(goal: Goal, sizes: Floats, budget: float | None) -> Plan:

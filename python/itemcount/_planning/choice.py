@@ -18,6 +18,7 @@ from .._model.paired import Paired, first_of
 from .._names import Alternative
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._progress import working
 from .._structs import Term
 from .._types import Label, PerPopulation
 from .allocation import allocate
@@ -152,18 +153,24 @@ def compare_designs(
         "design_effect": design_effect,
     }
     targets: dict[str, Any] = {"power": power, "budget": budget, "assurance": assurance}
-    classic = allocate(Design.classic(prevalence, [first, second]), **targets, **options)
-    direct = _direct(prevalence, settings, options | targets)
-    if classic._goal.field.layout.is_capped:
-        plans, notes = {"classic": classic, "direct": direct}, [_CAPPED]
-    else:
-        shared = _shared(prevalence, first, second, 0)
-        plans, notes = {"classic": classic, "shared": allocate(shared, **targets, **options)}, []
-        compromise = _shared(prevalence, first, second, 1)
-        plans["compromise"] = _compromise(compromise, classic, prevalence_margin, targets, options)
-        plans["direct"] = direct
-        plans["double"] = allocate(Design.double(prevalence, pairs), **targets, **options)
-    table = Table.from_records([_row(name, plan, gap) for name, plan in plans.items()])
+    with working("Planning"):
+        classic = allocate(Design.classic(prevalence, [first, second]), **targets, **options)
+        direct = _direct(prevalence, settings, options | targets)
+        if classic._goal.field.layout.is_capped:
+            plans, notes = {"classic": classic, "direct": direct}, [_CAPPED]
+        else:
+            shared = _shared(prevalence, first, second, 0)
+            plans, notes = (
+                {"classic": classic, "shared": allocate(shared, **targets, **options)},
+                [],
+            )
+            compromise = _shared(prevalence, first, second, 1)
+            plans["compromise"] = _compromise(
+                compromise, classic, prevalence_margin, targets, options
+            )
+            plans["direct"] = direct
+            plans["double"] = allocate(Design.double(prevalence, pairs), **targets, **options)
+        table = Table.from_records([_row(name, plan, gap) for name, plan in plans.items()])
     return DesignChoice(table, Labelled(plans.items()), gap, tuple(notes))
 
 

@@ -13,6 +13,7 @@ from .._model.fieldwork import MAX_CLUSTER_SIZE, Fieldwork
 from .._names import Alternative
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._progress import working
 from .._types import Floats, Label, PerPopulation
 from .allocation import planned
 from .formula import Formula
@@ -125,12 +126,15 @@ def compare_cluster_sizes(
         goal, groups = tried[chosen]
         return float(goal.cost @ groups if budget is None else goal.margin_of(groups[:, None])[0])
 
-    best = min(((size,) * len(labels) for size in sizes), key=loss)
-    rows = [_row(chosen[0], *found) for chosen, found in tried.items()]
-    # What a population's precision costs hardly depends on the others' clusters.
-    for index in range(len(labels)):
-        best = min([best, *((*best[:index], size, *best[index + 1 :]) for size in sizes)], key=loss)
-    plan = planned(*tried[best], budget)
+    with working("Planning"):
+        best = min(((size,) * len(labels) for size in sizes), key=loss)
+        rows = [_row(chosen[0], *found) for chosen, found in tried.items()]
+        # What a population's precision costs hardly depends on the others' clusters.
+        for index in range(len(labels)):
+            best = min(
+                [best, *((*best[:index], size, *best[index + 1 :]) for size in sizes)], key=loss
+            )
+        plan = planned(*tried[best], budget)
     return ClusterChoice(Table.from_records(rows), Labelled(zip(labels, best, strict=True)), plan)
 
 

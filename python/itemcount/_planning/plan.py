@@ -20,6 +20,7 @@ from .._output.files import write_whole
 from .._output.page import Report, page
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._progress import working
 from .._simulation.power import SimulatedPower
 from .._types import Floats, Interval, Label, Rng
 from . import assurance, confirm
@@ -74,9 +75,10 @@ class Plan(Result):
     @classmethod
     def _meeting(cls, goal: Goal, sizes: Floats) -> "Plan":
         """From the groups that meet the goal's targets by the formula."""
-        power, interval = confirm.true_power(goal, sizes), None
-        if goal.power is not None and power is not None:
-            sizes, power = confirm.resized(goal, sizes, power, goal.power)
+        with working("Planning"):
+            power, interval = confirm.true_power(goal, sizes), None
+            if goal.power is not None and power is not None:
+                sizes, power = confirm.resized(goal, sizes, power, goal.power)
         if pilots := assurance.pilots(goal, sizes):
             low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
             interval = low, high
@@ -224,16 +226,19 @@ class Plan(Result):
         """
         goal, most, usual = self._goal, _core.MAX_GROUP / 10, 20_000
         if isinstance(goal.field, Clustered):
-            most, usual = _core.MAX_APPROACHED / 2, 1000
+            smallest = min(site.cluster_size for site in goal.field.sites)
+            most, usual = min(_core.MAX_APPROACHED, _core.MAX_CLUSTERS * smallest) / 2, 1000
         least = float((goal.least / self._sizes).max())
         scales, marks = np.linspace(least, 2, 200), np.linspace(max(least, 0.25), 2, 8)
         marked = goal.field.whole(
             np.multiply.outer(self._sizes, marks[marks * self.n_total <= most])
         )
-        found = [
-            confirm.simulated(goal, sizes, usual if replicates is None else replicates, seed)
-            for sizes, seed in zip(marked.T, _random.seeds(rng, marked.shape[1]), strict=True)
-        ]
+        count = usual if replicates is None else replicates
+        with working("Simulating"):
+            found = [
+                confirm.simulated(goal, sizes, count, seed)
+                for sizes, seed in zip(marked.T, _random.seeds(rng, marked.shape[1]), strict=True)
+            ]
         simulated = (
             marked.sum(axis=0),
             [f.power for f in found],

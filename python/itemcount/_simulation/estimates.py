@@ -257,7 +257,7 @@ def simulate_estimates(
     rng: Rng = None,
     workers: int | None = None,
     executor: "Executor | None" = None,
-    progress: Progress = False,
+    progress: Progress = None,
 ) -> SimulatedEstimates:
     """The bias and mean squared error of the estimates, and the moment intervals' coverage.
 

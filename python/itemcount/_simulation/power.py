@@ -134,7 +134,7 @@ def simulate_power(
     rng: Rng = None,
     workers: int | None = None,
     executor: "Executor | None" = None,
-    progress: Progress = False,
+    progress: Progress = None,
 ) -> SimulatedPower:
     """Runs a test of `compare`, or `homogeneity`, on simulated surveys of `n_total` people.
 
@@ -156,8 +156,6 @@ def simulate_power(
         Threads: by default all cores, or one for each task of an executor.
     executor
         Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
-    progress
-        True for a progress bar, or a function of the replicates done and due.
 
     Returns
     -------
@@ -191,7 +189,7 @@ def weakest(
     planned: Sequence[tuple[Study, Callable[[Outcome], SimulatedPower]]],
     workers: int | None = None,
     executor: "Executor | None" = None,
-    progress: Progress = False,
+    progress: Progress = None,
 ) -> SimulatedPower:
     outcomes = run([study for study, _ in planned], workers, executor, progress)
     found = (finish(outcome) for (_, finish), outcome in zip(planned, outcomes, strict=True))

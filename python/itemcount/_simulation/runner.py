@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 from .. import _core
 from .._checks import flag, show, whole
 from .._errors import InputError
+from .._progress import working
 from .._structs import Study
 from .study import replicates_in, split
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
-"""Whether to draw a bar (None: on a terminal), or a function of the replicates done and due."""
+"""Whether to draw a bar, or a function of the replicates done and due. None leaves it open."""
 Outcome: TypeAlias = "_core.Outcome"
 
 MAX_WORKERS = 1024
@@ -119,22 +119,6 @@ def _reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object
     if callable(progress):
         yield lambda done: progress(done, total)
         return
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    if not (on_terminal if progress is None else flag("progress", progress)):
-        yield lambda done: None
-        return
-
-    def draw(done: int) -> None:
-        bar = "#" * (30 * done // total)
-        print(
-            f"\r[{bar:<30}] {done / total:4.0%} of {total:,} replicates",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-
-    try:
-        draw(0)
-        yield draw
-    finally:
-        print(file=sys.stderr)
+    shown = None if progress is None else flag("progress", progress)
+    with working("Simulating", total, "replicates", shown) as step:
+        yield lambda done: setattr(step, "done", done)

@@ -59,7 +59,6 @@ def sweep(
     `study` chooses between `simulate_power` and `simulate_estimates`, whose options these are;
     intervals have the level 1 − `alpha`. Each row records the seed that repeats its cell alone.
     Designs and fieldwork may be given by name, in dicts. Each of several items has its own rows.
-    A progress bar appears on a terminal.
 
     Parameters
     ----------

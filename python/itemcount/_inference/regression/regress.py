@@ -14,6 +14,7 @@ from ..._model.families import FAMILIES, require_family
 from ..._model.sampling import lost_replicates
 from ..._model.survey import Survey
 from ..._names import Family, Model, SingleCluster
+from ..._progress import working
 from ..against_moments import disagreements
 from ..estimate import Estimate, as_level, inflated
 from ..fit import INDEPENDENCE, misfit
@@ -119,10 +120,11 @@ def regress(
     own = None
     if neutral is not None:
         _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
-    data = read(frame, Roles.among(locals()), sensitive, own, model=model, family=family)
-    given, built = data.specification, Built.of(data.specification)
-    fit = Fitted(given, built)
-    found = fit.core.summary()
+    with working("Fitting the regression"):
+        data = read(frame, Roles.among(locals()), sensitive, own, model=model, family=family)
+        given, built = data.specification, Built.of(data.specification)
+        fit = Fitted(given, built)
+        found = fit.core.summary()
 
     absorbed = [fit.neutral.names[term] for term in found["absorbed_terms"]]
     of_neutral = _estimates(
