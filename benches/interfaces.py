@@ -47,6 +47,11 @@ def frame(rows):
         stratum=psu % 10,
         psu=psu,
         direct=yes.astype(int),
+        second=RNG.poisson(1.5, rows) + yes * (1 - treated),
+        listed=RNG.binomial(4, special.expit(x @ np.resize([0.2, -0.1], 10))) + yes * treated,
+        arm=treated * RNG.integers(1, 4, rows),
+        capped=lambda data: data["answer"].clip(upper=3),
+        block=psu % 7,
     )
 
 
@@ -157,6 +162,30 @@ def against_peers():
     )
 
 
+def list_regression():
+    def row(rows, width):
+        data, names = frame(rows), COVARIATES[:width]
+        options = {"treated": "treated", "model": "ml", "family": "binomial", "list_length": 4}
+        own = functools.partial(ic.regress, f"listed ~ {' + '.join(names)}", data, **options)
+        peer = functools.partial(
+            peers.scipy_list_regression, data.assign(answer=data["listed"]), names, 4
+        )
+        found = [each.estimate for each in own().sensitive.values()]
+        np.testing.assert_allclose(peer()[width + 1 :], found, atol=1e-3)
+        return seconds(own), seconds(peer)
+
+    cells = [(600, 2), (1500, 4), (3000, 10), (6000, 5), (20_000, 6), (200_000, 10)]
+    times = [row(*cell) for cell in cells]
+    names = [f"{rows:,} rows, {width} covariates" for rows, width in cells]
+    rows = (
+        [name, duration(own), duration(other), ratio(other / own)]
+        for name, (own, other) in zip(
+            [*names, "Geometric mean"], [*times, stats.gmean(times)], strict=True
+        )
+    )
+    markdown("Binomial ML regression", ["Sample", "Ours", "One BFGS run", "Speed-up"], rows)
+
+
 def start_up():
     compileall.compile_dir(Path(ic.__file__).parent, quiet=1)  # as an installer does
     base = "import numpy, scipy.special"
@@ -192,6 +221,9 @@ def by_rows():
             frame(n).assign(x0=lambda f: f["x0"].astype(int)), model="logistic", population="x0"
         ), frame(n)
 
+    def analysed(options=None, **columns):
+        return lambda n: lambda: str(ic.analyze(survey(n, **columns), **options or {}))
+
     def wide(n):
         return saved(n, ".csv", tuple(frame(n).columns))
 
@@ -223,9 +255,25 @@ def by_rows():
             functools.partial(survey, direct="direct", **SAMPLING),
             lambda s: (ic.diagnose(s), ic.direct_gap(s)),
         ),
+        "Frame to printed analysis: weights alone": analysed(weights="weight"),
+        "The same: blocks and clusters": analysed(blocks="block", **SAMPLING),
+        "The same: double design": analysed(answer=["answer", "second"]),
+        "The same: double design in clusters": analysed(answer=["answer", "second"], **SAMPLING),
+        "The same: three items": analysed(treated="arm", treated_value=[1, 2, 3], control_value=0),
+        "The same: `combined`": analysed({"combined": True}, direct="direct"),
+        "The same: a list, beta-binomial": analysed(
+            {"family": "betabinomial"}, answer="listed", list_length=4
+        ),
+        "The same: a cap, negative binomial": analysed(
+            {"family": "negbin"}, answer="capped", top_code=3
+        ),
         "`regress`, logistic": on(frame, functools.partial(regress, model="logistic")),
         "`regress`, negative binomial, clustered": on(
             frame, functools.partial(regress, model="ml", family="negbin", **SAMPLING)
+        ),
+        "`regress`, with `absorb`": on(frame, functools.partial(regress, absorb="psu")),
+        "`regress`, double design": on(
+            frame, lambda data: ic.regress("answer + second ~ region + x1", data, treated="treated")
         ),
         "`regress`, with an interaction": on(
             frame, lambda data: ic.regress("answer ~ region * x1 + x2", data, treated="treated")
@@ -234,6 +282,20 @@ def by_rows():
             fitted, lambda pair: (pair[0].predict(pair[1]), pair[0].adjusted_difference())
         ),
         "`itemcount analyze`": lambda n: command("analyze", saved(n), *FLAGS),
+        "`itemcount analyze`, a list in clusters": lambda n: command(
+            "analyze",
+            wide(n),
+            *FLAGS[2:],
+            "--answer",
+            "listed",
+            "--list-length",
+            "4",
+            "--cluster",
+            "psu",
+        ),
+        "`itemcount analyze`, double design": lambda n: command(
+            "analyze", wide(n), *FLAGS[2:], "--answer", "answer,second"
+        ),
         "`itemcount analyze --report`": lambda n: command(
             "analyze", saved(n), *FLAGS, "--report", os.path.join(FOLDER.name, "r.html")
         ),
@@ -288,4 +350,76 @@ def by_populations():
     )
 
 
-SECTIONS = (against_peers, start_up, by_rows, by_populations)
+def many_populations():
+    def task(make, question, work):
+        def timed(count):
+            design = make(np.linspace(0.1, 0.3, count), question)
+            # A fresh survey each time, as one remembers its likelihoods.
+            return seconds(lambda: str(work(design.draw(600 * count, rng=1))))
+
+        return timed
+
+    def pairs(survey):
+        return ic.pairwise(survey, method="likelihood-ratio", family="negbin")
+
+    def crossing(count):
+        data = frame(10**6)[: 1000 * count].assign(region=lambda rows: rows.index % count)
+        return seconds(lambda: str(ic.analyze(ic.Survey.from_frame(data, **COLUMNS, **SAMPLING))))
+
+    shared, classic, poisson, negbin = (
+        ic.Design.shared,
+        ic.Design.classic,
+        ic.Poisson(2),
+        ic.NegativeBinomial(2, 4),
+    )
+    tasks = {
+        "Shared `fit`, Poisson": (
+            task(shared, poisson, functools.partial(ic.fit, family="poisson")),
+            1000,
+        ),
+        "Shared `fit`, negative binomial": (
+            task(shared, negbin, functools.partial(ic.fit, family="negbin")),
+            1000,
+        ),
+        "`analyze`, across the same clusters": (crossing, 1000),
+        "Likelihood ratios of all pairs, shared": (task(shared, negbin, pairs), 50),
+        "Likelihood ratios of all pairs, classic": (task(classic, negbin, pairs), 50),
+    }
+    rows = ([name, f"{count:,}", duration(timed(count))] for name, (timed, count) in tasks.items())
+    markdown("Many populations, printed", ["Task", "Populations", "Time"], rows)
+
+
+def simulated_plans():
+    def timed(design, method, size, **more):
+        fieldwork = ic.Fieldwork(cluster_size=size, icc=0.02, neutral_icc=0.05, **more)
+        plan = functools.partial(ic.sample_size, design, method=method, fieldwork=fieldwork)
+        return duration(seconds(plan))
+
+    question = ic.Poisson(2)
+    plans = {
+        "Classic": (ic.Design.classic((0.1, 0.25), question), "corrected", 400),
+        "Double": (ic.Design.double((0.1, 0.25), ic.Paired(question, question)), "corrected", 400),
+        "Homogeneity of 3": (ic.Design.classic((0.1, 0.2, 0.4), question), "homogeneity", 200),
+        "Homogeneity of 10": (
+            ic.Design.classic(np.linspace(0.1, 0.5, 10), question),
+            "homogeneity",
+            100,
+        ),
+    }
+    rows = (
+        [name, plan[2], timed(*plan), timed(*plan, weight_cv=0.5, response_rate=0.7)]
+        for name, plan in plans.items()
+    )
+    header = ["Plan", "Clusters of", "Time", "With weights and non-response"]
+    markdown("Plans that are checked by simulation, on two cores", header, rows)
+
+
+SECTIONS = (
+    against_peers,
+    list_regression,
+    start_up,
+    by_rows,
+    by_populations,
+    many_populations,
+    simulated_plans,
+)

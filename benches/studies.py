@@ -1,9 +1,12 @@
 """Simulation beside its baselines: one worker against one core, set-up included."""
 
 import itertools
+import json
+import os
 import subprocess
 import sys
 from importlib import resources
+from pathlib import Path
 
 import baselines
 import itemcount as ic
@@ -13,8 +16,9 @@ import peers
 from common import duration, long_tail, markdown, ratio, seconds
 from scipy import stats
 
-TESTS, FITS, USUAL = 200_000, 10_000, (0.1, 0.2)
+TESTS, SLOW_TESTS, FITS, USUAL = 200_000, 50_000, 10_000, (0.1, 0.2)
 RNG = np.random.default_rng(1)
+OURS, THEIRS = slice(1), slice(1, None)
 ONE = {"rng": 1, "workers": 1}
 
 
@@ -26,7 +30,7 @@ def overdispersed(mean):
     return stats.nbinom(2, 2 / (2 + mean))
 
 
-# Each study takes its cell and gives our call and the baseline's. The design is built inside ours.
+# Each study takes its cell and gives our call and its baselines'. The design is built inside ours.
 
 
 def restricted_classic(neutrals, p, n, replicates=TESTS):
@@ -78,7 +82,7 @@ def plain_em(*cell):
     return global_fit(*cell, algorithm="em", tolerance=1e-6, max_iterations=10_000)
 
 
-def double(means, correlation, n, replicates=FITS * 5):
+def double(means, correlation, n, replicates=SLOW_TESTS):
     pair = ic.Paired(*map(ic.Poisson, means), correlation=correlation)
     return (
         lambda: ic.simulate_power(
@@ -105,7 +109,16 @@ def clustered(mean, clusters, size, icc, replicates=FITS):
     )
 
 
-def restricted_ml(neutrals, p, n, replicates=FITS * 5):
+def clustered_by_either(mean, clusters, size, icc, replicates=FITS):
+    own, loop = clustered(mean, clusters, size, icc, replicates)
+    return (
+        own,
+        loop,
+        lambda: baselines.numpy_clustered_power(RNG, mean, USUAL, clusters, size, icc, replicates),
+    )
+
+
+def restricted_ml(neutrals, p, n, replicates=SLOW_TESTS):
     question, options = ours(neutrals[0]), {"method": "restricted", "estimator": "ml"}
     return (
         lambda: ic.simulate_power(
@@ -149,50 +162,102 @@ def other_cells(make=stats.poisson):
     ]
 
 
-def summary(study, cells, replicates):
-    times = np.array([[seconds(call, 0.03) for call in study(*cell)] for cell in cells])
-    own, other = stats.gmean(times) / replicates
-    return (
-        f"**{ratio(other / own)}**, {duration(own)}, least "
-        f"{ratio((times[:, 1] / times[:, 0]).min())}"
-    )
-
-
-def targets():
+def races():
+    """Each study with its cells and its replicates."""
     classic, shared = (list(paper_cells(design, "rejection")) for design in ("classic", "shared"))
     negbin, fits = (
         list(paper_cells("shared", "rejection", True)),
         list(paper_cells("shared", "mse")),
     )
-    rows = [
-        ("Test (2)", restricted_classic, classic, other_cells(), TESTS),
-        ("Test (7), Poisson", restricted_shared, shared, other_cells(), TESTS),
-        (
-            "Test (7), negative binomial",
-            restricted_shared,
-            negbin,
-            other_cells(overdispersed),
-            TESTS,
-        ),
-        ("Default test, classic", welch, classic, other_cells(), TESTS),
-        ("Global ML, shared", global_fit, fits, other_cells(), FITS),
-        ("Plain EM", plain_em, fits, other_cells(), FITS),
-        ("`.sample`, Poisson", sample, shared[:12:4], other_cells()[::3], TESTS),
-        (
-            "`.sample`, negative binomial",
-            sample,
-            negbin[:3],
-            other_cells(overdispersed)[::3],
-            TESTS,
-        ),
+    poisson, dispersed = other_cells(), other_cells(overdispersed)
+    pairs = [
+        (*pair, n)
+        for pair in (((0.5, 1), 0.2), ((2, 2), 0.5), ((3, 6), 0))
+        for n in (50, 700, 5000)
     ]
+    fields = [
+        (mean, *sizes, icc)
+        for mean, icc in ((0.5, 0.02), (3, 0.1))
+        for sizes in ((15, 10), (200, 6), (50, 20), (30, 50), (12, 100))
+    ]
+    return {
+        "Test (2), the paper's cells": (restricted_classic, classic, TESTS),
+        "Test (2)": (restricted_classic, poisson, TESTS),
+        "Test (7), the paper's cells": (restricted_shared, shared + negbin, TESTS),
+        "Test (7)": (restricted_shared, poisson + dispersed, TESTS),
+        "Default test, the paper's cells": (welch, classic, TESTS),
+        "Default test": (welch, poisson, TESTS),
+        "Test (15) with ML": (restricted_ml, dispersed, SLOW_TESTS),
+        "Double design": (double, pairs, SLOW_TESTS),
+        "Clusters, against the Numba loop": (clustered, fields, FITS),
+        "Clusters, against the faster baseline": (clustered_by_either, fields, FITS),
+        "Global ML, the paper's cells": (global_fit, fits, FITS),
+        "Global ML": (global_fit, poisson, FITS),
+        "Plain EM, the paper's cells": (plain_em, fits, FITS),
+        "Plain EM": (plain_em, poisson, FITS),
+        "`.sample`": (sample, poisson[::3] + dispersed[::3], TESTS),
+    }
+
+
+def times(side):
+    """For each race and cell, a replicate's time: `OURS`, or the best of `THEIRS`."""
+    return [
+        [min(seconds(call, 0.03) for call in study(*cell)[side]) / replicates for cell in cells]
+        for study, cells, replicates in races().values()
+    ]
+
+
+def with_vectors(bits):
+    """Our times, from a process that uses no wider vectors."""
+    script = "import json, studies; print(json.dumps(studies.times(studies.OURS)))"
+    narrowed = os.environ | {"ITEMCOUNT_VECTOR_BITS": str(bits)}
+    found = subprocess.check_output(
+        [sys.executable, "-c", script], env=narrowed, cwd=Path(__file__).parent
+    )
+    return json.loads(found)
+
+
+def against_baselines():
+    rows = []
+    for name, theirs, *own in zip(
+        races(), times(THEIRS), *map(with_vectors, (512, 256, 128)), strict=True
+    ):
+        gains = np.divide(theirs, own)
+        means = [f"**{ratio(gain)}**" for gain in stats.gmean(gains, axis=1)]
+        rows.append([name, duration(stats.gmean(own[0])), ratio(gains[0].min()), *means])
+    header = ["Study", "A replicate", "Least", "AVX-512", "AVX2", "128 bits"]
+    markdown("Speed-up by the width of the vectors", header, rows)
+
+
+def against_poisson():
+    """The negative binomial's cost, as a multiple of that of the same study of Poisson answers."""
+
+    def cost(make, frozen, n, **options):
+        design, simulate = (
+            make(USUAL, frozen),
+            ic.simulate_power if options else ic.simulate_estimates,
+        )
+        total = n * (2 if design.is_shared else 4)
+        return seconds(lambda: simulate(design, total, replicates=FITS, **ONE, **options), 0.03)
+
+    def row(name, make, **options):
+        multiples = [
+            cost(make, dispersed[0], n, **options) / cost(make, poisson[0], n, **options)
+            for (poisson, _, n), (dispersed, _, _) in zip(
+                other_cells(), other_cells(overdispersed), strict=True
+            )
+        ]
+        small = multiples[::3]
+        large = [multiple for index, multiple in enumerate(multiples) if index % 3]
+        return name, *(f"{stats.gmean(own):.1f}" for own in (multiples, small, large))
+
+    rows = (
+        row(f"{study}, {make.__name__}", make, **options)
+        for study, options in (("ML", {}), ("Likelihood ratio", {"method": "likelihood-ratio"}))
+        for make in (ic.Design.shared, ic.Design.classic)
+    )
     markdown(
-        "Speed-up, our time for a replicate, and the worst cell",
-        ["Study", "The paper's cells", "Other cells"],
-        (
-            [name, summary(study, paper, count), summary(study, other, count)]
-            for name, study, paper, other, count in rows
-        ),
+        "Negative binomial over Poisson", ["Study", "All cells", "Groups of 50", "Larger"], rows
     )
 
 
@@ -279,14 +344,6 @@ def other_paths():
             200,
         ),
         (
-            "Test (15) with ML",
-            run(power, classic, negbin, method="restricted", estimator="ml"),
-            "Vectorised Newton",
-            peers.numpy_restricted_ml,
-            negbin,
-            FITS,
-        ),
-        (
             "Student's test",
             run(power, shared, poisson),
             "NumPy, each respondent",
@@ -318,6 +375,43 @@ def other_paths():
     )
 
 
+def other_studies():
+    question, items = ic.Poisson(2), ic.Binomial(4, 0.4)
+    classic, clusters = ic.Design.classic(USUAL, question), {"cluster_size": 20, "icc": 0.05}
+
+    def power(design=classic, method="corrected", **settings):
+        options = {"method": method, "fieldwork": ic.Fieldwork(**settings)}
+        return lambda n: ic.simulate_power(design, n, replicates=2000, **options, **ONE)
+
+    def estimates(neutral, **settings):
+        design, fieldwork = ic.Design.classic(USUAL, neutral), ic.Fieldwork(**settings)
+        return lambda n: ic.simulate_estimates(
+            design, n, fieldwork=fieldwork, replicates=2000, **ONE
+        )
+
+    studies = {
+        "Liars and inattention": power(liars=0.1, inattentive=0.02),
+        "Clusters of 20": power(**clusters),
+        "Clusters, double design": power(
+            ic.Design.double(USUAL, ic.Paired(question, question)), **clusters
+        ),
+        "Clusters, weights and non-response": power(**clusters, weight_cv=0.5, response_rate=0.7),
+        "Clusters, homogeneity of 5 populations": power(
+            ic.Design.classic([0.2] * 5, question), "homogeneity", **clusters
+        ),
+        "Weights alone": power(weight_cv=0.5),
+        "Binomial ML": estimates(items),
+        "Beta-binomial ML": estimates(ic.BetaBinomial(4, 0.4, correlation=0.1)),
+        "Poisson ML under a cap": estimates(question, top_code=4),
+    }
+    sizes = (2000, 20_000)
+    rows = (
+        [name, *(duration(seconds(lambda n=n, study=study: study(n)) / 2000) for n in sizes)]
+        for name, study in studies.items()
+    )
+    markdown("Our time for a replicate", ["People", *(f"{n:,}" for n in sizes)], rows)
+
+
 def scaling():
     design = ic.Design.classic(USUAL, ic.Poisson(2))
     designs = [ic.Design.shared((0.1, p), ic.Poisson(2)) for p in np.linspace(0.1, 0.5, 20)]
@@ -342,24 +436,38 @@ def scaling():
         ([name, duration(a), duration(b), f"{a / b:.2f}x"] for name, a, b in rows),
     )
 
-    def peak(n_total, replicates):
-        call = (
-            f"ic.simulate_power(ic.Design.shared({USUAL}, ic.Poisson(2)), {n_total}, "
-            f"replicates={replicates})"
-        )
+    def peak(arguments, replicates):
         script = (
-            f"import itemcount as ic; {call}; "
+            f"import itemcount as ic; design = ic.Design.shared({USUAL}, ic.Poisson(2)); "
+            f"ic.simulate_power(design, {arguments}, replicates={replicates}); "
             "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
         )
         return f"{int(subprocess.check_output([sys.executable, '-c', script])) / 1000:.0f} MB"
 
+    surveys = {
+        "Groups of 500": ("1000", 10**9),
+        "Groups of 10 million": ("2 * 10**7", 10**9),
+        "1,000 people in clusters": (
+            "1000, fieldwork=ic.Fieldwork(cluster_size=20, icc=0.05)",
+            10**7,
+        ),
+    }
     if sys.platform == "linux":
         rows = (
-            [f"{n // 2:,}", *(peak(n, 10**power) for power in (4, 6, 9))] for n in (1000, 2 * 10**7)
+            [name, peak(given, 10**4), peak(given, 10**6), f"{peak(given, most)} at {most:,}"]
+            for name, (given, most) in surveys.items()
         )
         markdown(
-            "Peak memory of the whole process", ["Groups of", "10⁴ replicates", "10⁶", "10⁹"], rows
+            "Peak memory of the whole process", ["Survey", "10⁴ replicates", "10⁶", "More"], rows
         )
 
 
-SECTIONS = (targets, extremes, by_group_size, other_paths, scaling)
+SECTIONS = (
+    against_baselines,
+    against_poisson,
+    extremes,
+    by_group_size,
+    other_paths,
+    other_studies,
+    scaling,
+)
