@@ -32,6 +32,11 @@ impl<S: Simd> AnswerModel<S> for Poisson<S> {
     }
 
     #[inline(always)]
+    fn ratio(&self, answer: Lanes<S>) -> Lanes<S> {
+        answer * self.inverse_mean
+    }
+
+    #[inline(always)]
     fn divisor(&self, _: Lanes<S>) -> Lanes<S> {
         self.mean
     }

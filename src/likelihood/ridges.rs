@@ -2,7 +2,7 @@
 
 use super::Parameters;
 use super::profile::Profile;
-use super::scan::{GRID, Peaks, Ridge, evenly, summit};
+use super::scan::{GRID, Peaks, Ridge, SLOPE_ERROR, evenly, summit};
 use super::settled::is_settled;
 use crate::answers::{DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
 use crate::elementary::{exp, ln, ln_1p};
@@ -26,7 +26,9 @@ impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
     #[inline(always)]
     fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Local<S> {
         if AXIS == MEAN {
-            self.profile.at_mean(position, slope_error)
+            // Only a dispersion can be left rough at a peak, where that lies at an end of the mean.
+            let is_dispersed = self.profile.answers.form.family.is_dispersed();
+            self.profile.at_mean(position, if is_dispersed { slope_error } else { SLOPE_ERROR })
         } else {
             self.profile.at_dispersion(position, self.from, slope_error)
         }

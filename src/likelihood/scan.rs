@@ -12,7 +12,7 @@ pub const GRID: usize = 8;
 /// An interval in which the log-likelihood can change by less than this hides nothing.
 const NEGLIGIBLE: f64 = 1e-9;
 /// The share of a slope on the grid that the inner climbs may leave in doubt.
-const SLOPE_ERROR: f64 = 0.02;
+pub const SLOPE_ERROR: f64 = 0.02;
 /// The most halvings, and the most for a kink alone.
 const DEEPEST: usize = 14;
 const DEEPEST_FOR_KINK: usize = 4;

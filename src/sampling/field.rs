@@ -70,7 +70,7 @@ impl Field {
                 let people = &mut groups[approached.group];
                 sampler.draw_clusters(simd, stream, place, &mut room);
                 for first in sampler.batches(place) {
-                    sampler.draw_people::<S, false>(
+                    sampler.draw_people::<S, false, true>(
                         simd,
                         stream,
                         (place, first),

@@ -206,9 +206,10 @@ impl SiteSampler {
         (0..self.site.groups[place].size).step_by(PEOPLE)
     }
 
-    /// Draws the batch that starts with the `first`. `EVEN` spares the weights, where there are none.
+    /// Draws the batch that starts with the `first`. `EVEN` spares the weights where there are
+    /// none, and only with `TWO` does it heed a second answer or a cap.
     #[inline(always)]
-    pub fn draw_people<S: Simd, const EVEN: bool>(
+    pub fn draw_people<S: Simd, const EVEN: bool, const TWO: bool>(
         &self,
         simd: S,
         stream: &mut Stream,
@@ -217,8 +218,9 @@ impl SiteSampler {
         mut visit: impl FnMut(Person<S>),
     ) {
         let (site, group, sampler) = (&self.site, &self.site.groups[place], &self.groups[place]);
-        let (shift, added_at) = (self.shift, group.added_at(self.shift));
-        let cap = i32x8::splat(simd, site.top_code.map_or(i32::MAX, |cap| cap as i32));
+        let shift = if TWO { self.shift } else { 0 };
+        let (added_at, cap) = (group.added_at(shift), site.top_code.filter(|_| TWO));
+        let cap = i32x8::splat(simd, cap.map_or(i32::MAX, |cap| cap as i32));
         let Room { neutral, yes, kinds, weights } = room;
         let (neutral, yes) =
             (&neutral.as_chunks().0[..site.clusters], &yes.as_chunks().0[..site.clusters]);

@@ -70,7 +70,7 @@ impl Totals {
         for first in sampler.batches(place) {
             // Sums that outlasted a batch would be kept in memory, not in registers.
             let (mut powers, mut people, mut cubes) = ([zero; 9], zero, zero);
-            sampler.draw_people::<S, EVEN>(
+            sampler.draw_people::<S, EVEN, TWO>(
                 simd,
                 stream,
                 (place, first),
