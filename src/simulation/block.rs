@@ -138,7 +138,7 @@ pub struct Block<'a> {
     summaries: Vec<Summaries>,
     scratch: (Vec<u32>, Vec<i64>),
     /// Surveys that are drawn person by person.
-    fielded: Option<fielded::Surveys<'a>>,
+    fielded: Option<fielded::Drawn<'a>>,
     pub replicates: usize,
 }
 
@@ -150,7 +150,7 @@ impl<'a> Block<'a> {
             .map(|group| (TableBlock::default(), Summaries::new(group.1)))
             .unzip();
         let fielded = match &samplers.means {
-            Means::Fielded(frame) => Some(fielded::Surveys::new(frame)),
+            Means::Fielded(frame) => Some(fielded::Drawn::new(frame)),
             _ => None,
         };
         Self { samplers, tables, summaries, scratch: Default::default(), fielded, replicates: 0 }

@@ -12,7 +12,7 @@ mod summaries;
 mod threads;
 
 pub use critical::Critical;
-pub use estimates::{Accuracy, ByLikelihood, ByMoments, Estimates};
+pub use estimates::{Accuracy, Estimates};
 pub use power::{Power, Test};
 pub use threads::{Clock, POLL_EVERY, run};
 

@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use nalgebra::DMatrix;
 
 use super::domain::{Domain, Own};
-use super::joint::Joint;
+use super::joined::Joined;
 use super::working::Working;
 use crate::lanes::*;
 use crate::matrix::{add_multiple, dot, times};
@@ -56,8 +56,8 @@ impl<S: Simd> Traces<Lanes<S>> {
 
 /// Those of the test, if each part's scores are enlarged by the root of its inflation.
 pub fn degrees_of_freedom(parts: &[Part]) -> f64 {
-    let joint = Joint::of(parts.iter().map(|part| part.domain));
-    with_simd!(simd => 1.0 / Freedom::default().inverse_df(simd, &joint, parts)[0])
+    let joined = Joined::of(parts.iter().map(|part| part.domain));
+    with_simd!(simd => 1.0 / Freedom::default().inverse_df(simd, &joined, parts)[0])
 }
 
 /// Finds the traces for one list of parts, whose scales alone may change between calls.
@@ -74,16 +74,16 @@ struct Products {
 
 impl Freedom {
     #[inline(always)]
-    pub fn inverse_df<S: Simd>(&self, simd: S, joint: &Joint, parts: &[Part]) -> Lanes<S> {
-        let Traces { linear: [a, b, c], quadratic: [d, e, f] } = self.traces(joint, parts, PLENTY);
+    pub fn inverse_df<S: Simd>(&self, simd: S, joined: &Joined, parts: &[Part]) -> Lanes<S> {
+        let Traces { linear: [a, b, c], quadratic: [d, e, f] } = self.traces(joined, parts, PLENTY);
         let linear = [splat(simd, a), splat(simd, b), splat(simd, c)];
         Traces { linear, quadratic: [splat(simd, d), splat(simd, e), splat(simd, f)] }.inverse_df()
     }
 
     /// The exact trace is spared where there are roughly `plenty` of degrees of freedom.
-    pub fn traces(&self, joint: &Joint, parts: &[Part], plenty: f64) -> Traces<f64> {
+    pub fn traces(&self, joined: &Joined, parts: &[Part], plenty: f64) -> Traces<f64> {
         let inflated = |part: &Part| part.scale * part.working.variance / part.working.expected;
-        let (span, scales) = (&joint.span, parts.iter().map(inflated).collect::<Vec<_>>());
+        let (span, scales) = (&joined.span, parts.iter().map(inflated).collect::<Vec<_>>());
         let sum = |trace: fn(&Working) -> f64| {
             parts.iter().zip(&scales).map(|(part, scale)| trace(part.working) * scale).sum::<f64>()
         };
@@ -94,10 +94,10 @@ impl Freedom {
             (vec![0.0; span.len()], vec![0.0; span.len()], None);
         for (index, (part, &scale)) in parts.iter().zip(&scales).enumerate() {
             let factor = (scale * part.scale).sqrt();
-            joint.add(&mut coupling, index, factor, part.working.coupling.iter().copied());
+            joined.add(&mut coupling, index, factor, part.working.coupling.iter().copied());
             match &part.working.own {
                 Own::Diagonal(diagonal) => {
-                    joint.add(&mut own, index, scale, diagonal.iter().copied())
+                    joined.add(&mut own, index, scale, diagonal.iter().copied())
                 }
                 Own::Full(matrix) => {
                     full = Some(full.map_or_else(|| matrix * scale, |sum| sum + matrix * scale))
@@ -116,7 +116,7 @@ impl Freedom {
             }
             None if unfitted * expected < plenty * rough && affordable => {
                 let Products { with_own, pairs } =
-                    self.0.get_or_init(|| Products::new(joint, parts));
+                    self.0.get_or_init(|| Products::new(joined, parts));
                 let added = |i: usize| {
                     scales[i] * (dot(&with_own[i], &own) + dot(&pairs[i], &scales[..=i]))
                 };
@@ -130,16 +130,16 @@ impl Freedom {
 }
 
 impl Products {
-    fn new(joint: &Joint, parts: &[Part]) -> Self {
+    fn new(joined: &Joined, parts: &[Part]) -> Self {
         let (mut with_own, mut pairs) = (Vec::new(), Vec::new());
         let mut earlier: Vec<(usize, [Vec<f64>; 2])> = Vec::new();
         for (index, part) in parts.iter().enumerate() {
-            let (mut diagonal, mut row) = (vec![0.0; joint.span.len()], vec![0.0; index + 1]);
+            let (mut diagonal, mut row) = (vec![0.0; joined.span.len()], vec![0.0; index + 1]);
             for [h, t] in &part.working.factors {
-                let [ph, pt] = [h, t].map(|own| joint.span.centred(&joint.widened(index, own)));
+                let [ph, pt] = [h, t].map(|own| joined.span.centred(&joined.widened(index, own)));
                 add_multiple(&mut diagonal, -4.0, &times(&ph, &pt));
                 let with = |other_h: &[f64], other_t: &[f64]| {
-                    let dot = |own: &[f64], other: &[f64]| joint.dot(index, own, other);
+                    let dot = |own: &[f64], other: &[f64]| joined.dot(index, own, other);
                     dot(t, other_h) * dot(h, other_t) + dot(t, other_t) * dot(h, other_h)
                 };
                 row[index] += 2.0 * with(&ph, &pt);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::freedom::{Freedom, Part};
-use super::joint::Joint;
+use super::joined::Joined;
 use super::skewness::{Cumulants, Shape};
 use super::units::Sparse;
 use super::working::{Fitted, Working};
@@ -165,22 +165,22 @@ impl Mean {
 pub struct Combined<'a> {
     means: &'a [&'a Mean],
     terms: Cow<'a, [Term]>,
-    joint: Cow<'a, Joint>,
+    joined: Cow<'a, Joined>,
     freedom: Freedom,
 }
 
 impl<'a> Combined<'a> {
     pub fn new(means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
-        let joint = Joint::of(terms.iter().map(|term| &*means[term.cell].cell.domain));
-        Self { means, terms: terms.into(), joint: Cow::Owned(joint), freedom: Freedom::default() }
+        let joined = Joined::of(terms.iter().map(|term| &*means[term.cell].cell.domain));
+        Self { means, terms: terms.into(), joined: Cow::Owned(joined), freedom: Freedom::default() }
     }
 
     /// For terms whose cells' domains are already joined.
-    pub fn on(joint: &'a Joint, means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
+    pub fn on(joined: &'a Joined, means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
         Self {
             means,
             terms: terms.into(),
-            joint: Cow::Borrowed(joint),
+            joined: Cow::Borrowed(joined),
             freedom: Freedom::default(),
         }
     }
@@ -198,9 +198,9 @@ impl<'a> Combined<'a> {
 
     /// Adds up a value for each term, given its mean and its coefficient, in each of its units.
     fn sum<V: Iterator<Item = f64>>(&self, values: impl Fn(&'a Mean, f64) -> V) -> Vec<f64> {
-        let mut sums = vec![0.0; self.joint.span.len()];
+        let mut sums = vec![0.0; self.joined.span.len()];
         for (index, (mean, coefficient)) in self.each().enumerate() {
-            self.joint.add(&mut sums, index, 1.0, values(mean, coefficient));
+            self.joined.add(&mut sums, index, 1.0, values(mean, coefficient));
         }
         sums
     }
@@ -222,7 +222,7 @@ impl<'a> Combined<'a> {
             let factor = coefficient * mean.cell.enlargement();
             mean.totals.iter().map(move |total| factor * total)
         });
-        (&self.joint.span.units, totals)
+        (&self.joined.span.units, totals)
     }
 
     /// How the working variance is spread over the units.
@@ -231,12 +231,12 @@ impl<'a> Combined<'a> {
             let factor = coefficient * coefficient * mean.answer_variance();
             mean.cell.working.profile().into_iter().map(move |variance| factor * variance)
         });
-        (&self.joint.span.units, variances)
+        (&self.joined.span.units, variances)
     }
 
     fn corrected_variance(&self) -> f64 {
         let scores = self.scores().1;
-        self.joint.span.product(&scores, &scores)
+        self.joined.span.product(&scores, &scores)
     }
 
     #[inline(always)]
@@ -247,7 +247,7 @@ impl<'a> Combined<'a> {
         Estimate {
             value: splat(simd, self.value()),
             variance: splat(simd, self.corrected_variance()),
-            inverse_df: self.freedom.inverse_df(simd, &self.joint, &parts),
+            inverse_df: self.freedom.inverse_df(simd, &self.joined, &parts),
             skewness: Cumulants::of_contrast(simd, &self.terms, &shape).skewness(),
         }
     }
@@ -279,7 +279,7 @@ impl<'a> Combined<'a> {
             mean.totals.iter().zip(kept).map(change)
         });
         totals.iter_mut().filter(|total| total.is_nan()).for_each(|total| *total = 0.0);
-        self.joint.span.product(&totals, &totals)
+        self.joined.span.product(&totals, &totals)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::freedom::{Freedom, Part, Traces};
-use super::joint::Joint;
+use super::joined::Joined;
 use super::means::plain_inverse_df;
 use super::skewness::{Cumulants, Shape};
 use super::{Cell, Estimate, Term};
@@ -25,7 +25,7 @@ pub struct Steady {
     /// For each term, its cell and that cell's place among a survey's scores.
     cells: Vec<(Arc<Cell>, usize)>,
     terms: Vec<Term>,
-    joint: Joint,
+    joined: Joined,
     reference: Reference,
 }
 
@@ -39,7 +39,7 @@ enum Reference {
 
 impl Steady {
     /// There is a cell for each term. A cell's rows are its clusters, in order.
-    pub fn new(joint: Joint, cells: Vec<Arc<Cell>>, terms: &[Term], corrected: bool) -> Self {
+    pub fn new(joined: Joined, cells: Vec<Arc<Cell>>, terms: &[Term], corrected: bool) -> Self {
         let freedom = Freedom::default();
         let of = |chosen: [usize; 2]| {
             let parts: Vec<Part> = cells
@@ -47,7 +47,7 @@ impl Steady {
                 .enumerate()
                 .map(|(index, cell)| cell.part(chosen.contains(&index).into()))
                 .collect();
-            freedom.traces(&joint, &parts, f64::INFINITY)
+            freedom.traces(&joined, &parts, f64::INFINITY)
         };
         let reference = if corrected {
             let alone: Vec<_> = (0..cells.len()).map(|i| of([i, i])).collect();
@@ -63,7 +63,7 @@ impl Steady {
             Reference::Plain(plain_inverse_df(cells.iter().map(|cell| &**cell)))
         };
         let cells = cells.into_iter().zip(terms.iter().map(|term| term.cell)).collect();
-        Self { cells, terms: Term::renumbered(terms), joint, reference }
+        Self { cells, terms: Term::renumbered(terms), joined, reference }
     }
 
     #[inline(always)]
@@ -81,17 +81,17 @@ impl Steady {
     pub fn estimate<S: Simd>(&self, simd: S, scores: &[Scores]) -> Estimate<S> {
         let (zero, corrected) =
             (splat(simd, 0.0), matches!(self.reference, Reference::Corrected(_)));
-        let (mut value, mut totals) = (zero, vec![zero; self.joint.span.len()]);
+        let (mut value, mut totals) = (zero, vec![zero; self.joined.span.len()]);
         for (term, (cell, place)) in self.terms.iter().zip(&self.cells) {
             let factor = term.coefficient * if corrected { cell.enlargement() } else { 1.0 };
             let clusters = scores[*place].clusters.iter().map(
                 #[inline(always)]
                 |own| restored(simd, own),
             );
-            self.joint.add(&mut totals, term.cell, factor, clusters);
+            self.joined.add(&mut totals, term.cell, factor, clusters);
             value += restored(simd, &scores[*place].value) * term.coefficient;
         }
-        let variance = self.joint.span.square(simd, &totals);
+        let variance = self.joined.span.square(simd, &totals);
         let forms = match &self.reference {
             &Reference::Plain(inverse_df) => {
                 return Estimate::symmetric(value, variance, splat(simd, inverse_df));

@@ -13,7 +13,7 @@ use crate::sampling::{Field, Room, Stream};
 use crate::statistics::{MomentTest, Statistic};
 use crate::variance::homogeneity::{self, Homogeneity};
 use crate::variance::{Cell, Clusters, Domain, Estimate, Mean, Sampling, Scores, Shares};
-use crate::variance::{Combined, Joint, Steady, Term};
+use crate::variance::{Combined, Joined, Steady, Term};
 use totals::Totals;
 
 /// What every survey of a study has in common.
@@ -29,11 +29,11 @@ pub struct Frame {
 enum Contrast {
     /// All its cells are fixed.
     Steady(Steady),
-    Varying(Joint),
+    Varying(Joined),
 }
 
 /// Eight surveys.
-pub struct Surveys<'a> {
+pub struct Drawn<'a> {
     frame: &'a Frame,
     room: Room,
     totals: Vec<Totals>,
@@ -65,15 +65,15 @@ impl Frame {
         let prepare = |test: &&MomentTest| {
             let cells: Option<Vec<_>> =
                 test.terms.iter().map(|term| fixed[term.cell].clone()).collect();
-            let joint = Joint::of(test.terms.iter().map(|term| &*domains[term.cell]));
+            let joined = Joined::of(test.terms.iter().map(|term| &*domains[term.cell]));
             match cells {
                 Some(cells) => Contrast::Steady(Steady::new(
-                    joint,
+                    joined,
                     cells,
                     &test.terms,
                     test.statistic == Statistic::Corrected,
                 )),
-                None => Contrast::Varying(joint),
+                None => Contrast::Varying(joined),
             }
         };
         Self { contrasts: tests.iter().map(prepare).collect(), field, domains, fixed }
@@ -97,7 +97,7 @@ fn of_lane(clusters: &[Stored], lane: usize) -> Vec<f64> {
     clusters.iter().map(|own| own[lane]).collect()
 }
 
-impl<'a> Surveys<'a> {
+impl<'a> Drawn<'a> {
     pub fn new(frame: &'a Frame) -> Self {
         let sites = (0..frame.field.groups()).map(|group| frame.field.site(group));
         let totals: Vec<_> = sites.map(|(site, place)| Totals::new(site, place)).collect();
@@ -157,16 +157,16 @@ impl<'a> Surveys<'a> {
         index: usize,
         test: &MomentTest,
     ) -> Estimate<S> {
-        let joint = match &self.frame.contrasts[index] {
+        let joined = match &self.frame.contrasts[index] {
             Contrast::Steady(steady) => return steady.estimate(simd, &self.scores),
-            Contrast::Varying(joint) => joint,
+            Contrast::Varying(joined) => joined,
         };
         let (terms, mut found) = (Term::renumbered(&test.terms), [[f64::NAN; LANES]; 4]);
         for lane in 0..count {
             let Some(means) = self.means(lane, test.terms.iter().map(|term| term.cell)) else {
                 continue;
             };
-            let own = Combined::on(joint, &means, &terms)
+            let own = Combined::on(joined, &means, &terms)
                 .estimate(simd, test.statistic == Statistic::Corrected);
             for (all, own) in
                 found.iter_mut().zip([own.value, own.variance, own.inverse_df, own.skewness])

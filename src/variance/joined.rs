@@ -7,7 +7,7 @@ use super::units::Span;
 use crate::matrix::dot;
 
 #[derive(Clone)]
-pub struct Joint {
+pub struct Joined {
     pub span: Span,
     places: Vec<Places>,
 }
@@ -20,7 +20,7 @@ enum Places {
     Scattered(Vec<usize>),
 }
 
-impl Joint {
+impl Joined {
     pub fn of<'a>(domains: impl Iterator<Item = &'a Domain> + Clone) -> Self {
         let units = |domain: &'a Domain| domain.gather.span.units.iter().copied();
         let first = domains.clone().next().expect("a contrast has terms");
