@@ -11,7 +11,7 @@ use crate::lanes::*;
 /// log 2 in two parts. The first has few enough bits that its multiples are exact.
 const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
 /// Adding this to a small whole number leaves the number in the lowest bits.
-const SHIFTER: f64 = (1u64 << 52) as f64;
+pub const SHIFTER: f64 = (1u64 << 52) as f64;
 const BIAS: f64 = 1023.0;
 
 #[inline(always)]

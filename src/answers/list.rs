@@ -8,7 +8,7 @@
 use std::sync::LazyLock;
 
 use super::LogChance;
-use crate::elementary::ln;
+use crate::elementary::{SHIFTER, ln};
 use crate::lanes::*;
 
 pub const LONGEST_LIST: u32 = 50;
@@ -61,8 +61,7 @@ impl<S: Simd> List<S> {
     #[inline(always)]
     fn chance(&self, answer: Lanes<S>, product: LogChance<S>) -> LogChance<S> {
         let (simd, ways) = (answer.token(), WAYS.as_flattened());
-        // Adding 2⁵² leaves a whole number in the lowest bits.
-        let place = (self.length * SIDE as f64 + answer + (1u64 << 52) as f64).to_array();
+        let place = (self.length * SIDE as f64 + answer + SHIFTER).to_array();
         let ways =
             Lanes::from_fn(simd, |lane| ways[place[lane].to_bits() as usize % (SIDE * SIDE)]);
         let possible = answer.simd_ge(0.0) & answer.simd_le(self.length);

@@ -175,19 +175,20 @@ pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[Summary; 2]> {
 #[pyfunction]
 pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Estimated> {
     test.check(groups.len())?;
-    if test.is_of_moments() {
-        return with_simd!(simd => {
-            Ok(Estimated::new(test.estimate(simd, &summaries(simd, &groups)?[..], &mut Room::new(simd)), null))
-        });
-    }
     let table = |group: &Group| match group {
         Group::Table(table) => arguments::table(table),
         Group::Summary(_) => Err(Error::Invalid("table")),
     };
-    let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
-    Ok(
-        with_simd!(simd => Estimated::new(test.estimate(simd, &tables[..], &mut Room::new(simd)), null)),
-    )
+    with_simd!(simd => {
+        let room = &mut Room::new(simd);
+        let found = if test.is_of_moments() {
+            test.estimate(simd, &summaries(simd, &groups)?[..], room)
+        } else {
+            let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
+            test.estimate(simd, &tables[..], room)
+        };
+        Ok(Estimated::new(found, null))
+    })
 }
 
 #[pyfunction]
