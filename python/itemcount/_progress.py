@@ -85,7 +85,7 @@ def working(name: str, total: int = 0, unit: str = "", shown: bool | None = None
         yield step
 
 
-def each(name: str, things: Sequence[T], unit: str, work: Callable[[T], U]) -> list[U]:
+def tracked(name: str, things: Sequence[T], unit: str, work: Callable[[T], U]) -> list[U]:
     """The results of `work` on each of the things."""
     found = []
     with working(name, len(things), unit) as step:

@@ -19,7 +19,7 @@ from .._model.survey import Survey, as_survey
 from .._names import ALGORITHMS, Algorithm, Family
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table, percent
-from .._progress import each, working
+from .._progress import tracked, working
 from .._structs import EmRule, Quantity
 from .._types import Interval, Label, PerPopulation
 from .against_moments import AgainstMoments, disagreements
@@ -135,7 +135,7 @@ class Fit(Result):
     @cached_property
     def _intervals(self) -> dict[Label, Interval]:
         labels = list(self.prevalence)
-        found = each("Finding intervals", labels, "populations", self.confidence_interval)
+        found = tracked("Finding intervals", labels, "populations", self.confidence_interval)
         return dict(zip(labels, found, strict=True))
 
     @cached_property

@@ -14,7 +14,7 @@ from .._model.survey import Survey, as_survey
 from .._names import Estimator, Family, Method
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._progress import each
+from .._progress import tracked
 from .._structs import Homogeneity as Levels
 from .._types import PerPopulation
 from .compare import Comparison, compare, plot_differences
@@ -102,7 +102,7 @@ class Pairwise(Result):
     @property
     def table(self) -> Table:
         """One row for each pair. The intervals are not adjusted."""
-        records = each("Finding intervals", self.comparisons, "pairs", lambda own: own._record())
+        records = tracked("Finding intervals", self.comparisons, "pairs", lambda own: own._record())
         pairs = zip(records, self.adjusted_pvalues, strict=True)
         return Table.from_records([own | {"adjusted_pvalue": holm} for own, holm in pairs])
 
@@ -153,7 +153,7 @@ def pairwise(
             "use homogeneity, or compare the pairs of interest"
         )
     options: dict[str, Any] = {"method": method, "family": family, "estimator": estimator}
-    comparisons = each(
+    comparisons = tracked(
         "Comparing",
         list(itertools.combinations(survey.populations, 2)),
         "pairs",

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from .._progress import working
 from . import plots
 from .references import cited_in
 from .result import Summary, as_html
@@ -40,7 +41,8 @@ class Report(NamedTuple):
 
 def page(report: Report) -> str:
     title = report.title
-    first, *figures = (_figure(figure, caption) for figure, caption in report.figures)
+    with working("Drawing"):
+        first, *figures = (_figure(figure, caption) for figure, caption in report.figures)
     alerts = "".join(f"<p>{escape(alert)}</p>" for alert in report.alerts)
     body = [
         f"<h1>{escape(title)}</h1>",

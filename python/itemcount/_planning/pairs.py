@@ -19,6 +19,7 @@ from .._model.survey import Survey
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
+from .._progress import tracked
 from .._types import Floats, Label, PerPopulation
 from .privacy import INDEPENDENCE, least_protected
 from .sample_size import sample_size
@@ -136,8 +137,9 @@ def compare_pairs(
         pilot, questions, **reading, frequency=frequency, sheet=sheet, encoding=encoding
     )
     pairs: dict[Label, Paired] = {}
-    records: list[dict[str, Any]] = []
-    for first, second in itertools.combinations(questions, 2):
+
+    def record(names: tuple[str, str]) -> dict[str, Any]:
+        first, second = names
         pair = pairs[first, second] = pair_of(columns, first, second)
         design = Design.double(prevalence, pair)
         targets: dict[str, Any] = {"power": power, "margin": margin, "alpha": alpha}
@@ -148,10 +150,10 @@ def compare_pairs(
             response_rate=response_rate,
             design_effect=design_effect,
         )
-        records.append(
-            {"first": first, "second": second, "correlation": pair.correlation}
-            | {"n_total": plan.n_total, **least_protected(design)}
-        )
+        found = {"first": first, "second": second, "correlation": pair.correlation}
+        return found | {"n_total": plan.n_total, **least_protected(design)}
+
+    records = tracked("Planning", list(itertools.combinations(questions, 2)), "pairs", record)
     records.sort(key=lambda record: record["n_total"])
     allowed = [record for record in records if record["disclosure"] <= limit]
     if not allowed:

@@ -17,6 +17,7 @@ from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired, first_of
 from .._names import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
 from .._output.table import Table
+from .._progress import working
 from .._structs import Study
 from .._types import Label, PerPopulation, Rng
 from .estimates import SimulatedEstimates, estimates_study
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 MAX_CELLS = 100_000
+_Planned = tuple[Study, Callable[[Outcome], SimulatedPower | SimulatedEstimates]]
 
 
 @documented()
@@ -96,36 +98,30 @@ def sweep(
             named.append((head | _describe(field), field))
     count = _require_few(len(named) * len(totals) * len(methods))
     cells = list(itertools.product(named, totals, methods))
-    planned: list[tuple[Study, Callable[[Outcome], SimulatedPower | SimulatedEstimates]]] = []
-    for ((_, field), total, name), seed in zip(cells, _random.seeds(rng, count), strict=True):
-        if study == "power":
-            # Among several methods, the family is meant for those that assume one.
-            meant = (
-                len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
-            )
-            test = simulated_test(
+
+    def plan(field: InField, total: int, name: Any, seed: int) -> _Planned:
+        if study == "estimates":
+            return estimates_study(
                 field,
-                name,
-                family=family if meant else None,
-                estimator=estimator,
-                alternative=alternative,
+                total,
+                replicates,
+                seed,
+                family=family,
+                algorithm=algorithm,
+                rule=em_rule(field.layout.of_one_item, algorithm, None, tolerance, None),
+                method=name,
+                confidence_level=1 - proportion("alpha", alpha, ends=False),
             )
-            planned.append(power_study(field, total, test, alpha, replicates, seed))
-        else:
-            planned.append(
-                estimates_study(
-                    field,
-                    total,
-                    replicates,
-                    seed,
-                    family=family,
-                    algorithm=algorithm,
-                    rule=em_rule(field.layout.of_one_item, algorithm, None, tolerance, None),
-                    method=name,
-                    confidence_level=1 - proportion("alpha", alpha, ends=False),
-                )
-            )
-    outcomes = run([plan[0] for plan in planned], workers, executor, progress)
+        # Among several methods, the family is meant for those that assume one.
+        meant = len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
+        options: dict[str, Any] = {"estimator": estimator, "alternative": alternative}
+        test = simulated_test(field, name, family=family if meant else None, **options)
+        return power_study(field, total, test, alpha, replicates, seed)
+
+    with working("Setting up", shown=None if progress is None else False):
+        seeded = zip(cells, _random.seeds(rng, count), strict=True)
+        planned = [plan(field, total, name, seed) for ((_, field), total, name), seed in seeded]
+    outcomes = run([own for own, _ in planned], workers, executor, progress)
     records = []
     for ((described, _), _, _), (_, finish), outcome in zip(cells, planned, outcomes, strict=True):
         result = finish(outcome)
