@@ -20,7 +20,7 @@ def optional(module: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         extra = _EXTRA_OF.get(package)
-        remedy = f"pip install {package.replace('_', '-')}"
+        remedy = f"pip install {package}"
         if extra:
             remedy += f", or install the extra itemcount[{extra}]"
         raise ModuleNotFoundError(f"{purpose} needs {package}: {remedy}", name=package) from error

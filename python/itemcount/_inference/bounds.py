@@ -124,7 +124,8 @@ class Bounds(ByPopulation[Range]):
         layout = self._survey._layout
         if len(self) * 2 <= MOST_TYPES and not layout.is_capped:
             types = self.types
-            parts += ["Respondent types, if nobody hides:", types] * (len(types) <= MOST_TYPES)
+            if len(types) <= MOST_TYPES:
+                parts += ["Respondent types, if nobody hides:", types]
         return parts
 
 
@@ -172,7 +173,9 @@ def bounds(
     found = Labelled(zip(layout.populations, ranges, strict=True))
     listed = any(limits.list_length for limits in layout.limits)
     ends = [name for name, hides in (("floor", floor), ("ceiling", ceiling)) if hides and listed]
-    places = " or ".join([*ends, *["cap"] * layout.is_capped])
+    if layout.is_capped:
+        ends.append("cap")
+    places = " or ".join(ends)
     return Bounds(found, survey, level, f"hide at the {places}" if places else "never hide")
 
 

@@ -13,10 +13,10 @@ from .._errors import InputError, ModelWarning
 from .._labels import Labelled
 from .._model.records import Records
 from .._model.survey import Survey, as_survey
-from .._model.variance import Share, among
+from .._model.variance import GAP, Share, among
 from .._output.result import Summary, frozen
 from .._output.table import Table
-from .._structs import MomentTest, Term
+from .._structs import MomentTest
 from .._types import Floats, Ints, Label
 from .by_population import ByPopulation
 from .check import Check
@@ -24,7 +24,7 @@ from .direct import direct_answers
 from .estimate import Estimate, as_level, columns, inflated, plot_estimates
 from .goodness import REJECT_BELOW
 
-_GAP = MomentTest(Statistic.Corrected, [Term(0, 1, 0), Term(1, -1, 0)])
+_GAP = MomentTest(Statistic.Corrected, GAP)
 
 
 @frozen

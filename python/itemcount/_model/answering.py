@@ -16,7 +16,7 @@ from .._types import Floats
 from .dependence import chance_of_yes
 from .fieldwork import Setting
 from .neutral import Neutral
-from .paired import Paired
+from .paired import Paired, questions_of
 
 INATTENTIVE_UP_TO = 0.99
 """The quantile of an open count that ends the range of answers at random."""
@@ -74,8 +74,8 @@ def answering(
     asked: Neutral | Paired, prevalence: float | None, setting: Setting, question: int | None
 ) -> Answering:
     """A control group has no prevalence."""
-    questions = (asked.first, asked.second) if isinstance(asked, Paired) else (asked,)
-    return _answering(asked, prevalence, setting, question, tuple(q.list_length for q in questions))
+    lengths = tuple(own.list_length for own in questions_of(asked))
+    return _answering(asked, prevalence, setting, question, lengths)
 
 
 @functools.lru_cache(maxsize=16)

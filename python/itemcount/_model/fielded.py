@@ -144,8 +144,7 @@ class Fielded(Generic[D]):
         return answering(asked, None if is_control else prevalence, self.setting(group), None)
 
     def require_moments(self) -> None:
-        if not self.layout.of_one_item.is_classic:
-            self.layout.require_uncapped(f"the moment estimate in the {self.layout.name}")
+        self.layout.of_one_item.require_moments()
 
     @cached_property
     def scores(self) -> dict[int, scores.Score]:

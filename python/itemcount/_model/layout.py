@@ -326,6 +326,10 @@ class Layout:
                 "likelihood"
             )
 
+    def require_moments(self) -> None:
+        if not self.is_classic:
+            self.require_uncapped(f"the moment estimate in the {self.name}")
+
     def part(self, name: str, label: Label) -> Label:
         """The `label` of a question or an item, as the layout spells it."""
         if not self.parts or (name == "item") != bool(self.items):

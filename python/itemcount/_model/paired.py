@@ -164,7 +164,11 @@ def as_paired(value: object) -> Paired:
     return value
 
 
-def first_of(question: Neutral | Paired) -> Neutral:
+def questions_of(asked: Neutral | Paired) -> tuple[Neutral, ...]:
+    """One, or the double design's two."""
+    return (asked.first, asked.second) if isinstance(asked, Paired) else (asked,)
+
+
+def first_of(asked: Neutral | Paired) -> Neutral:
     """The question to ask if there is room for only one."""
-    found: Neutral = question.first if isinstance(question, Paired) else question
-    return found
+    return questions_of(asked)[0]

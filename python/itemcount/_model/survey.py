@@ -531,8 +531,7 @@ class Survey(Result, Cached):
         layout = self._layout
         if not layout.is_capped:
             return self._observed
-        if not layout.is_classic:
-            layout.require_uncapped(f"the moment estimate in the {layout.name}")
+        layout.require_moments()
         return self._observed.below_caps([limits.top_code for limits in layout.limits])
 
     def _require_ordinary(self) -> None:

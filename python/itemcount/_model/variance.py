@@ -16,7 +16,8 @@ from .counts import Counts
 from .pairs import PairCounts, blends
 from .sampling import Sampling
 
-_GAP = [Term(0, 1, 0), Term(1, -1, 0)]
+GAP = [Term(0, 1, 0), Term(1, -1, 0)]
+"""The first of two cells less the second."""
 
 
 class Share(NamedTuple):
@@ -173,7 +174,7 @@ class Sampled:
     def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Estimated":
         groups = population, population + len(self.blends)
         totals = [self._combined(group, coefficients, 1) for group in groups]
-        return _contrast(totals, _GAP, _core.Statistic.Corrected, 0.0)
+        return _contrast(totals, GAP, _core.Statistic.Corrected, 0.0)
 
     def homogeneity(self, test: Homogeneity) -> "_core.ChiSquared":
         return _core.sampled_homogeneity(self.means, test)
@@ -187,7 +188,7 @@ class Sampled:
             shares.append([by_top[k] for k in top.tolist()])
         gaps, effects = [], []
         for pair in zip(*shares, strict=True):
-            found = _core.contrast(pair, _GAP, True, 0.0)
+            found = _core.contrast(pair, GAP, True, 0.0)
             actual, independent = found["estimate"]["test_variance"], found["working_variance"]
             gaps.append(found["estimate"]["value"])
             effects.append(actual / independent if actual > independent > 0 else 1.0)

@@ -61,7 +61,7 @@ class Goal(NamedTuple):
             field = field.of(_source=int(np.argmin(costs / rates)))
         if targets is None:
             return cls(field, formula, costs[field.sources])
-        if all(target is None for target in targets[:3]):
+        if targets.power is None and targets.margin is None and targets.prevalence_margin is None:
             targets = targets._replace(power=0.8)
         checked = (
             None if value is None else proportion(name, value, ends=False)

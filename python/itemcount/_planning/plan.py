@@ -14,7 +14,7 @@ from .._labels import Labelled, spoken
 from .._model.clustered import Clustered
 from .._model.design import Design
 from .._model.fieldwork import Fieldwork
-from .._model.paired import Paired
+from .._model.paired import questions_of
 from .._output import plots
 from .._output.files import write_whole
 from .._output.page import Report, page
@@ -177,11 +177,7 @@ class Plan(Result):
     @property
     def exposed(self) -> float | None:
         """For lists, the largest share of the yeses that the ceiling gives away."""
-        questions = [
-            each
-            for asked in self.design.neutral.values()
-            for each in ((asked.first, asked.second) if isinstance(asked, Paired) else (asked,))
-        ]
+        questions = [own for asked in self.design.neutral.values() for own in questions_of(asked)]
         return max((q.pmf(q.list_length) for q in questions if q.list_length), default=None)
 
     @documented()

@@ -6,7 +6,7 @@ from .._core import __version__
 from .._labels import spoken
 from .._model.design import InField
 from .._model.fieldwork import Setting
-from .._model.paired import Paired
+from .._model.paired import questions_of
 from .._types import Label
 from .goal import Goal
 
@@ -40,10 +40,7 @@ def _assumptions(field: InField) -> Iterator[str]:
         item = "" if own.item is None else f" for {own.item}"
         yield f"a prevalence{item} of {_each(labels, values)}"
     for index in range(1 + field.layout.is_paired):
-        asked = [
-            (q.first, q.second)[index] if isinstance(q, Paired) else q
-            for q in design.neutral.values()
-        ]
+        asked = [questions_of(own)[index] for own in design.neutral.values()]
         which = "a second" if index else "a"
         yield f"{which} neutral answer with a mean of {_each(labels, [q.mean for q in asked])}"
         yield f"a variance in it of {_each(labels, [q.variance for q in asked])}"

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _random
-from .._checks import choice, flag, proportion
+from .._checks import choice, flag
 from .._docs import documented
 from .._errors import InputError
+from .._inference.estimate import as_level
 from .._inference.fit import em_rule
 from .._inference.methods import Test
 from .._labels import Labelled
@@ -341,7 +342,7 @@ def estimates_study(
     test = Test.of(
         layout, choice("method", method, T_METHODS), population=population, baseline=baseline
     )
-    level = proportion("confidence_level", confidence_level, ends=False)
+    level = as_level(confidence_level)
     differences = [] if test.quantity.baseline is None else [test.quantity]
     everything = differences + [Quantity(index) for index in range(len(layout.populations))]
     by_moments = everything if layout.estimates_prevalences else differences

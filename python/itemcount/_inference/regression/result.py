@@ -22,6 +22,7 @@ from ..._output.table import Table
 from ..._types import Floats, Label
 from ..against_moments import AgainstMoments
 from ..estimate import Estimate, as_level, critical_value, inflated, interval_name, plot_estimates
+from ..estimate import columns as estimate_columns
 from ..goodness import GoodnessOfFit
 from . import covariates
 from .covariates import Categories, Covariate
@@ -328,20 +329,14 @@ class Regression(Result):
         if self.family:
             title += f", {FAMILIES[self.family].title}, log-likelihood {self.loglik:.4f}"
         parts: list[str | Table] = [f"{title}: {self.formula}"]
-        columns = (
-            "term",
-            "estimate",
-            "standard_error",
-            interval_name(self.confidence_level),
-            "p-value",
-        )
+        names = ("term", *estimate_columns(self.confidence_level), "p-value")
         for scale, terms in (
             (row.sensitive_scale, self.sensitive),
             (self._fitted.specification.neutral_scale, self.neutral),
         ):
             if terms:
                 rows = ((term, *found._row(), found.pvalue) for term, found in terms.items())
-                parts += [f"Effects on the {scale}:", Table(columns, rows)]
+                parts += [f"Effects on the {scale}:", Table(names, rows)]
         if self.dispersion:
             each = (f"{value:.4f} ({label})" for label, value in self.dispersion.items())
             name = "Correlation of two items" if self.family == "betabinomial" else "Dispersion 1/r"
