@@ -7,6 +7,8 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 # Small matrices gain nothing from BLAS threads, and the benchmarks are for one core.
 export OPENBLAS_NUM_THREADS := 1
+# Halves the time to compile the Rust tests. The Python tests compare the other sets.
+TWO_INSTRUCTION_SETS := --cfg disable_dispatch_avx512 --cfg disable_dispatch_sse4_2
 
 .PHONY: run test lint bench calibration
 
@@ -16,7 +18,7 @@ run: .venv/built .venv/with-extras
 	$(BIN)/itemcount analyze examples/survey.csv --answer q5 --treated arm --population region
 
 test: .venv/built .venv/with-extras .venv/with-test
-	cargo test --locked
+	RUSTFLAGS="$(TWO_INSTRUCTION_SETS)" cargo test --locked
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint

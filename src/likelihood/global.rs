@@ -195,12 +195,6 @@ mod tests {
 
     #[test]
     fn the_oldest_and_the_newest_instructions_give_the_same_bits() {
-        // Unoptimised, the vectors of the oldest need more stack than a test has.
-        let thread = std::thread::Builder::new().stack_size(1 << 26).spawn(compare_instructions);
-        thread.unwrap().join().unwrap();
-    }
-
-    fn compare_instructions() {
         for seed in 1..40 {
             let table = |shift: u32| {
                 let count =
