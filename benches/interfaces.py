@@ -294,7 +294,7 @@ def by_rows():
             "psu",
         ),
         "`itemcount analyze`, double design": lambda n: command(
-            "analyze", wide(n), *FLAGS[2:], "--answer", "answer,second"
+            "analyze", wide(n), *FLAGS, "--answer", "second"
         ),
         "`itemcount analyze --report`": lambda n: command(
             "analyze", saved(n), *FLAGS, "--report", os.path.join(FOLDER.name, "r.html")
