@@ -95,14 +95,16 @@ def _is_plain_numbers(values: Any) -> bool:
 
 
 def _series(name: str, series: "nw.Series[Any]") -> Column:
-    dtype, pandas = series.dtype, series.implementation.is_pandas_like()
+    dtype = series.dtype
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return Column(name, series.to_numpy())
     declared = None
     try:
         declared = _declared_order(series)
-        if dtype == nw.String and pandas:
-            series = series.cast(nw.Categorical)  # Looking up categories is far faster.
+        if dtype == nw.String and series.implementation.is_pandas():
+            # Several times as fast as the look-up below.
+            rows, texts = series.to_native().factorize()
+            return Column(name, np.where(rows < 0, len(texts), rows), [*texts.tolist(), None])
         values = series.unique().drop_nulls().to_list() if declared is None else declared
         codes = {value: code for code, value in enumerate(values)}
         positions = series.replace_strict(codes, default=len(values), return_dtype=nw.Int64)
