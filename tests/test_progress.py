@@ -6,6 +6,7 @@ import threading
 
 import itemcount as ic
 import pandas as pd
+import pyreadstat
 import pytest
 from itemcount import _progress
 from support import respondents
@@ -57,17 +58,32 @@ def test_a_study_can_insist_on_its_bar_or_refuse_it(progress, capsys, monkeypatc
     assert ("100%" in shown(work, capsys, monkeypatch, terminal=not progress)) == progress
 
 
+def interrupt(work):
+    def for_ever():
+        threading.Timer(0.15, _thread.interrupt_main).start()
+        while True:
+            work()
+
+    with pytest.raises(KeyboardInterrupt):
+        for_ever()
+
+
 def test_ctrl_c_stops_a_regression_and_leaves_the_next_alone():
     def regress(frame):
         return ic.regress("answer ~ age", frame, treated="treated", model="ml", family="negbin")
 
-    def for_ever():
-        large = pd.concat([FRAME] * 100)
-        threading.Timer(0.15, _thread.interrupt_main).start()
-        while True:
-            regress(large)
-
-    before = regress(FRAME).loglik
-    with pytest.raises(KeyboardInterrupt):
-        for_ever()
+    before, large = regress(FRAME).loglik, pd.concat([FRAME] * 100)
+    interrupt(lambda: regress(large))
     assert regress(FRAME).loglik == before
+
+
+def test_ctrl_c_is_not_taken_for_the_end_of_an_spss_file(tmp_path):
+    large, path = pd.concat([FRAME[["answer", "treated"]]] * 30), tmp_path / "large.sav"
+    pyreadstat.write_sav(large, path, row_compress=True)
+    whole = ic.Survey.from_frame(large, answer="answer", treated="treated")
+
+    def read():
+        assert ic.Survey.from_file(path, answer="answer", treated="treated") == whole
+
+    read()
+    interrupt(read)

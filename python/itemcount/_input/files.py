@@ -127,18 +127,28 @@ def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Reque
 
 def _spss_or_stata(path: Path, request: Request) -> Source:
     """Values that the file declares missing arrive as blanks."""
+    from concurrent.futures import ThreadPoolExecutor
+
     library = optional("pyreadstat", "reading SPSS and Stata files")
-    read = library.read_dta if path.suffix.lower() == ".dta" else library.read_sav
-    options = {"output_format": "dict", "encoding": request.encoding}
-    names = read(str(path), metadataonly=True, **options)[1].column_names
+    parse = library.read_dta if path.suffix.lower() == ".dta" else library.read_sav
+
+    def read(**options: Any) -> Any:
+        # Given a path, it would ask the system for each row, and could not be stopped. Here Ctrl-C
+        # reaches the waiting thread, which closes the file under the one that reads.
+        options |= {"output_format": "dict", "encoding": request.encoding}
+        with ThreadPoolExecutor(1) as thread, path.open("rb") as file:
+            return thread.submit(parse, file, **options).result()
+
+    names = read(metadataonly=True)[1].column_names
     chosen = {name: names[find(name, names)] for name in request.wanted}
-    data, meta = read(str(path), usecols=list(set(chosen.values())), **options)
+    data, meta = read(usecols=list(set(chosen.values())))
     columns = {}
     for name, actual in chosen.items():
+        first = next((cell for cell in data[actual] if cell is not None), 0)
         column = (
-            Column.of(actual, data[actual])
-            if set(map(type, data[actual])) - {float, int, type(None)}
-            else Column(actual, np.array(data[actual], dtype=np.float64))
+            Column(actual, np.array(data[actual], dtype=np.float64))
+            if isinstance(first, float | int)
+            else Column.of(actual, data[actual])
         )
         columns[name] = column._replace(labels=meta.variable_value_labels.get(actual, {}))
     return Source(columns, _counted_from_one)
