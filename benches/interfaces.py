@@ -221,6 +221,7 @@ def by_rows():
             frame(n).assign(x0=lambda f: f["x0"].astype(int)), model="logistic", population="x0"
         ), frame(n)
 
+    # A survey remembers its fits and its clusters' totals, so each run reads a new one.
     def analysed(options=None, **columns):
         return lambda n: lambda: str(ic.analyze(survey(n, **columns), **options or {}))
 
@@ -237,25 +238,17 @@ def by_rows():
         },
         "`from_file`, .xlsx, a tenth of the rows": on(lambda n: saved(n // 10, ".xlsx"), read),
         "`to_frame`": on(survey, ic.Survey.to_frame),
-        "`analyze`, with a negative binomial fit, printed": on(
-            survey, lambda s: str(ic.analyze(s, family="negbin"))
-        ),
-        "Likelihood-ratio test and its interval": on(
-            survey,
-            lambda s: ic.compare(
-                s, method="likelihood-ratio", family="negbin"
-            ).confidence_interval(),
-        ),
         "`analyze`, 100 populations": on(
             lambda n: ic.Design.classic([0.2] * 100, ic.Poisson(2)).draw(n + 10_000, rng=1),
             ic.analyze,
         ),
         "Clustered `from_frame` and `compare`": lambda n: lambda: ic.compare(survey(n, **SAMPLING)),
-        "Clustered `diagnose` and `direct_gap`": on(
-            functools.partial(survey, direct="direct", **SAMPLING),
-            lambda s: (ic.diagnose(s), ic.direct_gap(s)),
+        "Frame to likelihood ratio and its interval": lambda n: (
+            lambda: str(ic.compare(survey(n), method="likelihood-ratio", family="negbin"))
         ),
-        "Frame to printed analysis: weights alone": analysed(weights="weight"),
+        "Frame to printed analysis: negative binomial": analysed({"family": "negbin"}),
+        "The same: weights alone": analysed(weights="weight"),
+        "The same: a direct question, in clusters": analysed(direct="direct", **SAMPLING),
         "The same: blocks and clusters": analysed(blocks="block", **SAMPLING),
         "The same: double design": analysed(answer=["answer", "second"]),
         "The same: double design in clusters": analysed(answer=["answer", "second"], **SAMPLING),
