@@ -3,37 +3,51 @@
 use super::terms::Terms;
 use crate::matrix::{Column, dependent_columns, gram};
 
-pub struct Levels {
-    /// Each level's rows.
-    pub members: Vec<Vec<usize>>,
+pub struct Levels<'a> {
+    /// Each row's level. Going through the rows in their own order keeps to the cache.
+    level: &'a [usize],
+    sizes: Vec<usize>,
 }
 
-impl Levels {
-    pub fn new(level: &[usize]) -> Self {
-        let mut members = vec![Vec::new(); level.iter().max().map_or(0, |last| last + 1)];
-        level.iter().enumerate().for_each(|(row, &level)| members[level].push(row));
+impl<'a> Levels<'a> {
+    pub fn new(level: &'a [usize]) -> Self {
+        let mut sizes = vec![0; level.iter().max().map_or(0, |last| last + 1)];
+        level.iter().for_each(|&level| sizes[level] += 1);
+        Self { level, sizes }
+    }
+
+    /// How many levels have any rows.
+    pub fn count(&self) -> usize {
+        self.sizes.iter().filter(|&&size| size > 0).count()
+    }
+
+    /// The rows of each of those.
+    pub fn members(&self) -> Vec<Vec<usize>> {
+        let mut members: Vec<_> = self.sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
+        self.level.iter().enumerate().for_each(|(row, &level)| members[level].push(row));
         members.retain(|rows| !rows.is_empty());
-        Self { members }
+        members
+    }
+
+    fn totals(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
+        let mut totals = vec![0.0; self.sizes.len()];
+        self.level.iter().zip(values).for_each(|(&level, value)| totals[level] += value);
+        totals
     }
 
     /// Each row's share of its level's weight.
     pub fn shares(&self, weights: &[f64]) -> Vec<f64> {
-        let mut shares = vec![0.0; weights.len()];
-        for rows in &self.members {
-            let total: f64 = rows.iter().map(|&row| weights[row]).sum();
-            if total != 0.0 {
-                rows.iter().for_each(|&row| shares[row] = weights[row] / total);
-            }
-        }
-        shares
+        let totals = self.totals(weights.iter().copied());
+        let share = |(&level, weight): (&usize, &f64)| {
+            if totals[level] == 0.0 { 0.0 } else { weight / totals[level] }
+        };
+        self.level.iter().zip(weights).map(share).collect()
     }
 
     /// Takes each level's mean off a column.
     pub fn centre(&self, column: &mut [f64], shares: &[f64]) {
-        for rows in &self.members {
-            let mean: f64 = rows.iter().map(|&row| shares[row] * column[row]).sum();
-            rows.iter().for_each(|&row| column[row] -= mean);
-        }
+        let means = self.totals(column.iter().zip(shares).map(|(value, share)| share * value));
+        column.iter_mut().zip(self.level).for_each(|(value, &level)| *value -= means[level]);
     }
 
     /// The terms that the levels explain, with the help of earlier terms.

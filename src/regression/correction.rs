@@ -7,7 +7,6 @@ use std::sync::OnceLock;
 use nalgebra::{DMatrix, DVector};
 
 use super::Problem;
-use super::absorb::Levels;
 use super::solution::Geometry;
 use crate::error::{Error, Result};
 use crate::matrix::{
@@ -34,8 +33,8 @@ pub struct Corrector {
     geometry: Geometry,
     weights: Vec<f64>,
     variances: Vec<f64>,
-    /// The absorbed levels, and each row's share of its own.
-    absorbed: Option<(Levels, Vec<f64>)>,
+    /// The rows of each absorbed level, and each row's share of its own.
+    absorbed: Option<(Vec<Vec<usize>>, Vec<f64>)>,
     design: Option<Design>,
 }
 
@@ -62,10 +61,7 @@ impl Corrector {
         if domain.is_none() && geometry.leverage.iter().all(|&leverage| leverage < NEGLIGIBLE) {
             return Ok(None);
         }
-        let absorbed = problem.levels().map(|levels| {
-            let shares = levels.shares(&weights);
-            (levels, shares)
-        });
+        let absorbed = problem.levels().map(|levels| (levels.members(), levels.shares(&weights)));
         let mut corrector =
             Self { geometry, weights, variances: Vec::new(), absorbed, design: None };
         corrector.variances = corrector.working_variances(problem);
@@ -212,6 +208,6 @@ impl Corrector {
             };
             fitted.loss(&domain.sampling, rows)
         };
-        levels.members.iter().map(loss).sum()
+        levels.iter().map(loss).sum()
     }
 }

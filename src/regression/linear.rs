@@ -81,7 +81,7 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>) -> Result<Solution> {
         }
     };
     let bread = &root * root.transpose();
-    let fitted = columns.len() + levels.map_or(0, |levels| levels.members.len());
+    let fitted = columns.len() + levels.map_or(0, |levels| levels.count());
     Ok(Solution {
         coefficients,
         covariance: &bread * meat * &bread,

@@ -68,7 +68,7 @@ impl Problem {
         self.population.iter().max().map_or(0, |last| last + 1)
     }
 
-    pub(super) fn levels(&self) -> Option<Levels> {
+    pub(super) fn levels(&self) -> Option<Levels<'_>> {
         self.absorbed.as_deref().map(Levels::new)
     }
 
