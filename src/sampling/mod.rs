@@ -27,6 +27,8 @@ mod cost {
     /// Building one column of an alias table, and the overhead of a whole table.
     pub const COLUMN: f64 = 2.5;
     pub const TABLE: f64 = 100.0;
+    /// Pricing all the ways to split a binomial into tables.
+    pub const CHOICE: f64 = 1000.0;
     /// One term of a convolution.
     pub const PRODUCT: f64 = 0.15;
     /// One draw from an alias table.
