@@ -19,7 +19,7 @@ run: .venv/built .venv/with-extras
 
 test: .venv/built .venv/with-extras .venv/with-test
 	RUSTFLAGS="$(TWO_INSTRUCTION_SETS)" cargo test --locked
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	cargo fmt --check
