@@ -218,10 +218,11 @@ def with_vectors(bits):
 
 
 def against_baselines():
+    # A shared machine's speed drifts, so the sides take turns, and each cell keeps its best time.
+    rounds = [[times(THEIRS), *map(with_vectors, (512, 256, 128))] for _ in range(3)]
     rows = []
-    for name, theirs, *own in zip(
-        races(), times(THEIRS), *map(with_vectors, (512, 256, 128)), strict=True
-    ):
+    for index, name in enumerate(races()):
+        theirs, *own = np.min([[side[index] for side in sides] for sides in rounds], axis=0)
         gains = np.divide(theirs, own)
         means = [f"**{ratio(gain)}**" for gain in stats.gmean(gains, axis=1)]
         rows.append([name, duration(stats.gmean(own[0])), ratio(gains[0].min()), *means])
