@@ -71,16 +71,22 @@ impl SumSampler {
         sums: &mut [f64],
     ) {
         let (count, share) = (sums.len(), 1.0 / f64::from(self.size));
+        // The last pass divides.
+        let scale = if self.yeses.is_some() { 1.0 } else { share };
         match &self.neutral {
             NeutralSum::Tabled { origin, alias } => {
                 let origin = *origin;
-                alias.draw(simd, stream, sums, |sum, draw| *sum = origin + f64::from(draw as i32));
+                alias.draw(simd, stream, sums, |sum, draw| {
+                    *sum = (origin + f64::from(draw as i32)) * scale
+                });
             }
-            NeutralSum::Poisson(poisson) => sums.fill_with(|| poisson.sample(&mut stream.single)),
+            NeutralSum::Poisson(poisson) => {
+                sums.fill_with(|| poisson.sample(&mut stream.single) * scale)
+            }
             NeutralSum::Mixed(gamma) => sums.fill_with(|| {
                 // A gamma draw can underflow to zero, which `Poisson` refuses.
                 let poisson = Poisson::new(gamma.sample(&mut stream.single));
-                poisson.map_or(0.0, |poisson| poisson.sample(&mut stream.single))
+                poisson.map_or(0.0, |poisson| poisson.sample(&mut stream.single) * scale)
             }),
         }
         if let Some(yeses) = &self.yeses {
@@ -89,10 +95,9 @@ impl SumSampler {
             trials.fill(self.size);
             yeses.draw(simd, stream, trials, counts);
             for (sum, &count) in sums.iter_mut().zip(&*counts) {
-                *sum += f64::from(count as i32);
+                *sum = (*sum + f64::from(count as i32)) * share;
             }
         }
-        sums.iter_mut().for_each(|sum| *sum *= share);
     }
 }
 

@@ -40,9 +40,8 @@ impl Summaries {
     fn load<S: Simd, const N: usize>(&self, simd: S, start: usize) -> [Lanes<S>; N] {
         let mut found = [splat(simd, 0.0); N];
         for (lanes, column) in found.iter_mut().zip(&self.columns) {
-            if let Some(values) = column.as_chunks().0.get(start / LANES) {
-                *lanes = restored(simd, values);
-            }
+            let values = column.as_chunks().0.get(start / LANES);
+            *lanes = restored(simd, values.unwrap_or(&[0.0; LANES]));
         }
         found
     }

@@ -57,10 +57,13 @@ impl<S: Simd> Modelled<S> {
         estimator: NeutralEstimator,
         room: &mut Room<S>,
     ) -> Self {
-        let (y, x) = (surveys.moments(simd, treatment), surveys.moments(simd, control));
-        let neutral =
-            neutral_variance(simd, surveys, control, estimator, room) * (y.share + x.share);
-        Self { prevalence: y.mean - x.mean, neutral, share: y.share }
+        let variance = neutral_variance(simd, surveys, control, estimator, room);
+        let (x, y) = (surveys.moments(simd, control), surveys.moments(simd, treatment));
+        Self {
+            prevalence: y.mean - x.mean,
+            neutral: variance * (y.share + x.share),
+            share: y.share,
+        }
     }
 
     #[inline(always)]
@@ -78,12 +81,17 @@ pub fn neutral_variance<S: Simd>(
     estimator: NeutralEstimator,
     room: &mut Room<S>,
 ) -> Lanes<S> {
-    let x = surveys.moments(simd, group);
+    // Each arm loads no more of the moments than it uses.
     match estimator {
-        NeutralEstimator::Poisson => x.mean,
-        NeutralEstimator::Moments => (x.variance_of_mean() * x.size).max(x.mean),
+        NeutralEstimator::Poisson => surveys.moments(simd, group).mean,
+        NeutralEstimator::Moments => {
+            let x = surveys.moments(simd, group);
+            (x.variance_of_mean() * x.size).max(x.mean)
+        }
         NeutralEstimator::MaximumLikelihood => {
-            x.mean + x.mean * x.mean * fit_dispersion(simd, surveys, group, room)
+            let dispersion = fit_dispersion(simd, surveys, group, room);
+            let mean = surveys.moments(simd, group).mean;
+            mean + mean * mean * dispersion
         }
     }
 }
