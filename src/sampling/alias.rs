@@ -43,6 +43,11 @@ impl Alias {
         Self::new([(first, weights)].into_iter())
     }
 
+    /// Then a word's low bits are its place.
+    fn is_single(&self) -> bool {
+        self.columns.len() == 1 << self.bits
+    }
+
     /// Stores a draw from the first table in each of `out`.
     #[inline(always)]
     pub fn draw<S: Simd, T>(
@@ -71,15 +76,22 @@ impl Alias {
         for (index, out) in out.chunks_mut(BATCH).enumerate() {
             let (count, padded) = (out.len(), out.len().next_multiple_of(LANES));
             many.fill(simd, count, words);
-            for ((place, word), table) in
-                places[..count].iter_mut().zip(&*words).zip(tables(index * BATCH))
-            {
-                *place = table << bits | word & mask;
-            }
-            if count < padded {
-                places[count..padded].fill(0);
-            }
-            gather(&self.columns, places[..padded].as_chunks().0, chosen.as_chunks_mut().0);
+            let columns = chosen.as_chunks_mut().0;
+            let places: &[u32] = if self.is_single() {
+                gather::<true>(&self.columns, words[..padded].as_chunks().0, columns);
+                &words[..]
+            } else {
+                for ((place, word), table) in
+                    places[..count].iter_mut().zip(&*words).zip(tables(index * BATCH))
+                {
+                    *place = table << bits | word & mask;
+                }
+                if count < padded {
+                    places[count..padded].fill(0);
+                }
+                gather::<false>(&self.columns, places[..padded].as_chunks().0, columns);
+                &places[..]
+            };
             let mut nearest = u32::MAX;
             for (column, &word) in chosen[..count].iter_mut().zip(&*words) {
                 nearest = nearest.min(word ^ *column);
@@ -98,6 +110,7 @@ impl Alias {
     fn settle_ties(&self, rng: &mut impl Rng, words: &[u32], places: &[u32], out: &mut [u32]) {
         let mask = (1u32 << self.bits) - 1;
         for ((&word, &place), out) in words.iter().zip(places).zip(out) {
+            let place = if self.is_single() { place & mask } else { place };
             let column = self.columns[place as usize];
             if word ^ column <= mask {
                 let stays = rng.next_u32() < self.remainders[place as usize];
@@ -109,10 +122,12 @@ impl Alias {
 
 /// Kept out of vector code, since plain loads are quicker than a processor's own gather.
 #[inline(never)]
-fn gather(values: &[u32], places: &[[u32; LANES]], out: &mut [[u32; LANES]]) {
+fn gather<const WRAP: bool>(values: &[u32], places: &[[u32; LANES]], out: &mut [[u32; LANES]]) {
+    // With a power of two of values, a place that wraps round them needs no bounds check.
+    let mask = if WRAP { values.len().checked_sub(1).expect("a column") } else { usize::MAX };
     for (out, places) in out.iter_mut().zip(places) {
         for (out, &place) in out.iter_mut().zip(places) {
-            *out = values[place as usize];
+            *out = values[place as usize & mask];
         }
     }
 }
