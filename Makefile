@@ -10,16 +10,18 @@ export OPENBLAS_NUM_THREADS := 1
 # Halves the time to compile the Rust tests. The Python tests compare the other sets.
 TWO_INSTRUCTION_SETS := --cfg disable_dispatch_avx512 --cfg disable_dispatch_sse4_2
 
-.PHONY: run test lint bench calibration
+.PHONY: run test test-rust lint bench calibration
 
 run: .venv/built .venv/with-extras
 	$(BIN)/itemcount paper
 	@echo
 	$(BIN)/itemcount analyze examples/survey.csv --answer q5 --treated arm --population region
 
-test: .venv/built .venv/with-extras .venv/with-test
-	RUSTFLAGS="$(TWO_INSTRUCTION_SETS)" cargo test --locked
+test: test-rust .venv/built .venv/with-extras .venv/with-test
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+test-rust:
+	RUSTFLAGS="$(TWO_INSTRUCTION_SETS)" cargo test --locked
 
 lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	cargo fmt --check
