@@ -29,14 +29,14 @@ struct Digit {
 
 /// The tables of a digit: for `base + (value << shift)` trials, with values up to `last`.
 #[derive(Clone, Copy)]
-struct Layout {
+struct DigitPlan {
     p: f64,
     base: u32,
     shift: u32,
     last: u32,
 }
 
-impl Layout {
+impl DigitPlan {
     /// The range of outcomes that the tables share, and the `rise` that narrows it to that.
     fn width_and_rise(self) -> (f64, u32) {
         let Self { p, base, shift, last } = self;
@@ -47,7 +47,7 @@ impl Layout {
         ((width + (step - rise) * last).min(f64::from(most) + 1.0), rise as u32)
     }
 
-    fn digit(self, mask: u32) -> Digit {
+    fn build(self, mask: u32) -> Digit {
         let (Self { p, base, shift, last }, (_, rise)) = (self, self.width_and_rise());
         let (mut all, mut weights, mut spans) = (Vec::new(), Vec::new(), Vec::new());
         for value in 0..=last {
@@ -81,12 +81,12 @@ impl BinomialSampler {
         let plan = |(count, bits): (u32, u32)| {
             let low = (0..count).map(move |digit| (0, digit * bits, (1 << bits) - 1));
             let all = low.chain([(least, count * bits, span >> (count * bits))]);
-            all.map(move |(base, shift, last)| Layout { p, base, shift, last })
+            all.map(move |(base, shift, last)| DigitPlan { p, base, shift, last })
         };
         let price = |shape| {
             let (mut time, mut all_columns) = (0.0, 0.0);
-            for layout in plan(shape) {
-                let (tables, (width, _)) = (f64::from(layout.last + 1), layout.width_and_rise());
+            for digit in plan(shape) {
+                let (tables, (width, _)) = (f64::from(digit.last + 1), digit.width_and_rise());
                 let columns = tables * (width as u64).next_power_of_two() as f64;
                 let lookup =
                     if columns > CACHED_COLUMNS { 1.5 * cost::LOOKUP } else { cost::LOOKUP };
@@ -102,8 +102,8 @@ impl BinomialSampler {
         let best =
             priced.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < draws * cost::DIRECT);
         let digits = best.into_iter().flat_map(|(_, (count, bits))| {
-            plan((count, bits)).map(move |layout| {
-                layout.digit(if layout.shift == count * bits { u32::MAX } else { layout.last })
+            plan((count, bits)).map(move |digit| {
+                digit.build(if digit.shift == count * bits { u32::MAX } else { digit.last })
             })
         });
         Self { p, least, span, digits: digits.collect() }
