@@ -7,8 +7,6 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 # Small matrices gain nothing from BLAS threads, and the benchmarks are for one core.
 export OPENBLAS_NUM_THREADS := 1
-# Halves the time to compile the Rust tests. The Python tests compare the other sets.
-TWO_INSTRUCTION_SETS := --cfg disable_dispatch_avx512 --cfg disable_dispatch_sse4_2
 
 .PHONY: run test test-rust lint bench calibration
 
@@ -21,7 +19,7 @@ test: test-rust .venv/built .venv/with-extras .venv/with-test
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-rust:
-	RUSTFLAGS="$(TWO_INSTRUCTION_SETS)" cargo test --locked
+	cargo test --locked
 
 lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	cargo fmt --check

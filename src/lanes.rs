@@ -69,23 +69,80 @@ pub fn map_in_place<S: Simd>(simd: S, values: &mut [f64], function: impl Fn(Lane
     rest.copy_from_slice(&last[..rest.len()]);
 }
 
-/// The best instruction set of this processor, or a narrower one that `ITEMCOUNT_VECTOR_BITS` asks
-/// for. That lets one build time and test what other processors run.
-pub static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-    let best = Level::new();
-    match std::env::var("ITEMCOUNT_VECTOR_BITS").as_deref() {
-        #[cfg(target_arch = "x86_64")]
-        Ok("256") => best.as_avx2().map_or(best, Level::Avx2),
-        #[cfg(target_arch = "x86_64")]
-        Ok("128") => best.as_sse4_2().map_or(best, Level::Sse4_2),
-        _ => best,
+/// The instruction set that every processor of the target architecture has.
+///
+/// Work that is done once for a survey uses this, because dispatch would compile it three times.
+#[inline(always)]
+pub fn baseline() -> impl Simd {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    return Level::baseline().as_sse2().expect("Rust's x86 targets have SSE2");
+    #[cfg(target_arch = "aarch64")]
+    return Level::baseline().as_neon().expect("Rust's Arm targets have Neon");
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
+    return fearless_simd::Fallback::new();
+}
+
+/// The instruction sets that the kernels are compiled for.
+///
+/// `fearless_simd::dispatch!` would add SSE4.2, which is no wider than the baseline. Only compiler
+/// flags can turn that off, and `pip install` would not pass them.
+#[derive(Clone, Copy)]
+pub enum InstructionSet {
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(fearless_simd::Avx2),
+    /// The unit tests leave it out, so that they compile sooner. The Python tests cover it.
+    #[cfg(all(target_arch = "x86_64", not(test)))]
+    Avx512(fearless_simd::Avx512),
+}
+
+/// The widest instruction set of this processor, or a narrower one that `ITEMCOUNT_VECTOR_BITS`
+/// asks for. The variable lets one build time and test what other processors run.
+pub static INSTRUCTION_SET: LazyLock<InstructionSet> = LazyLock::new(|| {
+    #[cfg(target_arch = "x86_64")]
+    match (std::env::var("ITEMCOUNT_VECTOR_BITS").as_deref(), Level::new()) {
+        (Ok("128"), _) => {}
+        #[cfg(not(test))]
+        (bits, Level::Avx512(simd)) if bits != Ok("256") => return InstructionSet::Avx512(simd),
+        (_, level) => {
+            return level.as_avx2().map_or(InstructionSet::Baseline, InstructionSet::Avx2);
+        }
     }
+    InstructionSet::Baseline
 });
 
 /// Runs an expression with `$simd` bound to the instruction set in use.
 macro_rules! with_simd {
     ($simd:ident => $body:expr) => {
-        fearless_simd::dispatch!(*$crate::lanes::LEVEL, $simd => $body)
+        match *$crate::lanes::INSTRUCTION_SET {
+            $crate::lanes::InstructionSet::Baseline => {
+                $crate::lanes::with_simd!($simd = $crate::lanes::baseline() => $body)
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::lanes::InstructionSet::Avx2(token) => {
+                $crate::lanes::with_simd!($simd = token => $body)
+            }
+            #[cfg(all(target_arch = "x86_64", not(test)))]
+            $crate::lanes::InstructionSet::Avx512(token) => {
+                $crate::lanes::with_simd!($simd = token => $body)
+            }
+        }
     };
+    ($simd:ident = $token:expr => $body:expr) => {{
+        let $simd = $token;
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    }};
 }
 pub(crate) use with_simd;
+
+/// The width of the vector registers that the kernels use.
+pub fn vector_bits() -> usize {
+    fn bits<S: Simd>(_: S) -> usize {
+        64 * S::f64s::LEN
+    }
+    with_simd!(simd => bits(simd))
+}

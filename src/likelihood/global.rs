@@ -186,12 +186,17 @@ impl<'a, S: Simd> Fitter<'a, S> {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch};
-
     use super::super::{Question, loglik};
     use super::*;
     use crate::answers::{Family, Form};
     use crate::table::Table;
+
+    fn fitted<S: Simd>(simd: S, likelihood: &Likelihood, tables: &[Table]) -> Vec<f64> {
+        let mut fitter = Fitter::new(simd, likelihood);
+        fitter.fit(tables, 0..1);
+        let fit = fitter.parameters.map(|lanes| lanes[0]);
+        [vec![loglik(simd, likelihood, tables, &fit)], fit.prevalence, fit.dispersion].concat()
+    }
 
     #[test]
     fn the_oldest_and_the_newest_instructions_give_the_same_bits() {
@@ -205,15 +210,8 @@ mod tests {
             let question =
                 Question { treatment: vec![0, 1], control: None, form: Form::open(family) };
             let likelihood = Likelihood::new(vec![question], 2).unwrap();
-            let [oldest, newest] = [Level::baseline(), Level::new()].map(|level| {
-                dispatch!(level, simd => {
-                    let mut fitter = Fitter::new(simd, &likelihood);
-                    fitter.fit(&tables[..], 0..1);
-                    let found = fitter.parameters.map(|lanes| lanes[0]);
-                    (loglik(simd, &likelihood, &tables, &found), found.prevalence, found.dispersion)
-                })
-            });
-            assert_eq!(oldest, newest);
+            let widest = with_simd!(simd => fitted(simd, &likelihood, &tables));
+            assert_eq!(fitted(baseline(), &likelihood, &tables), widest);
         }
     }
 }
