@@ -12,7 +12,9 @@ from support import respondents
 SCRIPT = """
 import sys, warnings
 import itemcount as ic
+from itemcount import _core
 
+print(_core.vector_bits())
 warnings.simplefilter("ignore")
 for seed in range(40):
     survey = ic.Design.shared((0.2, 0.4), ic.NegativeBinomial(2, 3)).draw(300, rng=seed)
@@ -40,14 +42,23 @@ OLD_PROCESSORS = [
 ]
 
 
+def width_and_results(path, variables):
+    """The width of the vectors that the core used, and the lines of results."""
+    inherited = {name: os.environ[name] for name in os.environ if name != "ITEMCOUNT_VECTOR_BITS"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", SCRIPT, path], env=inherited | variables, text=True
+    )
+    width, *results = printed.splitlines()
+    return int(width), results
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it masks features of x86-64 from glibc")
 def test_results_do_not_follow_the_processor(tmp_path):
     pd.DataFrame(respondents(1, 4000, dispersion=0.3)).to_csv(path := tmp_path / "survey.csv")
-    usual, *older = (
-        subprocess.check_output(
-            [sys.executable, "-c", SCRIPT, path], env=os.environ | more, text=True
-        )
-        for more in ({}, *OLD_PROCESSORS)
+    (widest, usual), (middle, with_avx2), (narrowest, with_sse2) = (
+        width_and_results(path, variables) for variables in ({}, *OLD_PROCESSORS)
     )
-    assert len(usual.splitlines()) == 88
-    assert older == [usual, usual]
+    assert (middle, narrowest) == (min(widest, 256), 128)
+    assert len(usual) == 88
+    assert with_avx2 == usual
+    assert with_sse2 == usual

@@ -17,6 +17,8 @@ NEGLIGIBLE_SKEWNESS: float
 LARGEST_SKEWNESS: float
 __version__: str
 
+def vector_bits() -> int: ...
+
 @final
 class Family:
     Poisson: ClassVar[Family]

@@ -47,6 +47,12 @@ mod _core {
     #[pymodule_export]
     use crate::statistics::{NeutralEstimator, Statistic};
 
+    /// The width of the vector registers that the kernels use.
+    #[pyo3::pyfunction]
+    fn vector_bits() -> usize {
+        crate::lanes::vector_bits()
+    }
+
     #[pymodule_export]
     const MAX_ANSWER: usize = crate::error::MAX_ANSWER;
     #[pymodule_export]
