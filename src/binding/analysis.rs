@@ -58,20 +58,17 @@ pub struct Moments {
 #[pyfunction]
 pub fn moments(frequencies: Frequencies) -> PyResult<Moments> {
     let table = arguments::table(&frequencies)?;
-    Ok(Moments {
-        mean: table.mean(),
-        variance: with_simd!(simd => table.moments(simd).variance[0]),
-    })
+    Ok(Moments { mean: table.mean(), variance: table.moments(baseline()).variance[0] })
 }
 
 /// By how much the fitted negative binomial's variance exceeds its mean.
 #[pyfunction]
 pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) -> PyResult<f64> {
     let tables = [arguments::table(&frequencies)?];
-    Ok(with_simd!(simd => {
-        let variance = statistics::neutral_variance(simd, &tables[..], 0, estimator, &mut Room::new(simd));
-        (variance - tables[0].moments(simd).mean)[0]
-    }))
+    let simd = baseline();
+    let variance =
+        statistics::neutral_variance(simd, &tables[..], 0, estimator, &mut Room::new(simd));
+    Ok((variance - tables[0].moments(simd).mean)[0])
 }
 
 #[pyfunction]
@@ -164,11 +161,10 @@ fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>
 pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[Summary; 2]> {
     let tables = arguments::tables(&tables)?;
     let at_top = tables[1].cells().filter(|cell| cell.0 >= cap).map(|cell| cell.1).sum::<f64>();
-    Ok(with_simd!(simd => {
-        let moments = [tables[0].moments(simd), tables[1].moments(simd)];
-        let found = capped::below_cap(moments, splat(simd, at_top / tables[1].size), cap);
-        found.map(|moments| Summary::new(pairs::Summary::plain(moments)))
-    }))
+    let simd = baseline();
+    let moments = [tables[0].moments(simd), tables[1].moments(simd)];
+    let found = capped::below_cap(moments, splat(simd, at_top / tables[1].size), cap);
+    Ok(found.map(|moments| Summary::new(pairs::Summary::plain(moments))))
 }
 
 /// The statistic is that against the `null` value.
@@ -179,24 +175,22 @@ pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Est
         Group::Table(table) => arguments::table(table),
         Group::Summary(_) => Err(Error::Invalid("table")),
     };
-    with_simd!(simd => {
-        let room = &mut Room::new(simd);
-        let found = if test.is_of_moments() {
-            test.estimate(simd, &summaries(simd, &groups)?[..], room)
-        } else {
-            let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
-            test.estimate(simd, &tables[..], room)
-        };
-        Ok(Estimated::new(found, null))
-    })
+    let simd = baseline();
+    let room = &mut Room::new(simd);
+    let found = if test.is_of_moments() {
+        test.estimate(simd, &summaries(simd, &groups)?[..], room)
+    } else {
+        let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
+        test.estimate(simd, &tables[..], room)
+    };
+    Ok(Estimated::new(found, null))
 }
 
 #[pyfunction]
 pub fn homogeneity(groups: Vec<Group>, test: Homogeneity) -> PyResult<ChiSquared> {
     test.check(groups.len())?;
-    let statistic = with_simd!(simd => {
-        let groups = summaries(simd, &groups)?;
-        Result::Ok(test.independent(simd, &groups[..], &test.questions(), &mut Vec::new())[0])
-    })?;
+    let simd = baseline();
+    let groups = summaries(simd, &groups)?;
+    let statistic = test.independent(simd, &groups[..], &test.questions(), &mut Vec::new())[0];
     Ok(ChiSquared { statistic, df: test.levels.len() as f64 - 1.0 })
 }

@@ -39,7 +39,7 @@ pub fn fit(
                 (parameters, Some(iterations), converged)
             }
         };
-        let loglik = with_simd!(simd => likelihood::loglik(simd, &model, &tables, &parameters));
+        let loglik = likelihood::loglik(baseline(), &model, &tables, &parameters);
         let Parameters { prevalence, mean, dispersion } = parameters;
         let at_boundary = prevalence.iter().copied().map(likelihood::at_boundary).collect();
         Ok(Fitted { prevalence, at_boundary, mean, dispersion, loglik, iterations, converged })

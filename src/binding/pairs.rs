@@ -36,20 +36,18 @@ pub struct Blended {
 #[pyfunction]
 pub fn blend(first: Pairs, second: Pairs) -> PyResult<Blended> {
     let (first, second) = (first.read()?, second.read()?);
-    Ok(with_simd!(simd => {
-        let found = Blend::of(simd, &PairMoments::of(simd, &first), &PairMoments::of(simd, &second));
-        let groups = found.groups.map(Summary::new);
-        Blended { weight: found.weight[0], inflation: found.inflation[0], groups }
-    }))
+    let simd = baseline();
+    let found = Blend::of(simd, &PairMoments::of(simd, &first), &PairMoments::of(simd, &second));
+    let groups = found.groups.map(Summary::new);
+    Ok(Blended { weight: found.weight[0], inflation: found.inflation[0], groups })
 }
 
 /// The first group's mean of a given combination of the two answers, less the second's.
 #[pyfunction]
 pub fn pair_contrast(first: Pairs, second: Pairs, coefficients: [f64; 2]) -> PyResult<Estimated> {
     let (first, second) = (first.read()?, second.read()?);
-    Ok(with_simd!(simd => {
-        let (first, second) = (PairMoments::of(simd, &first), PairMoments::of(simd, &second));
-        let coefficients = coefficients.map(|each| splat(simd, each));
-        Estimated::new(pairs::contrast(simd, &first, &second, coefficients), 0.0)
-    }))
+    let simd = baseline();
+    let (first, second) = (PairMoments::of(simd, &first), PairMoments::of(simd, &second));
+    let coefficients = coefficients.map(|each| splat(simd, each));
+    Ok(Estimated::new(pairs::contrast(simd, &first, &second, coefficients), 0.0))
 }

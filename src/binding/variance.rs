@@ -144,8 +144,7 @@ pub fn contrast(
     Term::check(&terms, means.len())?;
     Ok(py.detach(|| {
         let combined = variance::Combined::new(&means, &terms);
-        let mut estimate =
-            with_simd!(simd => Estimated::new(combined.estimate(simd, corrected), null));
+        let mut estimate = Estimated::new(combined.estimate(baseline(), corrected), null);
         estimate.variance = combined.reported_variance();
         Contrasted { estimate, working_variance: combined.working_variance() }
     }))
@@ -160,7 +159,7 @@ pub fn sampled_homogeneity(
     test.check(of_one_design(&means)?.len())?;
     abandonable(py, move |_| {
         let means = of_one_design(&means)?;
-        Ok(with_simd!(simd => homogeneity::sampled(simd, &test, &means)))
+        Ok(homogeneity::sampled(baseline(), &test, &means))
     })
 }
 

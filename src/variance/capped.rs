@@ -55,10 +55,9 @@ pub fn coefficients<S: Simd>(gap: Lanes<S>, at_top: Lanes<S>) -> [[Lanes<S>; 2];
 pub fn sampled_below_cap(means: [&Mean; 2], answers: [&[f64]; 2], cap: f64) -> [Mean; 2] {
     let top = |answer: &f64| f64::from(*answer >= cap);
     let at_top = dot(means[1].cell.shares(), &answers[1].iter().map(top).collect::<Vec<_>>());
-    let coefficients = with_simd!(simd => {
-        let gap = splat(simd, means[0].value - means[1].value);
-        coefficients(gap, splat(simd, at_top)).map(|own| own.map(|lanes| lanes[0]))
-    });
+    let gap = splat(baseline(), means[0].value - means[1].value);
+    let coefficients =
+        coefficients(gap, splat(baseline(), at_top)).map(|own| own.map(|lanes| lanes[0]));
     [0, 1].map(|group| {
         let [x, y] = coefficients[group];
         let linearised =

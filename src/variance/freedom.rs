@@ -57,7 +57,7 @@ impl<S: Simd> Traces<Lanes<S>> {
 /// Those of the test, if each part's scores are enlarged by the root of its inflation.
 pub fn degrees_of_freedom(parts: &[Part]) -> f64 {
     let joined = Joined::of(parts.iter().map(|part| part.domain));
-    with_simd!(simd => 1.0 / Freedom::default().inverse_df(simd, &joined, parts)[0])
+    1.0 / Freedom::default().inverse_df(baseline(), &joined, parts)[0]
 }
 
 /// Finds the traces for one list of parts, whose scales alone may change between calls.

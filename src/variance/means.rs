@@ -125,11 +125,9 @@ impl Mean {
         let mut residuals: Vec<f64> = answers.iter().map(|answer| answer - origin).collect();
         let shift = dot(&cell.shares, &residuals);
         residuals.iter_mut().for_each(|residual| *residual -= shift);
-        let (second, third) = with_simd!(simd => {
-            let each_once = answers.iter().map(|&answer| (answer, 1.0));
-            let moments = Moments::of(simd, size, origin, each_once);
-            (moments.variance[0], moments.third[0])
-        });
+        let each_once = answers.iter().map(|&answer| (answer, 1.0));
+        let moments = Moments::of(baseline(), size, origin, each_once);
+        let (second, third) = (moments.variance[0], moments.third[0]);
         let scores = times(&cell.shares, &residuals);
         let variance = dot(&scores, &residuals) * size / (size - 1.0);
         Self { variance, ..Self::of_scores(cell, origin + shift, &scores, [second, third]) }
