@@ -14,6 +14,28 @@ const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
 pub const SHIFTER: f64 = (1u64 << 52) as f64;
 const BIAS: f64 = 1023.0;
 
+/// The coefficients of (2 atanh s − 2s)/s³, in powers of s².
+const ATANH_SERIES: [f64; 10] = series(2.0, [3, 5, 7, 9, 11, 13, 15, 17, 19, 21]);
+/// The coefficients of (exp r − 1 − r)/r². Their denominators are 2!, 3!, ..., 13!.
+const EXP_SERIES: [f64; 12] = series(
+    1.0,
+    [2, 6, 24, 120, 720, 5040, 40_320, 362_880, 3_628_800, 39_916_800, 479_001_600, 6_227_020_800],
+);
+
+/// The coefficients of a power series, from their common numerator and their denominators.
+pub const fn series<const TERMS: usize>(
+    numerator: f64,
+    denominators: [u64; TERMS],
+) -> [f64; TERMS] {
+    let mut coefficients = [0.0; TERMS];
+    let mut power = 0;
+    while power < TERMS {
+        coefficients[power] = numerator / denominators[power] as f64;
+        power += 1;
+    }
+    coefficients
+}
+
 #[inline(always)]
 pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // x = 2^k m, with m within a factor of √2 from one.
@@ -25,7 +47,7 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // log m = 2 atanh s, and 2s = f − fs keeps the leading term exact.
     let f = m - 1.0;
     let s = f / (m + 1.0);
-    let series = polynomial::<S, 10>(s * s, |power| 2.0 / f64::from(2 * power + 3)) * (s * s);
+    let series = polynomial(s * s, &ATANH_SERIES) * (s * s);
     let usual = k * LN_2[0] + (f - (s * (f - series) - k * LN_2[1]));
     or_else(x.simd_ge(f64::MIN_POSITIVE) & x.simd_le(f64::MAX), usual, x, libm::log)
 }
@@ -43,8 +65,7 @@ pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let shifted = x * std::f64::consts::LOG2_E + (SHIFTER + BIAS);
     let k = shifted - (SHIFTER + BIAS);
     let r = (x - k * LN_2[0]) - k * LN_2[1];
-    let factorial = |power: u32| (1..=power).map(f64::from).product::<f64>();
-    let series = polynomial::<S, 12>(r, |power| 1.0 / factorial(power + 2)) * (r * r) + r;
+    let series = polynomial(r, &EXP_SERIES) * (r * r) + r;
     let power: Lanes<S> = (shifted.bitcast::<u64x8<S>>() << 52).bitcast();
     or_else(x.abs().simd_le(700.0), (series + 1.0) * power, x, libm::exp)
 }
@@ -52,20 +73,29 @@ pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
 /// Σ coefficient(k) × xᵏ over an even number of terms. Horner's rule in x², since a chain of half
 /// the length is nearly twice as quick.
 #[inline(always)]
-pub fn polynomial<S: Simd, const TERMS: u32>(
+pub fn polynomial<S: Simd, const TERMS: usize>(
     x: Lanes<S>,
-    coefficient: impl Fn(u32) -> f64,
+    coefficients: &[f64; TERMS],
 ) -> Lanes<S> {
-    let mut sum = x * coefficient(TERMS - 1) + coefficient(TERMS - 2);
+    let mut sum = x * coefficients[TERMS - 1] + coefficients[TERMS - 2];
     for pair in (0..TERMS / 2 - 1).rev() {
-        sum = sum * (x * x) + (x * coefficient(2 * pair + 1) + coefficient(2 * pair));
+        sum = sum * (x * x) + (x * coefficients[2 * pair + 1] + coefficients[2 * pair]);
     }
     sum
 }
 
 #[inline(always)]
 fn or_else<S: Simd>(mask: Mask<S>, usual: Lanes<S>, x: Lanes<S>, rare: fn(f64) -> f64) -> Lanes<S> {
-    if mask.all_true() { usual } else { mask.select(usual, each(x, rare)) }
+    if mask.all_true() {
+        return usual;
+    }
+    mask.select(usual, restored(x.token(), &lane_by_lane(x.to_array(), rare)))
+}
+
+#[cold]
+#[inline(never)]
+fn lane_by_lane(arguments: Stored, function: fn(f64) -> f64) -> Stored {
+    arguments.map(function)
 }
 
 #[cfg(test)]

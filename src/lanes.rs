@@ -21,12 +21,6 @@ pub fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
     Lanes::splat(simd, value)
 }
 
-/// Applies a scalar function to each lane.
-#[inline(always)]
-pub fn each<S: Simd>(lanes: Lanes<S>, function: impl Fn(f64) -> f64) -> Lanes<S> {
-    Lanes::load_array(lanes.token(), lanes.to_array().map(function))
-}
-
 /// The eight values from `start` on, with `padding` past the end.
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f64], start: usize, padding: f64) -> Lanes<S> {

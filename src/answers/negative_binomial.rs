@@ -2,7 +2,7 @@
 //! Poisson distribution is the ordinary point φ = 0.
 
 use super::{AlongMean, AnswerModel, DISPERSION, Local, MEAN};
-use crate::elementary::{ln, ln_1p, polynomial};
+use crate::elementary::{ln, ln_1p, polynomial, series};
 use crate::lanes::*;
 
 #[derive(Clone, Copy)]
@@ -100,13 +100,16 @@ fn add_slope<S: Simd>(sums: &mut [Lanes<S>; 2], slope: Lanes<S>, count: Lanes<S>
     *sums = [sums[0] + count * slope, sums[1] - count * slope * slope];
 }
 
+const REMAINDER_SERIES: [f64; 16] =
+    series(1.0, [3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18]);
+
 /// (−log(1 − p) − p − p²/2)/p³, by its series where the subtraction would cancel.
 #[inline(always)]
 fn log_remainder<S: Simd>(p: Lanes<S>, one_minus_p: Lanes<S>) -> Lanes<S> {
     let small = p.simd_lt(0.1);
     let mut found = splat(p.token(), 0.0);
     if small.any_true() {
-        found = polynomial::<S, 16>(p, |power| 1.0 / f64::from(power + 3));
+        found = polynomial(p, &REMAINDER_SERIES);
     }
     if !small.all_true() {
         found = small.select(found, (-ln(one_minus_p) - p - p * p * 0.5) * (1.0 / (p * p * p)));

@@ -258,7 +258,7 @@ impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
 }
 
 /// The log-likelihood of one question, up to a constant.
-#[inline(always)]
+#[simd]
 pub fn question_loglik<S: Simd>(
     simd: S,
     likelihood: &Likelihood,
