@@ -3,7 +3,7 @@
 /// The largest answer. Tables, and the negative binomial likelihood, grow with it.
 pub const MAX_ANSWER: usize = 100_000;
 /// The largest group that can be simulated.
-pub const MAX_GROUP: u32 = 1_000_000_000;
+pub const MAX_GROUP_SIZE: u32 = 1_000_000_000;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {

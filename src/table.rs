@@ -196,7 +196,7 @@ pub trait Surveys<S: Simd> {
     /// What the variance of the group's estimated variance must be multiplied by, if more than a
     /// mean was fitted to it.
     #[inline(always)]
-    fn unsteadiness(&self, simd: S, _group: usize) -> Lanes<S> {
+    fn df_penalty(&self, simd: S, _group: usize) -> Lanes<S> {
         splat(simd, 1.0)
     }
 }

@@ -16,16 +16,16 @@ from pytest import approx
 
 TABLES = [np.array([1, 2, 3]), np.array([3, 2, 1])]
 TERMS = [s.Term(0, 1.0, 0), s.Term(1, -1.0, 0)]
-LEVELS = s.Homogeneity([[s.Term(0, 1.0, 0)], [s.Term(1, 1.0, 0)]])
-QUESTIONS = [s.Question([0], 1, s.Form(_core.Family.Poisson))]
+LEVELS = s.HomogeneityTest([[s.Term(0, 1.0, 0)], [s.Term(1, 1.0, 0)]])
+QUESTIONS = [s.Question([0], 1, s.AnswerModel(_core.Family.Poisson))]
 KEY = bytes(32)
 PAIRS = namedtuple("Pairs", "answers people")(np.array([[0.0, 1], [1, 0], [2, 2]]), np.ones(3))
 ANSWERS, TREATED = np.array([0.0, 1, 1, 2, 0, 2, 3, 1]), np.arange(8) // 4
 CLUSTERS = s.Clusters(np.arange(8), np.zeros(8, dtype=np.int64))
 BLOCKS = s.Blocks(np.arange(8) % 2, TREATED.astype(np.int64))
-ONES = s.Terms(["'Intercept'"], 0, [np.ones(8)])
-PROBLEM = s.Problem(
-    _core.Model.Linear,
+ONES = s.ModelMatrix(["'Intercept'"], 0, [np.ones(8)])
+PROBLEM = s.RegressionProblem(
+    _core.RegressionModel.Linear,
     ANSWERS,
     1.0 * TREATED,
     None,
@@ -33,22 +33,22 @@ PROBLEM = s.Problem(
     0 * TREATED,
     None,
     None,
-    s.Form(_core.Family.Poisson),
+    s.AnswerModel(_core.Family.Poisson),
     False,
 )
 DESIGN = ic.Design.shared((0.05, 0.95), ic.Poisson(0.5))
 
 
 def sampled(weights, units, blocks, rows, answers, terms):
-    sampling = _core.Sampling(weights, units, blocks)
+    sampling = _core.SamplingDesign(weights, units, blocks)
     cells = [sampling.cell(each) for each in rows]
     means = [cell.mean(each) for cell, each in zip(cells, answers, strict=True) if cell]
     _core.sampled_homogeneity(means, LEVELS)
-    return _core.contrast(means, terms, True, 0.0)["estimate"]["value"]
+    return _core.sampled_contrast(means, terms, True, 0.0)["estimate"]["value"]
 
 
 def predicted(problem, terms, population):
-    fit = _core.Regression(problem, None)
+    fit = _core.RegressionFit(problem, None)
     fit.summary()
     return fit.predict(terms, population)["prevalence"][0]
 
@@ -73,17 +73,29 @@ def samplings(units, blocks):
 CALLS = {
     "tabulate": (lambda answers: _core.tabulate(answers), [ANSWERS], [2, 3, 2, 1]),
     "moments": (lambda table: _core.moments(table)["mean"], TABLES[:1], 4 / 3),
-    "pmf": (_core.pmf, [s.Form(_core.Family.NegativeBinomial), 1.0, 1.0, 3], [1 / 2, 1 / 4, 1 / 8]),
+    "pmf": (
+        _core.pmf,
+        [s.AnswerModel(_core.Family.NegativeBinomial), 1.0, 1.0, 3],
+        [1 / 2, 1 / 4, 1 / 8],
+    ),
     "capped pmf": (
         _core.pmf,
-        [s.Form(_core.Family.NegativeBinomial, None, 2), 1.0, 1.0, 3],
+        [s.AnswerModel(_core.Family.NegativeBinomial, None, 2), 1.0, 1.0, 3],
         [1 / 2, 1 / 4, 1 / 4],
     ),
-    "list pmf": (_core.pmf, [s.Form(_core.Family.BetaBinomial, 2, 2), 1.0, 1 / 3, 3], [1 / 3] * 3),
+    "list pmf": (
+        _core.pmf,
+        [s.AnswerModel(_core.Family.BetaBinomial, 2, 2), 1.0, 1 / 3, 3],
+        [1 / 3] * 3,
+    ),
     "below_cap": (lambda *given: _core.below_cap(*given)[0]["mean"], [TABLES, 2.0], 1.6),
     "list fit": (
         lambda *given: _core.fit(*given)["mean"],
-        [[np.array([1, 2, 1])], [s.Question([], 0, s.Form(_core.Family.BetaBinomial, 2))], None],
+        [
+            [np.array([1, 2, 1])],
+            [s.Question([], 0, s.AnswerModel(_core.Family.BetaBinomial, 2))],
+            None,
+        ],
         [1],
     ),
     "estimate": (
@@ -94,28 +106,32 @@ CALLS = {
     "homogeneity": (lambda *given: _core.homogeneity(*given)["df"], [TABLES, LEVELS], 1),
     "fit": (
         lambda *given: _core.fit(*given)["prevalence"],
-        [[np.array([1, 3]), np.array([5])], QUESTIONS, s.EmRule([0.5], 1e-12, 1000)],
+        [[np.array([1, 3]), np.array([5])], QUESTIONS, s.EmSettings([0.5], 1e-12, 1000)],
         [0.75],
     ),
     "signed_roots": (
-        lambda tables, questions, *asked: _core.Profiles(tables, questions).signed_roots(*asked),
+        lambda tables, questions, *asked: _core.ProfileLikelihood(tables, questions).signed_roots(
+            *asked
+        ),
         [[np.array([1, 3]), np.array([5])], QUESTIONS, s.Quantity(0), [0.75]],
         [0],
     ),
     "interval": (
-        lambda tables, questions, *asked: _core.Profiles(tables, questions).interval(*asked),
+        lambda tables, questions, *asked: _core.ProfileLikelihood(tables, questions).interval(
+            *asked
+        ),
         [[np.array([1, 3]), np.array([5])], QUESTIONS, s.Quantity(0), [1e3, -1e3]],
         [0, 1],
     ),
-    "sample": (_core.sample, [s.Listed(np.array([0.0, 1.0])), 3, KEY], [1, 1, 1]),
+    "sample": (_core.draw_answers, [s.Pmf(np.array([0.0, 1.0])), 3, KEY], [1, 1, 1]),
     "draw": (
-        lambda *given: _core.draw(*given)[0]["people"],
-        [[s.Group(s.Parametric(0.0, 0.0), 1.0, 3)], KEY],
+        lambda *given: _core.draw_tables(*given)[0]["people"],
+        [[s.Group(s.CountDistribution(0.0, 0.0), 1.0, 3)], KEY],
         [3],
     ),
     "draw pairs": (
-        lambda *given: _core.draw(*given)[0]["answers"],
-        [[s.Group(s.Joint(np.array([[0.0, 0.0, 1.0]])), 0.0, 3)], KEY],
+        lambda *given: _core.draw_tables(*given)[0]["answers"],
+        [[s.Group(s.JointPmf(np.array([[0.0, 0.0, 1.0]])), 0.0, 3)], KEY],
         [0, 2],
     ),
     "blend": (lambda *given: _core.blend(*given)["weight"], [PAIRS, PAIRS], 0.5),
@@ -125,7 +141,7 @@ CALLS = {
         0,
     ),
     "clusters": samplings(CLUSTERS, BLOCKS),
-    "replicates": samplings(s.Replicates(1 - np.eye(8), [7 / 8] * 8), None),
+    "replicates": samplings(s.ReplicateWeights(1 - np.eye(8), [7 / 8] * 8), None),
     "linear": (
         predicted,
         [PROBLEM._replace(absorbed=np.arange(8) % 2), [np.ones(1)], np.zeros(1, np.int64)],
@@ -133,7 +149,11 @@ CALLS = {
     ),
     "logistic": (
         predicted,
-        [PROBLEM._replace(model=_core.Model.Logistic), [np.ones(1)], np.zeros(1, np.int64)],
+        [
+            PROBLEM._replace(model=_core.RegressionModel.Logistic),
+            [np.ones(1)],
+            np.zeros(1, np.int64),
+        ],
         0.5,
     ),
     **{
@@ -192,7 +212,7 @@ def test_the_binding(name):
 
 
 @pytest.mark.parametrize(
-    "value", [_core.Family.Poisson, _core.Statistic.Student, _core.Model.Logistic]
+    "value", [_core.Family.Poisson, _core.Statistic.Student, _core.RegressionModel.Logistic]
 )
 def test_enums_pickle(value):
     assert pickle.loads(pickle.dumps(value)) == value

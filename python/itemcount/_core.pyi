@@ -8,13 +8,13 @@ from . import _structs as structs
 from ._types import Floats, Ints
 
 MAX_ANSWER: int
-MAX_GROUP: int
-MAX_APPROACHED: int
+MAX_GROUP_SIZE: int
+MAX_PEOPLE: int
 MAX_CLUSTERS: int
-LONGEST_LIST: int
-HIGHEST_CAP: int
+MAX_LIST_LENGTH: int
+MAX_TOP_CODE: int
 NEGLIGIBLE_SKEWNESS: float
-LARGEST_SKEWNESS: float
+MAX_SKEWNESS: float
 __version__: str
 
 def vector_bits() -> int: ...
@@ -38,7 +38,7 @@ class Statistic:
     Corrected: ClassVar[Statistic]
     Student: ClassVar[Statistic]
     RestrictedShared: ClassVar[Statistic]
-    Restricted: ClassVar[Statistic]
+    RestrictedClassic: ClassVar[Statistic]
 
 # Simple samples
 
@@ -46,7 +46,7 @@ class Moments(TypedDict):
     mean: float
     variance: float
 
-class Estimated(TypedDict):
+class Inference(TypedDict):
     value: float
     variance: float
     test_variance: float
@@ -58,77 +58,84 @@ class ChiSquared(TypedDict):
     statistic: float
     df: float
 
-class GroupSummary(TypedDict):
+class GroupMoments(TypedDict):
     size: float
     mean: float
     variance: float
-    third: float
-    unsteadiness: float
+    third_moment: float
+    df_penalty: float
+    """What multiplies the group's term in Satterthwaite's 1/df. It is 1, except for a blend."""
 
 @type_check_only
-class Pairs(Protocol):
+class PairTable(Protocol):
     answers: Floats
     people: Floats
 
-class Blended(TypedDict):
+class Blend(TypedDict):
     weight: float
     inflation: float
-    groups: list[GroupSummary]
+    groups: list[GroupMoments]
 
 def tabulate(answers: Ints | Floats) -> Ints | int: ...
 def moments(frequencies: Ints) -> Moments: ...
 def excess_variance(frequencies: Ints, estimator: NeutralEstimator) -> float: ...
-def pmf(form: structs.Form, mean: float, dispersion: float, length: int) -> Floats: ...
+def pmf(model: structs.AnswerModel, mean: float, dispersion: float, length: int) -> Floats: ...
 def estimate(
-    groups: Sequence[Ints | GroupSummary], test: structs.MomentTest, null: float
-) -> Estimated: ...
-def homogeneity(groups: Sequence[Ints | GroupSummary], test: structs.Homogeneity) -> ChiSquared: ...
-def below_cap(tables: Sequence[Ints], cap: float) -> list[GroupSummary]: ...
-def blend(first: Pairs, second: Pairs) -> Blended: ...
-def pair_contrast(first: Pairs, second: Pairs, coefficients: Sequence[float]) -> Estimated: ...
+    groups: Sequence[Ints | GroupMoments], test: structs.MomentTest, null: float
+) -> Inference: ...
+def homogeneity(
+    groups: Sequence[Ints | GroupMoments], test: structs.HomogeneityTest
+) -> ChiSquared: ...
+def below_cap(tables: Sequence[Ints], cap: float) -> list[GroupMoments]: ...
+def blend(first: PairTable, second: PairTable) -> Blend: ...
+def pair_contrast(
+    first: PairTable, second: PairTable, coefficients: Sequence[float]
+) -> Inference: ...
 
 # Sampling designs
 
 @final
-class Sampling:
+class SamplingDesign:
     def __init__(
         self,
         weights: Floats,
-        units: structs.Clusters | structs.Replicates,
+        units: structs.Clusters | structs.ReplicateWeights,
         blocks: structs.Blocks | None,
     ) -> None: ...
     def df(self) -> int: ...
-    def cell(self, rows: Ints) -> Cell | None: ...
+    def cell(self, rows: Ints) -> WeightedCell | None: ...
 
 @final
-class Cell:
+class WeightedCell:
     effective_size: float
     empty_replicates: int
-    def mean(self, answers: Floats) -> Mean: ...
+    def mean(self, answers: Floats) -> WeightedMean: ...
     def combined_mean(
         self, answers: Sequence[Floats], coefficients: Sequence[float], inflation: float
-    ) -> Mean: ...
+    ) -> WeightedMean: ...
 
 @final
-class Mean:
+class WeightedMean:
     value: float
     variance: float
 
-class Contrasted(TypedDict):
-    estimate: Estimated
+class SampledContrast(TypedDict):
+    estimate: Inference
     working_variance: float
 
-def contrast(
-    means: Sequence[Mean], terms: Sequence[structs.Term], corrected: bool, null: float
-) -> Contrasted: ...
+def sampled_contrast(
+    means: Sequence[WeightedMean], terms: Sequence[structs.Term], corrected: bool, null: float
+) -> SampledContrast: ...
 def sampled_below_cap(
-    means: Sequence[Mean], answers: Sequence[Floats], cap: float
-) -> list[Mean]: ...
-def sampled_homogeneity(means: Sequence[Mean], test: structs.Homogeneity) -> ChiSquared: ...
+    means: Sequence[WeightedMean], answers: Sequence[Floats], cap: float
+) -> list[WeightedMean]: ...
+def sampled_homogeneity(
+    means: Sequence[WeightedMean], test: structs.HomogeneityTest
+) -> ChiSquared: ...
 
 # Likelihoods
 
-class Fitted(TypedDict):
+class LikelihoodFit(TypedDict):
     prevalence: list[float]
     at_boundary: list[bool]
     mean: list[float]
@@ -138,11 +145,11 @@ class Fitted(TypedDict):
     converged: bool
 
 def fit(
-    tables: Sequence[Ints], questions: Sequence[structs.Question], rule: structs.EmRule | None
-) -> Fitted: ...
+    tables: Sequence[Ints], questions: Sequence[structs.Question], em: structs.EmSettings | None
+) -> LikelihoodFit: ...
 
 @final
-class Profiles:
+class ProfileLikelihood:
     def __new__(cls, tables: Sequence[Ints], questions: Sequence[structs.Question]) -> Self: ...
     def estimate(self, quantity: structs.Quantity) -> float: ...
     def signed_roots(self, quantity: structs.Quantity, values: Sequence[float]) -> list[float]: ...
@@ -153,48 +160,53 @@ class Profiles:
 # Regression
 
 @final
-class Model:
-    Linear: ClassVar[Model]
-    Logistic: ClassVar[Model]
-    Likelihood: ClassVar[Model]
+class RegressionModel:
+    Linear: ClassVar[RegressionModel]
+    Logistic: ClassVar[RegressionModel]
+    Likelihood: ClassVar[RegressionModel]
 
-class Frequencies(TypedDict):
+class FittedFrequencies(TypedDict):
     observed: list[float]
     expected: list[float]
 
-class Summary(TypedDict):
-    neutral: list[Estimated]
-    sensitive: list[Estimated]
+class RegressionSummary(TypedDict):
+    neutral: list[Inference]
+    sensitive: list[Inference]
     absorbed_terms: list[int]
     lost_replicates: int
     dispersion: list[float]
     loglik: float | None
-    frequencies: list[Frequencies] | None
+    frequencies: list[FittedFrequencies] | None
 
-class Adjusted(TypedDict):
-    population: Estimated
-    baseline: Estimated
-    difference: Estimated
+class AdjustedDifference(TypedDict):
+    population: Inference
+    baseline: Inference
+    difference: Inference
 
 class Predictions(TypedDict):
     predictor: Floats
     prevalence: Floats
     standard_error: Floats
-    test_error: Floats
+    predictor_error: Floats
+    """The standard error of the linear predictor that its interval uses."""
     df: Floats
 
 @final
-class Regression:
-    def __init__(self, given: structs.Problem, sampling: Sampling | None) -> None: ...
-    def summary(self) -> Summary: ...
+class RegressionFit:
+    def __init__(
+        self, problem: structs.RegressionProblem, sampling: SamplingDesign | None
+    ) -> None: ...
+    def summary(self) -> RegressionSummary: ...
     def covariance(self, for_tests: bool) -> Floats: ...
-    def adjusted(self, population: Sequence[Floats], baseline: Sequence[Floats]) -> Adjusted: ...
+    def adjusted(
+        self, population: Sequence[Floats], baseline: Sequence[Floats]
+    ) -> AdjustedDifference: ...
     def predict(self, terms: Sequence[Floats], population: Ints) -> Predictions: ...
-    def link(self, predictors: Floats) -> Floats: ...
+    def inverse_link(self, predictors: Floats) -> Floats: ...
 
 # Simulation
 
-class Outcome(TypedDict):
+class StudyResult(TypedDict):
     rejected: int
     undefined: int
     covered: list[int]
@@ -202,10 +214,12 @@ class Outcome(TypedDict):
     no_estimate: list[int]
     at_boundary: list[int]
     not_converged: list[int]
-    errors: Floats
-    rows: Floats
+    error_sums: Floats
+    """The sums of the errors, their squares and fourth powers, by chunk, estimate and power."""
+    estimates: Floats
+    """If they were kept, the estimates of one replicate after another."""
 
-class Drawn(TypedDict):
+class DrawnTable(TypedDict):
     answers: Floats
     people: Floats
 
@@ -214,12 +228,14 @@ class DrawnPeople(TypedDict):
     weights: Floats
     clusters: Ints
 
-def draw_people(sites: Sequence[structs.Site], key: bytes) -> list[DrawnPeople]: ...
-def sample(distribution: structs.Parametric | structs.Listed, size: int, key: bytes) -> Ints: ...
-def draw(groups: Sequence[structs.Group], key: bytes) -> list[Drawn]: ...
+def draw_people(cluster_sets: Sequence[structs.ClusterSet], key: bytes) -> list[DrawnPeople]: ...
+def draw_answers(
+    distribution: structs.CountDistribution | structs.Pmf, size: int, key: bytes
+) -> Ints: ...
+def draw_tables(groups: Sequence[structs.Group], key: bytes) -> list[DrawnTable]: ...
 def simulate(
     studies: Sequence[structs.Study], workers: int, progress: Callable[..., object] | None
-) -> list[Outcome]: ...
+) -> list[StudyResult]: ...
 
 # Files
 
@@ -228,7 +244,7 @@ class DelimitedColumn(TypedDict):
     codes: NotRequired[NDArray[np.uint32]]
     texts: NotRequired[list[str]]
 
-class Delimited(TypedDict):
+class DelimitedColumns(TypedDict):
     columns: list[DelimitedColumn]
     lines: NDArray[np.uint32]
 
@@ -236,9 +252,9 @@ def read_delimited(
     data: NDArray[np.uint8],
     delimiters: bytes,
     rows: int,
-    choose: Callable[[list[list[list[str]]]], structs.Shape],
+    choose: Callable[[list[list[list[str]]]], structs.DelimitedLayout],
     /,
-) -> Delimited: ...
+) -> DelimitedColumns: ...
 
 class SheetColumns(TypedDict):
     columns: list[list[float | bool | str]]
@@ -249,4 +265,4 @@ class Workbook:
     def __new__(cls, path: str, /) -> Workbook: ...
     def sheets(self) -> list[str]: ...
     def head(self, sheet: str, rows: int, /) -> list[list[float | bool | str]]: ...
-    def read(self, sheet: str, skip: int, positions: Sequence[int], /) -> SheetColumns: ...
+    def read(self, sheet: str, skip_rows: int, positions: Sequence[int], /) -> SheetColumns: ...

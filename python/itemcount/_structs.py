@@ -6,14 +6,14 @@ They are plain values, so they pickle to any worker.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ._core import Family, Model, NeutralEstimator, Statistic
+from ._core import Family, NeutralEstimator, RegressionModel, Statistic
 from ._types import Floats, Ints
 
 # Tests
 
 
 class Term(NamedTuple):
-    """One cell's part in a contrast. The terms of one question stand together."""
+    """One cell's mean in a contrast. The terms of one question must be adjacent."""
 
     cell: int
     coefficient: float
@@ -21,13 +21,17 @@ class Term(NamedTuple):
 
 
 class MomentTest(NamedTuple):
+    """A contrast of cell means, and the statistic that tests it."""
+
     statistic: Statistic
     terms: Sequence[Term]
     estimators: Sequence[NeutralEstimator] = ()
+    """For `RestrictedClassic`, how each population's neutral variance is estimated."""
 
 
-class Homogeneity(NamedTuple):
-    levels: Sequence[Sequence[Term]]
+class HomogeneityTest(NamedTuple):
+    contrasts: Sequence[Sequence[Term]]
+    """For each population, the terms that give its prevalence, up to a constant common to all."""
 
 
 # Likelihoods
@@ -44,20 +48,25 @@ class Quantity(NamedTuple):
         return [self.population] if self.baseline is None else [self.population, self.baseline]
 
 
-class Form(NamedTuple):
+class AnswerModel(NamedTuple):
+    """The family of a neutral question, and the limits within which answers were recorded."""
+
     family: Family
     list_length: int | None = None
     top_code: int | None = None
 
 
 class Question(NamedTuple):
+    """The cells that answer one neutral question. Treated cell i belongs to population i."""
+
     treatment: Sequence[int]
     control: int | None
-    form: Form
+    answer_model: AnswerModel
 
 
-class EmRule(NamedTuple):
+class EmSettings(NamedTuple):
     start: Sequence[float]
+    """Each population's starting prevalence."""
     tolerance: float
     max_iterations: int
 
@@ -67,18 +76,20 @@ class EmRule(NamedTuple):
 
 class Clusters(NamedTuple):
     cluster: Ints
-    """Each respondent's cluster. Without a column of clusters, everyone is their own."""
+    """Each respondent's cluster. Without a column of clusters, each respondent is a cluster."""
     stratum: Ints
     """Each cluster's stratum. A cluster whose rows are all left out was sampled too, and counts."""
 
 
-class Replicates(NamedTuple):
+class ReplicateWeights(NamedTuple):
     weights: Floats
     """One row for each replicate, and one column for each respondent."""
     scales: Sequence[float]
 
 
 class Blocks(NamedTuple):
+    """Each respondent's block of randomisation, and the group that they were assigned to."""
+
     block: Ints
     group: Ints
 
@@ -86,111 +97,136 @@ class Blocks(NamedTuple):
 # Regression
 
 
-class Terms(NamedTuple):
+class ModelMatrix(NamedTuple):
     names: Sequence[str]
-    """As a message quotes them."""
+    """The columns' names, quoted as an error message shows them."""
     intercept: int | None
     columns: Sequence[Floats]
 
 
-class Problem(NamedTuple):
-    model: Model
+class RegressionProblem(NamedTuple):
+    model: RegressionModel
     answers: Floats
     treated: Floats
-    neutral: Terms | None
-    """None if they are the sensitive ones."""
-    sensitive: Terms
+    neutral: ModelMatrix | None
+    """None if the neutral mean has the same terms as the prevalence."""
+    sensitive: ModelMatrix
     population: Ints
     absorbed: Ints | None
-    lengths: Floats | None
-    form: Form
-    own_dispersions: bool
+    """Each row's level of the fixed effects."""
+    list_lengths: Floats | None
+    """For a list, each row's number of neutral items."""
+    answer_model: AnswerModel
+    dispersion_by_population: bool
 
 
 # Simulation
 
 
-class Parametric(NamedTuple):
+class CountDistribution(NamedTuple):
+    """The negative binomial distribution, or the Poisson at a dispersion of zero."""
+
     mean: float
     dispersion: float
 
 
-class Listed(NamedTuple):
+class Pmf(NamedTuple):
     probabilities: Floats
+    """The probabilities of the answers 0, 1, 2, ..."""
 
 
-class Joint(NamedTuple):
+class JointPmf(NamedTuple):
     joint: Floats
-    """The probability of each pair of reports."""
+    """The probability of each pair of reports in the double design."""
 
 
 class Group(NamedTuple):
-    neutral: Parametric | Listed | Joint
+    neutral: CountDistribution | Pmf | JointPmf
     prevalence: float
     size: int
 
 
-class Groups(NamedTuple):
+class SimpleSample(NamedTuple):
+    """Groups of independent respondents, which are drawn as frequency tables."""
+
     groups: Sequence[Group]
     caps: Sequence[int | None]
-    """Each population's, if the means are to give the prevalence below them."""
+    """Each population's top code if the estimate is the prevalence below it, and else empty."""
 
 
-class Approached(NamedTuple):
+class ClusteredGroup(NamedTuple):
+    """A group whose people are dealt in turn round the clusters of a `ClusterSet`."""
+
     group: int
     size: int
-    start: int
-    question: int | None
-    chances: Floats
+    """The people approached, whether or not they answer."""
+    first_cluster: int
+    sensitive_question: int | None
+    """In the double design, the question that has the sensitive item."""
+    probabilities: Floats
+    """For each neutral answer, and last for copying the cluster's: the probability of giving it and
+    adding 0, 1, or the cluster's sensitive answer."""
     response_rate: float
-    yes: Floats
+    cluster_yes: Floats
+    """The probability that a cluster's sensitive answer is yes, given each neutral answer."""
 
 
-class Site(NamedTuple):
+class ClusterSet(NamedTuple):
+    """Clusters that some groups share. With weights alone, each person is a cluster."""
+
     clusters: int
-    width: int
-    neutral: Floats
+    second_answers: int
+    """How many answers the double design's second question has, and else 1."""
+    cluster_neutral: Floats
+    """The distribution of a cluster's neutral answer. Pairs of answers are listed row by row."""
     weights: Floats
+    """Equally likely sampling weights: one, or 256."""
     top_code: int | None
-    groups: Sequence[Approached]
+    groups: Sequence[ClusteredGroup]
 
 
-class Sites(NamedTuple):
-    sites: Sequence[Site]
+class ComplexSample(NamedTuple):
+    """A sample in clusters or with weights, which is drawn person by person."""
+
+    cluster_sets: Sequence[ClusterSet]
 
 
-class Power(NamedTuple):
-    test: MomentTest | Quantity | Homogeneity
+class PowerTask(NamedTuple):
+    test: MomentTest | Quantity | HomogeneityTest
     """A quantity stands for its likelihood-ratio test."""
     side: int
+    """1 or -1 for a one-sided test, and 0 for a two-sided one."""
     null: float
 
 
-class ByMoments(NamedTuple):
+class MomentTarget(NamedTuple):
     test: MomentTest
     truth: float
 
 
-class ByLikelihood(NamedTuple):
+class LikelihoodTarget(NamedTuple):
     quantity: Quantity
     truth: float
 
 
-class Estimates(NamedTuple):
-    moments: Sequence[ByMoments]
-    likelihood: Sequence[ByLikelihood]
-    rule: EmRule | None
-    keep_rows: bool
+class EstimationTask(NamedTuple):
+    moments: Sequence[MomentTarget]
+    likelihood: Sequence[LikelihoodTarget]
+    em: EmSettings | None
+    """None for the global maximum."""
+    keep_estimates: bool
 
 
-class Critical(NamedTuple):
-    """A critical value, as a Chebyshev series in 1/df from 0 to `reach`."""
+class CriticalValue(NamedTuple):
+    """A critical value, as a Chebyshev series in 1/df from 0 to `max_inverse_df`."""
 
-    reach: float
+    max_inverse_df: float
     coefficients: Sequence[float]
 
 
-class Parts(NamedTuple):
+class Chunks(NamedTuple):
+    """A study's replicates in chunks of `size`, of which those from `first` to `end` are run."""
+
     key: bytes
     replicates: int
     size: int
@@ -200,23 +236,27 @@ class Parts(NamedTuple):
 
 
 class Study(NamedTuple):
-    sample: Groups | Sites
+    sample: SimpleSample | ComplexSample
     questions: Sequence[Question]
-    task: Power | Estimates
-    critical: Critical
-    parts: Parts
+    task: PowerTask | EstimationTask
+    critical_value: CriticalValue
+    chunks: Chunks
 
 
 # Files
 
 
-class Wanted(NamedTuple):
+class ColumnRequest(NamedTuple):
     position: int
     numeric: bool
+    """Whether to try the column as numbers before reading it as text."""
 
 
-class Shape(NamedTuple):
+class DelimitedLayout(NamedTuple):
+    """Where the data are in a CSV or TSV file."""
+
     delimiter: int
-    skip: int
+    skip_rows: int
     width: int
-    wanted: Sequence[Wanted]
+    """The number of cells in the header."""
+    columns: Sequence[ColumnRequest]

@@ -2,12 +2,12 @@
 //!
 //! They are few, so each one's chance is taken by itself, where a count's follows from a ratio.
 
-use super::list::{LONGEST_LIST, List, MOST_CORRELATION};
-use super::{AnswerModel, Family, LEAST_MEAN, Local, LogChance, Report, with_model};
+use super::list::{List, MAX_LIST_LENGTH, MOST_CORRELATION};
+use super::{CountFamily, Family, LEAST_MEAN, Local, LogChance, Report, with_model};
 use crate::error::{Result, require};
 use crate::lanes::*;
 
-pub const HIGHEST_CAP: u32 = 1_000;
+pub const MAX_TOP_CODE: u32 = 1_000;
 /// Far beyond any fit: one answer of 100,000 among a billion zeros gives 1.4e10.
 pub const MOST_DISPERSION: f64 = 1e15;
 /// A tail below this is added up term by term, for at most so many terms.
@@ -17,7 +17,7 @@ const MOST_TERMS: usize = 2_000;
 /// A family, and how its answers were recorded.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Form {
+pub struct AnswerModel {
     pub family: Family,
     /// The neutral items, which a list's family needs.
     pub list_length: Option<u32>,
@@ -25,7 +25,7 @@ pub struct Form {
     pub top_code: Option<u32>,
 }
 
-impl Form {
+impl AnswerModel {
     pub const fn open(family: Family) -> Self {
         Self { family, list_length: None, top_code: None }
     }
@@ -33,7 +33,7 @@ impl Form {
     pub fn check(&self) -> Result<()> {
         let within = |given: Option<u32>, most| given.is_none_or(|each| (1..=most).contains(&each));
         require(
-            within(self.list_length, LONGEST_LIST) && within(self.top_code, HIGHEST_CAP),
+            within(self.list_length, MAX_LIST_LENGTH) && within(self.top_code, MAX_TOP_CODE),
             "form",
         )?;
         require(self.list_length.is_some() || !self.family.is_list(), "list")
@@ -127,7 +127,7 @@ impl<S: Simd> Default for Chances<S> {
 
 /// Appends a count's chances of the answers below `cap`, and then that of all the others.
 #[inline(always)]
-fn capped<S: Simd>(model: &impl AnswerModel<S>, simd: S, cap: usize, out: &mut Vec<LogChance<S>>) {
+fn capped<S: Simd>(model: &impl CountFamily<S>, simd: S, cap: usize, out: &mut Vec<LogChance<S>>) {
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     let unit = LogChance::new(model.linear(zero, one), &model.linear_derivatives(zero, one));
     let mut chance = LogChance::new(model.linear(one, zero), &model.linear_derivatives(one, zero));
@@ -155,7 +155,7 @@ fn capped<S: Simd>(model: &impl AnswerModel<S>, simd: S, cap: usize, out: &mut V
 
 /// From the chance of `k` to that of the next answer, but for the linear part.
 #[inline(always)]
-fn step<S: Simd>(model: &impl AnswerModel<S>, simd: S, k: usize) -> LogChance<S> {
+fn step<S: Simd>(model: &impl CountFamily<S>, simd: S, k: usize) -> LogChance<S> {
     let (mut local, step) = (Local::zero(simd), splat(simd, k as f64));
     model.add_steps(&mut local, k, &[splat(simd, 1.0)]);
     LogChance::new(model.step(step) - libm::log(k as f64 + 1.0), &local)

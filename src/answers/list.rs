@@ -11,7 +11,7 @@ use super::LogChance;
 use crate::elementary::{SHIFTER, ln};
 use crate::lanes::*;
 
-pub const LONGEST_LIST: u32 = 50;
+pub const MAX_LIST_LENGTH: u32 = 50;
 /// At one, everybody would answer 0 or J.
 pub const MOST_CORRELATION: f64 = 1.0 - 1e-9;
 /// An item's chance stops this short of its ends.
@@ -23,7 +23,7 @@ static WAYS: LazyLock<[[f64; SIDE]; SIDE]> = LazyLock::new(|| {
     let ways = |j: usize, k: usize| factorial(j) - (factorial(k) + factorial(j.abs_diff(k)));
     std::array::from_fn(|j| std::array::from_fn(|k| ways(j, k)))
 });
-const SIDE: usize = (LONGEST_LIST as usize + 1).next_power_of_two();
+const SIDE: usize = (MAX_LIST_LENGTH as usize + 1).next_power_of_two();
 
 pub struct List<S: Simd> {
     length: Lanes<S>,

@@ -1,6 +1,6 @@
 //! What the sensitive answer adds: a treated respondent reports k with probability f(k) × lift.
 
-use super::{AlongMean, AnswerModel, DISPERSION, Local, MEAN, PREVALENCE};
+use super::{AlongMean, CountFamily, DISPERSION, Local, MEAN, PREVALENCE};
 use crate::lanes::*;
 
 /// 1 − π + π × ratio: the probability of an answer with treatment over that without.
@@ -29,7 +29,7 @@ pub struct Mixture<'a, S: Simd, M> {
     cross: [Lanes<S>; 2],
 }
 
-impl<'a, S: Simd, M: AnswerModel<S>> Mixture<'a, S, M> {
+impl<'a, S: Simd, M: CountFamily<S>> Mixture<'a, S, M> {
     #[inline(always)]
     pub fn new(model: &'a M, prevalence: Lanes<S>) -> Self {
         let zero = splat(prevalence.token(), 0.0);

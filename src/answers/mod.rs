@@ -1,8 +1,8 @@
 //! The answer model: the log-probability of an answer, and its derivatives. Every fit, and the
 //! regression, is built from these.
 //!
-//! A family is a variant of [`Family`], and one file. A count's implements [`AnswerModel`]; a list's
-//! gives each answer's [`LogChance`]. A [`Form`] adds a cap to either.
+//! A family is a variant of [`Family`], and one file. A count's implements [`CountFamily`]; a list's
+//! gives each answer's [`LogChance`]. A [`AnswerModel`] adds a cap to either.
 
 mod chance;
 mod form;
@@ -13,8 +13,8 @@ mod negative_binomial;
 mod poisson;
 
 pub use chance::{LogChance, Report};
-pub use form::{Chances, Form, HIGHEST_CAP, MOST_DISPERSION};
-pub use list::LONGEST_LIST;
+pub use form::{AnswerModel, Chances, MAX_TOP_CODE, MOST_DISPERSION};
+pub use list::MAX_LIST_LENGTH;
 pub use local::{DISPERSION, Local, MEAN, PREVALENCE};
 pub use mixture::{Mixture, lift, scaled_lift};
 pub use negative_binomial::NegativeBinomial;
@@ -81,7 +81,7 @@ pub(crate) use with_model;
 ///
 /// log f(k) is a part linear in k, plus a term for each step 0, 1, ..., k − 1, less log k!. The
 /// defaults are those of a family without a dispersion, which compile away.
-pub trait AnswerModel<S: Simd>: Copy {
+pub trait CountFamily<S: Simd>: Copy {
     const DISPERSED: bool;
 
     fn new(mean: Lanes<S>, dispersion: Lanes<S>) -> Self;
@@ -129,7 +129,13 @@ pub struct AlongMean<S: Simd> {
 
 /// A neutral question's probabilities of the answers below `length`.
 #[simd]
-pub fn pmf<S: Simd>(simd: S, form: Form, mean: f64, dispersion: f64, length: usize) -> Vec<f64> {
+pub fn pmf<S: Simd>(
+    simd: S,
+    form: AnswerModel,
+    mean: f64,
+    dispersion: f64,
+    length: usize,
+) -> Vec<f64> {
     let mut probabilities = Vec::with_capacity(length);
     if form.is_closed() {
         let (at, mut room) = ([mean, dispersion, form.length().unwrap_or(0.0)], Chances::default());

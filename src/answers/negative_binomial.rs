@@ -1,7 +1,7 @@
 //! The negative binomial family, with the dispersion φ = 1/r and so the variance μ + φμ². The
 //! Poisson distribution is the ordinary point φ = 0.
 
-use super::{AlongMean, AnswerModel, DISPERSION, Local, MEAN};
+use super::{AlongMean, CountFamily, DISPERSION, Local, MEAN};
 use crate::elementary::{ln, ln_1p, polynomial, series};
 use crate::lanes::*;
 
@@ -16,7 +16,7 @@ pub struct NegativeBinomial<S: Simd> {
     rate: Lanes<S>,
 }
 
-impl<S: Simd> AnswerModel<S> for NegativeBinomial<S> {
+impl<S: Simd> CountFamily<S> for NegativeBinomial<S> {
     const DISPERSED: bool = true;
 
     #[inline(always)]

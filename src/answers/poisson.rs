@@ -1,6 +1,6 @@
 //! The Poisson family: log f(k) = k log μ − μ − log k!.
 
-use super::{AlongMean, AnswerModel, Local, MEAN};
+use super::{AlongMean, CountFamily, Local, MEAN};
 use crate::elementary::ln;
 use crate::lanes::*;
 
@@ -10,7 +10,7 @@ pub struct Poisson<S: Simd> {
     inverse_mean: Lanes<S>,
 }
 
-impl<S: Simd> AnswerModel<S> for Poisson<S> {
+impl<S: Simd> CountFamily<S> for Poisson<S> {
     const DISPERSED: bool = false;
 
     #[inline(always)]

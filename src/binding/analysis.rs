@@ -4,14 +4,14 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies, NewReals};
-use crate::answers::{self, Form};
+use crate::answers::{self, AnswerModel};
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::lanes::*;
 use crate::likelihood::Room;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
 use crate::table;
 use crate::variance::Estimate;
-use crate::variance::homogeneity::{ChiSquared, Homogeneity};
+use crate::variance::homogeneity::{ChiSquared, HomogeneityTest};
 use crate::variance::{capped, pairs};
 
 #[derive(FromPyObject)]
@@ -74,18 +74,18 @@ pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) ->
 #[pyfunction]
 pub fn pmf(
     py: Python<'_>,
-    form: Form,
+    model: AnswerModel,
     mean: f64,
     dispersion: f64,
     length: usize,
 ) -> PyResult<NewReals<'_>> {
-    form.check()?;
+    model.check()?;
     require(length <= 100 * MAX_ANSWER, "length")?;
-    Ok(with_simd!(simd => answers::pmf(simd, form, mean, dispersion, length)).into_pyarray(py))
+    Ok(with_simd!(simd => answers::pmf(simd, model, mean, dispersion, length)).into_pyarray(py))
 }
 
 #[derive(IntoPyObject)]
-pub struct Estimated {
+pub struct Inference {
     pub value: f64,
     /// The square of the standard error to report, and the variance that the test uses.
     pub variance: f64,
@@ -96,7 +96,7 @@ pub struct Estimated {
     pub statistic: f64,
 }
 
-impl Estimated {
+impl Inference {
     #[inline(always)]
     pub fn new<S: Simd>(estimate: Estimate<S>, null: f64) -> Self {
         Self {
@@ -113,23 +113,23 @@ impl Estimated {
 /// A group that is known by its moments alone, which divide by its size.
 #[derive(Clone, Copy, FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
-pub struct Summary {
+pub struct GroupMoments {
     size: f64,
     mean: f64,
     variance: f64,
-    third: f64,
-    unsteadiness: f64,
+    third_moment: f64,
+    df_penalty: f64,
 }
 
-impl Summary {
+impl GroupMoments {
     #[inline(always)]
-    pub fn new<S: Simd>(pairs::Summary { moments, unsteadiness }: pairs::Summary<S>) -> Self {
+    pub fn new<S: Simd>(pairs::Summary { moments, df_penalty }: pairs::Summary<S>) -> Self {
         Self {
             size: moments.size,
             mean: moments.mean[0],
             variance: moments.variance[0],
-            third: moments.third[0],
-            unsteadiness: unsteadiness[0],
+            third_moment: moments.third[0],
+            df_penalty: df_penalty[0],
         }
     }
 }
@@ -137,7 +137,7 @@ impl Summary {
 #[derive(FromPyObject)]
 pub enum Group<'py> {
     Table(Frequencies<'py>),
-    Summary(Summary),
+    GroupMoments(GroupMoments),
 }
 
 #[inline(always)]
@@ -146,11 +146,17 @@ fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>
         Group::Table(ref table) => {
             Ok(pairs::Summary::plain(arguments::table(table)?.moments(simd)))
         }
-        Group::Summary(Summary { size, mean, variance, third, unsteadiness }) => {
-            let [mean, variance, third, unsteadiness] =
-                [mean, variance, third, unsteadiness].map(|value| splat(simd, value));
+        Group::GroupMoments(GroupMoments {
+            size,
+            mean,
+            variance,
+            third_moment: third,
+            df_penalty,
+        }) => {
+            let [mean, variance, third, df_penalty] =
+                [mean, variance, third, df_penalty].map(|value| splat(simd, value));
             let moments = table::Moments { size, share: 1.0 / size, mean, variance, third };
-            Ok(pairs::Summary { moments, unsteadiness })
+            Ok(pairs::Summary { moments, df_penalty })
         }
     };
     groups.iter().map(summary).collect()
@@ -158,22 +164,22 @@ fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>
 
 /// A treatment and a control group whose means differ by the prevalence among those below the cap.
 #[pyfunction]
-pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[Summary; 2]> {
+pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[GroupMoments; 2]> {
     let tables = arguments::tables(&tables)?;
     let at_top = tables[1].cells().filter(|cell| cell.0 >= cap).map(|cell| cell.1).sum::<f64>();
     let simd = baseline();
     let moments = [tables[0].moments(simd), tables[1].moments(simd)];
     let found = capped::below_cap(moments, splat(simd, at_top / tables[1].size), cap);
-    Ok(found.map(|moments| Summary::new(pairs::Summary::plain(moments))))
+    Ok(found.map(|moments| GroupMoments::new(pairs::Summary::plain(moments))))
 }
 
 /// The statistic is that against the `null` value.
 #[pyfunction]
-pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Estimated> {
+pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Inference> {
     test.check(groups.len())?;
     let table = |group: &Group| match group {
         Group::Table(table) => arguments::table(table),
-        Group::Summary(_) => Err(Error::Invalid("table")),
+        Group::GroupMoments(_) => Err(Error::Invalid("table")),
     };
     let simd = baseline();
     let room = &mut Room::new(simd);
@@ -183,14 +189,14 @@ pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Est
         let tables = groups.iter().map(table).collect::<Result<Vec<_>>>()?;
         test.estimate(simd, &tables[..], room)
     };
-    Ok(Estimated::new(found, null))
+    Ok(Inference::new(found, null))
 }
 
 #[pyfunction]
-pub fn homogeneity(groups: Vec<Group>, test: Homogeneity) -> PyResult<ChiSquared> {
+pub fn homogeneity(groups: Vec<Group>, test: HomogeneityTest) -> PyResult<ChiSquared> {
     test.check(groups.len())?;
     let simd = baseline();
     let groups = summaries(simd, &groups)?;
     let statistic = test.independent(simd, &groups[..], &test.questions(), &mut Vec::new())[0];
-    Ok(ChiSquared { statistic, df: test.levels.len() as f64 - 1.0 })
+    Ok(ChiSquared { statistic, df: test.contrasts.len() as f64 - 1.0 })
 }

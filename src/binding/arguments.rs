@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::answers::Family;
 use crate::error::{Error, MAX_ANSWER, Result, require};
-use crate::regression::Model;
+use crate::regression::RegressionModel;
 use crate::sampling::{Distribution, packed};
 use crate::statistics::{NeutralEstimator, Statistic};
 use crate::table::Table;
@@ -38,19 +38,19 @@ pub fn indices(array: &Indices) -> Result<Vec<usize>> {
 
 #[derive(FromPyObject)]
 pub enum Neutral<'py> {
-    Parametric { mean: f64, dispersion: f64 },
-    Listed { probabilities: Reals<'py> },
-    Joint { joint: PyReadonlyArray2<'py, f64> },
+    CountDistribution { mean: f64, dispersion: f64 },
+    Pmf { probabilities: Reals<'py> },
+    JointPmf { joint: PyReadonlyArray2<'py, f64> },
 }
 
 impl Neutral<'_> {
     pub fn read(&self) -> Result<Distribution> {
         Ok(match self {
-            &Self::Parametric { mean, dispersion } => Distribution::Count { mean, dispersion },
-            Self::Listed { probabilities } => {
-                Distribution::Listed(probabilities.as_array().to_vec())
+            &Self::CountDistribution { mean, dispersion } => {
+                Distribution::Count { mean, dispersion }
             }
-            Self::Joint { joint } => {
+            Self::Pmf { probabilities } => Distribution::Listed(probabilities.as_array().to_vec()),
+            Self::JointPmf { joint } => {
                 let joint = joint.as_array();
                 require(joint.nrows().max(joint.ncols()) <= 1 << 16, "pairs")?;
                 let possible = joint.indexed_iter().filter(|(_, chance)| **chance != 0.0);
@@ -75,4 +75,4 @@ macro_rules! picklable {
         }
     )*};
 }
-picklable!(Family, Model, NeutralEstimator, Statistic);
+picklable!(Family, RegressionModel, NeutralEstimator, Statistic);

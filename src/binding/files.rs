@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::waiting::interruptible;
-use crate::files::delimited::{self, Column, Shape};
+use crate::files::delimited::{self, Column, DelimitedLayout};
 use crate::files::workbook::{self, Columns, Value};
 
 #[derive(IntoPyObject)]
@@ -16,26 +16,26 @@ pub enum ColumnResult<'py> {
 }
 
 #[derive(IntoPyObject)]
-pub struct Delimited<'py> {
+pub struct DelimitedColumns<'py> {
     columns: Vec<ColumnResult<'py>>,
     lines: Bound<'py, PyArray1<u32>>,
 }
 
 /// Decodes `bytes`, and shows `choose` the first `rows` rows under each of the `delimiters`. It
-/// answers with a `Shape`.
+/// answers with a `DelimitedLayout`.
 #[pyfunction]
 pub fn read_delimited<'py>(
     bytes: PyReadonlyArray1<'py, u8>,
     delimiters: &[u8],
     rows: usize,
     choose: &Bound<'py, PyAny>,
-) -> PyResult<Delimited<'py>> {
+) -> PyResult<DelimitedColumns<'py>> {
     let py = choose.py();
     let text = delimited::decode(bytes.as_slice()?)?;
     // Under a wrong delimiter a quotation mark can make one row of the whole file.
     let start = &text[..text.floor_char_boundary(1 << 22)];
     let heads: Vec<_> = delimiters.iter().map(|&each| delimited::head(start, each, rows)).collect();
-    let shape: Shape = choose.call1((heads,))?.extract()?;
+    let shape: DelimitedLayout = choose.call1((heads,))?.extract()?;
     let (columns, lines) = interruptible(py, |poll| delimited::read(&text, shape, poll))?;
     let convert = |column| match column {
         Column::Numbers(numbers) => ColumnResult::Numbers { numbers: numbers.into_pyarray(py) },
@@ -47,7 +47,7 @@ pub fn read_delimited<'py>(
             ColumnResult::Texts { codes: codes.into_pyarray(py), texts }
         }
     };
-    Ok(Delimited {
+    Ok(DelimitedColumns {
         columns: columns.into_iter().map(convert).collect(),
         lines: lines.into_pyarray(py),
     })
@@ -75,9 +75,9 @@ impl Workbook {
         &mut self,
         py: Python,
         sheet: &str,
-        skip: usize,
+        skip_rows: usize,
         positions: Vec<usize>,
     ) -> PyResult<Columns> {
-        interruptible(py, |poll| self.0.read(sheet, skip, &positions, poll))
+        interruptible(py, |poll| self.0.read(sheet, skip_rows, &positions, poll))
     }
 }

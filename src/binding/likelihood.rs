@@ -7,12 +7,12 @@ use super::waiting::interruptible;
 use crate::error::{Error, Poll, Result, require};
 use crate::lanes::*;
 use crate::likelihood::{
-    self, EmFit, EmRule, Fitter, Likelihood, Observed, Parameters, Quantity, Question,
+    self, EmFit, EmSettings, Fitter, Likelihood, Observed, Parameters, Quantity, Question,
 };
 use crate::table::Table;
 
 #[derive(IntoPyObject)]
-pub struct Fitted {
+pub struct LikelihoodFit {
     prevalence: Vec<f64>,
     at_boundary: Vec<bool>,
     mean: Vec<f64>,
@@ -28,21 +28,30 @@ pub fn fit(
     py: Python,
     tables: Vec<Frequencies>,
     questions: Vec<Question>,
-    rule: Option<EmRule>,
-) -> PyResult<Fitted> {
+    em: Option<EmSettings>,
+) -> PyResult<LikelihoodFit> {
     let (model, tables) = (Likelihood::new(questions, tables.len())?, arguments::tables(&tables)?);
     interruptible(py, |poll| {
-        let (parameters, iterations, converged) = match rule {
+        let (parameters, iterations, converged) = match em {
             None => (global(&model, &tables, poll)?, None, true),
             Some(rule) => {
-                let EmFit { parameters, iterations, converged } = em(&model, &tables, &rule, poll)?;
+                let EmFit { parameters, iterations, converged } =
+                    by_em(&model, &tables, &rule, poll)?;
                 (parameters, Some(iterations), converged)
             }
         };
         let loglik = likelihood::loglik(baseline(), &model, &tables, &parameters);
         let Parameters { prevalence, mean, dispersion } = parameters;
         let at_boundary = prevalence.iter().copied().map(likelihood::at_boundary).collect();
-        Ok(Fitted { prevalence, at_boundary, mean, dispersion, loglik, iterations, converged })
+        Ok(LikelihoodFit {
+            prevalence,
+            at_boundary,
+            mean,
+            dispersion,
+            loglik,
+            iterations,
+            converged,
+        })
     })
 }
 
@@ -57,7 +66,7 @@ fn global(model: &Likelihood, tables: &[Table], poll: Poll) -> Result<Parameters
     })
 }
 
-fn em(model: &Likelihood, tables: &[Table], rule: &EmRule, poll: Poll) -> Result<EmFit> {
+fn by_em(model: &Likelihood, tables: &[Table], rule: &EmSettings, poll: Poll) -> Result<EmFit> {
     rule.check(model)?;
     let mut proceed = || poll().is_ok();
     let mut load = |_, question: &Question, out: &mut [Table]| {
@@ -69,10 +78,10 @@ fn em(model: &Likelihood, tables: &[Table], rule: &EmRule, poll: Poll) -> Result
 
 /// The likelihood of just those questions that bear on the quantities which are asked of it.
 #[pyclass(frozen, module = "itemcount._core")]
-pub struct Profiles(Observed);
+pub struct ProfileLikelihood(Observed);
 
 #[pymethods]
-impl Profiles {
+impl ProfileLikelihood {
     #[new]
     fn new(py: Python, tables: Vec<Frequencies>, questions: Vec<Question>) -> PyResult<Self> {
         let (model, tables) =

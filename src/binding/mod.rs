@@ -31,19 +31,22 @@ mod _core {
     #[pymodule_export]
     use super::files::{Workbook, read_delimited};
     #[pymodule_export]
-    use super::likelihood::{Profiles, fit};
+    use super::likelihood::{ProfileLikelihood, fit};
     #[pymodule_export]
     use super::pairs::{blend, pair_contrast};
     #[pymodule_export]
-    use super::regression::Regression;
+    use super::regression::RegressionFit;
     #[pymodule_export]
-    use super::simulation::{draw, draw_people, sample, simulate};
+    use super::simulation::{draw_answers, draw_people, draw_tables, simulate};
     #[pymodule_export]
-    use super::variance::{Cell, Mean, Sampling, contrast, sampled_below_cap, sampled_homogeneity};
+    use super::variance::{
+        SamplingDesign, WeightedCell, WeightedMean, sampled_below_cap, sampled_contrast,
+        sampled_homogeneity,
+    };
     #[pymodule_export]
     use crate::answers::Family;
     #[pymodule_export]
-    use crate::regression::Model;
+    use crate::regression::RegressionModel;
     #[pymodule_export]
     use crate::statistics::{NeutralEstimator, Statistic};
 
@@ -58,17 +61,17 @@ mod _core {
     #[pymodule_export]
     const NEGLIGIBLE_SKEWNESS: f64 = crate::variance::NEGLIGIBLE_SKEWNESS;
     #[pymodule_export]
-    const LARGEST_SKEWNESS: f64 = crate::variance::LARGEST_SKEWNESS;
+    const MAX_SKEWNESS: f64 = crate::variance::MAX_SKEWNESS;
     #[pymodule_export]
-    const LONGEST_LIST: u32 = crate::answers::LONGEST_LIST;
+    const MAX_LIST_LENGTH: u32 = crate::answers::MAX_LIST_LENGTH;
     #[pymodule_export]
-    const HIGHEST_CAP: u32 = crate::answers::HIGHEST_CAP;
+    const MAX_TOP_CODE: u32 = crate::answers::MAX_TOP_CODE;
     #[pymodule_export]
-    const MAX_APPROACHED: usize = crate::sampling::MAX_APPROACHED;
+    const MAX_PEOPLE: usize = crate::sampling::MAX_PEOPLE;
     #[pymodule_export]
     const MAX_CLUSTERS: usize = crate::sampling::MAX_CLUSTERS;
     #[pymodule_export]
-    const MAX_GROUP: u32 = crate::error::MAX_GROUP;
+    const MAX_GROUP_SIZE: u32 = crate::error::MAX_GROUP_SIZE;
     #[pymodule_export]
     #[expect(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");

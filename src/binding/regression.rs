@@ -5,25 +5,25 @@ use std::sync::Arc;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::analysis::Estimated;
+use super::analysis::Inference;
 use super::arguments::{Indices, NewReals, Reals, indices};
-use super::variance::Sampling;
+use super::variance::SamplingDesign;
 use super::waiting::{abandonable, interruptible};
-use crate::answers::Form;
+use crate::answers::AnswerModel;
 use crate::error::require;
-use crate::regression::{self, Fit, Frequencies, Inferred, Model};
+use crate::regression::{self, Fit, FittedFrequencies, Inferred, RegressionModel};
 
 const MOST_TERMS: usize = 1_000;
 
 #[derive(FromPyObject)]
-struct Terms<'py> {
+struct ModelMatrix<'py> {
     names: Vec<String>,
     intercept: Option<usize>,
     columns: Vec<Reals<'py>>,
 }
 
-impl Terms<'_> {
-    fn read(self) -> PyResult<Arc<regression::Terms>> {
+impl ModelMatrix<'_> {
+    fn read(self) -> PyResult<Arc<regression::ModelMatrix>> {
         let (columns, width) = (slices(&self.columns)?, self.names.len());
         let aligned =
             columns.len() == width && columns.iter().all(|column| column.len() == columns[0].len());
@@ -31,7 +31,7 @@ impl Terms<'_> {
             aligned && width <= MOST_TERMS && self.intercept.is_none_or(|j| j < width),
             "terms",
         )?;
-        Ok(Arc::new(regression::Terms::new(self.names, self.intercept, &columns)?))
+        Ok(Arc::new(regression::ModelMatrix::new(self.names, self.intercept, &columns)?))
     }
 }
 
@@ -40,21 +40,21 @@ fn slices<'a>(columns: &'a [Reals]) -> PyResult<Vec<&'a [f64]>> {
 }
 
 #[derive(FromPyObject)]
-pub struct Problem<'py> {
-    model: Model,
+pub struct RegressionProblem<'py> {
+    model: RegressionModel,
     answers: Reals<'py>,
     treated: Reals<'py>,
     /// Without them, the neutral terms are the sensitive ones.
-    neutral: Option<Terms<'py>>,
-    sensitive: Terms<'py>,
+    neutral: Option<ModelMatrix<'py>>,
+    sensitive: ModelMatrix<'py>,
     population: Indices<'py>,
     absorbed: Option<Indices<'py>>,
-    lengths: Option<Reals<'py>>,
-    form: Form,
-    own_dispersions: bool,
+    list_lengths: Option<Reals<'py>>,
+    answer_model: AnswerModel,
+    dispersion_by_population: bool,
 }
 
-impl From<Inferred> for Estimated {
+impl From<Inferred> for Inference {
     fn from(Inferred { value, variance, test_variance, df }: Inferred) -> Self {
         Self {
             value,
@@ -68,21 +68,21 @@ impl From<Inferred> for Estimated {
 }
 
 #[derive(IntoPyObject)]
-pub struct Summary {
-    neutral: Vec<Estimated>,
-    sensitive: Vec<Estimated>,
+pub struct RegressionSummary {
+    neutral: Vec<Inference>,
+    sensitive: Vec<Inference>,
     absorbed_terms: Vec<usize>,
     lost_replicates: usize,
     dispersion: Vec<f64>,
     loglik: Option<f64>,
-    frequencies: Option<[Frequencies; 2]>,
+    frequencies: Option<[FittedFrequencies; 2]>,
 }
 
 #[derive(IntoPyObject)]
-pub struct Adjusted {
-    population: Estimated,
-    baseline: Estimated,
-    difference: Estimated,
+pub struct AdjustedDifference {
+    population: Inference,
+    baseline: Inference,
+    difference: Inference,
 }
 
 #[derive(IntoPyObject)]
@@ -91,38 +91,41 @@ pub struct Predictions<'py> {
     prevalence: NewReals<'py>,
     standard_error: NewReals<'py>,
     /// That of the predictor, as its interval uses it.
-    test_error: NewReals<'py>,
+    predictor_error: NewReals<'py>,
     df: NewReals<'py>,
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
-pub struct Regression(Fit);
+pub struct RegressionFit(Fit);
 
 #[pymethods]
-impl Regression {
+impl RegressionFit {
     #[new]
-    fn new(py: Python, given: Problem, sampling: Option<PyRef<Sampling>>) -> PyResult<Self> {
-        let sensitive = given.sensitive.read()?;
-        let problem = regression::Problem {
-            answers: given.answers.as_array().to_vec(),
-            treated: given.treated.as_array().to_vec(),
-            neutral: given.neutral.map_or_else(|| Ok(sensitive.clone()), Terms::read)?,
+    fn new(
+        py: Python,
+        problem: RegressionProblem,
+        sampling: Option<PyRef<SamplingDesign>>,
+    ) -> PyResult<Self> {
+        let (model, sensitive) = (problem.model, problem.sensitive.read()?);
+        let problem = regression::RegressionProblem {
+            answers: problem.answers.as_array().to_vec(),
+            treated: problem.treated.as_array().to_vec(),
+            neutral: problem.neutral.map_or_else(|| Ok(sensitive.clone()), ModelMatrix::read)?,
             sensitive,
-            population: indices(&given.population)?,
+            population: indices(&problem.population)?,
             sampling: sampling.map(|sampling| sampling.0.clone()),
-            absorbed: given.absorbed.as_ref().map(indices).transpose()?,
-            lengths: given.lengths.map(|lengths| lengths.as_array().to_vec()),
-            form: given.form,
-            own_dispersions: given.own_dispersions,
+            absorbed: problem.absorbed.as_ref().map(indices).transpose()?,
+            list_lengths: problem.list_lengths.map(|lengths| lengths.as_array().to_vec()),
+            answer_model: problem.answer_model,
+            dispersion_by_population: problem.dispersion_by_population,
         };
-        let model = given.model;
         abandonable(py, move |poll| Fit::new(problem, model, poll)).map(Self)
     }
 
-    fn summary(&self, py: Python) -> PyResult<Summary> {
+    fn summary(&self, py: Python) -> PyResult<RegressionSummary> {
         let fit = &self.0;
-        let convert = |found: Vec<Inferred>| found.into_iter().map(Estimated::from).collect();
-        Ok(Summary {
+        let convert = |found: Vec<Inferred>| found.into_iter().map(Inference::from).collect();
+        Ok(RegressionSummary {
             neutral: convert(interruptible(py, |poll| fit.neutral(poll))?),
             sensitive: convert(fit.sensitive()),
             absorbed_terms: fit.absorbed_terms.clone(),
@@ -138,10 +141,14 @@ impl Regression {
         self.0.covariance(for_tests).as_slice().to_vec().into_pyarray(py)
     }
 
-    fn adjusted(&self, population: Vec<Reals>, baseline: Vec<Reals>) -> PyResult<Adjusted> {
+    fn adjusted(
+        &self,
+        population: Vec<Reals>,
+        baseline: Vec<Reals>,
+    ) -> PyResult<AdjustedDifference> {
         let found = self.0.adjusted([&slices(&population)?, &slices(&baseline)?])?;
-        let [population, baseline, difference] = found.map(Estimated::from);
-        Ok(Adjusted { population, baseline, difference })
+        let [population, baseline, difference] = found.map(Inference::from);
+        Ok(AdjustedDifference { population, baseline, difference })
     }
 
     fn predict<'py>(
@@ -159,7 +166,7 @@ impl Regression {
             .map(|(variance, &p)| variance.max(0.0).sqrt() * self.0.slope(p));
         Ok(Predictions {
             standard_error: errors.collect::<Vec<_>>().into_pyarray(py),
-            test_error: found
+            predictor_error: found
                 .test_variance
                 .iter()
                 .map(|v| v.max(0.0).sqrt())
@@ -171,7 +178,7 @@ impl Regression {
         })
     }
 
-    fn link<'py>(&self, py: Python<'py>, predictors: Reals) -> NewReals<'py> {
+    fn inverse_link<'py>(&self, py: Python<'py>, predictors: Reals) -> NewReals<'py> {
         self.0.link(predictors.as_array().to_vec()).into_pyarray(py)
     }
 }

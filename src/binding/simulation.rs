@@ -4,11 +4,11 @@ use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
 use super::arguments::{Neutral, NewReals};
-use crate::error::{MAX_GROUP, Result, require};
+use crate::error::{MAX_GROUP_SIZE, Result, require};
 use crate::lanes::with_simd;
 use crate::likelihood::Question;
-use crate::sampling::{self, Field, Site, Stream, unpacked};
-use crate::simulation::{self, Accuracy, Parts, Tally, Task};
+use crate::sampling::{self, ClusterSet, Field, Stream, unpacked};
+use crate::simulation::{self, Accuracy, Chunks, Tally, Task};
 
 #[derive(FromPyObject)]
 pub struct Group<'py> {
@@ -24,13 +24,13 @@ fn groups(groups: &[Group]) -> Result<Vec<sampling::Group>> {
 }
 
 #[pyfunction]
-pub fn sample<'py>(
+pub fn draw_answers<'py>(
     py: Python<'py>,
     distribution: Neutral,
     size: usize,
     key: [u8; 32],
 ) -> PyResult<Bound<'py, PyArray1<i64>>> {
-    require(size <= MAX_GROUP as usize, "size")?;
+    require(size <= MAX_GROUP_SIZE as usize, "size")?;
     // Through Python, so that a lack of memory is a MemoryError.
     let array = numpy::get_array_module(py)?
         .call_method1("empty", (size, "int64"))?
@@ -47,7 +47,7 @@ pub fn sample<'py>(
 
 /// A group's answers, and how many gave each. An answer may be listed twice.
 #[derive(IntoPyObject)]
-pub struct Drawn<'py> {
+pub struct DrawnTable<'py> {
     /// In the double design, two for each count.
     answers: NewReals<'py>,
     people: NewReals<'py>,
@@ -55,7 +55,11 @@ pub struct Drawn<'py> {
 
 /// One survey.
 #[pyfunction]
-pub fn draw<'py>(py: Python<'py>, groups: Vec<Group>, key: [u8; 32]) -> PyResult<Vec<Drawn<'py>>> {
+pub fn draw_tables<'py>(
+    py: Python<'py>,
+    groups: Vec<Group>,
+    key: [u8; 32],
+) -> PyResult<Vec<DrawnTable<'py>>> {
     let groups = self::groups(&groups)?;
     require(!groups.is_empty(), "number of groups")?;
     let drawn = py.detach(|| simulation::draw_survey(&groups, key));
@@ -65,7 +69,7 @@ pub fn draw<'py>(py: Python<'py>, groups: Vec<Group>, key: [u8; 32]) -> PyResult
             answers =
                 answers.iter().flat_map(|&pair| unpacked(pair as u32)).map(f64::from).collect();
         }
-        Drawn { answers: answers.into_pyarray(py), people: people.into_pyarray(py) }
+        DrawnTable { answers: answers.into_pyarray(py), people: people.into_pyarray(py) }
     };
     Ok(groups.iter().zip(drawn).map(convert).collect())
 }
@@ -83,10 +87,10 @@ pub struct DrawnPeople<'py> {
 #[pyfunction]
 pub fn draw_people(
     py: Python<'_>,
-    sites: Vec<Site>,
+    cluster_sets: Vec<ClusterSet>,
     key: [u8; 32],
 ) -> PyResult<Vec<DrawnPeople<'_>>> {
-    let field = Field::new(sites)?;
+    let field = Field::new(cluster_sets)?;
     let people = py.detach(|| with_simd!(simd => field.draw(simd, &mut Stream::new(key, 0))));
     let convert = |own: sampling::People| DrawnPeople {
         answers: own.answers.map(|answers| answers.into_pyarray(py)),
@@ -98,25 +102,27 @@ pub fn draw_people(
 
 #[derive(FromPyObject)]
 enum Sample<'py> {
-    Groups { groups: Vec<Group<'py>>, caps: Vec<Option<f64>> },
-    Sites { sites: Vec<Site> },
+    Simple { groups: Vec<Group<'py>>, caps: Vec<Option<f64>> },
+    Complex { cluster_sets: Vec<ClusterSet> },
 }
 
 impl Sample<'_> {
     fn read(self) -> Result<simulation::Sample> {
         Ok(match self {
-            Self::Groups { groups: own, caps } if caps.is_empty() => {
+            Self::Simple { groups: own, caps } if caps.is_empty() => {
                 simulation::Sample::Simple(groups(&own)?)
             }
-            Self::Groups { groups: own, caps } => simulation::Sample::Capped(groups(&own)?, caps),
-            Self::Sites { sites } => simulation::Sample::Fielded(Field::new(sites)?.into()),
+            Self::Simple { groups: own, caps } => simulation::Sample::Capped(groups(&own)?, caps),
+            Self::Complex { cluster_sets } => {
+                simulation::Sample::Fielded(Field::new(cluster_sets)?.into())
+            }
         })
     }
 }
 
 #[derive(FromPyObject)]
-struct Critical {
-    reach: f64,
+struct CriticalValue {
+    max_inverse_df: f64,
     coefficients: Vec<f64>,
 }
 
@@ -125,20 +131,29 @@ pub struct Study<'py> {
     sample: Sample<'py>,
     questions: Vec<Question>,
     task: Task,
-    critical: Critical,
-    parts: Parts,
+    critical_value: CriticalValue,
+    chunks: Chunks,
 }
 
 impl Study<'_> {
     fn read(self) -> Result<simulation::Study> {
-        let critical = simulation::Critical::new(self.critical.reach, self.critical.coefficients);
-        simulation::Study::new(self.sample.read()?, self.questions, self.task, critical, self.parts)
+        let critical = simulation::CriticalValue::new(
+            self.critical_value.max_inverse_df,
+            self.critical_value.coefficients,
+        );
+        simulation::Study::new(
+            self.sample.read()?,
+            self.questions,
+            self.task,
+            critical,
+            self.chunks,
+        )
     }
 }
 
 /// A study's tallies together. The lists have a count for each estimate.
 #[derive(IntoPyObject)]
-pub struct Outcome<'py> {
+pub struct StudyResult<'py> {
     rejected: u64,
     undefined: u64,
     covered: Vec<u64>,
@@ -147,11 +162,11 @@ pub struct Outcome<'py> {
     at_boundary: Vec<u64>,
     not_converged: Vec<u64>,
     /// By part, estimate and power. The caller adds the parts, so that the order is always the same.
-    errors: NewReals<'py>,
-    rows: NewReals<'py>,
+    error_sums: NewReals<'py>,
+    estimates: NewReals<'py>,
 }
 
-impl<'py> Outcome<'py> {
+impl<'py> StudyResult<'py> {
     fn new(py: Python<'py>, parts: Vec<Tally>) -> Self {
         let width = parts.first().map_or(0, |part| part.accuracy.len());
         let counts = |count: fn(&Accuracy) -> u64| {
@@ -168,8 +183,8 @@ impl<'py> Outcome<'py> {
             no_estimate: counts(|sums| sums.no_estimate),
             at_boundary: counts(|sums| sums.at_boundary),
             not_converged: counts(|sums| sums.not_converged),
-            errors: PyArray1::from_iter(py, errors),
-            rows: rows.concat().into_pyarray(py),
+            error_sums: PyArray1::from_iter(py, errors),
+            estimates: rows.concat().into_pyarray(py),
         }
     }
 }
@@ -180,7 +195,7 @@ pub fn simulate<'py>(
     studies: Vec<Study>,
     workers: usize,
     progress: Option<Py<PyAny>>,
-) -> PyResult<Vec<Outcome<'py>>> {
+) -> PyResult<Vec<StudyResult<'py>>> {
     let studies = studies.into_iter().map(Study::read).collect::<Result<Vec<_>>>()?;
     let poll = |done: u64| {
         Python::attach(|py| {
@@ -189,5 +204,5 @@ pub fn simulate<'py>(
         })
     };
     let tallies = py.detach(|| simulation::run(&studies, workers, poll))?;
-    Ok(tallies.into_iter().map(|parts| Outcome::new(py, parts)).collect())
+    Ok(tallies.into_iter().map(|parts| StudyResult::new(py, parts)).collect())
 }

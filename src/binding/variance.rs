@@ -5,19 +5,19 @@ use std::sync::Arc;
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 
-use super::analysis::Estimated;
+use super::analysis::Inference;
 use super::arguments::{Indices, Reals, indices};
 use super::waiting::abandonable;
 use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::variance::homogeneity::{self, ChiSquared, Homogeneity};
+use crate::variance::homogeneity::{self, ChiSquared, HomogeneityTest};
 use crate::variance::pairs::combined_answers;
 use crate::variance::{self, Clusters, Term};
 
 #[derive(FromPyObject)]
 enum Units<'py> {
     Clusters { cluster: Indices<'py>, stratum: Indices<'py> },
-    Replicates { weights: PyReadonlyArray2<'py, f64>, scales: Vec<f64> },
+    ReplicateWeights { weights: PyReadonlyArray2<'py, f64>, scales: Vec<f64> },
 }
 
 #[derive(FromPyObject)]
@@ -27,22 +27,22 @@ struct Blocks<'py> {
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
-pub struct Sampling(pub Arc<variance::Sampling>);
+pub struct SamplingDesign(pub Arc<variance::SamplingDesign>);
 
 #[pymethods]
-impl Sampling {
+impl SamplingDesign {
     #[new]
     fn new(weights: Reals, units: Units, blocks: Option<Blocks>) -> PyResult<Self> {
         let full = weights.as_array().to_vec();
         let mut sampling = match units {
-            Units::Clusters { cluster, stratum } => variance::Sampling::linearised(
+            Units::Clusters { cluster, stratum } => variance::SamplingDesign::linearised(
                 full,
                 Clusters { cluster: indices(&cluster)?, stratum: indices(&stratum)? },
             ),
-            Units::Replicates { weights, scales } => {
+            Units::ReplicateWeights { weights, scales } => {
                 let replicates =
                     weights.as_array().rows().into_iter().map(|row| row.to_vec()).collect();
-                variance::Sampling::replicated(full, replicates, &scales)
+                variance::SamplingDesign::replicated(full, replicates, &scales)
             }
         }?;
         if let Some(Blocks { block, group }) = blocks {
@@ -57,19 +57,22 @@ impl Sampling {
     }
 
     /// `None` if the design can see no variation among these rows.
-    fn cell(&self, py: Python, rows: Indices) -> PyResult<Option<Cell>> {
+    fn cell(&self, py: Python, rows: Indices) -> PyResult<Option<WeightedCell>> {
         let rows = indices(&rows)?;
         let inside = rows.last().is_some_and(|&last| last < self.0.weights.len());
         require(inside && rows.is_sorted_by(|a, b| a < b), "rows")?;
-        Ok(py.detach(|| variance::Cell::new(self.0.clone(), rows)).map(Arc::new).map(Cell))
+        Ok(py
+            .detach(|| variance::WeightedCell::new(self.0.clone(), rows))
+            .map(Arc::new)
+            .map(WeightedCell))
     }
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
-pub struct Cell(Arc<variance::Cell>);
+pub struct WeightedCell(Arc<variance::WeightedCell>);
 
 #[pymethods]
-impl Cell {
+impl WeightedCell {
     #[getter]
     fn effective_size(&self) -> f64 {
         self.0.effective_size()
@@ -80,10 +83,10 @@ impl Cell {
         self.0.empty_replicates()
     }
 
-    fn mean(&self, answers: Reals) -> PyResult<Mean> {
+    fn mean(&self, answers: Reals) -> PyResult<WeightedMean> {
         let answers = answers.as_slice()?;
         require(answers.len() == self.0.domain.rows.len(), "number of answers")?;
-        Ok(Mean(variance::Mean::new(self.0.clone(), answers)))
+        Ok(WeightedMean(variance::WeightedMean::new(self.0.clone(), answers)))
     }
 
     /// The mean of a combination of two answers, either of which may be NaN.
@@ -92,19 +95,19 @@ impl Cell {
         answers: [Reals; 2],
         coefficients: [f64; 2],
         inflation: f64,
-    ) -> PyResult<Mean> {
+    ) -> PyResult<WeightedMean> {
         let (shares, answers) = (self.0.shares(), [answers[0].as_slice()?, answers[1].as_slice()?]);
         require(answers.iter().all(|each| each.len() == shares.len()), "number of answers")?;
         let combined = combined_answers(shares, answers, coefficients, inflation);
-        Ok(Mean(variance::Mean::new(self.0.clone(), &combined)))
+        Ok(WeightedMean(variance::WeightedMean::new(self.0.clone(), &combined)))
     }
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
-pub struct Mean(variance::Mean);
+pub struct WeightedMean(variance::WeightedMean);
 
 #[pymethods]
-impl Mean {
+impl WeightedMean {
     #[getter]
     fn value(&self) -> f64 {
         self.0.value
@@ -116,9 +119,9 @@ impl Mean {
     }
 }
 
-fn of_one_design(means: &[Py<Mean>]) -> Result<Vec<&variance::Mean>> {
+fn of_one_design(means: &[Py<WeightedMean>]) -> Result<Vec<&variance::WeightedMean>> {
     let means: Vec<_> = means.iter().map(|mean| &mean.get().0).collect();
-    let same = |pair: &[&variance::Mean]| {
+    let same = |pair: &[&variance::WeightedMean]| {
         Arc::ptr_eq(&pair[0].cell.domain.sampling, &pair[1].cell.domain.sampling)
     };
     require(means.windows(2).all(same), "design")?;
@@ -126,35 +129,35 @@ fn of_one_design(means: &[Py<Mean>]) -> Result<Vec<&variance::Mean>> {
 }
 
 #[derive(IntoPyObject)]
-pub struct Contrasted {
-    estimate: Estimated,
+pub struct SampledContrast {
+    estimate: Inference,
     /// The variance if the answers were independent.
     working_variance: f64,
 }
 
 #[pyfunction]
-pub fn contrast(
+pub fn sampled_contrast(
     py: Python,
-    means: Vec<Py<Mean>>,
+    means: Vec<Py<WeightedMean>>,
     terms: Vec<Term>,
     corrected: bool,
     null: f64,
-) -> PyResult<Contrasted> {
+) -> PyResult<SampledContrast> {
     let means = of_one_design(&means)?;
     Term::check(&terms, means.len())?;
     Ok(py.detach(|| {
         let combined = variance::Combined::new(&means, &terms);
-        let mut estimate = Estimated::new(combined.estimate(baseline(), corrected), null);
+        let mut estimate = Inference::new(combined.estimate(baseline(), corrected), null);
         estimate.variance = combined.reported_variance();
-        Contrasted { estimate, working_variance: combined.working_variance() }
+        SampledContrast { estimate, working_variance: combined.working_variance() }
     }))
 }
 
 #[pyfunction]
 pub fn sampled_homogeneity(
     py: Python,
-    means: Vec<Py<Mean>>,
-    test: Homogeneity,
+    means: Vec<Py<WeightedMean>>,
+    test: HomogeneityTest,
 ) -> PyResult<ChiSquared> {
     test.check(of_one_design(&means)?.len())?;
     abandonable(py, move |_| {
@@ -166,14 +169,14 @@ pub fn sampled_homogeneity(
 /// A treatment and a control group's means that differ by the prevalence among those below the cap.
 #[pyfunction]
 pub fn sampled_below_cap(
-    means: [Py<Mean>; 2],
+    means: [Py<WeightedMean>; 2],
     answers: [Reals; 2],
     cap: f64,
-) -> PyResult<[Mean; 2]> {
+) -> PyResult<[WeightedMean; 2]> {
     let (means, answers) =
         (of_one_design(&means)?, [answers[0].as_slice()?, answers[1].as_slice()?]);
     let aligned =
         means.iter().zip(answers).all(|(mean, own)| mean.cell.shares().len() == own.len());
     require(aligned, "number of answers")?;
-    Ok(variance::capped::sampled_below_cap([means[0], means[1]], answers, cap).map(Mean))
+    Ok(variance::capped::sampled_below_cap([means[0], means[1]], answers, cap).map(WeightedMean))
 }

@@ -85,31 +85,31 @@ impl Column {
 
 /// Where the data are.
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Shape {
+pub struct DelimitedLayout {
     pub delimiter: u8,
-    pub skip: usize,
+    pub skip_rows: usize,
     pub width: usize,
-    pub wanted: Vec<Wanted>,
+    pub columns: Vec<ColumnRequest>,
 }
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Wanted {
+pub struct ColumnRequest {
     pub position: usize,
     /// Whether to try it as numbers.
     pub numeric: bool,
 }
 
 /// The wanted columns, and the line on which each row ends. Empty rows are not rows.
-pub fn read(text: &str, mut shape: Shape, poll: Poll) -> Result<(Vec<Column>, Vec<u32>)> {
-    let start = |&Wanted { numeric, .. }: &Wanted| {
+pub fn read(text: &str, mut shape: DelimitedLayout, poll: Poll) -> Result<(Vec<Column>, Vec<u32>)> {
+    let start = |&ColumnRequest { numeric, .. }: &ColumnRequest| {
         if numeric { Column::Numbers(Vec::new()) } else { Column::texts() }
     };
-    let mut columns: Vec<Column> = shape.wanted.iter().map(start).collect();
+    let mut columns: Vec<Column> = shape.columns.iter().map(start).collect();
     let (mut reader, mut record) = (reader(text, shape.delimiter), ByteRecord::new());
     let (mut lines, mut again) = (Vec::new(), false);
     let (mut seen, mut last_byte, mut last_line) = (0, 0, 0);
     // Some programs leave off a row's last cells if they are empty.
-    let fewest = shape.wanted.iter().fold(1, |most, wanted| most.max(wanted.position));
+    let fewest = shape.columns.iter().fold(1, |most, wanted| most.max(wanted.position));
     let mut separators = fewest.max(shape.width - 1);
     while reader.read_byte_record(&mut record).unwrap_or(false) {
         let raw = &text.as_bytes()[last_byte..reader.position().byte() as usize];
@@ -120,7 +120,7 @@ pub fn read(text: &str, mut shape: Shape, poll: Poll) -> Result<(Vec<Column>, Ve
             return Err(Error::OpenQuote(before.matches('\n').count() as u64 + 1));
         }
         (seen, last_byte, last_line) = (seen + 1, last_byte + raw.len(), line);
-        if seen <= shape.skip || record.as_slice().trim_ascii().is_empty() {
+        if seen <= shape.skip_rows || record.as_slice().trim_ascii().is_empty() {
             continue;
         }
         if record.len() > shape.width
@@ -133,7 +133,9 @@ pub fn read(text: &str, mut shape: Shape, poll: Poll) -> Result<(Vec<Column>, Ve
         if lines.len() % 4096 == 0 {
             poll()?;
         }
-        for (column, Wanted { position, numeric }) in columns.iter_mut().zip(&mut shape.wanted) {
+        for (column, ColumnRequest { position, numeric }) in
+            columns.iter_mut().zip(&mut shape.columns)
+        {
             if column.push(record.get(*position).unwrap_or_default().trim_ascii()).is_none() {
                 (*numeric, again) = (false, true);
             }

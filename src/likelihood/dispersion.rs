@@ -1,7 +1,7 @@
 //! The negative binomial's dispersion by maximum likelihood, from fully observed counts.
 
 use super::climb::{TOLERANCE, climb};
-use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, MOST_DISPERSION, NegativeBinomial};
+use crate::answers::{CountFamily, DISPERSION, LEAST_MEAN, MOST_DISPERSION, NegativeBinomial};
 use crate::lanes::*;
 use crate::table::{Surveys, Tables, count_exceeding};
 
@@ -14,7 +14,7 @@ pub fn dispersion_of<S: Simd>(mean: Lanes<S>, variance: Lanes<S>) -> Lanes<S> {
 /// Moves `dispersion` to the maximum for tables of `frequencies` with the given mean, and uses them
 /// up. The maximum is unique, and is at zero unless the variance exceeds the mean.
 #[simd]
-pub fn climb_dispersion<S: Simd, M: AnswerModel<S>>(
+pub fn climb_dispersion<S: Simd, M: CountFamily<S>>(
     simd: S,
     frequencies: &mut Vec<Lanes<S>>,
     size: Lanes<S>,

@@ -8,7 +8,7 @@ use std::ops::{Add, Mul};
 use super::Parameters;
 use super::dispersion::{climb_dispersion, dispersion_of};
 use super::{Likelihood, Question};
-use crate::answers::{AnswerModel, LEAST_MEAN, scaled_lift, with_model};
+use crate::answers::{CountFamily, LEAST_MEAN, scaled_lift, with_model};
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::table::{Table, cell};
@@ -18,7 +18,7 @@ const LEAST_START: f64 = 1e-3;
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct EmRule {
+pub struct EmSettings {
     /// Each population's starting prevalence. The mean starts at what these leave of the answers.
     pub start: Vec<f64>,
     /// EM stops when no parameter moves by this much.
@@ -26,10 +26,13 @@ pub struct EmRule {
     pub max_iterations: u64,
 }
 
-impl EmRule {
+impl EmSettings {
     pub fn check(&self, likelihood: &Likelihood) -> Result<()> {
         let possible = self.start.iter().all(|start| (0.0..=1.0).contains(start));
-        require(likelihood.questions.iter().all(|question| !question.form.is_closed()), "form")?;
+        require(
+            likelihood.questions.iter().all(|question| !question.answer_model.is_closed()),
+            "form",
+        )?;
         require(self.start.len() == likelihood.populations && possible, "start")
     }
 }
@@ -47,7 +50,7 @@ pub struct EmFit {
 pub fn em<S: Simd>(
     simd: S,
     likelihood: &Likelihood,
-    rule: &EmRule,
+    rule: &EmSettings,
     surveys: usize,
     load: &mut dyn FnMut(usize, &Question, &mut [Table]),
     proceed: &mut dyn FnMut() -> bool,
@@ -56,7 +59,7 @@ pub fn em<S: Simd>(
         EmFit { parameters: Parameters::filled(likelihood, 0.0), iterations: 0, converged: true };
     let mut fits = vec![blank; surveys];
     for (index, question) in likelihood.questions.iter().enumerate() {
-        with_model!(question.form.family, Model => {
+        with_model!(question.answer_model.family, Model => {
             run::<S, Model<S>>(simd, likelihood, index, rule, &mut fits, load, proceed)
         })?;
     }
@@ -88,12 +91,12 @@ struct State<S: Simd> {
 
 impl<S: Simd> State<S> {
     #[inline(always)]
-    fn start<M: AnswerModel<S>>(
+    fn start<M: CountFamily<S>>(
         &mut self,
         lane: usize,
         question: &Question,
         tables: &[Table],
-        rule: &EmRule,
+        rule: &EmSettings,
     ) {
         let simd = self.mean.token();
         let groups = || question.groups().map(|group| &tables[group]);
@@ -126,7 +129,7 @@ impl<S: Simd> State<S> {
 
     /// Takes one step, and returns each lane's largest move.
     #[inline(always)]
-    fn step<M: AnswerModel<S>>(&mut self) -> Lanes<S> {
+    fn step<M: CountFamily<S>>(&mut self) -> Lanes<S> {
         let simd = self.mean.token();
         let model = M::new(self.mean, self.dispersion);
         let (mut moved, mut all_yeses) = (splat(simd, 0.0), splat(simd, 0.0));
@@ -237,11 +240,11 @@ fn replace_lane<S: Simd>(
 }
 
 #[simd]
-fn run<S: Simd, M: AnswerModel<S>>(
+fn run<S: Simd, M: CountFamily<S>>(
     simd: S,
     likelihood: &Likelihood,
     index: usize,
-    rule: &EmRule,
+    rule: &EmSettings,
     fits: &mut [EmFit],
     load: &mut dyn FnMut(usize, &Question, &mut [Table]),
     proceed: &mut dyn FnMut() -> bool,

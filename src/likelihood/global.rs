@@ -188,7 +188,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
 mod tests {
     use super::super::{Question, loglik};
     use super::*;
-    use crate::answers::{Family, Form};
+    use crate::answers::{AnswerModel, Family};
     use crate::table::Table;
 
     fn fitted<S: Simd>(simd: S, likelihood: &Likelihood, tables: &[Table]) -> Vec<f64> {
@@ -207,8 +207,11 @@ mod tests {
                 Table::from_frequencies((0..9).map(count))
             };
             let (tables, family) = ([table(1), table(2)], Family::NegativeBinomial);
-            let question =
-                Question { treatment: vec![0, 1], control: None, form: Form::open(family) };
+            let question = Question {
+                treatment: vec![0, 1],
+                control: None,
+                answer_model: AnswerModel::open(family),
+            };
             let likelihood = Likelihood::new(vec![question], 2).unwrap();
             let widest = with_simd!(simd => fitted(simd, &likelihood, &tables));
             assert_eq!(fitted(baseline(), &likelihood, &tables), widest);

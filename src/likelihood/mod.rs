@@ -14,7 +14,7 @@ mod settled;
 mod value;
 
 pub use dispersion::{Room, fit_dispersion};
-pub use em::{EmFit, EmRule, em};
+pub use em::{EmFit, EmSettings, em};
 pub use global::Fitter;
 pub use observed::Observed;
 pub use questions::{Likelihood, Quantity, Question};

@@ -8,7 +8,7 @@ use super::Question;
 use super::climb::{TOLERANCE, climb};
 use super::dispersion::dispersion_of;
 use super::value::{Answers, Pooled, Terms, with_terms};
-use crate::answers::{DISPERSION, Form, LEAST_MEAN, Local, MEAN, PREVALENCE};
+use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
 use crate::error::MAX_ANSWER;
 use crate::lanes::*;
 use crate::table::Tables;
@@ -114,12 +114,12 @@ impl<'a, S: Simd> Profile<'a, S> {
             least -= tables[group].size - tables[group].zeros;
         }
         let (least, high) = (least / pooled.size, (pooled.total / pooled.size).max(LEAST_MEAN));
-        let longest = splat(simd, question.form.length().unwrap_or(f64::MAX));
+        let longest = splat(simd, question.answer_model.length().unwrap_or(f64::MAX));
         let usual = (least.simd_gt(0.0).select(least, high * 1e-7).min(longest), high.min(longest));
-        let bounds = widened(&question.form, usual);
+        let bounds = widened(&question.answer_model, usual);
         let (mean, dispersion) = (splat(simd, f64::INFINITY), splat(simd, 0.0));
         Self {
-            answers: Answers { question, form: question.form, tables, pooled },
+            answers: Answers { question, form: question.answer_model, tables, pooled },
             unknowns,
             visited,
             held: None,
@@ -366,7 +366,7 @@ fn roughly<S: Simd, const AXIS: usize>(
 }
 
 #[inline(always)]
-fn widened<S: Simd>(form: &Form, usual: (Lanes<S>, Lanes<S>)) -> (Lanes<S>, Lanes<S>) {
+fn widened<S: Simd>(form: &AnswerModel, usual: (Lanes<S>, Lanes<S>)) -> (Lanes<S>, Lanes<S>) {
     let (simd, capped) = (usual.0.token(), form.top_code.is_some());
     match form.length() {
         Some(length) if form.family.is_dispersed() => (usual.0 * 1e-2, splat(simd, length)),

@@ -1,6 +1,6 @@
 //! What a likelihood needs of a layout: the cells that answer each neutral question.
 
-use crate::answers::Form;
+use crate::answers::AnswerModel;
 use crate::error::{Result, require};
 
 /// The cells that share one neutral question, and the family that is fitted to it.
@@ -10,7 +10,7 @@ pub struct Question {
     /// Cell `i` carries the prevalence of population `i`.
     pub treatment: Vec<usize>,
     pub control: Option<usize>,
-    pub form: Form,
+    pub answer_model: AnswerModel,
 }
 
 impl Question {
@@ -34,7 +34,7 @@ impl Likelihood {
         let mut question_of = vec![None; cells];
         for (index, question) in questions.iter().enumerate() {
             let treated = &question.treatment;
-            question.form.check()?;
+            question.answer_model.check()?;
             require(question.groups().next().is_some(), "question")?;
             require(treated.iter().all(|&cell| cell < populations), "cell")?;
             // Fits that tie two questions together take one prevalence in each.

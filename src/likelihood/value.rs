@@ -5,7 +5,7 @@ use std::cell::{RefCell, RefMut};
 use super::Parameters;
 use super::{Likelihood, Question};
 use crate::answers::{
-    AnswerModel, Chances, Form, LEAST_MEAN, Local, Mixture, PREVALENCE, Report, lift,
+    AnswerModel, Chances, CountFamily, LEAST_MEAN, Local, Mixture, PREVALENCE, Report, lift,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
@@ -51,14 +51,14 @@ impl<S: Simd> Pooled<S> {
             self.size += tables[group].size;
             self.total += tables[group].total;
         }
-        if question.form.is_closed() {
+        if question.answer_model.is_closed() {
             self.frequencies.resize(tables.len(), Vec::new());
             for group in question.groups() {
                 self.frequencies[group].clear();
                 tables[group].add_to(&mut self.frequencies[group]);
             }
         }
-        if question.form.family.is_dispersed() {
+        if question.answer_model.family.is_dispersed() {
             let mean = self.total / self.size;
             for table in question.groups().map(|group| &tables[group]) {
                 table.add_to(&mut self.exceeding);
@@ -76,7 +76,7 @@ impl<S: Simd> Pooled<S> {
 #[derive(Clone, Copy)]
 pub struct Answers<'a, S: Simd> {
     pub question: &'a Question,
-    pub form: Form,
+    pub form: AnswerModel,
     pub tables: &'a [Tables<S>],
     pub pooled: &'a Pooled<S>,
 }
@@ -84,7 +84,7 @@ pub struct Answers<'a, S: Simd> {
 /// The log-likelihood is a part that no prevalence changes, plus one for each treatment group.
 /// Searches run on the derivatives, and need the heights only to pick a peak.
 pub trait Terms<'a, S: Simd> {
-    fn is_dispersed(form: &Form) -> bool;
+    fn is_dispersed(form: &AnswerModel) -> bool;
     fn new(answers: Answers<'a, S>, mean: Lanes<S>, dispersion: Lanes<S>) -> Self;
     fn shared(&self) -> Local<S>;
     fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S>;
@@ -114,9 +114,9 @@ pub struct Open<'a, S: Simd, M> {
     answers: Answers<'a, S>,
 }
 
-impl<'a, S: Simd, M: AnswerModel<S>> Terms<'a, S> for Open<'a, S, M> {
+impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
     #[inline(always)]
-    fn is_dispersed(_: &Form) -> bool {
+    fn is_dispersed(_: &AnswerModel) -> bool {
         M::DISPERSED
     }
 
@@ -204,7 +204,7 @@ impl<S: Simd> Closed<'_, S> {
 
 impl<S: Simd> Room<S> {
     #[simd]
-    fn fill(&mut self, simd: S, form: &Form, mean: Lanes<S>, dispersion: Lanes<S>) {
+    fn fill(&mut self, simd: S, form: &AnswerModel, mean: Lanes<S>, dispersion: Lanes<S>) {
         let Self { chances, reports } = self;
         form.reports(simd, [mean, dispersion, splat(simd, form.length().unwrap_or(0.0))], chances);
         reports.clear();
@@ -216,7 +216,7 @@ impl<S: Simd> Room<S> {
 
 impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
     #[inline(always)]
-    fn is_dispersed(form: &Form) -> bool {
+    fn is_dispersed(form: &AnswerModel) -> bool {
         form.family.is_dispersed()
     }
 
@@ -225,8 +225,10 @@ impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
         // A cap that nobody reaches might as well be just past the largest answer.
         let given = answers.question.groups().map(|group| answers.pooled.frequencies[group].len());
         let past = given.max().unwrap_or(1) as u32;
-        let form =
-            Form { top_code: answers.form.top_code.map(|cap| cap.min(past)), ..answers.form };
+        let form = AnswerModel {
+            top_code: answers.form.top_code.map(|cap| cap.min(past)),
+            ..answers.form
+        };
         let mut room = answers.pooled.room.borrow_mut();
         room.fill(mean.token(), &form, mean, dispersion);
         Self { room, answers }
@@ -268,8 +270,8 @@ pub fn question_loglik<S: Simd>(
 ) -> Lanes<S> {
     let (question, mut pooled) = (&likelihood.questions[index], Pooled::new(simd));
     pooled.gather(simd, question, tables);
-    let answers = Answers { question, form: question.form, tables, pooled: &pooled };
-    with_terms!(question.form, Own => {
+    let answers = Answers { question, form: question.answer_model, tables, pooled: &pooled };
+    with_terms!(question.answer_model, Own => {
         let terms = Own::new(answers, at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
         let mut sum = terms.shared_height();
         for &group in &question.treatment {
@@ -290,7 +292,7 @@ pub fn loglik<S: Simd>(simd: S, likelihood: &Likelihood, survey: &[Table], at: &
     for index in 0..likelihood.questions.len() {
         sum += question_loglik(simd, likelihood, index, &tables, &at)[0];
     }
-    let open = likelihood.questions.iter().filter(|question| !question.form.is_closed());
+    let open = likelihood.questions.iter().filter(|question| !question.answer_model.is_closed());
     sum - open
         .flat_map(Question::groups)
         .flat_map(|group| survey[group].cells())

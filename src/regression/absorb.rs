@@ -1,6 +1,6 @@
 //! Fixed effects. Least squares on what is left within their levels equals that with dummies.
 
-use super::terms::Terms;
+use super::terms::ModelMatrix;
 use crate::matrix::{Column, dependent_columns, gram};
 
 pub struct Levels<'a> {
@@ -51,7 +51,7 @@ impl<'a> Levels<'a> {
     }
 
     /// The terms that the levels explain, with the help of earlier terms.
-    pub fn explained(&self, terms: &Terms, rows: usize) -> Vec<usize> {
+    pub fn explained(&self, terms: &ModelMatrix, rows: usize) -> Vec<usize> {
         let (ones, mut columns) = (vec![1.0; rows], terms.columns.clone());
         let shares = self.shares(&ones);
         columns.iter_mut().for_each(|column| self.centre(Column::make_mut(column), &shares));

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Problem;
+use super::RegressionProblem;
 use super::solution::Geometry;
 use crate::error::{Error, Result};
 use crate::matrix::{
@@ -53,7 +53,7 @@ struct Design {
 impl Corrector {
     /// `None` if there is nothing to correct.
     pub fn new(
-        problem: &Problem,
+        problem: &RegressionProblem,
         geometry: Geometry,
         domain: Option<Domain>,
     ) -> Result<Option<Self>> {
@@ -98,7 +98,7 @@ impl Corrector {
     }
 
     /// Each group's own in each population, with a little of the overall one so that none is zero.
-    fn working_variances(&self, problem: &Problem) -> Vec<f64> {
+    fn working_variances(&self, problem: &RegressionProblem) -> Vec<f64> {
         let kind = |row: usize| 2 * problem.population[row] + problem.treated[row] as usize;
         let mut sums = vec![(0.0, 0.0); 2 * problem.populations()];
         for (row, residual) in self.geometry.residuals.iter().enumerate() {
@@ -115,7 +115,7 @@ impl Corrector {
     /// Every term must be estimable without any one cluster. Only a leverage of one can prevent it.
     fn require_several_clusters(
         &self,
-        problem: &Problem,
+        problem: &RegressionProblem,
         cluster: &[usize],
         leverage: &[f64],
     ) -> Result<()> {

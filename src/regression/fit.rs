@@ -5,19 +5,19 @@ use std::sync::{Arc, OnceLock};
 use nalgebra::{DMatrix, DVector};
 
 use super::correction::{Correction, Corrector, LEAST_DF_WITHOUT_LEVERAGE};
-use super::goodness::Frequencies;
+use super::goodness::FittedFrequencies;
 use super::solution::{Solution, prevalences};
 use super::terms::Scale;
-use super::{Model, Problem, likelihood, linear, logistic};
+use super::{RegressionModel, RegressionProblem, likelihood, linear, logistic};
 use crate::error::{Error, Poll, Result, require};
 use crate::matrix::{add_multiple, blocks, combination, dot, times};
-use crate::variance::{Domain, Sampling};
+use crate::variance::{Domain, SamplingDesign};
 
 /// A replicate with a standardised coefficient that moves this far has no finite estimate.
 const RUN_OFF: f64 = 15.0;
 
 pub struct Fit {
-    model: Model,
+    model: RegressionModel,
     neutral: Scale,
     sensitive: Scale,
     coefficients: Vec<f64>,
@@ -38,7 +38,7 @@ pub struct Fit {
     pub lost_replicates: usize,
     pub dispersion: Vec<f64>,
     pub loglik: Option<f64>,
-    pub frequencies: Option<[Frequencies; 2]>,
+    pub frequencies: Option<[FittedFrequencies; 2]>,
 }
 
 pub struct Inferred {
@@ -59,12 +59,12 @@ pub struct Predictions {
 }
 
 impl Fit {
-    pub fn new(mut problem: Problem, model: Model, poll: Poll) -> Result<Self> {
+    pub fn new(mut problem: RegressionProblem, model: RegressionModel, poll: Poll) -> Result<Self> {
         problem.check()?;
         let rows = problem.answers.len();
         let mut absorbed_terms = Vec::new();
         if let Some(levels) = problem.levels() {
-            require(model == Model::Linear, "model")?;
+            require(model == RegressionModel::Linear, "model")?;
             absorbed_terms = levels.explained(&problem.neutral, rows);
             problem.neutral = Arc::new(problem.neutral.without(&absorbed_terms));
         }
@@ -72,9 +72,9 @@ impl Fit {
             problem.sampling.clone().map(|sampling| Domain::new(sampling, (0..rows).collect()));
         let Solution { mut coefficients, covariance, geometry, df, loglik, frequencies } =
             match model {
-                Model::Linear => linear::solve(&problem, domain.as_ref()),
-                Model::Logistic => logistic::solve(&problem, domain.as_ref(), poll),
-                Model::Likelihood => likelihood::solve(&problem, domain.as_ref(), poll),
+                RegressionModel::Linear => linear::solve(&problem, domain.as_ref()),
+                RegressionModel::Logistic => logistic::solve(&problem, domain.as_ref(), poll),
+                RegressionModel::Likelihood => likelihood::solve(&problem, domain.as_ref(), poll),
             }?;
         let corrector = geometry
             .map(|geometry| Corrector::new(&problem, geometry, domain))
@@ -89,7 +89,7 @@ impl Fit {
             _ => (Some(covariance.clone()), 0),
         };
         // Without leverage there are plenty, even if no stratum has a second cluster to count.
-        let design_df = |sampling: &Arc<Sampling>| {
+        let design_df = |sampling: &Arc<SamplingDesign>| {
             (sampling.subset_df(&(0..rows).collect::<Vec<_>>()) as f64)
                 .max(LEAST_DF_WITHOUT_LEVERAGE)
         };
@@ -187,12 +187,12 @@ impl Fit {
 
     /// From predictors to prevalences.
     pub fn link(&self, predictors: Vec<f64>) -> Vec<f64> {
-        if self.model == Model::Linear { predictors } else { prevalences(predictors) }
+        if self.model == RegressionModel::Linear { predictors } else { prevalences(predictors) }
     }
 
     /// The slope of a prevalence in its predictor.
     pub fn slope(&self, prevalence: f64) -> f64 {
-        if self.model == Model::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
+        if self.model == RegressionModel::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
     }
 
     fn standardised(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<Vec<f64>>> {
@@ -281,7 +281,7 @@ fn unit(scale: &Scale, term: usize) -> Vec<f64> {
     scale.standardised(&(0..scale.len()).map(|j| f64::from(j == term)).collect::<Vec<_>>())
 }
 
-fn anchors(problem: &Problem) -> Vec<(Vec<f64>, OnceLock<Correction>)> {
+fn anchors(problem: &RegressionProblem) -> Vec<(Vec<f64>, OnceLock<Correction>)> {
     let columns = &problem.sensitive.columns;
     let mut sums = vec![(0.0, vec![0.0; columns.len()]); problem.populations()];
     for (row, &own) in problem.population.iter().enumerate() {
@@ -300,8 +300,8 @@ fn anchors(problem: &Problem) -> Vec<(Vec<f64>, OnceLock<Correction>)> {
 
 /// The covariance from fitting each replicate anew, and how many gave no estimate.
 fn replicated(
-    problem: &Problem,
-    model: Model,
+    problem: &RegressionProblem,
+    model: RegressionModel,
     full: &[f64],
     poll: Poll,
 ) -> Result<(DMatrix<f64>, usize)> {
@@ -310,12 +310,12 @@ fn replicated(
     for (scale, weights) in problem.sampling.iter().flat_map(|sampling| sampling.replicates()) {
         poll()?;
         let found = match model {
-            Model::Linear => linear::refit(problem, &weights),
-            Model::Logistic => logistic::refit(problem, &weights, full, poll),
-            Model::Likelihood => likelihood::refit(problem, &weights, full, poll),
+            RegressionModel::Linear => linear::refit(problem, &weights),
+            RegressionModel::Logistic => logistic::refit(problem, &weights, full, poll),
+            RegressionModel::Likelihood => likelihood::refit(problem, &weights, full, poll),
         };
         match found.map(|found| DVector::from_fn(width, |j, _| found[j] - full[j])) {
-            Ok(change) if model == Model::Linear || change.amax() < RUN_OFF => {
+            Ok(change) if model == RegressionModel::Linear || change.amax() < RUN_OFF => {
                 covariance.ger(scale, &change, &change, 1.0)
             }
             Err(Error::Interrupted) => return Err(Error::Interrupted),

@@ -1,7 +1,7 @@
 //! Each group's observed and fitted frequencies, for the test of fit.
 
 use super::objective::{BLOCK, Data};
-use crate::answers::{AnswerModel, Chances, DISPERSION, Form, lift, with_model};
+use crate::answers::{AnswerModel, Chances, CountFamily, DISPERSION, lift, with_model};
 use crate::elementary::exp;
 use crate::error::{MAX_ANSWER, Poll, Result};
 use crate::lanes::*;
@@ -16,14 +16,19 @@ const NEGLIGIBLE: f64 = -200.0;
 /// respondent is left, however far some answer lies beyond.
 #[derive(Clone, Default)]
 #[cfg_attr(feature = "python", derive(pyo3::IntoPyObject))]
-pub struct Frequencies {
+pub struct FittedFrequencies {
     pub observed: Vec<f64>,
     pub expected: Vec<f64>,
 }
 
 /// Those of the control and of the treatment group.
-pub fn frequencies(data: &Data, form: Form, theta: &[f64], poll: Poll) -> Result<[Frequencies; 2]> {
-    let mut groups: [Frequencies; 2] = Default::default();
+pub fn frequencies(
+    data: &Data,
+    form: AnswerModel,
+    theta: &[f64],
+    poll: Poll,
+) -> Result<[FittedFrequencies; 2]> {
+    let mut groups: [FittedFrequencies; 2] = Default::default();
     for ((&answer, &treated), weight) in data.answers.iter().zip(data.treated).zip(data.weights) {
         let observed = &mut groups[treated as usize].observed;
         observed.resize(observed.len().max(answer as usize + 1), 0.0);
@@ -51,7 +56,12 @@ pub fn frequencies(data: &Data, form: Form, theta: &[f64], poll: Poll) -> Result
 }
 
 #[simd]
-fn expected_if_closed<S: Simd>(simd: S, data: &Data, form: Form, theta: &[f64]) -> [Vec<f64>; 2] {
+fn expected_if_closed<S: Simd>(
+    simd: S,
+    data: &Data,
+    form: AnswerModel,
+    theta: &[f64],
+) -> [Vec<f64>; 2] {
     let (zero, mut room, mut sums) = (splat(simd, 0.0), Chances::default(), Vec::new());
     let (mut columns, mut predictors) = (vec![[zero; BLOCK]; data.width()], [[zero; BLOCK]; 3]);
     for row in (0..data.answers.len()).step_by(LANES) {
@@ -78,7 +88,7 @@ fn totals<S: Simd>(sums: &[[Lanes<S>; 2]]) -> [Vec<f64>; 2] {
 }
 
 #[simd]
-fn expected<S: Simd, M: AnswerModel<S>>(
+fn expected<S: Simd, M: CountFamily<S>>(
     simd: S,
     data: &Data,
     theta: &[f64],

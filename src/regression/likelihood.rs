@@ -1,6 +1,6 @@
 //! Maximum likelihood.
 
-use super::Problem;
+use super::RegressionProblem;
 use super::goodness::frequencies;
 use super::logistic::{Curve, start};
 use super::objective::{Criterion, Data};
@@ -13,26 +13,30 @@ use crate::matrix::{Column, dot, times};
 use crate::variance::Domain;
 
 /// For each dispersion, which rows it belongs to.
-fn indicators(problem: &Problem) -> Vec<Column> {
+fn indicators(problem: &RegressionProblem) -> Vec<Column> {
     let indicator =
         |own: usize| problem.population.iter().map(|&other| f64::from(other == own)).collect();
-    match (problem.form.family.is_dispersed(), problem.own_dispersions) {
+    match (problem.answer_model.family.is_dispersed(), problem.dispersion_by_population) {
         (false, _) => Vec::new(),
         (true, false) => vec![vec![1.0; problem.answers.len()].into()],
         (true, true) => (0..problem.populations()).map(indicator).collect(),
     }
 }
 
-fn data<'a>(problem: &'a Problem, indicators: &'a [Column], weights: &'a [f64]) -> Data<'a> {
+fn data<'a>(
+    problem: &'a RegressionProblem,
+    indicators: &'a [Column],
+    weights: &'a [f64],
+) -> Data<'a> {
     let columns = [&problem.neutral.columns[..], indicators, &problem.sensitive.columns];
     Data::new(
-        Criterion::Likelihood(problem.form),
+        Criterion::Likelihood(problem.answer_model),
         &problem.answers,
         &problem.treated,
         weights,
         columns,
     )
-    .of_lists(problem.lengths.as_deref())
+    .of_lists(problem.list_lengths.as_deref())
 }
 
 /// Where the objective keeps each of a solution's coefficients.
@@ -40,13 +44,13 @@ fn order(data: &Data) -> Vec<usize> {
     [MEAN, PREVALENCE, DISPERSION].into_iter().flat_map(|axis| data.span(axis)).collect()
 }
 
-pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<Solution> {
+pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -> Result<Solution> {
     let (weights, indicators, (mean, prevalence)) =
         (problem.weights(), indicators(problem), problem.overall()?);
     let (data, answers) = (data(problem, &indicators, &weights), &problem.answers);
     let overall = answers.iter().sum::<f64>() / answers.len() as f64;
     let variance = dot(answers, answers) / answers.len() as f64 - overall * overall;
-    let excess = if problem.lengths.is_some() { 0.0 } else { (variance - overall).max(0.0) };
+    let excess = if problem.list_lengths.is_some() { 0.0 } else { (variance - overall).max(0.0) };
     let dispersions = vec![excess / (overall * overall); indicators.len()];
     let (neutral, sensitive) = start(problem, mean, prevalence);
     let found = highest(&data, problem, [neutral, dispersions, sensitive].concat(), poll)?;
@@ -75,11 +79,16 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
         coefficients,
         df: f64::INFINITY,
         loglik: Some(found.at.value),
-        frequencies: Some(frequencies(&data, problem.form, &found.theta, poll)?),
+        frequencies: Some(frequencies(&data, problem.answer_model, &found.theta, poll)?),
     })
 }
 
-pub fn refit(problem: &Problem, weights: &[f64], from: &[f64], poll: Poll) -> Result<Vec<f64>> {
+pub fn refit(
+    problem: &RegressionProblem,
+    weights: &[f64],
+    from: &[f64],
+    poll: Poll,
+) -> Result<Vec<f64>> {
     let indicators = indicators(problem);
     let (data, mut theta) = (data(problem, &indicators, weights), from.to_vec());
     order(&data).into_iter().zip(from).for_each(|(j, &value)| theta[j] = value);

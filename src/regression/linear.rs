@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Problem;
+use super::RegressionProblem;
 use super::absorb::Levels;
 use super::solution::{Geometry, Solution};
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ struct LeastSquares {
 }
 
 impl LeastSquares {
-    fn new(problem: &Problem, levels: Option<&Levels>, weights: &[f64]) -> Result<Self> {
+    fn new(problem: &RegressionProblem, levels: Option<&Levels>, weights: &[f64]) -> Result<Self> {
         let sensitive = each_times(&problem.sensitive.columns, &problem.treated);
         let mut columns: Vec<Column> =
             problem.neutral.columns.iter().cloned().chain(sensitive).collect();
@@ -48,7 +48,7 @@ impl LeastSquares {
     }
 }
 
-pub fn solve(problem: &Problem, domain: Option<&Domain>) -> Result<Solution> {
+pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>) -> Result<Solution> {
     let (levels, weights, rows) = (problem.levels(), problem.weights(), problem.answers.len());
     let LeastSquares { columns, answers, root, coefficients } =
         LeastSquares::new(problem, levels.as_ref(), &weights)?;
@@ -92,6 +92,6 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>) -> Result<Solution> {
     })
 }
 
-pub fn refit(problem: &Problem, weights: &[f64]) -> Result<Vec<f64>> {
+pub fn refit(problem: &RegressionProblem, weights: &[f64]) -> Result<Vec<f64>> {
     Ok(LeastSquares::new(problem, problem.levels().as_ref(), weights)?.coefficients)
 }

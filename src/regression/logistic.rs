@@ -5,11 +5,11 @@
 
 use nalgebra::DMatrix;
 
-use super::Problem;
+use super::RegressionProblem;
 use super::objective::{Criterion, Data};
 use super::search::climb;
 use super::solution::{Geometry, Solution, inverse, prevalences};
-use crate::answers::{Family, Form};
+use crate::answers::{AnswerModel, Family};
 use crate::error::{Error, Poll, Result};
 use crate::matrix::{
     Column, add_multiple, combination, each_times, gram, inverse_root, quadratic_forms, times,
@@ -26,7 +26,7 @@ pub struct Curve {
 }
 
 impl Curve {
-    pub fn new(problem: &Problem, coefficients: &[f64]) -> Self {
+    pub fn new(problem: &RegressionProblem, coefficients: &[f64]) -> Self {
         let (rows, (neutral, sensitive)) =
             (problem.answers.len(), coefficients.split_at(problem.neutral.scale.len()));
         let [mean, rise] = problem.neutral_means(neutral);
@@ -38,7 +38,7 @@ impl Curve {
     }
 
     /// That of the nearest linear model.
-    pub fn geometry(self, problem: &Problem, weights: &[f64]) -> Result<Geometry> {
+    pub fn geometry(self, problem: &RegressionProblem, weights: &[f64]) -> Result<Geometry> {
         let neutral = each_times(&problem.neutral.columns, &self.rise);
         let slopes: Vec<Column> =
             neutral.chain(each_times(&problem.sensitive.columns, &self.slope)).collect();
@@ -49,7 +49,7 @@ impl Curve {
 }
 
 /// The coefficients that give everyone this neutral mean, and about this prevalence.
-pub fn start(problem: &Problem, mean: f64, prevalence: f64) -> (Vec<f64>, Vec<f64>) {
+pub fn start(problem: &RegressionProblem, mean: f64, prevalence: f64) -> (Vec<f64>, Vec<f64>) {
     let prevalence = prevalence.clamp(0.1, 0.9);
     let odds = libm::log(prevalence / (1.0 - prevalence));
     (problem.neutral.constant(problem.neutral_level(mean)), problem.sensitive.constant(odds))
@@ -57,16 +57,16 @@ pub fn start(problem: &Problem, mean: f64, prevalence: f64) -> (Vec<f64>, Vec<f6
 
 /// The coefficients, and whether each stage converged.
 fn stages(
-    problem: &Problem,
+    problem: &RegressionProblem,
     weights: &[f64],
     start: (Vec<f64>, Vec<f64>),
     poll: Poll,
 ) -> Result<(Vec<f64>, [bool; 2])> {
     let (z, x, rows) = (&problem.neutral.columns, &problem.sensitive.columns, weights.len());
     let (nobody, in_control) = (vec![0.0; rows], times(weights, &problem.control()));
-    let first = match &problem.lengths {
+    let first = match &problem.list_lengths {
         None => {
-            let criterion = Criterion::Likelihood(Form::open(Family::Poisson));
+            let criterion = Criterion::Likelihood(AnswerModel::open(Family::Poisson));
             let data = Data::new(criterion, &problem.answers, &nobody, &in_control, [z, &[], &[]]);
             climb(&data, start.0, poll)?
         }
@@ -92,7 +92,7 @@ fn stages(
     Ok(([first.theta, second.theta].concat(), [first.converged, second.converged]))
 }
 
-pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<Solution> {
+pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -> Result<Solution> {
     let (weights, (mean, prevalence)) = (problem.weights(), problem.overall()?);
     let (coefficients, converged) =
         stages(problem, &weights, start(problem, mean, prevalence), poll)?;
@@ -100,7 +100,7 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
     let curve = Curve::new(problem, &coefficients);
     let (mut in_control, in_treatment) =
         (times(&weights, &problem.control()), times(&weights, &curve.slope));
-    if problem.lengths.is_some() {
+    if problem.list_lengths.is_some() {
         in_control = times(&in_control, &curve.rise);
     }
     let first = inverse(problem, gram(z, &times(&in_control, &curve.rise)), 0, converged[0])?;
@@ -142,7 +142,12 @@ pub fn solve(problem: &Problem, domain: Option<&Domain>, poll: Poll) -> Result<S
     })
 }
 
-pub fn refit(problem: &Problem, weights: &[f64], from: &[f64], poll: Poll) -> Result<Vec<f64>> {
+pub fn refit(
+    problem: &RegressionProblem,
+    weights: &[f64],
+    from: &[f64],
+    poll: Poll,
+) -> Result<Vec<f64>> {
     let (neutral, sensitive) = from.split_at(problem.neutral.scale.len());
     let (coefficients, converged) =
         stages(problem, weights, (neutral.to_vec(), sensitive.to_vec()), poll)?;

@@ -1,6 +1,6 @@
 //! Item count regression: the prevalence and the neutral mean as functions of covariates.
 //!
-//! A [`Problem`] is solved by one of three models, and the [`Fit`] gives the error of any
+//! A [`RegressionProblem`] is solved by one of three models, and the [`Fit`] gives the error of any
 //! combination of its coefficients. These come in the order neutral, sensitive.
 
 mod absorb;
@@ -18,16 +18,16 @@ mod solution;
 mod terms;
 
 pub use fit::{Fit, Inferred, Predictions};
-pub use goodness::Frequencies;
-pub use problem::Problem;
-pub use terms::Terms;
+pub use goodness::FittedFrequencies;
+pub use problem::RegressionProblem;
+pub use terms::ModelMatrix;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(
     feature = "python",
     pyo3::pyclass(eq, hash, frozen, from_py_object, module = "itemcount._core")
 )]
-pub enum Model {
+pub enum RegressionModel {
     Linear,
     /// A logistic prevalence and a log-linear neutral mean, as has the next.
     Logistic,

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::solution::{mean_of, prevalence_of};
 use crate::answers::{
-    AnswerModel, Chances, DISPERSION, Form, Local, MEAN, Mixture, PREVALENCE, Poisson, lift,
+    AnswerModel, Chances, CountFamily, DISPERSION, Local, MEAN, Mixture, PREVALENCE, Poisson, lift,
     with_model,
 };
 use crate::elementary::ln;
@@ -16,7 +16,7 @@ pub const BLOCK: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Criterion {
-    Likelihood(Form),
+    Likelihood(AnswerModel),
     /// The prevalence alone, fitted to answers from which the neutral mean was taken.
     LeastSquares,
 }
@@ -118,7 +118,7 @@ impl<'a> Data<'a> {
 
     /// For the answers below `length`.
     #[inline(always)]
-    pub fn steps<S: Simd, M: AnswerModel<S>>(
+    pub fn steps<S: Simd, M: CountFamily<S>>(
         &self,
         simd: S,
         dispersions: &[f64],
@@ -144,7 +144,7 @@ impl<'a> Data<'a> {
 
     /// What `steps` holds for the eight rows from `row` on, at these answers.
     #[inline(always)]
-    pub fn stepped<S: Simd, M: AnswerModel<S>>(
+    pub fn stepped<S: Simd, M: CountFamily<S>>(
         &self,
         steps: &Steps,
         row: usize,
@@ -214,7 +214,7 @@ impl<'a> Data<'a> {
     }
 
     #[inline(always)]
-    fn rows<S: Simd, M: AnswerModel<S>>(
+    fn rows<S: Simd, M: CountFamily<S>>(
         &self,
         simd: S,
         predictors: &[Block<S>; 3],
@@ -280,7 +280,7 @@ impl<'a> Data<'a> {
     }
 
     #[simd]
-    fn evaluate_in<S: Simd, M: AnswerModel<S>>(
+    fn evaluate_in<S: Simd, M: CountFamily<S>>(
         &self,
         simd: S,
         theta: &[f64],
@@ -376,7 +376,7 @@ mod tests {
         let families =
             [Family::Poisson, Family::NegativeBinomial, Family::Binomial, Family::BetaBinomial];
         let forms = families.into_iter().flat_map(|family| {
-            [None, Some(4), Some(30)].map(|top_code| Form {
+            [None, Some(4), Some(30)].map(|top_code| AnswerModel {
                 family,
                 list_length: Some(5),
                 top_code,
@@ -384,7 +384,7 @@ mod tests {
         });
         for criterion in forms.map(Criterion::Likelihood).chain([Criterion::LeastSquares]) {
             let (columns, is_list) = match criterion {
-                Criterion::Likelihood(Form { family, .. }) => (
+                Criterion::Likelihood(AnswerModel { family, .. }) => (
                     [&z[..], if family.is_dispersed() { &own } else { none }, &x],
                     family.is_list(),
                 ),

@@ -4,32 +4,32 @@ use std::sync::Arc;
 
 use super::absorb::Levels;
 use super::solution::{means, prevalences};
-use super::terms::Terms;
-use crate::answers::Form;
+use super::terms::ModelMatrix;
+use crate::answers::AnswerModel;
 use crate::error::{Error, MAX_ANSWER, Result, require};
 use crate::matrix::{combination, dot, times};
-use crate::variance::Sampling;
+use crate::variance::SamplingDesign;
 
-pub struct Problem {
+pub struct RegressionProblem {
     pub answers: Vec<f64>,
     /// 1 for the treated, 0 for the others.
     pub treated: Vec<f64>,
-    pub neutral: Arc<Terms>,
+    pub neutral: Arc<ModelMatrix>,
     /// There are none in a regression of the control group alone.
-    pub sensitive: Arc<Terms>,
+    pub sensitive: Arc<ModelMatrix>,
     /// Each row's population, from 0 up.
     pub population: Vec<usize>,
-    pub sampling: Option<Arc<Sampling>>,
+    pub sampling: Option<Arc<SamplingDesign>>,
     /// For the linear model: each row's level of the fixed effects.
     pub absorbed: Option<Vec<usize>>,
     /// For a list, each row's neutral items. The neutral mean is then that many times a logistic.
-    pub lengths: Option<Vec<f64>>,
+    pub list_lengths: Option<Vec<f64>>,
     /// For the likelihood: the form, and whether each population has its own dispersion.
-    pub form: Form,
-    pub own_dispersions: bool,
+    pub answer_model: AnswerModel,
+    pub dispersion_by_population: bool,
 }
 
-impl Problem {
+impl RegressionProblem {
     pub(super) fn check(&self) -> Result<()> {
         let rows = self.answers.len();
         let columns =
@@ -45,12 +45,15 @@ impl Problem {
             self.answers.iter().all(|answer| (0.0..=MAX_ANSWER as f64).contains(answer)),
             "answer",
         )?;
-        self.form.check()?;
-        let longest = self.form.list_length.map_or(0.0, f64::from);
+        self.answer_model.check()?;
+        let longest = self.answer_model.list_length.map_or(0.0, f64::from);
         let fits = |lengths: &Vec<f64>| {
             lengths.len() == rows && lengths.iter().all(|length| (1.0..=longest).contains(length))
         };
-        require(self.lengths.as_ref().map_or(!self.form.family.is_list(), fits), "list")?;
+        require(
+            self.list_lengths.as_ref().map_or(!self.answer_model.family.is_list(), fits),
+            "list",
+        )?;
         require(self.treated.iter().all(|&treated| treated == 0.0 || treated == 1.0), "group")?;
         self.neutral.require_independent(&self.control(), "control", "in the control group")?;
         self.sensitive.require_independent(&self.treated, "treatment", "in the treatment group")
@@ -80,7 +83,7 @@ impl Problem {
 
     /// The neutral predictor that gives about this mean.
     pub(super) fn neutral_level(&self, mean: f64) -> f64 {
-        let Some(lengths) = &self.lengths else { return libm::log(mean) };
+        let Some(lengths) = &self.list_lengths else { return libm::log(mean) };
         let chance = (mean * lengths.len() as f64 / lengths.iter().sum::<f64>()).clamp(0.01, 0.99);
         libm::log(chance / (1.0 - chance))
     }
@@ -88,7 +91,7 @@ impl Problem {
     /// Each row's neutral mean at these coefficients, and its slope in the predictor.
     pub(super) fn neutral_means(&self, coefficients: &[f64]) -> [Vec<f64>; 2] {
         let predictors = combination(&self.neutral.columns, coefficients, 0..self.answers.len());
-        let Some(lengths) = &self.lengths else {
+        let Some(lengths) = &self.list_lengths else {
             let means = means(predictors);
             return [means.clone(), means];
         };

@@ -9,7 +9,7 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::Problem;
+use super::RegressionProblem;
 use super::newton::{Maximum, maximise};
 use super::objective::Data;
 use crate::answers::{DISPERSION, MEAN, PREVALENCE};
@@ -91,7 +91,12 @@ fn doubt(data: &Data, peak: &Maximum) -> f64 {
 }
 
 /// The highest peak that is found, beginning with that above `start`.
-pub fn highest(data: &Data, problem: &Problem, start: Vec<f64>, poll: Poll) -> Result<Maximum> {
+pub fn highest(
+    data: &Data,
+    problem: &RegressionProblem,
+    start: Vec<f64>,
+    poll: Poll,
+) -> Result<Maximum> {
     let mut best = climb(data, start.clone(), poll)?;
     let doubt = doubt(data, &best);
     if doubt < SHARP {
@@ -127,7 +132,7 @@ fn is_near(a: &[f64], b: &[f64]) -> bool {
 
 /// A low, a middling and a high prevalence for everyone, and `steep` prevalences that rise in
 /// random directions. Each has the neutral mean that it leaves, and the dispersions of `first`.
-fn starts(data: &Data, problem: &Problem, first: &[f64], steep: usize) -> Vec<Vec<f64>> {
+fn starts(data: &Data, problem: &RegressionProblem, first: &[f64], steep: usize) -> Vec<Vec<f64>> {
     let (level, unit) = (problem.sensitive.constant(1.0), problem.neutral.constant(1.0));
     let mean = |values: &[f64]| dot(values, data.weights) / data.weights.iter().sum::<f64>();
     let (overall, treated) = (mean(data.answers), mean(data.treated));

@@ -2,8 +2,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Problem;
-use super::goodness::Frequencies;
+use super::RegressionProblem;
+use super::goodness::FittedFrequencies;
 use crate::elementary::exp;
 use crate::error::{Error, Result};
 use crate::lanes::*;
@@ -27,7 +27,7 @@ pub struct Solution {
     /// The degrees of freedom of a simple sample.
     pub df: f64,
     pub loglik: Option<f64>,
-    pub frequencies: Option<[Frequencies; 2]>,
+    pub frequencies: Option<[FittedFrequencies; 2]>,
 }
 
 pub struct Geometry {
@@ -62,7 +62,7 @@ pub fn prevalences(mut predictors: Vec<f64>) -> Vec<f64> {
 /// The inverse of an information matrix whose coefficients start at the problem's `first`, unless
 /// one of them has run off or the search has failed.
 pub fn inverse(
-    problem: &Problem,
+    problem: &RegressionProblem,
     information: DMatrix<f64>,
     first: usize,
     converged: bool,
@@ -85,7 +85,11 @@ pub fn inverse(
         (
             neutral,
             0,
-            if problem.lengths.is_some() { LIST_RUNS_OFF } else { "the neutral mean goes to zero" },
+            if problem.list_lengths.is_some() {
+                LIST_RUNS_OFF
+            } else {
+                "the neutral mean goes to zero"
+            },
         ),
         (sensitive, neutral.len(), "the prevalence goes to its boundary, 0 or 1,"),
     ] {

@@ -50,12 +50,12 @@ impl Scale {
 }
 
 #[derive(Clone, Default)]
-pub struct Terms {
+pub struct ModelMatrix {
     pub scale: Scale,
     pub columns: Vec<Column>,
 }
 
-impl Terms {
+impl ModelMatrix {
     pub fn new(names: Vec<String>, intercept: Option<usize>, raw: &[&[f64]]) -> Result<Self> {
         let (mut scale, mut columns) = (Scale { names, intercept, ..Scale::default() }, Vec::new());
         let ones = vec![1.0; raw.first().map_or(0, |column| column.len())];

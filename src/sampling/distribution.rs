@@ -2,7 +2,7 @@
 
 use super::alias::Alias;
 use super::stream::Stream;
-use crate::error::{Error, MAX_ANSWER, MAX_GROUP, Result, require};
+use crate::error::{Error, MAX_ANSWER, MAX_GROUP_SIZE, Result, require};
 use crate::lanes::*;
 
 /// Outcomes less likely than this fraction of the mode are beyond a double's precision.
@@ -139,7 +139,7 @@ pub struct Group {
 impl Group {
     pub fn new(neutral: Distribution, prevalence: f64, size: u32) -> Result<Self> {
         require((0.0..=1.0).contains(&prevalence), "prevalence")?;
-        require((2..=MAX_GROUP).contains(&size), "group size")?;
+        require((2..=MAX_GROUP_SIZE).contains(&size), "group size")?;
         if let Distribution::Pairs(pairs) = &neutral {
             let sum: f64 = pairs.iter().map(|pair| pair.1).sum();
             let valid = sum.is_normal() && pairs.iter().all(|pair| pair.1 > 0.0);

@@ -1,12 +1,12 @@
 //! A survey in clusters or with weights: its sites, and its groups' places in them.
 
-use super::site::{MAX_APPROACHED, Room, Site, SiteSampler};
+use super::site::{ClusterSet, ClusterSetSampler, MAX_PEOPLE, Room};
 use super::stream::Stream;
 use crate::error::{Result, require};
 use crate::lanes::*;
 
 pub struct Field {
-    pub sites: Vec<SiteSampler>,
+    pub sites: Vec<ClusterSetSampler>,
     /// For each group, its site and its place there.
     places: Vec<(usize, usize)>,
 }
@@ -20,7 +20,7 @@ pub struct People {
 }
 
 impl Field {
-    pub fn new(sites: Vec<Site>) -> Result<Self> {
+    pub fn new(sites: Vec<ClusterSet>) -> Result<Self> {
         let mut places: Vec<_> = (sites.iter().enumerate())
             .flat_map(|(index, site)| {
                 site.groups.iter().enumerate().map(move |(place, own)| (own.group, (index, place)))
@@ -29,12 +29,12 @@ impl Field {
         places.sort_unstable();
         let numbered = places.iter().enumerate().all(|(index, place)| place.0 == index);
         require(numbered && !places.is_empty(), "number of groups")?;
-        let sites: Vec<_> = sites.into_iter().map(SiteSampler::new).collect::<Result<_>>()?;
+        let sites: Vec<_> = sites.into_iter().map(ClusterSetSampler::new).collect::<Result<_>>()?;
         let field = Self { sites, places: places.into_iter().map(|place| place.1).collect() };
         let groups = || field.sites.iter().flat_map(|own| &own.site.groups);
         let people: usize = groups().map(|group| group.size).sum();
-        require(people.max(field.clusters()) <= MAX_APPROACHED, "number of people")?;
-        let paired = groups().filter(|group| group.question.is_some()).count();
+        require(people.max(field.clusters()) <= MAX_PEOPLE, "number of people")?;
+        let paired = groups().filter(|group| group.sensitive_question.is_some()).count();
         require(paired == 0 || paired == field.groups(), "pairs")?;
         Ok(field)
     }
@@ -48,7 +48,7 @@ impl Field {
     }
 
     /// A group's site, and its place there.
-    pub fn site(&self, group: usize) -> (&Site, usize) {
+    pub fn site(&self, group: usize) -> (&ClusterSet, usize) {
         let (index, place) = self.places[group];
         (&self.sites[index].site, place)
     }

@@ -12,7 +12,7 @@ use crate::error::{Result, require};
 use crate::lanes::*;
 
 /// The most people approached in a survey that is drawn person by person.
-pub const MAX_APPROACHED: usize = 10_000_000;
+pub const MAX_PEOPLE: usize = 10_000_000;
 /// The most clusters in a study's survey, where it keeps a kilobyte for each.
 pub const MAX_CLUSTERS: usize = 1_000_000;
 /// People are drawn so many at a time, which keeps them in the nearest cache.
@@ -27,32 +27,32 @@ const COPIES_NEUTRAL: usize = 2;
 /// Clusters that some groups share. The neutral answers are numbered row by row of a table that
 /// is `width` wide: one for a single question, or else the answers to the second.
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Site {
+pub struct ClusterSet {
     pub clusters: usize,
-    pub width: u32,
+    pub second_answers: u32,
     /// The chance of each neutral answer as a cluster's own.
-    pub neutral: Vec<f64>,
+    pub cluster_neutral: Vec<f64>,
     /// Equally likely weights, one or `WEIGHTS` of them.
     pub weights: Vec<f64>,
     pub top_code: Option<u32>,
-    pub groups: Vec<Approached>,
+    pub groups: Vec<ClusteredGroup>,
 }
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Approached {
+pub struct ClusteredGroup {
     /// Its position in the survey.
     pub group: usize,
     pub size: usize,
     /// The cluster of its first person.
-    pub start: usize,
+    pub first_cluster: usize,
     /// In the double design, the question that has the sensitive item.
-    pub question: Option<usize>,
+    pub sensitive_question: Option<usize>,
     /// For each neutral answer, and last for the cluster's own: the chance of giving it and adding
     /// 0, 1, or the cluster's own sensitive answer.
-    pub chances: Vec<f64>,
+    pub probabilities: Vec<f64>,
     pub response_rate: f64,
     /// The chance that a cluster's own sensitive answer is yes, given its neutral one.
-    pub yes: Vec<f64>,
+    pub cluster_yes: Vec<f64>,
 }
 
 /// Room to draw in.
@@ -81,8 +81,8 @@ struct GroupSampler {
     yes: Option<Alias>,
 }
 
-pub struct SiteSampler {
-    pub site: Site,
+pub struct ClusterSetSampler {
+    pub site: ClusterSet,
     /// A pair of answers is one number, with so many bits for the second.
     shift: u32,
     /// `None` if nobody copies anything.
@@ -90,30 +90,37 @@ pub struct SiteSampler {
     groups: Vec<GroupSampler>,
 }
 
-impl Site {
+impl ClusterSet {
     fn check(&self) -> Result<()> {
         let are_chances = |values: &[f64]| {
             values.iter().all(|&value| value >= 0.0) && values.iter().sum::<f64>().is_normal()
         };
-        let (answers, weights) = (self.neutral.len(), &self.weights);
-        require((1..=MAX_APPROACHED).contains(&self.clusters), "site")?;
-        require(answers < 1 << 24 && (1..=answers).contains(&(self.width as usize)), "site")?;
-        require(are_chances(&self.neutral), "distribution")?;
+        let (answers, weights) = (self.cluster_neutral.len(), &self.weights);
+        require((1..=MAX_PEOPLE).contains(&self.clusters), "site")?;
+        require(
+            answers < 1 << 24 && (1..=answers).contains(&(self.second_answers as usize)),
+            "site",
+        )?;
+        require(are_chances(&self.cluster_neutral), "distribution")?;
         let usable = weights.iter().all(|weight| (1e-20..1e20).contains(weight));
         require([1, WEIGHTS].contains(&weights.len()) && usable, "weight")?;
         for group in &self.groups {
-            let whole = group.chances.len() == 3 * (answers + 1) && group.yes.len() == answers;
-            let possible = group.yes.iter().all(|yes| (0.0..=1.0).contains(yes));
-            require(whole && possible && are_chances(&group.chances), "distribution")?;
+            let whole = group.probabilities.len() == 3 * (answers + 1)
+                && group.cluster_yes.len() == answers;
+            let possible = group.cluster_yes.iter().all(|yes| (0.0..=1.0).contains(yes));
+            require(whole && possible && are_chances(&group.probabilities), "distribution")?;
             require(group.response_rate > 0.0 && group.response_rate <= 1.0, "response rate")?;
-            require((1..=MAX_APPROACHED).contains(&group.size), "group size")?;
-            require(group.start < self.clusters && group.question < Some(2), "group")?;
+            require((1..=MAX_PEOPLE).contains(&group.size), "group size")?;
+            require(
+                group.first_cluster < self.clusters && group.sensitive_question < Some(2),
+                "group",
+            )?;
         }
-        require(self.width == 1 || self.is_paired(), "pairs")
+        require(self.second_answers == 1 || self.is_paired(), "pairs")
     }
 
     pub fn is_paired(&self) -> bool {
-        self.groups.iter().all(|group| group.question.is_some())
+        self.groups.iter().all(|group| group.sensitive_question.is_some())
     }
 
     /// Whether everyone answers, with one weight.
@@ -123,23 +130,24 @@ impl Site {
 
     /// How many of a group's people stand in each cluster.
     pub fn people(&self, place: usize) -> impl Iterator<Item = usize> {
-        let (clusters, Approached { size, start, .. }) = (self.clusters, &self.groups[place]);
+        let (clusters, ClusteredGroup { size, first_cluster: start, .. }) =
+            (self.clusters, &self.groups[place]);
         let turn = move |cluster: usize| (cluster + clusters - start) % clusters;
         (0..clusters).map(move |cluster| (size + clusters - 1 - turn(cluster)) / clusters)
     }
 }
 
-impl Approached {
+impl ClusteredGroup {
     /// The bit of a report to which a yes is added.
     fn added_at(&self, shift: u32) -> u32 {
-        if self.question == Some(0) { shift } else { 0 }
+        if self.sensitive_question == Some(0) { shift } else { 0 }
     }
 }
 
-impl SiteSampler {
-    pub fn new(site: Site) -> Result<Self> {
+impl ClusterSetSampler {
+    pub fn new(site: ClusterSet) -> Result<Self> {
         site.check()?;
-        let (answers, width) = (site.neutral.len(), site.width as usize);
+        let (answers, width) = (site.cluster_neutral.len(), site.second_answers as usize);
         let shift = if site.is_paired() { (width + 1).next_power_of_two().ilog2() } else { 0 };
         let code = |answer: usize| ((answer / width) << shift) + answer % width;
         let by_code = |values: &[f64]| {
@@ -152,7 +160,7 @@ impl SiteSampler {
             let step = 1 << group.added_at(shift);
             let absent = 4 * (code(answers - 1) + step + 1);
             let mut chances = vec![0.0; absent];
-            for (answer, own) in group.chances.chunks(3).enumerate() {
+            for (answer, own) in group.probabilities.chunks(3).enumerate() {
                 let kind = if answer < answers { 4 * code(answer) } else { COPIES_NEUTRAL };
                 chances[kind] += own[0];
                 chances[kind + 4 * step] += own[1];
@@ -163,7 +171,7 @@ impl SiteSampler {
             any_copies |= copies(COPIES_YES | COPIES_NEUTRAL);
             let yes = copies(COPIES_YES).then(|| {
                 let tables: Vec<_> =
-                    by_code(&group.yes).iter().map(|&yes| [1.0 - yes, yes]).collect();
+                    by_code(&group.cluster_yes).iter().map(|&yes| [1.0 - yes, yes]).collect();
                 Alias::new(tables.iter().map(|table| (0, &table[..])))
             });
             chances.push(chances.iter().sum::<f64>() * (1.0 / group.response_rate - 1.0));
@@ -173,7 +181,7 @@ impl SiteSampler {
                 yes,
             });
         }
-        let neutral = any_copies.then(|| Alias::single(0, &by_code(&site.neutral)));
+        let neutral = any_copies.then(|| Alias::single(0, &by_code(&site.cluster_neutral)));
         Ok(Self { site, shift, neutral, groups })
     }
 
@@ -228,7 +236,7 @@ impl SiteSampler {
         weights.resize(PEOPLE, [1.0; LANES]);
         let (clusters, absent) = (site.clusters, sampler.absent as i32);
         let (mut cluster, count) =
-            ((group.start + first) % clusters, PEOPLE.min(group.size - first));
+            ((group.first_cluster + first) % clusters, PEOPLE.min(group.size - first));
         let drawn = kinds[..count].as_flattened_mut();
         sampler.kinds.draw(simd, stream, drawn, |out, kind| *out = kind);
         if !EVEN {

@@ -9,7 +9,7 @@ use crate::likelihood;
 use crate::sampling::{Group, Powers, Stream, SumSampler, TableBlock, TableSampler};
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::table::{Moments, Surveys, Table, Tables};
-use crate::variance::homogeneity::{Homogeneity, Level};
+use crate::variance::homogeneity::{HomogeneityTest, Level};
 use crate::variance::pairs::Summary;
 use crate::variance::{Estimate, Term, capped};
 
@@ -41,8 +41,8 @@ pub fn require(needs: &mut [Need], sample: &Sample, test: &mut MomentTest) -> Re
             Statistic::Welch | Statistic::Student | Statistic::RestrictedShared => Need::Variance,
             Statistic::Corrected => Need::ThirdMoment,
             // The terms are a treatment and a control group of each population.
-            Statistic::Restricted if index % 2 == 0 => Need::Mean,
-            Statistic::Restricted => match test.estimators[index / 2] {
+            Statistic::RestrictedClassic if index % 2 == 0 => Need::Mean,
+            Statistic::RestrictedClassic => match test.estimators[index / 2] {
                 NeutralEstimator::Poisson => Need::Mean,
                 NeutralEstimator::Moments => Need::Variance,
                 NeutralEstimator::MaximumLikelihood => Need::Table,
@@ -273,7 +273,7 @@ impl Batch<'_> {
     pub fn homogeneity<S: Simd>(
         &self,
         simd: S,
-        test: &Homogeneity,
+        test: &HomogeneityTest,
         questions: &[Vec<Term>],
         levels: &mut Vec<Level<S>>,
     ) -> (Lanes<S>, Lanes<S>) {
@@ -317,8 +317,8 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
     }
 
     #[inline(always)]
-    fn unsteadiness(&self, simd: S, group: usize) -> Lanes<S> {
-        self.block.summaries[group].unsteadiness(simd, self.start)
+    fn df_penalty(&self, simd: S, group: usize) -> Lanes<S> {
+        self.block.summaries[group].df_penalty(simd, self.start)
     }
 
     #[inline(always)]
@@ -335,7 +335,7 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::answers::{Family, Form};
+    use crate::answers::{AnswerModel, Family};
     use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
     use crate::sampling::Distribution;
 
@@ -346,7 +346,7 @@ mod tests {
         let question = |treatment: &[usize], control, family| Question {
             treatment: treatment.to_vec(),
             control,
-            form: Form::open(family),
+            answer_model: AnswerModel::open(family),
         };
         for questions in [
             vec![question(&[0, 1], None, Family::Poisson)],

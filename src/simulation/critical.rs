@@ -5,14 +5,14 @@ use crate::lanes::*;
 /// A Chebyshev series in 1/df over `[0, reach]`. Python fits it to SciPy's quantiles, so the
 /// reference distributions have one source.
 #[derive(Clone, Debug)]
-pub struct Critical {
+pub struct CriticalValue {
     reach: f64,
     coefficients: Vec<f64>,
     /// The least and the greatest value. Few statistics fall between them.
     bounds: (f64, f64),
 }
 
-impl Critical {
+impl CriticalValue {
     pub fn new(reach: f64, coefficients: Vec<f64>) -> Self {
         let at_reach: f64 = coefficients.iter().sum();
         let at_zero: f64 =

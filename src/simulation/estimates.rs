@@ -4,27 +4,27 @@ use super::block::{Block, Need, require};
 use super::{Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
-use crate::likelihood::{EmRule, Fitter, Likelihood, Quantity, at_boundary, em};
+use crate::likelihood::{EmSettings, Fitter, Likelihood, Quantity, at_boundary, em};
 use crate::statistics::MomentTest;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Estimates {
+pub struct EstimationTask {
     /// What is estimated by moments, and what by maximum likelihood. Results come in this order.
-    pub moments: Vec<ByMoments>,
-    pub likelihood: Vec<ByLikelihood>,
+    pub moments: Vec<MomentTarget>,
+    pub likelihood: Vec<LikelihoodTarget>,
     /// Without a rule for EM, the fits are global.
-    pub rule: Option<EmRule>,
-    pub keep_rows: bool,
+    pub em: Option<EmSettings>,
+    pub keep_estimates: bool,
 }
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct ByMoments {
+pub struct MomentTarget {
     pub test: MomentTest,
     pub truth: f64,
 }
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct ByLikelihood {
+pub struct LikelihoodTarget {
     pub quantity: Quantity,
     pub truth: f64,
 }
@@ -44,14 +44,14 @@ pub struct Accuracy {
     pub not_converged: u64,
 }
 
-impl Estimates {
+impl EstimationTask {
     /// Checks the estimates against the groups, and says what must be drawn of each.
     pub fn prepare(&mut self, likelihood: &Likelihood, sample: &Sample) -> Result<Vec<Need>> {
         self.likelihood.iter().try_for_each(|target| target.quantity.check(likelihood))?;
-        self.rule.iter().try_for_each(|rule| rule.check(likelihood))?;
+        self.em.iter().try_for_each(|rule| rule.check(likelihood))?;
         let need = if self.likelihood.is_empty() { Need::Nothing } else { Need::Table };
         let mut needs = vec![need; sample.groups()];
-        for ByMoments { test, .. } in &mut self.moments {
+        for MomentTarget { test, .. } in &mut self.moments {
             require(&mut needs, sample, test)?;
         }
         Ok(needs)
@@ -69,7 +69,7 @@ impl Estimates {
         let width = self.moments.len() + self.likelihood.len();
         tally.accuracy.resize(width, Accuracy::default());
         let first_row = tally.rows.len();
-        if self.keep_rows {
+        if self.keep_estimates {
             tally.rows.resize(first_row + block.replicates * width, 0.0);
         }
         let (accuracy, rows) = (&mut tally.accuracy, &mut tally.rows[first_row..]);
@@ -79,7 +79,7 @@ impl Estimates {
             }
         };
         let (order, mut estimates) = (Lanes::from_fn(simd, |lane| lane as f64), Vec::new());
-        for (column, &ByMoments { ref test, truth }) in self.moments.iter().enumerate() {
+        for (column, &MomentTarget { ref test, truth }) in self.moments.iter().enumerate() {
             let mut powers = [splat(simd, 0.0); 3];
             let (mut missed, mut undefined, mut no_estimate) = (0, 0, 0);
             block.estimates(simd, (column, test), pulse, &mut estimates)?;
@@ -92,7 +92,7 @@ impl Estimates {
                 missed +=
                     batch.count_of(study.critical.exceeded(statistic.abs(), estimate.inverse_df));
                 undefined += batch.count_of(statistic.is_nan().to_bitmask());
-                if self.keep_rows {
+                if self.keep_estimates {
                     (0..batch.count)
                         .for_each(|lane| keep(batch.start + lane, column, estimate.value[lane]));
                 }
@@ -109,7 +109,7 @@ impl Estimates {
             return Some(());
         }
         let mut record = |replicate: usize, prevalence: &[f64], converged: bool| {
-            for (column, ByLikelihood { quantity, truth }) in
+            for (column, LikelihoodTarget { quantity, truth }) in
                 (self.moments.len()..).zip(&self.likelihood)
             {
                 let (value, sums) = (quantity.at(prevalence), &mut accuracy[column]);
@@ -121,7 +121,7 @@ impl Estimates {
                 keep(replicate, column, value);
             }
         };
-        match &self.rule {
+        match &self.em {
             None => {
                 let mut fitter = Fitter::new(simd, &study.likelihood);
                 let mut prevalence = Vec::new();

@@ -11,9 +11,9 @@ mod power;
 mod summaries;
 mod threads;
 
-pub use critical::Critical;
-pub use estimates::{Accuracy, Estimates};
-pub use power::{Power, Test};
+pub use critical::CriticalValue;
+pub use estimates::{Accuracy, EstimationTask};
+pub use power::{PowerTask, Test};
 pub use threads::{Clock, POLL_EVERY, run};
 
 use std::ops::Range;
@@ -32,23 +32,23 @@ const MOST_PARTS: u64 = 1 << 16;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub enum Task {
-    Power(Power),
-    Estimates(Estimates),
+    Power(PowerTask),
+    Estimation(EstimationTask),
 }
 
 impl Task {
     fn contrasts(&self) -> Vec<&MomentTest> {
         match self {
-            Self::Power(Power { test: Test::Moments(test), .. }) => vec![test],
+            Self::Power(PowerTask { test: Test::Moments(test), .. }) => vec![test],
             Self::Power(_) => Vec::new(),
-            Self::Estimates(estimates) => estimates.moments.iter().map(|own| &own.test).collect(),
+            Self::Estimation(estimates) => estimates.moments.iter().map(|own| &own.test).collect(),
         }
     }
 }
 
 /// A study's replicates, and the parts of them to run here.
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Parts {
+pub struct Chunks {
     pub key: [u8; 32],
     pub replicates: u64,
     pub size: u64,
@@ -107,8 +107,8 @@ pub struct Study {
     likelihood: Likelihood,
     task: Task,
     needs: Vec<Need>,
-    critical: Critical,
-    parts: Parts,
+    critical: CriticalValue,
+    parts: Chunks,
 }
 
 /// What one part found.
@@ -131,15 +131,15 @@ impl Study {
         sample: Sample,
         questions: Vec<Question>,
         mut task: Task,
-        critical: Critical,
-        parts: Parts,
+        critical: CriticalValue,
+        parts: Chunks,
     ) -> Result<Self> {
-        let Parts { replicates, size, end, .. } = parts;
+        let Chunks { replicates, size, end, .. } = parts;
         require(size > 0 && end <= replicates.div_ceil(size).min(MOST_PARTS), "parts")?;
         let likelihood = Likelihood::new(questions, sample.groups())?;
         let needs = match &mut task {
             Task::Power(power) => power.prepare(&likelihood, &sample),
-            Task::Estimates(estimates) => estimates.prepare(&likelihood, &sample),
+            Task::Estimation(estimates) => estimates.prepare(&likelihood, &sample),
         }?;
         require(needs.iter().any(|&need| need > Need::Nothing), "task")?;
         sample.check(&needs)?;
@@ -156,7 +156,7 @@ impl Study {
 
     /// `None` if it was stopped.
     fn run_part(&self, block: &mut Block, part: u64, pulse: Pulse) -> Option<Tally> {
-        let Parts { key, replicates, size, .. } = self.parts;
+        let Chunks { key, replicates, size, .. } = self.parts;
         let mut stream = Stream::new(key, part);
         let mut left = size.min(replicates - part * size);
         let mut tally = Tally::default();
@@ -165,7 +165,7 @@ impl Study {
                 block.draw(simd, &mut stream, left);
                 match &self.task {
                     Task::Power(power) => power.tally(simd, self, block, &mut tally, pulse),
-                    Task::Estimates(estimates) => estimates.tally(simd, self, block, &mut tally, pulse),
+                    Task::Estimation(estimates) => estimates.tally(simd, self, block, &mut tally, pulse),
                 }
             })?;
             left -= block.replicates as u64;

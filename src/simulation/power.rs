@@ -1,22 +1,22 @@
 //! How often a test rejects.
 
 use super::block::{Batch, Block, Need, require};
-use super::{Critical, Pulse, Sample, Study, Tally};
+use super::{CriticalValue, Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
 use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
 use crate::statistics::{MomentTest, Statistic};
-use crate::variance::homogeneity::Homogeneity;
+use crate::variance::homogeneity::HomogeneityTest;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub enum Test {
     Moments(MomentTest),
     LikelihoodRatio(Quantity),
-    Homogeneity(Homogeneity),
+    Homogeneity(HomogeneityTest),
 }
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Power {
+pub struct PowerTask {
     pub test: Test,
     /// 1 or −1 for a one-sided test, 0 for a two-sided one.
     pub side: f64,
@@ -24,7 +24,7 @@ pub struct Power {
     pub null: f64,
 }
 
-impl Power {
+impl PowerTask {
     /// Checks the test against the groups, and says what must be drawn of each.
     pub fn prepare(&mut self, likelihood: &Likelihood, sample: &Sample) -> Result<Vec<Need>> {
         let mut needs = vec![Need::Nothing; sample.groups()];
@@ -40,7 +40,7 @@ impl Power {
             }
             Test::Homogeneity(test) => {
                 test.check(sample.groups())?;
-                for terms in &test.levels {
+                for terms in &test.contrasts {
                     let skewed = sample.is_lopsided(terms);
                     let need = if skewed { Need::ThirdMoment } else { Need::Variance };
                     terms.iter().for_each(|term| needs[term.cell] = need);
@@ -101,7 +101,7 @@ impl Power {
 
 struct Counter<'a> {
     side: f64,
-    critical: &'a Critical,
+    critical: &'a CriticalValue,
     tally: &'a mut Tally,
 }
 

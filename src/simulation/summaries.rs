@@ -26,7 +26,7 @@ pub struct Summaries {
     pub size: f64,
     pub share: f64,
     /// Replicate by replicate, and empty where they are not needed. They first hold the sums of
-    /// powers; then the mean, the variance, the third moment and a blend's unsteadiness.
+    /// powers; then the mean, the variance, the third moment and a blend's df_penalty.
     pub columns: [Vec<f64>; 9],
 }
 
@@ -77,7 +77,7 @@ impl Summaries {
     }
 
     #[inline(always)]
-    pub fn unsteadiness<S: Simd>(&self, simd: S, start: usize) -> Lanes<S> {
+    pub fn df_penalty<S: Simd>(&self, simd: S, start: usize) -> Lanes<S> {
         match self.columns[3].as_chunks().0.get(start / LANES) {
             Some(values) => restored(simd, values),
             None => splat(simd, 1.0),
@@ -93,7 +93,7 @@ pub fn blend<S: Simd>(simd: S, mut groups: [&mut Summaries; 2], origins: [u32; 2
         let found = Blend::of(simd, &first, &groups[1].of_pairs(simd, origins[1], start));
         for (group, own) in groups.iter_mut().zip(found.groups) {
             let Moments { mean, variance, third, .. } = own.moments;
-            group.store(start, [mean, variance, third, own.unsteadiness]);
+            group.store(start, [mean, variance, third, own.df_penalty]);
         }
     }
 }

@@ -24,7 +24,7 @@ pub enum Statistic {
     /// Test (7).
     RestrictedShared,
     /// Tests (2) and (15), for a treatment and a control cell of each of two populations.
-    Restricted,
+    RestrictedClassic,
 }
 
 #[derive(Clone, Debug)]
@@ -32,7 +32,7 @@ pub enum Statistic {
 pub struct MomentTest {
     pub statistic: Statistic,
     pub terms: Vec<Term>,
-    /// For `Restricted`, how the population's and the baseline's question are estimated.
+    /// For `RestrictedClassic`, how the population's and the baseline's question are estimated.
     pub estimators: Vec<NeutralEstimator>,
 }
 
@@ -41,7 +41,7 @@ impl MomentTest {
         let complete = match self.statistic {
             Statistic::Welch | Statistic::Corrected => true,
             Statistic::Student | Statistic::RestrictedShared => self.terms.len() == 2,
-            Statistic::Restricted => self.terms.len() == 4 && self.estimators.len() == 2,
+            Statistic::RestrictedClassic => self.terms.len() == 4 && self.estimators.len() == 2,
         };
         require(complete, "test")?;
         Term::check(&self.terms, cells)
@@ -70,7 +70,7 @@ impl MomentTest {
             Statistic::Corrected => independent::corrected(simd, surveys, terms),
             Statistic::Student => pooled(simd, surveys, terms, Some(2.0)),
             Statistic::RestrictedShared => pooled(simd, surveys, terms, None),
-            Statistic::Restricted => {
+            Statistic::RestrictedClassic => {
                 restricted::estimate(simd, surveys, terms, &self.estimators, room)
             }
         }

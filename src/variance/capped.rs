@@ -5,7 +5,7 @@
 //! of Y/s in the treatment group, and of (X − θ(T − 1 + s))/s in the control group, where T is one
 //! at the cap and zero below.
 
-use super::Mean;
+use super::WeightedMean;
 use crate::lanes::*;
 use crate::matrix::dot;
 use crate::table::Moments;
@@ -52,7 +52,11 @@ pub fn coefficients<S: Simd>(gap: Lanes<S>, at_top: Lanes<S>) -> [[Lanes<S>; 2];
 }
 
 /// Their means under a sampling design, from the groups' own means and answers.
-pub fn sampled_below_cap(means: [&Mean; 2], answers: [&[f64]; 2], cap: f64) -> [Mean; 2] {
+pub fn sampled_below_cap(
+    means: [&WeightedMean; 2],
+    answers: [&[f64]; 2],
+    cap: f64,
+) -> [WeightedMean; 2] {
     let top = |answer: &f64| f64::from(*answer >= cap);
     let at_top = dot(means[1].cell.shares(), &answers[1].iter().map(top).collect::<Vec<_>>());
     let gap = splat(baseline(), means[0].value - means[1].value);
@@ -62,6 +66,6 @@ pub fn sampled_below_cap(means: [&Mean; 2], answers: [&[f64]; 2], cap: f64) -> [
         let [x, y] = coefficients[group];
         let linearised =
             answers[group].iter().map(|answer| x * answer + y * (top(answer) - at_top));
-        Mean::new(means[group].cell.clone(), &linearised.collect::<Vec<_>>())
+        WeightedMean::new(means[group].cell.clone(), &linearised.collect::<Vec<_>>())
     })
 }

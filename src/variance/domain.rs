@@ -7,12 +7,12 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use super::blocks::{Blocks, Member};
-use super::sampling::{Sampling, Units};
+use super::sampling::{SamplingDesign, Units};
 use super::units::Span;
 use crate::matrix::{dot, gram};
 
 pub struct Domain {
-    pub sampling: Arc<Sampling>,
+    pub sampling: Arc<SamplingDesign>,
     pub rows: Vec<usize>,
     spread: Option<Spread>,
     pub(super) gather: Gather,
@@ -53,7 +53,7 @@ pub(super) struct Gather {
 }
 
 impl Gather {
-    pub fn new(sampling: &Sampling, rows: &[usize]) -> Self {
+    pub fn new(sampling: &SamplingDesign, rows: &[usize]) -> Self {
         match &sampling.units {
             Units::Clusters(cluster) => {
                 let clusters = rows.iter().map(|&row| cluster[row]);
@@ -67,7 +67,7 @@ impl Gather {
         }
     }
 
-    pub fn totals(&self, sampling: &Sampling, rows: &[usize], values: &[f64]) -> Vec<f64> {
+    pub fn totals(&self, sampling: &SamplingDesign, rows: &[usize], values: &[f64]) -> Vec<f64> {
         match &sampling.units {
             Units::Clusters(_) => {
                 let Some(places) = &self.places else { return values.to_vec() };
@@ -90,7 +90,7 @@ pub(super) enum Own {
 
 impl Domain {
     /// The rows are in order, and each is there once.
-    pub fn new(sampling: Arc<Sampling>, rows: Vec<usize>) -> Self {
+    pub fn new(sampling: Arc<SamplingDesign>, rows: Vec<usize>) -> Self {
         let spread = sampling.blocks.as_ref().map(|blocks| Spread::new(blocks, &rows));
         let gather = Gather::new(&sampling, spread.as_ref().map_or(&rows, |spread| &spread.rows));
         Self { sampling, rows, spread, gather }

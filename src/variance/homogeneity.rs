@@ -21,10 +21,10 @@ use crate::table::Surveys;
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
-pub struct Homogeneity {
+pub struct HomogeneityTest {
     /// For each population, the terms of one question that give its prevalence, or that plus an
     /// amount common to all.
-    pub levels: Vec<Vec<Term>>,
+    pub contrasts: Vec<Vec<Term>>,
 }
 
 /// A statistic whose mean is the populations less one, and the degrees of freedom of the
@@ -78,21 +78,21 @@ pub struct Level<S: Simd> {
     before: Sum<S>,
 }
 
-impl Homogeneity {
+impl HomogeneityTest {
     pub fn check(&self, cells: usize) -> Result<()> {
-        require(self.levels.len() > 1, "number of populations")?;
-        self.levels.iter().try_for_each(|terms| Term::check(terms, cells))?;
+        require(self.contrasts.len() > 1, "number of populations")?;
+        self.contrasts.iter().try_for_each(|terms| Term::check(terms, cells))?;
         let of_one = |terms: &Vec<Term>| Term::by_question(terms).count() == 1;
         require(
-            self.levels.iter().all(of_one)
-                && self.levels.is_sorted_by_key(|terms| terms[0].question),
+            self.contrasts.iter().all(of_one)
+                && self.contrasts.is_sorted_by_key(|terms| terms[0].question),
             "levels",
         )
     }
 
     /// The levels' terms, question by question.
     pub fn questions(&self) -> Vec<Vec<Term>> {
-        Term::by_question(&self.levels.concat()).map(<[Term]>::to_vec).collect()
+        Term::by_question(&self.contrasts.concat()).map(<[Term]>::to_vec).collect()
     }
 
     /// The statistic for simple samples. It is NaN if a question has no variance. `questions`
@@ -113,7 +113,7 @@ impl Homogeneity {
             spread: zero,
             cumulants: Cumulants::zero(simd),
         };
-        let (mut all, mut remaining) = (none, self.levels.iter().peekable());
+        let (mut all, mut remaining) = (none, self.contrasts.iter().peekable());
         levels.clear();
         for question in questions {
             let answer = Cumulants::of_answer(simd, question, &shape);

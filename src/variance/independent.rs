@@ -18,7 +18,7 @@ pub fn welch<S: Simd>(
         let part = moments.variance_of_mean() * (coefficient * coefficient);
         value += moments.mean * coefficient;
         variance += part;
-        spread += part * part * (1.0 / (moments.size - 1.0)) * surveys.unsteadiness(simd, cell);
+        spread += part * part * (1.0 / (moments.size - 1.0)) * surveys.df_penalty(simd, cell);
     }
     Estimate::symmetric(value, variance, spread / (variance * variance))
 }

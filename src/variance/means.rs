@@ -8,7 +8,7 @@ use super::joined::Joined;
 use super::skewness::{Cumulants, Shape};
 use super::units::Sparse;
 use super::working::{Fitted, Working};
-use super::{Domain, Estimate, Sampling, Term};
+use super::{Domain, Estimate, SamplingDesign, Term};
 use crate::lanes::*;
 use crate::matrix::{dot, sum, times};
 use crate::table::Moments;
@@ -27,7 +27,7 @@ pub struct Shares {
 }
 
 /// The respondents of a cell, whatever they answered.
-pub struct Cell {
+pub struct WeightedCell {
     pub domain: Arc<Domain>,
     /// As in [`Shares`].
     shares: Vec<f64>,
@@ -40,9 +40,9 @@ pub struct Cell {
     kept: Vec<f64>,
 }
 
-impl Cell {
+impl WeightedCell {
     /// `None` if the design can see no variation in it, as when it lies in a single cluster.
-    pub fn new(sampling: Arc<Sampling>, rows: Vec<usize>) -> Option<Self> {
+    pub fn new(sampling: Arc<SamplingDesign>, rows: Vec<usize>) -> Option<Self> {
         let total: f64 = rows.iter().map(|&row| sampling.weights[row]).sum();
         let shares: Vec<f64> = rows.iter().map(|&row| sampling.weights[row] / total).collect();
         let (squares, people) = (times(&shares, &shares), rows.len() as f64);
@@ -106,8 +106,8 @@ impl Cell {
     }
 }
 
-pub struct Mean {
-    pub cell: Arc<Cell>,
+pub struct WeightedMean {
+    pub cell: Arc<WeightedCell>,
     pub value: f64,
     /// The weighted variance of the answers, scaled as a sample variance is.
     pub variance: f64,
@@ -117,9 +117,9 @@ pub struct Mean {
     totals: Vec<f64>,
 }
 
-impl Mean {
+impl WeightedMean {
     /// From one answer for each of the cell's rows.
-    pub fn new(cell: Arc<Cell>, answers: &[f64]) -> Self {
+    pub fn new(cell: Arc<WeightedCell>, answers: &[f64]) -> Self {
         // About one of the answers, so that answers without variation give exactly zero.
         let (origin, size) = (answers[0], answers.len() as f64);
         let mut residuals: Vec<f64> = answers.iter().map(|answer| answer - origin).collect();
@@ -135,7 +135,7 @@ impl Mean {
 
     /// From each row's sum of share × residual. Its `variance` is the unweighted one.
     pub fn of_scores(
-        cell: Arc<Cell>,
+        cell: Arc<WeightedCell>,
         value: f64,
         scores: &[f64],
         [second, third]: [f64; 2],
@@ -161,20 +161,20 @@ impl Mean {
 
 /// A contrast of means that share a design, on the units that any of them reaches.
 pub struct Combined<'a> {
-    means: &'a [&'a Mean],
+    means: &'a [&'a WeightedMean],
     terms: Cow<'a, [Term]>,
     joined: Cow<'a, Joined>,
     freedom: Freedom,
 }
 
 impl<'a> Combined<'a> {
-    pub fn new(means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
+    pub fn new(means: &'a [&'a WeightedMean], terms: &'a [Term]) -> Self {
         let joined = Joined::of(terms.iter().map(|term| &*means[term.cell].cell.domain));
         Self { means, terms: terms.into(), joined: Cow::Owned(joined), freedom: Freedom::default() }
     }
 
     /// For terms whose cells' domains are already joined.
-    pub fn on(joined: &'a Joined, means: &'a [&'a Mean], terms: &'a [Term]) -> Self {
+    pub fn on(joined: &'a Joined, means: &'a [&'a WeightedMean], terms: &'a [Term]) -> Self {
         Self {
             means,
             terms: terms.into(),
@@ -190,12 +190,15 @@ impl<'a> Combined<'a> {
         }
     }
 
-    fn each(&self) -> impl Iterator<Item = (&'a Mean, f64)> + Clone {
+    fn each(&self) -> impl Iterator<Item = (&'a WeightedMean, f64)> + Clone {
         self.terms.iter().map(|term| (self.means[term.cell], term.coefficient))
     }
 
     /// Adds up a value for each term, given its mean and its coefficient, in each of its units.
-    fn sum<V: Iterator<Item = f64>>(&self, values: impl Fn(&'a Mean, f64) -> V) -> Vec<f64> {
+    fn sum<V: Iterator<Item = f64>>(
+        &self,
+        values: impl Fn(&'a WeightedMean, f64) -> V,
+    ) -> Vec<f64> {
         let mut sums = vec![0.0; self.joined.span.len()];
         for (index, (mean, coefficient)) in self.each().enumerate() {
             self.joined.add(&mut sums, index, 1.0, values(mean, coefficient));
@@ -209,8 +212,9 @@ impl<'a> Combined<'a> {
 
     /// The variance if the answers were independent.
     pub fn working_variance(&self) -> f64 {
-        let part =
-            |(mean, a): (&Mean, f64)| a * a * mean.answer_variance() * mean.cell.working.variance;
+        let part = |(mean, a): (&WeightedMean, f64)| {
+            a * a * mean.answer_variance() * mean.cell.working.variance
+        };
         self.each().map(part).sum()
     }
 
@@ -239,7 +243,8 @@ impl<'a> Combined<'a> {
 
     #[inline(always)]
     fn corrected<S: Simd>(&self, simd: S) -> Estimate<S> {
-        let part = |(mean, a): (&'a Mean, f64)| mean.cell.part(a * a * mean.answer_variance());
+        let part =
+            |(mean, a): (&'a WeightedMean, f64)| mean.cell.part(a * a * mean.answer_variance());
         let parts: Vec<_> = self.each().map(part).collect();
         let shape = |cell: usize| self.means[cell].shape(simd);
         Estimate {
@@ -282,7 +287,9 @@ impl<'a> Combined<'a> {
 }
 
 /// One over R's degrees of freedom.
-pub(super) fn plain_inverse_df<'a>(mut cells: impl Iterator<Item = &'a Cell> + Clone) -> f64 {
-    let rows: Vec<usize> = cells.clone().flat_map(Cell::weighted_rows).collect();
+pub(super) fn plain_inverse_df<'a>(
+    mut cells: impl Iterator<Item = &'a WeightedCell> + Clone,
+) -> f64 {
+    let rows: Vec<usize> = cells.clone().flat_map(WeightedCell::weighted_rows).collect();
     cells.next().map_or(0.0, |cell| 1.0 / cell.domain.sampling.subset_df(&rows) as f64)
 }

@@ -1,8 +1,8 @@
 //! The error of an estimate: its variance, its degrees of freedom and its skewness.
 //!
 //! Every moment estimate is a contrast of cell means. In simple samples the cells are
-//! [`independent`] frequency tables. Otherwise a [`Sampling`] design, linearised or with replicate
-//! weights, gives the error of any estimate from its rows' scores, be it a contrast of [`Mean`]s
+//! [`independent`] frequency tables. Otherwise a [`SamplingDesign`] design, linearised or with replicate
+//! weights, gives the error of any estimate from its rows' scores, be it a contrast of [`WeightedMean`]s
 //! or a regression's coefficient. Either way the result is an [`Estimate`].
 
 mod blocks;
@@ -25,9 +25,9 @@ pub use domain::Domain;
 pub use estimate::Estimate;
 pub use freedom::{Part, degrees_of_freedom};
 pub use joined::Joined;
-pub use means::{Cell, Combined, Mean, Shares};
-pub use sampling::{Clusters, Sampling};
-pub use skewness::{LARGEST_SKEWNESS, NEGLIGIBLE_SKEWNESS};
+pub use means::{Combined, Shares, WeightedCell, WeightedMean};
+pub use sampling::{Clusters, SamplingDesign};
+pub use skewness::{MAX_SKEWNESS, NEGLIGIBLE_SKEWNESS};
 pub use steady::{Scores, Steady};
 pub use working::{Fitted, Working};
 

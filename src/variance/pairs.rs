@@ -123,11 +123,11 @@ impl<S: Simd> Blend<S> {
         let inverse_df = inverse_df.is_nan().select(splat(simd, 0.0), inverse_df);
         let inflation = (t_squared + 1.0) * inverse_df + 1.0;
         // The weight also takes one of Satterthwaite's degrees of freedom.
-        let unsteadiness = 1.0 / (1.0 - inverse_df);
+        let df_penalty = 1.0 / (1.0 - inverse_df);
         for group in &mut groups {
             group.moments.variance *= inflation;
             group.moments.third *= inflation * inflation.sqrt();
-            group.unsteadiness = unsteadiness;
+            group.df_penalty = df_penalty;
         }
         Self { weight, inflation, groups }
     }
@@ -157,14 +157,14 @@ fn best_weight<S: Simd>(simd: S, first: &PairMoments<S>, second: &PairMoments<S>
 #[derive(Clone, Copy)]
 pub struct Summary<S: Simd> {
     pub moments: Moments<S>,
-    /// As in [`Surveys::unsteadiness`].
-    pub unsteadiness: Lanes<S>,
+    /// As in [`Surveys::df_penalty`].
+    pub df_penalty: Lanes<S>,
 }
 
 impl<S: Simd> Summary<S> {
     #[inline(always)]
     pub fn plain(moments: Moments<S>) -> Self {
-        Self { moments, unsteadiness: splat(moments.mean.token(), 1.0) }
+        Self { moments, df_penalty: splat(moments.mean.token(), 1.0) }
     }
 }
 
@@ -175,8 +175,8 @@ impl<S: Simd> Surveys<S> for [Summary<S>] {
     }
 
     #[inline(always)]
-    fn unsteadiness(&self, _: S, group: usize) -> Lanes<S> {
-        self[group].unsteadiness
+    fn df_penalty(&self, _: S, group: usize) -> Lanes<S> {
+        self[group].df_penalty
     }
 
     fn tables(&self, _: S, _: usize, _: &mut Tables<S>) {

@@ -7,7 +7,7 @@ use crate::matrix::gram;
 
 /// The variance of an estimate is a quadratic form in the totals of its scores over some units:
 /// the clusters, or the replicates.
-pub struct Sampling {
+pub struct SamplingDesign {
     /// Within blocks, these include the weights that even out the groups' shares.
     pub weights: Vec<f64>,
     pub(super) units: Units,
@@ -29,7 +29,7 @@ pub struct Clusters {
     pub stratum: Vec<usize>,
 }
 
-impl Sampling {
+impl SamplingDesign {
     /// Clusters drawn with replacement within strata, as in R's `survey` without a finite
     /// population correction. A stratum's only cluster is centred at zero, as by its `"adjust"`.
     pub fn linearised(weights: Vec<f64>, Clusters { cluster, stratum }: Clusters) -> Result<Self> {

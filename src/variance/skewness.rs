@@ -13,7 +13,7 @@ use crate::table::Moments;
 /// balanced surveys get exactly Welch's result.
 pub const NEGLIGIBLE_SKEWNESS: f64 = 0.01;
 /// A larger skewness rests on a few outliers, and a one-term expansion cannot follow it.
-pub const LARGEST_SKEWNESS: f64 = 0.25;
+pub const MAX_SKEWNESS: f64 = 0.25;
 
 /// A cell's answers, and the summed squares and cubes of its respondents' shares in its mean.
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ impl<S: Simd> Cumulants<S> {
     #[inline(always)]
     pub fn skewness(self) -> Lanes<S> {
         let size = self.third.abs() / (self.second * self.second.sqrt()) - NEGLIGIBLE_SKEWNESS;
-        let bounded = size.min(LARGEST_SKEWNESS).copysign(self.third);
+        let bounded = size.min(MAX_SKEWNESS).copysign(self.third);
         size.simd_gt(0.0).select(bounded, splat(size.token(), 0.0))
     }
 }

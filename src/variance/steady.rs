@@ -9,10 +9,10 @@ use super::freedom::{Freedom, Part, Traces};
 use super::joined::Joined;
 use super::means::plain_inverse_df;
 use super::skewness::{Cumulants, Shape};
-use super::{Cell, Estimate, Term};
+use super::{Estimate, Term, WeightedCell};
 use crate::lanes::*;
 
-/// A cell's answers in eight surveys, as [`super::Mean::of_scores`] takes one's.
+/// A cell's answers in eight surveys, as [`super::WeightedMean::of_scores`] takes one's.
 #[derive(Default)]
 pub struct Scores {
     pub value: Stored,
@@ -23,7 +23,7 @@ pub struct Scores {
 
 pub struct Steady {
     /// For each term, its cell and that cell's place among a survey's scores.
-    cells: Vec<(Arc<Cell>, usize)>,
+    cells: Vec<(Arc<WeightedCell>, usize)>,
     terms: Vec<Term>,
     joined: Joined,
     reference: Reference,
@@ -39,7 +39,12 @@ enum Reference {
 
 impl Steady {
     /// There is a cell for each term. A cell's rows are its clusters, in order.
-    pub fn new(joined: Joined, cells: Vec<Arc<Cell>>, terms: &[Term], corrected: bool) -> Self {
+    pub fn new(
+        joined: Joined,
+        cells: Vec<Arc<WeightedCell>>,
+        terms: &[Term],
+        corrected: bool,
+    ) -> Self {
         let freedom = Freedom::default();
         let of = |chosen: [usize; 2]| {
             let parts: Vec<Part> = cells

@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 
 use super::blocks::Member;
 use super::domain::{Domain, Gather, Own};
-use super::sampling::Sampling;
+use super::sampling::SamplingDesign;
 use crate::matrix::{add_multiple, sum};
 
 /// A fitted parameter, whose error is independent of the others'. A row's score is its own error,
@@ -32,7 +32,7 @@ impl Fitted {
     }
 
     /// What it takes from tr(PΩ), if it reaches only these rows.
-    pub fn loss(&self, sampling: &Sampling, rows: &[usize]) -> f64 {
+    pub fn loss(&self, sampling: &SamplingDesign, rows: &[usize]) -> f64 {
         let gather = Gather::new(sampling, rows);
         let [pull, partner] = self.factors(|values| gather.totals(sampling, rows, values));
         2.0 * gather.span.product(&pull, &partner)

@@ -93,7 +93,7 @@ class Estimate(Result):
     confidence_level: float = dataclasses.field(default=0.95, kw_only=True)
 
     @classmethod
-    def _of(cls, found: "_core.Estimated") -> "Estimate":
+    def _of(cls, found: "_core.Inference") -> "Estimate":
         value, variance = found["value"], found["variance"]
         if not min(variance, found["test_variance"]) > 1e-28 * max(value * value, 1e-200):
             raise InputError(NO_VARIATION)
@@ -168,7 +168,7 @@ def by_moments(survey: Survey, test: MomentTest) -> Estimate:
     found = survey._variance.estimate(test)
     varied = (survey._tables[term.cell].variance > 0 for term in test.terms)
     if (
-        test.statistic == _core.Statistic.Restricted
+        test.statistic == _core.Statistic.RestrictedClassic
         and math.isnan(found["statistic"])
         and any(varied)
     ):

@@ -20,7 +20,7 @@ from .._names import ALGORITHMS, Algorithm, Family
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table, percent
 from .._progress import tracked, working
-from .._structs import EmRule, Quantity
+from .._structs import EmSettings, Quantity
 from .._types import Interval, Label, PerPopulation
 from .against_moments import AgainstMoments, disagreements
 from .estimate import NO_VARIATION, as_level
@@ -285,7 +285,7 @@ def fit(
 
 
 def fit_quietly(
-    survey: Survey, assumed: Sequence[str], rule: EmRule | None = None, level: float = 0.95
+    survey: Survey, assumed: Sequence[str], rule: EmSettings | None = None, level: float = 0.95
 ) -> Fit:
     """`assumed` has each question's family."""
     survey._require_simple("maximum likelihood")
@@ -335,13 +335,13 @@ def em_rule(
     start: PerPopulation[float] | None,
     tolerance: float | None,
     max_iterations: int | None,
-) -> EmRule | None:
+) -> EmSettings | None:
     if algorithm is None or choice("algorithm", algorithm, ALGORITHMS) == "global":
         if any(option is not None for option in (start, tolerance, max_iterations)):
             raise InputError("start, tolerance and max_iterations apply to algorithm='em' only")
         return None
     starts = for_each("start", 0.5 if start is None else start, layout.populations)
-    return EmRule(
+    return EmSettings(
         tuple(proportion("start", value, ends=False) for value in starts),
         number("tolerance", 1e-8 if tolerance is None else tolerance, 0, 1),
         whole("max_iterations", 100_000 if max_iterations is None else max_iterations, 1, 10**9),

@@ -12,7 +12,7 @@ from .._model import families
 from .._model.layout import Layout
 from .._model.neutral import NEUTRAL_ESTIMATORS
 from .._names import ESTIMATORS, Alternative, Estimator
-from .._structs import Homogeneity, MomentTest, Quantity
+from .._structs import HomogeneityTest, MomentTest, Quantity
 from .._types import Label
 from .estimate import side_of
 
@@ -31,7 +31,7 @@ class Procedure(NamedTuple):
 WELCH = Procedure("Welch's t test", Statistic.Welch, uses_t=True)
 CORRECTED = Procedure("Welch's t test", Statistic.Corrected, uses_t=True)
 STUDENT = Procedure("Student's t test", Statistic.Student, uses_t=True)
-RESTRICTED = Procedure("restricted test", Statistic.Restricted, needs_family=True)
+RESTRICTED = Procedure("restricted test", Statistic.RestrictedClassic, needs_family=True)
 RESTRICTED_SHARED = Procedure("restricted test (7)", Statistic.RestrictedShared)
 LIKELIHOOD_RATIO = Procedure("likelihood-ratio test", needs_family=True)
 HOMOGENEITY = Procedure("Alexander and Govern's test")
@@ -134,9 +134,9 @@ class Test(NamedTuple):
         return MomentTest(statistic, self.layout.contrast(self.quantity), estimators)
 
     @property
-    def core(self) -> MomentTest | Quantity | Homogeneity:
+    def core(self) -> MomentTest | Quantity | HomogeneityTest:
         if self.procedure is HOMOGENEITY:
-            return Homogeneity(self.layout.levels())
+            return HomogeneityTest(self.layout.levels())
         return self.quantity if self.procedure is LIKELIHOOD_RATIO else self.by_moments
 
     def title(self, *, skewed: bool) -> str:

@@ -35,13 +35,13 @@ class Profile(NamedTuple):
         core, quantity = self._concerned()
         return core.estimate(quantity), np.array(core.signed_roots(quantity, list(values)))
 
-    def _concerned(self) -> tuple[_core.Profiles, Quantity]:
+    def _concerned(self) -> tuple[_core.ProfileLikelihood, Quantity]:
         """The likelihood of just those questions that bear on the quantity, fitted."""
         if self.survey._layout.questions == 1:
             return self.survey._once(("profiles", *self.families), self._fitted)[0], self.quantity
         return self._fitted()
 
-    def _fitted(self) -> tuple[_core.Profiles, Quantity]:
+    def _fitted(self) -> tuple[_core.ProfileLikelihood, Quantity]:
         layout, populations = self.survey._layout, self.quantity.populations
         wanted = dict.fromkeys(map(layout.question, populations))
         questions = [families.question(layout, index, self.families[index]) for index in wanted]
@@ -54,7 +54,7 @@ class Profile(NamedTuple):
             for treatment, control, form in questions
         ]
         quantity = Quantity(*(place[population] for population in populations))
-        return _core.Profiles(tables, own), quantity
+        return _core.ProfileLikelihood(tables, own), quantity
 
     def estimate(self) -> Estimate:
         """Its standard error is half the width of the range in which the root is within ±1."""

@@ -15,7 +15,7 @@ from .._names import Estimator, Family, Method
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._progress import tracked
-from .._structs import Homogeneity as Levels
+from .._structs import HomogeneityTest
 from .._types import PerPopulation
 from .compare import Comparison, compare, plot_differences
 from .estimate import NO_VARIATION, inflated, interval_name, shown_df
@@ -76,7 +76,7 @@ def homogeneity(survey: Survey) -> Homogeneity:
     """
     layout = as_survey(survey)._layout
     layout.require_several()
-    found = survey._variance.homogeneity(Levels(layout.levels()))
+    found = survey._variance.homogeneity(HomogeneityTest(layout.levels()))
     statistic, df = found["statistic"] / (len(layout.populations) - 1), found["df"]
     if math.isnan(statistic):
         raise InputError(f"in at least one population, {NO_VARIATION}")

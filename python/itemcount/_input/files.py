@@ -15,7 +15,7 @@ from .._checks import listing, show
 from .._errors import InputError
 from .._extras import optional
 from .._labels import key, position
-from .._structs import Shape, Wanted
+from .._structs import ColumnRequest, DelimitedLayout
 from . import r_classes
 from .archives import unpacked
 from .columns import Column, Source, find
@@ -61,7 +61,7 @@ def _delimited(path: Path, request: Request) -> Source:
     wanted = request.wanted
     found: list[tuple[Header, list[int]]] = []
 
-    def choose(readings: list[list[list[str]]]) -> Shape:
+    def choose(readings: list[list[list[str]]]) -> DelimitedLayout:
         header = find_header(readings, wanted)
         delimiter = _DELIMITERS[header.grid]
         # Between commas a further cell is more likely half of a decimal, and is refused.
@@ -70,8 +70,8 @@ def _delimited(path: Path, request: Request) -> Source:
         places = [find(name, header.names) for name in wanted]
         found.append((header, places))
         numeric = (name in request.numeric for name in wanted)
-        kinds = list(map(Wanted, places, numeric))
-        return Shape(delimiter, header.data_start, len(header.names), kinds)
+        kinds = list(map(ColumnRequest, places, numeric))
+        return DelimitedLayout(delimiter, header.data_start, len(header.names), kinds)
 
     content = _bytes(path, request.encoding)
     data = _core.read_delimited(content, _DELIMITERS, ROWS_NEEDED, choose)

@@ -7,7 +7,7 @@ import numpy as np
 from .._checks import listing, number, show
 from .._errors import InputError
 from .._labels import is_sequence
-from .._structs import Clusters, Replicates
+from .._structs import Clusters, ReplicateWeights
 from .._types import Floats, Ints
 from . import categories
 from .rows import Rows
@@ -49,7 +49,7 @@ def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
     return Clusters(cluster[: len(respondents)], stratum)
 
 
-def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicates:
+def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> ReplicateWeights:
     """`weights` are the respondents' own."""
     columns, scale = rows.roles.replicates, rows.roles.replicate_scale
     if scale is None:
@@ -77,7 +77,7 @@ def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicate
         found = rows.checked(column, -1e30, 1e30, "a replicate weight must be a number")
         replicate[:] = found[respondents]
     _require_whole_weights(replicates, weights, rows.roles.weights)
-    return Replicates(replicates, scales)
+    return ReplicateWeights(replicates, scales)
 
 
 def _require_whole_weights(replicates: Floats, weights: Floats, column: str | None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core, _random
 from .._errors import InputError
-from .._structs import Approached, Clusters, Site, Sites
+from .._structs import ClusteredGroup, Clusters, ClusterSet, ComplexSample
 from .._types import Floats, Rng
 from .assemble import tabulated
 from .fielded import D, Fielded
@@ -108,14 +108,14 @@ class Clustered(Fielded[D]):
         }
         return tuple(name for name, there in declared.items() if there)
 
-    def sample(self, sizes: Sequence[int]) -> Sites:
-        if sum(sizes) > _core.MAX_APPROACHED:
+    def sample(self, sizes: Sequence[int]) -> ComplexSample:
+        if sum(sizes) > _core.MAX_PEOPLE:
             raise InputError(
                 f"a survey in clusters or with weights is simulated with at most "
-                f"{_core.MAX_APPROACHED:,} people, not {sum(sizes):,}; power has a closed form "
+                f"{_core.MAX_PEOPLE:,} people, not {sum(sizes):,}; power has a closed form "
                 "for any size"
             )
-        return Sites([self._site(site, sizes) for site in self.sites if self._own(site)])
+        return ComplexSample([self._site(site, sizes) for site in self.sites if self._own(site)])
 
     def _own(self, site: Sharing) -> list[int]:
         return [group for group in site.groups if group in self._places]
@@ -124,7 +124,7 @@ class Clustered(Fielded[D]):
     def _places(self) -> dict[int, int]:
         return {group: place for place, group in enumerate(self.groups)}
 
-    def _site(self, site: Sharing, sizes: Sequence[int]) -> Site:
+    def _site(self, site: Sharing, sizes: Sequence[int]) -> ClusterSet:
         """People are dealt round the clusters, so these differ by one person at most."""
         people = [sizes[group] for group in site.groups]
         clusters = int(sum(people) / site.cluster_size + 0.5)
@@ -133,7 +133,7 @@ class Clustered(Fielded[D]):
         for group in self._own(site):
             own = self.answering(group)
             groups.append(
-                Approached(
+                ClusteredGroup(
                     self._places[group],
                     sizes[group],
                     int(starts[group]),
@@ -145,14 +145,14 @@ class Clustered(Fielded[D]):
             )
         weights, width = weights_of(setting.weight_cv), own.neutral.shape[1]
         cap = setting.top_code if self.layout.is_paired else self._cap(site.groups[0])
-        return Site(clusters, width, own.neutral.ravel(), weights, cap, groups)
+        return ClusterSet(clusters, width, own.neutral.ravel(), weights, cap, groups)
 
     def _cap(self, group: int) -> int | None:
         return self.layout.limits_of(self.layout.cells[group].question).top_code
 
     def draw(self, n_total: int, rng: Rng) -> Survey:
         layout, sample = self.layout, self.sample(self.sizes(n_total))
-        drawn = _core.draw_people(sample.sites, _random.key(rng))
+        drawn = _core.draw_people(sample.cluster_sets, _random.key(rng))
         answered = [own["weights"] > 0 for own in drawn]
         for name, own in zip(layout.group_names, answered, strict=True):
             if own.sum() < layout.least_size:

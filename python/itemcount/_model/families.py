@@ -7,7 +7,7 @@ from .. import _core
 from .._checks import choice
 from .._errors import InputError
 from .._labels import for_each
-from .._structs import Form, Question
+from .._structs import AnswerModel, Question
 from .layout import Layout
 from .limits import Limits
 from .lists import BetaBinomial, Binomial
@@ -53,13 +53,13 @@ def candidates(limits: Limits) -> tuple[str, str]:
     return ("binomial", "betabinomial") if limits.list_length else ("poisson", "negbin")
 
 
-def form(family: str, limits: Limits) -> Form:
+def form(family: str, limits: Limits) -> AnswerModel:
     if FAMILIES[family].is_list and limits.list_length is None:
         raise InputError(
             f"the {FAMILIES[family].title} family is for lists; give the number of neutral items "
             "as list_length= (--list-length), or in a design a question such as Binomial(3, 0.5)"
         )
-    return Form(FAMILIES[family].core, *limits)
+    return AnswerModel(FAMILIES[family].core, *limits)
 
 
 def require_open(layout: Layout, families: Sequence[str], method: str) -> None:

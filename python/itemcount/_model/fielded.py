@@ -13,7 +13,7 @@ import numpy as np
 from .. import _core, _random
 from .._errors import InputError
 from .._input.left_out import LeftOut
-from .._structs import Group, Groups, Joint, Listed, Quantity, Sites, Term
+from .._structs import ComplexSample, Group, JointPmf, Pmf, Quantity, SimpleSample, Term
 from .._types import Floats, Label, Rng
 from . import scores
 from .answering import Answering, answering
@@ -201,34 +201,34 @@ class Fielded(Generic[D]):
 
     # Simulation
 
-    def sample(self, sizes: Sequence[int]) -> Groups | Sites:
+    def sample(self, sizes: Sequence[int]) -> SimpleSample | ComplexSample:
         """The item's groups, as a study takes them."""
         layout = self.layout.of_one_item
         caps = [limits.top_code for limits in layout.limits]
         groups = [self._group(group, sizes[group]) for group in self.groups]
-        return Groups(groups, caps if layout.is_capped and layout.is_classic else [])
+        return SimpleSample(groups, caps if layout.is_capped and layout.is_classic else [])
 
     def _group(self, group: int, approached: int) -> Group:
         size, asked = round(approached * float(self._worth[group])), self.design._neutral[group]
-        if size > _core.MAX_GROUP:
+        if size > _core.MAX_GROUP_SIZE:
             raise InputError(
-                f"n_total makes a group larger than the limit of {_core.MAX_GROUP:,} for "
+                f"n_total makes a group larger than the limit of {_core.MAX_GROUP_SIZE:,} for "
                 "simulation; power has a closed form for any size"
             )
         if not self.is_ideal:
             chances = self.answering(group).reports()
             return Group(
-                Joint(chances) if self.layout.is_paired else Listed(chances[:, 0]), 0.0, size
+                JointPmf(chances) if self.layout.is_paired else Pmf(chances[:, 0]), 0.0, size
             )
         if not isinstance(asked, Paired):
             return Group(asked._core, self.design._prevalence[group], size)
         question, population = divmod(group, len(self.settings))
         no, yes = reports(asked._joint, self.design._prevalence[population], question)
-        return Group(Joint(no + yes), 0.0, size)
+        return Group(JointPmf(no + yes), 0.0, size)
 
     def draw(self, n_total: int, rng: Rng) -> Survey:
         sizes = self.sizes(n_total)
-        drawn = _core.draw(list(map(self._group, self.groups, sizes)), _random.key(rng))
+        drawn = _core.draw_tables(list(map(self._group, self.groups, sizes)), _random.key(rng))
         absent = self._absent(np.round(sizes * (1 - self.response_rate)).tolist())
         if self.layout.is_paired:
             pairs = tuple(PairCounts(g["answers"].reshape(-1, 2), g["people"]) for g in drawn)

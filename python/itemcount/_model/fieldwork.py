@@ -67,7 +67,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "liars": proportion,
     "inattentive": proportion,
     "correlation": lambda name, value: number(name, value, -1, 1),
-    "top_code": _whole_or_none(_core.HIGHEST_CAP),
+    "top_code": _whole_or_none(_core.MAX_TOP_CODE),
 }
 
 

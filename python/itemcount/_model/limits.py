@@ -21,9 +21,9 @@ class Limits(NamedTuple):
         length = (
             None
             if list_length is None
-            else whole("list_length", list_length, 1, _core.LONGEST_LIST)
+            else whole("list_length", list_length, 1, _core.MAX_LIST_LENGTH)
         )
-        cap = None if top_code is None else whole("top_code", top_code, 1, _core.HIGHEST_CAP)
+        cap = None if top_code is None else whole("top_code", top_code, 1, _core.MAX_TOP_CODE)
         # Nobody can pass a cap that lies beyond the list.
         return cls(length, None if length and cap and cap > length else cap)
 

@@ -11,7 +11,7 @@ from .._checks import number, proportion, show, whole
 from .._errors import InputError
 from .._labels import is_sequence
 from .._output.result import Summary
-from .._structs import Form
+from .._structs import AnswerModel
 from .._types import Floats
 from .neutral import Tabulated
 
@@ -55,9 +55,9 @@ class ItemList(Listing):
     probabilities: tuple[float, ...]
 
     def __init__(self, probabilities: Sequence[float]) -> None:
-        if not is_sequence(probabilities) or not 1 <= len(probabilities) <= _core.LONGEST_LIST:
+        if not is_sequence(probabilities) or not 1 <= len(probabilities) <= _core.MAX_LIST_LENGTH:
             raise InputError(
-                f"probabilities must list from 1 to {_core.LONGEST_LIST} items' own, not "
+                f"probabilities must list from 1 to {_core.MAX_LIST_LENGTH} items' own, not "
                 f"{show(probabilities)}"
             )
         each = tuple(proportion("an item's probability", p) for p in probabilities)
@@ -90,12 +90,14 @@ class BetaBinomial(Listing):
     correlation: float
 
     def __init__(self, list_length: int, probability: float, *, correlation: float) -> None:
-        length = whole("list_length", list_length, 1, _core.LONGEST_LIST)
+        length = whole("list_length", list_length, 1, _core.MAX_LIST_LENGTH)
         p, rho = (
             proportion("probability", probability),
             number("correlation", correlation, 0, 1 - 1e-10),
         )
-        chances = _core.pmf(Form(_core.Family.BetaBinomial, length), length * p, rho, length + 1)
+        chances = _core.pmf(
+            AnswerModel(_core.Family.BetaBinomial, length), length * p, rho, length + 1
+        )
         if p in (0, 1):
             chances = chances.round()
         super().__init__(chances, probability=p, correlation=rho)

@@ -13,7 +13,7 @@ from .._docs import documented
 from .._errors import InputError
 from .._names import ESTIMATORS, Estimator
 from .._output.result import Result, Summary, frozen
-from .._structs import Form, Listed, Parametric
+from .._structs import AnswerModel, CountDistribution, Pmf
 from .._types import Floats, Ints, Rng
 from .counts import Counts, as_counts
 from .piloted import Piloted
@@ -47,7 +47,7 @@ class Neutral(Result):
     """How well its variance is known, if it was estimated."""
 
     @property
-    def _core(self) -> Parametric | Listed:
+    def _core(self) -> CountDistribution | Pmf:
         raise NotImplementedError
 
     @property
@@ -108,9 +108,9 @@ class Neutral(Result):
             The answers.
         """
         sizes = size if isinstance(size, tuple) else (size,)
-        shape = [whole("size", length, 0, _core.MAX_GROUP) for length in sizes]
-        total = whole("size", math.prod(shape), 0, _core.MAX_GROUP)
-        return _core.sample(self._core, total, _random.key(rng)).reshape(shape)
+        shape = [whole("size", length, 0, _core.MAX_GROUP_SIZE) for length in sizes]
+        total = whole("size", math.prod(shape), 0, _core.MAX_GROUP_SIZE)
+        return _core.draw_answers(self._core, total, _random.key(rng)).reshape(shape)
 
     def _derived(self) -> dict[str, Any]:
         return {"family": type(self).__name__, "variance": self.variance}
@@ -125,9 +125,9 @@ class CountModel(Neutral):
     _family: ClassVar[CoreFamily]
 
     @property
-    def _core(self) -> Parametric:
+    def _core(self) -> CountDistribution:
         excess = self.variance - self.mean
-        return Parametric(self.mean, excess / (self.mean * self.mean) if excess else 0.0)
+        return CountDistribution(self.mean, excess / (self.mean * self.mean) if excess else 0.0)
 
     @property
     def _third(self) -> float:
@@ -138,7 +138,7 @@ class CountModel(Neutral):
         return self.mean > 0
 
     def _first(self, length: int) -> Floats:
-        return _core.pmf(Form(self._family), *self._core, length)
+        return _core.pmf(AnswerModel(self._family), *self._core, length)
 
 
 @frozen
@@ -284,8 +284,8 @@ class Tabulated(Neutral):
         vars(self).update(list_length=list_length)
 
     @property
-    def _core(self) -> Listed:
-        return Listed(self._table)
+    def _core(self) -> Pmf:
+        return Pmf(self._table)
 
     @property
     def _third(self) -> float:
@@ -360,7 +360,7 @@ def as_neutral(value: NeutralLike) -> Neutral:
     if least == 0 and family == "nbinom":
         return NegativeBinomial(value.mean(), value.var())
     most = value.support()[1]
-    is_list = least == 0 and family in ("binom", "betabinom") and 1 <= most <= _core.LONGEST_LIST
+    is_list = least == 0 and family in ("binom", "betabinom") and 1 <= most <= _core.MAX_LIST_LENGTH
     return Tabulated(_whole_pmf(pmf, value), int(most) if is_list else None)
 
 

@@ -69,7 +69,7 @@ def margins(groups: Sequence[PairCounts]) -> tuple[Counts, ...]:
     return (*(g.margin(0) for g in groups), *(g.margin(1) for g in second_question))
 
 
-def blends(groups: Sequence[PairCounts]) -> list["_core.Blended"]:
+def blends(groups: Sequence[PairCounts]) -> list["_core.Blend"]:
     """For each population, the best blend of its two questions."""
     half = len(groups) // 2
     return list(map(_core.blend, groups[:half], groups[half:]))

@@ -11,7 +11,7 @@ from .._checks import counted, listing, show
 from .._errors import InputError
 from .._input.rows import DIRECT, Rows
 from .._input.units import identifiers, read_clusters, read_replicates, read_weights, renumbered
-from .._structs import Blocks, Clusters, Replicates
+from .._structs import Blocks, Clusters, ReplicateWeights
 from .._types import Flags, Floats, Ints, Label
 from .assignment import uneven_shares
 from .cached import Cached
@@ -21,7 +21,7 @@ from .cached import Cached
 class Sampling(Cached):
     weights: Floats
     """They average to one."""
-    units: Clusters | Replicates
+    units: Clusters | ReplicateWeights
     blocks: Blocks | None
     features: tuple[str, ...]
     """The parts that were declared."""
@@ -37,7 +37,7 @@ class Sampling(Cached):
             raise InputError(
                 "some weights are below 1e-30 of the mean; check that they are weights"
             )
-        units: Clusters | Replicates
+        units: Clusters | ReplicateWeights
         if rows.roles.replicates:
             units = read_replicates(rows, respondents, weights)
             np.divide(units.weights, scale, out=units.weights)
@@ -102,7 +102,7 @@ class Sampling(Cached):
     def repeated(self, respondents: Ints, factors: Floats) -> "Sampling":
         """For rows that each belong to one of the respondents, with a multiple of their weight."""
         factors = factors / (self.weights[respondents] * factors).mean()
-        units: Clusters | Replicates
+        units: Clusters | ReplicateWeights
         if isinstance(self.units, Clusters):
             units = self.units._replace(cluster=self.units.cluster[respondents])
         else:
@@ -111,15 +111,15 @@ class Sampling(Cached):
         return Sampling(self.weights[respondents] * factors, units, blocks, self.features)
 
     @cached_property
-    def core(self) -> _core.Sampling:
-        return _core.Sampling(self.weights, self.units, self.blocks)
+    def core(self) -> _core.SamplingDesign:
+        return _core.SamplingDesign(self.weights, self.units, self.blocks)
 
     @cached_property
     def df(self) -> int:
         """Clusters less strata, or the rank of the replicate weights less one."""
         return self.core.df()
 
-    def cell(self, rows: Ints, name: str) -> _core.Cell:
+    def cell(self, rows: Ints, name: str) -> _core.WeightedCell:
         cell = self.core.cell(rows)
         if cell is None:
             alone = ", or has one respondent in each stratum" if self.blocks else ""

@@ -499,7 +499,7 @@ class Survey(Result, Cached):
         return found
 
     @cached_property
-    def _blends(self) -> list["_core.Blended"]:
+    def _blends(self) -> list["_core.Blend"]:
         return blends(self._pairs)
 
     @property

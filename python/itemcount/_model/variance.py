@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._errors import InputError
 from .._input.units import MAX_REPLICATE_CELLS
-from .._structs import Homogeneity, MomentTest, Replicates, Term
+from .._structs import HomogeneityTest, MomentTest, ReplicateWeights, Term
 from .._types import Floats, Ints
 from .counts import Counts
 from .pairs import PairCounts, blends
@@ -40,7 +40,7 @@ class Independent(NamedTuple):
     """A simple sample."""
 
     tables: Sequence[Counts]
-    summaries: Sequence["Ints | _core.GroupSummary"] = ()
+    summaries: Sequence["Ints | _core.GroupMoments"] = ()
     """What stands for each group in a contrast, if not its table: a blend, or those below a cap."""
     pairs: Sequence[PairCounts] = ()
 
@@ -48,7 +48,7 @@ class Independent(NamedTuple):
         """The mean that gives the estimates, and the variance about it."""
         return self.tables[cell].mean, self.tables[cell].variance
 
-    def _group(self, group: int) -> "Ints | _core.GroupSummary":
+    def _group(self, group: int) -> "Ints | _core.GroupMoments":
         return self.summaries[group] if self.summaries else self.tables[group]._frequencies
 
     def below_caps(self, caps: Sequence[int | None]) -> "Independent":
@@ -59,7 +59,7 @@ class Independent(NamedTuple):
                 groups[index :: len(caps)] = _core.below_cap(groups[index :: len(caps)], cap)
         return self._replace(summaries=groups)
 
-    def of_values(self, test: MomentTest, values: Sequence[Ints]) -> "_core.Estimated":
+    def of_values(self, test: MomentTest, values: Sequence[Ints]) -> "_core.Inference":
         """The contrast, with each term's answers replaced by these whole values."""
         least, tables = min(own.min() for own in values), []
         for term, own in zip(test.terms, values, strict=True):
@@ -67,27 +67,27 @@ class Independent(NamedTuple):
             tables.append(np.bincount(own[: len(counts)] - least, counts).astype(np.int64))
         return _core.estimate(tables, test._replace(terms=_renumbered(test.terms)), 0.0)
 
-    def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Estimated":
+    def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Inference":
         groups = [self._group(term.cell) for term in test.terms]
         return _core.estimate(groups, test._replace(terms=_renumbered(test.terms)), null)
 
     def with_share(
         self, test: MomentTest, share: "Share", coefficient: float, null: float = 0.0
-    ) -> "_core.Estimated":
+    ) -> "_core.Inference":
         """The contrast plus a multiple of a share that is independent of it."""
         size, mean = len(share.said), share.said.mean()
         # A share's variance is known from its mean, so no degree of freedom is taken for it.
         variance = mean * (1 - mean) * (size - 1) / size
-        summary = {"size": size, "mean": mean, "variance": variance, "unsteadiness": 1.0}
+        summary = {"size": size, "mean": mean, "variance": variance, "df_penalty": 1.0}
         groups: list[Any] = [self._group(term.cell) for term in test.terms]
-        groups.append(summary | {"third": variance * (1 - 2 * mean)})
+        groups.append(summary | {"third_moment": variance * (1 - 2 * mean)})
         return _core.estimate(groups, test._replace(terms=_extended(test, coefficient)), null)
 
-    def homogeneity(self, test: Homogeneity) -> "_core.ChiSquared":
+    def homogeneity(self, test: HomogeneityTest) -> "_core.ChiSquared":
         count = len(self.summaries or self.tables)
         return _core.homogeneity(list(map(self._group, range(count))), test)
 
-    def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Estimated":
+    def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Inference":
         """The first group's mean of a combination of the two answers, less the second's."""
         first, second = self.pairs[population :: len(self.pairs) // 2]
         return _core.pair_contrast(first, second, coefficients)
@@ -107,16 +107,16 @@ class Sampled:
     rows: Sequence[Ints]
     """Each group's, as are the `names`."""
     names: Sequence[str]
-    blends: Sequence["_core.Blended"] = ()
+    blends: Sequence["_core.Blend"] = ()
     """In the double design, one for each population. The weights need no design to be found."""
     caps: Sequence[int | None] = ()
     """Each population's, if the means are to give the prevalence among those below them."""
 
     @cached_property
-    def cells(self) -> list[_core.Cell]:
+    def cells(self) -> list[_core.WeightedCell]:
         sampling = self.sampling
         # Each cell keeps the covariance of its replicates.
-        count = len(sampling.units.scales) if isinstance(sampling.units, Replicates) else 0
+        count = len(sampling.units.scales) if isinstance(sampling.units, ReplicateWeights) else 0
         if len(self.rows) * count * count > MAX_REPLICATE_CELLS:
             raise InputError(
                 f"{len(self.rows):,} groups are too many for {count:,} replicates; analyse fewer "
@@ -125,7 +125,7 @@ class Sampled:
         return list(map(sampling.cell, self.rows, self.names))
 
     @cached_property
-    def means(self) -> list[_core.Mean]:
+    def means(self) -> list[_core.WeightedMean]:
         if not self.blends:
             pairs = zip(self.cells, self.rows, strict=True)
             means = [cell.mean(self.answers[rows]) for cell, rows in pairs]
@@ -145,38 +145,40 @@ class Sampled:
         vars(found)["cells"] = self.cells
         return found
 
-    def of_values(self, test: MomentTest, values: Sequence[Ints]) -> "_core.Estimated":
+    def of_values(self, test: MomentTest, values: Sequence[Ints]) -> "_core.Inference":
         means = []
         for (cell, *_), own in zip(test.terms, values, strict=True):
             replaced = own[self.answers[self.rows[cell]].astype(np.int64)]
             means.append(self.cells[cell].mean(replaced.astype(np.float64)))
         return _contrast(means, _renumbered(test.terms), test.statistic, 0.0)
 
-    def _combined(self, group: int, coefficients: Sequence[float], inflation: float) -> _core.Mean:
+    def _combined(
+        self, group: int, coefficients: Sequence[float], inflation: float
+    ) -> _core.WeightedMean:
         columns = [self.answers[self.rows[group], column] for column in (0, 1)]
         return self.cells[group].combined_mean(columns, coefficients, inflation)
 
     def moments(self, cell: int) -> tuple[float, float]:
         return self.means[cell].value, self.means[cell].variance
 
-    def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Estimated":
+    def estimate(self, test: MomentTest, null: float = 0.0) -> "_core.Inference":
         means = [self.means[term.cell] for term in test.terms]
         return _contrast(means, _renumbered(test.terms), test.statistic, null)
 
     def with_share(
         self, test: MomentTest, share: "Share", coefficient: float, null: float = 0.0
-    ) -> "_core.Estimated":
+    ) -> "_core.Inference":
         """The contrast plus a multiple of a share, which may be of the same respondents."""
         mean = self.sampling.cell(share.rows, share.name).mean(share.said)
         means = [*(self.means[term.cell] for term in test.terms), mean]
         return _contrast(means, _extended(test, coefficient), test.statistic, null)
 
-    def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Estimated":
+    def of_pairs(self, population: int, coefficients: Sequence[float]) -> "_core.Inference":
         groups = population, population + len(self.blends)
         totals = [self._combined(group, coefficients, 1) for group in groups]
         return _contrast(totals, GAP, _core.Statistic.Corrected, 0.0)
 
-    def homogeneity(self, test: Homogeneity) -> "_core.ChiSquared":
+    def homogeneity(self, test: HomogeneityTest) -> "_core.ChiSquared":
         return _core.sampled_homogeneity(self.means, test)
 
     def gaps(self, cells: tuple[int, int], tops: tuple[Ints, Ints]) -> Gaps:
@@ -188,7 +190,7 @@ class Sampled:
             shares.append([by_top[k] for k in top.tolist()])
         gaps, effects = [], []
         for pair in zip(*shares, strict=True):
-            found = _core.contrast(pair, GAP, True, 0.0)
+            found = _core.sampled_contrast(pair, GAP, True, 0.0)
             actual, independent = found["estimate"]["test_variance"], found["working_variance"]
             gaps.append(found["estimate"]["value"])
             effects.append(actual / independent if actual > independent > 0 else 1.0)
@@ -210,15 +212,20 @@ def among(
     return Independent([] if paired else [Counts(answers[each]) for each in rows], blended(found))
 
 
-def blended(blends: Sequence["_core.Blended"]) -> list["_core.GroupSummary"]:
+def blended(blends: Sequence["_core.Blend"]) -> list["_core.GroupMoments"]:
     """In the order of the groups."""
     return [blend["groups"][arm] for arm in (0, 1) for blend in blends]
 
 
 def _contrast(
-    means: Sequence[_core.Mean], terms: Sequence[Term], statistic: _core.Statistic, null: float
-) -> "_core.Estimated":
-    return _core.contrast(means, terms, statistic == _core.Statistic.Corrected, null)["estimate"]
+    means: Sequence[_core.WeightedMean],
+    terms: Sequence[Term],
+    statistic: _core.Statistic,
+    null: float,
+) -> "_core.Inference":
+    return _core.sampled_contrast(means, terms, statistic == _core.Statistic.Corrected, null)[
+        "estimate"
+    ]
 
 
 def _extended(test: MomentTest, coefficient: float) -> list[Term]:

@@ -220,10 +220,10 @@ class Plan(Result):
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        goal, most, usual = self._goal, _core.MAX_GROUP / 10, 20_000
+        goal, most, usual = self._goal, _core.MAX_GROUP_SIZE / 10, 20_000
         if isinstance(goal.field, Clustered):
             smallest = min(site.cluster_size for site in goal.field.sites)
-            most, usual = min(_core.MAX_APPROACHED, _core.MAX_CLUSTERS * smallest) / 2, 1000
+            most, usual = min(_core.MAX_PEOPLE, _core.MAX_CLUSTERS * smallest) / 2, 1000
         least = float((goal.least / self._sizes).max())
         scales, marks = np.linspace(least, 2, 200), np.linspace(max(least, 0.25), 2, 8)
         marked = goal.field.whole(

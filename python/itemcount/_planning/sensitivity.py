@@ -108,6 +108,6 @@ def _usual(goal: Goal) -> dict[str, Sequence[float]]:
         del found["weight_cv"]
     if field.layout.of_one_item.is_classic and goal.formula.honours_sampling:
         below = np.cumsum(first_of(field.design._neutral[0])._probabilities())
-        caps = below.searchsorted([0.999, 0.99, 0.9, 0.7]).clip(1, _core.HIGHEST_CAP)
+        caps = below.searchsorted([0.999, 0.99, 0.9, 0.7]).clip(1, _core.MAX_TOP_CODE)
         found["top_code"] = sorted(set(caps.tolist()), reverse=True)
     return found

@@ -146,7 +146,7 @@ def _restricted(cells: Cells, treated: list[int], weights: Floats) -> Spread:
 
 
 def _bounded(skewness: Floats) -> Floats:
-    return np.clip(skewness, -_core.LARGEST_SKEWNESS, _core.LARGEST_SKEWNESS)
+    return np.clip(skewness, -_core.MAX_SKEWNESS, _core.MAX_SKEWNESS)
 
 
 SPREADS: dict[methods.Procedure, Callable[[Cells], Spread]] = {

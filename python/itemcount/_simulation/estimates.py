@@ -23,7 +23,7 @@ from .._model.layout import NO_CONTROL
 from .._names import T_METHODS, Algorithm, Family, TMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._structs import ByLikelihood, ByMoments, EmRule, Estimates, Quantity, Study
+from .._structs import EmSettings, EstimationTask, LikelihoodTarget, MomentTarget, Quantity, Study
 from .._types import Floats, Label, PerPopulation, Rng
 from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
@@ -187,7 +187,7 @@ class SimulatedEstimates(Result):
     fieldwork: Fieldwork | None
     design_effect: float
     item: Label
-    _rule: EmRule | None = dataclasses.field(hash=False)
+    _rule: EmSettings | None = dataclasses.field(hash=False)
 
     @property
     def ml(self) -> Accuracies:
@@ -318,7 +318,7 @@ def estimates_study(
     *,
     family: PerPopulation[Family] | None = None,
     algorithm: Algorithm | None = "global",
-    rule: EmRule | None = None,
+    rule: EmSettings | None = None,
     method: TMethod = "corrected",
     confidence_level: float = 0.95,
     population: Label = None,
@@ -347,9 +347,9 @@ def estimates_study(
     everything = differences + [Quantity(index) for index in range(len(layout.populations))]
     by_moments = everything if layout.estimates_prevalences else differences
     by_likelihood = everything if algorithm else []
-    task = Estimates(
-        [ByMoments(test._replace(quantity=q).by_moments, field.truth(q)) for q in by_moments],
-        [ByLikelihood(q, field.truth(q)) for q in by_likelihood],
+    task = EstimationTask(
+        [MomentTarget(test._replace(quantity=q).by_moments, field.truth(q)) for q in by_moments],
+        [LikelihoodTarget(q, field.truth(q)) for q in by_likelihood],
         rule,
         flag("keep_estimates", keep),
     )
@@ -363,7 +363,7 @@ def estimates_study(
         replicates=replicates,
         seed=seed,
     )
-    count, width = study.parts.replicates, len(by_moments) + len(by_likelihood)
+    count, width = study.chunks.replicates, len(by_moments) + len(by_likelihood)
     if keep and count * width > MAX_KEPT:
         raise InputError(
             f"keep_estimates holds at most {MAX_KEPT:,} numbers, and {count:,} replicates would "
@@ -400,7 +400,7 @@ def estimates_study(
     return study, finish
 
 
-def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]:
+def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accuracy]:
     """Those by moments, and then those by maximum likelihood."""
 
     def error(mean: float, mean_square: float, count: int) -> float:
@@ -413,8 +413,8 @@ def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]
     if not estimated.all():
         raise InputError("no replicate had enough respondents for an estimate; raise n_total")
     # The parts are added in their own order, whoever ran them.
-    means = outcome["errors"].reshape(-1, len(truths), 3).sum(axis=0) / estimated[:, None]
-    rows = outcome["rows"].reshape(-1, len(truths))
+    means = outcome["error_sums"].reshape(-1, len(truths), 3).sum(axis=0) / estimated[:, None]
+    rows = outcome["estimates"].reshape(-1, len(truths))
     rows.flags.writeable = False
     found = []
     for index, (truth, (bias, mse, fourth)) in enumerate(zip(truths, means.tolist(), strict=True)):
@@ -432,7 +432,7 @@ def _accuracies(task: Estimates, outcome: Outcome, count: int) -> list[Accuracy]
                 "at_boundary": outcome["at_boundary"][index],
                 "not_converged": outcome["not_converged"][index],
             }
-        values = rows[:, index] if task.keep_rows else None
+        values = rows[:, index] if task.keep_estimates else None
         bias_error, mse_error = (
             error(bias, mse, estimated[index]),
             error(mse, fourth, estimated[index]),

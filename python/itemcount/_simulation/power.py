@@ -13,7 +13,7 @@ from .._model.fieldwork import Fieldwork
 from .._names import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._structs import Power, Study
+from .._structs import PowerTask, Study
 from .._types import Label, PerPopulation, Rng
 from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
@@ -215,7 +215,7 @@ def power_study(
     study = study_of(
         field,
         n_total,
-        Power(test.core, test.side, field.null(test.layout.contrast(test.quantity))),
+        PowerTask(test.core, test.side, field.null(test.layout.contrast(test.quantity))),
         test=test,
         alpha=alpha,
         fitted=test.families,
@@ -224,7 +224,7 @@ def power_study(
     )
 
     def finish(outcome: Outcome) -> SimulatedPower:
-        count = study.parts.replicates
+        count = study.chunks.replicates
         power = outcome["rejected"] / count
         population, baseline = test.layout.labels(test.quantity)
         return SimulatedPower(

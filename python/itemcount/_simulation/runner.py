@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 """Whether to draw a bar, or a function of the replicates done and due. None leaves it open."""
-Outcome: TypeAlias = "_core.Outcome"
+Outcome: TypeAlias = "_core.StudyResult"
 
 MAX_WORKERS = 1024
 _STUDIES_AT_ONCE = 256
@@ -34,7 +34,7 @@ def run(
     if workers is None:
         workers = 1 if executor is not None else _cores()
     workers = whole("workers", workers, 1, MAX_WORKERS)
-    with _reporter(progress, sum(study.parts.replicates for study in studies)) as report:
+    with _reporter(progress, sum(study.chunks.replicates for study in studies)) as report:
         if executor is None:
             return list(_here(studies, workers, report))
         return list(_elsewhere(studies, workers, executor, report))
@@ -109,8 +109,8 @@ def _joined(pieces: Sequence[Outcome]) -> Outcome:
         "no_estimate": total(piece["no_estimate"] for piece in pieces),
         "at_boundary": total(piece["at_boundary"] for piece in pieces),
         "not_converged": total(piece["not_converged"] for piece in pieces),
-        "errors": np.concatenate([piece["errors"] for piece in pieces]),
-        "rows": np.concatenate([piece["rows"] for piece in pieces]),
+        "error_sums": np.concatenate([piece["error_sums"] for piece in pieces]),
+        "estimates": np.concatenate([piece["estimates"] for piece in pieces]),
     }
 
 

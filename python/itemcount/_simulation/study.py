@@ -16,7 +16,16 @@ from .._inference.methods import HOMOGENEITY, Test
 from .._model import families
 from .._model.design import InField
 from .._model.layout import Layout
-from .._structs import Critical, Estimates, Groups, Parts, Power, Quantity, Sites, Study
+from .._structs import (
+    Chunks,
+    ComplexSample,
+    CriticalValue,
+    EstimationTask,
+    PowerTask,
+    Quantity,
+    SimpleSample,
+    Study,
+)
 
 MAX_REPLICATES = 10**12
 MOST_PARTS = 1024
@@ -25,7 +34,7 @@ MOST_PARTS = 1024
 def study_of(
     field: InField,
     n_total: int,
-    task: Power | Estimates,
+    task: PowerTask | EstimationTask,
     *,
     test: Test,
     alpha: float,
@@ -35,7 +44,10 @@ def study_of(
 ) -> Study:
     """`test` and `alpha` give the critical value, and `fitted` each question's family, if any."""
     sample, layout = field.sample(field.sizes(n_total)), field.layout.of_one_item
-    if isinstance(sample, Sites) and sum(own.clusters for own in sample.sites) > _core.MAX_CLUSTERS:
+    if (
+        isinstance(sample, ComplexSample)
+        and sum(own.clusters for own in sample.cluster_sets) > _core.MAX_CLUSTERS
+    ):
         raise InputError(
             f"a study has at most {_core.MAX_CLUSTERS:,} clusters, and with weights alone each "
             "person is one; power has a closed form for any size"
@@ -43,18 +55,18 @@ def study_of(
     replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
     if test.procedure is HOMOGENEITY:
         critical = chi_squared_critical(
-            alpha, len(layout.populations) - 1, isinstance(sample, Sites)
+            alpha, len(layout.populations) - 1, isinstance(sample, ComplexSample)
         )
-    elif isinstance(sample, Sites):
+    elif isinstance(sample, ComplexSample):
         critical = t_critical(alpha, test.side, 1)
     elif test.procedure.uses_t:
         least = min(group.size for group in sample.groups)
         critical = t_critical(alpha, test.side, least + 1 - layout.least_size)
     else:
-        critical = Critical(1.0, [critical_value(alpha, test.side)])
+        critical = CriticalValue(1.0, [critical_value(alpha, test.side)])
     unit = _unit(sample, task)
     size = unit * math.ceil(replicates / (unit * MOST_PARTS))
-    parts = Parts(_random.key(seed), replicates, size, 0, math.ceil(replicates / size))
+    parts = Chunks(_random.key(seed), replicates, size, 0, math.ceil(replicates / size))
     # Without a likelihood, the core still wants each group's question.
     asked = Layout.classic(layout.populations) if layout.is_paired else layout
     questions = families.questions(asked, fitted or ["poisson"] * asked.questions)
@@ -63,50 +75,50 @@ def study_of(
 
 def replicates_in(study: Study) -> int:
     """Those in its own parts, if it is a piece of a study."""
-    parts = study.parts
+    parts = study.chunks
     return min(parts.end * parts.size, parts.replicates) - parts.first * parts.size
 
 
 def split(study: Study, most: int) -> list[Study]:
     """At most `most` pieces, each long enough to be worth sending away."""
-    parts = study.parts
+    parts = study.chunks
     count = max(min(most, parts.end, parts.replicates // (32 * _unit(study.sample, study.task))), 1)
     edges = [parts.end * piece // count for piece in range(count + 1)]
     return [
-        study._replace(parts=parts._replace(first=first, end=end))
+        study._replace(chunks=parts._replace(first=first, end=end))
         for first, end in itertools.pairwise(edges)
     ]
 
 
-def _unit(sample: Groups | Sites, task: Power | Estimates) -> int:
+def _unit(sample: SimpleSample | ComplexSample, task: PowerTask | EstimationTask) -> int:
     """The least part. Fits are slow, so theirs are small; EM's lanes need a queue to stay full."""
-    if isinstance(sample, Sites):
+    if isinstance(sample, ComplexSample):
         return 64
-    if isinstance(task, Power):
+    if isinstance(task, PowerTask):
         return 128 if isinstance(task.test, Quantity) else 1024
-    return 128 if task.likelihood and task.rule is None else 1024
+    return 128 if task.likelihood and task.em is None else 1024
 
 
 @functools.lru_cache(maxsize=1024)
-def t_critical(alpha: float, side: int, least_df: float) -> Critical:
+def t_critical(alpha: float, side: int, least_df: float) -> CriticalValue:
     # Far from one degree of freedom the quantile is nearly linear, and a few nodes are exact.
     nodes = 20 if least_df < 200 else 6
     return _series(lambda inverse: critical_value(alpha, side, 1 / inverse), 1 / least_df, nodes)
 
 
-def chi_squared_critical(alpha: float, df: int, sampled: bool) -> Critical:
+def chi_squared_critical(alpha: float, df: int, sampled: bool) -> CriticalValue:
     """Under a sampling design the statistic keeps its mean, but may lose degrees of freedom."""
 
     def at(excess: float) -> float:
         own = 1 / (1 / df + excess)
         return float(special.chdtri(own, alpha)) * df / own
 
-    return _series(at, 1 - 1 / df, 20) if sampled and df > 1 else Critical(1.0, [at(0)])
+    return _series(at, 1 - 1 / df, 20) if sampled and df > 1 else CriticalValue(1.0, [at(0)])
 
 
-def _series(function: Callable[[float], float], reach: float, nodes: int) -> Critical:
+def _series(function: Callable[[float], float], reach: float, nodes: int) -> CriticalValue:
     angles = (np.arange(nodes) + 0.5) * (np.pi / nodes)
     values = [function(x) for x in reach * (1 + np.cos(angles)) / 2]
     series = np.cos(np.outer(np.arange(nodes), angles)) @ values * (2 / nodes)
     series[0] /= 2
-    return Critical(reach, series.tolist())
+    return CriticalValue(reach, series.tolist())

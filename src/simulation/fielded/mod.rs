@@ -11,8 +11,10 @@ use crate::lanes::*;
 use crate::matrix::sum;
 use crate::sampling::{Field, Room, Stream};
 use crate::statistics::{MomentTest, Statistic};
-use crate::variance::homogeneity::{self, Homogeneity};
-use crate::variance::{Cell, Clusters, Domain, Estimate, Mean, Sampling, Scores, Shares};
+use crate::variance::homogeneity::{self, HomogeneityTest};
+use crate::variance::{
+    Clusters, Domain, Estimate, SamplingDesign, Scores, Shares, WeightedCell, WeightedMean,
+};
 use crate::variance::{Combined, Joined, Steady, Term};
 use totals::Totals;
 
@@ -21,7 +23,7 @@ pub struct Frame {
     field: Arc<Field>,
     domains: Vec<Arc<Domain>>,
     /// The cells in which everyone answers, with one weight.
-    fixed: Vec<Option<Arc<Cell>>>,
+    fixed: Vec<Option<Arc<WeightedCell>>>,
     /// The study's own.
     contrasts: Vec<Contrast>,
 }
@@ -40,7 +42,7 @@ pub struct Drawn<'a> {
     scores: Vec<Scores>,
     /// Each survey's means, made when they are first needed. A group has none if an analysis would
     /// refuse it.
-    means: [std::cell::OnceCell<Vec<Option<Mean>>>; LANES],
+    means: [std::cell::OnceCell<Vec<Option<WeightedMean>>>; LANES],
 }
 
 impl Frame {
@@ -49,7 +51,7 @@ impl Frame {
             .map(|(group, first)| (first..first + field.site(group).0.clusters).collect())
             .collect();
         let clusters = Clusters { cluster: rows.concat(), stratum: vec![0; field.clusters()] };
-        let sampling = Sampling::linearised(vec![1.0; clusters.cluster.len()], clusters);
+        let sampling = SamplingDesign::linearised(vec![1.0; clusters.cluster.len()], clusters);
         let sampling = Arc::new(sampling.expect("the field was checked"));
         let (mut domains, mut fixed, mut start) = (Vec::new(), Vec::new(), 0);
         for (group, rows) in rows.iter().enumerate() {
@@ -80,7 +82,7 @@ impl Frame {
     }
 }
 
-fn cell(domain: &Arc<Domain>, totals: &Totals, lane: usize) -> Option<Arc<Cell>> {
+fn cell(domain: &Arc<Domain>, totals: &Totals, lane: usize) -> Option<Arc<WeightedCell>> {
     let mut sums = of_lane(&totals.weights, lane);
     let scale = 1.0 / sum(&sums);
     sums.iter_mut().for_each(|sum| *sum *= scale);
@@ -90,7 +92,7 @@ fn cell(domain: &Arc<Domain>, totals: &Totals, lane: usize) -> Option<Arc<Cell>>
         cubes: totals.cubes[lane] * (scale * scale * scale),
         people: totals.people[lane],
     };
-    Cell::of_shares(domain.clone(), shares).map(Arc::new)
+    WeightedCell::of_shares(domain.clone(), shares).map(Arc::new)
 }
 
 fn of_lane(clusters: &[Stored], lane: usize) -> Vec<f64> {
@@ -128,12 +130,12 @@ impl<'a> Drawn<'a> {
         }
     }
 
-    fn mean(&self, group: usize, lane: usize) -> Option<Mean> {
+    fn mean(&self, group: usize, lane: usize) -> Option<WeightedMean> {
         let Scores { value, second, third, clusters } = &self.scores[group];
         value[lane].is_finite().then_some(())?;
         let own = || cell(&self.frame.domains[group], &self.totals[group], lane);
         let cell = self.frame.fixed[group].clone().or_else(own)?;
-        Some(Mean::of_scores(
+        Some(WeightedMean::of_scores(
             cell,
             value[lane],
             &of_lane(clusters, lane),
@@ -141,7 +143,11 @@ impl<'a> Drawn<'a> {
         ))
     }
 
-    fn means(&self, lane: usize, groups: impl Iterator<Item = usize>) -> Option<Vec<&Mean>> {
+    fn means(
+        &self,
+        lane: usize,
+        groups: impl Iterator<Item = usize>,
+    ) -> Option<Vec<&WeightedMean>> {
         let all = || (0..self.totals.len()).map(|group| self.mean(group, lane)).collect();
         let means = self.means[lane].get_or_init(all);
         groups.map(|group| means[group].as_ref()).collect()
@@ -184,15 +190,15 @@ impl<'a> Drawn<'a> {
         &self,
         simd: S,
         count: usize,
-        test: &Homogeneity,
+        test: &HomogeneityTest,
     ) -> (Lanes<S>, Lanes<S>) {
-        let cells = test.levels.iter().flatten().map(|term| term.cell + 1).max().unwrap_or(0);
+        let cells = test.contrasts.iter().flatten().map(|term| term.cell + 1).max().unwrap_or(0);
         let (mut statistics, mut excess) = ([f64::NAN; LANES], [0.0; LANES]);
         for lane in 0..count {
             let Some(means) = self.means(lane, 0..cells) else { continue };
             let found = homogeneity::sampled(simd, test, &means);
             statistics[lane] = found.statistic;
-            excess[lane] = 1.0 / found.df - 1.0 / (test.levels.len() as f64 - 1.0);
+            excess[lane] = 1.0 / found.df - 1.0 / (test.contrasts.len() as f64 - 1.0);
         }
         (Lanes::load_array(simd, statistics), Lanes::load_array(simd, excess))
     }

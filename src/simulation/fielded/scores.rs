@@ -5,7 +5,7 @@
 
 use super::totals::Totals;
 use crate::lanes::*;
-use crate::sampling::Site;
+use crate::sampling::ClusterSet;
 use crate::table::Moments;
 use crate::variance::pairs::{Blend, PairMoments};
 use crate::variance::{Scores, capped};
@@ -89,7 +89,12 @@ pub fn plain<S: Simd>(simd: S, totals: &Totals, out: &mut Scores) {
 
 /// A population's two groups, in the double design or under a cap.
 #[simd]
-pub fn together<S: Simd>(simd: S, site: &Site, totals: [&Totals; 2], mut out: [&mut Scores; 2]) {
+pub fn together<S: Simd>(
+    simd: S,
+    site: &ClusterSet,
+    totals: [&Totals; 2],
+    mut out: [&mut Scores; 2],
+) {
     let (means, one) = ([totals[0].means(simd), totals[1].means(simd)], splat(simd, 1.0));
     let (gap, at_top) = (means[0].answers[0] - means[1].answers[0], means[1].answers[1]);
     let below_cap = capped::coefficients(gap, at_top);

@@ -1,7 +1,7 @@
 //! All that an analysis needs of a group's people: a few sums for each cluster, and a few in all.
 
 use crate::lanes::*;
-use crate::sampling::{Room, Site, SiteSampler, Stream};
+use crate::sampling::{ClusterSet, ClusterSetSampler, Room, Stream};
 use crate::variance::pairs::POWERS;
 
 /// One group in eight surveys. Under a cap, the second answer is whether the first is at it.
@@ -20,7 +20,7 @@ pub struct Totals {
 
 impl Totals {
     /// Where everyone answers with one weight, only the answers' sums change between surveys.
-    pub fn new(site: &Site, place: usize) -> Self {
+    pub fn new(site: &ClusterSet, place: usize) -> Self {
         let size = site.groups[place].size as f64;
         let weights: Vec<Stored> = site.people(place).map(|count| [count as f64; LANES]).collect();
         let (people, squares) = ([size; LANES], weights.clone());
@@ -32,7 +32,7 @@ impl Totals {
         &mut self,
         simd: S,
         stream: &mut Stream,
-        sampler: &SiteSampler,
+        sampler: &ClusterSetSampler,
         place: usize,
         room: &mut Room,
     ) {
@@ -51,7 +51,7 @@ impl Totals {
         &mut self,
         simd: S,
         stream: &mut Stream,
-        sampler: &SiteSampler,
+        sampler: &ClusterSetSampler,
         place: usize,
         room: &mut Room,
     ) {

@@ -5,24 +5,26 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{ChiSquared, Homogeneity};
+use super::{ChiSquared, HomogeneityTest};
 use crate::lanes::*;
 use crate::variance::means::Combined;
 use crate::variance::skewness::Cumulants;
-use crate::variance::{Estimate, Mean};
+use crate::variance::{Estimate, WeightedMean};
 
 /// A population with less of the precision than this has nearly all the error of its gap to itself.
 const MINOR: f64 = 0.02;
 
 #[simd]
-pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> ChiSquared {
-    let own: Vec<Combined> = test.levels.iter().map(|terms| Combined::new(means, terms)).collect();
+pub fn sampled<S: Simd>(simd: S, test: &HomogeneityTest, means: &[&WeightedMean]) -> ChiSquared {
+    let own: Vec<Combined> =
+        test.contrasts.iter().map(|terms| Combined::new(means, terms)).collect();
     let (count, between) = (own.len(), own.len() as f64 - 1.0);
     // The precisions rest on all respondents, so these shares do not follow a few clusters.
     let (shape, mut precision) = (|cell: usize| means[cell].shape(simd), Vec::new());
     for question in test.questions() {
         let answer = Cumulants::of_answer(simd, &question, &shape);
-        let levels = test.levels.iter().filter(|terms| terms[0].question == question[0].question);
+        let levels =
+            test.contrasts.iter().filter(|terms| terms[0].question == question[0].question);
         precision.extend(levels.map(|terms| 1.0 / answer.carried_into(terms, &shape).second[0]));
     }
     let precision = DVector::from_vec(precision);
@@ -34,7 +36,7 @@ pub fn sampled<S: Simd>(simd: S, test: &Homogeneity, means: &[&Mean]) -> ChiSqua
     let gaps = covariance_of_gaps(&covariance, &shares);
 
     let alone: Vec<Estimate<S>> = own.iter().map(|level| level.estimate(simd, true)).collect();
-    let (mut statistic, terms, mut all) = (0.0, test.levels.concat(), None);
+    let (mut statistic, terms, mut all) = (0.0, test.contrasts.concat(), None);
     for (index, level) in alone.iter().enumerate() {
         let gap = if shares[index] < MINOR {
             let variance = splat(simd, gaps[(index, index)]);
@@ -76,13 +78,13 @@ fn covariance_of_gaps(covariance: &DMatrix<f64>, shares: &DVector<f64>) -> DMatr
 
 /// The coefficient of each of the levels' terms.
 fn against_others(
-    test: &Homogeneity,
+    test: &HomogeneityTest,
     precision: &DVector<f64>,
     own: usize,
 ) -> impl Iterator<Item = f64> {
     let others = (0..precision.len()).filter(|&index| index != own);
     let total: f64 = others.map(|index| precision[index]).sum();
-    test.levels.iter().enumerate().flat_map(move |(index, level)| {
+    test.contrasts.iter().enumerate().flat_map(move |(index, level)| {
         let factor = if index == own { 1.0 } else { -precision[index] / total };
         level.iter().map(move |term| term.coefficient * factor)
     })

@@ -40,7 +40,7 @@ class Fitted(Cached):
         vars(self)["core"] = self._fit(built.neutral_columns, built.sensitive_columns)
 
     @cached_property
-    def core(self) -> _core.Regression:
+    def core(self) -> _core.RegressionFit:
         sample, count = self.specification.covariates, len(self.specification.answers)
         return self._fit(self.neutral.columns(sample, count), self.sensitive.columns(sample, count))
 
@@ -54,9 +54,9 @@ class Fitted(Cached):
         given = self.specification
         return given.named and given.population in given.neutral.variables
 
-    def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.Regression:
+    def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.RegressionFit:
         given = self.specification
-        problem = _structs.Problem(
+        problem = _structs.RegressionProblem(
             model=MODELS[given.model].core,
             answers=given.answers,
             treated=given.treated.astype(np.float64),
@@ -64,8 +64,8 @@ class Fitted(Cached):
             sensitive=self.sensitive.core(sensitive),
             population=given.populations.codes,
             absorbed=given.absorbed,
-            lengths=given.fitted_lengths,
-            form=given.form,
-            own_dispersions=self.own_dispersions,
+            list_lengths=given.fitted_lengths,
+            answer_model=given.form,
+            dispersion_by_population=self.own_dispersions,
         )
-        return _core.Regression(problem, None if given.sampling is None else given.sampling.core)
+        return _core.RegressionFit(problem, None if given.sampling is None else given.sampling.core)

@@ -21,7 +21,7 @@ from .specification import Specification
 
 
 def goodness(
-    given: Specification, frequencies: Sequence["_core.Frequencies"], fitted: int
+    given: Specification, frequencies: Sequence["_core.FittedFrequencies"], fitted: int
 ) -> GoodnessOfFit:
     """The control and the treatment group's frequencies against the fit's.
 
@@ -54,7 +54,7 @@ def _design_effect(given: Specification, inside: Flags, table: Pooled) -> tuple[
     total, effect, df = float(table.observed.sum()), 0.0, 1.0
     for index, expected in enumerate(table.expected.tolist()):
         share = group.mean((place == index).astype(np.float64))
-        found = _core.contrast([share], [_structs.Term(0, 1, 0)], True, 0.0)["estimate"]
+        found = _core.sampled_contrast([share], [_structs.Term(0, 1, 0)], True, 0.0)["estimate"]
         if found["test_variance"] > 0:
             effect, df = effect + found["test_variance"] * total * total / expected, found["df"]
     return effect, df
@@ -76,23 +76,25 @@ def left_out_terms(fit: Fitted, built: Built, untestable: Sequence[str]) -> list
     names = [*kept.names, *(show(fit.sensitive.names[j]) for j in added)]
     usable = [j for j in _independent(columns) if j >= len(kept.names)]
     chosen = [*range(len(kept.names)), *usable]
-    problem = _structs.Problem(
-        model=_core.Model.Linear if given.model == "linear" else _core.Model.Logistic,
+    problem = _structs.RegressionProblem(
+        model=_core.RegressionModel.Linear
+        if given.model == "linear"
+        else _core.RegressionModel.Logistic,
         answers=given.answers[control],
         treated=np.zeros(len(columns[0])),
         neutral=kept._replace(
             names=[names[j] for j in chosen], columns=[columns[j] for j in chosen]
         ),
-        sensitive=_structs.Terms([], None, []),
+        sensitive=_structs.ModelMatrix([], None, []),
         population=renumbered(given.populations.codes[control]),
         absorbed=None if given.absorbed is None else renumbered(given.absorbed[control]),
-        lengths=None if given.fitted_lengths is None else given.fitted_lengths[control],
-        form=given.form._replace(family=_core.Family.Poisson, top_code=None),
-        own_dispersions=False,
+        list_lengths=None if given.fitted_lengths is None else given.fitted_lengths[control],
+        answer_model=given.form._replace(family=_core.Family.Poisson, top_code=None),
+        dispersion_by_population=False,
     )
     try:
         sampling = None if given.sampling is None else given.sampling.of_some(control).core
-        found = _core.Regression(problem, sampling).summary()
+        found = _core.RegressionFit(problem, sampling).summary()
         fitted = [j for place, j in enumerate(chosen) if place not in found["absorbed_terms"]]
         pairs = zip(fitted, found["neutral"], strict=True)
         pvalues = {names[j]: Estimate._of(each).pvalue for j, each in pairs if j in usable}

@@ -168,6 +168,6 @@ def regress(
 
 
 def _estimates(
-    names: Sequence[str], found: Sequence["_core.Estimated"], level: float
+    names: Sequence[str], found: Sequence["_core.Inference"], level: float
 ) -> Labelled[Estimate]:
     return Labelled(zip(names, (Estimate._of(each)._at(level) for each in found), strict=True))

@@ -231,12 +231,12 @@ class Regression(Result):
         }
         new = covariates.read_like(readers, given.covariates)
         found = fit.core.predict(fit.sensitive.columns(new, count), given.population_of(new, count))
-        margin = found["test_error"] * _critical_values(alpha, found["df"])
+        margin = found["predictor_error"] * _critical_values(alpha, found["df"])
         columns = {
             "prevalence": found["prevalence"],
             "standard_error": found["standard_error"],
-            "low": fit.core.link(found["predictor"] - margin),
-            "high": fit.core.link(found["predictor"] + margin),
+            "low": fit.core.inverse_link(found["predictor"] - margin),
+            "high": fit.core.inverse_link(found["predictor"] + margin),
         }
         return Table.from_columns({name: values.tolist() for name, values in columns.items()})
 

@@ -13,7 +13,7 @@ from ..._labels import position
 from ..._model.families import FAMILIES, form
 from ..._model.limits import Limits
 from ..._model.sampling import Sampling
-from ..._structs import Form, Replicates
+from ..._structs import AnswerModel, ReplicateWeights
 from ..._types import Flags, Floats, Ints
 from . import covariates
 from .covariates import Categories, Covariate
@@ -22,7 +22,7 @@ from .formula import Side
 
 class ModelRow(NamedTuple):
     title: str
-    core: _core.Model
+    core: _core.RegressionModel
     sensitive_scale: str
     neutral_scale: str
     takes_family: bool = False
@@ -30,9 +30,11 @@ class ModelRow(NamedTuple):
 
 _LOGS = ("log-odds of the prevalence", "log of the neutral mean")
 MODELS = {
-    "linear": ModelRow("Linear", _core.Model.Linear, "prevalence", "neutral mean"),
-    "logistic": ModelRow("Logistic", _core.Model.Logistic, *_LOGS),
-    "ml": ModelRow("Maximum likelihood", _core.Model.Likelihood, *_LOGS, takes_family=True),
+    "linear": ModelRow("Linear", _core.RegressionModel.Linear, "prevalence", "neutral mean"),
+    "logistic": ModelRow("Logistic", _core.RegressionModel.Logistic, *_LOGS),
+    "ml": ModelRow(
+        "Maximum likelihood", _core.RegressionModel.Likelihood, *_LOGS, takes_family=True
+    ),
 }
 
 
@@ -70,7 +72,7 @@ class Specification:
         return None if counts else self.lengths
 
     @property
-    def form(self) -> Form:
+    def form(self) -> AnswerModel:
         longest = None if self.lengths is None else int(self.lengths.max())
         return form(self.family or "poisson", Limits(longest, self.top_code))
 
@@ -153,7 +155,7 @@ class Specification:
         if self.sampling is None:
             return
         found = self.covariates[name]
-        replicated = isinstance(self.sampling.units, Replicates)
+        replicated = isinstance(self.sampling.units, ReplicateWeights)
         if not replicated and name != self.population:
             return
         if not covariates.is_measured(found):

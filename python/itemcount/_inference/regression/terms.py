@@ -66,9 +66,9 @@ class Terms(NamedTuple):
             return [np.ascontiguousarray(given[name], np.float64) for name in self.names]
         return _build(self.side, self.spec, covariates, count)[1]
 
-    def core(self, columns: list[Floats]) -> _structs.Terms:
+    def core(self, columns: list[Floats]) -> _structs.ModelMatrix:
         intercept = self.names.index(INTERCEPT) if INTERCEPT in self.names else None
-        return _structs.Terms(list(map(show, self.names)), intercept, columns)
+        return _structs.ModelMatrix(list(map(show, self.names)), intercept, columns)
 
     def positions(self, term: Any) -> list[int]:
         if self.spec is None:
