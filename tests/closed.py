@@ -3,11 +3,11 @@
 import itemcount as ic
 import numpy as np
 import reference
-from itemcount._inference.fit import fit_quietly
-from itemcount._inference.profile import Profile
+from itemcount._analysis.fit import fit_quietly
+from itemcount._analysis.profile import Profile
+from itemcount._base.core_arguments import Quantity
 from itemcount._model.layout import Layout
-from itemcount._model.survey import Survey
-from itemcount._structs import Quantity
+from itemcount._survey.survey import Survey
 
 KINDS = [
     ("binomial", False),

@@ -8,8 +8,8 @@ import itemcount as ic
 import numpy as np
 import pytest
 from itemcount import _core
-from itemcount import _structs as s
-from itemcount._model.design import in_field
+from itemcount._base import core_arguments as s
+from itemcount._design.design import in_field
 from itemcount._simulation.estimates import estimates_study
 from itemcount._simulation.power import power_study, simulated_test
 from pytest import approx

@@ -9,9 +9,9 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 from itemcount import _core
-from itemcount._inference.profile import Profile
+from itemcount._analysis.profile import Profile
+from itemcount._base.core_arguments import Quantity
 from itemcount._model.families import questions
-from itemcount._structs import Quantity
 from pytest import approx
 from scipy import stats
 from support import DATA, answers_of, groups, monte_carlo, varied

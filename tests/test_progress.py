@@ -8,7 +8,7 @@ import itemcount as ic
 import pandas as pd
 import pyreadstat
 import pytest
-from itemcount import _progress
+from itemcount._base import progress as _progress
 from support import respondents
 
 pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")

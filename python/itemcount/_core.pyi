@@ -4,8 +4,8 @@ from typing import ClassVar, NotRequired, Protocol, Self, TypedDict, final, type
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _structs as structs
-from ._types import Floats, Ints
+from ._base import core_arguments as structs
+from ._base.types import Floats, Ints
 
 MAX_ANSWER: int
 MAX_GROUP_SIZE: int

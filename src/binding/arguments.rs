@@ -1,6 +1,6 @@
 //! The arguments that hold arrays. They are copied, so that the GIL can be released.
 //!
-//! Every struct is read by its field names from its namesake in `itemcount._structs`.
+//! Every struct is read by its field names from its namesake in `itemcount._base.core_arguments`.
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;

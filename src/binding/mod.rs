@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 
 use crate::error::Error;
 
-pyo3::import_exception!(itemcount._errors, InputError);
+pyo3::import_exception!(itemcount._base.errors, InputError);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {

@@ -4,7 +4,7 @@ import argparse
 
 import itemcount as ic
 
-from .._names import COMPARING_METHODS
+from .._base.choices import COMPARING_METHODS
 from . import options as shared
 
 

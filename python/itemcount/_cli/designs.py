@@ -69,7 +69,7 @@ def questions(options: argparse.Namespace, kind: str) -> tuple[list[tuple[str, A
 
 def _neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
     """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
-    from .._model.pilot import pilot
+    from .._design.pilot import pilot
 
     found, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
     if bool(options.pilot) != bool(options.answer):
@@ -84,7 +84,7 @@ def _neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[
 
 
 def _pair(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
-    from .._model.pilot import pilot_columns
+    from .._design.pilot import pilot_columns
     from .._planning.pairs import pair_of
 
     if options.pilot and len(options.answer) == 2 and not options.neutral:

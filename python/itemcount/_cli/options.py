@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import itemcount as ic
 
-from .._names import ALTERNATIVES, ESTIMATORS, SINGLE_CLUSTER
+from .._base.choices import ALTERNATIVES, ESTIMATORS, SINGLE_CLUSTER
 
 
 def numbers(text: str) -> list[float]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import itemcount as ic
 
-from .._names import ALTERNATIVES, PLANNED_METHODS
+from .._base.choices import ALTERNATIVES, PLANNED_METHODS
 from . import designs, fieldwork
 from . import options as shared
 

@@ -4,7 +4,7 @@ import argparse
 
 import itemcount as ic
 
-from .._names import FAMILY_NAMES, MODELS
+from .._base.choices import FAMILY_NAMES, MODELS
 from . import options as shared
 
 

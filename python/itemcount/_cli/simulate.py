@@ -6,7 +6,7 @@ import sys
 
 import itemcount as ic
 
-from .._names import ALGORITHMS, SIMULATED_METHODS
+from .._base.choices import ALGORITHMS, SIMULATED_METHODS
 from . import designs, fieldwork
 from . import options as shared
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._types import Floats, Ints
+from .._base.types import Floats, Ints
 from . import cells, codes
 from .arrays import fault
 from .declared import among

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from .._checks import listing
-from .._errors import InputError
+from .._base.checks import listing
+from .._base.errors import InputError
 
 MAX_FILE_BYTES = 2**31
 

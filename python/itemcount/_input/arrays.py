@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import listing, show
-from .._errors import InputError
-from .._types import Ints
+from .._base.checks import listing, show
+from .._base.errors import InputError
+from .._base.types import Ints
 from . import codes
 
 MAX_RESPONDENTS = 10**12

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from .._checks import listing, show
-from .._errors import InputError
-from .._labels import key, tidy
-from .._types import Ints, Label
+from .._base.checks import listing, show
+from .._base.errors import InputError
+from .._base.labels import key, tidy
+from .._base.types import Ints, Label
 from . import cells, codes
 from .declared import among, named
 from .reader import Reader

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from numbers import Number
 from typing import Any
 
-from .._checks import show
-from .._errors import InputError
-from .._labels import key
+from .._base.checks import show
+from .._base.errors import InputError
+from .._base.labels import key
 
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "<na>"})
 """What programs write for no value. "None" is not among them: people mean zero by it."""

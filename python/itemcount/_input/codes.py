@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from .._checks import listing, show
-from .._errors import InputError
-from .._types import Floats
+from .._base.checks import listing, show
+from .._base.errors import InputError
+from .._base.types import Floats
 
 CHANCE, CHANCE_OF_NINES = 1e-4, 1e-3
 """A code is less likely than this to be real. docs/validation.md has the rates that follow."""

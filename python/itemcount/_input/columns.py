@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import listing, show
-from .._errors import InputError
-from .._labels import key
-from .._types import Ints
+from .._base.checks import listing, show
+from .._base.errors import InputError
+from .._base.labels import key
+from .._base.types import Ints
 
 
 class Column(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from .._checks import show
-from .._errors import InputError
-from .._labels import key
-from .._types import Flags
+from .._base.checks import show
+from .._base.errors import InputError
+from .._base.labels import key
+from .._base.types import Flags
 from . import cells
 from .columns import Column
 

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._checks import listing, show
-from .._errors import InputError
-from .._extras import optional
-from .._labels import key, position
-from .._structs import ColumnRequest, DelimitedLayout
+from .._base.checks import listing, show
+from .._base.core_arguments import ColumnRequest, DelimitedLayout
+from .._base.errors import InputError, optional
+from .._base.labels import key, position
 from . import r_classes
 from .archives import unpacked
 from .columns import Column, Source, find

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import listing, show
-from .._errors import InputError
-from .._types import Flags
+from .._base.checks import listing, show
+from .._base.errors import InputError
+from .._base.types import Flags
 from . import cells
 from .columns import Column
 from .declared import rows_with

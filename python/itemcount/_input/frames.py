@@ -7,9 +7,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._checks import show
-from .._errors import InputError
-from .._extras import optional
+from .._base.checks import show
+from .._base.errors import InputError, optional
 from .columns import Column, Source, find
 
 

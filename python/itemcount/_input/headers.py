@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._errors import InputError
-from .._labels import key
+from .._base.errors import InputError
+from .._base.labels import key
 from .cells import unquoted
 
 Grid: TypeAlias = Sequence[Sequence[object]]

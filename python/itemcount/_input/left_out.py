@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._checks import counted
-from .._labels import spoken
-from .._types import Label
+from .._base.checks import counted
+from .._base.labels import spoken
+from .._base.types import Label
 
 
 class LeftOut(NamedTuple):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import show
-from .._errors import InputError
-from .._types import Flags, Floats, Ints
+from .._base.checks import show
+from .._base.errors import InputError
+from .._base.types import Flags, Floats, Ints
 from . import cells
 from .columns import Column
 from .declared import blanked, named

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._checks import choice, flag, listing, show
-from .._errors import InputError
-from .._labels import is_sequence, key, position
-from .._names import SINGLE_CLUSTER, SingleCluster
-from .._types import Label
+from .._base.checks import choice, flag, listing, show
+from .._base.choices import SINGLE_CLUSTER, SingleCluster
+from .._base.errors import InputError
+from .._base.labels import is_sequence, key, position
+from .._base.types import Label
 
 MAX_REPLICATES = 1_000
 

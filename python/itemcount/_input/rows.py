@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._checks import listing, show
-from .._errors import InputError
-from .._types import Flags, Floats, Ints, Label
+from .._base.checks import listing, show
+from .._base.errors import InputError
+from .._base.types import Flags, Floats, Ints, Label
 from . import cells
 from .answers import read_answers
 from .arrays import MAX_RESPONDENTS

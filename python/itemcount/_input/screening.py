@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._checks import show
-from .._types import Floats, Ints
+from .._base.checks import show
+from .._base.types import Floats, Ints
 from . import cells, codes
 from .declared import rows_with
 from .reader import Reader

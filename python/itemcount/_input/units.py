@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import listing, number, show
-from .._errors import InputError
-from .._labels import is_sequence
-from .._structs import Clusters, ReplicateWeights
-from .._types import Floats, Ints
+from .._base.checks import listing, number, show
+from .._base.core_arguments import Clusters, ReplicateWeights
+from .._base.errors import InputError
+from .._base.labels import is_sequence
+from .._base.types import Floats, Ints
 from . import categories
 from .rows import Rows
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from .._labels import key
+from .._base.labels import key
 from .cells import NON_RESPONSE, TOP_CODED
 
 _ONE_NUMBER = re.compile(r"([^\d<>≤≥.,−-]*)([0-9]{1,6})(\D*)")

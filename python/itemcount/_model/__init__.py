@@ -1,1 +1,1 @@
-"""What a survey is: its layout, its neutral questions, its sampling and its answers."""
+"""What observed and planned surveys share: layouts, neutral questions, families and counts."""

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from .._errors import InputError
-from .._types import Floats
+from .._base.errors import InputError
+from .._base.types import Floats
 
 MAX_PAIRS = 10**6
 _TAIL = 1e-13

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._checks import show, whole
-from .._errors import InputError
+from .._base.checks import show, whole
+from .._base.errors import InputError
+from .._base.types import Ints
 from .._input.arrays import MAX_RESPONDENTS, screen, tabulate
 from .._output.result import Result, Summary
 from .._output.table import Table
-from .._types import Ints
 
 
 class Counts(Result):

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._checks import choice
-from .._errors import InputError
-from .._labels import for_each
-from .._structs import AnswerModel, Question
+from .._base.checks import choice
+from .._base.core_arguments import AnswerModel, Question
+from .._base.errors import InputError
+from .._base.labels import for_each
 from .layout import Layout
 from .limits import Limits
 from .lists import BetaBinomial, Binomial

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import listing, show
-from .._errors import InputError
-from .._labels import MAX_POPULATIONS, key, position
-from .._structs import Quantity, Term
-from .._types import Ints, Label
+from .._base.checks import listing, show
+from .._base.core_arguments import Quantity, Term
+from .._base.errors import InputError
+from .._base.labels import MAX_POPULATIONS, key, position
+from .._base.types import Ints, Label
 from .limits import Limits, by_population, by_question
 
 MAX_ITEMS = 50

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._checks import whole
-from .._errors import InputError
-from .._labels import for_each, is_sequence
-from .._types import Label
+from .._base.checks import whole
+from .._base.errors import InputError
+from .._base.labels import for_each, is_sequence
+from .._base.types import Label
 
 
 class Limits(NamedTuple):

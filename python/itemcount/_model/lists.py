@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import number, proportion, show, whole
-from .._errors import InputError
-from .._labels import is_sequence
+from .._base.checks import number, proportion, show, whole
+from .._base.core_arguments import AnswerModel
+from .._base.errors import InputError
+from .._base.labels import is_sequence
+from .._base.types import Floats
 from .._output.result import Summary
-from .._structs import AnswerModel
-from .._types import Floats
 from .neutral import Tabulated
 
 

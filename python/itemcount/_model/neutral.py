@@ -6,15 +6,16 @@ from typing import Any, ClassVar, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core, _random
-from .._checks import choice, number, numbers, positive, proportion, show, whole
+from .. import _core
+from .._base import randomness
+from .._base.checks import choice, number, numbers, positive, proportion, show, whole
+from .._base.choices import ESTIMATORS, Estimator
+from .._base.core_arguments import AnswerModel, CountDistribution, Pmf
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.types import Floats, Ints, Rng
 from .._core import Family as CoreFamily
-from .._docs import documented
-from .._errors import InputError
-from .._names import ESTIMATORS, Estimator
 from .._output.result import Result, Summary, frozen
-from .._structs import AnswerModel, CountDistribution, Pmf
-from .._types import Floats, Ints, Rng
 from .counts import Counts, as_counts
 from .piloted import Piloted
 
@@ -110,7 +111,7 @@ class Neutral(Result):
         sizes = size if isinstance(size, tuple) else (size,)
         shape = [whole("size", length, 0, _core.MAX_GROUP_SIZE) for length in sizes]
         total = whole("size", math.prod(shape), 0, _core.MAX_GROUP_SIZE)
-        return _core.draw_answers(self._core, total, _random.key(rng)).reshape(shape)
+        return _core.draw_answers(self._core, total, randomness.key(rng)).reshape(shape)
 
     def _derived(self) -> dict[str, Any]:
         return {"family": type(self).__name__, "variance": self.variance}

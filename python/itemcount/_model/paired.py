@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import number
-from .._errors import InputError
+from .._base.caching import Cached
+from .._base.checks import number
+from .._base.errors import InputError
+from .._base.types import Floats
 from .._input.frames import require_one_index
 from .._output.result import Result, Summary, frozen
-from .._types import Floats
 from . import copula
-from .cached import Cached
 from .counts import Counts, as_counts
 from .neutral import Empirical, Neutral, NeutralLike, as_neutral
 from .piloted import Piloted

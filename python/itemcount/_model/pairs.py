@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import show
-from .._errors import InputError
+from .._base.checks import show
+from .._base.errors import InputError
+from .._base.types import Floats
 from .._input.arrays import screen, tabulate
-from .._types import Floats
 from .counts import Counts
 
 

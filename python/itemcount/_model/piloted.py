@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 
 
 class Piloted(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._types import Floats
+from .._base.types import Floats
 
 
 def reports(

@@ -5,9 +5,8 @@ import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from .._errors import InputError
-from .._extras import optional
-from .._types import Label
+from .._base.errors import InputError, optional
+from .._base.types import Label
 from .table import Table
 
 EXCEL_ROWS = 2**20 - 1

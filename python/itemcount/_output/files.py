@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._errors import InputError
+from .._base.errors import InputError
 
 
 def check_target(

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .._progress import working
+from .._base.progress import working
 from . import plots
 from .references import cited_in
 from .result import Summary, as_html

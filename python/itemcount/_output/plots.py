@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._extras import optional
-from .._types import Floats, Interval, Ints, Label
+from .._base.errors import optional
+from .._base.types import Floats, Interval, Ints, Label
 from .table import percent, printable
 
 MOST_PANELS = 24

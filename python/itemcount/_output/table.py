@@ -9,9 +9,9 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, overload
 
-from .._checks import listing, show, whole
-from .._extras import optional
-from .._labels import UnknownLabelError
+from .._base.checks import listing, show, whole
+from .._base.errors import optional
+from .._base.labels import UnknownLabelError
 from . import markup
 
 _LABELS = ("population", "baseline", "item", "seed")

@@ -6,20 +6,20 @@ from collections.abc import Callable, Mapping
 from importlib import resources
 from typing import Any
 
-from .. import _random
-from .._docs import documented
-from .._inference.fit import em_rule
-from .._model.design import Design, in_field
+from .._analysis.fit import em_rule
+from .._base import randomness
+from .._base.choices import Algorithm
+from .._base.core_arguments import Study
+from .._base.docstrings import documented
+from .._base.types import Rng
+from .._design.design import Design, in_field
 from .._model.neutral import NegativeBinomial, Neutral, Poisson
-from .._names import Algorithm
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
 from .._planning.power import power
 from .._simulation.estimates import estimates_study
 from .._simulation.power import power_study, simulated_test
 from .._simulation.runner import Outcome, Progress, run
-from .._structs import Study
-from .._types import Rng
 
 TEST_REPLICATES, FIT_REPLICATES = 50_000, 10_000
 EM_TOLERANCE = 1e-5
@@ -97,8 +97,8 @@ def reproduce_paper(
     """
     text = resources.files(__package__).joinpath("tables.csv").read_text(encoding="utf-8")
     printed = list(csv.DictReader(text.splitlines()))
-    seed = _random.seed(rng)
-    seeds = iter(_random.seeds(seed, 2 * len(printed)))
+    seed = randomness.seed(rng)
+    seeds = iter(randomness.seeds(seed, 2 * len(printed)))
     # Cells that the paper computed from the same replicates share a study here too.
     studies: dict[tuple[Design, int, str], tuple[Study, Callable[[Outcome], Any]]] = {}
     for row in printed:

@@ -1,14 +1,14 @@
 """The best group sizes for a budget or a target."""
 
-from .._checks import positive
-from .._docs import documented
-from .._errors import InputError
-from .._model.design import Design, as_design, in_field
-from .._model.fieldwork import Fieldwork
+from .._base.checks import positive
+from .._base.choices import Alternative, PlannedMethod
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.progress import working
+from .._base.types import Floats, Label, PerPopulation
+from .._design.design import Design, as_design, in_field
+from .._design.fieldwork import Fieldwork
 from .._model.paired import first_of
-from .._names import Alternative, PlannedMethod
-from .._progress import working
-from .._types import Floats, Label, PerPopulation
 from .formula import Formula
 from .goal import Goal, Targets
 from .plan import Plan

@@ -6,8 +6,8 @@ import math
 import numpy as np
 from scipy import special
 
+from .._base.types import Floats
 from .._model.piloted import Piloted
-from .._types import Floats
 from .goal import Goal
 
 

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import number
-from .._docs import documented
-from .._inference.estimate import critical_value
-from .._labels import Labelled, for_each
-from .._model.clustered import Clustered
-from .._model.design import Design, as_design, in_field, with_settings
-from .._model.fieldwork import Fieldwork, Setting
+from .._analysis.estimate import critical_value
+from .._base.checks import number
+from .._base.choices import Alternative
+from .._base.core_arguments import Term
+from .._base.docstrings import documented
+from .._base.labels import Labelled, for_each
+from .._base.progress import working
+from .._base.types import Label, PerPopulation
+from .._design.clustered import Clustered
+from .._design.design import Design, as_design, in_field, with_settings
+from .._design.fieldwork import Fieldwork, Setting
 from .._model.neutral import Neutral, Poisson
 from .._model.paired import Paired, first_of
-from .._names import Alternative
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._progress import working
-from .._structs import Term
-from .._types import Label, PerPopulation
 from .allocation import allocate
 from .plan import Plan
 from .search import affordable

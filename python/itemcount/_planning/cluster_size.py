@@ -4,17 +4,17 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._checks import instance, positive, show, whole
-from .._docs import documented
-from .._errors import InputError
-from .._labels import Labelled, is_sequence, spoken
-from .._model.design import Design, any_design, in_field
-from .._model.fieldwork import MAX_CLUSTER_SIZE, Fieldwork
-from .._names import Alternative
+from .._base.checks import instance, positive, show, whole
+from .._base.choices import Alternative
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.labels import Labelled, is_sequence, spoken
+from .._base.progress import working
+from .._base.types import Floats, Label, PerPopulation
+from .._design.design import Design, any_design, in_field
+from .._design.fieldwork import MAX_CLUSTER_SIZE, Fieldwork
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._progress import working
-from .._types import Floats, Label, PerPopulation
 from .allocation import planned
 from .formula import Formula
 from .goal import Goal, Targets

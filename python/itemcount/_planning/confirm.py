@@ -5,14 +5,14 @@ import math
 import numpy as np
 from scipy import special
 
-from .._errors import InputError
-from .._inference.estimate import critical_value
-from .._inference.methods import RESTRICTED, RESTRICTED_SHARED
-from .._model.clustered import Clustered
-from .._model.design import InField
+from .._analysis.estimate import critical_value
+from .._analysis.methods import RESTRICTED, RESTRICTED_SHARED
+from .._base.core_arguments import Quantity
+from .._base.errors import InputError
+from .._base.types import Floats
+from .._design.clustered import Clustered
+from .._design.design import InField
 from .._simulation.power import SimulatedPower, power_study, simulated_test, weakest
-from .._structs import Quantity
-from .._types import Floats
 from .formula import Formula
 from .goal import Goal
 from .spread import Cells, spread_of

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._checks import choice, proportion
-from .._errors import InputError
-from .._inference.estimate import critical_value
-from .._inference.methods import HOMOGENEITY, METHODS, Test
-from .._model.design import InField
-from .._names import PLANNED_METHODS, SIMULATED_METHODS, Alternative
-from .._structs import Term
-from .._types import Floats, Label
+from .._analysis.estimate import critical_value
+from .._analysis.methods import HOMOGENEITY, METHODS, Test
+from .._base.checks import choice, proportion
+from .._base.choices import PLANNED_METHODS, SIMULATED_METHODS, Alternative
+from .._base.core_arguments import Term
+from .._base.errors import InputError
+from .._base.types import Floats, Label
+from .._design.design import InField
 from .spread import Cells, Spread, spread_of
 
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._checks import number, positive, proportion, show
-from .._errors import InputError
-from .._inference.methods import Test
-from .._labels import for_each
-from .._model.blueprint import MAX_TOTAL
-from .._model.design import InField
+from .._analysis.methods import Test
+from .._base.checks import number, positive, proportion, show
+from .._base.core_arguments import Quantity
+from .._base.errors import InputError
+from .._base.labels import for_each
+from .._base.types import Floats, PerPopulation
+from .._design.blueprint import MAX_TOTAL
+from .._design.design import InField
 from .._model.layout import NO_CONTROL
-from .._structs import Quantity
-from .._types import Floats, PerPopulation
 from .formula import Formula
 
 

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import listing, proportion, show
-from .._docs import documented
-from .._errors import InputError
+from .._base.checks import listing, proportion, show
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.labels import Labelled, is_sequence, key
+from .._base.progress import tracked
+from .._base.types import Floats, Label, PerPopulation
+from .._design.design import Design
+from .._design.fieldwork import Fieldwork
+from .._design.pilot import pilot_columns
 from .._input.roles import Codes, Recode, Where
-from .._labels import Labelled, is_sequence, key
-from .._model.design import Design
-from .._model.fieldwork import Fieldwork
 from .._model.paired import Paired
-from .._model.pilot import pilot_columns
-from .._model.survey import Survey
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._progress import tracked
-from .._types import Floats, Label, PerPopulation
+from .._survey.survey import Survey
 from .privacy import INDEPENDENCE, least_protected
 from .sample_size import sample_size
 

@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, _random
-from .._docs import documented
-from .._errors import InputError
-from .._labels import Labelled, spoken
-from .._model.clustered import Clustered
-from .._model.design import Design
-from .._model.fieldwork import Fieldwork
+from .. import _core
+from .._base import randomness
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.labels import Labelled, spoken
+from .._base.progress import working
+from .._base.types import Floats, Interval, Label, Rng
+from .._design.clustered import Clustered
+from .._design.design import Design
+from .._design.fieldwork import Fieldwork
 from .._model.paired import questions_of
 from .._output import plots
 from .._output.files import write_whole
 from .._output.page import Report, page
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._progress import working
 from .._simulation.power import SimulatedPower
-from .._types import Floats, Interval, Label, Rng
 from . import assurance, confirm
 from .goal import Goal
 from .report import methods, tested
@@ -189,7 +190,7 @@ class Plan(Result):
         SimulatedPower
             With `.power` and its Monte Carlo `.standard_error`.
         """
-        return confirm.simulated(self._goal, self._sizes, replicates, _random.seed(rng))
+        return confirm.simulated(self._goal, self._sizes, replicates, randomness.seed(rng))
 
     def sensitivity(self, **levels: Sequence[float]) -> Sensitivity:
         """How the power and the bias decay as each imperfection of the fieldwork grows.
@@ -233,7 +234,9 @@ class Plan(Result):
         with working("Simulating"):
             found = [
                 confirm.simulated(goal, sizes, count, seed)
-                for sizes, seed in zip(marked.T, _random.seeds(rng, marked.shape[1]), strict=True)
+                for sizes, seed in zip(
+                    marked.T, randomness.seeds(rng, marked.shape[1]), strict=True
+                )
             ]
         simulated = (
             marked.sum(axis=0),

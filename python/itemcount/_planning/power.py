@@ -5,14 +5,14 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._checks import flag, numbers, show
-from .._docs import documented
-from .._errors import InputError
-from .._model.blueprint import MAX_TOTAL
-from .._model.design import Design, InField, in_field
-from .._model.fieldwork import Fieldwork
-from .._names import Alternative, PlannedMethod
-from .._types import Floats, Label, PerPopulation
+from .._base.checks import flag, numbers, show
+from .._base.choices import Alternative, PlannedMethod
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.types import Floats, Label, PerPopulation
+from .._design.blueprint import MAX_TOTAL
+from .._design.design import Design, InField, in_field
+from .._design.fieldwork import Fieldwork
 from .formula import Formula
 
 

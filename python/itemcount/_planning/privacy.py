@@ -6,19 +6,19 @@ from typing import Any
 
 from scipy import special
 
-from .._checks import flag, number, proportion
-from .._docs import documented
-from .._labels import by_population
-from .._model.dependence import chance_of_yes
-from .._model.design import Design
-from .._model.fieldwork import Fieldwork
+from .._base.checks import flag, number, proportion
+from .._base.docstrings import documented
+from .._base.labels import by_population
+from .._base.types import Flags, Floats, PerPopulation
+from .._design.dependence import chance_of_yes
+from .._design.design import Design
+from .._design.fieldwork import Fieldwork
 from .._model.neutral import Neutral, NeutralLike, as_neutral
 from .._model.paired import Paired
 from .._model.reports import reports
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Flags, Floats, PerPopulation
 from .sample_size import sample_size
 
 _SHOWN = 0.001

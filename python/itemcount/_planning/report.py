@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from .._base.labels import spoken
+from .._base.types import Label
 from .._core import __version__
-from .._labels import spoken
-from .._model.design import InField
-from .._model.fieldwork import Setting
+from .._design.design import InField
+from .._design.fieldwork import Setting
 from .._model.paired import questions_of
-from .._types import Label
 from .goal import Goal
 
 _ASSUMED = {

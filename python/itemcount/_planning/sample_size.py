@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._checks import number, proportion
-from .._docs import documented
-from .._errors import InputError
-from .._model.blueprint import MAX_TOTAL
-from .._model.design import Design, as_design, in_field
-from .._model.fieldwork import Fieldwork
-from .._names import Alternative, PlannedMethod
-from .._types import Label, PerPopulation
+from .._base.checks import number, proportion
+from .._base.choices import Alternative, PlannedMethod
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.types import Label, PerPopulation
+from .._design.blueprint import MAX_TOTAL
+from .._design.design import Design, as_design, in_field
+from .._design.fieldwork import Fieldwork
 from .formula import Formula
 from .goal import Goal, Targets
 from .plan import Plan

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model.clustered import Clustered, Sharing
-from .._model.design import Design
-from .._model.weights import weights_of
-from .._structs import Term
-from .._types import Floats
+from .._base.core_arguments import Term
+from .._base.types import Floats
+from .._design.clustered import Clustered, Sharing
+from .._design.design import Design
+from .._design.weights import weights_of
 
 
 class Sampled(NamedTuple):

@@ -10,10 +10,10 @@ from typing import Any, cast
 import numpy as np
 from scipy import special
 
-from .._errors import InputError
-from .._model.blueprint import MAX_TOTAL
-from .._model.clustered import Clustered
-from .._types import Floats
+from .._base.errors import InputError
+from .._base.types import Floats
+from .._design.blueprint import MAX_TOTAL
+from .._design.clustered import Clustered
 from .goal import Goal
 
 MAX_ALLOCATED = 25

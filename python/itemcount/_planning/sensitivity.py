@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._checks import listing, numbers, show
-from .._errors import InputError
-from .._model.design import with_settings
-from .._model.fieldwork import Fieldwork
+from .._base.checks import listing, numbers, show
+from .._base.errors import InputError
+from .._base.types import Floats
+from .._design.design import with_settings
+from .._design.fieldwork import Fieldwork
 from .._model.paired import first_of
 from .._output import plots
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._types import Floats
 from .goal import Goal
 
 LEVELS: dict[str, Sequence[float]] = {

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._errors import InputError
-from .._inference import methods
-from .._model.clustered import Clustered
-from .._model.design import InField
+from .._analysis import methods
+from .._base.core_arguments import Term
+from .._base.errors import InputError
+from .._base.types import Floats
+from .._design.clustered import Clustered
+from .._design.design import InField
+from .._design.weights import weights_of
 from .._model.neutral import Poisson
-from .._model.weights import weights_of
-from .._structs import Term
-from .._types import Floats
 from .sampled import sampled
 
 

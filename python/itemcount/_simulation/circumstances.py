@@ -1,10 +1,10 @@
 """The fieldwork and the item of a study."""
 
-from .._checks import show
-from .._errors import InputError
-from .._model.design import InField
-from .._model.fieldwork import Fieldwork
-from .._types import Label
+from .._base.checks import show
+from .._base.errors import InputError
+from .._base.types import Label
+from .._design.design import InField
+from .._design.fieldwork import Fieldwork
 
 
 def of_item(field: InField, item: Label) -> InField:

@@ -7,24 +7,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _random
-from .._checks import choice, flag
-from .._docs import documented
-from .._errors import InputError
-from .._inference.estimate import as_level
-from .._inference.fit import em_rule
-from .._inference.methods import Test
-from .._labels import Labelled
+from .._analysis.estimate import as_level
+from .._analysis.fit import em_rule
+from .._analysis.methods import Test
+from .._base import randomness
+from .._base.checks import choice, flag
+from .._base.choices import T_METHODS, Algorithm, Family, TMethod
+from .._base.core_arguments import (
+    EmSettings,
+    EstimationTask,
+    LikelihoodTarget,
+    MomentTarget,
+    Quantity,
+    Study,
+)
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.labels import Labelled
+from .._base.types import Floats, Label, PerPopulation, Rng
+from .._design.clustered import Clustered
+from .._design.design import Design, InField, in_field
+from .._design.fieldwork import Fieldwork
 from .._model import families
-from .._model.clustered import Clustered
-from .._model.design import Design, InField, in_field
-from .._model.fieldwork import Fieldwork
 from .._model.layout import NO_CONTROL
-from .._names import T_METHODS, Algorithm, Family, TMethod
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._structs import EmSettings, EstimationTask, LikelihoodTarget, MomentTarget, Quantity, Study
-from .._types import Floats, Label, PerPopulation, Rng
 from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
 from .study import study_of
@@ -297,7 +304,7 @@ def simulate_estimates(
         field,
         n_total,
         replicates,
-        _random.seed(rng),
+        randomness.seed(rng),
         family=family,
         algorithm=algorithm,
         rule=rule,

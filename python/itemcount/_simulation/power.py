@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import _random
-from .._checks import choice, proportion
-from .._docs import documented
-from .._inference.methods import METHODS, Test
-from .._model.design import Design, InField, in_field
-from .._model.fieldwork import Fieldwork
-from .._names import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
+from .._analysis.methods import METHODS, Test
+from .._base import randomness
+from .._base.checks import choice, proportion
+from .._base.choices import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
+from .._base.core_arguments import PowerTask, Study
+from .._base.docstrings import documented
+from .._base.types import Label, PerPopulation, Rng
+from .._design.design import Design, InField, in_field
+from .._design.fieldwork import Fieldwork
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
-from .._structs import PowerTask, Study
-from .._types import Label, PerPopulation, Rng
 from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
 from .study import study_of
@@ -180,7 +180,7 @@ def simulate_power(
         baseline=baseline,
     )
     items = field.each_item if item is None else [of_item(field, item)]
-    seed = _random.seed(rng)
+    seed = randomness.seed(rng)
     planned = [power_study(own, n_total, test, alpha, replicates, seed) for own in items]
     return weakest(planned, workers, executor, progress)
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .. import _core
-from .._checks import flag, show, whole
-from .._errors import InputError
-from .._progress import working
-from .._structs import Study
+from .._base.checks import flag, show, whole
+from .._base.core_arguments import Study
+from .._base.errors import InputError
+from .._base.progress import working
 from .study import replicates_in, split
 
 if TYPE_CHECKING:

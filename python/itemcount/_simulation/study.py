@@ -8,15 +8,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from .. import _core, _random
-from .._checks import whole
-from .._errors import InputError
-from .._inference.estimate import critical_value
-from .._inference.methods import HOMOGENEITY, Test
-from .._model import families
-from .._model.design import InField
-from .._model.layout import Layout
-from .._structs import (
+from .. import _core
+from .._analysis.estimate import critical_value
+from .._analysis.methods import HOMOGENEITY, Test
+from .._base import randomness
+from .._base.checks import whole
+from .._base.core_arguments import (
     Chunks,
     ComplexSample,
     CriticalValue,
@@ -26,6 +23,10 @@ from .._structs import (
     SimpleSample,
     Study,
 )
+from .._base.errors import InputError
+from .._design.design import InField
+from .._model import families
+from .._model.layout import Layout
 
 MAX_REPLICATES = 10**12
 MOST_PARTS = 1024
@@ -66,7 +67,7 @@ def study_of(
         critical = CriticalValue(1.0, [critical_value(alpha, test.side)])
     unit = _unit(sample, task)
     size = unit * math.ceil(replicates / (unit * MOST_PARTS))
-    parts = Chunks(_random.key(seed), replicates, size, 0, math.ceil(replicates / size))
+    parts = Chunks(randomness.key(seed), replicates, size, 0, math.ceil(replicates / size))
     # Without a likelihood, the core still wants each group's question.
     asked = Layout.classic(layout.populations) if layout.is_paired else layout
     questions = families.questions(asked, fitted or ["poisson"] * asked.questions)

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .. import _random
-from .._checks import choice, proportion
-from .._docs import documented
-from .._errors import InputError
-from .._inference.fit import em_rule
-from .._inference.methods import METHODS
-from .._model.design import Design, InField, in_field
-from .._model.fieldwork import Fieldwork
+from .._analysis.fit import em_rule
+from .._analysis.methods import METHODS
+from .._base import randomness
+from .._base.checks import choice, proportion
+from .._base.choices import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
+from .._base.core_arguments import Study
+from .._base.docstrings import documented
+from .._base.errors import InputError
+from .._base.progress import working
+from .._base.types import Label, PerPopulation, Rng
+from .._design.design import Design, InField, in_field
+from .._design.fieldwork import Fieldwork
 from .._model.paired import Paired, first_of
-from .._names import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
 from .._output.table import Table
-from .._progress import working
-from .._structs import Study
-from .._types import Label, PerPopulation, Rng
 from .estimates import SimulatedEstimates, estimates_study
 from .power import SimulatedPower, power_study, simulated_test
 from .runner import Outcome, Progress, run
@@ -119,7 +119,7 @@ def sweep(
         return power_study(field, total, test, alpha, replicates, seed)
 
     with working("Setting up", shown=None if progress is None else False):
-        seeded = zip(cells, _random.seeds(rng, count), strict=True)
+        seeded = zip(cells, randomness.seeds(rng, count), strict=True)
         planned = [plan(field, total, name, seed) for ((_, field), total, name), seed in seeded]
     outcomes = run([own for own, _ in planned], workers, executor, progress)
     records = []

@@ -1,0 +1,1 @@
+"""Prevalences, comparisons, likelihoods and diagnostics."""

@@ -1,0 +1,35 @@
+"""The package's error and warning, and the error for a missing optional dependency."""
+
+import importlib
+from typing import Any
+
+
+class InputError(ValueError):
+    """An argument or a data set cannot be used. The message names the cause and the way out."""
+
+
+class ModelWarning(UserWarning):
+    """A result was computed, but the data contradict something that it assumes."""
+
+
+_EXTRA_OF = {
+    "formulaic": "regression",
+    "matplotlib": "plot",
+    "pyarrow": "files",
+    "pyreadstat": "files",
+    "rdata": "files",
+    "xlsxwriter": "files",
+}
+
+
+def optional(module: str, purpose: str) -> Any:
+    """Imports a module, or says what to install."""
+    package = module.partition(".")[0]
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        extra = _EXTRA_OF.get(package)
+        remedy = f"pip install {package}"
+        if extra:
+            remedy += f", or install the extra itemcount[{extra}]"
+        raise ModuleNotFoundError(f"{purpose} needs {package}: {remedy}", name=package) from error

@@ -1,0 +1,156 @@
+"""How a survey is really fielded: clusters, weights, non-response and imperfect answers."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from .. import _core
+from .._base.checks import choice, number, proportion, show, whole
+from .._base.errors import InputError
+from .._base.labels import Labelled, by_population, for_each, is_sequence
+from .._base.types import Label, PerPopulation
+from .._output.result import Result, Summary
+
+MAX_CLUSTER_SIZE = 2_000
+MAX_WEIGHT_CV = 3
+
+
+class Setting(NamedTuple):
+    """One population's fieldwork."""
+
+    cluster_size: int | None = None
+    icc: float = 0.0
+    neutral_icc: float = 0.0
+    randomise: str = "people"
+    weight_cv: float = 0.0
+    response_rate: float = 1.0
+    liars: float = 0.0
+    inattentive: float = 0.0
+    correlation: float = 0.0
+    top_code: int | None = None
+
+    @property
+    def is_clustered(self) -> bool:
+        return (self.cluster_size or 1) > 1
+
+    @property
+    def changes_answers(self) -> bool:
+        """Whether the answers are anything but independent draws of X + Z."""
+        distorted = self.liars, self.inattentive, self.correlation, self.top_code
+        return any(distorted) or (self.is_clustered and bool(self.icc or self.neutral_icc))
+
+    def checked(self) -> "Setting":
+        needing = [name for name in ("icc", "neutral_icc") if getattr(self, name)]
+        needing += ["randomise='clusters'"] if self.randomise == "clusters" else []
+        if needing and self.cluster_size is None:
+            raise InputError(f"{needing[0]} needs clusters; give a cluster_size (--cluster-size)")
+        return self
+
+
+def _rate(name: str, value: object) -> float:
+    if proportion(name, value) < 1e-6:
+        raise InputError(f"{name} must be above zero")
+    return proportion(name, value)
+
+
+def _whole_or_none(most: int) -> Callable[[str, object], int | None]:
+    return lambda name, value: None if value is None else whole(name, value, 1, most)
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "cluster_size": _whole_or_none(MAX_CLUSTER_SIZE),
+    "icc": proportion,
+    "neutral_icc": proportion,
+    "randomise": lambda name, value: choice(name, value, ("people", "clusters")),
+    "weight_cv": lambda name, value: number(name, value, 0, MAX_WEIGHT_CV),
+    "response_rate": _rate,
+    "liars": proportion,
+    "inattentive": proportion,
+    "correlation": lambda name, value: number(name, value, -1, 1),
+    "top_code": _whole_or_none(_core.MAX_TOP_CODE),
+}
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class Fieldwork(Result):
+    """How a survey is fielded, for planning and simulation. Totals then count those approached.
+
+    Each setting is one value, or one for each population.
+
+    Parameters
+    ----------
+    cluster_size
+        The people approached in one village, school or other cluster.
+    icc, neutral_icc
+        The correlation between two people of one cluster, in the sensitive answer and in the
+        neutral one.
+    randomise
+        `"people"` splits every cluster between the groups. `"clusters"` assigns each one whole.
+    weight_cv
+        The standard deviation of the weights over their mean. They are unrelated to the answers.
+    response_rate
+        The share of those approached who answer, at random.
+    liars
+        The share of yeses who leave out the 1.
+    inattentive
+        The share who answer at random: anything on a list, or else any count up to the neutral
+        question's 99th percentile.
+    correlation
+        Between a person's neutral and sensitive answer. In the double design, the two neutral
+        answers count by their sum.
+    top_code
+        The answer that stands for itself or more. The analysis then declares it.
+
+    Examples
+    --------
+    >>> import itemcount as ic
+    >>> design = ic.Design.classic((0.1, 0.2), ic.Poisson(2))
+    >>> [round(ic.power(design, 26_000, fieldwork=ic.Fieldwork(liars=x)), 2) for x in (0, 0.3)]
+    [0.8, 0.51]
+    """
+
+    cluster_size: PerPopulation[int | None] = None
+    icc: PerPopulation[float] = 0.0
+    neutral_icc: PerPopulation[float] = 0.0
+    randomise: PerPopulation[Literal["people", "clusters"]] = "people"
+    weight_cv: PerPopulation[float] = 0.0
+    response_rate: PerPopulation[float] = 1.0
+    liars: PerPopulation[float] = 0.0
+    inattentive: PerPopulation[float] = 0.0
+    correlation: PerPopulation[float] = 0.0
+    top_code: PerPopulation[int | None] = None
+
+    def __post_init__(self) -> None:
+        for name, check in _CHECKS.items():
+            given = getattr(self, name)
+            checked: Any
+            if hasattr(given, "items"):
+                each = by_population(name, given).items()
+                checked = Labelled((label, check(name, value)) for label, value in each)
+            elif is_sequence(given):
+                checked = tuple(check(name, value) for value in by_population(name, given).values())
+            else:
+                checked = check(name, given)
+            vars(self)[name] = checked
+        if not any(isinstance(value, Labelled | tuple) for value in vars(self).values()):
+            Setting(**vars(self)).checked()
+
+    def _settings(self, populations: Sequence[Label]) -> tuple[Setting, ...]:
+        each = (for_each(name, getattr(self, name), populations) for name in Setting._fields)
+        return tuple(Setting(*values).checked() for values in zip(*each, strict=True))
+
+    @classmethod
+    def _of(cls, populations: Sequence[Label], settings: Sequence[Setting]) -> "Fieldwork":
+        given = {}
+        for name, values in zip(Setting._fields, zip(*settings, strict=True), strict=True):
+            alike = len(set(values)) == 1
+            given[name] = values[0] if alike else dict(zip(populations, values, strict=True))
+        return cls(**given)
+
+    def _summary(self) -> Summary:
+        changed = (
+            f"{name}={value if isinstance(value, Labelled | tuple) else show(value)}"
+            for name, value in vars(self).items()
+            if value != Setting._field_defaults[name]
+        )
+        return [f"Fieldwork({', '.join(changed)})"]

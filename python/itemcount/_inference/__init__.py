@@ -1,1 +1,0 @@
-"""Estimates, tests, fits and diagnostics."""

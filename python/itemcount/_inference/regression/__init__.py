@@ -1,1 +1,0 @@
-"""Prevalence as a function of covariates."""

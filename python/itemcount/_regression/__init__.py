@@ -1,0 +1,1 @@
+"""Regression of the prevalence on covariates."""

@@ -1,0 +1,138 @@
+"""What the data say against a regression: its family, and terms that its neutral mean lacks."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from .. import _core
+from .._analysis.against_moments import AgainstMoments
+from .._analysis.estimate import Estimate
+from .._analysis.goodness import REJECT_BELOW, GoodnessOfFit, Pooled, pearson, pooled
+from .._base import core_arguments
+from .._base.checks import show
+from .._base.errors import InputError
+from .._base.types import Flags, Floats
+from .._input.units import renumbered
+from .._model.families import FAMILIES
+from .fitted import Built, Fitted
+from .formula import variables_of
+from .specification import Specification
+
+
+def goodness(
+    given: Specification, frequencies: Sequence["_core.FittedFrequencies"], fitted: int
+) -> GoodnessOfFit:
+    """The control and the treatment group's frequencies against the fit's.
+
+    Under a sampling design it has Rao and Scott's first-order correction, and Thomas and Rao's F.
+    """
+    tables = [
+        pooled(np.array(group["observed"]), np.array(group["expected"])) for group in frequencies
+    ]
+    test = pearson(tables, fitted)
+    if given.sampling is None or test.pvalue is None:
+        return test
+    effects, dfs = zip(
+        _design_effect(given, ~given.treated, tables[0]),
+        _design_effect(given, given.treated, tables[1]),
+        strict=True,
+    )
+    statistic = test.statistic * sum(len(table.edges) for table in tables) / max(sum(effects), 1e-9)
+    pvalue = special.fdtrc(test.df, test.df * min(dfs), statistic / test.df)
+    return GoodnessOfFit(statistic, test.df, float(pvalue))
+
+
+def _design_effect(given: Specification, inside: Flags, table: Pooled) -> tuple[float, float]:
+    """What a group's cells add to Pearson's statistic on average, and the df of their variances."""
+    assert given.sampling is not None
+    rows = np.flatnonzero(inside)
+    group, place = (
+        given.sampling.cell(rows, "a group"),
+        table.edges.searchsorted(given.answers[rows]),
+    )
+    total, effect, df = float(table.observed.sum()), 0.0, 1.0
+    for index, expected in enumerate(table.expected.tolist()):
+        share = group.mean((place == index).astype(np.float64))
+        found = _core.sampled_contrast([share], [core_arguments.Term(0, 1, 0)], True, 0.0)[
+            "estimate"
+        ]
+        if found["test_variance"] > 0:
+            effect, df = effect + found["test_variance"] * total * total / expected, found["df"]
+    return effect, df
+
+
+def left_out_terms(fit: Fitted, built: Built, untestable: Sequence[str]) -> list[str]:
+    """A warning if, in the control group, a term that the neutral mean lacks does change it.
+
+    Terms with an `untestable` variable are passed over.
+    """
+    given, control = fit.specification, ~fit.specification.treated
+    lacking = [term for term in given.sensitive.terms if term not in given.neutral.terms]
+    lacking = [term for term in lacking if not set(variables_of(term)).intersection(untestable)]
+    if not lacking:
+        return []
+    kept, sensitive = fit.neutral.core(built.neutral_columns), built.sensitive_columns
+    added = [place for term in lacking for place in fit.sensitive.positions(term)]
+    columns = [column[control] for column in (*kept.columns, *(sensitive[j] for j in added))]
+    names = [*kept.names, *(show(fit.sensitive.names[j]) for j in added)]
+    usable = [j for j in _independent(columns) if j >= len(kept.names)]
+    chosen = [*range(len(kept.names)), *usable]
+    problem = core_arguments.RegressionProblem(
+        model=_core.RegressionModel.Linear
+        if given.model == "linear"
+        else _core.RegressionModel.Logistic,
+        answers=given.answers[control],
+        treated=np.zeros(len(columns[0])),
+        neutral=kept._replace(
+            names=[names[j] for j in chosen], columns=[columns[j] for j in chosen]
+        ),
+        sensitive=core_arguments.ModelMatrix([], None, []),
+        population=renumbered(given.populations.codes[control]),
+        absorbed=None if given.absorbed is None else renumbered(given.absorbed[control]),
+        list_lengths=None if given.fitted_lengths is None else given.fitted_lengths[control],
+        answer_model=given.form._replace(family=_core.Family.Poisson, top_code=None),
+        dispersion_by_population=False,
+    )
+    try:
+        sampling = None if given.sampling is None else given.sampling.of_some(control).core
+        found = _core.RegressionFit(problem, sampling).summary()
+        fitted = [j for place, j in enumerate(chosen) if place not in found["absorbed_terms"]]
+        pairs = zip(fitted, found["neutral"], strict=True)
+        pvalues = {names[j]: Estimate._of(each).pvalue for j, each in pairs if j in usable}
+    except InputError as error:
+        return [f"The terms left out of the neutral mean could not be tested: {error}."]
+    worst = min(pvalues, key=pvalues.__getitem__, default=None)
+    if worst is None or pvalues[worst] * len(pvalues) >= REJECT_BELOW:
+        return []
+    return [
+        f"The neutral mean leaves out {worst}, but the control group's answers change with it "
+        f"(p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as prevalence, "
+        "so the results may be far off. Put the term in the neutral mean."
+    ]
+
+
+def beside_moments(fit: Fitted, built: Built) -> list[AgainstMoments]:
+    """For a list's family: the sample's mean prevalence, against the linear model's."""
+    given = fit.specification
+    if given.family is None or not FAMILIES[given.family].is_list or given.top_code:
+        return []
+    columns = built.sensitive_columns
+    try:
+        linear = Fitted(dataclasses.replace(given, model="linear", family=None), built)
+        own, moments = (
+            Estimate._of(each.core.adjusted(columns, columns)["population"])
+            for each in (fit, linear)
+        )
+    except InputError:
+        return []
+    return [AgainstMoments._of("the mean prevalence", own.estimate, own.standard_error, moments)]
+
+
+def _independent(columns: Sequence[Floats]) -> list[int]:
+    """The columns that are not combinations of earlier ones."""
+    triangle = np.linalg.qr(np.column_stack(columns), mode="r")
+    left = abs(np.diag(triangle)) > 1e-9 * np.linalg.norm(triangle, axis=0)[: len(triangle)]
+    positions: list[int] = np.flatnonzero(left).tolist()
+    return positions

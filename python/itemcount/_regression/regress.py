@@ -1,0 +1,173 @@
+"""Item count regression: from a formula and a frame to a fitted model."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _core
+from .._analysis.against_moments import disagreements
+from .._analysis.estimate import Estimate, as_level, inflated
+from .._analysis.fit import INDEPENDENCE, misfit
+from .._base.checks import choice, counted, instance, listing, show
+from .._base.choices import Family, Model, SingleCluster
+from .._base.docstrings import documented
+from .._base.errors import InputError, ModelWarning
+from .._base.labels import Labelled
+from .._base.progress import working
+from .._input.roles import Codes, Columns, Recode, Roles, Where
+from .._model.families import FAMILIES, require_family
+from .._survey.sampling import lost_replicates
+from .._survey.survey import Survey
+from .fitted import Built, Fitted
+from .formula import parse
+from .misfit import beside_moments, goodness, left_out_terms
+from .read import read
+from .result import Regression
+from .specification import MODELS
+
+
+@documented(Survey.from_frame)
+def regress(
+    formula: str,
+    frame: Any,
+    *,
+    answer: Columns = None,
+    treated: str | None = None,
+    model: Model = "linear",
+    family: Family | None = None,
+    neutral: str | None = None,
+    population: str | None = None,
+    shared: bool = False,
+    absorb: str | None = None,
+    weights: str | None = None,
+    strata: str | None = None,
+    cluster: str | None = None,
+    single_cluster: SingleCluster = "refuse",
+    replicate_weights: Sequence[str] | None = None,
+    replicate_scale: float | Sequence[float] | None = None,
+    blocks: str | None = None,
+    list_length: Any = None,
+    top_code: int | None = None,
+    confidence_level: float = 0.95,
+    missing: Codes = None,
+    real: Codes = None,
+    control_answer: Columns = None,
+    treatment_answer: Columns = None,
+    treated_value: object = None,
+    control_value: object = None,
+    frequency: str | None = None,
+    recode: Recode = None,
+    where: Where = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Regression:
+    """Regresses the prevalence, and the neutral mean, on covariates.
+
+    A formula is Python code, so never build one from text that you do not trust.
+
+    Parameters
+    ----------
+    family
+        For `"ml"`: `"poisson"`, `"negbin"`, `"binomial"` or `"betabinomial"`.
+    formula
+        Such as `"q5 ~ region + age"`. With one answer column for each group, or with `answer`,
+        leave out the left. `"a + b ~ age"` is the double design, in which each question has a
+        neutral mean of its own; it takes the linear and the logistic model.
+    frame
+        A frame or a file. It is read as by `Survey.from_frame`, whose other arguments these are.
+    model
+        `"linear"` and `"logistic"` assume no distribution. `"ml"` has a logistic prevalence, and
+        needs a `family` for the neutral count; a `ModelWarning` says when the answers reject it.
+        It also assumes that, given the covariates, the neutral and the sensitive answer are
+        independent. With `list_length`, the logistic model's neutral mean is that length times a
+        logistic, which is Imai's least squares. Only `"ml"` can honour a `top_code`.
+    neutral
+        The neutral mean's own formula, such as `"age"`. By default it has the same terms. The
+        population is always added. Any other term that it lacks is tested on the control group,
+        and a `ModelWarning` says when it is needed.
+    population
+        The covariate that holds the populations: the default of `adjusted_difference`. It is
+        fitted as a category, even if it is coded 1, 2, 3. In the negative binomial family each
+        population has its own dispersion. A lone covariate with up to ten values is taken to be it.
+    shared
+        Whether all populations answer the neutral question alike, so that the population is left
+        out of the neutral mean.
+    absorb
+        In the linear model, a column of fixed effects in the neutral mean, such as villages. It
+        may have thousands of levels, and a level may lack one of the groups.
+    confidence_level
+        That of the intervals in the summary, the table and the plot.
+
+    Returns
+    -------
+    Regression
+        With the coefficients, `.predict()` and `.adjusted_difference()`.
+    """
+    if MODELS[choice("model", model, list(MODELS))].takes_family:
+        require_family(choice("family", family, [*FAMILIES, None]), f"model={model!r}")
+    elif family is not None:
+        raise InputError(f"model={model!r} assumes no family; leave it out, or choose model='ml'")
+    if absorb is not None and model != "linear":
+        raise InputError(
+            f"absorb= needs model='linear'; with model={model!r}, put a column with few levels in "
+            "neutral=, or use blocks="
+        )
+    level = as_level(confidence_level)
+    left, sensitive = parse(instance("formula", formula, str, "write it like 'q5 ~ region + age'"))
+    if left and answer is not None:
+        raise InputError("name the answers on the left of the formula or in answer=, not in both")
+    answer = left or answer
+    own = None
+    if neutral is not None:
+        _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
+    with working("Fitting the regression"):
+        data = read(frame, Roles.among(locals()), sensitive, own, model=model, family=family)
+        given, built = data.specification, Built.of(data.specification)
+        fit = Fitted(given, built)
+        found = fit.core.summary()
+
+    absorbed = [fit.neutral.names[term] for term in found["absorbed_terms"]]
+    of_neutral = _estimates(
+        [name for name in fit.neutral.names if name not in absorbed], found["neutral"], level
+    )
+    of_sensitive = _estimates(fit.sensitive.names, found["sensitive"], level)
+    notes = [*data.notes, *inflated(each.inflation for each in of_sensitive.values())]
+    notes += lost_replicates(found["lost_replicates"], "the model has no estimate there")
+    if given.absorbed is not None:
+        taken = f", and with them the terms {listing(absorbed)}" if absorbed else ""
+        notes.append(
+            f"Absorbed: {counted(given.absorbed.max() + 1, 'level')} of {show(absorb)}{taken}."
+        )
+    misfits, test = left_out_terms(fit, built, data.incomplete), None
+    beside = beside_moments(fit, built)
+    if family is not None and found["frequencies"] is not None:
+        test = goodness(given, found["frequencies"], 3 if any(found["dispersion"]) else 2)
+        misfits += misfit([family], test)
+        misfits += disagreements(beside)
+        notes += [*map(str, beside), INDEPENDENCE]
+    for message in misfits:
+        warnings.warn(message, ModelWarning, stacklevel=2)
+    labels = given.populations.labels if fit.own_dispersions else ("all",)
+    return Regression(
+        formula=formula,
+        model=model,
+        family=family,
+        sensitive=of_sensitive,
+        neutral=of_neutral,
+        dispersion=Labelled(zip(labels, found["dispersion"], strict=False)),
+        loglik=found["loglik"],
+        goodness_of_fit=test,
+        against_moments=tuple(beside),
+        n_total=data.respondents,
+        left_out=data.left_out,
+        notes=(*notes, *misfits),
+        population=data.population,
+        confidence_level=level,
+        _fitted=fit,
+    )
+
+
+def _estimates(
+    names: Sequence[str], found: Sequence["_core.Inference"], level: float
+) -> Labelled[Estimate]:
+    return Labelled(zip(names, (Estimate._of(each)._at(level) for each in found), strict=True))

@@ -1,0 +1,166 @@
+"""A regression as it is to be fitted: the data, the model, and the part of the population."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._base.checks import show
+from .._base.core_arguments import AnswerModel, ReplicateWeights
+from .._base.errors import InputError
+from .._base.labels import position
+from .._base.types import Flags, Floats, Ints
+from .._model.families import FAMILIES, form
+from .._model.limits import Limits
+from .._survey.sampling import Sampling
+from . import covariates
+from .covariates import Categories, Covariate
+from .formula import Side
+
+
+class ModelRow(NamedTuple):
+    title: str
+    core: _core.RegressionModel
+    sensitive_scale: str
+    neutral_scale: str
+    takes_family: bool = False
+
+
+_LOGS = ("log-odds of the prevalence", "log of the neutral mean")
+MODELS = {
+    "linear": ModelRow("Linear", _core.RegressionModel.Linear, "prevalence", "neutral mean"),
+    "logistic": ModelRow("Logistic", _core.RegressionModel.Logistic, *_LOGS),
+    "ml": ModelRow(
+        "Maximum likelihood", _core.RegressionModel.Likelihood, *_LOGS, takes_family=True
+    ),
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Specification:
+    model: str
+    family: str | None
+    sensitive: Side
+    neutral: Side
+    answers: Floats
+    treated: Flags
+    covariates: Mapping[str, Covariate]
+    population: str | None = None
+    """The covariate that is kept in the neutral mean, and has its own variances."""
+    named: bool = False
+    """Whether the population is known rather than presumed. Then each has its own dispersion."""
+    shared: bool = False
+    sampling: Sampling | None = None
+    absorbed: Ints | None = None
+    lengths: Floats | None = None
+    """For a list, each answer's neutral items."""
+    top_code: int | None = None
+    question: str | None = None
+    """In the double design, the covariate that says which question a row answers."""
+
+    @property
+    def neutral_by_question(self) -> Side:
+        """The neutral mean as it is fitted."""
+        return self.neutral if self.question is None else self.neutral.within(self.question)
+
+    @property
+    def fitted_lengths(self) -> Floats | None:
+        """Where the neutral mean is a list's length times a logistic."""
+        counts = self.model == "linear" or (self.family and not FAMILIES[self.family].is_list)
+        return None if counts else self.lengths
+
+    @property
+    def form(self) -> AnswerModel:
+        longest = None if self.lengths is None else int(self.lengths.max())
+        return form(self.family or "poisson", Limits(longest, self.top_code))
+
+    @property
+    def neutral_scale(self) -> str:
+        listed = self.fitted_lengths is not None
+        return "log-odds of a neutral item" if listed else MODELS[self.model].neutral_scale
+
+    def find_population(self, column: str | None) -> str | None:
+        """The one that is named, or else a lone covariate with few values."""
+        names = self.sensitive.variables
+        if column is not None:
+            return names[position("population, a covariate of the formula,", column, names)]
+        lone = len(names) == 1 and covariates.few_values(self.covariates[names[0]])
+        return names[0] if lone else None
+
+    def likeliest_population(self) -> str | None:
+        """The only covariate that is a category, if there is just one."""
+        names = [n for n in self.sensitive.variables if isinstance(self.covariates[n], Categories)]
+        return names[0] if len(names) == 1 else None
+
+    def treats_as_population(self, name: str) -> bool:
+        in_neutral = self.shared or self.neutral.has_main_effect(name)
+        return in_neutral and not self._is_a_line(name)
+
+    def with_population(self, name: str, *, named: bool = True) -> "Specification":
+        """That covariate is a category, with its own neutral mean unless the design is shared."""
+        sample = dict(self.covariates)
+        if self._is_a_line(name):
+            sample[name] = covariates.levels(name, sample[name])
+        neutral = self.neutral
+        if not self.shared and not neutral.has_main_effect(name):
+            neutral = neutral.plus(name)
+        return dataclasses.replace(
+            self, population=name, named=named, covariates=sample, neutral=neutral
+        )
+
+    def _is_a_line(self, name: str) -> bool:
+        """Whether its codes would be fitted as a measurement."""
+        return self.sensitive.is_bare(name) and covariates.is_measured(self.covariates[name])
+
+    @property
+    def populations(self) -> Categories:
+        if self.population is None:
+            return Categories(np.zeros(len(self.answers), dtype=np.int64), ("all",))
+        return covariates.levels(self.population, self.covariates[self.population])
+
+    def population_of(self, new: Mapping[str, Covariate], count: int) -> Ints:
+        """The position of each new row's population, or of the nearest."""
+        if self.population is None:
+            return np.zeros(count, dtype=np.int64)
+        found = new[self.population]
+        if isinstance(found, Categories):
+            return found.codes
+        return np.searchsorted(np.array(self.populations.labels[:-1]), found)
+
+    def require_estimable(self) -> None:
+        """Each category must occur in its group, and a population in more than one cluster."""
+        sides = (
+            ("control", ~self.treated, self.neutral),
+            ("treatment", self.treated, self.sensitive),
+        )
+        for arm, inside, side in sides:
+            if not inside.any():
+                raise InputError(f"the {arm} group is empty; regression needs both groups")
+            for name in side.variables:
+                found = self.covariates[name]
+                if isinstance(found, Categories):
+                    counts = np.bincount(found.codes[inside], minlength=len(found.labels))
+                    if not counts.all():
+                        raise InputError(
+                            f"the category {show(found.labels[counts.argmin()])} of {show(name)} "
+                            f"does not occur in the {arm} group; merge it with another, or filter "
+                            "it out"
+                        )
+                self._require_clusters(name, inside, arm)
+
+    def _require_clusters(self, name: str, inside: Flags, arm: str) -> None:
+        """The core finds any other term that rests on one cluster, but not among replicates."""
+        if self.sampling is None:
+            return
+        found = self.covariates[name]
+        replicated = isinstance(self.sampling.units, ReplicateWeights)
+        if not replicated and name != self.population:
+            return
+        if not covariates.is_measured(found):
+            codes, labels = covariates.levels(name, found)
+            for code, label in enumerate(labels):
+                rows = np.flatnonzero(inside & (codes == code))
+                if rows.size:
+                    self.sampling.cell(rows, f"the {arm} group of {name} = {show(label)}")

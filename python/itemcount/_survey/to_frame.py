@@ -1,0 +1,119 @@
+"""From a survey back to a frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import choice
+from .._base.core_arguments import Clusters
+from .._base.errors import InputError, optional
+from .._base.types import Ints
+from .._input.rows import MAX_EXPANDED
+from .._model.counts import Counts
+from .._model.layout import Layout
+from .._model.pairs import PairCounts
+from .records import Records
+
+
+def to_frame(
+    layout: Layout,
+    groups: Sequence[Counts | PairCounts],
+    records: Records | None,
+    library: str,
+    frequency: bool,
+) -> Any:
+    module = optional(choice("library", library, ("pandas", "polars", "pyarrow")), "to_frame")
+    population, columns = (
+        _from_records(layout, records) if records else _from_tables(layout, groups, frequency)
+    )
+    labels = list(layout.populations)
+    # Categories keep the populations' order.
+    if library == "pandas":
+        return module.DataFrame(
+            {
+                "population": module.Categorical.from_codes(population, labels, ordered=True),
+                **columns,
+            }
+        )
+    if library == "polars":
+        names = module.Series([*map(str, labels), None], dtype=module.Enum([*map(str, labels)]))
+        return module.DataFrame(
+            {"population": names[population % len(names)], **columns}, nan_to_null=True
+        )
+    names = module.DictionaryArray.from_arrays(
+        module.array(population, mask=population < 0), labels, ordered=True
+    )
+    return module.table({"population": names, **columns})
+
+
+def _from_tables(
+    layout: Layout, groups: Sequence[Counts | PairCounts], frequency: bool
+) -> tuple[Any, dict[str, Any]]:
+    total = sum(counts.size for counts in groups)
+    if not frequency and total > MAX_EXPANDED:
+        raise InputError(f"{total:,} rows are more than {MAX_EXPANDED:,}; use frequency=True")
+    given, people = zip(*map(_distinct, groups), strict=True)
+    times = np.concatenate(people).astype(np.int64)
+    group, answers = np.repeat(np.arange(len(given)), list(map(len, given))), np.concatenate(given)
+    if not frequency:
+        group, answers = np.repeat(group, times), np.repeat(answers, times, axis=0)
+    columns = {"treated": _arms(layout, group), **_answer_columns(answers)}
+    place = {label: index for index, label in enumerate(layout.populations)}
+    population = np.array([place.get(label, -1) for label, _ in layout.groups])
+    return population[group], columns | {"frequency": times} if frequency else columns
+
+
+def _distinct(group: Counts | PairCounts) -> tuple[Any, Any]:
+    if isinstance(group, PairCounts):
+        return group.answers, group.people
+    given = np.flatnonzero(group.frequencies)
+    return given, group.frequencies[given]
+
+
+def _answer_columns(answers: Any) -> dict[str, Any]:
+    columns = {"answer": answers}
+    if answers.ndim == 2:
+        columns = {"answer_1": answers[:, 0], "answer_2": answers[:, 1]}
+    return {
+        name: values if np.isnan(values).any() else values.astype(np.int64, copy=False)
+        for name, values in columns.items()
+    }
+
+
+def _arms(layout: Layout, group: Ints) -> Any:
+    """Whether each respondent is treated, or else their item. Some may be in no group."""
+    if layout.items:
+        return np.array([*(str(arm) for _, arm in layout.groups), ""])[group]
+    treated = np.array([arm == layout.arms[1] for _, arm in layout.groups])
+    return (np.append(treated, np.nan) if (group < 0).any() else treated)[group]
+
+
+def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]]:
+    """A cluster with no respondent in use gets a row without an answer, to keep the design."""
+    sampling, units = records.sampling, records.sampling.units
+    empty = np.empty(0, dtype=np.int64)
+    if isinstance(units, Clusters):
+        empty = np.flatnonzero(np.bincount(units.cluster, minlength=len(units.stratum)) == 0)
+
+    def padded(values: Any, filler: object) -> Any:
+        return np.concatenate([values, np.full(len(empty), filler)]) if len(empty) else values
+
+    columns = {"treated": _arms(layout, padded(records.group, len(layout.groups) - 1))}
+    for name, answers in _answer_columns(records.answers).items():
+        columns[name] = padded(answers, np.nan)
+    if "weights" in sampling.features:
+        columns["weight"] = padded(sampling.weights, 1.0)
+    if isinstance(units, Clusters):
+        cluster = np.concatenate([units.cluster, empty])
+        if "strata" in sampling.features:
+            columns["stratum"] = units.stratum[cluster]
+        if "clusters" in sampling.features:
+            columns["cluster"] = cluster
+    else:
+        columns |= {f"replicate_{i}": weights for i, weights in enumerate(units.weights, 1)}
+    if sampling.blocks is not None:
+        columns["block"] = padded(sampling.blocks.block, -1)
+    for item, said in records.direct.items():
+        columns["direct" if item is None else f"direct_{item}"] = padded(said, np.nan)
+    return padded(records.population, -1), columns
