@@ -2,7 +2,7 @@
 
 import numpy as np
 from common import long_tail, markdown
-from itemcount._input.codes import Tally, among_answers
+from itemcount._input.missing_codes import Tally, among_answers
 from scipy import stats
 
 SIZES = (30, 100, 300, 1_000, 3_000, 20_000, 200_000)

@@ -56,7 +56,7 @@ def test_a_zip_must_hold_one_file(tmp_path, names, message):
 
 
 def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch):
-    monkeypatch.setattr("itemcount._input.archives.MAX_FILE_BYTES", len(CLEAN) - 1)
+    monkeypatch.setattr("itemcount._input.files.MAX_FILE_BYTES", len(CLEAN) - 1)
     (path := tmp_path / "survey.csv.gz").write_bytes(gzip.compress(CLEAN))
     for each in (path, zipped(tmp_path, {"a.csv": CLEAN})):
         with pytest.raises(ic.InputError, match="larger than the limit"):

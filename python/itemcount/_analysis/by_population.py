@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from .._base.checks import show
-from .._base.labels import Labelled, UnknownLabelError, crossed
+from .._base.labels import Labelled, UnknownLabelError, crossed_label
 from .._base.types import Label
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
@@ -23,7 +23,7 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
 
     def __getitem__(self, population: Label) -> T:
         if why := self._survey._subgroups.too_small.get(
-            crossed(population) if isinstance(population, tuple) else population
+            crossed_label(population) if isinstance(population, tuple) else population
         ):
             raise UnknownLabelError(f"{show(population)} is too small to estimate: {why}")
         return self._entries[population]

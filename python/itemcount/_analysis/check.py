@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._base.labels import spoken
+from .._base.labels import display_name
 from .._base.types import Label
 from .._output.table import cell
 from .goodness import REJECT_BELOW
@@ -24,7 +24,7 @@ class Check(NamedTuple):
         return self.pvalue is None or self.pvalue >= REJECT_BELOW
 
     def __str__(self) -> str:
-        return self.worded(spoken)
+        return self.worded(display_name)
 
     def worded(self, name: Callable[[Label], str]) -> str:
         place = "" if self.population is None else f", {name(self.population)}"

@@ -274,7 +274,7 @@ def compare(
     source: Estimate | Profile
     if test.procedure is LIKELIHOOD_RATIO:
         source = Profile(survey, test.families, test.quantity)
-        goodness = survey._once(
+        goodness = survey.once(
             ("goodness", *test.families), lambda: fit_quietly(survey, test.families).goodness_of_fit
         )
         misfits = misfit(test.families, goodness)

@@ -38,7 +38,7 @@ class Profile(NamedTuple):
     def _concerned(self) -> tuple[_core.ProfileLikelihood, Quantity]:
         """The likelihood of just those questions that bear on the quantity, fitted."""
         if self.survey._layout.questions == 1:
-            return self.survey._once(("profiles", *self.families), self._fitted)[0], self.quantity
+            return self.survey.once(("profiles", *self.families), self._fitted)[0], self.quantity
         return self._fitted()
 
     def _fitted(self) -> tuple[_core.ProfileLikelihood, Quantity]:
@@ -84,7 +84,7 @@ class Profile(NamedTuple):
             core, quantity = self._concerned()
             return core.interval(quantity, (at_low, at_high))
 
-        return self.survey._once(
+        return self.survey.once(
             ("interval", self.quantity, at_low, at_high, *self._assumed), search
         )
 

@@ -1,4 +1,4 @@
-"""Objects of the core are built when first needed, and never pickled."""
+"""Values that are computed when first needed, and are left out of pickles."""
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Cached:
-    """Leaves the values of cached properties out of a pickle."""
+    """Leaves cached properties out of a pickle, since the core's objects cannot be pickled."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -17,13 +17,16 @@ class Cached:
             if not isinstance(getattr(type(self), name, None), cached_property)
         }
 
+
+class Memo(Cached):
+    """Remembers slow computations that several results need."""
+
     @cached_property
-    def _found(self) -> dict[Hashable, Any]:
+    def _remembered(self) -> dict[Hashable, Any]:
         return {}
 
-    def _once(self, key: Hashable, find: Callable[[], T]) -> T:
-        """For what is slow to find, and is wanted by several results."""
-        if key not in self._found:
-            self._found[key] = find()
-        found: T = self._found[key]
-        return found
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        value: T = self._remembered[key]
+        return value

@@ -24,6 +24,7 @@ def show(value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
+    """Several values as a message quotes them."""
     values = list(values)
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(show, values[:most])) + rest
@@ -60,7 +61,7 @@ def whole(name: str, value: object, low: float, high: float) -> int:
 
 
 def proportion(name: str, value: object, *, ends: bool = True) -> float:
-    """A number from 0 to 1, with or without the `ends`."""
+    """A number from 0 to 1. Without the `ends`, 0 and 1 themselves are refused."""
     checked = number(name, value)
     if not (0 <= checked <= 1 if ends else 1e-15 <= checked <= 1 - 1e-15):
         hint = f"; for {checked:g}% write {checked / 100:g}" if 1 < checked <= 100 else ""
@@ -76,7 +77,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def numbers(name: str, value: object) -> NDArray[Any]:
-    """An array of any shape."""
+    """An array of numbers, of any shape."""
     try:
         array = np.asarray(value)
     except ValueError:
@@ -92,7 +93,7 @@ def choice(name: str, value: T, options: Sequence[object]) -> T:
     return value
 
 
-def instance(name: str, value: object, kind: type[T], way_out: str) -> T:
+def instance(name: str, value: object, kind: type[T], advice: str) -> T:
     if not isinstance(value, kind):
-        raise InputError(f"{name} must be a {kind.__name__}, not {type(value).__name__}; {way_out}")
+        raise InputError(f"{name} must be a {kind.__name__}, not {type(value).__name__}; {advice}")
     return value

@@ -11,22 +11,24 @@ _SHARED = """
 algorithm
     `"global"` for the global maximum likelihood, `"em"` for the paper's EM, or None for no fit.
 alpha
-    The level of the test. Margins of error and intervals have the level 1 − `alpha`.
+    The significance level of the test. Margins of error and intervals have the level 1 − `alpha`.
 alternative
     `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
 assurance
     For a question from a pilot, the probability with which the plan is to meet its targets.
-    Without it, that is about a half.
+    Without it, that probability is about a half.
 ax
     The matplotlib axes to draw on. By default there is a new figure.
 budget
-    Instead of targets, what may be spent. The plan is then as powerful as that buys.
+    The most that may be spent, instead of targets. The plan then has the greatest power that the
+    budget buys.
 confidence_level
-    That of the intervals.
+    The confidence level of the intervals.
 control_share, treatment_share
     The groups' relative sizes: one for all populations, or one for each.
 cost, cluster_cost
-    Of each person approached, and of each cluster: one for all populations, or one for each.
+    The cost of each person approached, and of each cluster: one value for all populations, or
+    one for each.
 design
     The true prevalences, the neutral questions and the groups' shares, as from `Design.classic`.
 estimator
@@ -34,31 +36,32 @@ estimator
 executor
     Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
 family
-    The neutral question's: `"poisson"` or `"negbin"`, or for a list `"binomial"` or
-    `"betabinomial"`; or one for each population. Only methods that assume one take it.
+    The distribution of the neutral answer: `"poisson"` or `"negbin"`, or for a list `"binomial"`
+    or `"betabinomial"`. Give one for all populations, or one for each. Only the methods that
+    assume a distribution take it.
 fieldwork
     A `Fieldwork`: clusters, weights, non-response and imperfect answers.
 list_length, top_code
-    The neutral items of a list, and the answer that stands for itself or more: one for all
-    populations, or one for each.
+    The number of neutral items in a list, and the largest answer on a form that stops at "5 or
+    more". Give one value for all populations, or one for each.
 margin, prevalence_margin
     The largest margin of error, for the difference and for each prevalence.
 method
     The test, as in `compare`. The default assumes no distribution; `"t"` is the plain t test.
 n_total
-    Everyone approached, in all groups.
+    The number of people approached, in all groups together.
 neutral
     The neutral question, such as `Poisson(2)`, `Empirical(answers)` or a SciPy distribution: one
     for all populations, or one for each.
 population, baseline
     The difference is `population` less `baseline`; by default the second less the first.
 power
-    The chance of rejecting that is wanted. With no other target, it is 0.8.
+    The power that the test must reach. If no target is given, it is 0.8.
 prevalence
     The true share of yeses: one value, a mapping by population, or a sequence (labelled 1, 2, ...).
 progress
-    Whether to draw a bar, or a function of the replicates done and due. By default a bar appears
-    on a terminal after a second.
+    Whether to draw a progress bar; or a function, which is called with the number of replicates
+    done and their total. By default a bar appears on a terminal after a second.
 replicates
     How many surveys to simulate.
 response_rate, design_effect
@@ -69,17 +72,19 @@ rng
 survey
     The answers, as from `Survey.from_frame` or `Survey.classic`.
 tolerance
-    The move of every parameter below which EM stops.
+    EM stops when no parameter changes by this much in a step.
 workers
-    Threads: by default all cores, or one for each task of an executor.
+    The number of threads. By default all cores are used, or one for each task of an executor.
 """
 _SECTION = re.compile(r"Parameters\n-+\n(.*?)(?:\n\n|\Z)", re.DOTALL)
 
 
 def entries(text: str) -> dict[str, tuple[list[str], str]]:
-    """By name, the names that share its entry, and the entry's text."""
-    found = re.findall(r"^(\w[\w, ]*)((?:\n    .*)+)", text, re.MULTILINE)
-    return {name: (names.split(", "), body) for names, body in found for name in names.split(", ")}
+    """Maps each parameter to the names that share its entry, and the text of that entry."""
+    matches = re.findall(r"^(\w[\w, ]*)((?:\n    .*)+)", text, re.MULTILINE)
+    return {
+        name: (names.split(", "), body) for names, body in matches for name in names.split(", ")
+    }
 
 
 def parameters(function: Callable[..., Any]) -> dict[str, tuple[list[str], str]]:

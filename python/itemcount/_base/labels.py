@@ -1,4 +1,4 @@
-"""Values by population."""
+"""The labels of populations and items: matching their spellings, and arguments given by label."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,19 +20,19 @@ class UnknownLabelError(InputError, KeyError):
 
 
 class Labelled(Mapping[Label, T_co]):
-    """A read-only mapping that keeps its order, and says why a key is absent."""
+    """A read-only mapping that keeps its order, and lists its keys when one is not found."""
 
-    def __init__(self, items: Iterable[tuple[Label, T_co]], absent: str = "") -> None:
+    def __init__(self, items: Iterable[tuple[Label, T_co]], why_empty: str = "") -> None:
         self._items = dict(items)
-        self._absent = absent
+        self._why_empty = why_empty
 
     def __getitem__(self, label: Label) -> T_co:
         try:
             return self._items[label]
         except KeyError:
-            if isinstance(label, tuple) and crossed(label) in self._items:
-                return self._items[crossed(label)]
-            message = self._absent or f"there is no {show(label)}; choose from {listing(self)}"
+            if isinstance(label, tuple) and crossed_label(label) in self._items:
+                return self._items[crossed_label(label)]
+            message = self._why_empty or f"there is no {show(label)}; choose from {listing(self)}"
             raise UnknownLabelError(message) from None
 
     def __iter__(self) -> Iterator[Label]:
@@ -49,43 +49,72 @@ class Labelled(Mapping[Label, T_co]):
 
 
 def tidy(text: str) -> str:
-    """Text without the differences that nobody sees."""
+    """The text in one Unicode form, with its white space collapsed."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def crossed(values: Sequence[Label]) -> str:
+def crossed_label(values: Sequence[Label]) -> str:
     """The label of a population that several columns define."""
     return ", ".join(map(str, values))
 
 
-def key(label: object) -> str:
-    """What all spellings of one label share: `1`, `1.0` and `" 1"`, or `"North"` and `"north"`."""
+def canonical(label: object) -> str:
+    """One spelling for `1`, `1.0` and `" 1"`, and one for `"North"` and `"north"`."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     if isinstance(label, tuple):
-        label = crossed(label)
+        label = crossed_label(label)
     return tidy(str(label)).casefold()
 
 
-def spoken(label: Label) -> str:
-    """A population in a sentence, where a bare number would read as a count."""
+def display_name(label: Label) -> str:
+    """A population's name for a sentence, in which a bare number would read as a count."""
     return label if isinstance(label, str) else f"population {label}"
 
 
+def item_name(item: Label) -> str:
+    """A sensitive item's name for a sentence."""
+    return item if isinstance(item, str) and not item.isdigit() else f"item {item}"
+
+
 def difference_name(population: str, baseline: str) -> str:
-    """With a hyphen, "south = 1 - south = 0" would read as a sum."""
+    """The name of a difference. Names such as "south = 1" are joined by a word, not a sign."""
     return f"{population} {'less' if ' = ' in population else '-'} {baseline}"
 
 
 def position(name: str, label: Label, labels: Sequence[Label]) -> int:
-    """Where `label` stands, in its own spelling or else in the only other one."""
-    found = [i for i, other in enumerate(labels) if type(other) is type(label) and other == label]
-    found = found or [i for i, other in enumerate(labels) if key(other) == key(label)]
-    if not found and isinstance(label, int | float | np.number):
-        found = [i for i, other in enumerate(labels) if other == label]
-    if len(found) != 1:
+    """The position of `label`. An exact match is preferred to one in another spelling."""
+    matches = [i for i, other in enumerate(labels) if type(other) is type(label) and other == label]
+    matches = matches or [
+        i for i, other in enumerate(labels) if canonical(other) == canonical(label)
+    ]
+    if not matches and isinstance(label, int | float | np.number):
+        matches = [i for i, other in enumerate(labels) if other == label]
+    if len(matches) != 1:
         raise InputError(f"{name} must be one of {listing(labels)}, not {show(label)}")
-    return found[0]
+    return matches[0]
+
+
+def matching_label(name: str, label: Label, labels: Sequence[Label]) -> Label:
+    """The one of `labels` that the user means by `label`."""
+    return labels[position(name, label, labels)]
+
+
+def choose_two(
+    name: str, labels: Sequence[Label], chosen: Label, baseline: Label
+) -> tuple[Label, Label]:
+    """The two labels to compare. By default they are the second, and the first as the baseline."""
+    compared = None if chosen is None else position(name, chosen, labels)
+    reference = None if baseline is None else position("baseline", baseline, labels)
+    if compared is not None and compared == reference:
+        raise InputError(
+            f"{name} and baseline are both {show(chosen)}; choose two of {listing(labels)}"
+        )
+    if reference is None:
+        reference = 1 if compared == 0 else 0
+    if compared is None:
+        compared = 0 if reference == 1 else 1
+    return labels[compared], labels[reference]
 
 
 def is_sequence(value: object) -> bool:
@@ -97,7 +126,7 @@ def is_sequence(value: object) -> bool:
 
 
 def by_population(name: str, value: Any) -> dict[Label, Any]:
-    """A mapping as it is; a sequence, or a single value, labelled 1, 2, ..."""
+    """An argument as a dict by population. A sequence or a single value is labelled 1, 2, ..."""
     if not hasattr(value, "items") and not is_sequence(value):
         return {1: value}
     if not 1 <= len(value) <= MAX_POPULATIONS:
@@ -109,7 +138,7 @@ def by_population(name: str, value: Any) -> dict[Label, Any]:
 
 
 def for_each(name: str, value: Any, labels: Sequence[Label]) -> list[Any]:
-    """One value for each of `labels`, from one for all, a mapping or a sequence."""
+    """A value for each of `labels`, from a single value, a mapping or a sequence."""
     if hasattr(value, "items"):
         given = by_population(name, value)
         if set(given) != set(labels):

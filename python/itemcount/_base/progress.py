@@ -20,7 +20,7 @@ _BAR = 24
 
 @dataclasses.dataclass
 class Step:
-    """Some work, with `total` things to do if that is known."""
+    """A piece of work. Its `total` is the number of tasks, or 0 if that is not known."""
 
     name: str
     total: int = 0
@@ -29,7 +29,7 @@ class Step:
 
 
 class _Line:
-    """It has a thread of its own, since the work may be a single call of the core."""
+    """The progress line. A thread draws it, because the work may be one long call of the core."""
 
     def __init__(self, step: Step, delay: float) -> None:
         self.steps, self._started, self._drawn = [step], time.monotonic(), 0
@@ -65,7 +65,7 @@ _line: ContextVar[_Line | None] = ContextVar("line", default=None)
 
 @contextmanager
 def working(name: str, total: int = 0, unit: str = "", shown: bool | None = None) -> Iterator[Step]:
-    """By default it is `shown` on a terminal, once it has taken a while."""
+    """Shows the work's progress. By default it is `shown` on a terminal, after a delay."""
     step, line = Step(name, total, unit), _line.get()
     if line is not None:
         line.steps.append(step)
@@ -85,11 +85,11 @@ def working(name: str, total: int = 0, unit: str = "", shown: bool | None = None
         yield step
 
 
-def tracked(name: str, things: Sequence[T], unit: str, work: Callable[[T], U]) -> list[U]:
-    """The results of `work` on each of the things."""
-    found = []
-    with working(name, len(things), unit) as step:
-        for thing in things:
-            found.append(work(thing))
+def tracked(name: str, tasks: Sequence[T], unit: str, work: Callable[[T], U]) -> list[U]:
+    """Does `work` on each of the tasks, and shows how many are done."""
+    results = []
+    with working(name, len(tasks), unit) as step:
+        for task in tasks:
+            results.append(work(task))
             step.done += 1
-    return found
+    return results

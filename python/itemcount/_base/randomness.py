@@ -7,7 +7,7 @@ from .errors import InputError
 from .types import Rng
 
 _KEYS = 2**256
-"""A seed from this up to twice this is itself a key: that is how a generator's draw is kept."""
+"""A seed between this and twice this holds a whole key, which was drawn from a generator."""
 
 
 def generator(rng: Rng) -> "np.random.Generator":
@@ -20,6 +20,7 @@ def generator(rng: Rng) -> "np.random.Generator":
 
 
 def key(rng: Rng) -> bytes:
+    """The key of the core's generator."""
     if isinstance(rng, int) and rng // _KEYS == 1:
         return (rng - _KEYS).to_bytes(32)
     return generator(rng).bit_generator.random_raw(4).astype("<u8").tobytes()

@@ -178,7 +178,7 @@ def cell_options(options: argparse.Namespace) -> dict[str, Any]:
 
 def file_options(options: argparse.Namespace) -> dict[str, Any]:
     """The column options that this command has."""
-    from .._input.roles import Roles
+    from .._input.options import ColumnOptions
 
     given = vars(options) | cell_options(options)
     if options.replicate_weights:
@@ -193,7 +193,7 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
     ):
         if given.get(name):
             given[name] = one_or_each(given[name])
-    return {name: given[name] for name in Roles.names() if name in given}
+    return {name: given[name] for name in ColumnOptions.names() if name in given}
 
 
 def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:

@@ -15,7 +15,7 @@ from .._base import randomness
 from .._base.core_arguments import ComplexSample, Group, JointPmf, Pmf, Quantity, SimpleSample, Term
 from .._base.errors import InputError
 from .._base.types import Floats, Label, Rng
-from .._input.left_out import LeftOut
+from .._input.rows import LeftOut
 from .._model.counts import Counts
 from .._model.layout import Layout
 from .._model.limits import Limits

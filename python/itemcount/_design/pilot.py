@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Floats
-from .._input.left_out import left_out_sentence
-from .._input.roles import Roles
-from .._input.rows import Rows
+from .._input.options import ColumnOptions
+from .._input.rows import Rows, left_out_sentence
 from .._model.counts import Counts
 
 
 def pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
     """One column of answers, and what must be said about its rows."""
-    rows = Rows(data, Roles(answer=answer, shared=True, **options))
+    rows = Rows(data, ColumnOptions(answer=answer, shared=True, **options))
     used = rows.used()
     frequency = None if rows.frequency is None else rows.frequency[used]
     counts = Counts.from_table(np.bincount(rows.answers[used].astype(np.int64), frequency))
@@ -25,7 +24,7 @@ def pilot_columns(
     data: Any, names: Sequence[str], **options: Any
 ) -> tuple[dict[str, Floats], list[str]]:
     """Several columns of answers, with NaN for blanks, and what must be said about their rows."""
-    each = [Rows(data, Roles(answer=name, shared=True, **options)) for name in names]
+    each = [Rows(data, ColumnOptions(answer=name, shared=True, **options)) for name in names]
     people = np.max([np.bincount(r.respondents(), minlength=len(r.in_use)) for r in each], axis=0)
     columns, notes = {}, []
     for name, rows in zip(names, each, strict=True):

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Number
 from typing import Any
 
 from .._base.checks import show
 from .._base.errors import InputError
-from .._base.labels import key
+from .._base.labels import canonical
 
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "<na>"})
 """What programs write for no value. "None" is not among them: people mean zero by it."""
@@ -51,8 +51,8 @@ def unquoted(text: str) -> str:
 def spelling(value: object) -> str:
     """What `1`, "1.0" and "1,0" share, or `2.5` and "2,5". "01" is not "1", nor "1.10" "1.1"."""
     if not isinstance(value, str):
-        return "" if value is None else key(value)
-    text = key(unquoted(value))
+        return "" if value is None else canonical(value)
+    text = canonical(unquoted(value))
     number = text.replace(",", ".")
     if not _NUMBER.fullmatch(number):
         return text
@@ -92,3 +92,47 @@ def number_of(value: Any, mark: str) -> float | None:
     if mark == ",":
         text = "" if "." in text else text.replace(",", ".")
     return float(text) if _NUMBER.fullmatch(text) else None
+
+
+_ONE_NUMBER = re.compile(r"([^\d<>≤≥.,−-]*)([0-9]{1,6})(\D*)")
+_ABOVE = re.compile(r">(?!=)|\b(more than|over)\s+\d", re.IGNORECASE)
+
+
+def stated_counts(texts: Iterable[str]) -> dict[str, float]:
+    """The count that each of a column's `texts` states, for those that certainly state one.
+
+    Each holds one whole number, and is worded as another is. A lone wording may be a cap, such as
+    "5 oder mehr", or no answer at all. Only a zero may be lone, or a singular that begins as the
+    plural does.
+    """
+    counts, wordings = {}, {}
+    for text in texts:
+        if (match := _ONE_NUMBER.fullmatch(text)) and not TOP_CODED.search(text):
+            counts[text], wordings[text] = float(match[2]), canonical(f"{match[1]}#{match[3]}")
+    stated_by: dict[str, set[float]] = {}
+    for text, wording in wordings.items():
+        stated_by.setdefault(wording, set()).add(counts[text])
+    usual = {wording for wording, stated in stated_by.items() if len(stated) > 1}
+    beginnings = {wording[:4] for wording in usual}
+    return {
+        text: counts[text]
+        for text, wording in wordings.items()
+        if wording in usual
+        or wording == "#"
+        or counts[text] == 0
+        or (counts[text] == 1 and wording[:4] in beginnings)
+    }
+
+
+def stated_cap(text: str, others: Collection[float | None]) -> int | None:
+    """The least answer that a top such as "5+" or "5 oder mehr" would stand for.
+
+    In words that we do not know, a number that the `others` have too may mean "more than".
+    """
+    numbers = re.findall(r"[0-9]{1,6}", text)
+    if len(numbers) != 1 or NON_RESPONSE.search(text):
+        return None
+    number = int(numbers[0])
+    if TOP_CODED.search(text):
+        return number + bool(_ABOVE.search(text))
+    return None if number in others else number

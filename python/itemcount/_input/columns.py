@@ -1,4 +1,4 @@
-"""Columns in one form, whichever frame library or file they came from."""
+"""Columns in one form, whichever frame library or file they came from, and changes to values."""
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from .._base.checks import listing, show
 from .._base.errors import InputError
-from .._base.labels import key
-from .._base.types import Ints
+from .._base.labels import canonical
+from .._base.types import Flags, Ints
+from . import cells
 
 
 class Column(NamedTuple):
-    """Numbers, with NaN for blanks; or, if there are `values`, positions in them."""
-
     name: str
     data: NDArray[Any]
+    """Each row's number, with NaN for a blank; or, if there are `values`, its position in them."""
     values: Sequence[object] | None = None
     ordered: bool = False
     """Whether the values stand in the order of declared categories."""
@@ -25,7 +25,7 @@ class Column(NamedTuple):
     """The value labels of an SPSS or Stata file."""
 
     @classmethod
-    def of(
+    def from_cells(
         cls, name: str, cells: Iterable[object], order: Sequence[object] | None = None
     ) -> "Column":
         try:
@@ -45,9 +45,9 @@ class Column(NamedTuple):
         return cls(name, codes, values, order is not None)
 
     def in_order(self, order: Sequence[object]) -> "Column":
-        """With its values in the `order` of declared categories."""
+        """The same column, with its values in the `order` of declared categories."""
         rows, values = self.coded()
-        ordered = Column.of(self.name, values, order)
+        ordered = Column.from_cells(self.name, values, order)
         return ordered._replace(data=ordered.data[rows])
 
     def coded(self) -> tuple[Ints, Sequence[object]]:
@@ -90,14 +90,14 @@ class Source(NamedTuple):
 
 def find(wanted: str, names: Sequence[object]) -> int:
     """The position of a column. Letter case and stray spaces matter only where they must."""
-    found = [i for i, name in enumerate(names) if name == wanted]
-    found = found or [i for i, name in enumerate(names) if key(name) == key(wanted)]
-    if len(found) > 1:
-        raise InputError(f"{len(found)} columns are named {show(wanted)}; rename all but one")
-    if not found:
-        by_key = {key(name): name for name in names if key(name)}
-        near = [by_key[match] for match in difflib.get_close_matches(key(wanted), by_key)]
-        parts = [key(part) for part in str(wanted).split(",")]
+    matches = [i for i, name in enumerate(names) if name == wanted]
+    matches = matches or [i for i, name in enumerate(names) if canonical(name) == canonical(wanted)]
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are named {show(wanted)}; rename all but one")
+    if not matches:
+        by_key = {canonical(name): name for name in names if canonical(name)}
+        near = [by_key[match] for match in difflib.get_close_matches(canonical(wanted), by_key)]
+        parts = [canonical(part) for part in str(wanted).split(",")]
         if len(parts) > 1 and all(part in by_key for part in parts):
             raise InputError(
                 f"there is no column {show(wanted)}; give several columns as a list, or on the "
@@ -107,4 +107,86 @@ def find(wanted: str, names: Sequence[object]) -> int:
         raise InputError(
             f"there is no column {show(wanted)}; {hint} columns are {listing(by_key.values(), 30)}"
         )
-    return found[0]
+    return matches[0]
+
+
+def named(values: Sequence[object], names: Iterable[object]) -> Flags:
+    """Which of a column's distinct values these `names` mean."""
+    meant = np.zeros(len(values), dtype=bool)
+    spellings = np.array([cells.spelling(value) for value in values], dtype=object)
+    for name in names:
+        spelled = spellings == cells.spelling(name)
+        meant |= spelled if spelled.any() else np.array(_same_number(values, name), dtype=bool)
+    return meant
+
+
+def _same_number(values: Sequence[object], name: object) -> list[bool]:
+    """The text "1.10" is not "1.1", unless the column gives all its numbers two decimals."""
+    number = cells.any_number(name)
+    if number is None:
+        return [False] * len(values)
+    same = [cells.any_number(value) == number for value in values]
+    texts = [v for v in values if isinstance(v, str) and cells.any_number(v) is not None]
+    if texts and isinstance(name, str) and not number.is_integer():
+        decimals = {len(cells.spelling(text).partition(".")[2]) for text in texts} - {0}
+        if len(decimals) > 1 or name.strip().endswith("0"):
+            return [False] * len(values)
+    return same
+
+
+def rows_with(column: Column, names: Sequence[object]) -> Flags:
+    """The rows that hold any of these values, be they named as they stand or by their labels."""
+    names = [*names, *(value for name in names for value in _labelled(column, name))]
+    if column.values is not None:
+        rows: Flags = named(column.values, names)[column.data]
+        return rows
+    numbers = map(cells.any_number, names)
+    return np.isin(column.data, [number for number in numbers if number is not None])
+
+
+def _labelled(column: Column, name: object) -> list[object]:
+    """The values whose label is `name`."""
+    values = [
+        value for value, label in column.labels.items() if canonical(label) == canonical(name)
+    ]
+    code = cells.any_number(name)
+    if values and code in column.labels and code not in values:
+        raise InputError(
+            f"in column {show(column.name)}, {show(name)} is one value's code and another's label, "
+            "so it is ambiguous; change the labels in the file"
+        )
+    return values
+
+
+def among(column: Column, values: Sequence[object], names: Sequence[object]) -> Flags:
+    """Which of these `values` of the column are meant by the `names`."""
+    return rows_with(column._replace(data=np.arange(len(values)), values=values), names)
+
+
+def blanked(column: Column, names: Sequence[object]) -> Column:
+    """The column with blanks in place of the named values."""
+    if not names:
+        return column
+    if column.values is None:
+        return column._replace(data=np.where(rows_with(column, names), np.nan, column.data))
+    gone = among(column, column.values, names)
+    return column._replace(
+        values=[None if blank else value for value, blank in zip(column.values, gone, strict=True)]
+    )
+
+
+def recoded(column: Column, changes: Mapping[object, object]) -> Column:
+    """Applies `recode=`. All changes are made at once, so that two values can swap."""
+    rows, values = column.coded()
+    new_values, labels = list(values), dict(column.labels)
+    for old, new in changes.items():
+        changed = np.flatnonzero(among(column, values, [old])).tolist()
+        if labels and not cells.is_blank(new):
+            # As text, it cannot be taken for a code that has another label.
+            new = str(new)
+            labels[new] = new
+            # What these codes stand for also tells whether codes without a label can be trusted.
+            labels |= {values[code]: new for code in changed if values[code] in column.labels}
+        for code in changed:
+            new_values[code] = new
+    return column._replace(data=rows, values=new_values, labels=labels)

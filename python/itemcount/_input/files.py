@@ -1,11 +1,14 @@
-"""Columns out of files. Each format is one call to a library."""
+"""Columns out of files, which may be packed in an archive. Each format is one call to a library."""
 
+import gzip
 import os
+import tempfile
 import warnings
+import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +17,8 @@ from .. import _core
 from .._base.checks import listing, show
 from .._base.core_arguments import ColumnRequest, DelimitedLayout
 from .._base.errors import InputError, optional
-from .._base.labels import key, position
-from . import r_classes
-from .archives import unpacked
+from .._base.labels import canonical, position
+from . import r_files
 from .columns import Column, Source, find
 from .frames import read_frame
 from .headers import ROWS_NEEDED, Header, find_header, has_row_names
@@ -29,7 +31,7 @@ class Request(NamedTuple):
 
     wanted: Sequence[str]
     numeric: Collection[str] = ()
-    """Those of the columns that are probably measurements."""
+    """The wanted columns that are probably measurements."""
     sheet: str | None = None
     encoding: str | None = None
 
@@ -58,7 +60,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _delimited(path: Path, request: Request) -> Source:
     wanted = request.wanted
-    found: list[tuple[Header, list[int]]] = []
+    choices: list[tuple[Header, list[int]]] = []
 
     def choose(readings: list[list[list[str]]]) -> DelimitedLayout:
         header = find_header(readings, wanted)
@@ -67,14 +69,14 @@ def _delimited(path: Path, request: Request) -> Source:
         if delimiter != ord(",") and has_row_names(header, readings[header.grid]):
             header = header._replace(names=["", *header.names])
         places = [find(name, header.names) for name in wanted]
-        found.append((header, places))
+        choices.append((header, places))
         numeric = (name in request.numeric for name in wanted)
         kinds = list(map(ColumnRequest, places, numeric))
         return DelimitedLayout(delimiter, header.data_start, len(header.names), kinds)
 
     content = _bytes(path, request.encoding)
     data = _core.read_delimited(content, _DELIMITERS, ROWS_NEEDED, choose)
-    (header, places), lines, columns = found[0], data["lines"], {}
+    (header, places), lines, columns = choices[0], data["lines"], {}
     for name, place, read in zip(wanted, places, data["columns"], strict=True):
         cells = read["numbers"] if "numbers" in read else read["codes"].astype(np.int64)
         columns[name] = Column(str(header.names[place]).strip(), cells, read.get("texts"))
@@ -102,7 +104,7 @@ def _workbook(path: Path, request: Request) -> Source:
     places = [find(name, header.names) for name in request.wanted]
     data = book.read(sheet, header.data_start, places)
     columns = {
-        name: Column.of(str(header.names[place]).strip(), cells)
+        name: Column.from_cells(str(header.names[place]).strip(), cells)
         for name, place, cells in zip(request.wanted, places, data["columns"], strict=True)
     }
     rows, where = data["rows"], f"of sheet {show(sheet)}"
@@ -110,13 +112,15 @@ def _workbook(path: Path, request: Request) -> Source:
 
 
 def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Request) -> str:
-    """Of several tables' column names, the table that was named, or that has the most wanted."""
+    """The name of the table that was asked for, or else that has most of the wanted columns."""
     if not tables:
         raise InputError(f"it has no {kind} with any data")
     if request.sheet is not None:
         return list(tables)[position("sheet", request.sheet, list(tables))]
-    keys = set(map(key, request.wanted))
-    absent = {name: len(keys.difference(map(key, columns))) for name, columns in tables.items()}
+    keys = set(map(canonical, request.wanted))
+    absent = {
+        name: len(keys.difference(map(canonical, columns))) for name, columns in tables.items()
+    }
     if len(whole := [name for name in tables if not absent[name]]) > 1:
         raise InputError(
             f"the {kind}s {listing(whole)} all have these columns; choose one with sheet= (--sheet)"
@@ -147,7 +151,7 @@ def _spss_or_stata(path: Path, request: Request) -> Source:
         column = (
             Column(actual, np.array(data[actual], dtype=np.float64))
             if isinstance(first, float | int)
-            else Column.of(actual, data[actual])
+            else Column.from_cells(actual, data[actual])
         )
         columns[name] = column._replace(labels=meta.variable_value_labels.get(actual, {}))
     return Source(columns, _counted_from_one)
@@ -167,13 +171,11 @@ def _r_data(path: Path, request: Request) -> Source:
         # It warns of each class that it has no constructor for, such as that of a tibble.
         warnings.simplefilter("ignore", UserWarning)
         stored = rdata.read_rds(
-            path, constructor_dict=r_classes.CLASSES, default_encoding=request.encoding or "utf-8"
+            path, constructor_dict=r_files.CLASSES, default_encoding=request.encoding or "utf-8"
         )
     objects = stored if isinstance(stored, dict) else {"": stored}
     frames = {
-        str(name): each.columns
-        for name, each in objects.items()
-        if isinstance(each, r_classes.Frame)
+        str(name): each.columns for name, each in objects.items() if isinstance(each, r_files.Frame)
     }
     frame = frames[_one_table("data frame", frames, request)]
     return read_frame(frame, request.wanted)._replace(locate=_counted_from_one)
@@ -189,3 +191,51 @@ _READERS: dict[str, Callable[[Path, Request], Source]] = {
     **dict.fromkeys((".rds", ".rdata", ".rda"), _r_data),
     **dict.fromkeys((".parquet", ".pq"), _parquet),
 }
+
+
+MAX_FILE_BYTES = 2**31
+
+
+def require_small(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError("it is larger than the limit of 2 GiB; pass a data frame instead")
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """The path of a temporary copy of what an archive holds. Any other path is left as it is."""
+    require_small(path.stat().st_size)
+    if path.suffix.lower() not in (".gz", ".zip"):
+        yield path
+        return
+    packed: gzip.GzipFile | IO[bytes]
+    with ExitStack() as stack:
+        if path.suffix.lower() == ".gz":
+            name, packed = path.stem, stack.enter_context(gzip.open(path))
+        else:
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            member = _only_file(archive)
+            require_small(member.file_size)
+            name, packed = member.filename, stack.enter_context(archive.open(member))
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        copy = Path(folder, "data").with_suffix(PurePosixPath(name).suffix)
+        with copy.open("wb") as file:
+            while chunk := packed.read(2**20):
+                require_small(file.tell() + len(chunk))
+                file.write(chunk)
+        yield copy
+
+
+def _only_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    """The archive's one file, not counting the hidden files that macOS adds."""
+    files = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+    ]
+    if not files:
+        raise InputError("it is empty")
+    if len(files) > 1:
+        names = listing(member.filename for member in files)
+        raise InputError(f"it holds several files, {names}; unpack the one with the answers")
+    return files[0]

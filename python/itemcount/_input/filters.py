@@ -11,35 +11,34 @@ from .._base.checks import listing, show
 from .._base.errors import InputError
 from .._base.types import Flags
 from . import cells
-from .columns import Column
-from .declared import rows_with
-from .reader import Reader
-from .roles import Where, several
-from .screening import measurements
+from .column_codes import measurements
+from .columns import Column, rows_with
+from .options import Where, as_values
+from .reader import ColumnReader
 
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-class Comparing(NamedTuple):
-    """Keeps rows by their size. 999 for an unknown age is not over 50."""
+class Threshold(NamedTuple):
+    """Keeps the rows on one side of a bound. A code, such as an age of 999, is on neither side."""
 
     column: str
     sign: str
     bound: float
 
-    def holds(self, _: Column, reader: Reader) -> Flags:
+    def holds(self, _: Column, reader: ColumnReader) -> Flags:
         holds: Flags = _ORDERINGS[self.sign](measurements(reader), self.bound)
         return holds
 
 
-class Keeping(NamedTuple):
+class OneOf(NamedTuple):
     """Keeps the rows that hold these values as they were `written`. Each must occur."""
 
     column: str
     values: list[object]
 
-    def holds(self, written: Column, reader: Reader) -> Flags:
+    def holds(self, written: Column, reader: ColumnReader) -> Flags:
         for value in self.values:
             if not rows_with(written, [value]).any():
                 rows, distinct = written.coded()
@@ -50,23 +49,23 @@ class Keeping(NamedTuple):
         return rows_with(written, self.values)
 
 
-class Excluding(NamedTuple):
+class NoneOf(NamedTuple):
     """Leaves out the rows that hold these values as they were `written`, if there are any."""
 
     column: str
     values: list[object]
 
-    def holds(self, written: Column, _: Reader) -> Flags:
+    def holds(self, written: Column, _: ColumnReader) -> Flags:
         return ~rows_with(written, self.values)
 
 
-def conditions(where: Where) -> list[Comparing | Keeping | Excluding]:
+def conditions(where: Where) -> list[Threshold | OneOf | NoneOf]:
     if isinstance(where, Mapping):
-        return [Keeping(name, several(values)) for name, values in where.items()]
-    return [_condition(str(text)) for text in several(where)]
+        return [OneOf(name, as_values(values)) for name, values in where.items()]
+    return [_condition(str(text)) for text in as_values(where)]
 
 
-def _condition(text: str) -> Comparing | Keeping | Excluding:
+def _condition(text: str) -> Threshold | OneOf | NoneOf:
     if not (match := _CONDITION.fullmatch(text)):
         raise InputError(
             f"cannot read the condition {show(text)}; write it like wave=1,2 or age>=18 or "
@@ -74,8 +73,8 @@ def _condition(text: str) -> Comparing | Keeping | Excluding:
         )
     column, sign, values = match[1].strip(), match[2], match[3]
     if sign not in _ORDERINGS:
-        return (Excluding if sign == "!=" else Keeping)(column, list(values.split(",")))
+        return (NoneOf if sign == "!=" else OneOf)(column, list(values.split(",")))
     bound = None if "," in values else cells.number_of(values, ".")
     if bound is None:
         raise InputError(f"the condition on {show(column)} needs one number after {sign}")
-    return Comparing(column, sign, bound)
+    return Threshold(column, sign, bound)

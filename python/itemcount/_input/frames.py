@@ -23,7 +23,7 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
             frame = frame.select(*dict.fromkeys(chosen.values())).collect()
     columns = {name: _column(str(actual), frame[actual]) for name, actual in chosen.items()}
     if isinstance(frame, nw.DataFrame) and frame.implementation.is_pyarrow():
-        columns = {name: _as_pandas_had_it(frame.to_native(), c) for name, c in columns.items()}
+        columns = {name: _in_pandas_order(frame.to_native(), c) for name, c in columns.items()}
     if len({len(column.data) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length; give each one a value for every row")
     if isinstance(frame, Mapping):
@@ -31,7 +31,7 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
     return Source(columns)
 
 
-def _as_pandas_had_it(table: Any, column: Column) -> Column:
+def _in_pandas_order(table: Any, column: Column) -> Column:
     """Arrow's unordered categories have no order, but pandas stored the one that its user chose."""
     stored = (table.schema.pandas_metadata or {}).get("columns", ())
     kinds = {each["field_name"]: each["pandas_type"] for each in stored}
@@ -84,7 +84,7 @@ def _column(name: str, values: Any) -> Column:
         return _series(name, series)
     if isinstance(values, str) or not np.iterable(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"column {show(name)} must be a flat array, with one value in each row")
-    return Column.of(name, values.tolist() if isinstance(values, np.ndarray) else values)
+    return Column.from_cells(name, values.tolist() if isinstance(values, np.ndarray) else values)
 
 
 def _is_plain_numbers(values: Any) -> bool:
@@ -110,7 +110,7 @@ def _series(name: str, series: "nw.Series[Any]") -> Column:
     except Exception:
         # Each library has types that it cannot look up, such as lists, and errors of its own.
         cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
-        return Column.of(name, (None if blank else cell for cell, blank in cells), declared)
+        return Column.from_cells(name, (None if blank else cell for cell, blank in cells), declared)
     return Column(name, positions.to_numpy(), [*values, None], declared is not None)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from .._base.errors import InputError
-from .._base.labels import key
+from .._base.labels import canonical
 from .cells import unquoted
 
 Grid: TypeAlias = Sequence[Sequence[object]]
@@ -18,7 +18,7 @@ _BELOW_HEADER = 6
 """Qualtrics' two further header rows are looked for in this many, since some may be blank."""
 ROWS_NEEDED = HEADER_WITHIN + _BELOW_HEADER
 _QUALTRICS_WORDING = ("Response ID", "Start Date", "ResponseID", "StartDate")
-"""Cells of its second header row, in today's layout and in the older one."""
+"""Cells of Qualtrics' second header row, in its current layout and in the older one."""
 _IDENTIFIER = re.compile(r"id$|^(id|nr|no|num|case|resp)")
 
 
@@ -38,32 +38,32 @@ class _Candidate(NamedTuple):
 
 def find_header(grids: Sequence[Grid], wanted: Sequence[str]) -> Header:
     """The first row that names the most wanted columns, among several readings of a file."""
-    keys = set(map(key, wanted))
+    keys = set(map(canonical, wanted))
     rows = []
     for line in range(HEADER_WITHIN):
         for grid, reading in enumerate(grids):
             if line < len(reading):
-                names = [key(name) for name in _unquoted(reading[line]) if name != ""]
+                names = [canonical(name) for name in _unquoted(reading[line]) if name != ""]
                 rows.append(_Candidate(len(keys.intersection(names)), len(names), line, grid))
         if any(row.matches == len(keys) for row in rows[-len(grids) :]):
             break
     if not rows:
         raise InputError("it is empty")
-    most = max(row.matches for row in rows)
-    best = [row for row in rows if row.matches == most]
-    if most == len(keys):
+    most_matches = max(row.matches for row in rows)
+    best = [row for row in rows if row.matches == most_matches]
+    if most_matches == len(keys):
         _, _, index, grid = min(best, key=lambda row: (row.line, -row.width, row.grid))
     else:
         # The message about the absent column should list the likeliest header.
         _, _, index, grid = min(best, key=lambda row: (-row.width, row.line, row.grid))
     header, *below = map(_unquoted, grids[grid][index : index + _BELOW_HEADER + 1])
-    if not most and any("\0" in str(cell) for row in grids[0][:3] for cell in row):
+    if not most_matches and any("\0" in str(cell) for row in grids[0][:3] for cell in row):
         raise InputError(
             "it is not a table of text. Other formats go by their endings: .xlsx, .xls, .ods, "
             ".sav, .dta, .rds, .RData and .parquet"
         )
     # Qualtrics puts the questions' wording under the header, and in CSV their ids under that.
-    filled = [(offset, row) for offset, row in enumerate(below, 1) if any(map(key, row))]
+    filled = [(offset, row) for offset, row in enumerate(below, 1) if any(map(canonical, row))]
     extra = [
         offset
         for offset, row in filled[:2]
@@ -85,8 +85,8 @@ def has_row_names(header: Header, grid: Grid) -> bool:
     rows = [row for row in grid[header.data_start :] if "".join(map(str, row)).strip()]
     if not rows or any(len(row) != len(header.names) + 1 for row in rows):
         return False
-    distinct = (0, 1) if _IDENTIFIER.search(key(header.names[0])) else (0,)
+    distinct = (0, 1) if _IDENTIFIER.search(canonical(header.names[0])) else (0,)
     past_header = len(np.trim_zeros([name != "" for name in header.names], "b"))
-    return any(key(row[past_header]) for row in rows) and all(
+    return any(canonical(row[past_header]) for row in rows) and all(
         len({row[place] for row in rows}) == len(rows) for place in distinct
     )

@@ -1,6 +1,6 @@
 """A column, with what the user declared about it.
 
-Only the rows still in use are judged: what an excluded row holds is nobody's concern.
+Only the rows that are still in use are checked. An excluded row may hold anything.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,24 +12,25 @@ from .._base.checks import show
 from .._base.errors import InputError
 from .._base.types import Flags, Floats, Ints
 from . import cells
-from .columns import Column
-from .declared import blanked, named
+from .columns import Column, blanked, named
 
 
 class Distinct(NamedTuple):
+    """A column's distinct values."""
+
     rows: Ints
     """Each row's code."""
-    given: dict[int, object]
-    """By code, the values in use, but for blanks."""
-    times: Ints
+    values: dict[int, object]
+    """By code, the values that the rows in use hold, except blanks."""
+    people: Ints
     """How many rows in use have each code."""
 
 
-class Reader(NamedTuple):
+class ColumnReader(NamedTuple):
     column: Column
-    """What is certain to mean no answer is already blank."""
+    """The values that certainly mean no answer are already blank in it."""
     in_use: Flags
-    general: Sequence[float]
+    general_codes: Sequence[float]
     """The numbers that were declared missing for all columns. In this one they may be real."""
     real: Sequence[object]
     locate: Callable[[int], str]
@@ -40,42 +41,45 @@ class Reader(NamedTuple):
         return f"column {show(self.column.name)}"
 
     def error(self, rows: Flags, value: object, reason: str) -> InputError:
+        """An error that names the first of these rows."""
         place = self.locate(int(np.argmax(rows & self.in_use)))
         return InputError(f"{self.name} holds {show(value)} ({place}): {reason}")
 
-    def without(self, names: Sequence[object]) -> "Reader":
+    def without(self, names: Sequence[object]) -> "ColumnReader":
         return self._replace(column=blanked(self.column, names))
 
     def distinct(self) -> Distinct:
         rows, values = self.column.coded()
-        times = np.bincount(rows if self.in_use.all() else rows[self.in_use], minlength=len(values))
-        used = np.flatnonzero(times).tolist()
+        people = np.bincount(
+            rows if self.in_use.all() else rows[self.in_use], minlength=len(values)
+        )
+        used = np.flatnonzero(people).tolist()
         real = named(values, self.real) if self.real else np.zeros(len(values), dtype=bool)
-        given = {
+        in_use = {
             code: values[code] for code in used if real[code] or not cells.is_blank(values[code])
         }
-        for code, value in given.items():
+        for code, value in in_use.items():
             if isinstance(value, str) and cells.ERROR.fullmatch(value) and not real[code]:
                 raise self.error(rows == code, value, _FAILED.format(show(value)))
-        return Distinct(rows, given, times)
+        return Distinct(rows, in_use, people)
 
     def numbers(self) -> Floats:
-        """With NaN for blanks, and with no regard to codes."""
+        """The column as numbers, with NaN for blanks. Missing-value codes are not looked for."""
         if self.column.values is None:
             return self.column.data.astype(np.float64, copy=False)
-        rows, given, times = self.distinct()
+        rows, values, people = self.distinct()
         mark, table = (
-            cells.decimal_mark(self.column.name, given.values()),
-            np.full(len(times), np.nan),
+            cells.decimal_mark(self.column.name, values.values()),
+            np.full(len(people), np.nan),
         )
-        for code, value in given.items():
+        for code, value in values.items():
             table[code] = number = cells.number_of(value, mark)
             if number is None:
                 raise self.error(rows == code, value, self.unreadable(value, "number"))
         return table[rows]
 
     def unreadable(self, value: object, kind: str) -> str:
-        """Only words for no answer are pointed to `missing=`: "None" is an answer."""
+        """The advice for a word among numbers. "None" is an answer, so it needs `recode=`."""
         shown, name = show(value), self.column.name
         if isinstance(value, str) and cells.NON_RESPONSE.search(value):
             return (

@@ -2,26 +2,46 @@
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._base.checks import listing, show
+from .._base.checks import counted, listing, show
 from .._base.errors import InputError
+from .._base.labels import display_name
 from .._base.types import Flags, Floats, Ints, Label
 from . import cells
-from .answers import read_answers
-from .arrays import MAX_RESPONDENTS
-from .categories import BLANK, OTHER, sides
-from .columns import Column
-from .declared import blanked, named, recoded
+from .answers import MAX_RESPONDENTS, read_answers
+from .categories import BLANK, OTHER, read_arms
+from .column_codes import refuse_outlying_codes
+from .columns import Column, blanked, named, recoded
 from .files import Request, read_source
-from .filters import Comparing, conditions
-from .left_out import LeftOut
-from .reader import Reader
-from .roles import Roles, by_column
-from .screening import refuse_codes_apart
+from .filters import Threshold, conditions
+from .options import ColumnOptions, by_column
+from .reader import ColumnReader
+
+
+class LeftOut(NamedTuple):
+    """Rows that are not analysed. The population or the group is None where it is unknown."""
+
+    population: Label
+    group: str | None
+    reason: str
+    rows: int
+
+
+def left_out_sentence(
+    left_out: Sequence[LeftOut], name: Callable[[Label], str] = display_name
+) -> list[str]:
+    """The sentence that counts the rows left out, or no sentence if there are none."""
+    parts = []
+    for population, group, reason, rows in left_out:
+        place = " ".join(name(word) for word in (population, group) if word is not None)
+        parts.append(f"{rows:,} in {place} ({reason})" if place else f"{rows:,} ({reason})")
+    total = sum(entry.rows for entry in left_out)
+    return [f"{counted(total, 'row')} left out: {'; '.join(parts)}."] if total else []
+
 
 MAX_EXPANDED = 20_000_000
 DIRECT = -3
@@ -33,21 +53,21 @@ T = TypeVar("T")
 class Rows:
     """Every row's answer and group. A row is in use until `drop` gives a reason why not."""
 
-    def __init__(self, data: Any, roles: Roles, covariates: Sequence[str] = ()) -> None:
-        filters = conditions(roles.where)
-        used = [*roles.columns, *covariates, *(condition.column for condition in filters)]
-        wanted = list(dict.fromkeys([*used, *roles.declared_columns]))
-        numeric = {roles.weights or "", *roles.replicates, *covariates}
-        numeric -= {roles.strata, roles.cluster, roles.blocks, roles.absorb}
-        self.roles = roles
-        compared = [each.column for each in filters if isinstance(each, Comparing)]
+    def __init__(self, data: Any, options: ColumnOptions, covariates: Sequence[str] = ()) -> None:
+        filters = conditions(options.where)
+        used = [*options.columns, *covariates, *(condition.column for condition in filters)]
+        wanted = list(dict.fromkeys([*used, *options.declared_columns]))
+        numeric = {options.weights or "", *options.replicates, *covariates}
+        numeric -= {options.strata, options.cluster, options.blocks, options.absorb}
+        self.options = options
+        compared = [each.column for each in filters if isinstance(each, Threshold)]
         self._screened = [
             *covariates,
             *compared,
-            *roles.population_columns,
-            *roles.direct_columns.values(),
+            *options.population_columns,
+            *options.direct_columns.values(),
         ]
-        self.source = read_source(data, Request(wanted, numeric, roles.sheet, roles.encoding))
+        self.source = read_source(data, Request(wanted, numeric, options.sheet, options.encoding))
         count = len(self.source.columns[wanted[0]].data)
         if not count:
             raise InputError("the data have no rows")
@@ -57,16 +77,18 @@ class Rows:
         for condition in filters:
             holds = condition.holds(self.column(condition.column), self.reader(condition.column))
             self.drop(~holds, "filtered out")
-        self.frequency = None if roles.frequency is None else self.reader(roles.frequency).numbers()
+        self.frequency = (
+            None if options.frequency is None else self.reader(options.frequency).numbers()
+        )
         self.arm, self.answers = self._groups_and_answers()
-        self.direct = {item: self._direct(name) for item, name in roles.direct_columns.items()}
+        self.direct = {item: self._direct(name) for item, name in options.direct_columns.items()}
         self.arm[self._asked_only_directly()] = DIRECT
         self.drop(self.arm == OTHER, "another group")
         self.drop(~_answered(self.answers) & (self.arm != DIRECT), "no answer")
         self.drop(self.arm == BLANK, "no group")
-        if roles.frequency is not None:
+        if options.frequency is not None:
             rule = "a frequency must be a whole number from 0 up"
-            self.checked(roles.frequency, 0, MAX_RESPONDENTS, rule, whole=True)
+            self.checked(options.frequency, 0, MAX_RESPONDENTS, rule, whole=True)
         if self.source.from_qualtrics and not (self.answers[self.in_use] == 0).any():
             self.notes.append(
                 "No answer in this Qualtrics export is zero. A numeric export holds choice codes, "
@@ -74,27 +96,27 @@ class Rows:
             )
 
     def column(self, name: str) -> Column:
-        """As it was written, but for `recode=`."""
+        """The column as it was written, apart from `recode=`."""
         column = self.source.columns[name]
-        for changes in self._given_for(name, self.roles.recode or {}):
+        for changes in self._given_for(name, self.options.recode or {}):
             column = recoded(column, changes)
         return column
 
-    def reader(self, name: str) -> Reader:
-        missing, real = by_column(self.roles.missing), by_column(self.roles.real)
-        own_missing, own_real = (
+    def reader(self, name: str) -> ColumnReader:
+        missing, real = by_column(self.options.missing), by_column(self.options.real)
+        missing_here, real_here = (
             [code for codes in self._given_for(name, given) for code in codes]
             for given in (missing, real)
         )
         general = missing.get("*", [])
-        general = list(itertools.compress(general, ~named(general, own_real)))
+        general = list(itertools.compress(general, ~named(general, real_here)))
         # Unlike a number, "Refused" cannot be real in another column.
         words = [code for code in general if cells.any_number(code) is None]
-        return Reader(
-            blanked(self.column(name), [*own_missing, *words]),
+        return ColumnReader(
+            blanked(self.column(name), [*missing_here, *words]),
             self.in_use,
             sorted({number for number in map(cells.any_number, general) if number is not None}),
-            [*own_real, *real.get("*", [])],
+            [*real_here, *real.get("*", [])],
             self.source.locate,
             self.source.from_text,
         )
@@ -110,12 +132,12 @@ class Rows:
 
     @property
     def needs_population(self) -> Flags:
-        """In the shared design the control group needs none."""
-        needed: Flags = self.arm != 0 if self.roles.shared else np.ones_like(self.in_use)
+        """The rows that must have a population. A shared control group needs none."""
+        needed: Flags = self.arm != 0 if self.options.shared else np.ones_like(self.in_use)
         return needed
 
     def one_answer(self, rows: Ints) -> Floats:
-        """Where these rows have two answers, the first that was given."""
+        """The answers of these rows. Where there are two, it is the first that was given."""
         answers = self.answers[rows]
         if answers.ndim == 1:
             return answers
@@ -123,8 +145,8 @@ class Rows:
 
     def values(self, column: str, rows: Ints) -> list[object]:
         """The distinct values that these rows hold, for a message."""
-        found, values = self.column(column).coded()
-        return [values[code] for code in np.unique(found[rows]).tolist()]
+        codes, values = self.column(column).coded()
+        return [values[code] for code in np.unique(codes[rows]).tolist()]
 
     def drop(self, rows: Flags, reason: str) -> None:
         newly = np.flatnonzero(rows & self.in_use)
@@ -136,14 +158,14 @@ class Rows:
         self, population: Ints | None = None, labels: Sequence[Label] = ()
     ) -> tuple[LeftOut, ...]:
         """The dropped rows, counted by reason, population and group."""
-        found, places, groups = [], [None, *labels], [None, *map(str, self.roles.arms)]
+        entries, places, groups = [], [None, *labels], [None, *map(str, self.options.arms)]
         for reason, rows in self._dropped.items():
             place = 0 if population is None else population[rows] + 1
             counts = np.bincount(len(groups) * place + np.maximum(self.arm[rows] + 1, 0))
             for cell in np.flatnonzero(counts).tolist():
                 index, arm = divmod(cell, len(groups))
-                found.append(LeftOut(places[index], groups[arm], reason, int(counts[cell])))
-        return tuple(found)
+                entries.append(LeftOut(places[index], groups[arm], reason, int(counts[cell])))
+        return tuple(entries)
 
     def used(self) -> Ints:
         rows = np.flatnonzero(self.in_use)
@@ -166,10 +188,11 @@ class Rows:
     def checked(
         self, name: str, least: float, most: float, rule: str, *, whole: bool = False
     ) -> Floats:
+        """A column of numbers that must lie between two limits, as the `rule` says."""
         reader = self.reader(name)
         numbers = reader.numbers()
-        if name != self.roles.frequency:
-            refuse_codes_apart(reader, numbers)
+        if name != self.options.frequency:
+            refuse_outlying_codes(reader, numbers)
         bad = ~((numbers >= least) & (numbers <= most) & (not whole or numbers == numbers.round()))
         if (bad & self.in_use).any():
             raise reader.error(
@@ -178,62 +201,65 @@ class Rows:
         return numbers
 
     def _groups_and_answers(self) -> tuple[Ints, Floats]:
-        roles = self.roles
-        if roles.answer is None:
-            return self._in_columns_of_their_own()
+        options = self.options
+        if options.answer is None:
+            return self._from_separate_columns()
         arm = np.ones(len(self.in_use), dtype=np.int64)
-        if roles.treated is not None:
-            arm = sides(
-                self.reader(roles.treated),
+        if options.treated is not None:
+            arm = read_arms(
+                self.reader(options.treated),
                 (cells.CONTROL, cells.TREATED),
-                roles.chosen_groups,
+                options.chosen_groups,
                 "say which groups to use with treated_value= and control_value= "
                 "(--treated-value, --control-value)",
             )
         return arm, self._answers(self.in_use & (arm != OTHER))[0]
 
-    def _in_columns_of_their_own(self) -> tuple[Ints, Floats]:
-        by_arm, columns = self._answers(self.in_use), self.roles.answers_by_arm
+    def _from_separate_columns(self) -> tuple[Ints, Floats]:
+        by_arm, columns = self._answers(self.in_use), self.options.answer_columns_by_arm
         arm, answers = np.full(len(self.in_use), BLANK), by_arm[0]
-        for index, own in enumerate(by_arm):
-            given = _answered(own)
-            if (both := given & (arm != BLANK) & self.in_use).any():
+        for index, arm_answers in enumerate(by_arm):
+            answered = _answered(arm_answers)
+            if (both := answered & (arm != BLANK) & self.in_use).any():
                 row = int(both.argmax())
                 raise InputError(
                     f"there are answers both in {listing(columns[arm[row]])} and in "
                     f"{listing(columns[index])} ({self.source.locate(row)}), but a respondent is "
                     "in one group only"
                 )
-            arm[given], answers[given] = index, own[given]
+            arm[answered], answers[answered] = index, arm_answers[answered]
         return arm, answers
 
     def _answers(self, judged: Flags) -> list[Floats]:
-        """For each entry of `answers_by_arm`. Two questions give two columns."""
+        """The answers for each entry of `answer_columns_by_arm`, with a column per question."""
         others = list(map(self.reader, self._screened))
         by_question = [
             read_answers(
                 [self.reader(n)._replace(in_use=judged) for n in names],
                 self.frequency,
                 others,
-                self.roles.top_codes,
+                self.options.top_codes,
             )
-            for names in zip(*self.roles.answers_by_arm, strict=True)
+            for names in zip(*self.options.answer_columns_by_arm, strict=True)
         ]
         if len(by_question) == 1:
             return by_question[0]
         return list(map(np.column_stack, zip(*by_question, strict=True)))
 
     def _direct(self, column: str) -> Floats:
-        way_out = (
+        advice = (
             "a direct question must hold 0 for no and 1 for yes. Say what each value means: if 1 "
             f"is yes and 2 is no, recode={{{show(column)}: {{2: 0}}}} "
             f"(--recode {show(f'{column}:2=0')})"
         )
-        said = sides(self.reader(column), (cells.NO, cells.YES), (None, None), way_out)
-        return np.where(said < 0, np.nan, said)
+        answers = read_arms(self.reader(column), (cells.NO, cells.YES), (None, None), advice)
+        return np.where(answers < 0, np.nan, answers)
 
     def _asked_only_directly(self) -> Flags:
-        """Those in neither group; or all who answered it, if none of them gave a count."""
+        """The rows of a separate group that had only the direct question.
+
+        They are in neither arm. If nobody with a direct answer gave a count, they are all of those.
+        """
         if not self.direct:
             return np.zeros_like(self.in_use)
         asked = self.in_use & _answered(np.column_stack(list(self.direct.values())))

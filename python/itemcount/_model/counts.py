@@ -10,7 +10,7 @@ from .. import _core
 from .._base.checks import show, whole
 from .._base.errors import InputError
 from .._base.types import Ints
-from .._input.arrays import MAX_RESPONDENTS, screen, tabulate
+from .._input.answers import MAX_RESPONDENTS, screen_for_codes, tabulate
 from .._output.result import Result, Summary
 from .._output.table import Table
 
@@ -144,5 +144,5 @@ def as_groups(
             answers = Counts._of(tabulate(name, answers))
             bare.append((name, answers._frequencies))
         found.append(answers)
-    screen(bare, real)
+    screen_for_codes(bare, real)
     return tuple(found)

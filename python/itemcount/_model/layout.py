@@ -13,7 +13,7 @@ import numpy as np
 from .._base.checks import listing, show
 from .._base.core_arguments import Quantity, Term
 from .._base.errors import InputError
-from .._base.labels import MAX_POPULATIONS, key, position
+from .._base.labels import MAX_POPULATIONS, canonical, position
 from .._base.types import Ints, Label
 from .limits import Limits, by_population, by_question
 
@@ -109,7 +109,7 @@ class Layout:
                 f"give from 2 to {MAX_ITEMS} items by their names, with at most "
                 f"{10 * MAX_POPULATIONS:,} treatment groups; not {len(items):,} with {treated:,}"
             )
-        if len({*map(key, items), "control"}) <= len(items):
+        if len({*map(canonical, items), "control"}) <= len(items):
             raise InputError(
                 f"the items {listing(items)} need a name each, and none may be 'control'"
             )

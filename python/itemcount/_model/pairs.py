@@ -9,7 +9,7 @@ from .. import _core
 from .._base.checks import show
 from .._base.errors import InputError
 from .._base.types import Floats
-from .._input.arrays import screen, tabulate
+from .._input.answers import screen_for_codes, tabulate
 from .counts import Counts
 
 
@@ -86,7 +86,7 @@ def as_pairs(
             answers, name = array[:, question], f"question {question + 1} of {name}"
             tabulate(name, np.where(np.isnan(answers), 0, answers))  # So that positions are true.
             tables.append((name, tabulate(name, answers[~np.isnan(answers)])))
-        screen(tables, real)
+        screen_for_codes(tables, real)
     return tuple(map(PairCounts, arrays))
 
 

@@ -8,7 +8,7 @@ from .._base.checks import instance, positive, show, whole
 from .._base.choices import Alternative
 from .._base.docstrings import documented
 from .._base.errors import InputError
-from .._base.labels import Labelled, is_sequence, spoken
+from .._base.labels import Labelled, display_name, is_sequence
 from .._base.progress import working
 from .._base.types import Floats, Label, PerPopulation
 from .._design.design import Design, any_design, in_field
@@ -46,7 +46,7 @@ class ClusterChoice(Result):
     plan: Plan
 
     def _summary(self) -> Summary:
-        best = ", ".join(f"{size} in {spoken(label)}" for label, size in self.best.items())
+        best = ", ".join(f"{size} in {display_name(label)}" for label, size in self.best.items())
         return [
             "The best plan for each cluster size, by formula",
             self.table,

@@ -9,13 +9,13 @@ import numpy as np
 from .._base.checks import listing, proportion, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
-from .._base.labels import Labelled, is_sequence, key
+from .._base.labels import Labelled, canonical, is_sequence
 from .._base.progress import tracked
 from .._base.types import Floats, Label, PerPopulation
 from .._design.design import Design
 from .._design.fieldwork import Fieldwork
 from .._design.pilot import pilot_columns
-from .._input.roles import Codes, Recode, Where
+from .._input.options import Codes, Recode, Where
 from .._model.paired import Paired
 from .._output import plots
 from .._output.result import Result, Summary, frozen
@@ -126,7 +126,7 @@ def compare_pairs(
         With `.table`, the `.best` two columns, and those two as a `.neutral` for `Design.double`.
     """
     limit = proportion("max_disclosure", max_disclosure)
-    if not is_sequence(questions) or not 2 <= len(set(map(key, questions))) == len(questions):
+    if not is_sequence(questions) or not 2 <= len(set(map(canonical, questions))) == len(questions):
         raise InputError(
             f"questions must list two or more different columns, not {show(questions)}"
         )

@@ -11,7 +11,7 @@ from .. import _core
 from .._base import randomness
 from .._base.docstrings import documented
 from .._base.errors import InputError
-from .._base.labels import Labelled, spoken
+from .._base.labels import Labelled, display_name
 from .._base.progress import working
 from .._base.types import Floats, Interval, Label, Rng
 from .._design.clustered import Clustered
@@ -342,10 +342,12 @@ class Plan(Result):
             title += f", at a cost of {self.cost:,.0f}"
         if round(self.design_effect, 2) != 1:
             title += f", allowing for a design effect of {self.design_effect:.3g}"
-        margins = [f"{m:.4f} for {spoken(label)}" for label, m in self.prevalence_margin.items()]
+        margins = [
+            f"{m:.4f} for {display_name(label)}" for label, m in self.prevalence_margin.items()
+        ]
         difference = "the difference"
         if len(layout.populations) > 2:
-            difference = " less ".join(map(spoken, self._compared))
+            difference = " less ".join(map(display_name, self._compared))
         if len(layout.populations) > 1:
             margins.insert(0, f"{self.margin:.4f} for {difference}")
         kind: str = "in the test of homogeneity" if formula.of_all else formula.test.alternative

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from .._base.labels import spoken
+from .._base.labels import display_name
 from .._base.types import Label
 from .._core import __version__
 from .._design.design import InField
@@ -30,7 +30,7 @@ def tested(goal: Goal) -> str:
         return "that the prevalences differ"
     if baseline is None:
         return "that the prevalence is above zero"
-    return f"the difference between {spoken(population)} and {spoken(baseline)}"
+    return f"the difference between {display_name(population)} and {display_name(baseline)}"
 
 
 def _assumptions(field: InField) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _each(labels: Sequence[Label], values: Sequence[float | None]) -> str:
         given = [value for value in values if value is not None]
         return f"{min(given):.4g} to {max(given):.4g}, by population"
     return " and ".join(
-        f"{text} in {spoken(label)}" for text, label in zip(texts, labels, strict=True)
+        f"{text} in {display_name(label)}" for text, label in zip(texts, labels, strict=True)
     )
 
 

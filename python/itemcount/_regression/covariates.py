@@ -7,12 +7,12 @@ import numpy as np
 
 from .._base.checks import listing, show
 from .._base.errors import InputError
-from .._base.labels import key, position
+from .._base.labels import canonical, position
 from .._base.types import Flags, Floats, Ints, Label
 from .._input import cells
 from .._input.categories import categories
-from .._input.reader import Reader
-from .._input.screening import measurements
+from .._input.column_codes import measurements
+from .._input.reader import ColumnReader
 
 MAX_CATEGORIES = 250
 MOST_CODES = 10
@@ -26,10 +26,10 @@ class Categories(NamedTuple):
 Covariate: TypeAlias = Floats | Categories
 
 
-def read(reader: Reader) -> Covariate:
+def read(reader: ColumnReader) -> Covariate:
     """NaN or −1 where it is missing."""
     if not _is_measurement(reader):
-        if len(reader.distinct().given) > MAX_CATEGORIES:
+        if len(reader.distinct().values) > MAX_CATEGORIES:
             raise InputError(
                 f"{reader.name} has over {MAX_CATEGORIES} categories; merge some, or leave it out"
             )
@@ -41,11 +41,11 @@ def read(reader: Reader) -> Covariate:
     return numbers
 
 
-def _is_measurement(reader: Reader) -> bool:
+def _is_measurement(reader: ColumnReader) -> bool:
     column = reader.column
     if column.values is None and not column.labels:
         return True
-    values = reader.distinct().given.values()
+    values = reader.distinct().values.values()
     if column.ordered or all(value in column.labels for value in values):
         return False
     typed = [value for value in values if reader.from_text or not isinstance(value, str)]
@@ -101,7 +101,7 @@ def few_values(covariate: Covariate) -> bool:
 
 
 def read_like(
-    readers: Mapping[str, Reader], fitted: Mapping[str, Covariate]
+    readers: Mapping[str, ColumnReader], fitted: Mapping[str, Covariate]
 ) -> dict[str, Covariate]:
     """New data, in the kinds and categories of the data that were fitted."""
     found: dict[str, Covariate] = {}
@@ -109,7 +109,9 @@ def read_like(
         known = fitted[name]
         if isinstance(known, Categories):
             given, labels = categories(reader._replace(real=known.labels), screened=False)
-            unseen = [label for label in labels if key(label) not in map(key, known.labels)]
+            unseen = [
+                label for label in labels if canonical(label) not in map(canonical, known.labels)
+            ]
             if unseen:
                 raise InputError(
                     f"{reader.name} holds {listing(unseen)}, but the model knows only "

@@ -9,7 +9,7 @@ from scipy import special
 from .._analysis.estimate import Estimate, shown_df
 from .._base.checks import listing, show
 from .._base.errors import InputError
-from .._base.labels import key
+from .._base.labels import canonical
 from .._base.types import Floats, Label
 from .._output.result import Result, Summary, frozen
 from .._output.table import Table
@@ -57,11 +57,13 @@ def coefficients_of(terms: Terms, wanted: object) -> list[str]:
     """Those of a term as it was written, or else of all the terms that have that column alone."""
 
     def spelled(term: Any) -> list[str]:
-        return sorted(key(term).replace(" ", "").split(":"))
+        return sorted(canonical(term).replace(" ", "").split(":"))
 
     every = terms.side.terms
     found = [term for term in every if spelled(term) == spelled(wanted)]
-    found = found or [term for term in every if list(map(key, variables_of(term))) == [key(wanted)]]
+    found = found or [
+        term for term in every if list(map(canonical, variables_of(term))) == [canonical(wanted)]
+    ]
     if not found:
         raise InputError(f"term must be one of {listing(map(str, every))}, not {show(wanted)}")
     return [terms.names[place] for term in found for place in terms.positions(term)]

@@ -14,7 +14,7 @@ from .._base import core_arguments
 from .._base.checks import show
 from .._base.errors import InputError
 from .._base.types import Flags, Floats
-from .._input.units import renumbered
+from .._input.sampling_columns import renumbered
 from .._model.families import FAMILIES
 from .fitted import Built, Fitted
 from .formula import variables_of

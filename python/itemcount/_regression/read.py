@@ -7,12 +7,11 @@ import numpy as np
 
 from .._base.checks import listing, show
 from .._base.errors import InputError
-from .._base.labels import key
+from .._base.labels import canonical
 from .._base.types import Ints
-from .._input.left_out import LeftOut
-from .._input.roles import Roles
-from .._input.rows import Rows
-from .._input.units import identifiers, renumbered
+from .._input.options import ColumnOptions
+from .._input.rows import LeftOut, Rows
+from .._input.sampling_columns import identifiers, renumbered
 from .._model.layout import Layout
 from .._survey.assemble import tabulated
 from .._survey.sampling import Sampling
@@ -37,7 +36,7 @@ class Data(NamedTuple):
 
 def read(
     frame: Any,
-    roles: Roles,
+    roles: ColumnOptions,
     sensitive: Side,
     neutral: Side | None,
     *,
@@ -55,7 +54,7 @@ def read(
         Layout.double(["all"]).require_one_answer("maximum likelihood")
     names = list(dict.fromkeys([*sensitive.variables, *(neutral or sensitive).variables]))
     for name in names:
-        if key(name) in map(key, roles.answers_and_groups):
+        if canonical(name) in map(canonical, roles.answers_and_groups):
             raise InputError(
                 f"{show(name)} is the answer or the group, and cannot be a covariate too"
             )
@@ -103,7 +102,7 @@ def read(
     return Data(found, named, incomplete, rows.left_out(), notes, len(used))
 
 
-def _with_limits(found: Specification, roles: Roles) -> Specification:
+def _with_limits(found: Specification, roles: ColumnOptions) -> Specification:
     """Checks the largest answers as a survey does, and gives each answer its list's length."""
     codes, labels = found.populations
     if roles.shared:
@@ -146,7 +145,7 @@ def _drop_incomplete(
 
 
 def _absorbed(rows: Rows, used: Ints) -> Ints | None:
-    column = rows.roles.absorb
+    column = rows.options.absorb
     return (
         None if column is None else renumbered(identifiers(rows, column, "level to absorb")[used])
     )
@@ -155,7 +154,7 @@ def _absorbed(rows: Rows, used: Ints) -> Ints | None:
 def _has_own_neutral_mean(column: str | None, found: Specification) -> bool:
     """Whether the neutral mean differs freely between the column's values."""
     for name in found.neutral.variables:
-        if key(name) == key(column):
+        if canonical(name) == canonical(column):
             covariate = found.covariates[name]
             as_category = name in map(made_categorical, found.neutral.factors)
             return as_category or not covariates.is_measured(covariate)

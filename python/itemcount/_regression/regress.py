@@ -14,7 +14,7 @@ from .._base.docstrings import documented
 from .._base.errors import InputError, ModelWarning
 from .._base.labels import Labelled
 from .._base.progress import working
-from .._input.roles import Codes, Columns, Recode, Roles, Where
+from .._input.options import Codes, ColumnOptions, Columns, Recode, Where
 from .._model.families import FAMILIES, require_family
 from .._survey.sampling import lost_replicates
 from .._survey.survey import Survey
@@ -121,7 +121,14 @@ def regress(
     if neutral is not None:
         _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
     with working("Fitting the regression"):
-        data = read(frame, Roles.among(locals()), sensitive, own, model=model, family=family)
+        data = read(
+            frame,
+            ColumnOptions.from_arguments(locals()),
+            sensitive,
+            own,
+            model=model,
+            family=family,
+        )
         given, built = data.specification, Built.of(data.specification)
         fit = Fitted(given, built)
         found = fit.core.summary()

@@ -24,8 +24,8 @@ from .._base.errors import InputError
 from .._base.labels import Labelled, difference_name, position
 from .._base.types import Floats, Label
 from .._input.files import Request, read_source
-from .._input.left_out import LeftOut, left_out_sentence
-from .._input.reader import Reader
+from .._input.reader import ColumnReader
+from .._input.rows import LeftOut, left_out_sentence
 from .._model.families import FAMILIES
 from .._model.layout import Layout
 from .._output.result import Result, Summary, frozen
@@ -233,7 +233,9 @@ class Regression(Result):
         source = read_source(frame, Request(names, names))
         count = len(source.columns[names[0]].data) if names else 1
         readers = {
-            name: Reader(column, np.ones(count, bool), (), (), source.locate, source.from_text)
+            name: ColumnReader(
+                column, np.ones(count, bool), (), (), source.locate, source.from_text
+            )
             for name, column in source.columns.items()
         }
         new = covariates.read_like(readers, given.covariates)

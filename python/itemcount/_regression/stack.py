@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from .._base.types import Floats
-from .._input.units import renumbered
+from .._input.sampling_columns import renumbered
 from .._model.pairs import PairCounts, blends
 from .._survey.records import positions
 from .._survey.sampling import Sampling

@@ -6,9 +6,8 @@ import numpy as np
 
 from .._base.errors import InputError
 from .._base.types import Floats, Ints, Label
-from .._input.left_out import LeftOut
-from .._input.roles import Roles
-from .._input.rows import Rows
+from .._input.options import ColumnOptions
+from .._input.rows import LeftOut, Rows
 from .._model.counts import Counts
 from .._model.layout import Layout, group_name
 from .._model.pairs import PairCounts, margins
@@ -27,7 +26,7 @@ class Assembled(NamedTuple):
     subgroups: Subgroups
 
 
-def assemble(data: Any, roles: Roles) -> Assembled:
+def assemble(data: Any, roles: ColumnOptions) -> Assembled:
     rows = Rows(data, roles)
     place, subgroups = read_populations(rows)
     labels, small = list(subgroups.values) or ["all"], dict[Label, str]()
@@ -76,7 +75,7 @@ def _grouped(
     rows: Rows, place: Ints, labels: list[Label]
 ) -> tuple[Ints, Sampling | None, Layout, Ints, Ints]:
     """The rows in use, their sampling and layout, and each one's population and group, or −1."""
-    roles = rows.roles
+    roles = rows.options
     one_by_one = rows.direct or roles.sampling_features
     used, sampling = Sampling.read(rows) if one_by_one else (rows.used(), None)
     arm, own_place = rows.arm[used], place[used]
@@ -92,7 +91,7 @@ def _grouped(
     return used, sampling, layout, population, group
 
 
-def _with_limits(layout: Layout, roles: Roles, everyone: list[Label]) -> Layout:
+def _with_limits(layout: Layout, roles: ColumnOptions, everyone: list[Label]) -> Layout:
     """They are given for `everyone`, which includes the populations that were too small."""
     if len(everyone) == len(layout.populations):
         return layout.declaring(roles.list_length, roles.top_code)
@@ -102,7 +101,7 @@ def _with_limits(layout: Layout, roles: Roles, everyone: list[Label]) -> Layout:
     return layout.with_limits([whole.limits_of(question) for question in sorted(set(questions))])
 
 
-def _layout(roles: Roles, populations: list[Label], *, has_control: bool) -> Layout:
+def _layout(roles: ColumnOptions, populations: list[Label], *, has_control: bool) -> Layout:
     if roles.is_paired:
         return Layout.double(populations)
     layout = Layout.classic(populations)
@@ -145,15 +144,15 @@ def _require_everyone(layout: Layout, sizes: Ints) -> None:
         return
     label, arm = layout.groups[sizes.argmin()]
     controls = [index for index, group in enumerate(layout.groups) if group[1] == "control"]
-    way_out = (
+    advice = (
         "if the label is mistyped, correct it; otherwise filter that population out with where= "
         "(--where)"
     )
     if arm in layout.items:
-        way_out += ", or leave out that item"
+        advice += ", or leave out that item"
     if arm == "control" and not sizes[controls].any():
-        way_out = (
+        advice = (
             "if all populations had the same neutral question and answer it alike, say "
             "shared=True (--shared)"
         )
-    raise InputError(f"{group_name(label, arm)} is empty; {way_out}")
+    raise InputError(f"{group_name(label, arm)} is empty; {advice}")

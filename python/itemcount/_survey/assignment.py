@@ -7,7 +7,7 @@ from scipy import special
 
 from .._base.core_arguments import Clusters
 from .._base.types import Flags, Floats, Ints
-from .._input.units import renumbered
+from .._input.sampling_columns import renumbered
 
 SURELY = 1e-6
 """Shares with a p-value below this are uneven."""

@@ -13,7 +13,13 @@ from .._base.core_arguments import Blocks, Clusters, ReplicateWeights
 from .._base.errors import InputError
 from .._base.types import Flags, Floats, Ints, Label
 from .._input.rows import DIRECT, Rows
-from .._input.units import identifiers, read_clusters, read_replicates, read_weights, renumbered
+from .._input.sampling_columns import (
+    identifiers,
+    read_clusters,
+    read_replicates,
+    read_weights,
+    renumbered,
+)
 from .assignment import uneven_shares
 
 
@@ -38,23 +44,23 @@ class Sampling(Cached):
                 "some weights are below 1e-30 of the mean; check that they are weights"
             )
         units: Clusters | ReplicateWeights
-        if rows.roles.replicates:
+        if rows.options.replicates:
             units = read_replicates(rows, respondents, weights)
             np.divide(units.weights, scale, out=units.weights)
         else:
             units = read_clusters(rows, respondents)
-        return respondents, cls(weights / scale, units, None, rows.roles.sampling_features)
+        return respondents, cls(weights / scale, units, None, rows.options.sampling_features)
 
     def within_blocks(
         self, rows: Rows, respondents: Ints, population: Ints, labels: Sequence[Label]
     ) -> "Sampling":
         """With the blocks, if any are declared. Each population has its own part of a block."""
-        if (column := rows.roles.blocks) is None:
+        if (column := rows.options.blocks) is None:
             return self
         arms = rows.arm[respondents]
         whole = identifiers(rows, column, "block")[respondents]
         block = renumbered(whole * (len(labels) + 1) + population + 1)
-        needed = dict(enumerate(rows.roles.arms)) | ({DIRECT: "direct"} if DIRECT in arms else {})
+        needed = dict(enumerate(rows.options.arms)) | ({DIRECT: "direct"} if DIRECT in arms else {})
         for code, arm in reversed(needed.items()):
             lacking = (np.bincount(block, arms == code) == 0)[block]
             if lacking.any():
@@ -73,12 +79,12 @@ class Sampling(Cached):
 
         It is judged among those with one value of `within`, and not for those with −1.
         """
-        column = rows.roles.strata
+        column = rows.options.strata
         if column is None or self.blocks is not None or not isinstance(self.units, Clusters):
             return
         arms, answers = rows.arm[respondents], rows.one_answer(respondents)
         # Each item is set against the control group.
-        for arm in range(1, len(rows.roles.arms)):
+        for arm in range(1, len(rows.options.arms)):
             judged = np.where((arms == 0) | (arms == arm), within, -1)
             uneven = uneven_shares(answers, self.weights, arms == arm, self.units, judged)
             if not uneven:

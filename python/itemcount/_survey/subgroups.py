@@ -8,7 +8,7 @@ import numpy as np
 from .._base.checks import counted, listing, show
 from .._base.core_arguments import Clusters
 from .._base.errors import InputError
-from .._base.labels import MAX_POPULATIONS, crossed, key, spoken
+from .._base.labels import MAX_POPULATIONS, canonical, crossed_label, display_name
 from .._base.types import Floats, Ints, Label
 from .._input.categories import categories
 from .._input.rows import Rows
@@ -33,7 +33,7 @@ class Subgroups(NamedTuple):
     def spoken(self, label: Label) -> str:
         """A population in a sentence. A value that is not a word has its column's name."""
         if label not in self.values:
-            return spoken(label)
+            return display_name(label)
         pairs = zip(self.columns, self.values[label], strict=True)
         return ", ".join(own if isinstance(own, str) else f"{name} = {own}" for name, own in pairs)
 
@@ -81,7 +81,7 @@ class Subgroups(NamedTuple):
 
 def read_populations(rows: Rows) -> tuple[Ints, Subgroups]:
     """Each row's position among the populations, or −1."""
-    columns = rows.roles.population_columns
+    columns = rows.options.population_columns
     place, values = np.zeros(len(rows.in_use), np.int64), [tuple[Label, ...]()]
     if not columns:
         return place, Subgroups()
@@ -97,8 +97,8 @@ def read_populations(rows: Rows) -> tuple[Ints, Subgroups]:
         if index:
             place = np.where(place < 0, -1, present.searchsorted(place))
     rows.drop((place < 0) & rows.needs_population, "no population")
-    by_label = {own[0] if len(own) == 1 else crossed(own): own for own in values}
-    if len(columns) > 1 and len(set(map(key, by_label))) < len(values):
+    by_label = {own[0] if len(own) == 1 else crossed_label(own): own for own in values}
+    if len(columns) > 1 and len(set(map(canonical, by_label))) < len(values):
         raise InputError(
             f"two populations of {listing(columns)} would have one name; recode the labels that "
             "hold a comma"
@@ -112,7 +112,7 @@ def _categories(rows: Rows, column: str) -> tuple[Ints, list[Label]]:
     reader = reader._replace(column=reader.column._replace(data=data, values=values))
     # Merging spellings is slow, so a column of identifiers is refused before it.
     most = 4 * MAX_POPULATIONS
-    if len(values) > most and len(reader.distinct().given) > most:
+    if len(values) > most and len(reader.distinct().values) > most:
         raise _too_many([column])
     return categories(reader)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._base.caching import Cached
+from .._base.caching import Memo
 from .._base.checks import counted, flag, instance, listing, show
 from .._base.choices import SingleCluster
 from .._base.docstrings import documented
@@ -18,8 +18,8 @@ from .._base.errors import InputError
 from .._base.labels import Labelled, by_population, for_each, is_sequence
 from .._base.progress import working
 from .._base.types import Floats, Label, PerPopulation
-from .._input.left_out import LeftOut, left_out_sentence
-from .._input.roles import Codes, Columns, Direct, Recode, Roles, Where
+from .._input.options import Codes, ColumnOptions, Columns, Direct, Recode, Where
+from .._input.rows import LeftOut, left_out_sentence
 from .._model.counts import Counts, as_groups
 from .._model.layout import Layout, group_name
 from .._model.pairs import PairCounts, as_pairs, blends, margins
@@ -37,7 +37,7 @@ Answers: TypeAlias = Counts | ArrayLike
 
 
 @frozen
-class Survey(Result, Cached):
+class Survey(Result, Memo):
     """The answers to an item count survey.
 
     Build one with `classic`, `shared`, `double`, `several`, `from_frame` or `from_file`.
@@ -344,7 +344,7 @@ class Survey(Result, Cached):
             For `analyze`, `prevalence`, `compare` and the other analyses.
         """
         with working("Reading"):
-            return cls(*assemble(frame, Roles.among(locals())))._screened()
+            return cls(*assemble(frame, ColumnOptions.from_arguments(locals())))._screened()
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":

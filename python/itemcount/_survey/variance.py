@@ -11,7 +11,7 @@ from .. import _core
 from .._base.core_arguments import HomogeneityTest, MomentTest, ReplicateWeights, Term
 from .._base.errors import InputError
 from .._base.types import Floats, Ints
-from .._input.units import MAX_REPLICATE_CELLS
+from .._input.sampling_columns import MAX_REPLICATE_CELLS
 from .._model.counts import Counts
 from .._model.pairs import PairCounts, blends
 from .sampling import Sampling

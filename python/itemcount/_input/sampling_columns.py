@@ -16,33 +16,33 @@ MAX_REPLICATE_CELLS = 5 * 10**8
 
 
 def read_weights(rows: Rows) -> Floats:
-    """Every row's weight. A row that has none to give is left out."""
-    if rows.roles.weights is None:
+    """Every row's weight. A row with a weight of zero is left out."""
+    if rows.options.weights is None:
         return np.ones(len(rows.in_use))
-    weights = rows.checked(rows.roles.weights, 0, 1e30, "a weight must be a number from 0 up")
+    weights = rows.checked(rows.options.weights, 0, 1e30, "a weight must be a number from 0 up")
     rows.drop(weights == 0, "zero weight")
     return weights
 
 
 def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
-    roles = rows.roles
+    options = rows.options
     sampled = np.concatenate([respondents, np.flatnonzero(~rows.in_use)])
     strata, units = np.zeros(len(sampled), np.int64), np.arange(len(sampled))
-    if roles.strata is not None:
-        strata = identifiers(rows, roles.strata, "stratum")[sampled]
-    if roles.cluster is not None:
-        units = identifiers(rows, roles.cluster, "cluster")[sampled]
+    if options.strata is not None:
+        strata = identifiers(rows, options.strata, "stratum")[sampled]
+    if options.cluster is not None:
+        units = identifiers(rows, options.cluster, "cluster")[sampled]
     known = (strata >= 0) & (units >= 0)
     sampled, strata, units = sampled[known], renumbered(strata[known]), units[known]
-    cluster = renumbered(units if roles.cluster is None else strata * (units.max() + 1) + units)
+    cluster = renumbered(units if options.cluster is None else strata * (units.max() + 1) + units)
     stratum = np.empty(cluster.max() + 1, dtype=np.int64)
     stratum[cluster] = strata
     if len(stratum) == 1:
         raise InputError("the sample is a single cluster, which gives no variance")
     lonely = np.bincount(stratum) == 1
-    if lonely.any() and roles.strata is not None and roles.single_cluster == "refuse":
+    if lonely.any() and options.strata is not None and options.single_cluster == "refuse":
         raise InputError(
-            f"stratum {listing(rows.values(roles.strata, sampled[lonely[strata]]))} has only one "
+            f"stratum {listing(rows.values(options.strata, sampled[lonely[strata]]))} has only one "
             "cluster (sampling unit), which gives no variance; merge it with a similar stratum, "
             "or say single_cluster='adjust' (--single-cluster adjust) for a cautious one"
         )
@@ -50,8 +50,8 @@ def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
 
 
 def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> ReplicateWeights:
-    """`weights` are the respondents' own."""
-    columns, scale = rows.roles.replicates, rows.roles.replicate_scale
+    """The replicate weights, checked against the respondents' full-sample `weights`."""
+    columns, scale = rows.options.replicates, rows.options.replicate_scale
     if scale is None:
         raise InputError(
             "replicate weights need replicate_scale (--replicate-scale), the factor of each "
@@ -74,9 +74,9 @@ def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicate
     replicates = np.empty((len(columns), len(respondents)))
     for replicate, column in zip(replicates, columns, strict=True):
         # Calibration can make a replicate weight negative.
-        found = rows.checked(column, -1e30, 1e30, "a replicate weight must be a number")
-        replicate[:] = found[respondents]
-    _require_whole_weights(replicates, weights, rows.roles.weights)
+        values = rows.checked(column, -1e30, 1e30, "a replicate weight must be a number")
+        replicate[:] = values[respondents]
+    _require_whole_weights(replicates, weights, rows.options.weights)
     return ReplicateWeights(replicates, scales)
 
 
@@ -88,26 +88,26 @@ def _require_whole_weights(replicates: Floats, weights: Floats, column: str | No
     from_weight, from_one = np.median(abs(mean / weights - 1)), np.median(abs(mean - 1))
     chance = 3 * np.median(replicates.std(axis=0) / weights) / np.sqrt(len(replicates))
     if from_weight > max(chance, 0.02) or from_weight > max(3 * from_one, 0.02):
-        way_out = (
+        advice = (
             "name the full sample's weights with weights= (--weights)"
             if column is None
             else f"if they are factors, multiply each by column {show(column)}"
         )
-        raise InputError(f"the replicate weights do not average to the weights; {way_out}")
+        raise InputError(f"the replicate weights do not average to the weights; {advice}")
 
 
 def identifiers(rows: Rows, column: str, what: str) -> Ints:
     """Equal numbers for equal values. Only a row that is left out may have none, which is −1."""
     reader = rows.reader(column)
-    found = categories.identifiers(reader._replace(in_use=np.ones_like(rows.in_use)))
-    if (found[rows.in_use] < 0).any():
+    codes = categories.identifiers(reader._replace(in_use=np.ones_like(rows.in_use)))
+    if (codes[rows.in_use] < 0).any():
         rule = f"a respondent needs a {what}; fill it in, or filter the row out"
-        raise reader.error(found < 0, "", rule)
-    return found
+        raise reader.error(codes < 0, "", rule)
+    return codes
 
 
 def renumbered(numbers: Ints) -> Ints:
-    """0, 1, 2, ... without gaps."""
+    """The same grouping, numbered 0, 1, 2, ... without gaps."""
     if numbers.max() > 8 * len(numbers):
         return np.unique(numbers, return_inverse=True)[1]
     return (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]

@@ -22,7 +22,7 @@ def _labelled(values: Any, attributes: Mapping[str, Any]) -> Column:
     blank = np.isin(values, attributes.get("na_values", ()))
     if "na_range" in attributes:
         blank |= (values >= attributes["na_range"][0]) & (values <= attributes["na_range"][1])
-    column = Column.of("", np.ma.masked_where(blank, values).tolist())
+    column = Column.from_cells("", np.ma.masked_where(blank, values).tolist())
     labels = attributes.get("labels")
     if labels is None:
         return column

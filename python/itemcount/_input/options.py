@@ -9,7 +9,7 @@ import numpy as np
 from .._base.checks import choice, flag, listing, show
 from .._base.choices import SINGLE_CLUSTER, SingleCluster
 from .._base.errors import InputError
-from .._base.labels import is_sequence, key, position
+from .._base.labels import canonical, is_sequence, position
 from .._base.types import Label
 
 MAX_REPLICATES = 1_000
@@ -24,8 +24,8 @@ Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Roles:
-    """What each column is for. `Survey.from_frame` documents them."""
+class ColumnOptions:
+    """What each column is for, and how to read it. `Survey.from_frame` documents the options."""
 
     answer: Columns = None
     treated: str | None = None
@@ -55,7 +55,7 @@ class Roles:
     encoding: str | None = None
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "Roles":
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "ColumnOptions":
         """The column options among a function's arguments."""
         return cls(**{name: arguments[name] for name in cls.names() if name in arguments})
 
@@ -72,7 +72,7 @@ class Roles:
         for name in (*self.columns, *self.declared_columns, self.sheet):
             if not isinstance(name, str | None):
                 raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
-        if len(set(map(key, self.population_columns))) < len(self.population_columns):
+        if len(set(map(canonical, self.population_columns))) < len(self.population_columns):
             raise InputError(f"population names a column twice: {listing(self.population_columns)}")
         self._check_answers()
         self._check_groups()
@@ -87,8 +87,10 @@ class Roles:
                 "treated may be left out only in a shared design without a control group"
             )
         names = self.answers_and_groups
-        if len(set(map(key, names))) < len(names):
-            twice = next(name for name in names if list(map(key, names)).count(key(name)) > 1)
+        if len(set(map(canonical, names))) < len(names):
+            twice = next(
+                name for name in names if list(map(canonical, names)).count(canonical(name)) > 1
+            )
             raise InputError(
                 f"the same column is named twice, {show(twice)}; each answer and the group need one"
             )
@@ -107,7 +109,7 @@ class Roles:
         named = [value for value in self.chosen_groups if value is not None]
         if is_sequence(self.control_value) or len(self.chosen_groups) < 2:
             raise InputError("give one control_value, and one treated_value for each item")
-        if len(set(map(key, named))) < len(named):
+        if len(set(map(canonical, named))) < len(named):
             raise InputError(
                 f"among treated_value and control_value, {listing(named)}, two are the same; name "
                 "different groups"
@@ -143,7 +145,7 @@ class Roles:
                 f"replicate_weights must list from 2 to {MAX_REPLICATES:,} columns, not "
                 f"{show(self.replicate_weights)}"
             )
-        if len(set(map(key, self.replicates))) < len(self.replicates):
+        if len(set(map(canonical, self.replicates))) < len(self.replicates):
             raise InputError("replicate_weights names a column twice")
         if self.strata is not None or self.cluster is not None:
             raise InputError(
@@ -169,8 +171,8 @@ class Roles:
         return [*answer, *control, *treatment, *([] if self.treated is None else [self.treated])]
 
     @property
-    def answers_by_arm(self) -> list[list[str]]:
-        """Each arm's own columns of answers, the control's first; or one entry for all arms."""
+    def answer_columns_by_arm(self) -> list[list[str]]:
+        """Each arm's answer columns, starting with the control's; or one entry for all arms."""
         answer, control, treatment = self._answer_lists
         if answer:
             return [answer]
@@ -183,16 +185,16 @@ class Roles:
 
     @property
     def chosen_groups(self) -> list[object]:
-        """The value of `treated` that stands for each arm, or None where it is to be obvious."""
+        """The value of `treated` that stands for each arm, or None where the user named none."""
         given: Any = self.treated_value
-        return [self.control_value, *(several(given) if is_sequence(given) else [given])]
+        return [self.control_value, *(as_values(given) if is_sequence(given) else [given])]
 
     @property
     def items(self) -> list[Label]:
         """The sensitive items, if there are several."""
         names: list[Any] = self.chosen_groups[1:]
         if self.answer is None:
-            names = [columns[0] for columns in self.answers_by_arm[1:]]
+            names = [columns[0] for columns in self.answer_columns_by_arm[1:]]
         return names if len(names) > 1 else []
 
     @property
@@ -203,14 +205,14 @@ class Roles:
 
     @property
     def top_codes(self) -> set[Any]:
-        """Whichever population or question they are for. The layout checks them."""
+        """Every cap that was declared, for any population or question."""
         given = self.top_code.values() if isinstance(self.top_code, Mapping) else [self.top_code]
         values = (value for each in given for value in _listed(each))
         return {value for value in values if isinstance(value, int | float | np.integer)}
 
     @property
     def direct_columns(self) -> dict[Label, str]:
-        """By item, or under None if there is only one."""
+        """The direct question's column by item, or under None if there is only one item."""
         given: Any = self.direct
         if given is None:
             return {}
@@ -228,7 +230,7 @@ class Roles:
 
     @property
     def columns(self) -> list[str]:
-        """Every column that has a role, but for those that only filter."""
+        """Every column that the options name, except those that only filter."""
         names = (
             self.weights,
             self.strata,
@@ -244,7 +246,7 @@ class Roles:
 
     @property
     def declared_columns(self) -> list[str]:
-        """Those that `missing`, `real` and `recode` name."""
+        """The columns that `missing`, `real` and `recode` name."""
         named = [*by_column(self.missing), *by_column(self.real), *(self.recode or ())]
         return [name for name in named if name != "*"]
 
@@ -267,7 +269,7 @@ def _listed(given: Any) -> list[Any]:
     return list(given) if is_sequence(given) else [given]
 
 
-def several(values: Any) -> list[object]:
+def as_values(values: Any) -> list[object]:
     """None, one value or many as a list."""
     if isinstance(values, str) or not isinstance(values, Iterable):
         return [] if values is None else [values]
@@ -276,7 +278,7 @@ def several(values: Any) -> list[object]:
 
 def by_column(codes: Codes) -> dict[str, list[object]]:
     given = codes if isinstance(codes, Mapping) else {"*": codes}
-    return {name: several(values) for name, values in given.items()}
+    return {name: as_values(values) for name, values in given.items()}
 
 
 def _is_recode(given: object) -> bool:

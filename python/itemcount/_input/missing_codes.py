@@ -18,15 +18,14 @@ from .._base.checks import listing, show
 from .._base.errors import InputError
 from .._base.types import Floats
 
-CHANCE, CHANCE_OF_NINES = 1e-4, 1e-3
-"""A code is less likely than this to be real. docs/validation.md has the rates that follow."""
-LEEWAY = 2
+P_CODE, P_CODE_OF_NINES = 1e-4, 1e-3
+"""A value is taken for a code below this p-value. docs/validation.md has the error rates."""
+MAX_EXCESS = 2
 """A real value may be this many times as common as its neighbours suggest."""
 NEIGHBOURS = 10
-AT_THE_END = 16
-"""Codes are chosen to lie past the real values, so only this many at an end can be one."""
-LEAST = 7
-"""No positive code is smaller."""
+VALUES_AT_AN_END = 16
+"""Codes are chosen to lie beyond the real values, so only this many at each end are tested."""
+SMALLEST_CODE = 7
 _WRITTEN_LIKE_A_CODE = re.compile(r"[89]|9+[6-9]|([6-8])\1+|555+")
 _DECAYS = np.geomspace(1e-3, 1, 48)
 
@@ -38,88 +37,95 @@ class Tally(NamedTuple):
     counts: NDArray[Any]
 
     @classmethod
-    def of(cls, values: Floats, counts: NDArray[Any]) -> "Tally":
+    def from_counts(cls, values: Floats, counts: NDArray[Any]) -> "Tally":
         """From values that may repeat, be NaN, or have a count of zero."""
-        held = ~np.isnan(values) & (counts > 0)
-        distinct, place = np.unique(values[held], return_inverse=True)
-        return cls(distinct, np.bincount(place, counts[held]))
+        present = ~np.isnan(values) & (counts > 0)
+        distinct, place = np.unique(values[present], return_inverse=True)
+        return cls(distinct, np.bincount(place, counts[present]))
 
 
-def _looks_like(value: float) -> bool:
-    """Whether it is written like a code in any company. No round number is."""
+def _looks_like_code(value: float) -> bool:
+    """Whether the value is written like a code, whatever the other values. No round number is."""
     return bool(_WRITTEN_LIKE_A_CODE.fullmatch(f"{abs(value):.15g}"))
 
 
-def may_be(value: float) -> bool:
-    """Whether it could be found to be a code in any company."""
-    return value in (-1, -7, 7, 55) or _looks_like(value)
+def could_be_code(value: float) -> bool:
+    """Whether the value could be taken for a code in some column."""
+    return value in (-1, -7, 7, 55) or _looks_like_code(value)
 
 
 def among_measurements(tally: Tally, declared: Collection[float] = ()) -> list[float]:
     """The codes at either end. A value that was `declared` may be one however it is written."""
     values, counts = tally
-    found = _at_top(tally, declared)
+    codes = _at_top(tally, declared)
     negative = values[values < 0]
     if negative.size:
         mirrored = Tally(-values[::-1], counts[::-1])
-        found += [-value for value in _at_top(mirrored, [-value for value in declared])]
+        codes += [-value for value in _at_top(mirrored, [-value for value in declared])]
     # Below a scale that has no negative values, even one is a code. But −1, 0, 1 is a scale.
-    odd = {-7, *declared} | (set() if 0 in values else {-1})
+    negative_codes = {-7, *declared} | (set() if 0 in values else {-1})
     if values.max(initial=0) <= 1:
-        odd.discard(-1)
-    if len(negative) < len(values) and all(v in odd or _looks_like(v) for v in negative):
-        found += negative.tolist()
-    return sorted(set(found))
+        negative_codes.discard(-1)
+    if len(negative) < len(values) and all(
+        v in negative_codes or _looks_like_code(v) for v in negative
+    ):
+        codes += negative.tolist()
+    return sorted(set(codes))
 
 
 def among_answers(tally: Tally, real: Collection[float] = ()) -> list[float]:
-    """No count is negative. Any from 100 on is suspect at 20 times the rest, like a year."""
+    """The codes among counts.
+
+    Every negative value is a code. A value of 100 or more is also tested if it is 20 times the next
+    smaller one, as a year would be.
+    """
     possible = tally.values >= 0
     values = tally.values[possible]
     # In a small sample a long tail makes wider leaps.
     factor = 20 if tally.counts.sum() >= 100 else 100
     leaps = values[1:] >= np.maximum(100, factor * values[:-1])
-    far = values[1:][np.cumsum(leaps) > 0].tolist()
-    found = [
+    outliers = values[1:][np.cumsum(leaps) > 0].tolist()
+    codes = [
         *tally.values[~possible].tolist(),
-        *_at_top(Tally(values, tally.counts[possible]), far),
+        *_at_top(Tally(values, tally.counts[possible]), outliers),
     ]
-    return [value for value in found if value not in real]
+    return [value for value in codes if value not in real]
 
 
 def _at_top(tally: Tally, declared: Collection[float]) -> list[float]:
+    """The codes among the largest values."""
     values, counts = tally
-    if not declared and values.max(initial=0) < LEAST:
+    if not declared and values.max(initial=0) < SMALLEST_CODE:
         return []
-    top = range(max(len(values) - AT_THE_END, 1), len(values))
-    suspects = [i for i in top if values[i] in declared or _is_suspect(values[i], values[i - 1])]
-    # 88 must not vouch for 99. But 8 is an ordinary answer until it is found to be a code.
+    top = range(max(len(values) - VALUES_AT_AN_END, 1), len(values))
+    suspects = [i for i in top if values[i] in declared or _is_candidate(values[i], values[i - 1])]
+    # An 88 must not make a 99 look ordinary. But an 8 counts as real until it fails the test.
     real = np.ones(len(values), dtype=bool)
     real[[i for i in suspects if values[i] > 9]] = False
-    found = []
+    codes = []
     for i in suspects:
-        adjacent = values[i] - values[i - 1] <= 1 and values[i - 1] not in found
-        if adjacent and counts[i] <= LEEWAY * counts[i - 1]:
+        adjacent = values[i] - values[i - 1] <= 1 and values[i - 1] not in codes
+        if adjacent and counts[i] <= MAX_EXCESS * counts[i - 1]:
             continue
         beyond = sum(counts[j] for j in top if j > i and j not in suspects)
         below = Tally(values[:i][real[:i]], counts[:i][real[:i]])
         if beyond > min(counts[i], counts.sum() / 20):
             continue
         nines = f"{values[i]:g}".startswith("99")
-        if _chance(values[i], counts[i], below) < (CHANCE_OF_NINES if nines else CHANCE):
-            found.append(float(values[i]))
+        if _pvalue(values[i], counts[i], below) < (P_CODE_OF_NINES if nines else P_CODE):
+            codes.append(float(values[i]))
             real[i] = False
-    return found
+    return codes
 
 
-def _is_suspect(value: float, previous: float) -> bool:
+def _is_candidate(value: float, previous: float) -> bool:
     """7 and 55 are codes too, but people round to them, so they must follow a gap."""
     if value in (7, 55):
         return previous < 5
-    return value > LEAST and _looks_like(value)
+    return value > SMALLEST_CODE and _looks_like_code(value)
 
 
-def _chance(value: float, count: float, below: Tally) -> float:
+def _pvalue(value: float, count: float, below: Tally) -> float:
     """The chance of `value` being this common, if the values `below` go on falling geometrically.
 
     The rate of that fall is unknown, so the chance is averaged over rates, by their likelihood.
@@ -138,20 +144,25 @@ def _chance(value: float, count: float, below: Tally) -> float:
     width = max((value - start) / step, 1)
     # A heap among them mimics a cliff, so the fall over the whole range is at most e¹⁰-fold.
     decay = _DECAYS * 10 / max((values[-1] - values[0]) / step, 2)
-    theirs, own = np.expm1(-decay * width) / np.expm1(-decay), LEEWAY * np.exp(-decay * width)
-    likelihood = special.softmax(-decay * distance - number * np.log(theirs))
-    return float(likelihood @ special.betainc(count, number + 1, own / (own + theirs)))
+    neighbours_mass, value_mass = (
+        np.expm1(-decay * width) / np.expm1(-decay),
+        MAX_EXCESS * np.exp(-decay * width),
+    )
+    likelihood = special.softmax(-decay * distance - number * np.log(neighbours_mass))
+    return float(
+        likelihood @ special.betainc(count, number + 1, value_mass / (value_mass + neighbours_mass))
+    )
 
 
-def refuse(where: str, codes: Collection[object], way_out: str) -> None:
+def refuse(where: str, codes: Collection[object], advice: str) -> None:
     if codes:
         raise InputError(
-            f"{where} holds what looks like a missing-value code: {listing(codes)}. {way_out}"
+            f"{where} holds what looks like a missing-value code: {listing(codes)}. {advice}"
         )
 
 
 def declare(codes: Collection[object], column: str | None = None) -> str:
-    """Outside the answers the column is named, or the code would take real answers with it."""
+    """The advice on declaring codes. It names the `column`, lest they also blank real answers."""
     values = f"[{listing(codes)}]"
     flag = listing(codes).replace("'", "").replace(", ", ",")
     if column is not None:
@@ -163,6 +174,7 @@ def declare(codes: Collection[object], column: str | None = None) -> str:
 
 
 def refuse_unclear(column: str, codes: Collection[float]) -> None:
+    """Refuses codes that were declared for all columns, but could be real values in this one."""
     if codes:
         raise InputError(
             f"column {show(column)} holds {listing(codes)}, which is declared missing for all "
