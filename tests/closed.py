@@ -5,9 +5,8 @@ import numpy as np
 import reference
 from itemcount._analysis.fit import fit_quietly
 from itemcount._analysis.profile import Profile
-from itemcount._base.core_arguments import Quantity
-from itemcount._model.layout import Layout
-from itemcount._survey.survey import Survey
+from itemcount._model.layout import Layout, Quantity, Question
+from itemcount._survey.data import SurveyData
 
 KINDS = [
     ("binomial", False),
@@ -34,8 +33,11 @@ def random_survey(rng, family, capped):
         noise = rng.dirichlet(np.ones(top + 1)) * (np.arange(top + 1) <= (cap or length + treated))
         chances = chances + rng.choice([0, 0.1, 5]) * noise
         tables.append(rng.multinomial(rng.choice([4, 15, 100, 3000]), chances / chances.sum()))
-    layout = Layout.shared(range(count), control=len(tables) > count).declaring(length, cap)
-    survey = Survey(layout, tuple(map(ic.Counts.from_table, tables)))
+    layout = Layout.shared(*range(count), control=len(tables) > count)
+    layout = layout.with_declared_limits(length, cap)
+    survey = SurveyData(
+        layout, dict(zip(layout.groups, map(ic.Counts.from_table, tables), strict=True))
+    )
     return survey, (tables[:count], tables[count] if len(tables) > count else [0]), (length, cap)
 
 
@@ -43,16 +45,19 @@ def shortfalls(seed, family, capped, restricted=True):
     """The dense search's height less ours: free, with a prevalence held, and with a gap held."""
     rng = np.random.default_rng(seed)
     survey, tables, limits = random_survey(rng, family, capped)
-    if not any(counts.variance for counts in survey._tables):
+    if not any(counts.variance for counts in survey.tables.values()):
         return [0.0]
-    best, dispersed = fit_quietly(survey, [family]).loglik, family in ("negbin", "betabinomial")
+    best, dispersed = (
+        fit_quietly(survey, {Question(None): family}).loglik,
+        family in ("negbin", "betabinomial"),
+    )
     found = [reference.dense_closed_search(*tables, dispersed, *limits) - best]
     hypotheses = [
         ("held", Quantity(0), rng.uniform(0.02, 0.98)),
         ("gap", Quantity(1, 0), rng.uniform(-0.5, 0.5)),
     ]
-    for name, quantity, value in hypotheses[: len(survey.populations) * restricted]:
-        root = Profile(survey, [family], quantity).signed_roots([value])[1][0]
+    for name, quantity, value in hypotheses[: len(survey.layout.populations) * restricted]:
+        root = Profile(survey, {Question(None): family}, quantity).signed_roots([value])[1][0]
         dense = reference.dense_closed_search(*tables, dispersed, *limits, **{name: value})
         found.append(dense - (best - root**2 / 2))
     return found

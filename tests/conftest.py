@@ -42,7 +42,7 @@ def command(capsys):
 @pytest.fixture
 def piles_allowed(monkeypatch):
     """For made-up answers, which often look as if they stopped at a cap."""
-    monkeypatch.setattr("itemcount._survey.survey.require_no_pile", lambda *_: None)
+    monkeypatch.setattr("itemcount._survey.undeclared_caps._require_no_pile", lambda *_: None)
 
 
 @pytest.fixture(params=["simulated", "doctor visits"])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from itemcount import _core
 from itemcount._base import core_arguments as s
-from itemcount._design.design import in_field
+from itemcount._design.design import scenario_of
 from itemcount._simulation.estimates import estimates_study
 from itemcount._simulation.power import power_study, simulated_test
 from pytest import approx
@@ -54,10 +54,10 @@ def predicted(problem, terms, population):
 
 
 def power(method, fieldwork=None):
-    field = in_field(
+    scenario = scenario_of(
         ic.Design.classic((0.1, 0.2), ic.Poisson(1)) if fieldwork else DESIGN, fieldwork
     )
-    return power_study(field, 400, simulated_test(field, method), 0.05, 9, 1)[0]
+    return power_study(scenario, 400, simulated_test(scenario, method), 0.05, 9, 1).study
 
 
 def simulated(study):
@@ -170,7 +170,7 @@ CALLS = {
     },
     "estimates": (
         lambda study: simulated(study)["no_interval"],
-        [estimates_study(in_field(ic.Design.shared((0.3, 0.5), ic.Poisson(2))), 40, 9, 1)[0]],
+        [estimates_study(scenario_of(ic.Design.shared((0.3, 0.5), ic.Poisson(2))), 40, 9, 1).study],
         [0, 0, 0, 0],
     ),
 }

@@ -92,7 +92,7 @@ def has_nan(value):
 def rough_plans(monkeypatch):
     """A plan's precision is not at stake here."""
     monkeypatch.setattr("itemcount._planning.confirm.REPLICATES", 64)
-    monkeypatch.setattr("itemcount._planning.confirm.IN_CLUSTERS", 8)
+    monkeypatch.setattr("itemcount._planning.confirm.REPLICATES_IN_CLUSTERS", 8)
 
 
 def sound(function, *arguments, **options):

@@ -7,7 +7,7 @@ import re
 import itemcount as ic
 import pytest
 from itemcount._base.docstrings import entries, parameters
-from itemcount._output.result import Result
+from itemcount._output.report import Result
 
 PUBLIC = [getattr(ic, name) for name in ic.__all__ if not name.startswith("_")]
 

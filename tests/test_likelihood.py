@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from itemcount import _core
 from itemcount._analysis.profile import Profile
-from itemcount._base.core_arguments import Quantity
-from itemcount._model.families import questions
+from itemcount._model.families import as_families, core_questions
+from itemcount._model.layout import Quantity
+from itemcount._survey.survey import data_of
 from pytest import approx
 from scipy import stats
 from support import DATA, answers_of, groups, monte_carlo, varied
@@ -50,8 +51,16 @@ def test_hard_likelihoods(case):
 
 def loglik(survey, family):
     """Unlike `fit`, the core also takes answers without variation."""
-    tables = [counts.frequencies for counts in survey._tables]
-    return _core.fit(tables, questions(survey._layout, family), None)["loglik"]
+    data = data_of(survey)
+    tables, layout = [counts.frequencies for counts in data.tables.values()], data.layout
+    questions = core_questions(layout, as_families(layout, family), layout.groups)
+    return _core.fit(tables, questions, None)["loglik"]
+
+
+def profile_of(survey, family, *positions):
+    """The profile likelihood of one population's prevalence, or of a difference between two."""
+    data, labels = data_of(survey), (survey.populations[position] for position in positions)
+    return Profile(data, as_families(data.layout, family), Quantity(*labels))
 
 
 def random_tables(rng):
@@ -80,13 +89,13 @@ def test_never_below_a_dense_search(negbin, samples, seed):
     rng = np.random.default_rng([seed, negbin])
     for sample in range(samples):
         treatment, control = random_tables(rng)
-        survey, family = survey_of(treatment, control), ["negbin" if negbin else "poisson"]
+        survey, family = survey_of(treatment, control), "negbin" if negbin else "poisson"
         best = loglik(survey, family)
         assert best > reference.dense_search(treatment, control, negbin) - 1e-6
         if sample % 4 == 0:
             tied = len(treatment) > 1 and sample % 8 == 0
             value = rng.choice([0, rng.uniform(-0.9, 0.9)]) if tied else rng.random()
-            profile = Profile(survey, family, Quantity(1, 0) if tied else Quantity(0))
+            profile = profile_of(survey, family, *((1, 0) if tied else (0,)))
             root = profile.signed_roots([value])[1][0]
             dense = reference.dense_search(
                 treatment, control, negbin, **{"gap" if tied else "held": value}
@@ -244,8 +253,8 @@ def test_goodness_of_fit_and_profile_intervals_are_calibrated(family, neutral):
 def test_a_zigzag_between_two_points_of_the_grid():
     treatment, held = [[0, 15, 2], [7, 10], [4, 13]], 0.1157
     survey = survey_of(treatment, [0])
-    root = Profile(survey, ["poisson"], Quantity(0)).signed_roots([held])[1][0]
-    height = loglik(survey, ["poisson"]) - root**2 / 2
+    root = profile_of(survey, "poisson", 0).signed_roots([held])[1][0]
+    height = loglik(survey, "poisson") - root**2 / 2
     assert height > reference.dense_search(treatment, [0], False, held=held) - 1e-6
 
 
@@ -257,8 +266,8 @@ def test_intervals_among_many_populations_are_those_of_the_global_search(family,
     rng = np.random.default_rng([control, size])
     treatment = [rng.poisson(1.5, size) + (rng.random(size) < p) for p in rng.random(30) * 0.6]
     survey = ic.Survey.shared(treatment, rng.poisson(1.5, size) if control else None)
-    for quantity, least in [(Quantity(0), 0), (Quantity(7), 0), (Quantity(3, 11), -1)]:
-        profile = Profile(survey, [family], quantity)
+    for positions, least in [([0], 0), ([7], 0), ([3, 11], -1)]:
+        profile = profile_of(survey, family, *positions)
         ends = profile.between(2, -2)
         for end, root, level in zip(ends, profile.signed_roots(ends)[1], (2, -2), strict=True):
             assert abs(root) <= 2 if end in (least, 1) else root == approx(level, abs=1e-5)
@@ -273,5 +282,5 @@ def test_a_fit_that_skips_the_search_along_the_dispersion_is_global(seed):
         np.bincount(rng.poisson(rng.gamma(shape, mean / shape, size)) + (rng.random(size) < p))
         for p in rng.random(2) * rng.choice([0, 0.5])
     ]
-    found = loglik(survey_of(treatment, [0]), ["negbin"])
+    found = loglik(survey_of(treatment, [0]), "negbin")
     assert found > reference.dense_search(treatment, np.zeros(1, dtype=int), True) - 1e-6

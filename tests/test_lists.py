@@ -39,8 +39,8 @@ def test_no_fit_is_below_a_dense_search(family, capped):
 @given(st.integers(0, 10**9), st.sampled_from(KINDS))
 def test_the_likelihood_is_that_of_the_reference(seed, kind):
     survey, (treatment, control), limits = random_survey(np.random.default_rng(seed), *kind)
-    assume(any(counts.variance for counts in survey._tables))
-    fit = ic.fit(survey, family=kind[0])
+    assume(any(counts.variance for counts in survey.tables.values()))
+    fit = ic.fit(ic.Survey(survey), family=kind[0])
     question = fit.neutral[0]
     dispersion = getattr(question, "correlation", getattr(question, "dispersion", 0))
     no, yes = (each[0] for each in reference.closed_reports(question.mean, dispersion, *limits))

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from itemcount._model.paired import joint_distribution_of
 from pytest import approx
 from scipy import stats
 from support import assert_distributed, monte_carlo
@@ -30,7 +31,7 @@ def twins(correlation):
 @given(st.sampled_from(QUESTIONS), st.sampled_from(QUESTIONS), st.floats(-0.4, 0.7))
 def test_the_questions_and_their_correlation_come_out_as_stated(first, second, correlation):
     pair = ic.Paired(first, second, correlation=correlation)
-    joint = pair._joint
+    joint = joint_distribution_of(pair).probabilities
     a, b = map(np.arange, joint.shape)
     assert joint.sum(1) == approx(pair.first.pmf(a), abs=1e-11)
     assert joint.sum(0) == approx(pair.second.pmf(b), abs=1e-11)
@@ -44,7 +45,9 @@ def test_an_unattainable_correlation_is_refused():
     coin, rare = stats.bernoulli(0.5), stats.bernoulli(0.1)
     with pytest.raises(ic.InputError, match=r"between -0.333 and 0.333, not 0.4"):
         ic.Paired(coin, rare, correlation=0.4)
-    assert ic.Paired(coin, rare, correlation=0.333)._joint[0, 1] == approx(0, abs=1e-4)
+    assert joint_distribution_of(ic.Paired(coin, rare, correlation=0.333)).probabilities[
+        0, 1
+    ] == approx(0, abs=1e-4)
     with pytest.raises(ic.InputError, match="two neutral questions; give Paired"):
         ic.Design.double(0.1, ic.Poisson(2))
     with pytest.raises(ic.InputError, match=r"a pair is for Design.double"):
@@ -72,7 +75,7 @@ def test_a_drawn_survey_has_the_stated_pairs():
     survey = ic.Design.double(0.3, PAIR, first_share=3).draw(400_000, rng=1)
     frame = survey.to_frame()
     for first, axis in ((True, 0), (False, 1)):
-        joint = np.pad(PAIR._joint, (0, 1))
+        joint = np.pad(joint_distribution_of(PAIR).probabilities, (0, 1))
         chances = 0.7 * joint + 0.3 * np.roll(joint, 1, axis)
         own = frame[frame["treated"] == first]
         assert len(own) == (300_000 if first else 100_000)

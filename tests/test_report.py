@@ -8,7 +8,7 @@ from pathlib import Path
 import itemcount as ic
 import pandas as pd
 import pytest
-from itemcount._output.references import cited_in
+from itemcount._output.page import cited_in
 from support import COLUMNS, SAMPLING, respondents
 
 FRAME = pd.DataFrame(respondents(1, 6000))

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from .._output.result import Result, Summary, frozen
+from .._output.report import Misfit, Report, Result, frozen
 from .._output.table import Table
 from .estimate import Estimate, pvalue_of
 
 DISAGREE_BELOW = 0.05
-"""For all the estimates of one result together."""
+"""The level of the test, for all the estimates of one result together."""
 _MOST_GAIN = 0.8
 """The likelihood is credited with at most this share of the moments' variance."""
 
@@ -22,27 +22,17 @@ class AgainstMoments(Result):
     quantity
         What is estimated, in words.
     likelihood
-        Its estimate by the likelihood.
+        The maximum likelihood estimate.
     moments
-        The same by moments.
+        The moment estimate of the same quantity.
     pvalue
-        That of the test.
+        The p-value for the null hypothesis that both estimate the same value.
     """
 
     quantity: str
     likelihood: float
     moments: Estimate
     pvalue: float
-
-    @classmethod
-    def _of(
-        cls, quantity: str, likelihood: float, error: float, moments: Estimate
-    ) -> "AgainstMoments":
-        """If the family is right, the gap's variance is the difference between theirs."""
-        variance = (moments.standard_error * moments.inflation) ** 2
-        gap_error = math.sqrt(max(variance - error * error, (1 - _MOST_GAIN) * variance))
-        pvalue = pvalue_of((likelihood - moments.estimate) / gap_error, 0, moments.df)
-        return cls(quantity, likelihood, moments, pvalue)
 
     @property
     def table(self) -> Table:
@@ -52,18 +42,30 @@ class AgainstMoments(Result):
             ("quantity", "likelihood", "moments", "standard_error", "pvalue"), [(*row, self.pvalue)]
         )
 
-    def _summary(self) -> Summary:
-        return [
+    def _report(self) -> Report:
+        return Report(
             f"By moments {self.quantity} is {self.moments.estimate:.4f}, with a standard error of "
             f"{self.moments.standard_error:.4f}, against {self.likelihood:.4f} by the likelihood."
-        ]
+        )
 
 
-def disagreements(found: Sequence[AgainstMoments]) -> list[str]:
+def hausman_test(
+    quantity: str, likelihood: float, error: float, moments: Estimate
+) -> AgainstMoments:
+    """If the family is right, the gap's variance is the moments' less the likelihood's."""
+    variance = (moments.standard_error * moments.inflation) ** 2
+    gap_error = math.sqrt(max(variance - error * error, (1 - _MOST_GAIN) * variance))
+    pvalue = pvalue_of((likelihood - moments.estimate) / gap_error, 0, moments.df)
+    return AgainstMoments(quantity, likelihood, moments, pvalue)
+
+
+def disagreements(tests: Sequence[AgainstMoments]) -> list[Misfit]:
     return [
-        f"The likelihood and the moments disagree on {each.quantity}: {each.likelihood:.3f} "
-        f"against {each.moments.estimate:.3f} (p = {each.pvalue:.2g}). On lists a few careless "
-        "answers can move the likelihood far, so trust the moments."
-        for each in found
-        if each.pvalue * len(found) < DISAGREE_BELOW
+        Misfit(
+            f"The likelihood and the moments disagree on {test.quantity}: {test.likelihood:.3f} "
+            f"against {test.moments.estimate:.3f} (p = {test.pvalue:.2g}). On lists a few careless "
+            "answers can move the likelihood far, so trust the moments."
+        )
+        for test in tests
+        if test.pvalue * len(tests) < DISAGREE_BELOW
     ]

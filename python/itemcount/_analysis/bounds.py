@@ -1,22 +1,21 @@
 """What the prevalence can be if yeses hide at the ends of a list, or under a cap."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._base.checks import flag
-from .._base.core_arguments import MomentTest, Quantity
 from .._base.docstrings import documented
-from .._base.errors import InputError
 from .._base.labels import Labelled
 from .._base.types import Interval, Ints, Label
-from .._core import Statistic
 from .._output import plots
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .._survey.survey import Survey, as_survey
+from .._output.report import Block, Report, Result, frozen
+from .._output.table import Table, interval_name
+from .._survey.data import SurveyData
+from .._survey.survey import Survey, data_of
 from .by_population import ByPopulation
-from .estimate import Estimate, as_level, interval_name
+from .estimate import Estimate, as_level, estimate_from
 
 MOST_TYPES = 30
 
@@ -30,7 +29,7 @@ class Range(Result):
     low
         The least prevalence.
     high
-        The greatest.
+        The greatest prevalence.
     """
 
     low: float
@@ -39,42 +38,46 @@ class Range(Result):
 
     @property
     def standard_errors(self) -> tuple[float, float]:
-        """Those of `low` and of `high`."""
+        """The standard errors of `low` and of `high`."""
         return self._ends[0].standard_error, self._ends[1].standard_error
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """It holds the whole range, and so the prevalence, at least that often.
+        """An interval that covers the whole range, and so the prevalence, at least at this level.
 
         Parameters
         ----------
         confidence_level
-            By default the result's own.
+            By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
             The low and the high end.
         """
-        ends = [end for each in self._ends for end in each.confidence_interval(confidence_level)]
+        ends = [end for bound in self._ends for end in bound.confidence_interval(confidence_level)]
         return min(ends), max(ends)
 
     @property
     def table(self) -> Table:
         """One row: the range, its ends' standard errors, and the ends of its interval."""
-        names = ("low", "high", "low_error", "high_error", "interval_low", "interval_high")
-        return Table(
-            names, [(self.low, self.high, *self.standard_errors, *self.confidence_interval())]
-        )
+        return Table.from_records([self._row()])
 
-    def _derived(self) -> dict[str, Any]:
+    def _row(self) -> dict[str, Any]:
+        names = ("low", "high", "low_error", "high_error", "interval_low", "interval_high")
+        values = self.low, self.high, *self.standard_errors, *self.confidence_interval()
+        return dict(zip(names, values, strict=True))
+
+    def _extra_keys(self) -> dict[str, Any]:
         return {
             "standard_errors": self.standard_errors,
             "confidence_interval": self.confidence_interval(),
         }
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         columns = "low", "high", interval_name(self._ends[0].confidence_level)
-        return ["Bounds", Table(columns, [(self.low, self.high, self.confidence_interval())])]
+        return Report(
+            "Bounds", [Table(columns, [(self.low, self.high, self.confidence_interval())])]
+        )
 
 
 @frozen
@@ -90,12 +93,7 @@ class Bounds(ByPopulation[Range]):
         It assumes that nobody hides. A share far below zero shows that some do. At a cap the two
         sensitive answers cannot be told apart, so `sensitive` is None there.
         """
-        survey = self._survey
-        rows = (
-            (label, *row)
-            for index, label in enumerate(survey.populations)
-            for row in _types(survey, index)
-        )
+        rows = ((label, *row) for label in self for row in _types(self._data, label))
         return Table(("population", "neutral", "sensitive", "share", "standard_error"), rows)
 
     @documented()
@@ -108,25 +106,26 @@ class Bounds(ByPopulation[Range]):
             The axes that were drawn on.
         """
         rows = [
-            (k, (r.low + r.high) / 2, r.confidence_interval()) for k, r in self._by_name.items()
+            (name, (bounds.low + bounds.high) / 2, bounds.confidence_interval())
+            for name, bounds in self._by_display_name().items()
         ]
         return plots.intervals(rows, "Prevalence", self._level, ax)
 
-    def _record(self, population: Label) -> dict[str, Any]:
-        return self[population].table[0]
-
-    def _findings(self) -> Summary:
+    def _report(self) -> Report:
         rows = ((label, r.low, r.high, r.confidence_interval()) for label, r in self.items())
-        parts: list[str | Table] = [
-            f"Bounds on everyone's prevalence, if yeses {self._hiding}",
-            Table(("population", "low", "high", interval_name(self._level)), rows),
-        ]
-        layout = self._survey._layout
-        if len(self) * 2 <= MOST_TYPES and not layout.is_capped:
+        body: list[Block] = [Table(("population", "low", "high", interval_name(self._level)), rows)]
+        if len(self) * 2 <= MOST_TYPES and not self._data.layout.is_capped:
             types = self.types
             if len(types) <= MOST_TYPES:
-                parts += ["Respondent types, if nobody hides:", types]
-        return parts
+                body += ["Respondent types, if nobody hides:", types]
+        return self._data.report(
+            f"Bounds on everyone's prevalence, if yeses {self._hiding}",
+            body,
+            methods=[
+                "The bounds allow for every yes that can hide at an end of the answers doing so "
+                "(Blair and Imai 2012)."
+            ],
+        )
 
 
 def bounds(
@@ -134,18 +133,19 @@ def bounds(
 ) -> Bounds:
     """The range of each prevalence, for a list or for capped answers.
 
-    In a list, a yes gives itself away if all the neutral items apply, and stands alone if none
-    does. Such people may leave it out of their count. Under a cap, a yes at the top cannot be seen.
-    The difference in means is then the least that the prevalence can be.
+    A respondent who agrees with every item of a list reveals the sensitive answer (the ceiling
+    effect). One who agrees with no neutral item may fear that a 1 reveals it too (the floor
+    effect). Such people may leave it out of their count. Under a cap, a yes at the top cannot be
+    seen. The difference in means is then only a lower bound on the prevalence.
 
     Parameters
     ----------
     survey
-        One with `list_length=` or `top_code=`, and a control group.
+        A survey with `list_length=` or `top_code=`, and a control group.
     floor, ceiling
         For a list, whether yeses may hide at that end.
     confidence_level
-        That of the intervals in the summary, the table and the plot.
+        The level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -162,61 +162,63 @@ def bounds(
     >>> round(found.low, 2), round(found.high, 2)
     (0.2, 0.28)
     """
-    layout = as_survey(survey)._layout
-    if layout.is_paired:
-        raise InputError("bounds are for one question; choose one, as in survey.question(1)")
-    floor, ceiling = flag("floor", floor), flag("ceiling", ceiling)
+    data = data_of(survey)
+    data.features.require("bounds")
+    layout, floor, ceiling = data.layout, flag("floor", floor), flag("ceiling", ceiling)
     level = as_level(confidence_level)
-    ranges = (
-        _range(survey, index, floor, ceiling, level) for index in range(len(layout.populations))
+    ranges = Labelled(
+        (label, _range(data, label, floor, ceiling, level)) for label in layout.populations
     )
-    found = Labelled(zip(layout.populations, ranges, strict=True))
-    listed = any(limits.list_length for limits in layout.limits)
-    ends = [name for name, hides in (("floor", floor), ("ceiling", ceiling)) if hides and listed]
-    if layout.is_capped:
-        ends.append("cap")
-    places = " or ".join(ends)
-    return Bounds(found, survey, level, f"hide at the {places}" if places else "never hide")
+    hides_at = {
+        "floor": floor and layout.has_lists,
+        "ceiling": ceiling and layout.has_lists,
+        "cap": layout.is_capped,
+    }
+    ends = " or ".join(end for end, hides in hides_at.items() if hides)
+    return Bounds(ranges, data, level, f"hide at the {ends}" if ends else "never hide")
 
 
-def _range(survey: Survey, population: int, floor: bool, ceiling: bool, level: float) -> Range:
-    """The yeses with the neutral answer k are F(k) − G(k), and at most all f(k) who have it."""
-    length, cap = survey._layout.limits_of(survey._layout.question(population))
-    top = cap or length
-    if top is None:
-        raise InputError(
-            "bounds need to know where the answers end; build the survey with list_length= or "
-            "top_code= (--list-length, --top-code)"
-        )
+def _range(data: SurveyData, population: Label, floor: bool, ceiling: bool, level: float) -> Range:
+    """Let F and G be the control and the treatment group's distribution functions.
+
+    A share F(k) − G(k) are yeses with the neutral answer k. Where yeses may hide, everyone with
+    that neutral answer may be one.
+    """
+    length, cap = data.layout.limits_of(data.layout.question_of(population))
+    top = cap or length or 0
     answers = np.arange(top + 2)
     hidden = (answers == 0) & bool(floor and length) | (answers == top) & bool(ceiling or cap)
-    seen = ~hidden & (answers <= top)
-    # How many of the seen k each answer is at or below.
-    below = np.cumsum(seen[::-1])[::-1]
-    low = _gap(survey, population, answers, answers)
-    high = _gap(survey, population, -below, -below - hidden)
-    return Range(low.estimate, max(high.estimate, low.estimate), (low._at(level), high._at(level)))
+    visible = ~hidden & (answers <= top)
+    visible_from_here = np.cumsum(visible[::-1])[::-1]
+    low = _gap(data, population, answers, answers, level)
+    high = _gap(data, population, -visible_from_here, -visible_from_here - hidden, level)
+    return Range(low.estimate, max(high.estimate, low.estimate), (low, high))
 
 
-def _types(survey: Survey, population: int) -> list[tuple[int, int | None, float, float]]:
-    length, cap = survey._layout.limits_of(survey._layout.question(population))
+def _types(data: SurveyData, population: Label) -> Iterator[tuple[int, int | None, float, float]]:
+    length, cap = data.layout.limits_of(data.layout.question_of(population))
     top = cap or length or 0
-    answers, found = np.arange(top + 2), []
+    answers = np.arange(top + 2)
     for k in range(top + 1):
         at_most, under = (answers <= k).astype(np.int64), (answers < k).astype(np.int64)
         kinds: dict[int | None, tuple[Ints, Ints]] = {0: (at_most, under), 1: (-at_most, -at_most)}
         if k == cap:
             kinds = {None: (0 * answers, under - 1)}
         for sensitive, values in kinds.items():
-            share = _gap(survey, population, *values)
-            found.append((k, sensitive, share.estimate, share.standard_error))
-    return found
+            share = _gap(data, population, *values)
+            yield k, sensitive, share.estimate, share.standard_error
 
 
-def _gap(survey: Survey, population: int, treatment: Ints, control: Ints) -> Estimate:
+def _gap(
+    data: SurveyData, population: Label, treatment: Ints, control: Ints, level: float = 0.95
+) -> Estimate:
     """The difference in means, with each group's answers replaced by these values."""
-    terms = survey._layout.contrast(Quantity(population))
-    found = survey._observed.of_values(MomentTest(Statistic.Corrected, terms), [treatment, control])
-    if not found["variance"]:
-        return Estimate(found["value"], 0.0, 0.0, np.inf)
-    return Estimate._of(found)
+    sample, arms = data.sample, data.layout.groups_of(population)
+    least = min(treatment.min(), control.min())
+    gap = sample.infer(
+        sample.recoded_mean(arms.treatment, treatment - least)
+        - sample.recoded_mean(arms.control, control - least)
+    )
+    if not gap["variance"]:
+        return Estimate(gap["value"], 0.0, 0.0, np.inf, confidence_level=level)
+    return estimate_from(gap, level)

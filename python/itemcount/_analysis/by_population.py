@@ -6,25 +6,24 @@ from typing import Any, Generic, TypeVar
 from .._base.checks import show
 from .._base.labels import Labelled, UnknownLabelError, crossed_label
 from .._base.types import Label
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .._survey.survey import Survey
+from .._output.report import Result, frozen, row_of
+from .._output.table import Table, summary_table
+from .._survey.data import SurveyData
 
-T = TypeVar("T")
+R = TypeVar("R", bound=Result)
 
 
 @frozen
-class ByPopulation(Result, Mapping[Label, T], Generic[T]):
+class ByPopulation(Result, Mapping[Label, R], Generic[R]):
     """A mapping from each population to its entry."""
 
-    _entries: Labelled[T]
-    _survey: Survey
+    _entries: Labelled[R]
+    _data: SurveyData
     _level: float
 
-    def __getitem__(self, population: Label) -> T:
-        if why := self._survey._subgroups.too_small.get(
-            crossed_label(population) if isinstance(population, tuple) else population
-        ):
+    def __getitem__(self, population: Label) -> R:
+        label = crossed_label(population) if isinstance(population, tuple) else population
+        if why := self._data.populations.too_small.get(label):
             raise UnknownLabelError(f"{show(population)} is too small to estimate: {why}")
         return self._entries[population]
 
@@ -36,31 +35,24 @@ class ByPopulation(Result, Mapping[Label, T], Generic[T]):
 
     @property
     def confidence_level(self) -> float:
-        """That of the intervals."""
+        """The level of the intervals."""
         return self._level
 
     @property
     def table(self) -> Table:
         """One row for each population, with the interval's ends in columns of their own.
 
-        Crossed or coded columns are there by name. A population that was too small has only a
-        `note`.
+        If the populations are numeric codes, or cross several columns, the table also has those
+        columns under their original names. A population that was too small has only a `note`.
         """
-        return self._survey._subgroups.table({label: self._record(label) for label in self})
+        return self._data.populations.table({label: row_of(self[label]) for label in self})
 
-    @property
-    def _by_name(self) -> Mapping[Label, T]:
-        """For a plot."""
-        return {self._survey._subgroups.spoken(label): found for label, found in self.items()}
+    def _summary_table(self, *columns: str) -> Table:
+        rows = ({"population": label} | row_of(entry) for label, entry in self.items())
+        return summary_table(rows, ("population", *columns), self._level)
 
-    def _record(self, population: Label) -> dict[str, Any]:
-        raise NotImplementedError
+    def _by_display_name(self) -> Mapping[Label, R]:
+        return {self._data.name_of(label): entry for label, entry in self.items()}
 
-    def _derived(self) -> dict[Any, Any]:
+    def _extra_keys(self) -> dict[Any, Any]:
         return dict(self)
-
-    def _findings(self) -> Summary:
-        raise NotImplementedError
-
-    def _summary(self) -> Summary:
-        return self._survey._summary_of(self._findings())

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .._base.labels import display_name
 from .._base.types import Label
+from .._output.report import Misfit
 from .._output.table import cell
 from .goodness import REJECT_BELOW
 
@@ -24,9 +25,10 @@ class Check(NamedTuple):
         return self.pvalue is None or self.pvalue >= REJECT_BELOW
 
     def __str__(self) -> str:
-        return self.worded(display_name)
+        return str(self.sentence(display_name))
 
-    def worded(self, name: Callable[[Label], str]) -> str:
+    def sentence(self, name: Callable[[Label], str]) -> str:
+        """The check for a summary, in which `name` gives a population's name."""
         place = "" if self.population is None else f", {name(self.population)}"
         place += "" if self.part is None else f", {self.part}"
         status = (
@@ -34,4 +36,5 @@ class Check(NamedTuple):
             if self.pvalue is None
             else f"{'passed' if self.passed else 'FAILED'}, p = {cell(self.pvalue)}"
         )
-        return f"{self.name.capitalize()}{place} ({status}): {self.verdict}"
+        text = f"{self.name.capitalize()}{place} ({status}): {self.verdict}"
+        return text if self.passed else Misfit(text)

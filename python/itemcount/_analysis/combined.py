@@ -1,30 +1,31 @@
 """The item count and a direct question together (Aronow, Coppock, Crawford and Green 2015)."""
 
-import dataclasses
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from .._base.core_arguments import MomentTest
 from .._base.docstrings import documented
-from .._base.errors import InputError, ModelWarning
+from .._base.errors import InputError
 from .._base.labels import Labelled
 from .._base.types import Floats, Ints, Label
-from .._core import Statistic
-from .._output.result import Summary, frozen
-from .._output.table import Table
-from .._survey.records import Records
-from .._survey.survey import Survey, as_survey
-from .._survey.variance import GAP, Share, among
+from .._model.layout import Group
+from .._output.report import Report, frozen, warn_of_misfits
+from .._survey.respondents import Respondents
+from .._survey.sample import sample_among
+from .._survey.survey import Survey, data_of
 from .by_population import ByPopulation
 from .check import Check
-from .direct import direct_answers
-from .estimate import Estimate, as_level, columns, inflated, plot_estimates
+from .estimate import (
+    SHOWN,
+    Estimate,
+    as_level,
+    estimate_from,
+    estimate_if_any,
+    inflation_note,
+    plot_estimates,
+)
 from .goodness import REJECT_BELOW
-
-_GAP = MomentTest(Statistic.Corrected, GAP)
 
 
 @frozen
@@ -36,7 +37,7 @@ class CombinedEstimate(Estimate):
     direct
         The share who said yes.
     unanswered
-        Those who did not answer the direct question. The item count speaks for them.
+        How many did not answer the direct question. The item count is used for them.
     among_yes
         The item count's estimate for those who said yes. Its test is that this is one.
     group_effect
@@ -48,6 +49,9 @@ class CombinedEstimate(Estimate):
     among_yes: Estimate | None = None
     group_effect: Estimate | None = None
 
+    def _row(self) -> dict[str, Any]:
+        return super()._row() | {"direct": self.direct, "unanswered": self.unanswered}
+
 
 @frozen
 class Combined(ByPopulation[CombinedEstimate]):
@@ -56,7 +60,9 @@ class Combined(ByPopulation[CombinedEstimate]):
     @property
     def checks(self) -> tuple[Check, ...]:
         """The two tests of its assumptions, for each population."""
-        return tuple(check for pair in self.items() for check in _checks(*pair))
+        return tuple(
+            check for label, estimate in self.items() for check in _checks(label, estimate)
+        )
 
     @property
     def failed(self) -> tuple[Check, ...]:
@@ -65,29 +71,30 @@ class Combined(ByPopulation[CombinedEstimate]):
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The estimates with their intervals.
+        """Plots the estimates with their intervals.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return plot_estimates(self._by_name, "Prevalence, with the direct question", ax)
+        return plot_estimates(self._by_display_name(), "Prevalence, with the direct question", ax)
 
-    def _record(self, population: Label) -> dict[str, Any]:
-        found = self[population]
-        return found._record() | {"direct": found.direct, "unanswered": found.unanswered}
-
-    def _findings(self) -> Summary:
-        rows = ((label, *e._row(), e.direct, e.unanswered) for label, e in self.items())
-        return [
+    def _report(self) -> Report:
+        return self._data.report(
             "Prevalence, combined with the direct question",
-            Table(("population", *columns(self._level), "direct", "unanswered"), rows),
-            *inflated(found.inflation for found in self.values()),
-            "It assumes that nobody confesses falsely, and that the group does not change the "
-            "direct answer.",
-            *(check.worded(self._survey._subgroups.spoken) for check in self.checks),
-        ]
+            [
+                self._summary_table(*SHOWN, "direct", "unanswered"),
+                *inflation_note(estimate.inflation for estimate in self.values()),
+                "It assumes that nobody confesses falsely, and that the group does not change the "
+                "direct answer.",
+                *(check.sentence(self._data.name_of) for check in self.checks),
+            ],
+            methods=[
+                "The combined estimate took a direct yes at its word, and used the item count for "
+                "all other respondents (Aronow et al. 2015)."
+            ],
+        )
 
 
 def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
@@ -102,7 +109,7 @@ def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
     survey
         From `Survey.from_frame(..., direct=...)`. Both groups must have been asked directly.
     confidence_level
-        That of the intervals in the summary, the table and the plot.
+        The level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -122,87 +129,73 @@ def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
     >>> ic.combined(survey)["south"].standard_error < ic.prevalence(survey)["south"].standard_error
     True
     """
-    layout = as_survey(survey)._layout
-    records, said = direct_answers(survey)
-    if len(layout.groups) != 2 * len(layout.populations):
-        raise InputError(
-            "the combined estimate needs each population's own control group, since those who say "
-            "no may have another neutral mean in each; leave out shared="
-        )
-    rows, names, count = survey._respondents.rows, layout.group_names, len(layout.populations)
-    level = as_level(confidence_level)
-    estimates = (
-        _estimate(records, said, rows[i::count], names[i::count])._at(level) for i in range(count)
-    )
-    result = Combined(Labelled(zip(layout.populations, estimates, strict=True)), survey, level)
-    for check in result.failed:
-        warnings.warn(str(check), ModelWarning, stacklevel=2)
+    data = data_of(survey)
+    data.features.require("combined")
+    assert data.respondents is not None
+    level, labels = as_level(confidence_level), data.layout.populations
+    estimates = Labelled((label, _estimate(data.respondents, label, level)) for label in labels)
+    result = Combined(estimates, data, level)
+    warn_of_misfits([check.sentence(data.name_of) for check in result.failed])
     return result
 
 
-def _estimate(
-    records: Records, said: Floats, groups: Sequence[Ints], names: Sequence[str]
-) -> CombinedEstimate:
-    """For one population's two groups. With Δ among those who did not say yes, π = d + (1 − d)Δ."""
-    for name, rows in zip(names, groups, strict=True):
-        if np.isnan(said[rows]).all():
+def _estimate(respondents: Respondents, population: Label, level: float) -> CombinedEstimate:
+    said, arms = respondents.direct[None], respondents.layout.groups_of(population)
+    rows = {group: respondents.rows_of[group] for group in arms}
+    for group in arms:
+        if np.isnan(said[rows[group]]).all():
             raise InputError(
-                f"nobody in {name} answered the direct question, but the combined estimate needs "
-                "it from both groups; see direct_gap"
+                f"nobody in {group.name} answered the direct question, but the combined estimate "
+                "needs it from both groups; see direct_gap"
             )
-    sampling, everyone = records.sampling, np.sort(np.concatenate(groups))
-    yeses = Share(everyone, (said[everyone] == 1).astype(np.float64), "the direct question")
-    share = sampling.cell(everyone, yeses.name).mean(yeses.said).value
-    others = among(
-        sampling,
-        records.answers,
-        [rows[said[rows] != 1] for rows in groups],
-        [f"the part of {name} that did not say yes" for name in names],
-    )
-    gap = others.estimate(_GAP)["value"]
-    # Linearised, π is (1 − d)Δ + (1 − Δ)d, and a constant.
-    terms = [term._replace(coefficient=term.coefficient * (1 - share)) for term in _GAP.terms]
-    found = others.with_share(_GAP._replace(terms=terms), yeses, 1 - gap, -share * gap)
-    estimate = dataclasses.replace(Estimate._of(found), estimate=share + (1 - share) * gap)
-    said_yes = [rows[said[rows] == 1] for rows in groups]
+    everyone = np.sort(np.concatenate(list(rows.values())))
+    said_yes = {group: rows[group][said[rows[group]] == 1] for group in arms}
+    others = {group: rows[group][said[rows[group]] != 1] for group in arms}
+    name = "the part of {} that did not say yes"
+    sample = sample_among(respondents, respondents.answers, others, name)
+    # The two are uncorrelated, because the gap is taken given the direct answers.
+    gap = sample.mean(arms.treatment) - sample.mean(arms.control)
+    direct = sample.share(everyone, (said[everyone] == 1) * 1.0, "the direct question")
     return CombinedEstimate(
-        **vars(estimate),
-        direct=share,
+        **vars(estimate_from(sample.infer(direct + (1 - direct) * gap), level)),
+        direct=direct.value,
         unanswered=int(np.isnan(said[everyone]).sum()),
-        among_yes=_tested(records, records.answers, said_yes, names, 1.0),
-        group_effect=_tested(records, (said == 1).astype(np.float64), groups, names, 0.0),
+        among_yes=_test_of_gap(respondents, respondents.answers, said_yes, null=1.0),
+        group_effect=_test_of_gap(respondents, (said == 1) * 1.0, rows, null=0.0),
     )
 
 
-def _tested(
-    records: Records, answers: Floats, groups: Sequence[Ints], names: Sequence[str], null: float
+def _test_of_gap(
+    respondents: Respondents, answers: Floats, rows: Mapping[Group, Ints], null: float
 ) -> Estimate | None:
-    """The gap between two groups, unless they are too small or too alike for a test."""
+    """The first group's mean less the second's, unless they are too small or too alike to test."""
     try:
-        return Estimate._of(among(records.sampling, answers, groups, names).estimate(_GAP, null))
+        sample = sample_among(respondents, answers, rows)
     except InputError:
         return None
+    treatment, control = map(sample.mean, rows)
+    return estimate_if_any(sample.infer(treatment - control, null=null))
 
 
-def _checks(population: Label, found: CombinedEstimate) -> Iterator[Check]:
-    for name, tested, finding, doubt in (
+def _checks(population: Label, estimate: CombinedEstimate) -> Iterator[Check]:
+    for name, test, finding, explanation in (
         (
             "no false confessions",
-            found.among_yes,
+            estimate.among_yes,
             "Among those who said yes, the item count gives {:.3f}, which should be 1.",
             "Some may have confessed falsely, or left the item out of their count.",
         ),
         (
             "no effect on the direct answer",
-            found.group_effect,
+            estimate.group_effect,
             "The groups' shares of yeses differ by {:.3f}, which should be 0.",
             "The item count may have changed the direct answer, or the groups are not alike.",
         ),
     ):
-        if tested is None:
+        if test is None:
             yield Check(name, population, None, "There are too few yeses to tell.")
             continue
-        verdict = finding.format(tested.estimate)
-        if tested.pvalue < REJECT_BELOW:
-            verdict += f" {doubt} Trust the item count alone."
-        yield Check(name, population, tested.pvalue, verdict)
+        verdict = finding.format(test.estimate)
+        if test.pvalue < REJECT_BELOW:
+            verdict += f" {explanation} Trust the item count alone."
+        yield Check(name, population, test.pvalue, verdict)

@@ -1,38 +1,38 @@
 """The comparison of two populations."""
 
 import math
-import warnings
-from collections.abc import Sequence
-from typing import Any, Self, cast
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from .._base.checks import choice
 from .._base.choices import COMPARING_METHODS, Alternative, Estimator, Family, Method
 from .._base.docstrings import documented
-from .._base.errors import ModelWarning
 from .._base.labels import difference_name
 from .._base.types import Interval, Label, PerPopulation
-from .._model.limits import Limits
-from .._model.neutral import NegativeBinomial
+from .._model.layout import NO_LIMITS
+from .._model.neutral import fit_negative_binomial
 from .._output import plots
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .._survey.survey import Survey, as_survey
+from .._output.report import Caveat, Figure, Report, Result, frozen, warn_of_misfits
+from .._output.table import Table, percent, summary_table
+from .._survey.data import SurveyData
+from .._survey.survey import Survey, data_of
 from .against_moments import disagreements
 from .estimate import (
+    SIDES,
     Estimate,
     as_level,
-    by_moments,
-    impossible,
-    inflated,
-    interval_name,
+    impossible_note,
+    inflation_note,
+    interval_of,
     pvalue_of,
     shown_df,
-    side_of,
 )
-from .family import family_test
-from .fit import INDEPENDENCE, fit_quietly, misfit
-from .methods import CORRECTED, LIKELIHOOD_RATIO, METHODS, Test
+from .fit import INDEPENDENCE_NOTE, fit_quietly
+from .goodness import family_misfit, family_test
+from .methods import CORRECTED, LIKELIHOOD_RATIO, Test, by_moments
 from .profile import Profile
+
+DIFFERENCES_CAPTION = "Differences between populations."
 
 
 @frozen
@@ -42,27 +42,27 @@ class Comparison(Result):
     Attributes
     ----------
     population
-        The one that is compared.
+        The population that is compared with the baseline.
     baseline
-        The one that it is compared with.
+        The population that it is compared with.
     difference
-        The first less the second.
+        The population's prevalence less the baseline's.
     standard_error
-        That of the estimate.
+        The standard error of the difference.
     statistic
-        That of the test.
+        The test statistic: t, or z if the degrees of freedom are infinite.
     df
         The degrees of freedom; infinite for a normal reference.
     pvalue
-        That of the test.
+        The p-value for the null hypothesis that the two prevalences are equal.
     alternative
-        Whether the test is two-sided, or its side.
+        `"two-sided"`, `"greater"` or `"less"`.
     method
         The test, as `method=` names it.
     test
         The test's name, in words.
     confidence_level
-        That of the interval, unless another is asked for.
+        The level of the interval, unless another is asked for.
     """
 
     population: Label
@@ -76,28 +76,11 @@ class Comparison(Result):
     method: Method
     test: str
     confidence_level: float
-    _source: Estimate | Profile
-    _survey: Survey
-    _notes: tuple[str, ...]
-
-    @classmethod
-    def _of(
-        cls, names: tuple[Label, Label], test: Test, survey: Survey, found: Estimate, **rest: Any
-    ) -> Self:
-        return cls(
-            *names,
-            difference=found.estimate,
-            standard_error=found.standard_error,
-            statistic=found.statistic,
-            df=found.df,
-            pvalue=pvalue_of(found.statistic, test.side, found.df),
-            alternative=test.alternative,
-            method=cast(Method, test.method),
-            test=_title(test, survey, found),
-            confidence_level=found.confidence_level,
-            _survey=survey,
-            **rest,
-        )
+    _data: SurveyData
+    _estimate: Estimate
+    _profile: Profile | None = None
+    """The likelihood-ratio test takes its intervals from this."""
+    _method_notes: tuple[str, ...] = ()
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
         """The differences that the test does not reject; one-sided if the test is.
@@ -105,35 +88,36 @@ class Comparison(Result):
         Parameters
         ----------
         confidence_level
-            By default the result's own.
+            By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
             The low and the high end.
         """
-        side = side_of(self.alternative)
-        if confidence_level is None:
-            confidence_level = self.confidence_level
-        if isinstance(self._source, Profile):
-            return self._source.interval(confidence_level, side)
-        return self._source._interval(confidence_level, side)
+        level = self.confidence_level if confidence_level is None else confidence_level
+        if self._profile:
+            return self._profile.interval(level, SIDES[self.alternative])
+        return interval_of(self._estimate, level, SIDES[self.alternative])
 
     @property
     def inflation(self) -> float:
-        """What the statistic and the interval multiply the standard error by."""
-        return self._source.inflation if isinstance(self._source, Estimate) else 1.0
+        """The factor by which the statistic and the interval enlarge the standard error."""
+        return self._estimate.inflation
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the summary says besides the numbers."""
-        notes = [*self._notes, *impossible(self.confidence_interval(), -1, "the difference")]
-        notes += inflated([self.inflation])
-        return (*notes, *self._assumptions())
+        """The remarks that the summary makes below the numbers."""
+        return (
+            *self._method_notes,
+            *impossible_note(self.confidence_interval(), -1, "the difference"),
+            *inflation_note([self.inflation]),
+            *map(Caveat, self._assumptions()),
+        )
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The difference with its interval.
+        """Plots the difference with its interval.
 
         Returns
         -------
@@ -143,26 +127,23 @@ class Comparison(Result):
         return plot_differences([self], ax)
 
     @property
-    def _name(self) -> str:
-        return difference_name(
-            *map(self._survey._subgroups.spoken, (self.population, self.baseline))
-        )
-
-    @property
     def table(self) -> Table:
         """One row, with the interval's ends as `low` and `high`."""
-        return Table.from_records([self._record() | {"statistic": self.statistic, "df": self.df}])
+        return Table.from_records([self._row() | {"statistic": self.statistic, "df": self.df}])
 
-    def _record(self) -> dict[str, Any]:
+    def _name(self) -> str:
+        return difference_name(*map(self._data.name_of, (self.population, self.baseline)))
+
+    def _row(self) -> dict[str, Any]:
         low, high = self.confidence_interval()
         names = {"population": self.population, "baseline": self.baseline}
         numbers = {"difference": self.difference, "standard_error": self.standard_error}
         return names | numbers | {"low": low, "high": high, "pvalue": self.pvalue}
 
     def _assumptions(self) -> list[str]:
-        if self._survey._layout.is_capped and isinstance(self._source, Estimate):
+        if self._data.layout.is_capped and self._profile is None:
             return ["These are the prevalences among those whose neutral answer is below the cap."]
-        if not self._survey.is_shared:
+        if not self._data.layout.is_shared:
             return []
         low, high = self.confidence_interval()
         text = (
@@ -173,35 +154,63 @@ class Comparison(Result):
         margin = max(low, -high)
         return [text + (f", and one of {margin:.3g} its significance." if margin > 0 else ".")]
 
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         return {
             "inflation": self.inflation,
             "confidence_interval": self.confidence_interval(),
-            "left_out": self._survey.left_out,
+            "left_out": self._data.left_out,
             "notes": self.notes,
         }
 
-    def _findings(self) -> Summary:
+    def _report(self) -> Report:
+        test: dict[str, Any] = {"z": self.statistic}
+        if self.df != math.inf:
+            test = {"t": self.statistic, "df": shown_df(self.df)}
+        columns = ("difference", "standard_error", "interval", *test, "pvalue")
+        table = summary_table([self._row() | test], columns, self.confidence_level)
         sided = "" if self.alternative == "two-sided" else f", one-sided ({self.alternative})"
-        row = {
-            "difference": self.difference,
-            "standard_error": self.standard_error,
-            interval_name(self.confidence_level): self.confidence_interval(),
-            "z" if self.df == math.inf else "t": self.statistic,
-            **({} if self.df == math.inf else {"df": shown_df(self.df)}),
-            "p-value": self.pvalue,
-        }
-        return [f"{self._name}: {self.test}{sided}", Table.from_records([row]), *self.notes]
+        return self._data.report(
+            f"{self._name()}: {self.test}{sided}",
+            [table, *self.notes],
+            figures=[Figure(self.plot, DIFFERENCES_CAPTION)],
+            methods=[self._methods_sentence()],
+        )
 
-    def _summary(self) -> Summary:
-        return self._survey._summary_of(self._findings())
+    def _methods_sentence(self) -> str:
+        sided = "two-sided" if self.alternative == "two-sided" else "one-sided"
+        article = "" if self.test[0].isupper() else "the "
+        source = " (Kowalczyk and Wieczorkowski)" if self.method == "restricted" else ""
+        return (
+            f"Differences between populations were tested by {article}{self.test}{source}; the "
+            f"test was {sided}, and the {percent(self.confidence_level)} interval holds the "
+            "values that it does not reject."
+        )
 
 
-def plot_differences(comparisons: Sequence[Comparison], ax: Any, *, managed: bool = True) -> Any:
-    rows = [(c._name, c.difference, c.confidence_interval()) for c in comparisons]
-    return plots.intervals(
-        rows, "Difference in prevalence", comparisons[0].confidence_level, ax, managed=managed
-    )
+def comparison_fields(data: SurveyData, test: Test, estimate: Estimate) -> dict[str, Any]:
+    """The fields that any `Comparison` takes from its test and its estimate."""
+    title = test.title(skewed=estimate.skewness != 0)
+    if data.sampling:
+        title = f"t test with standard errors by {data.sampling.technique}"
+        title += ", corrected for the design" if test.procedure is CORRECTED else ""
+    return {
+        "difference": estimate.estimate,
+        "standard_error": estimate.standard_error,
+        "statistic": estimate.statistic,
+        "df": estimate.df,
+        "pvalue": pvalue_of(estimate.statistic, test.side, estimate.df),
+        "alternative": test.alternative,
+        "method": test.method,
+        "test": title,
+        "confidence_level": estimate.confidence_level,
+        "_data": data,
+        "_estimate": estimate,
+    }
+
+
+def plot_differences(comparisons: Sequence[Comparison], ax: Any) -> Any:
+    rows = [(pair._name(), pair.difference, pair.confidence_interval()) for pair in comparisons]
+    return plots.intervals(rows, "Difference in prevalence", comparisons[0].confidence_level, ax)
 
 
 @documented()
@@ -230,14 +239,14 @@ def compare(
         (7) or (15). `"likelihood-ratio"` compares maximum likelihood fits, and so assumes that the
         neutral answer is independent of the sensitive one.
     family
-        As in `fit`. The likelihood-ratio test needs it,
-        and so does the restricted test in the classic design.
+        The neutral answer's distribution, as in `fit`. The likelihood-ratio test needs it, and so
+        does the restricted test in the classic design.
     estimator
         How test (15) estimates r and p: `"moments"` or `"ml"`.
     alternative
         `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
     confidence_level
-        That of the intervals in the summary, the table and the plot.
+        The level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -256,10 +265,10 @@ def compare(
     >>> ic.compare(survey).difference
     0.5
     """
-    layout = as_survey(survey)._layout
-    layout.require_several()
-    test = Test.of(
-        layout,
+    data = data_of(survey)
+    data.features.require("compare")
+    test = Test.from_options(
+        data.features,
         choice("method", method, COMPARING_METHODS),
         population=population,
         baseline=baseline,
@@ -267,43 +276,47 @@ def compare(
         family=family,
         estimator=estimator,
     )
-    level = as_level(confidence_level)
-    assumed, notes = test.assumed, []
-    if METHODS[method].takes_family:
-        survey._require_simple(f"method={method!r}")
-    source: Estimate | Profile
+    level, families, profile = as_level(confidence_level), test.assumed_families, None
     if test.procedure is LIKELIHOOD_RATIO:
-        source = Profile(survey, test.families, test.quantity)
-        goodness = survey.once(
-            ("goodness", *test.families), lambda: fit_quietly(survey, test.families).goodness_of_fit
-        )
-        misfits = misfit(test.families, goodness)
-        found = source.estimate()
-        beside = source.against_moments("the difference", found.estimate)
-        misfits += disagreements(beside)
-        notes += [*map(str, beside), INDEPENDENCE]
+        profile = Profile(data, test.families, test.quantity)
+        estimate = profile.estimate(level)
+        notes = _likelihood_notes(profile, estimate)
     else:
-        source = found = by_moments(survey, test.by_moments)
-        misfits = []
-        for index, name in assumed.items():
-            control = survey._tables[layout.control(index)]
-            if name == "poisson":
-                misfits += misfit([name], family_test(control, name, Limits()))
-            elif NegativeBinomial._fitted(control, estimator).at_poisson_limit:
-                notes.append(
-                    f"The control group of {survey._subgroups.spoken(layout.populations[index])} "
-                    "is not overdispersed, so its negative binomial is at the Poisson limit."
-                )
-    for message in misfits:
-        warnings.warn(message, ModelWarning, stacklevel=2)
-    names = layout.labels(test.quantity)
-    return Comparison._of(
-        names, test, survey, found._at(level), _source=source, _notes=(*misfits, *notes)
+        estimate = by_moments(data, test, level)
+        notes = _control_group_notes(data, families, estimator)
+    warn_of_misfits(notes)
+    return Comparison(
+        test.quantity.population,
+        test.quantity.baseline,
+        **comparison_fields(data, test, estimate),
+        _profile=profile,
+        _method_notes=tuple(notes),
     )
 
 
-def _title(test: Test, survey: Survey, found: Estimate) -> str:
-    if survey._sampling is None:
-        return test.title(skewed=found.skewness != 0)
-    title = f"t test with standard errors by {survey._sampling.technique}"
-    return f"{title}, corrected for the design" if test.procedure is CORRECTED else title
+def _likelihood_notes(profile: Profile, difference: Estimate) -> list[str]:
+    data, families, _ = profile
+    goodness = data.once(
+        ("goodness of fit", *families.values()), lambda: fit_quietly(data, families).goodness_of_fit
+    )
+    checks = profile.against_moments("the difference", difference.estimate)
+    misfits = [*family_misfit(families.values(), goodness), *disagreements(checks)]
+    return [*misfits, *map(str, checks), INDEPENDENCE_NOTE]
+
+
+def _control_group_notes(
+    data: SurveyData, families: Mapping[Label, str], estimator: Estimator
+) -> list[str]:
+    """What the control groups say of the families that the restricted test assumes."""
+    misfits: list[str] = []
+    notes = []
+    for population, family in families.items():
+        control = data.counts(data.layout.groups_of(population).control)
+        if family == "poisson":
+            misfits += family_misfit([family], family_test(control, family, NO_LIMITS))
+        elif fit_negative_binomial(control, estimator).at_poisson_limit:
+            notes.append(
+                f"The control group of {data.name_of(population)} is not overdispersed, so its "
+                "negative binomial is at the Poisson limit."
+            )
+    return misfits + notes

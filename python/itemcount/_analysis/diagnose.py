@@ -1,29 +1,27 @@
 """Checks of what the methods assume, with verdicts in plain words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._base.core_arguments import Quantity
 from .._base.docstrings import documented
-from .._base.errors import InputError
-from .._base.labels import Labelled
+from .._base.labels import Labelled, item_name
 from .._base.types import Label
 from .._model.counts import Counts
-from .._model.families import FAMILIES, candidates
-from .._model.limits import Limits
-from .._output.result import Result, Summary, frozen
+from .._model.families import FAMILIES, Families, as_families, candidate_families
+from .._model.layout import Limits, Question
+from .._output.report import Report, Result, frozen
 from .._output.table import Table
-from .._survey.survey import Survey, any_survey
-from .blend import disagreement
+from .._survey.data import SurveyData
+from .._survey.survey import Survey, data_of
 from .check import Check
-from .estimate import by_moments, pvalue_of
-from .family import family_test
-from .fit import Fit, fit_quietly
-from .frequencies import frequency_figure, frequency_table
-from .goodness import REJECT_BELOW, GoodnessOfFit
+from .estimate import pvalue_of
+from .fit import Fit, comparable_with_moments, fit_quietly
+from .frequencies import frequency_figure, frequency_report, frequency_table
+from .goodness import REJECT_BELOW, GoodnessOfFit, family_test
 from .interference import interference
-from .items import item_name
-from .methods import Test
+from .methods import by_moments_if_any
+from .prevalence import disagreement
 
 
 @frozen
@@ -40,7 +38,7 @@ class Diagnosis(Result):
 
     checks: tuple[Check, ...]
     family: Mapping[Label, str | None]
-    _survey: Survey
+    _data: SurveyData
 
     @property
     def failed(self) -> tuple[Check, ...]:
@@ -50,7 +48,7 @@ class Diagnosis(Result):
     @property
     def frequencies(self) -> Table:
         """Each group's unweighted count of the answers, and its variance over its mean."""
-        return frequency_table(self._survey)
+        return frequency_table(self._data)
 
     @property
     def table(self) -> Table:
@@ -59,34 +57,39 @@ class Diagnosis(Result):
         return Table(("check", "population", "part", "pvalue", "passed", "verdict"), rows)
 
     def plot(self) -> Any:
-        """Each group's frequencies.
+        """Plots each group's frequencies.
 
         Returns
         -------
         matplotlib.figure.Figure
             A new figure.
         """
-        return frequency_figure(self._survey)
+        return frequency_figure(self._data)
 
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         checks = [check._asdict() | {"passed": check.passed} for check in self.checks]
         return {"checks": checks, "frequencies": self.frequencies}
 
-    def _summary(self) -> Summary:
-        return self._survey._summary_of([*self._frequencies(), *self._verdicts()])
+    def _report(self) -> Report:
+        frequencies, verdicts = (
+            frequency_report(self._data),
+            verdict_report(self._data, self.checks),
+        )
+        body = [*frequencies.body, verdicts.title, *verdicts.body]
+        return dataclasses.replace(frequencies, body=body)
 
-    def _frequencies(self) -> Summary:
-        weighting = ", unweighted" if self._survey._sampling else ""
-        return [f"Frequencies of the answers{weighting}", self.frequencies]
 
-    def _verdicts(self) -> Summary:
-        tested = sum(check.pvalue is not None for check in self.checks)
-        if not self.checks:
-            return ["Diagnostics: without a control group, interference cannot be tested."]
-        return [
-            f"Diagnostics: {len(self.failed)} of {tested} failed",
-            *(check.worded(self._survey._subgroups.spoken) for check in self.checks),
-        ]
+def verdict_report(data: SurveyData, checks: Sequence[Check]) -> Report:
+    if not checks:
+        return Report("Diagnostics: without a control group, interference cannot be tested.")
+    tested = sum(check.pvalue is not None for check in checks)
+    failed = sum(not check.passed for check in checks)
+    methods = "We tested that the sensitive item only adds 0 or 1 (Blair and Imai 2012)."
+    return Report(
+        f"Diagnostics: {failed} of {tested} failed",
+        [check.sentence(data.name_of) for check in checks],
+        methods=[methods] if data.layout.has_control else [],
+    )
 
 
 @documented()
@@ -101,121 +104,133 @@ def diagnose(survey: Survey) -> Diagnosis:
     Diagnosis
         With the `.checks`, those that `.failed`, and the `.frequencies`.
     """
-    if any_survey(survey).items:
-        return of_all_items(survey, {item: diagnose(survey.item(item)) for item in survey.items})
-    if survey._layout.is_paired:
-        return diagnose_assumed(survey, None)
-    effects = _interferences(survey)
-    if survey._sampling:
-        untested = Check(
-            "family", None, None, "The tests of a family cannot honour a sampling design."
-        )
-        return Diagnosis((*effects, untested), _by_population(survey, []), survey)
-    found = [_best_family(survey, question) for question in range(survey._layout.questions)]
-    widest = (candidates(survey._layout.limits_of(question))[1] for question in range(len(found)))
-    fitted = fit_quietly(
-        survey, [best or wide for (best, _), wide in zip(found, widest, strict=True)]
-    )
-    checks = (*effects, *(check for _, check in found), *_agreement(survey, fitted, effects))
-    return Diagnosis(checks, _by_population(survey, [family for family, _ in found]), survey)
+    return _diagnose(data_of(survey))
 
 
-def diagnose_assumed(survey: Survey, fitted: Fit | None) -> Diagnosis:
-    """The checks of what an analysis assumes: a family only if one was `fitted`."""
-    if survey._layout.is_paired:
-        return Diagnosis(tuple(_of_both_questions(survey)), _by_population(survey, []), survey)
-    effects, questions = _interferences(survey), range(survey._layout.questions)
-    checks = list(effects)
+def _diagnose(data: SurveyData) -> Diagnosis:
+    layout = data.layout
+    if layout.items:
+        return of_all_items(data, {item: _diagnose(data.parts[item]) for item in layout.items})
+    checks = _design_checks(data)
+    if not data.features.supports("fit"):
+        if not layout.is_double:
+            verdict = "The tests of a family cannot honour a sampling design."
+            checks.append(Check("family", None, None, verdict))
+        return _diagnosis(data, checks, {})
+    best = {question: _best_family(data, question) for question in layout.questions}
+    # Where no family fits, the wider one is still set against the moments.
+    families = {
+        question: family or candidate_families(layout.limits_of(question))[1]
+        for question, (family, _) in best.items()
+    }
+    agreement = _agreement(data, fit_quietly(data, families), families, checks)
+    checks = [*checks, *(check for _, check in best.values()), *agreement]
+    return _diagnosis(data, checks, {question: family for question, (family, _) in best.items()})
+
+
+def diagnose_assumed(data: SurveyData, fitted: Fit | None, family: Any) -> Diagnosis:
+    """The checks of what an analysis assumes. They include the `family` only if it was fitted."""
+    interference_checks = _design_checks(data)
+    checks = list(interference_checks)
     if fitted:
-        checks += [_named_family(survey, index, fitted._families[index]) for index in questions]
-        # A list's fit shows its own, sharper test.
-        checks += [] if fitted.against_moments else _agreement(survey, fitted, effects)
-    best = [] if survey._sampling else [_best_family(survey, index)[0] for index in questions]
-    return Diagnosis(tuple(checks), _by_population(survey, best), survey)
+        families = as_families(data.layout, family)
+        checks += [_named_family(data, question, name) for question, name in families.items()]
+        # A list's fit shows a sharper test of its own.
+        if not fitted.against_moments:
+            checks += _agreement(data, fitted, families, interference_checks)
+    questions = data.layout.questions if data.features.supports("fit") else ()
+    return _diagnosis(data, checks, {asked: _best_family(data, asked)[0] for asked in questions})
 
 
-def of_all_items(survey: Survey, by_item: Mapping[Label, Diagnosis]) -> Diagnosis:
-    """A check of the shared control group is listed once."""
+def of_all_items(data: SurveyData, by_item: Mapping[Label, Diagnosis]) -> Diagnosis:
+    """The items' checks together. A check of the control group that they share is listed once."""
     first, *others = by_item.values()
-    shared = [c for c in first.checks if c.name == "family" and all(c in o.checks for o in others)]
-    own = (
+    shared = [
+        check
+        for check in first.checks
+        if check.name == "family" and all(check in other.checks for other in others)
+    ]
+    separate = (
         check._replace(part=item_name(item))
-        for item, found in by_item.items()
-        for check in found.checks
+        for item, diagnosis in by_item.items()
+        for check in diagnosis.checks
         if check not in shared
     )
-    return Diagnosis((*own, *shared), first.family, survey)
+    return Diagnosis((*separate, *shared), first.family, data)
 
 
-def _of_both_questions(survey: Survey) -> Iterator[Check]:
-    for question, part in survey._parts.items():
-        yield from (check._replace(part=f"question {question}") for check in _interferences(part))
-    for index, label in enumerate(survey.populations):
-        if (gap := disagreement(survey, index)) is None:
-            yield Check("agreement", label, None, "The two answers always have the same sum.")
-            continue
-        verdict = f"The first question's estimate less the second's is {gap.estimate:.3f}."
-        if gap.pvalue < REJECT_BELOW:
-            verdict += (
-                " They should agree. The order of the questions may matter, or one protects less; "
-                "look at each with survey.question."
-            )
-        yield Check("agreement", label, gap.pvalue, verdict)
+def _diagnosis(
+    data: SurveyData, checks: Iterable[Check], families: Mapping[Question, str | None]
+) -> Diagnosis:
+    layout = data.layout
+    by_population = (
+        (label, families.get(layout.question_of(label))) for label in layout.populations
+    )
+    return Diagnosis(tuple(checks), Labelled(by_population), data)
 
 
-def _by_population(survey: Survey, families: Sequence[str | None]) -> Labelled[str | None]:
-    question = survey._layout.question
-    labels = enumerate(survey.populations)
-    return Labelled((label, families[question(i)] if families else None) for i, label in labels)
+def _design_checks(data: SurveyData) -> list[Check]:
+    """The checks that bear on the default method. Without a control group there are none."""
+    populations = data.layout.populations
+    if not data.layout.is_double:
+        return [_interference(data, label) for label in populations if data.layout.has_control]
+    return [
+        check._replace(part=f"question {number}")
+        for number, part in data.parts.items()
+        for check in _design_checks(part)
+    ] + [_questions_agree(data, label) for label in populations]
 
 
-def _interferences(survey: Survey) -> list[Check]:
-    """One for each population, or none without a control group."""
-    if not survey._layout.estimates_prevalences:
-        return []
-    return [_interference(survey, index) for index in range(len(survey.populations))]
+def _questions_agree(data: SurveyData, population: Label) -> Check:
+    if not data.features.supports("prevalence"):
+        verdict = "Under a cap the two questions estimate the prevalence among different people."
+        return Check("agreement", population, None, verdict)
+    if (gap := disagreement(data, population)) is None:
+        return Check("agreement", population, None, "The two answers always have the same sum.")
+    verdict = f"The first question's estimate less the second's is {gap.estimate:.3f}."
+    if gap.pvalue < REJECT_BELOW:
+        verdict += (
+            " They should agree. The order of the questions may matter, or one protects less; "
+            "look at each with survey.question."
+        )
+    return Check("agreement", population, gap.pvalue, verdict)
 
 
-def _interference(survey: Survey, index: int) -> Check:
-    found = interference(survey, index)
-    if found is None:
+def _interference(data: SurveyData, population: Label) -> Check:
+    test = interference(data, population)
+    if test is None:
         verdict = "There are too few respondents to compare the groups answer by answer."
-    elif found.pvalue >= REJECT_BELOW:
+    elif test.pvalue >= REJECT_BELOW:
         verdict = "The treatment group is consistent with the control answer plus 0 or 1."
     else:
         verdict = (
-            f"The treatment group's answers are too {'low' if found.too_low else 'high'} to be the "
+            f"The treatment group's answers are too {'low' if test.too_low else 'high'} to be the "
             "control answer plus 0 or 1. The sensitive question may have changed how people answer "
             "the neutral one, or the groups are swapped or were not randomised. Every estimate for "
             "this population is in doubt."
         )
-    pvalue = None if found is None else found.pvalue
-    return Check("interference", survey.populations[index], pvalue, verdict)
+    pvalue = None if test is None else test.pvalue
+    return Check("interference", population, pvalue, verdict)
 
 
-class _Evidence(NamedTuple):
+class _FamilyEvidence(NamedTuple):
     """What a question's family is judged by: its control group, or else the whole survey."""
 
-    survey: Survey
-    population: Label
-    control: Counts | None
-    limits: Limits
+    data: SurveyData
+    question: Question
 
-    @classmethod
-    def of(cls, survey: Survey, question: int) -> "_Evidence":
-        layout, cell = survey._layout, survey._layout.controls.get(question)
-        if cell is None:
-            return cls(survey, None, None, layout.limits_of(question))
-        return cls(
-            survey,
-            layout.groups[layout.cells[cell].group][0],
-            survey._tables[cell],
-            layout.limits_of(question),
-        )
+    @property
+    def control(self) -> Counts | None:
+        cell = self.data.layout.control_cells.get(self.question)
+        return None if cell is None else self.data.cell_counts[cell]
+
+    @property
+    def limits(self) -> Limits:
+        return self.data.layout.limits_of(self.question)
 
     def test(self, family: str) -> GoodnessOfFit:
         if self.control is None:
-            return fit_quietly(self.survey, [family]).goodness_of_fit
+            return fit_quietly(self.data, {self.question: family}).goodness_of_fit
         return family_test(self.control, family, self.limits)
 
     def check(self, test: GoodnessOfFit, verdict: str) -> Check:
@@ -224,20 +239,20 @@ class _Evidence(NamedTuple):
         elif self.control is not None and not any(self.limits):
             ratio = self.control.variance / self.control.mean
             verdict += f" The control group's variance is {ratio:.2f} times its mean."
-        return Check("family", self.population, test.pvalue, verdict)
+        return Check("family", self.question.population, test.pvalue, verdict)
 
 
-def _named_family(survey: Survey, question: int, family: str) -> Check:
-    evidence = _Evidence.of(survey, question)
+def _named_family(data: SurveyData, question: Question, family: str) -> Check:
+    evidence = _FamilyEvidence(data, question)
     test, title = evidence.test(family), FAMILIES[family].title
     verb = "reject" if test.rejected else "are consistent with"
     return evidence.check(test, f"The answers {verb} the {title} family.")
 
 
-def _best_family(survey: Survey, question: int) -> tuple[str | None, Check]:
+def _best_family(data: SurveyData, question: Question) -> tuple[str | None, Check]:
     """The simplest family that is not rejected, if any."""
-    evidence = _Evidence.of(survey, question)
-    names = candidates(evidence.limits)
+    evidence = _FamilyEvidence(data, question)
+    names = candidate_families(evidence.limits)
     plain, dispersed = (FAMILIES[name].title for name in names)
     test = evidence.test(names[0])
     if not test.rejected:
@@ -258,34 +273,27 @@ def _best_family(survey: Survey, question: int) -> tuple[str | None, Check]:
     return None, evidence.check(test, verdict)
 
 
-def _agreement(survey: Survey, fitted: Fit, effects: Sequence[Check]) -> Iterator[Check]:
+def _agreement(
+    data: SurveyData, fitted: Fit, families: Families, interference_checks: Sequence[Check]
+) -> Iterator[Check]:
     """If the family is right, the gap varies less than the moment estimate does (Hausman 1978)."""
-    layout, name = survey._layout, "maximum likelihood against moments"
-    values = list(fitted.prevalence.values())
-    baseline = None if layout.estimates_prevalences else 0
-    for index, label in enumerate(layout.populations):
-        if index == baseline:
+    name = "maximum likelihood against moments"
+    for quantity, value in comparable_with_moments(data.layout, fitted).items():
+        population, baseline, _ = quantity
+        moments = by_moments_if_any(data, quantity, "t")
+        if moments is None:
+            yield Check(name, population, None, "There is no moment estimate to set against it.")
             continue
-        try:
-            moments = by_moments(survey, Test(layout, "t", Quantity(index, baseline)).by_moments)
-        except InputError:
-            yield Check(name, label, None, "There is no moment estimate to set against it.")
-            continue
-        value, what = values[index], ""
-        if baseline is not None:
-            value -= values[baseline]
-            what = (
-                f" for the difference from {survey._subgroups.spoken(layout.populations[baseline])}"
-            )
         gap = (value - moments.estimate) / moments.standard_error
         pvalue = pvalue_of(gap, 0, moments.df)
-        family = FAMILIES[fitted._families[layout.question(index)]].title
+        family = FAMILIES[families[data.layout.question_of(population)]].title
+        what = "" if baseline is None else f" for the difference from {data.name_of(baseline)}"
         verdict = (
             f"The {family} fit gives {value:.3f}{what} and the moments give "
             f"{moments.estimate:.3f}, {abs(gap):.1f} standard errors apart."
         )
-        if pvalue < REJECT_BELOW and all(effect.passed for effect in effects):
+        if pvalue < REJECT_BELOW and all(check.passed for check in interference_checks):
             verdict += " Trust the moments."
         elif pvalue < REJECT_BELOW:
             verdict += " The interference check failed too, which puts both in doubt."
-        yield Check(name, label, pvalue, verdict)
+        yield Check(name, population, pvalue, verdict)

@@ -1,22 +1,21 @@
 """The indirect estimate against a direct question."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from .._base.checks import show
-from .._base.core_arguments import MomentTest, Quantity
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled
-from .._base.types import Floats, Label
-from .._core import Statistic
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .._survey.records import Records, positions
-from .._survey.survey import Survey, as_survey
-from .._survey.variance import Share
-from .estimate import Estimate, as_level, inflated, interval_name
+from .._base.types import Label
+from .._model.layout import Quantity
+from .._output.report import Report, Result, frozen, row_of
+from .._output.table import Table, summary_table
+from .._survey.data import SurveyData
+from .._survey.survey import Survey, data_of
+from .estimate import Estimate, as_level, estimate_from, inflation_note
 
 
 @frozen
@@ -26,69 +25,40 @@ class DirectGap(Result):
     Attributes
     ----------
     direct
-        By population, the share who said yes.
+        Each population's share who said yes when asked directly.
     gap
-        By population, the indirect estimate less that share.
+        Each population's indirect estimate less that share.
     unanswered
-        Those who did not answer the direct question. They count in the indirect estimate.
+        How many did not answer the direct question. They still count in the indirect estimate.
     """
 
     direct: Mapping[Label, float]
     gap: Mapping[Label, Estimate]
     unanswered: Mapping[Label, int]
-    _survey: Survey
+    _data: SurveyData
 
     @property
     def table(self) -> Table:
         """One row for each population. The `estimate` is the gap."""
-        return self._survey._subgroups.table(
-            {
-                label: {"indirect": gap.estimate + self.direct[label]}
-                | {
-                    "direct": self.direct[label],
-                    **gap._record(),
-                    "unanswered": self.unanswered[label],
-                }
-                for label, gap in self.gap.items()
-            }
-        )
+        return self._data.populations.table({label: self._row_for(label) for label in self.gap})
 
-    def _findings(self) -> Summary:
+    def _row_for(self, population: Label) -> dict[str, Any]:
+        gap, direct = self.gap[population], self.direct[population]
+        shares = {"indirect": gap.estimate + direct, "direct": direct}
+        return shares | row_of(gap) | {"unanswered": self.unanswered[population]}
+
+    def _report(self) -> Report:
         rows = (
-            (
-                label,
-                gap.estimate + self.direct[label],
-                self.direct[label],
-                *gap._row(),
-                gap.pvalue,
-                self.unanswered[label],
-            )
+            {"population": label, "gap": gap.estimate} | self._row_for(label)
             for label, gap in self.gap.items()
         )
-        columns = (
-            "population",
-            "indirect",
-            "direct",
-            "gap",
-            "standard_error",
-            interval_name(next(iter(self.gap.values())).confidence_level),
-            "p-value",
-            "unanswered",
+        columns = "indirect", "direct", "gap", "standard_error", "interval", "pvalue", "unanswered"
+        level = next(iter(self.gap.values())).confidence_level
+        notes = inflation_note(gap.inflation for gap in self.gap.values())
+        return self._data.report(
+            "Indirect estimate less direct question",
+            [summary_table(rows, ("population", *columns), level), *notes],
         )
-        notes = inflated(gap.inflation for gap in self.gap.values())
-        return ["Indirect estimate less direct question", Table(columns, rows), *notes]
-
-    def _summary(self) -> Summary:
-        return self._survey._summary_of(self._findings())
-
-
-def direct_answers(survey: Survey) -> tuple[Records, Floats]:
-    survey._layout.require_uncapped("a direct question, which is put to everyone,")
-    if not survey._has_direct or survey._records is None:
-        raise InputError(
-            "the survey has no direct question; name it with Survey.from_frame(..., direct=...)"
-        )
-    return survey._records, survey._records.direct[None]
 
 
 @documented()
@@ -104,21 +74,29 @@ def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
     DirectGap
         Each population's `.direct` share, and its `.gap` as an `Estimate`.
     """
-    layout = as_survey(survey)._layout
-    records, said = direct_answers(survey)
-    level = as_level(confidence_level)
-    direct, gaps, unanswered = {}, {}, {}
-    for index, everyone in enumerate(positions(records.population, len(layout.populations))):
-        label, asked = layout.populations[index], everyone[~np.isnan(said[everyone])]
+    data = data_of(survey)
+    data.features.require("direct_gap")
+    respondents, sample, level = (
+        data.respondents,
+        data.sample_of_respondents,
+        as_level(confidence_level),
+    )
+    assert respondents is not None
+    said, shares, gaps, unanswered = respondents.direct[None], {}, {}, {}
+    for label, everyone in respondents.members_of.items():
+        is_blank = np.isnan(said[everyone])
+        asked = everyone[~is_blank]
         if len(asked) < 2:
             raise InputError(
                 f"fewer than 2 respondents in {show(label)} answered the direct question"
             )
-        test = MomentTest(Statistic.Corrected, layout.contrast(Quantity(index)))
-        share = Share(asked, said[asked], f"the direct question of {show(label)}")
-        gaps[label] = Estimate._of(survey._respondents.with_share(test, share, -1))._at(level)
-        direct[label] = records.sampling.cell(asked, share.name).mean(share.said).value
-        unanswered[label] = int((np.isnan(said[everyone]) & (records.group[everyone] >= 0)).sum())
+        direct = sample.share(asked, said[asked], f"the direct question of {show(label)}")
+        indirect = sample.contrast(data.layout.contrast(Quantity(label)))
+        shares[label], gaps[label] = (
+            direct.value,
+            estimate_from(sample.infer(indirect - direct), level),
+        )
+        unanswered[label] = int((is_blank & (respondents.group[everyone] >= 0)).sum())
     return DirectGap(
-        Labelled(direct.items()), Labelled(gaps.items()), Labelled(unanswered.items()), survey
+        Labelled(shares.items()), Labelled(gaps.items()), Labelled(unanswered.items()), data
     )

@@ -3,22 +3,22 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from scipy import special
 
 from .. import _core
 from .._base.checks import choice, proportion
 from .._base.choices import Alternative
-from .._base.core_arguments import MomentTest
 from .._base.errors import InputError
 from .._base.types import Interval, Label
 from .._output import plots
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table, percent
-from .._survey.survey import Survey
+from .._output.report import Report, Result, frozen
+from .._output.table import Table, summary_table
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
+SHOWN = ("estimate", "standard_error", "interval")
+"""The columns in which a summary shows an estimate."""
 NO_VARIATION = (
     "the answers have no variation at all within their groups, or none between their clusters, so "
     "there is no standard error; check that the right column was read"
@@ -29,21 +29,12 @@ def as_level(confidence_level: float) -> float:
     return proportion("confidence_level", confidence_level, ends=False)
 
 
-def interval_name(level: float) -> str:
-    return f"{percent(level)} interval"
-
-
-def columns(level: float) -> tuple[str, str, str]:
-    """Those of `Estimate._row`."""
-    return "estimate", "standard_error", interval_name(level)
-
-
 def side_of(alternative: Alternative) -> int:
     return SIDES[choice("alternative", alternative, tuple(SIDES))]
 
 
 def critical_value(alpha: float, side: int, df: float = math.inf) -> float:
-    """What a t statistic must exceed, on its side or on either."""
+    """The value that a t statistic must exceed. A `side` of 0 is the two-sided test."""
     tail = alpha if side else alpha / 2
     return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
 
@@ -68,11 +59,11 @@ class Estimate(Result):
     Attributes
     ----------
     estimate
-        The value.
+        The estimated value.
     standard_error
-        That of the estimate.
+        The standard error of the estimate.
     statistic
-        That of the test.
+        The t statistic, corrected for skewness.
     df
         The degrees of freedom; infinite for a normal reference.
     skewness
@@ -81,7 +72,7 @@ class Estimate(Result):
         What the statistic and the interval multiply the standard error by. Under a sampling design
         with few clusters or uneven weights, the usual standard error is too small.
     confidence_level
-        That of the interval, unless another is asked for.
+        The level of the interval, unless another is asked for.
     """
 
     estimate: float
@@ -92,18 +83,9 @@ class Estimate(Result):
     inflation: float = 1.0
     confidence_level: float = dataclasses.field(default=0.95, kw_only=True)
 
-    @classmethod
-    def _of(cls, found: "_core.Inference") -> "Estimate":
-        value, variance = found["value"], found["variance"]
-        if not min(variance, found["test_variance"]) > 1e-28 * max(value * value, 1e-200):
-            raise InputError(NO_VARIATION)
-        inflation = math.sqrt(found["test_variance"] / variance)
-        error = math.sqrt(variance)
-        return cls(value, error, found["statistic"], found["df"], found["skewness"], inflation)
-
     @property
     def pvalue(self) -> float:
-        """That of the two-sided test."""
+        """The p-value of the two-sided test."""
         return pvalue_of(self.statistic, 0, self.df)
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
@@ -112,84 +94,84 @@ class Estimate(Result):
         Parameters
         ----------
         confidence_level
-            By default the result's own.
+            By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
             The low and the high end.
         """
-        return self._interval(
-            self.confidence_level if confidence_level is None else confidence_level, 0
-        )
+        level = self.confidence_level if confidence_level is None else confidence_level
+        return interval_of(self, level, 0)
 
     @property
     def table(self) -> Table:
         """One row, with the interval's ends as `low` and `high`."""
-        return Table.from_records([self._record()])
+        return Table.from_records([self._row()])
 
-    def _record(self) -> dict[str, Any]:
+    def _row(self) -> dict[str, Any]:
         low, high = self.confidence_interval()
         numbers = {"estimate": self.estimate, "standard_error": self.standard_error}
         test = {"statistic": self.statistic, "df": self.df, "pvalue": self.pvalue}
         return numbers | {"low": low, "high": high} | test
 
-    def _at(self, level: float) -> Self:
-        if level == self.confidence_level:
-            return self
-        return dataclasses.replace(self, confidence_level=level)
-
-    def _interval(self, confidence_level: float, side: int) -> Interval:
-        low, high = (
-            self.estimate - self.standard_error * self.inflation * self._uncorrected(statistic)
-            for statistic in statistic_range(confidence_level, side, self.df)
-        )
-        return low, high
-
-    def _uncorrected(self, statistic: float) -> float:
-        """The inverse of Hall's cubic."""
-        if not self.skewness:
-            return statistic
-        root = math.cbrt(1 + self.skewness * (statistic - self.skewness / 6))
-        return 3 * (root - 1) / self.skewness
-
-    def _row(self) -> tuple[float, float, Interval]:
-        return self.estimate, self.standard_error, self.confidence_interval()
-
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         return {"pvalue": self.pvalue, "confidence_interval": self.confidence_interval()}
 
-    def _summary(self) -> Summary:
-        return ["Estimate", Table(columns(self.confidence_level), [self._row()])]
+    def _report(self) -> Report:
+        return Report("Estimate", [summary_table([self._row()], SHOWN, self.confidence_level)])
 
 
-def by_moments(survey: Survey, test: MomentTest) -> Estimate:
-    """A prevalence or a difference, from the cells' means."""
-    found = survey._variance.estimate(test)
-    varied = (survey._tables[term.cell].variance > 0 for term in test.terms)
-    if (
-        test.statistic == _core.Statistic.RestrictedClassic
-        and math.isnan(found["statistic"])
-        and any(varied)
-    ):
-        raise InputError(
-            "the restricted test is undefined for these answers: its variance is not positive, "
-            "because an estimated prevalence lies far outside 0 to 1; use the default method"
-        )
-    if found["df"] == 0:
+def estimate_from(inference: "_core.Inference", level: float = 0.95) -> Estimate:
+    """The core's result, unless it has no standard error."""
+    value, variance, df = inference["value"], inference["variance"], inference["df"]
+    if df == 0:
         raise InputError(
             "these groups have as many strata as clusters, which leaves method='t' no degrees of "
             "freedom; use the default method"
         )
-    return Estimate._of(found)
+    if not min(variance, inference["test_variance"]) > 1e-28 * max(value * value, 1e-200):
+        raise InputError(NO_VARIATION)
+    return Estimate(
+        value,
+        math.sqrt(variance),
+        inference["statistic"],
+        df,
+        inference["skewness"],
+        inflation=math.sqrt(inference["test_variance"] / variance),
+        confidence_level=level,
+    )
+
+
+def estimate_if_any(inference: "_core.Inference", level: float = 0.95) -> Estimate | None:
+    """The same, or None where the answers do not vary."""
+    try:
+        return estimate_from(inference, level)
+    except InputError:
+        return None
+
+
+def interval_of(estimate: Estimate, level: float, side: int) -> Interval:
+    """The values that the test on that side does not reject."""
+    error, skewness = estimate.standard_error * estimate.inflation, estimate.skewness
+
+    def uncorrected(statistic: float) -> float:
+        """The inverse of Hall's cubic."""
+        if not skewness:
+            return statistic
+        return 3 * (math.cbrt(1 + skewness * (statistic - skewness / 6)) - 1) / skewness
+
+    at_low, at_high = statistic_range(level, side, estimate.df)
+    value = estimate.estimate
+    return value - error * uncorrected(at_low), value - error * uncorrected(at_high)
 
 
 def shown_df(df: float) -> int | str:
-    """Few degrees of freedom deserve a decimal."""
+    """The degrees of freedom for a summary, with a decimal if they are few."""
     return round(df) if df >= 20 else f"{df:.1f}".removesuffix(".0")
 
 
-def inflated(inflations: Iterable[float]) -> list[str]:
+def inflation_note(inflations: Iterable[float]) -> list[str]:
     """Says why an interval is wider than its standard error suggests, where that shows."""
     most = max(inflations)
     if most < 1.02:
@@ -200,8 +182,8 @@ def inflated(inflations: Iterable[float]) -> list[str]:
     ]
 
 
-def impossible(interval: Interval, least: float, what: str) -> list[str]:
-    """A flag for an interval that lies wholly outside `least` to 1."""
+def impossible_note(interval: Interval, least: float, what: str) -> list[str]:
+    """A note on an interval that lies wholly outside `least` to 1."""
     if interval[1] >= least and interval[0] <= 1:
         return []
     return [
@@ -210,9 +192,7 @@ def impossible(interval: Interval, least: float, what: str) -> list[str]:
     ]
 
 
-def plot_estimates(
-    estimates: Mapping[Label, Estimate], title: str, ax: Any, *, managed: bool = True
-) -> Any:
+def plot_estimates(estimates: Mapping[Label, Estimate], title: str, ax: Any) -> Any:
     rows = [(label, e.estimate, e.confidence_interval()) for label, e in estimates.items()]
     level = next(iter(estimates.values())).confidence_level
-    return plots.intervals(rows, title, level, ax, managed=managed)
+    return plots.intervals(rows, title, level, ax)

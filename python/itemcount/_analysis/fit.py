@@ -1,34 +1,42 @@
 """Maximum likelihood."""
 
-import warnings
+import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._base.checks import choice, number, proportion, whole
 from .._base.choices import ALGORITHMS, Algorithm, Family
-from .._base.core_arguments import EmSettings, Quantity
+from .._base.core_arguments import EmSettings
 from .._base.docstrings import documented
-from .._base.errors import InputError, ModelWarning
-from .._base.labels import Labelled, for_each, position
+from .._base.errors import InputError
+from .._base.labels import Labelled, for_each, matching_label
 from .._base.progress import tracked, working
 from .._base.types import Interval, Label, PerPopulation
-from .._model import families
-from .._model.layout import Layout
+from .._model.families import (
+    FAMILIES,
+    Families,
+    as_families,
+    core_questions,
+    family_titles,
+    require_count_families,
+    require_family,
+)
+from .._model.layout import Layout, Quantity
 from .._model.neutral import Neutral
-from .._output.result import Result, Summary, frozen
+from .._output.report import Figure, Misfit, Report, Result, frozen, report_of, warn_of_misfits
 from .._output.table import Table, percent
-from .._survey.survey import Survey, as_survey
+from .._survey.data import SurveyData
+from .._survey.survey import Survey, data_of
 from .against_moments import AgainstMoments, disagreements
 from .estimate import NO_VARIATION, as_level
 from .frequencies import frequency_figure
-from .goodness import FittedGroup, GoodnessOfFit, goodness_of_fit
+from .goodness import FittedGroup, GoodnessOfFit, family_misfit, goodness_of_fit
 from .profile import Profile, plot_profiles
 
-INDEPENDENCE = (
+MOST_PROFILES = 10
+INDEPENDENCE_NOTE = (
     "The likelihood assumes that the neutral answer is independent of the sensitive one. Goodness "
     "of fit seldom shows when it is not; the default method does not need it."
 )
@@ -41,9 +49,9 @@ class Fit(Result):
     Attributes
     ----------
     prevalence
-        By population, its estimate.
+        Each population's estimated prevalence.
     neutral
-        By population, the fitted question.
+        Each population's fitted neutral question.
     loglik
         The log-likelihood, constants included.
     converged
@@ -53,11 +61,11 @@ class Fit(Result):
     algorithm
         How the likelihood was maximised.
     iterations
-        EM's steps; None for the global search.
+        The number of steps that EM took; None for the global search.
     goodness_of_fit
         The test of the family.
     confidence_level
-        That of the intervals, unless another is asked for.
+        The level of the intervals, unless another is asked for.
     """
 
     prevalence: Mapping[Label, float]
@@ -69,8 +77,8 @@ class Fit(Result):
     iterations: int | None
     goodness_of_fit: GoodnessOfFit
     confidence_level: float
-    _survey: Survey
-    _families: tuple[str, ...]
+    _data: SurveyData
+    _families: Families = dataclasses.field(hash=False)
     _groups: tuple[FittedGroup, ...]
 
     def confidence_interval(
@@ -81,9 +89,9 @@ class Fit(Result):
         Parameters
         ----------
         population
-            Which one; it may be left out if there is only one.
+            The population. It may be left out if there is only one.
         confidence_level
-            By default the result's own.
+            By default it is the result's `confidence_level`.
 
         Returns
         -------
@@ -91,137 +99,142 @@ class Fit(Result):
             The low and the high end.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
-        return self._profile(population).interval(level)
+        labels = self._data.layout.populations
+        if population is None and len(labels) == 1:
+            population = labels[0]
+        return self._profile(matching_label("population", population, labels)).interval(level)
 
     @property
     def table(self) -> Table:
         """One row for each population, with its profile interval and its neutral question."""
-        rows = (
-            (
-                label,
-                value,
-                *self._intervals[label],
-                self.neutral[label].mean,
-                self.neutral[label].variance,
-            )
-            for label, value in self.prevalence.items()
-        )
+        rows = []
+        for label, neutral in self.neutral.items():
+            interval = self._intervals[label]
+            rows.append((label, self.prevalence[label], *interval, neutral.mean, neutral.variance))
         names = ("population", "estimate", "low", "high", "neutral_mean", "neutral_variance")
         return Table(names, rows)
 
     def plot(self) -> Any:
-        """Observed against fitted frequencies, group by group.
+        """Plots the observed against the fitted frequencies, group by group.
 
         Returns
         -------
         matplotlib.figure.Figure
             A new figure.
         """
-        return frequency_figure(self._survey, self._groups)
+        fitted = dict(zip(self._data.layout.cells, self._groups, strict=True))
+        return frequency_figure(self._data, fitted)
 
     @documented()
     def plot_profile(self, *, ax: Any = None) -> Any:
-        """Each prevalence's profile likelihood.
+        """Plots each prevalence's profile likelihood.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return plot_profiles(
-            {label: self._profile(label) for label in self.prevalence}, self.confidence_level, ax
-        )
-
-    @cached_property
-    def _intervals(self) -> dict[Label, Interval]:
-        labels = list(self.prevalence)
-        found = tracked("Finding intervals", labels, "populations", self.confidence_interval)
-        return dict(zip(labels, found, strict=True))
-
-    @cached_property
-    def _beside(self) -> list[AgainstMoments]:
-        """Without a control group the moments give only differences, from the first population."""
-        labels, values, found = list(self.prevalence), list(self.prevalence.values()), []
-        baseline = None if self._survey._layout.estimates_prevalences else 0
-        for index in range(baseline is not None, len(labels)):
-            name = (
-                f"the prevalence of {self._survey._subgroups.spoken(labels[index])}"
-                if len(labels) > 1
-                else "the prevalence"
-            )
-            value = values[index]
-            if baseline is not None:
-                name, value = (
-                    f"{name} less that of {self._survey._subgroups.spoken(labels[0])}",
-                    value - values[0],
-                )
-            profile = Profile(self._survey, self._families, Quantity(index, baseline))
-            found += profile.against_moments(name, value)
-        return found
+        return self._plot_profiles(list(self.prevalence), ax)
 
     @property
     def against_moments(self) -> tuple[AgainstMoments, ...]:
         """For a list's family, the moment estimates and the tests that they agree."""
-        return tuple(self._beside)
+        return self._against_moments
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the summary says besides the numbers."""
-        notes = [*map(str, self._beside), *self._warnings()]
-        if not self._survey._layout.estimates_prevalences:
+        """The remarks that the summary makes below the numbers."""
+        notes = [
+            *map(str, self.against_moments),
+            *family_misfit(self._families.values(), self.goodness_of_fit),
+            *disagreements(self.against_moments),
+        ]
+        if not self.converged:
+            notes.append(
+                Misfit(
+                    f"EM did not converge in {self.iterations:,} steps; raise max_iterations, or "
+                    "use algorithm='global'."
+                )
+            )
+        if not self._data.layout.has_control:
             notes.append(
                 "Without a control group the prevalences rest wholly on the family: 5% more "
                 "variance than it allows can take a prevalence of 0.2 to zero."
             )
         if self.at_boundary:
             notes.append("A prevalence is at its boundary, 0 or 1; read its interval.")
-        return (*notes, INDEPENDENCE)
-
-    def _warnings(self) -> list[str]:
-        found = [*misfit(self._families, self.goodness_of_fit), *disagreements(self._beside)]
-        if not self.converged:
-            found.append(
-                f"EM did not converge in {self.iterations:,} steps; raise max_iterations, or use "
-                "algorithm='global'."
-            )
-        return found
+        return (*notes, INDEPENDENCE_NOTE)
 
     def _profile(self, population: Label) -> Profile:
-        labels = self._survey.populations
-        alone = population is None and len(labels) == 1
-        index = 0 if alone else position("population", population, labels)
-        return Profile(self._survey, self._families, Quantity(index))
+        return Profile(self._data, self._families, Quantity(population))
 
-    def _derived(self) -> dict[str, Any]:
+    def _plot_profiles(self, populations: Sequence[Label], ax: Any = None) -> Any:
+        profiles = {label: self._profile(label) for label in populations}
+        return plot_profiles(profiles, self.confidence_level, ax)
+
+    @cached_property
+    def _intervals(self) -> dict[Label, Interval]:
+        def interval(population: Label) -> Interval:
+            return self._profile(population).interval(self.confidence_level)
+
+        labels = list(self.prevalence)
+        intervals = tracked("Finding intervals", labels, "populations", interval)
+        return dict(zip(labels, intervals, strict=True))
+
+    @cached_property
+    def _against_moments(self) -> tuple[AgainstMoments, ...]:
+        data, tests = self._data, []
+        for quantity, value in comparable_with_moments(data.layout, self).items():
+            name = "the prevalence"
+            if len(self.prevalence) > 1:
+                name += f" of {data.name_of(quantity.population)}"
+            if quantity.baseline is not None:
+                name += f" less that of {data.name_of(quantity.baseline)}"
+            tests += Profile(data, self._families, quantity).against_moments(name, value)
+        return tuple(tests)
+
+    def _extra_keys(self) -> dict[str, Any]:
         return {
             "confidence_interval": self._intervals,
-            "against_moments": self._beside,
+            "against_moments": self.against_moments,
             "notes": self.notes,
         }
 
-    def _findings(self) -> Summary:
+    def _report(self) -> Report:
+        interval = f"{percent(self.confidence_level)} profile interval"
         rows = (
             (label, value, self._intervals[label], str(self.neutral[label]))
             for label, value in self.prevalence.items()
         )
+        table = Table(("population", "prevalence", interval, "neutral_question"), rows)
         how = "global maximum" if self.iterations is None else f"EM, {self.iterations:,} steps"
-        return [
+        first_few = list(self.prevalence)[:MOST_PROFILES]
+        return self._data.report(
             f"Maximum likelihood ({how}), log-likelihood {self.loglik:.4f}",
-            Table(
-                (
-                    "population",
-                    "prevalence",
-                    f"{percent(self.confidence_level)} profile interval",
-                    "neutral_question",
+            [table, report_of(self.goodness_of_fit).title, *self.notes],
+            figures=[
+                Figure(self.plot, "Observed and fitted frequencies of the answers."),
+                Figure(
+                    lambda: self._plot_profiles(first_few), "Profile likelihood of the prevalences."
                 ),
-                rows,
-            ),
-            *self.goodness_of_fit._summary(),
-            *self.notes,
-        ]
+            ],
+            methods=[
+                f"Maximum likelihood estimates assumed a {family_titles(self._families.values())} "
+                "neutral count that is independent of the sensitive answer, and have profile "
+                "likelihood intervals."
+            ],
+        )
 
-    def _summary(self) -> Summary:
-        return self._survey._summary_of(self._findings())
+
+def comparable_with_moments(layout: Layout, fitted: Fit) -> dict[Quantity, float]:
+    """The fit's values for the quantities that the moments estimate too.
+
+    Without a control group those are only the differences from the first population.
+    """
+    if layout.has_control:
+        return {Quantity(label): value for label, value in fitted.prevalence.items()}
+    (baseline, start), *others = fitted.prevalence.items()
+    return {Quantity(label, baseline): value - start for label, value in others}
 
 
 @documented()
@@ -254,7 +267,7 @@ def fit(
         For EM: the first prevalences (0.5), the move of every parameter below which it stops
         (1e-8), and the most steps (100,000).
     confidence_level
-        That of the intervals in the summary, the table and the plot.
+        The level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -269,73 +282,72 @@ def fit(
     >>> round(ic.fit(survey, family="poisson").prevalence[1], 3)
     0.33
     """
-    layout = as_survey(survey)._layout
-    layout.require_one_answer("maximum likelihood")
-    rule = em_rule(layout, algorithm, start, tolerance, max_iterations)
-    families.require_family(family, "maximum likelihood")
-    assumed = families.by_question(layout, family)
-    if rule is not None:
-        families.require_open(layout, assumed, "EM")
+    data = data_of(survey)
+    em = em_settings(data.layout, algorithm, start, tolerance, max_iterations)
+    data.features.require("fit" if em is None else "em")
+    require_family(family, "maximum likelihood")
+    families = as_families(data.layout, family)
+    if em is not None:
+        require_count_families(families, "EM")
     with working("Fitting"):
-        result = fit_quietly(survey, assumed, rule, as_level(confidence_level))
-        messages = result._warnings()
-    for message in messages:
-        warnings.warn(message, ModelWarning, stacklevel=2)
+        result = fit_quietly(data, families, em, as_level(confidence_level))
+        notes = result.notes
+    warn_of_misfits(notes)
     return result
 
 
 def fit_quietly(
-    survey: Survey, assumed: Sequence[str], rule: EmSettings | None = None, level: float = 0.95
+    data: SurveyData, families: Families, em: EmSettings | None = None, level: float = 0.95
 ) -> Fit:
-    """`assumed` has each question's family."""
-    survey._require_simple("maximum likelihood")
-    if not any(counts.variance for counts in survey._tables):
+    """The fit without its warnings, for a survey that supports it."""
+    layout, tables = data.layout, list(data.cell_counts.values())
+    if not any(counts.variance for counts in tables):
         raise InputError(NO_VARIATION)
-    layout, tables = survey._layout, [counts._frequencies for counts in survey._tables]
-    found = _core.fit(tables, families.questions(layout, assumed), rule)
-    questions = [
-        families.FAMILIES[name].neutral(
-            found["mean"][index], found["dispersion"][index], layout.limits_of(index).list_length
-        )
-        for index, name in enumerate(assumed)
-    ]
+    questions = core_questions(layout, families, layout.groups)
+    maximum = _core.fit([counts.frequencies for counts in tables], questions, em)
+    prevalence = dict(zip(layout.populations, maximum["prevalence"], strict=True))
+    parameters = zip(layout.questions, maximum["mean"], maximum["dispersion"], strict=True)
+    neutral = {
+        asked: FAMILIES[families[asked]].neutral(mean, spread, layout.limits_of(asked).list_length)
+        for asked, mean, spread in parameters
+    }
     groups = tuple(
         FittedGroup(
             counts,
-            questions[cell.question],
-            0.0 if cell.adds is None else found["prevalence"][cell.adds],
+            neutral[cell.question],
+            prevalence[cell.group.population] if cell.is_treated else 0.0,
             layout.limits_of(cell.question).top_code,
         )
-        for counts, cell in zip(survey._tables, layout.cells, strict=True)
+        for cell, counts in data.cell_counts.items()
     )
     # A parameter that is stuck at its boundary takes no degree of freedom.
     free = (
-        found["at_boundary"].count(False) + len(questions) + np.count_nonzero(found["dispersion"])
+        maximum["at_boundary"].count(False) + len(neutral) + sum(map(bool, maximum["dispersion"]))
     )
-    neutral = (questions[layout.question(index)] for index in range(len(layout.populations)))
     return Fit(
-        prevalence=Labelled(zip(layout.populations, found["prevalence"], strict=True)),
-        neutral=Labelled(zip(layout.populations, neutral, strict=True)),
-        loglik=found["loglik"],
-        converged=found["converged"],
-        at_boundary=any(found["at_boundary"]),
-        algorithm="global" if rule is None else "em",
-        iterations=found["iterations"],
-        goodness_of_fit=goodness_of_fit(groups, int(free)),
+        prevalence=Labelled(prevalence.items()),
+        neutral=Labelled((label, neutral[layout.question_of(label)]) for label in prevalence),
+        loglik=maximum["loglik"],
+        converged=maximum["converged"],
+        at_boundary=any(maximum["at_boundary"]),
+        algorithm="global" if em is None else "em",
+        iterations=maximum["iterations"],
+        goodness_of_fit=goodness_of_fit(groups, free),
         confidence_level=level,
-        _survey=survey,
-        _families=tuple(assumed),
+        _data=data,
+        _families=families,
         _groups=groups,
     )
 
 
-def em_rule(
+def em_settings(
     layout: Layout,
     algorithm: Algorithm | None,
     start: PerPopulation[float] | None,
     tolerance: float | None,
     max_iterations: int | None,
 ) -> EmSettings | None:
+    """Checks a user's options. The global search has no settings."""
     if algorithm is None or choice("algorithm", algorithm, ALGORITHMS) == "global":
         if any(option is not None for option in (start, tolerance, max_iterations)):
             raise InputError("start, tolerance and max_iterations apply to algorithm='em' only")
@@ -346,14 +358,3 @@ def em_rule(
         number("tolerance", 1e-8 if tolerance is None else tolerance, 0, 1),
         whole("max_iterations", 100_000 if max_iterations is None else max_iterations, 1, 10**9),
     )
-
-
-def misfit(assumed: Sequence[str], test: GoodnessOfFit) -> list[str]:
-    """A warning, if the test rejects the families."""
-    if not test.rejected:
-        return []
-    return [
-        f"The answers reject the {families.phrase(assumed)} family (goodness of fit p = "
-        f"{test.pvalue:.2g}), so results that assume it may be far off. The default method "
-        "assumes no family."
-    ]

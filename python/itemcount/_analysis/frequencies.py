@@ -1,48 +1,65 @@
 """Each group's frequencies, as a table and as a figure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from .._model.layout import Cell
 from .._output import plots
+from .._output.report import Figure, Report
 from .._output.table import Table
-from .._survey.survey import Survey
+from .._survey.data import SurveyData
 from .goodness import FittedGroup
 
 MOST_COLUMNS = 12
 
 
-def frequency_table(survey: Survey) -> Table:
+def frequency_table(data: SurveyData) -> Table:
     """Each group's unweighted count of the answers, and its variance over its mean."""
-    given = np.concatenate([np.flatnonzero(counts.frequencies) for counts in survey._tables])
-    least, most = int(given.min()), int(given.max())
+    tables = data.cell_counts
+    answers = np.concatenate([np.flatnonzero(counts.frequencies) for counts in tables.values()])
+    least, most = int(answers.min()), int(answers.max())
     step = 1 if least < MOST_COLUMNS else math.ceil((most - least + 1) / MOST_COLUMNS)
     starts = range(least, most + 1, step)[:MOST_COLUMNS]
     ends = [*(start - 1 for start in starts[1:]), most]
-    spans = list(zip(starts, ends, strict=True))
-    rows = []
-    for group, counts in zip(survey._layout.cell_labels, survey._tables, strict=True):
-        within = [int(counts.frequencies[start : end + 1].sum()) for start, end in spans]
-        rows.append((*group, *within, counts.variance / counts.mean if counts.mean else None))
-    names = [f"{start}" if start == end else f"{start}-{end}" for start, end in spans]
-    return Table((*survey._layout.cell_columns, *names, "dispersion"), rows)
+    spans = {
+        f"{start}" if start == end else f"{start}-{end}": slice(start, end + 1)
+        for start, end in zip(starts, ends, strict=True)
+    }
+    return Table.from_records(
+        [
+            data.layout.describe(cell)
+            | {name: int(counts.frequencies[span].sum()) for name, span in spans.items()}
+            | {"dispersion": counts.variance / counts.mean if counts.mean else None}
+            for cell, counts in tables.items()
+        ]
+    )
 
 
-def frequency_figure(
-    survey: Survey, fitted: Sequence[FittedGroup] = (), *, managed: bool = True
-) -> Any:
+def frequency_figure(data: SurveyData, fitted: Mapping[Cell, FittedGroup] | None = None) -> Any:
     """Each population's control group beside its treatment group, for the first few."""
-    groups = survey._layout.cell_labels
-    place = {label: index for index, label in enumerate((None, *survey.populations))}
-    order = sorted(range(len(groups)), key=lambda group: (place[groups[group][0]], -group))
-    length = max(len(counts.frequencies) for counts in survey._tables)
+    layout, tables = data.layout, data.cell_counts
+    place = {label: index for index, label in enumerate((None, *layout.populations))}
+    controls_first = layout.cells[::-1]
+    cells = sorted(controls_first, key=lambda cell: place[cell.group.population])
+    length = max(len(counts.frequencies) for counts in tables.values())
     panels = []
-    for group in order[: plots.MOST_PANELS]:
-        label, arm, *question = groups[group]
-        words = [*([] if label is None else [survey._subgroups.spoken(label)]), str(arm)]
-        title = plots.text(", ".join([*words, *(f"question {each}" for each in question)]))
-        expected = fitted[group].expected(length) if fitted else None
-        panels.append(plots.Panel(title, survey._tables[group].frequencies, expected))
-    return plots.frequencies(panels, len(groups), managed=managed)
+    for cell in cells[: plots.MOST_PANELS]:
+        population, arm = cell.group
+        words = [str(arm)] if population is None else [data.name_of(population), str(arm)]
+        if layout.is_double:
+            words.append(f"question {cell.question.number}")
+        expected = fitted[cell].expected(length) if fitted else None
+        panels.append(plots.Panel(plots.text(", ".join(words)), tables[cell].frequencies, expected))
+    return plots.frequencies(panels, len(cells))
+
+
+def frequency_report(data: SurveyData) -> Report:
+    caption = "Observed frequencies of the answers, unweighted."
+    return data.report(
+        f"Frequencies of the answers{', unweighted' if data.sampling else ''}",
+        [frequency_table(data)],
+        figures=[Figure(lambda: frequency_figure(data), caption)],
+    )

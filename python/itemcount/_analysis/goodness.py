@@ -1,16 +1,19 @@
-"""Pearson's test of observed against fitted frequencies."""
+"""Whether the answers follow a family: Pearson's test, and the index of dispersion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from .. import _core
+from .._base import core_arguments
 from .._base.types import Floats, Ints
 from .._model.counts import Counts
-from .._model.neutral import Neutral
-from .._model.reports import reports
-from .._output.result import Result, Summary, frozen
+from .._model.families import FAMILIES, answer_model, family_titles
+from .._model.layout import Limits
+from .._model.neutral import Neutral, distribution_of, report_probabilities
+from .._output.report import Misfit, Report, Result, frozen
 from .._output.table import Table, cell
 
 LEAST_EXPECTED = 5
@@ -25,11 +28,11 @@ class GoodnessOfFit(Result):
     Attributes
     ----------
     statistic
-        That of the test.
+        The chi-squared statistic.
     df
         The degrees of freedom.
     pvalue
-        That of the test.
+        The p-value for the null hypothesis that the family is right.
     """
 
     statistic: float
@@ -46,11 +49,11 @@ class GoodnessOfFit(Result):
         """One row."""
         return Table.from_records([vars(self)])
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         if self.pvalue is None:
-            return ["Goodness of fit: too few respondents or distinct answers to test it."]
+            return Report("Goodness of fit: too few respondents or distinct answers to test it.")
         test = f"chi-squared {self.statistic:.2f} on {self.df} df, p = {cell(self.pvalue)}"
-        return [f"Goodness of fit: {test}."]
+        return Report(f"Goodness of fit: {test}.")
 
 
 class FittedGroup(NamedTuple):
@@ -63,26 +66,55 @@ class FittedGroup(NamedTuple):
 
     def expected(self, length: int) -> Floats:
         """The fitted frequency of each answer below `length`."""
-        no, yes = reports(self.neutral._first(length), self.prevalence)
+        no, yes = report_probabilities(distribution_of(self.neutral).pmf(length), self.prevalence)
         chances, cap = (no + yes)[:-1], self.top_code
         if cap is not None and cap < length:
             chances[cap], chances[cap + 1 :] = max(1 - chances[:cap].sum(), 0), 0
         return self.counts.size * chances
 
 
-def reach(largest: int) -> int:
-    """How many answers to fit. The cells follow the fit, so they may pass the largest answer."""
-    return 2 * largest + 16
+def goodness_of_fit(groups: Sequence[FittedGroup], parameters: int) -> GoodnessOfFit:
+    """Tests groups against their models, which have so many fitted `parameters` in all."""
+    tables = []
+    for group in groups:
+        observed = group.counts.frequencies
+        # The cells follow the fit, so they may reach past the largest answer.
+        tables.append(pooled(observed, group.expected(2 * len(observed) + 16)))
+    return pearson(tables, parameters)
 
 
-def goodness_of_fit(groups: Sequence[FittedGroup], fitted: int) -> GoodnessOfFit:
-    """Tests groups against their models, which have `fitted` parameters in all."""
-    observed = [group.counts.frequencies for group in groups]
-    tables = [
-        pooled(found, group.expected(reach(len(found))))
-        for found, group in zip(observed, groups, strict=True)
+def family_test(counts: Counts, family: str, limits: Limits) -> GoodnessOfFit:
+    """Tests a control group: the Poisson family by Fisher's index of dispersion, on both sides.
+
+    What the Poisson methods trust is the variance, and the index is the sharpest check of that.
+    Other families, and capped answers, get Pearson's test.
+    """
+    size, mean = counts.size, counts.mean
+    if family == "poisson" and limits.top_code is None:
+        if size * mean < 10:
+            return GoodnessOfFit(0.0, 0, None)
+        index = (size - 1) * counts.variance / mean
+        tail = min(special.chdtr(size - 1, index), special.chdtrc(size - 1, index))
+        return GoodnessOfFit(index, size - 1, float(2 * tail))
+    question = core_arguments.Question([], 0, answer_model(family, limits))
+    fitted = _core.fit([counts.frequencies], [question], None)
+    (mean,), (dispersion,) = fitted["mean"], fitted["dispersion"]
+    neutral = FAMILIES[family].neutral(mean, dispersion, limits.list_length)
+    group = FittedGroup(counts, neutral, 0.0, limits.top_code)
+    return goodness_of_fit([group], 2 if dispersion else 1)
+
+
+def family_misfit(families: Iterable[str], test: GoodnessOfFit) -> list[Misfit]:
+    """A note, if the test rejects the families."""
+    if not test.rejected:
+        return []
+    return [
+        Misfit(
+            f"The answers reject the {family_titles(families)} family (goodness of fit p = "
+            f"{test.pvalue:.2g}), so results that assume it may be far off. The default method "
+            "assumes no family."
+        )
     ]
-    return pearson(tables, fitted)
 
 
 class Pooled(NamedTuple):
@@ -99,14 +131,14 @@ def pooled(observed: Floats | Ints, fitted: Floats) -> Pooled:
     edges = np.array(_edges(cumulative, size), dtype=np.int64)
     below = np.cumsum(observed)[np.minimum(edges, len(observed) - 1)]
     bounds = np.array([[0, *below, size], [0, *cumulative[edges], size]])
-    found, wanted = bounds[:, 1:] - bounds[:, :-1]
-    return Pooled(edges, found, wanted)
+    observed_cells, expected_cells = bounds[:, 1:] - bounds[:, :-1]
+    return Pooled(edges, observed_cells, expected_cells)
 
 
-def pearson(tables: Sequence[Pooled], fitted: int) -> GoodnessOfFit:
+def pearson(tables: Sequence[Pooled], parameters: int) -> GoodnessOfFit:
     squares = [(table.observed - table.expected) ** 2 / table.expected for table in tables]
     statistic = sum(float(terms.sum()) for terms in squares)
-    df = sum(len(table.edges) for table in tables) - fitted
+    df = sum(len(table.edges) for table in tables) - parameters
     if df <= 0:
         return GoodnessOfFit(statistic, 0, None)
     return GoodnessOfFit(statistic, df, float(special.chdtrc(df, statistic)))

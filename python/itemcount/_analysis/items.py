@@ -1,21 +1,22 @@
 """Differences between sensitive items that share a control group."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from .._base.checks import choice
 from .._base.choices import T_METHODS, Alternative, TMethod
-from .._base.core_arguments import MomentTest, Quantity, Term
-from .._base.errors import InputError
-from .._base.labels import position
+from .._base.labels import choose_two, item_name, matching_label
 from .._base.types import Label
-from .._output.result import Summary, frozen
-from .._survey.survey import Survey, any_survey
-from .compare import Comparison
-from .estimate import as_level, by_moments
+from .._model.layout import Quantity
+from .._output.report import Report, frozen
+from .._survey.sample import Linearised
+from .._survey.survey import Survey, data_of
+from .compare import Comparison, comparison_fields
+from .estimate import as_level, estimate_from
+from .many_populations import Pairwise, holm
 from .methods import Test
-from .several import Pairwise, holm
 
 MOST_COMPARISONS = 200
 
@@ -30,35 +31,28 @@ class ItemComparison(Comparison):
         The population in which they are compared; None for everyone.
     """
 
-    within: Label
+    within: Label = None
 
     @property
     def item(self) -> Label:
-        """The one that is compared."""
+        """The item that is compared with the baseline."""
         return self.population
 
-    @property
     def _name(self) -> str:
-        place = "" if self.within is None else f", in {self._survey._subgroups.spoken(self.within)}"
+        place = "" if self.within is None else f", in {self._data.name_of(self.within)}"
         return f"{item_name(self.item)} - {item_name(self.baseline)}{place}"
 
-    def _record(self) -> dict[str, Any]:
+    def _row(self) -> dict[str, Any]:
         """A row without a population is for everyone."""
         return (
-            {"population": None, "item": self.item}
-            | super()._record()
-            | {"population": self.within}
+            {"population": None, "item": self.item} | super()._row() | {"population": self.within}
         )
 
     def _assumptions(self) -> list[str]:
         return []
 
-    def _derived(self) -> dict[str, Any]:
-        return super()._derived() | {"item": self.item}
-
-
-def item_name(item: Label) -> str:
-    return item if isinstance(item, str) and not item.isdigit() else f"item {item}"
+    def _extra_keys(self) -> dict[str, Any]:
+        return super()._extra_keys() | {"item": self.item}
 
 
 def compare_items(
@@ -79,12 +73,12 @@ def compare_items(
     Parameters
     ----------
     survey
-        One with several items.
+        A survey with several items.
     item, baseline
         The difference is `item` less `baseline`; by default the second less the first.
     population
-        The one in which to compare them. By default the differences in all populations are averaged
-        by the populations' size, or their weight.
+        The population in which to compare them. By default the differences in all populations are
+        averaged by the populations' size, or their weight.
     method, alternative, confidence_level
         As in `compare`.
 
@@ -100,27 +94,30 @@ def compare_items(
     >>> ic.compare_items(survey, item="vote", baseline="tax").difference
     1.0
     """
-    layout = any_survey(survey)._layout
-    if not layout.items:
-        raise InputError("the survey has one sensitive item; name several with treated_value=[...]")
-    first, second = layout.two_of("item", layout.items, item, baseline)
-    one, other = (layout.parts[layout.items[index]] for index in (first, second))
-    shares = dict(enumerate(survey._population_shares()))
-    if population is not None:
-        shares = {position("population", population, layout.populations): 1.0}
-    terms = [
-        Term(part.cells[index], sign * share, one.layout.question(index))
-        for index, share in shares.items()
-        for part, sign in ((one, 1), (other, -1))
-    ]
-    test = Test(one.layout, choice("method", method, T_METHODS), Quantity(0), alternative)
-    assert test.procedure.statistic is not None
-    found = by_moments(survey, MomentTest(test.procedure.statistic, terms))._at(
-        as_level(confidence_level)
+    data = data_of(survey)
+    layout, sample = data.layout, data.sample
+    data.features.require("compare_items")
+    item, baseline = choose_two("item", layout.items, item, baseline)
+    if population is None:
+        shares = data.population_shares()
+    else:
+        population = matching_label("population", population, layout.populations)
+        shares = {population: 1.0}
+
+    def treated(label: Label, item: Label) -> Linearised:
+        return sample.mean(layout.treatment_group(label, item))
+
+    difference = Linearised.total(
+        share * (treated(label, item) - treated(label, baseline)) for label, share in shares.items()
     )
-    within = None if population is None else layout.populations[next(iter(shares))]
-    names = one.item, other.item
-    return ItemComparison._of(names, test, survey, found, _source=found, _notes=(), within=within)
+    one_item = data.features._replace(layout=layout.of_one_item)
+    test = Test.from_options(one_item, choice("method", method, T_METHODS), alternative=alternative)
+    # Items differ in their variance, so the test is never Student's.
+    test = dataclasses.replace(test, quantity=Quantity(layout.populations[0]))
+    estimate = estimate_from(sample.infer(difference, test.statistic), as_level(confidence_level))
+    return ItemComparison(
+        item, baseline, **comparison_fields(data, test, estimate), within=population
+    )
 
 
 @frozen
@@ -130,25 +127,28 @@ class ItemComparisons(Pairwise):
     Attributes
     ----------
     comparisons
-        One for each pair.
+        A `Comparison` for each pair.
     """
 
     comparisons: tuple[ItemComparison, ...]
 
-    def _findings(self) -> Summary:
-        _, *rest = super()._findings()
-        if len(self.comparisons[0]._survey.populations) > 1:
-            rest.append("A row without a population is for everyone.")
-        return [f"Differences between items, {self._with}", *rest]
+    def _report(self) -> Report:
+        has_several = len(self._data.layout.populations) > 1
+        return self._report_on(
+            "Differences between items",
+            "Items were compared by the difference between their treatment groups, with "
+            "p-values adjusted for their number (Holm 1979).",
+            *(["A row without a population is for everyone."] if has_several else []),
+        )
 
 
-def all_items(survey: Survey, method: TMethod, level: float) -> ItemComparisons:
+def compare_all_items(survey: Survey, method: TMethod, level: float) -> ItemComparisons:
     """For everyone; and in each population too, unless that would be too many rows to read."""
     pairs = list(itertools.combinations(survey.items, 2))
     places: Sequence[Label] = survey.populations
     if len(places) > 1:
         places = [None, *places] if len(pairs) * len(places) <= MOST_COMPARISONS else [None]
-    found = tuple(
+    comparisons = tuple(
         compare_items(
             survey,
             item=item,
@@ -160,4 +160,4 @@ def all_items(survey: Survey, method: TMethod, level: float) -> ItemComparisons:
         for place in places
         for baseline, item in pairs
     )
-    return ItemComparisons(found, tuple(holm([comparison.pvalue for comparison in found])))
+    return ItemComparisons(comparisons, holm(comparisons), data_of(survey))

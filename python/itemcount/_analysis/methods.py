@@ -3,29 +3,39 @@
 Analysis, simulation and planning all take their tests from here.
 """
 
+import dataclasses
+import math
 from typing import Any, NamedTuple
 
 from .._base.checks import choice
 from .._base.choices import ESTIMATORS, Alternative, Estimator
-from .._base.core_arguments import HomogeneityTest, MomentTest, Quantity
 from .._base.errors import InputError
 from .._base.types import Label
 from .._core import NeutralEstimator, Statistic
-from .._model import families
-from .._model.layout import Layout
+from .._model.families import (
+    FAMILIES,
+    Families,
+    as_families,
+    family_titles,
+    require_count_families,
+    require_family,
+)
+from .._model.layout import Layout, Quantity
 from .._model.neutral import NEUTRAL_ESTIMATORS
-from .estimate import side_of
+from .._model.support import Features
+from .._survey.data import SurveyData
+from .estimate import SIDES, Estimate, estimate_from, side_of
 
 
 class Procedure(NamedTuple):
-    """What a method comes to for a given contrast."""
+    """The test that a method leads to in a given design."""
 
     title: str
     statistic: Statistic | None = None
     """None if it is not a test of one contrast of means."""
     needs_family: bool = False
     uses_t: bool = False
-    """Whether it is referred to Student's distribution."""
+    """Whether the statistic is referred to Student's distribution."""
 
 
 WELCH = Procedure("Welch's t test", Statistic.Welch, uses_t=True)
@@ -37,37 +47,39 @@ LIKELIHOOD_RATIO = Procedure("likelihood-ratio test", needs_family=True)
 HOMOGENEITY = Procedure("Alexander and Govern's test")
 
 
-class MethodRow(NamedTuple):
+class Procedures(NamedTuple):
     separate: Procedure
-    """Where the populations have their own neutral questions, or there is only one population."""
+    """For populations with their own neutral questions, and for a single prevalence."""
     shared: Procedure
+    """For a difference from which the neutral mean cancels."""
     takes_family: bool = False
-    """Such a method cannot honour a sampling design either."""
-    needs_two: bool = False
 
 
 METHODS = {
-    "corrected": MethodRow(CORRECTED, CORRECTED),
-    "t": MethodRow(WELCH, STUDENT),
-    "restricted": MethodRow(RESTRICTED, RESTRICTED_SHARED, takes_family=True, needs_two=True),
-    "likelihood-ratio": MethodRow(LIKELIHOOD_RATIO, LIKELIHOOD_RATIO, takes_family=True),
-    "homogeneity": MethodRow(HOMOGENEITY, HOMOGENEITY, needs_two=True),
+    "corrected": Procedures(CORRECTED, CORRECTED),
+    "t": Procedures(WELCH, STUDENT),
+    "restricted": Procedures(RESTRICTED, RESTRICTED_SHARED, takes_family=True),
+    "likelihood-ratio": Procedures(LIKELIHOOD_RATIO, LIKELIHOOD_RATIO, takes_family=True),
+    "homogeneity": Procedures(HOMOGENEITY, HOMOGENEITY),
 }
 
 
-class Test(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Test:
+    """A method applied to a quantity of a design with one sensitive item."""
+
     layout: Layout
     method: str
     quantity: Quantity
     alternative: Alternative = "two-sided"
-    families: tuple[str, ...] = ()
-    """Each question's, if the method was given any."""
+    families: Families = dataclasses.field(default_factory=dict, hash=False)
+    """It is empty unless the method was given any."""
     estimator: Estimator = "moments"
 
     @classmethod
-    def of(
+    def from_options(
         cls,
-        layout: Layout,
+        features: Features,
         method: str,
         *,
         population: Label = None,
@@ -76,77 +88,100 @@ class Test(NamedTuple):
         family: Any = None,
         estimator: Estimator = "moments",
     ) -> "Test":
-        """From a user's options. The caller checks that it offers the `method`."""
-        row, one_sided = METHODS[method], side_of(alternative) != 0
-        if row.separate is HOMOGENEITY and (
-            one_sided or population is not None or baseline is not None
-        ):
+        """Checks a user's options. The caller has checked that it offers the `method`."""
+        layout, is_one_sided = features.layout, side_of(alternative) != 0
+        names_a_pair = population is not None or baseline is not None
+        if method == "homogeneity" and (is_one_sided or names_a_pair):
             raise InputError("the test of homogeneity takes no alternative, population or baseline")
-        if row.takes_family:
-            layout.require_one_answer(f"method={method!r}")
-        if row.needs_two:
-            layout.require_several()
-        if family is not None and not row.takes_family:
+        features.require(method)
+        if family is not None and not METHODS[method].takes_family:
             raise InputError(
                 f"method={method!r} assumes no family; leave it out, or choose method='restricted' "
                 "or method='likelihood-ratio'"
             )
-        assumed = () if family is None else families.by_question(layout, family)
-        if row.separate is RESTRICTED:
-            families.require_open(layout, assumed, "the restricted test")
-        return cls(
-            layout,
-            method,
+        families = {} if family is None else as_families(layout, family)
+        if method == "restricted":
+            require_count_families(families, "the restricted test")
+        quantity, estimator = (
             layout.quantity(population, baseline),
-            alternative,
-            assumed,
             choice("estimator", estimator, ESTIMATORS),
         )
+        return cls(layout, method, quantity, alternative, families, estimator)
 
     @property
     def procedure(self) -> Procedure:
-        row = METHODS[self.method]
-        return row.shared if self.layout.shares_question(self.quantity) else row.separate
+        separate, shared, _ = METHODS[self.method]
+        return shared if self.layout.neutral_mean_cancels(self.quantity) else separate
 
     @property
     def side(self) -> int:
-        return side_of(self.alternative)
+        return SIDES[self.alternative]
 
     @property
-    def assumed(self) -> dict[int, str]:
-        """By population, the families that the test rests on."""
+    def assumed_families(self) -> dict[Label, str]:
+        """The families that the test rests on, by population."""
         if not self.procedure.needs_family:
             return {}
-        families.require_family(self.families or None, f"method={self.method!r}")
-        question = self.layout.question
-        return {index: self.families[question(index)] for index in self.quantity.populations}
+        require_family(self.families or None, f"method={self.method!r}")
+        question_of = self.layout.question_of
+        return {label: self.families[question_of(label)] for label in self.quantity.populations}
 
     @property
-    def by_moments(self) -> MomentTest:
+    def statistic(self) -> Statistic:
         statistic = self.procedure.statistic
         assert statistic is not None
-        estimators = [
-            NEUTRAL_ESTIMATORS[self.estimator]
-            if families.FAMILIES[name].dispersed
-            else NeutralEstimator.Poisson
-            for name in self.assumed.values()
-        ]
-        return MomentTest(statistic, self.layout.contrast(self.quantity), estimators)
+        return statistic
 
     @property
-    def core(self) -> MomentTest | Quantity | HomogeneityTest:
-        if self.procedure is HOMOGENEITY:
-            return HomogeneityTest(self.layout.levels())
-        return self.quantity if self.procedure is LIKELIHOOD_RATIO else self.by_moments
+    def neutral_estimators(self) -> list[NeutralEstimator]:
+        """How the restricted test estimates each population's neutral variance."""
+        return [
+            NEUTRAL_ESTIMATORS[self.estimator]
+            if FAMILIES[name].has_dispersion
+            else NeutralEstimator.Poisson
+            for name in self.assumed_families.values()
+        ]
 
     def title(self, *, skewed: bool) -> str:
         """The test's name, in words."""
-        title = self.procedure.title
-        assumed = list(reversed(self.assumed.values()))  # The baseline's first.
-        if self.procedure is RESTRICTED:
-            title += " (15)" if "negbin" in assumed else " (2)"
-        if assumed:
-            title += f", {families.phrase(assumed)}"
-        return (
-            f"{title}, corrected for skewness" if skewed and self.procedure is CORRECTED else title
+        procedure, title = self.procedure, self.procedure.title
+        families = list(reversed(self.assumed_families.values()))  # The baseline's comes first.
+        if procedure is RESTRICTED:
+            title += " (15)" if "negbin" in families else " (2)"
+        if families:
+            title += f", {family_titles(families)}"
+        return f"{title}, corrected for skewness" if skewed and procedure is CORRECTED else title
+
+
+def by_moments(data: SurveyData, test: Test, level: float = 0.95) -> Estimate:
+    """A prevalence or a difference, from the groups' means."""
+    sample, contrast = data.sample, data.layout.contrast(test.quantity)
+    inference = sample.infer(sample.contrast(contrast), test.statistic, test.neutral_estimators)
+    if (
+        math.isnan(inference["statistic"])
+        and test.procedure is RESTRICTED
+        and any(data.counts(group).variance > 0 for group in contrast)
+    ):
+        raise InputError(
+            "the restricted test is undefined for these answers: its variance is not positive, "
+            "because an estimated prevalence lies far outside 0 to 1; use the default method"
         )
+    return estimate_from(inference, level)
+
+
+def by_moments_if_any(
+    data: SurveyData, quantity: Quantity, method: str, level: float = 0.95
+) -> Estimate | None:
+    """None where the design has no moment estimate, or the answers do not vary."""
+    try:
+        data.features.require(method)
+        return by_moments(data, Test(data.layout, method, quantity), level)
+    except InputError:
+        return None
+
+
+def statistic_of(method: str) -> Statistic:
+    """The statistic of `"corrected"` or `"t"`, for an estimate that is not a plain difference."""
+    statistic = METHODS[method].separate.statistic
+    assert statistic is not None
+    return statistic

@@ -5,27 +5,57 @@ from typing import Any
 
 from .._base.checks import choice
 from .._base.choices import T_METHODS, TMethod
-from .._base.core_arguments import Quantity, Term
 from .._base.docstrings import documented
-from .._base.labels import Labelled
+from .._base.labels import Labelled, item_name
 from .._base.types import Label
-from .._output.result import Summary, frozen
-from .._output.table import Table
-from .._survey.survey import Survey, any_survey
-from .blend import blended, by_question
+from .._model.layout import Quantity
+from .._output.report import Block, Figure, Report, frozen
+from .._output.table import Table, interval_name, stacked, without_columns
+from .._survey.data import SurveyData
+from .._survey.sample import Linearised
+from .._survey.survey import Survey, data_of
 from .by_population import ByPopulation
 from .estimate import (
+    SHOWN,
     Estimate,
     as_level,
-    by_moments,
-    columns,
-    impossible,
-    inflated,
-    interval_name,
+    estimate_from,
+    estimate_if_any,
+    impossible_note,
+    inflation_note,
     plot_estimates,
 )
-from .items import item_name
-from .methods import Test
+from .methods import Test, by_moments, by_moments_if_any, statistic_of
+
+
+@frozen
+class BlendedEstimate(Estimate):
+    """The two questions' estimates, averaged with the weights that give the least variance.
+
+    Attributes
+    ----------
+    questions
+        Each question's own estimate; None if its answers do not vary.
+    weight
+        The weight of the first question. The second has the rest.
+    gain
+        How many times as many respondents the better question would need if it were asked alone.
+    disagreement
+        The first question's estimate less the second's, and the test that they agree.
+    average
+        The simple average of the two estimates, which much of the literature reports.
+    """
+
+    questions: tuple[Estimate | None, ...] = ()
+    weight: float = 0.5
+    gain: float | None = None
+    disagreement: Estimate | None = None
+    average: Estimate | None = None
+
+    def _row(self) -> dict[str, Any]:
+        agreement = self.disagreement and self.disagreement.pvalue
+        blend = {"weight": self.weight, "gain": self.gain, "agreement_pvalue": agreement}
+        return super()._row() | blend
 
 
 @frozen
@@ -40,58 +70,48 @@ class Prevalences(ByPopulation[Estimate]):
 
         A population that was too small to estimate is no part of it.
         """
-        survey = self._survey
-        survey._layout.require_one_item("survey")
-        coefficients: dict[tuple[int, int], float] = {}
-        for index, share in enumerate(survey._population_shares().tolist()):
-            for cell, sign, question in survey._layout.contrast(Quantity(index)):
-                coefficients[question, cell] = coefficients.get((question, cell), 0) + sign * share
-        terms = [Term(cell, a, question) for (question, cell), a in coefficients.items()]
-        test = Test(survey._layout, self._method, Quantity(0)).by_moments
-        return by_moments(survey, test._replace(terms=terms))._at(self._level)
+        data, sample = self._data, self._data.sample
+        data.features.require("one item")
+        overall = Linearised.total(
+            share * sample.contrast(data.layout.contrast(Quantity(population)))
+            for population, share in data.population_shares().items()
+        )
+        return estimate_from(sample.infer(overall, statistic_of(self._method)), self._level)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the summary says besides the numbers."""
+        """The remarks that the summary makes below the numbers."""
         notes = []
-        for label, found in self.items():
-            notes += impossible(
-                found.confidence_interval(), 0, self._survey._subgroups.spoken(label)
-            )
-        return (*notes, *inflated(found.inflation for found in self.values()))
+        for label, estimate in self.items():
+            notes += impossible_note(estimate.confidence_interval(), 0, self._data.name_of(label))
+        return (*notes, *inflation_note(estimate.inflation for estimate in self.values()))
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The estimates with their intervals.
+        """Plots the estimates with their intervals.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return plot_estimates(self._by_name, self._title, ax)
+        return plot_estimates(self._by_display_name(), prevalence_title(self._data), ax)
 
-    def _record(self, population: Label) -> dict[str, Any]:
-        return self[population]._record()
+    def _title_and_tables(self) -> tuple[str, list[Block]]:
+        return prevalence_title(self._data), [self._summary_table(*SHOWN), *_by_question(self)]
 
-    @property
-    def _title(self) -> str:
-        capped = self._survey._layout.is_capped
-        return "Prevalence among those below the cap" if capped else "Prevalence"
-
-    def _findings(self) -> Summary:
-        rows = ((label, *estimate._row()) for label, estimate in self.items())
-        return [
-            self._title,
-            Table(("population", *columns(self._level)), rows),
-            *by_question(self),
-            *self.notes,
-        ]
+    def _report(self) -> Report:
+        title, tables = self._title_and_tables()
+        figure = Figure(self.plot, "Each population's prevalence.")
+        return self._data.report(title, [*tables, *self.notes], figures=[figure])
 
 
 @frozen
 class ItemPrevalences(Prevalences):
-    """Its keys are (item, population). An item alone gives that item's `Prevalences`."""
+    """The prevalences of several items, by (item, population).
+
+    An item alone, as a key, gives that item's `Prevalences`.
+    """
 
     _by_item: Labelled[Prevalences]
 
@@ -103,31 +123,34 @@ class ItemPrevalences(Prevalences):
     @property
     def table(self) -> Table:
         """One row for each item in each population."""
-        each = self._by_item.items()
-        return Table.from_records([{"item": item} | row for item, own in each for row in own.table])
+        return stacked({item: result.table for item, result in self._by_item.items()}, "item")
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the summary says besides the numbers."""
-        by_item = self._by_item.items()
-        return tuple(f"{item_name(item)}: {note}" for item, own in by_item for note in own.notes)
+        """The remarks that the summary makes below the numbers."""
+        return tuple(
+            f"{item_name(item)}: {note}"
+            for item, result in self._by_item.items()
+            for note in result.notes
+        )
 
-    @property
-    def _by_name(self) -> Mapping[Label, Estimate]:
+    def _by_display_name(self) -> Mapping[Label, Estimate]:
         return {
-            f"{item_name(item)}, {self._survey._subgroups.spoken(label)}": found
-            for item, estimates in self._by_item.items()
-            for label, found in estimates.items()
+            f"{item_name(item)}, {self._data.name_of(label)}": estimate
+            for item, result in self._by_item.items()
+            for label, estimate in result.items()
         }
 
-    def _derived(self) -> dict[Any, Any]:
+    def _extra_keys(self) -> dict[Any, Any]:
         return dict(self._by_item)
 
-    def _findings(self) -> Summary:
-        shown = self.table.to_dict()
-        del shown["statistic"], shown["df"], shown["pvalue"]
-        title = f"{self._title}, with {interval_name(self._level)}s"
-        return [title, Table.from_columns(shown), *self.notes]
+    def _title_and_tables(self) -> tuple[str, list[Block]]:
+        title = f"{prevalence_title(self._data)}, with {interval_name(self._level)}s"
+        return title, [without_columns(self.table, "statistic", "df", "pvalue")]
+
+
+def prevalence_title(data: SurveyData) -> str:
+    return "Prevalence among those below the cap" if data.layout.is_capped else "Prevalence"
 
 
 @documented()
@@ -154,18 +177,68 @@ def prevalence(
     >>> round(ic.prevalence(survey)["north"].estimate, 3)
     0.333
     """
-    layout, method = any_survey(survey)._layout, choice("method", method, T_METHODS)
-    level = as_level(confidence_level)
+    data, method = data_of(survey), choice("method", method, T_METHODS)
+    return _prevalences(data, method, as_level(confidence_level))
+
+
+def _prevalences(data: SurveyData, method: str, level: float) -> Prevalences:
+    layout = data.layout
     if layout.items:
-        by_item = {
-            item: prevalence(survey.item(item), method=method, confidence_level=level)
-            for item in layout.items
-        }
-        every = (((item, label), own[label]) for item, own in by_item.items() for label in own)
-        return ItemPrevalences(Labelled(every), survey, level, method, Labelled(by_item.items()))
-    estimates = []
-    for index, label in enumerate(layout.populations):
-        test = Test(layout, method, Quantity(index))
-        found = by_moments(survey, test.by_moments)._at(level)
-        estimates.append((label, blended(survey, test, found) if layout.is_paired else found))
-    return Prevalences(Labelled(estimates), survey, level, method)
+        by_item = {item: _prevalences(data.parts[item], method, level) for item in layout.items}
+        every = (
+            ((item, label), estimate)
+            for item, result in by_item.items()
+            for label, estimate in result.items()
+        )
+        return ItemPrevalences(Labelled(every), data, level, method, Labelled(by_item.items()))
+    data.features.require("prevalence")
+    estimates = {}
+    for label in layout.populations:
+        estimates[label] = by_moments(data, Test(layout, method, Quantity(label)), level)
+        if layout.is_double:
+            estimates[label] = _with_each_question(data, label, method, estimates[label])
+    return Prevalences(Labelled(estimates.items()), data, level, method)
+
+
+def _with_each_question(
+    data: SurveyData, population: Label, method: str, blend: Estimate
+) -> BlendedEstimate:
+    sample, arms, level = data.sample, data.layout.groups_of(population), blend.confidence_level
+    questions = tuple(
+        by_moments_if_any(part, Quantity(population), method, level) for part in data.parts.values()
+    )
+    least_error = min(0.0 if alone is None else alone.standard_error for alone in questions)
+    return BlendedEstimate(
+        **vars(blend),
+        questions=questions,
+        weight=sample.blend(arms)["weight"],
+        gain=(least_error / blend.standard_error) ** 2 if least_error else None,
+        disagreement=disagreement(data, population, level),
+        average=estimate_if_any(sample.combination_gap(arms, (0.5, -0.5)), level),
+    )
+
+
+def disagreement(data: SurveyData, population: Label, level: float = 0.95) -> Estimate | None:
+    """In the double design, the first question's estimate less the second's."""
+    arms = data.layout.groups_of(population)
+    return estimate_if_any(data.sample.combination_gap(arms, (1, 1)), level)
+
+
+def _by_question(estimates: Mapping[Label, Estimate]) -> list[Block]:
+    """The double design's table of each question alone. Other designs have none."""
+    rows = []
+    for label, blend in estimates.items():
+        if isinstance(blend, BlendedEstimate):
+            numbers: list[float | None] = []
+            for alone in blend.questions:
+                numbers += (alone.estimate, alone.standard_error) if alone else (None, None)
+            agreement = blend.disagreement and blend.disagreement.pvalue
+            rows.append((label, *numbers, blend.weight, blend.gain, agreement))
+    if not rows:
+        return []
+    questions = ("question 1", "error 1", "question 2", "error 2")
+    return [
+        "Each question alone, with its standard error; the first's weight; the gain over the "
+        "better one; and the test that they agree:",
+        Table(("population", *questions, "weight", "gain", "p-value"), rows),
+    ]

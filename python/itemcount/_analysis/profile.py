@@ -7,72 +7,34 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._base.core_arguments import Quantity, Question
-from .._base.errors import InputError
+from .._base import core_arguments
 from .._base.types import Floats, Interval, Label
-from .._model import families
+from .._model.families import FAMILIES, Families, core_questions
+from .._model.layout import Group, Quantity
 from .._output import plots
-from .._survey.survey import Survey
-from .against_moments import AgainstMoments
-from .estimate import Estimate, by_moments, critical_value, statistic_range
-from .methods import Test
+from .._survey.data import SurveyData
+from .against_moments import AgainstMoments, hausman_test
+from .estimate import Estimate, critical_value, statistic_range
+from .methods import by_moments_if_any
 
 
 class Profile(NamedTuple):
     """The likelihood of a prevalence or a difference, maximised over everything else."""
 
-    survey: Survey
-    families: Sequence[str]
+    data: SurveyData
+    families: Families
     quantity: Quantity
-
-    @property
-    def _assumed(self) -> list[str]:
-        question = self.survey._layout.question
-        return [self.families[question(index)] for index in self.quantity.populations]
 
     def signed_roots(self, values: Sequence[float] | Floats) -> tuple[float, Floats]:
         """The estimate, and the signed root of the likelihood-ratio statistic at each value."""
-        core, quantity = self._concerned()
-        return core.estimate(quantity), np.array(core.signed_roots(quantity, list(values)))
+        likelihood, quantity = self._likelihood()
+        roots = likelihood.signed_roots(quantity, list(values))
+        return likelihood.estimate(quantity), np.array(roots)
 
-    def _concerned(self) -> tuple[_core.ProfileLikelihood, Quantity]:
-        """The likelihood of just those questions that bear on the quantity, fitted."""
-        if self.survey._layout.questions == 1:
-            return self.survey.once(("profiles", *self.families), self._fitted)[0], self.quantity
-        return self._fitted()
-
-    def _fitted(self) -> tuple[_core.ProfileLikelihood, Quantity]:
-        layout, populations = self.survey._layout, self.quantity.populations
-        wanted = dict.fromkeys(map(layout.question, populations))
-        questions = [families.question(layout, index, self.families[index]) for index in wanted]
-        cells = [cell for question in questions for cell in question.treatment]
-        cells += [question.control for question in questions if question.control is not None]
-        place: dict[int | None, int] = {cell: index for index, cell in enumerate(cells)}
-        tables = [self.survey._tables[cell]._frequencies for cell in cells]
-        own = [
-            Question([place[cell] for cell in treatment], place.get(control), form)
-            for treatment, control, form in questions
-        ]
-        quantity = Quantity(*(place[population] for population in populations))
-        return _core.ProfileLikelihood(tables, own), quantity
-
-    def estimate(self) -> Estimate:
-        """Its standard error is half the width of the range in which the root is within ±1."""
+    def estimate(self, level: float) -> Estimate:
         value, roots = self.signed_roots([0.0])
-        low, high = self.between(1, -1)
-        return Estimate(value, (high - low) / 2, float(roots[0]), math.inf)
-
-    def against_moments(self, name: str, value: float) -> list[AgainstMoments]:
-        """For a list's family, if there is a moment estimate. `value` is the likelihood's."""
-        layout = self.survey._layout
-        if not any(families.FAMILIES[family].is_list for family in self._assumed):
-            return []
-        try:
-            moments = by_moments(self.survey, Test(layout, "corrected", self.quantity).by_moments)
-        except InputError:
-            return []
-        low, high = self.between(1, -1)
-        return [AgainstMoments._of(name, value, (high - low) / 2, moments)]
+        error, statistic = self._standard_error(), float(roots[0])
+        return Estimate(value, error, statistic, math.inf, confidence_level=level)
 
     def interval(self, confidence_level: float, side: int = 0) -> Interval:
         return self.between(*statistic_range(confidence_level, side))
@@ -81,21 +43,48 @@ class Profile(NamedTuple):
         """The least and the greatest value whose signed root is within the two given."""
 
         def search() -> Interval:
-            core, quantity = self._concerned()
-            return core.interval(quantity, (at_low, at_high))
+            likelihood, quantity = self._likelihood()
+            return likelihood.interval(quantity, (at_low, at_high))
 
-        return self.survey.once(
-            ("interval", self.quantity, at_low, at_high, *self._assumed), search
-        )
+        key = "interval", self.quantity, at_low, at_high, *self._assumed_families()
+        return self.data.once(key, search)
+
+    def against_moments(self, name: str, value: float) -> list[AgainstMoments]:
+        """For a list's family, sets the likelihood's `value` against any moment estimate."""
+        if not any(FAMILIES[family].is_list for family in self._assumed_families()):
+            return []
+        moments = by_moments_if_any(self.data, self.quantity, "corrected")
+        return [hausman_test(name, value, self._standard_error(), moments)] if moments else []
+
+    def _standard_error(self) -> float:
+        """Half the width of the range in which the signed root is within ±1."""
+        low, high = self.between(1, -1)
+        return (high - low) / 2
+
+    def _assumed_families(self) -> list[str]:
+        question_of = self.data.layout.question_of
+        return [self.families[question_of(label)] for label in self.quantity.populations]
+
+    def _likelihood(self) -> tuple[_core.ProfileLikelihood, core_arguments.Quantity]:
+        """The fitted likelihood of only those groups that bear on the quantity."""
+        layout, populations = self.data.layout, self.quantity.populations
+
+        def fitted(groups: Sequence[Group]) -> _core.ProfileLikelihood:
+            tables = [self.data.counts(group).frequencies for group in groups]
+            return _core.ProfileLikelihood(tables, core_questions(layout, self.families, groups))
+
+        if len(layout.questions) == 1:
+            key = "likelihood", *self.families.values()
+            positions = (layout.position[layout.treatment_group(label)] for label in populations)
+            likelihood = self.data.once(key, lambda: fitted(layout.groups))
+            return likelihood, core_arguments.Quantity(*positions)
+        treatments, controls = zip(*map(layout.groups_of, populations), strict=True)
+        return fitted(treatments + controls), core_arguments.Quantity(*range(len(populations)))
 
 
-def plot_profiles(
-    profiles: Mapping[Label, Profile], level: float, ax: Any, *, managed: bool = True
-) -> Any:
+def plot_profiles(profiles: Mapping[Label, Profile], level: float, ax: Any) -> Any:
     curves = {}
     for label, profile in profiles.items():
         values = np.linspace(*profile.between(3.3, -3.3), 101)
         curves[label] = values, -(profile.signed_roots(values)[1] ** 2) / 2
-    return plots.profiles(
-        curves, -(critical_value(1 - level, 0) ** 2) / 2, level, ax, managed=managed
-    )
+    return plots.profiles(curves, -(critical_value(1 - level, 0) ** 2) / 2, level, ax)

@@ -43,10 +43,6 @@ class Quantity(NamedTuple):
     population: int
     baseline: int | None = None
 
-    @property
-    def populations(self) -> list[int]:
-        return [self.population] if self.baseline is None else [self.population, self.baseline]
-
 
 class AnswerModel(NamedTuple):
     """The family of a neutral question, and the limits within which answers were recorded."""

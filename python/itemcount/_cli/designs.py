@@ -69,13 +69,13 @@ def questions(options: argparse.Namespace, kind: str) -> tuple[list[tuple[str, A
 
 def _neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
     """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
-    from .._design.pilot import pilot
+    from .._design.pilot_data import read_pilot
 
     found, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
     if bool(options.pilot) != bool(options.answer):
         raise ic.InputError("--pilot and --answer go together: the file, and its column of answers")
     for column in options.answer:
-        counts, remarks = pilot(options.pilot, column, **cell_options(options))
+        counts, remarks = read_pilot(options.pilot, column, **cell_options(options))
         found.append((column, ic.Empirical(counts)))
         notes.append(" ".join([f"Pilot question {column}: {counts.size:,} answers.", *remarks]))
     if not found:
@@ -84,13 +84,13 @@ def _neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[
 
 
 def _pair(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
-    from .._design.pilot import pilot_columns
-    from .._planning.pairs import pair_of
+    from .._design.pilot_data import read_pilot_columns
+    from .._planning.compare_questions import pair_of
 
     if options.pilot and len(options.answer) == 2 and not options.neutral:
         if options.pair_correlation is not None:
             raise ic.InputError("the pilot gives the correlation; leave out --pair-correlation")
-        columns, notes = pilot_columns(options.pilot, options.answer, **cell_options(options))
+        columns, notes = read_pilot_columns(options.pilot, options.answer, **cell_options(options))
         return [("+".join(options.answer), pair_of(columns, *options.answer))], notes
     if options.pilot or options.answer or len(options.neutral) not in (1, 2):
         raise ic.InputError(

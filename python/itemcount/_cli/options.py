@@ -222,8 +222,7 @@ def check_outputs(
     options: argparse.Namespace, others: Iterable[str | None], source: str | None
 ) -> None:
     """Before any long work."""
-    from .._output.export import writer
-    from .._output.files import check_target
+    from .._output.files import check_target, writer
 
     outputs = [options.output, *others]
     if options.output is not None and not _is_json(options.output):
@@ -243,8 +242,7 @@ def save(
     options: argparse.Namespace, whole: object, tables: "Callable[[], Mapping[Any, ic.Table]]"
 ) -> None:
     """Writes the --output, if there is one. Some tables take time, so they are made only then."""
-    from .._output.export import writer
-    from .._output.files import write_whole
+    from .._output.files import write_whole, writer
 
     if (path := options.output) is not None:
         write_whole(path, f"{as_json(whole)}\n" if _is_json(path) else writer(path)(tables()))
@@ -257,11 +255,11 @@ def save_plot(axes: Any, path: str) -> None:
     kind = Path(path).suffix.lower().lstrip(".")
     if kind not in ("png", "svg", "pdf"):
         raise ic.InputError(f"cannot write {path}: a plot's name must end in .png, .svg or .pdf")
-    write_whole(path, render(axes.figure, kind))
+    write_whole(path, render(axes, kind))
 
 
 def as_json(data: object) -> str:
-    from .._output.result import plain
+    from .._output.report import plain
 
     return json.dumps(plain(data), indent=2, allow_nan=False)
 

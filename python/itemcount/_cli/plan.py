@@ -161,10 +161,12 @@ def run(options: argparse.Namespace) -> None:
             **shared.picked(options, f"alternative {_FIELDWORK}"),
         )
     if options.privacy:
-        settings = (plan.fieldwork or ic.Fieldwork())._settings(design.populations)
+        from .._design.fieldwork import split_fieldwork
+
+        settings = split_fieldwork(plan.fieldwork or ic.Fieldwork(), design.populations)
         each = [
             ic.privacy(design.neutral[label], design.prevalence[label], correlation=own.correlation)
-            for label, own in zip(design.populations, settings, strict=True)
+            for label, own in settings.items()
         ]
         labelled = zip(design.populations, each, strict=True)
         rows = [{"population": label} | row for label, own in labelled for row in own.table]

@@ -4,7 +4,7 @@ import argparse
 
 import itemcount as ic
 
-from .._base.choices import FAMILY_NAMES, MODELS
+from .._base.choices import FAMILY_NAMES, MODEL_NAMES
 from . import options as shared
 
 
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--neutral", metavar="FORMULA", help="the neutral mean's own terms, such as 'age'"
     )
-    parser.add_argument("--model", choices=MODELS, default="linear")
+    parser.add_argument("--model", choices=MODEL_NAMES, default="linear")
     parser.add_argument("--family", choices=FAMILY_NAMES, help="needed by --model ml")
     parser.add_argument(
         "--plot", metavar="FILE", help="also draw the coefficients, as .png, .svg or .pdf"

@@ -23,8 +23,8 @@ def chance_of_yes(
     if probabilities.ndim == 2:
         totals = np.add.outer(*map(np.arange, probabilities.shape))
         by_total = np.asarray(np.bincount(totals.ravel(), probabilities.ravel()), np.float64)
-        found: Floats = chance_of_yes(by_total, prevalence, correlation, together)[totals]
-        return found
+        by_pair: Floats = chance_of_yes(by_total, prevalence, correlation, together)[totals]
+        return by_pair
     from scipy.optimize import brentq
 
     deviation = np.arange(len(probabilities)) - probabilities @ np.arange(len(probabilities))
@@ -43,8 +43,8 @@ def chance_of_yes(
 
     def chances(slope: float) -> Floats:
         def at(level: float) -> Floats:
-            found: Floats = special.expit(level + slope * score)
-            return found
+            by_pair: Floats = special.expit(level + slope * score)
+            return by_pair
 
         reach = abs(slope) * float(abs(score).max()) + 50
         return at(

@@ -1,32 +1,28 @@
 """A survey that has not been run: true prevalences, neutral questions and relative group sizes."""
 
 import dataclasses
-import itertools
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from .._base.checks import instance, number, positive, proportion, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled, by_population, for_each, is_sequence
 from .._base.types import Label, PerPopulation, Rng
-from .._model.layout import Layout, Part
-from .._model.limits import Limits
-from .._model.neutral import Neutral, NeutralLike, Poisson, as_neutral
-from .._model.paired import Paired, as_paired, first_of
-from .._output.result import Summary, frozen
+from .._model.layout import Group, Layout, Limits
+from .._model.neutral import Neutral, NeutralLike, as_neutral
+from .._model.paired import Paired, as_paired, questions_of
+from .._model.support import Features
+from .._output.report import Report, Result, frozen
 from .._output.table import Table
 from .._survey.survey import Survey
-from .blueprint import Blueprint
-from .clustered import Clustered
-from .fielded import Fielded
-from .fieldwork import Fieldwork, Setting
-
-InField: TypeAlias = "Fielded[Design]"
+from .drawing import draw_survey
+from .fieldwork import Fieldwork, FieldworkByPopulation, PopulationFieldwork, split_fieldwork
+from .scenario import GroupTruth, Scenario
 
 
 @frozen
-class Design(Blueprint):
+class Design(Result):
     """What a survey would be drawn from.
 
     Build one with `classic`, `shared`, `double` or `several`.
@@ -40,6 +36,8 @@ class Design(Blueprint):
     >>> design.groups(800)[2, "treatment"]
     300
     """
+
+    _scenario: Scenario
 
     @classmethod
     @documented()
@@ -56,14 +54,22 @@ class Design(Blueprint):
         Returns
         -------
         Design
-            For the planning and simulation functions.
+            The design, for the planning and simulation functions.
         """
         labels = _labels(prevalence, neutral, treatment_share, control_share)
         shares = for_each("control_share", control_share, labels)
         if any(number("control_share", share, 0) == 0 for share in shares):
             raise InputError("the classic design needs control groups; without, see Design.shared")
         neutrals = [as_neutral(question) for question in for_each("neutral", neutral, labels)]
-        return cls._of(Layout.classic(labels), prevalence, neutrals * 2, treatment_share, shares)
+        return _design(
+            Layout.classic(*labels),
+            {"treatment": _prevalences(prevalence, labels)},
+            dict(zip(labels, neutrals, strict=True)),
+            {
+                "treatment": _shares("treatment_share", treatment_share, labels),
+                "control": _shares("control_share", control_share, labels),
+            },
+        )
 
     @classmethod
     @documented()
@@ -87,7 +93,7 @@ class Design(Blueprint):
         Returns
         -------
         Design
-            For the planning and simulation functions.
+            The design, for the planning and simulation functions.
         """
         labels = _labels(prevalence, treatment_share)
         if _is_several(neutral):
@@ -95,17 +101,16 @@ class Design(Blueprint):
                 "the shared design has one neutral question; give one distribution, wrap pilot "
                 "answers in Empirical, or see Design.classic"
             )
-        shares = [control_share] if number("control_share", control_share, 0) else []
-        if len(labels) + len(shares) < 2:
+        has_control = number("control_share", control_share, 0) > 0
+        if len(labels) + has_control < 2:
             raise InputError("one population needs a control group; give a positive control_share")
-        neutrals = [as_neutral(neutral)] * (len(labels) + len(shares))
-        return cls._of(
-            Layout.shared(labels, control=bool(shares)),
-            prevalence,
-            neutrals,
-            treatment_share,
-            shares,
-        )
+        neutrals = dict.fromkeys((*labels, None), as_neutral(neutral))
+        prevalences = _prevalences(prevalence, labels)
+        shares = {"treatment": _shares("treatment_share", treatment_share, labels)}
+        if has_control:
+            shares["control"] = _shares("control_share", control_share, [None])
+        layout = Layout.shared(*labels, control=has_control)
+        return _design(layout, {"treatment": prevalences}, neutrals, shares)
 
     @classmethod
     @documented()
@@ -131,15 +136,17 @@ class Design(Blueprint):
         Returns
         -------
         Design
-            For the planning and simulation functions.
+            The design, for the planning and simulation functions.
         """
         labels = _labels(prevalence, neutral, first_share, second_share)
         pairs = [as_paired(pair) for pair in for_each("neutral", neutral, labels)]
-        firsts, seconds = (
-            [positive(name, share) for share in for_each(name, shares, labels)]
-            for name, shares in (("first_share", first_share), ("second_share", second_share))
-        )
-        return cls._of(Layout.double(labels), prevalence, pairs * 2, firsts, seconds)
+        shares = {
+            "first": _shares("first_share", first_share, labels),
+            "second": _shares("second_share", second_share, labels),
+        }
+        prevalences = dict.fromkeys(shares, _prevalences(prevalence, labels))
+        neutrals = dict(zip(labels, pairs, strict=True))
+        return _design(Layout.double(*labels), prevalences, neutrals, shares)
 
     @classmethod
     @documented()
@@ -165,7 +172,7 @@ class Design(Blueprint):
         Returns
         -------
         Design
-            For the planning and simulation functions.
+            The design, for the planning and simulation functions.
 
         Examples
         --------
@@ -176,21 +183,18 @@ class Design(Blueprint):
         """
         by_item = dict(prevalence) if isinstance(prevalence, Mapping) else {}
         labels = _labels(*by_item.values() or [0], neutral, treatment_share, control_share)
-        layout = Layout.several(Layout.classic(labels), list(by_item))
-        designs = [
-            cls.classic(
+        layout = Layout.classic(*labels).for_items(list(by_item))
+        truths: dict[Group, GroupTruth] = {}
+        for item, values in by_item.items():
+            alone = cls.classic(
                 dict(zip(labels, for_each(f"item {show(item)}", values, labels), strict=True)),
                 neutral,
                 treatment_share=treatment_share,
                 control_share=control_share,
             )
-            for item, values in by_item.items()
-        ]
-        count = len(labels)
-        groups = [(design, group) for design in designs for group in range(count)]
-        groups += [(designs[0], count + group) for group in range(count)]
-        each = ((d._prevalence[group], d._neutral[group], d._shares[group]) for d, group in groups)
-        return cls(layout.with_limits(designs[0]._layout.limits), *zip(*each, strict=True))
+            for group, cell in layout.parts[item].cells.items():
+                truths[cell.group] = scenario_of(alone).truths[group]
+        return design_from(layout, truths)
 
     def item(self, item: Label) -> "Design":
         """One of several sensitive items, with the control groups, as a classic design.
@@ -198,65 +202,47 @@ class Design(Blueprint):
         Parameters
         ----------
         item
-            Its name.
+            The item's name.
 
         Returns
         -------
         Design
-            For the planning and simulation functions.
+            The design, for the planning and simulation functions.
         """
-        return self._of_part(self._layout.parts[self._layout.part("item", item)])
+        layout, truths = self._scenario.layout, self._scenario.truths
+        part = layout.parts[layout.part_label("item", item)]
+        return design_from(
+            part.layout, {group: truths[cell.group] for group, cell in part.cells.items()}
+        )
 
     @property
     def items(self) -> tuple[Label, ...]:
-        """The sensitive items, if there are several."""
-        return self._layout.items
-
-    def _of_part(self, part: Part) -> "Design":
-        each = ((self._prevalence[g], self._neutral[g], self._shares[g]) for g in part.cells)
-        return Design(part.layout, *zip(*each, strict=True))
-
-    @classmethod
-    def _of(
-        cls,
-        layout: Layout,
-        prevalence: Any,
-        neutrals: Sequence[Neutral | Paired],
-        treatment: Any,
-        control: list[Any],
-    ) -> "Design":
-        labels = layout.populations
-        values = [proportion("prevalence", p) for p in for_each("prevalence", prevalence, labels)]
-        shares = [
-            positive("treatment_share", s) for s in for_each("treatment_share", treatment, labels)
-        ]
-        shares += [positive("control_share", share) for share in control]
-        layout = _with_lists(layout, neutrals[: len(labels)])
-        return cls(layout, (*values, *[0.0] * len(control)), tuple(neutrals), tuple(shares))
+        """The names of the sensitive items, if there are several."""
+        return self._scenario.layout.items
 
     @property
     def populations(self) -> tuple[Label, ...]:
-        """Their labels, in order."""
-        return self._layout.populations
+        """The labels of the populations, in order."""
+        return self._scenario.layout.populations
 
     @property
     def is_shared(self) -> bool:
-        """Whether all populations are taken to answer one neutral question alike."""
-        return self._layout.assumes_alike
+        """Whether all populations are assumed to answer one neutral question alike."""
+        return self._scenario.layout.is_shared
 
     @property
     def prevalence(self) -> Mapping[Label, float]:
-        """By population; with several items, by (item, population)."""
-        if self.items:
-            return Labelled(
-                zip(itertools.product(self.items, self.populations), self._prevalence, strict=False)
-            )
-        return Labelled(zip(self.populations, self._prevalence, strict=False))
+        """The true prevalence by population or, with several items, by (item, population)."""
+        return Labelled(
+            ((one.item, label) if self.items else label, one.prevalence(label))
+            for one in self._scenario.each_item
+            for label in self.populations
+        )
 
     @property
     def neutral(self) -> Mapping[Label, Any]:
-        """By population, its question; in the double design, a `Paired`."""
-        return Labelled(zip(self.populations, self._neutral, strict=False))
+        """Each population's neutral question. In the double design it is a `Paired`."""
+        return Labelled((label, self._scenario.neutral(label)) for label in self.populations)
 
     @documented()
     def groups(self, n_total: int) -> Mapping[Label, int]:
@@ -270,7 +256,7 @@ class Design(Blueprint):
         mapping
             Each group's size.
         """
-        return Labelled(zip(self._layout.groups, self._sizes(n_total), strict=True))
+        return by_group(self._scenario.layout, self._scenario.split_total(n_total))
 
     @documented()
     def draw(
@@ -292,102 +278,119 @@ class Design(Blueprint):
         Survey
             The simulated answers.
         """
-        return in_field(self, fieldwork, response_rate, design_effect).draw(n_total, rng)
-
-    def _families(self, *, lists: bool) -> list[str]:
-        """Each population's family, where a simulation is not told one and may fit `lists`."""
-        found = []
-        for question in self.neutral.values():
-            if lists and question.list_length:
-                binomial = question.mean * (1 - question.mean / question.list_length)
-                wide = question.variance > binomial * (1 + 1e-9)
-                found.append("betabinomial" if wide else "binomial")
-            else:
-                found.append("poisson" if isinstance(question, Poisson) else "negbin")
-        return found
-
-    def _with_shares(self, shares: Sequence[float]) -> "Design":
-        return dataclasses.replace(self, _shares=tuple(map(float, shares)))
-
-    def _derived(self) -> dict[str, Any]:
-        shares = zip(self._layout.groups, self._fractions, strict=True)
-        return {
-            "design": self._layout.name,
-            "prevalence": {i: self.item(i).prevalence for i in self.items} or self.prevalence,
-            "neutral": self.neutral,
-            "groups": [{"population": p, "group": arm, "share": s} for (p, arm), s in shares],
-        }
+        return Survey(
+            draw_survey(scenario_of(self, fieldwork, response_rate, design_effect), n_total, rng)
+        )
 
     @property
     def table(self) -> Table:
         """One row for each group."""
-        rows = (
-            (*group, None if cell.adds is None else prevalence, str(neutral), float(share))
-            for group, cell, prevalence, neutral, share in zip(
-                self._layout.groups,
-                self._layout.cells,
-                self._prevalence,
-                self._neutral,
-                self._fractions,
-                strict=False,
-            )
-        )
-        columns = ("population", "group", "prevalence", "neutral_question", "share")
-        return Table(columns, rows)
+        scenario, rows = self._scenario, []
+        for (group, truth), share in zip(scenario.truths.items(), scenario.fractions, strict=True):
+            prevalence = truth.prevalence if scenario.layout.first_cell[group].is_treated else None
+            rows.append((*group, prevalence, str(truth.neutral), float(share)))
+        return Table(("population", "group", "prevalence", "neutral_question", "share"), rows)
 
-    def _summary(self) -> Summary:
-        return [self._layout.name.capitalize(), self.table]
+    def _extra_keys(self) -> dict[str, Any]:
+        shares = zip(self._scenario.layout.groups, self._scenario.fractions, strict=True)
+        by_item = {item: self.item(item).prevalence for item in self.items}
+        return {
+            "design": self._scenario.layout.name,
+            "prevalence": by_item or self.prevalence,
+            "neutral": self.neutral,
+            "groups": [
+                {"population": group.population, "group": group.arm, "share": share}
+                for group, share in shares
+            ],
+        }
+
+    def _report(self) -> Report:
+        return Report(self._scenario.layout.name.capitalize(), [self.table])
 
 
-def any_design(design: object) -> Design:
-    return instance("design", design, Design, "build one with Design.classic or Design.shared")
-
-
-def in_field(
+def scenario_of(
     design: object,
     fieldwork: Fieldwork | None = None,
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
-) -> InField:
-    """From the options that every planning and simulation function takes."""
-    design = any_design(design)
-    settings = (Setting(),) * len(design.populations)
+) -> Scenario:
+    """The user's `design` in the field, from the options that planning and simulation take."""
+    advice = "build one with Design.classic or Design.shared"
+    ideal = instance("design", design, Design, advice)._scenario
+    by_population, labels = ideal.fieldwork, ideal.layout.populations
     if fieldwork is not None:
-        given = instance("fieldwork", fieldwork, Fieldwork, "build one with Fieldwork(...)")
-        settings = given._settings(design.populations)
+        instance("fieldwork", fieldwork, Fieldwork, "build one with Fieldwork(...)")
+        by_population = split_fieldwork(fieldwork, labels)
     if type(response_rate) is not int or response_rate != 1:
-        short = Fieldwork(response_rate=response_rate)._settings(design.populations)
-        if all(any(own.response_rate < 1 for own in each) for each in (short, settings)):
+        short_form = split_fieldwork(Fieldwork(response_rate=response_rate), labels)
+        if all(
+            any(one.response_rate < 1 for one in way.values())
+            for way in (short_form, by_population)
+        ):
             raise InputError("give the response_rate once: in the fieldwork, or by itself")
-        settings = tuple(
-            own._replace(response_rate=own.response_rate * other.response_rate)
-            for own, other in zip(settings, short, strict=True)
-        )
-    return with_settings(design, settings, number("design_effect", design_effect, 0.1, 1000))
+        by_population = {
+            label: one._replace(response_rate=one.response_rate * short_form[label].response_rate)
+            for label, one in by_population.items()
+        }
+    design_effect = number("design_effect", design_effect, 0.1, 1000)
+    if by_population is ideal.fieldwork and design_effect == 1:
+        return ideal
+    return dataclasses.replace(ideal, fieldwork=by_population, design_effect=design_effect)
 
 
-def with_settings(design: Design, settings: Sequence[Setting], design_effect: float) -> InField:
-    if not any(own.is_clustered or own.weight_cv for own in settings):
-        return Fielded(design, tuple(settings), design_effect)
-    if design_effect != 1:
-        raise InputError(
-            "the fieldwork's clusters and weights give the design effect; leave out design_effect"
-        )
-    return Clustered(design, tuple(settings))
+def design_of(scenario: Scenario) -> Design:
+    """The scenario without its fieldwork."""
+    layout, source = scenario.design_layout, scenario.control_source
+    return Design(Scenario(layout, scenario.truths, _ideal(layout), control_source=source))
 
 
-def as_design(design: object) -> Design:
-    """One with a single sensitive item."""
-    found = any_design(design)
-    found._layout.require_one_item("design")
-    return found
+def design_from(layout: Layout, truths: Mapping[Group, GroupTruth]) -> Design:
+    """The layout gets the lengths of those neutral questions that are lists."""
+    neutral = {cell.question: truths[cell.group].neutral for cell in reversed(layout.cells)}
+    layout = layout.with_limits(
+        lambda asked: Limits(questions_of(neutral[asked])[asked.number - 1].list_length)
+    )
+    return Design(
+        Scenario(layout, {group: truths[group] for group in layout.groups}, _ideal(layout))
+    )
 
 
-def _with_lists(layout: Layout, questions: Sequence[Neutral | Paired]) -> Layout:
-    """With the lengths of those of the populations' questions that are lists."""
-    asked = list(map(first_of, questions))
-    asked += [question.second for question in questions if isinstance(question, Paired)]
-    return layout.with_limits([Limits(each.list_length) for each in asked[: layout.questions]])
+def require_one_item(design: object) -> None:
+    Features(scenario_of(design).layout, "design").require("one item")
+
+
+def by_group(layout: Layout, sizes: Iterable[float]) -> Labelled[int]:
+    """Sizes as users see them, by (population, arm)."""
+    return Labelled(zip(map(tuple, layout.groups), map(int, sizes), strict=True))
+
+
+def _ideal(layout: Layout) -> FieldworkByPopulation:
+    return dict.fromkeys(layout.populations, PopulationFieldwork())
+
+
+def _design(
+    layout: Layout,
+    prevalences: Mapping[str, Mapping[Label, float]],
+    neutrals: Mapping[Label, Neutral | Paired],
+    shares: Mapping[str, Mapping[Label, float]],
+) -> Design:
+    """The prevalences and the shares are by arm, and then by population."""
+    truths = {}
+    for group in layout.groups:
+        population, arm = group.population, str(group.arm)
+        prevalence = prevalences[arm][population] if arm in prevalences else None
+        truths[group] = GroupTruth(prevalence, neutrals[population], shares[arm][population])
+    return design_from(layout, truths)
+
+
+def _prevalences(prevalence: Any, labels: Sequence[Label]) -> dict[Label, float]:
+    values = for_each("prevalence", prevalence, labels)
+    return {label: proportion("prevalence", p) for label, p in zip(labels, values, strict=True)}
+
+
+def _shares(name: str, shares: Any, labels: Sequence[Label]) -> dict[Label, float]:
+    values = for_each(name, shares, labels)
+    return {label: positive(name, share) for label, share in zip(labels, values, strict=True)}
 
 
 def _is_several(value: object) -> bool:

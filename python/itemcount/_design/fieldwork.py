@@ -1,21 +1,26 @@
 """How a survey is really fielded: clusters, weights, non-response and imperfect answers."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
 
 from .. import _core
 from .._base.checks import choice, number, proportion, show, whole
 from .._base.errors import InputError
 from .._base.labels import Labelled, by_population, for_each, is_sequence
-from .._base.types import Label, PerPopulation
-from .._output.result import Result, Summary
+from .._base.types import Floats, Label, PerPopulation
+from .._output.report import Report, Result
 
 MAX_CLUSTER_SIZE = 2_000
 MAX_WEIGHT_CV = 3
+WEIGHT_LEVELS = 256
 
 
-class Setting(NamedTuple):
+class PopulationFieldwork(NamedTuple):
     """One population's fieldwork."""
 
     cluster_size: int | None = None
@@ -39,7 +44,7 @@ class Setting(NamedTuple):
         distorted = self.liars, self.inattentive, self.correlation, self.top_code
         return any(distorted) or (self.is_clustered and bool(self.icc or self.neutral_icc))
 
-    def checked(self) -> "Setting":
+    def checked(self) -> "PopulationFieldwork":
         needing = [name for name in ("icc", "neutral_icc") if getattr(self, name)]
         needing += ["randomise='clusters'"] if self.randomise == "clusters" else []
         if needing and self.cluster_size is None:
@@ -96,8 +101,8 @@ class Fieldwork(Result):
         The share who answer at random: anything on a list, or else any count up to the neutral
         question's 99th percentile.
     correlation
-        Between a person's neutral and sensitive answer. In the double design, the two neutral
-        answers count by their sum.
+        The correlation between a person's neutral and sensitive answer. In the double design, the
+        two neutral answers count by their sum.
     top_code
         The answer that stands for itself or more. The analysis then declares it.
 
@@ -125,32 +130,59 @@ class Fieldwork(Result):
             given = getattr(self, name)
             checked: Any
             if hasattr(given, "items"):
-                each = by_population(name, given).items()
-                checked = Labelled((label, check(name, value)) for label, value in each)
+                values = by_population(name, given).items()
+                checked = Labelled((label, check(name, value)) for label, value in values)
             elif is_sequence(given):
                 checked = tuple(check(name, value) for value in by_population(name, given).values())
             else:
                 checked = check(name, given)
             vars(self)[name] = checked
         if not any(isinstance(value, Labelled | tuple) for value in vars(self).values()):
-            Setting(**vars(self)).checked()
+            PopulationFieldwork(**vars(self)).checked()
 
-    def _settings(self, populations: Sequence[Label]) -> tuple[Setting, ...]:
-        each = (for_each(name, getattr(self, name), populations) for name in Setting._fields)
-        return tuple(Setting(*values).checked() for values in zip(*each, strict=True))
-
-    @classmethod
-    def _of(cls, populations: Sequence[Label], settings: Sequence[Setting]) -> "Fieldwork":
-        given = {}
-        for name, values in zip(Setting._fields, zip(*settings, strict=True), strict=True):
-            alike = len(set(values)) == 1
-            given[name] = values[0] if alike else dict(zip(populations, values, strict=True))
-        return cls(**given)
-
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         changed = (
             f"{name}={value if isinstance(value, Labelled | tuple) else show(value)}"
             for name, value in vars(self).items()
-            if value != Setting._field_defaults[name]
+            if value != PopulationFieldwork._field_defaults[name]
         )
-        return [f"Fieldwork({', '.join(changed)})"]
+        return Report(f"Fieldwork({', '.join(changed)})")
+
+
+FieldworkByPopulation: TypeAlias = Mapping[Label, PopulationFieldwork]
+
+
+def split_fieldwork(fieldwork: Fieldwork, populations: Sequence[Label]) -> FieldworkByPopulation:
+    names = PopulationFieldwork._fields
+    by_setting = [for_each(name, getattr(fieldwork, name), populations) for name in names]
+    return {
+        label: PopulationFieldwork(*values).checked()
+        for label, *values in zip(populations, *by_setting, strict=True)
+    }
+
+
+def join_fieldwork(fieldwork: FieldworkByPopulation) -> Fieldwork:
+    settings = {}
+    for name in PopulationFieldwork._fields:
+        values = {label: getattr(one, name) for label, one in fieldwork.items()}
+        common, *others = set(values.values())
+        settings[name] = values if others else common
+    return Fieldwork(**settings)
+
+
+@functools.lru_cache(maxsize=64)
+def simulated_weights(cv: float) -> Floats:
+    """Equally likely quantiles of a log-normal, with a mean of one and exactly this spread.
+
+    Real weights are trimmed too, and a true log-normal's spread rests on values that a sample
+    lacks.
+    """
+    if cv == 0:
+        return np.ones(1)
+    normal = special.ndtri((np.arange(WEIGHT_LEVELS) + 0.5) / WEIGHT_LEVELS)
+    low, high = 0.0, 3.0
+    for _ in range(50):
+        weights: Floats = np.exp((low + high) / 2 * normal)
+        weights /= weights.mean()
+        low, high = ((low + high) / 2, high) if weights.std() < cv else (low, (low + high) / 2)
+    return weights

@@ -99,7 +99,7 @@ class ColumnOptions:
                 "the double design has two answers for each respondent: two columns in answer, or "
                 "two each in treatment_answer and control_answer"
             )
-        if self.is_paired and (self.shared or self.items):
+        if self.is_double and (self.shared or self.items):
             raise InputError(
                 "the double design has one sensitive item, and each population is its own control; "
                 "give one treated_value, and leave out shared="
@@ -176,10 +176,10 @@ class ColumnOptions:
         answer, control, treatment = self._answer_lists
         if answer:
             return [answer]
-        return [control, treatment] if self.is_paired else [control, *([n] for n in treatment)]
+        return [control, treatment] if self.is_double else [control, *([n] for n in treatment)]
 
     @property
-    def is_paired(self) -> bool:
+    def is_double(self) -> bool:
         answer, control, _ = self._answer_lists
         return len(answer or control) == 2
 
@@ -199,7 +199,7 @@ class ColumnOptions:
 
     @property
     def arms(self) -> list[Label]:
-        if self.is_paired:
+        if self.is_double:
             return ["second", "first"]
         return ["control", *(self.items or ["treatment"])]
 

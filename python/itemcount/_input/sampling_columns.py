@@ -29,9 +29,9 @@ def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
     sampled = np.concatenate([respondents, np.flatnonzero(~rows.in_use)])
     strata, units = np.zeros(len(sampled), np.int64), np.arange(len(sampled))
     if options.strata is not None:
-        strata = identifiers(rows, options.strata, "stratum")[sampled]
+        strata = read_identifiers(rows, options.strata, "stratum")[sampled]
     if options.cluster is not None:
-        units = identifiers(rows, options.cluster, "cluster")[sampled]
+        units = read_identifiers(rows, options.cluster, "cluster")[sampled]
     known = (strata >= 0) & (units >= 0)
     sampled, strata, units = sampled[known], renumbered(strata[known]), units[known]
     cluster = renumbered(units if options.cluster is None else strata * (units.max() + 1) + units)
@@ -96,7 +96,7 @@ def _require_whole_weights(replicates: Floats, weights: Floats, column: str | No
         raise InputError(f"the replicate weights do not average to the weights; {advice}")
 
 
-def identifiers(rows: Rows, column: str, what: str) -> Ints:
+def read_identifiers(rows: Rows, column: str, what: str) -> Ints:
     """Equal numbers for equal values. Only a row that is left out may have none, which is −1."""
     reader = rows.reader(column)
     codes = categories.identifiers(reader._replace(in_use=np.ones_like(rows.in_use)))

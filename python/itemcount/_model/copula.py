@@ -12,7 +12,7 @@ _TAIL = 1e-13
 
 
 def covariance_range(first: Floats, second: Floats) -> tuple[float, float]:
-    """From the answers in opposite orders to both in the same order (Fréchet's bounds)."""
+    """The least and the greatest covariance that two distributions allow (Fréchet's bounds)."""
     deviations = [np.arange(len(each)) - each @ np.arange(len(each)) for each in (first, second)]
 
     def in_step(direction: int) -> float:
@@ -25,9 +25,9 @@ def covariance_range(first: Floats, second: Floats) -> tuple[float, float]:
     return in_step(-1), in_step(1)
 
 
-def joined(first: Floats, second: Floats, covariance: float) -> Floats:
+def joint_probabilities(first: Floats, second: Floats, covariance: float) -> Floats:
     """The probability of each pair, under the Gaussian copula that gives this covariance."""
-    first, second = _shortened(first), _shortened(second)
+    first, second = _without_tail(first), _without_tail(second)
     if len(first) * len(second) > MAX_PAIRS or max(len(first), len(second)) >= 2**16:
         raise InputError(
             f"the two questions allow more than the limit of {MAX_PAIRS:,} pairs of answers; use "
@@ -51,18 +51,18 @@ def joined(first: Floats, second: Floats, covariance: float) -> Floats:
     at_least[0, 0], at_least[1:-1, 0], at_least[0, 1:-1] = 1, *beyond
     at_least[1:-1, 1:-1] = _both_below(h, k, rho)
     joint = np.maximum(np.diff(np.diff(at_least, axis=0), axis=1), 0)
-    found: Floats = np.where((np.outer(first, second) > 0) & (joint > 1e-15), joint, 0)
-    return found
+    probabilities: Floats = np.where((np.outer(first, second) > 0) & (joint > 1e-15), joint, 0)
+    return probabilities
 
 
-def _shortened(probabilities: Floats) -> Floats:
+def _without_tail(probabilities: Floats) -> Floats:
     at_least = np.cumsum(probabilities[::-1])[::-1]
     last = np.flatnonzero(at_least > _TAIL)[-1]
     return np.append(probabilities[:last], at_least[last]) / float(at_least[0])
 
 
 def _normal_quantiles(chances: Floats) -> Floats:
-    """Owen's formula divides by them, so none is exactly zero."""
+    """The normal quantiles. Owen's formula divides by them, so none is exactly zero."""
     quantiles = special.ndtri(np.minimum(chances, 1 - 1e-16))
     return np.where(quantiles == 0, 1e-100, quantiles)
 
@@ -71,5 +71,5 @@ def _both_below(h: Floats, k: Floats, rho: float) -> Floats:
     """The bivariate normal distribution function, by Owen (1956)."""
     root = np.sqrt((1 - rho) * (1 + rho))
     owen = special.owens_t(h, (k / h - rho) / root) + special.owens_t(k, (h / k - rho) / root)
-    found: Floats = (special.ndtr(h) + special.ndtr(k) - (h * k < 0)) / 2 - owen
-    return found
+    probabilities: Floats = (special.ndtr(h) + special.ndtr(k) - (h * k < 0)) / 2 - owen
+    return probabilities

@@ -1,7 +1,7 @@
-"""One group's answers."""
+"""One group's answers as a frequency table: single answers, or the double design's pairs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._base.checks import show, whole
 from .._base.errors import InputError
-from .._base.types import Ints
+from .._base.types import Floats, Ints
 from .._input.answers import MAX_RESPONDENTS, screen_for_codes, tabulate
-from .._output.result import Result, Summary
+from .._output.report import Report, Result
 from .._output.table import Table
+from .layout import Cell, Group, Layout
 
 
 class Counts(Result):
@@ -37,18 +38,18 @@ class Counts(Result):
     _frequencies: Ints
 
     def __init__(self, answers: ArrayLike) -> None:
-        self._frequencies = tabulate("answers", answers)
+        self.__setstate__(tabulate("answers", answers))
 
-    @classmethod
-    def _of(cls, frequencies: Ints) -> "Counts":
-        """Wraps frequencies that are known to be valid and to end in a positive one."""
-        counts = cls.__new__(cls)
-        counts._frequencies = frequencies
-        return counts
+    def __getstate__(self) -> Ints:
+        return self._frequencies
+
+    def __setstate__(self, frequencies: Ints) -> None:
+        frequencies.flags.writeable = False
+        self._frequencies = frequencies
 
     @classmethod
     def from_table(cls, table: Mapping[int, int] | ArrayLike) -> "Counts":
-        """From `{answer: respondents}`, or from the respondents who answered 0, 1, 2, ...
+        """Builds a group from the number of respondents who gave each answer.
 
         Parameters
         ----------
@@ -73,23 +74,21 @@ class Counts(Result):
             raise InputError("the table is empty; a group needs respondents")
         frequencies = np.zeros(max(cells) + 1, dtype=np.int64)
         frequencies[list(cells)] = list(cells.values())
-        return cls._of(frequencies)
+        return counts_from(frequencies)
 
     @property
     def frequencies(self) -> Ints:
         """The number of respondents who answered 0, 1, 2, ..."""
-        view = self._frequencies.view()
-        view.flags.writeable = False
-        return view
+        return self._frequencies
 
     @property
     def size(self) -> int:
-        """How many respondents there are."""
+        """The number of respondents."""
         return int(self._frequencies.sum())
 
     @property
     def mean(self) -> float:
-        """That of the answers."""
+        """The mean of the answers."""
         return _core.moments(self._frequencies)["mean"]
 
     @property
@@ -100,28 +99,21 @@ class Counts(Result):
             raise InputError("a variance needs at least 2 respondents")
         return _core.moments(self._frequencies)["variance"] * size / (size - 1)
 
-    def _at_most(self, answers: Ints) -> Ints:
-        """How many gave at most each of these answers, which may be from −1 up."""
-        below = np.append(0, np.cumsum(self._frequencies))
-        return below[np.minimum(answers + 1, len(self._frequencies))]
-
     def to_dict(self) -> dict[str, Any]:
         """The group as plain data.
 
         Returns
         -------
         dict
-            Its keys stay in later releases.
+            Later releases may add keys to it, but will not remove any.
         """
         return {"size": self.size, "mean": self.mean, "frequencies": self._frequencies.tolist()}
 
-    def _summary(self) -> Summary:
-        given = np.flatnonzero(self._frequencies)
-        rows = zip(given.tolist(), self._frequencies[given].tolist(), strict=True)
-        return [
-            f"{self.size:,} answers, mean {self.mean:.4g}",
-            Table(("answer", "respondents"), rows),
-        ]
+    def _report(self) -> Report:
+        answers = np.flatnonzero(self._frequencies)
+        rows = zip(answers.tolist(), self._frequencies[answers].tolist(), strict=True)
+        title = f"{self.size:,} answers, mean {self.mean:.4g}"
+        return Report(title, [Table(("answer", "respondents"), rows)])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Counts) and np.array_equal(self._frequencies, other._frequencies)
@@ -130,19 +122,133 @@ class Counts(Result):
         return hash(self._frequencies.tobytes())
 
 
+def counts_from(frequencies: Ints) -> Counts:
+    """Wraps frequencies that are known to be valid and to end in a positive one."""
+    counts = Counts.__new__(Counts)
+    counts.__setstate__(frequencies)
+    return counts
+
+
+def people_up_to(counts: Counts, answers: Ints) -> Ints:
+    """How many gave at most each of these answers, which may be from −1 up."""
+    cumulative = np.append(0, np.cumsum(counts.frequencies))
+    return cumulative[np.minimum(answers + 1, len(counts.frequencies))]
+
+
 def as_counts(name: str, answers: "Counts | ArrayLike") -> Counts:
     return as_groups([name], [answers])[0]
 
 
 def as_groups(
     names: Sequence[str], groups: Sequence["Counts | ArrayLike"], real: Sequence[int] = ()
-) -> tuple[Counts, ...]:
-    """Tables as they are; bare arrays checked, for missing-value codes too."""
-    found, bare = [], []
+) -> list[Counts]:
+    """A user's groups. Bare arrays are checked, and screened together for missing-value codes."""
+    tables, bare = [], []
     for name, answers in zip(names, groups, strict=True):
         if not isinstance(answers, Counts):
-            answers = Counts._of(tabulate(name, answers))
-            bare.append((name, answers._frequencies))
-        found.append(answers)
+            answers = counts_from(tabulate(name, answers))
+            bare.append((name, answers.frequencies))
+        tables.append(answers)
     screen_for_codes(bare, real)
-    return tuple(found)
+    return tables
+
+
+class PairCounts:
+    """The distinct pairs of `answers`, with NaN for none, and how many `people` gave each."""
+
+    def __init__(self, answers: Floats, people: Floats | None = None) -> None:
+        """The rows of `answers` may repeat, and each may stand for several `people`."""
+        shifted = np.nan_to_num(answers, nan=-1).astype(np.int64) + 1
+        width = int(shifted[:, 1].max(initial=0)) + 1
+        codes = shifted[:, 0] * width + shifted[:, 1]
+        if codes.max(initial=0) < 2**16:
+            frequencies = np.bincount(codes, people)
+            distinct = np.arange(len(frequencies))
+        else:
+            distinct, place = np.unique(codes, return_inverse=True)
+            frequencies = np.bincount(place, people)
+        pairs = np.column_stack(np.divmod(distinct[frequencies > 0], width)) - 1.0
+        self.answers: Floats = np.where(pairs < 0, np.nan, pairs)
+        self.people: Floats = frequencies[frequencies > 0].astype(np.float64)
+
+    @property
+    def size(self) -> int:
+        return int(self.people.sum())
+
+    @property
+    def incomplete(self) -> int:
+        """How many answered only one question."""
+        return int(self.people @ np.isnan(self.answers).any(axis=1))
+
+    def margin(self, number: int) -> Counts:
+        """The answers to question 1 or 2. There may be none."""
+        answers = self.answers[:, number - 1]
+        answered = ~np.isnan(answers)
+        frequencies = np.bincount(answers[answered].astype(np.int64), self.people[answered])
+        return counts_from(frequencies.astype(np.int64))
+
+    def to_list(self) -> list[dict[str, Any]]:
+        return [
+            {"answers": [None if np.isnan(a) else int(a) for a in pair], "respondents": int(people)}
+            for pair, people in zip(self.answers, self.people, strict=True)
+        ]
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, PairCounts)
+            and np.array_equal(self.answers, other.answers, equal_nan=True)
+            and np.array_equal(self.people, other.people)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.people.tobytes())
+
+
+GroupAnswers: TypeAlias = Counts | PairCounts
+
+
+def as_pairs(names: Sequence[str], groups: Sequence[Any], real: Sequence[int]) -> list[PairCounts]:
+    """Bare arrays of two columns, checked for missing-value codes too."""
+    arrays = list(map(_two_columns, names, groups))
+    for question in (0, 1):
+        tables = []
+        for name, array in zip(names, arrays, strict=True):
+            answers, name = array[:, question], f"question {question + 1} of {name}"
+            tabulate(name, np.where(np.isnan(answers), 0, answers))  # So that positions are true.
+            tables.append((name, tabulate(name, answers[~np.isnan(answers)])))
+        screen_for_codes(tables, real)
+    return list(map(PairCounts, arrays))
+
+
+def _two_columns(name: str, given: Any) -> Floats:
+    try:
+        array = np.asarray(
+            given.astype(float).filled(np.nan) if hasattr(given, "filled") else given
+        )
+        array = array.astype(np.float64) if array.dtype.kind in "biufO" else np.empty(0)
+    except (TypeError, ValueError, OverflowError):
+        array = np.empty(0)
+    if array.ndim != 2 or array.shape[1] != 2:
+        raise InputError(
+            f"{name} must be an array of numbers with a row for each respondent and a column for "
+            f"each of the two questions, not {show(given)}; Survey.from_frame reads text"
+        )
+    if (blank := np.isnan(array).all(axis=1)).any():
+        raise InputError(
+            f"{name} has neither answer at position {blank.argmax()}. Remove that row, or let "
+            "Survey.from_frame count it as left out"
+        )
+    return array
+
+
+CellCounts: TypeAlias = Mapping[Cell, Counts]
+
+
+def counts_by_cell(layout: Layout, answers: Mapping[Group, GroupAnswers]) -> CellCounts:
+    """Each group's answers to each question by itself."""
+
+    def counts(cell: Cell) -> Counts:
+        table = answers[cell.group]
+        return table if isinstance(table, Counts) else table.margin(cell.question.number)
+
+    return {cell: counts(cell) for cell in layout.cells}

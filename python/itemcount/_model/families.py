@@ -1,25 +1,24 @@
 """The families of neutral answers that can be fitted. Each one's model is a file of the core."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from .. import _core
+from .._base import core_arguments
 from .._base.checks import choice
-from .._base.core_arguments import AnswerModel, Question
+from .._base.core_arguments import AnswerModel
 from .._base.errors import InputError
 from .._base.labels import for_each
-from .layout import Layout
-from .limits import Limits
-from .lists import BetaBinomial, Binomial
-from .neutral import NegativeBinomial, Neutral, Poisson
+from .layout import Group, Layout, Limits, Question
+from .neutral import BetaBinomial, Binomial, NegativeBinomial, Neutral, Poisson
 
 
 class AnswerFamily(NamedTuple):
     title: str
     core: _core.Family
     neutral: Callable[[float, float, Any], Neutral]
-    """The question that has a given mean and dispersion, and a list's length."""
-    dispersed: bool
+    """Builds the neutral question from its mean, its dispersion and a list's length."""
+    has_dispersion: bool
     is_list: bool = False
 
 
@@ -29,31 +28,35 @@ FAMILIES = {
         "negative binomial",
         _core.Family.NegativeBinomial,
         lambda mean, dispersion, _: NegativeBinomial(mean, mean + dispersion * mean * mean),
-        dispersed=True,
+        has_dispersion=True,
     ),
     "binomial": AnswerFamily(
         "binomial",
         _core.Family.Binomial,
         lambda mean, _, length: Binomial(length, mean / length),
-        dispersed=False,
+        has_dispersion=False,
         is_list=True,
     ),
     "betabinomial": AnswerFamily(
         "beta-binomial",
         _core.Family.BetaBinomial,
         lambda mean, rho, length: BetaBinomial(length, mean / length, correlation=rho),
-        dispersed=True,
+        has_dispersion=True,
         is_list=True,
     ),
 }
 
 
-def candidates(limits: Limits) -> tuple[str, str]:
-    """The families for such answers: that without a dispersion, and that with one."""
+Families: TypeAlias = Mapping[Question, str]
+"""The name of each neutral question's family."""
+
+
+def candidate_families(limits: Limits) -> tuple[str, str]:
+    """The two families for answers with these limits: without a dispersion, and with one."""
     return ("binomial", "betabinomial") if limits.list_length else ("poisson", "negbin")
 
 
-def form(family: str, limits: Limits) -> AnswerModel:
+def answer_model(family: str, limits: Limits) -> AnswerModel:
     if FAMILIES[family].is_list and limits.list_length is None:
         raise InputError(
             f"the {FAMILIES[family].title} family is for lists; give the number of neutral items "
@@ -62,10 +65,9 @@ def form(family: str, limits: Limits) -> AnswerModel:
     return AnswerModel(FAMILIES[family].core, *limits)
 
 
-def require_open(layout: Layout, families: Sequence[str], method: str) -> None:
-    """For the paper's own methods."""
-    layout.require_uncapped(method)
-    if any(FAMILIES[family].is_list for family in families):
+def require_count_families(families: Families, method: str) -> None:
+    """The paper's own methods do not take the families for lists."""
+    if any(FAMILIES[family].is_list for family in families.values()):
         raise InputError(f"{method} is for the paper's families, 'poisson' and 'negbin'")
 
 
@@ -78,26 +80,36 @@ def require_family(family: object, needed_for: str) -> None:
         )
 
 
-def by_question(layout: Layout, family: Any) -> tuple[str, ...]:
-    """Each question's family, from one for all or one for each population."""
-    families: dict[int, str] = {}
-    for population, given in enumerate(for_each("family", family, layout.populations)):
-        name = choice("family", given, list(FAMILIES))
-        if families.setdefault(layout.question(population), name) != name:
+def as_families(layout: Layout, family: Any) -> Families:
+    """From a user's option: one family for all populations, or one for each."""
+    families: dict[Question, str] = {}
+    names = for_each("family", family, layout.populations)
+    for population, name in zip(layout.populations, names, strict=True):
+        choice("family", name, list(FAMILIES))
+        if families.setdefault(layout.question_of(population), name) != name:
             raise InputError(f"the {layout.name} has one neutral question; give one family")
-    return tuple(families.values())
+    return families
 
 
-def question(layout: Layout, index: int, family: str) -> Question:
-    """One of the layout's questions, as a likelihood sees it."""
-    return Question(
-        layout.treated[index], layout.controls.get(index), form(family, layout.limits_of(index))
-    )
+def core_questions(
+    layout: Layout, families: Families, groups: Sequence[Group]
+) -> list[core_arguments.Question]:
+    """The questions that these groups answer, for a likelihood of their tables in this order."""
+    treated: dict[Question, list[int]] = {}
+    controls: dict[Question, int] = {}
+    for index, group in enumerate(groups):
+        cell = layout.first_cell[group]
+        if cell.is_treated:
+            treated.setdefault(cell.question, []).append(index)
+        else:
+            controls[cell.question] = index
+    return [
+        core_arguments.Question(
+            tables, controls.get(asked), answer_model(families[asked], layout.limits_of(asked))
+        )
+        for asked, tables in treated.items()
+    ]
 
 
-def questions(layout: Layout, families: Sequence[str]) -> list[Question]:
-    return [question(layout, index, family) for index, family in enumerate(families)]
-
-
-def phrase(families: Sequence[str]) -> str:
-    return " and ".join(FAMILIES[family].title for family in dict.fromkeys(families))
+def family_titles(names: Iterable[str]) -> str:
+    return " and ".join(FAMILIES[name].title for name in dict.fromkeys(names))

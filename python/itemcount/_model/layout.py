@@ -1,344 +1,413 @@
-"""Which cells each group answers, and the contrast of their means that estimates a quantity.
+"""A survey's groups, the questions that each one answers, and the contrasts of their means.
 
-A design is a constructor of `Layout`. Everything else follows from the cells.
+A design is a constructor of `Layout`, which lists its cells. Everything else follows from those.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._base.checks import listing, show
-from .._base.core_arguments import Quantity, Term
+from .. import _core
+from .._base.caching import Cached
+from .._base.checks import listing, show, whole
 from .._base.errors import InputError
-from .._base.labels import MAX_POPULATIONS, canonical, position
+from .._base.labels import (
+    MAX_POPULATIONS,
+    canonical,
+    choose_two,
+    for_each,
+    is_sequence,
+    matching_label,
+)
 from .._base.types import Ints, Label
-from .limits import Limits, by_population, by_question
 
 MAX_ITEMS = 50
-NO_CONTROL = (
-    "the shared design without a control group estimates only differences; add a control group, "
-    "or use fit, which rests wholly on its family"
-)
+
+
+class Group(NamedTuple):
+    """The respondents of one population who got the same questionnaire."""
+
+    population: Label
+    """None for a control group that serves all populations."""
+    arm: Label
+    """It is "treatment" or "control"; "first" or "second" in the double design; or an item."""
+
+    @property
+    def name(self) -> str:
+        is_item = self.arm not in ("treatment", "control", "first", "second")
+        name = f"the group for item {show(self.arm)}" if is_item else f"the {self.arm} group"
+        return name if self.population is None else f"{name} of {show(self.population)}"
+
+
+class Question(NamedTuple):
+    """A neutral question, as one population answers it."""
+
+    population: Label
+    """None for a question that all populations are assumed to answer alike."""
+    number: int = 1
+    """In the double design it is 1 or 2."""
 
 
 class Cell(NamedTuple):
-    """A neutral question as one group answers it."""
+    """One group's answers to one neutral question."""
 
-    group: int
-    question: int
-    adds: int | None
-    """The population whose sensitive answer is added, if any."""
+    group: Group
+    question: Question
+    is_treated: bool
+    """Whether the sensitive answer is added to the neutral one."""
+
+
+class Arms(NamedTuple):
+    """The two groups whose means differ by a prevalence.
+
+    In the double design they are the first and the second group, and their means are of a blend of
+    both answers.
+    """
+
+    treatment: Group
+    control: Group
+
+
+class Quantity(NamedTuple):
+    """A population's prevalence or, if there is a baseline, its difference from the baseline's."""
+
+    population: Label
+    baseline: Label = None
+    item: Label = None
+
+    @property
+    def populations(self) -> list[Label]:
+        return [self.population] if self.baseline is None else [self.population, self.baseline]
+
+
+Contrast: TypeAlias = dict[Group, float]
+"""The coefficient of each group's mean. Groups that answer the same question stand together."""
+
+
+class Limits(NamedTuple):
+    """Where a question's answers end."""
+
+    list_length: int | None = None
+    """The number of neutral items, if the question is a list."""
+    top_code: int | None = None
+    """The cap: the answer that stands for itself or more."""
+
+    @classmethod
+    def checked(cls, list_length: object, top_code: object) -> "Limits":
+        length = cap = None
+        if list_length is not None:
+            length = whole("list_length", list_length, 1, _core.MAX_LIST_LENGTH)
+        if top_code is not None:
+            cap = whole("top_code", top_code, 1, _core.MAX_TOP_CODE)
+        # Nobody can pass a cap that lies beyond the list.
+        return cls(length, None if length and cap and cap > length else cap)
+
+    def largest_answer(self, *, is_treated: bool) -> int | None:
+        if self.top_code is not None or self.list_length is None:
+            return self.top_code
+        return self.list_length + is_treated
+
+
+NO_LIMITS = Limits()
 
 
 class Part(NamedTuple):
     """One question of the double design, or one of several items, as a design by itself."""
 
     layout: "Layout"
-    cells: list[int]
-    """Where its cells stand in the whole."""
-    column: int | None = None
-    """Which of a respondent's two answers it takes."""
+    cells: Mapping[Group, Cell]
+    """For each of its groups, the cell of the whole design that has the answers."""
     item: Label = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
-    """The first cells are each group's first, and begin with the populations' prevalences.
-
-    A contrast is of the groups' means. That of a group with two cells is a blend of both.
-    """
-
-    name: str
+class Layout(Cached):
+    kind: str
     populations: tuple[Label, ...]
-    groups: tuple[tuple[Label, Label], ...]
-    """Each group's population and arm. A group that serves all populations has None."""
     cells: tuple[Cell, ...]
-    arms: tuple[Label, ...] = ("control", "treatment")
+    """The treated cells come first, in the order of the populations, as the core expects."""
     items: tuple[Label, ...] = ()
     """The sensitive items, if there are several."""
-    parts: Mapping[Label, Part] = dataclasses.field(default_factory=dict, compare=False)
-    limits: tuple[Limits, ...] = ()
-    """Each question's, if any has some."""
+    limits: Mapping[Question, Limits] = dataclasses.field(default_factory=dict)
+    """Each question's limits, or nothing if no question has any."""
+
+    # The designs. Many surveys have the same labels, so recent layouts are kept.
 
     @classmethod
-    def classic(cls, populations: Sequence[Label]) -> "Layout":
-        """For each population, (X + Z) and (X)."""
-        count = len(populations)
-        groups = [(label, arm) for arm in ("treatment", "control") for label in populations]
-        cells = [Cell(index, index, index) for index in range(count)]
-        cells += [Cell(count + index, index, None) for index in range(count)]
-        return cls("classic design", tuple(populations), tuple(groups), tuple(cells))
+    @functools.lru_cache(maxsize=32, typed=True)
+    def classic(cls, *populations: Label) -> "Layout":
+        """Each population has a treatment group (X + Z) and a control group (X)."""
+        cells = [
+            Cell(Group(population, arm), Question(population), arm == "treatment")
+            for arm in ("treatment", "control")
+            for population in populations
+        ]
+        return cls("classic design", populations, tuple(cells))
 
     @classmethod
-    def shared(cls, populations: Sequence[Label], *, control: bool) -> "Layout":
-        """For each population (X + Z), and perhaps one (X) for all."""
-        name = "shared design"
-        groups = [(label, "treatment") for label in populations]
-        cells = [Cell(index, 0, index) for index in range(len(populations))]
-        if control:
-            name += " with a control group"
-            cells.append(Cell(len(groups), 0, None))
-            groups.append((None, "control"))
-        return cls(name, tuple(populations), tuple(groups), tuple(cells))
+    @functools.lru_cache(maxsize=32, typed=True)
+    def shared(cls, *populations: Label, control: bool) -> "Layout":
+        """Each population has a treatment group (X + Z). One control group (X) may serve all."""
+        cells = [Cell(Group(label, "treatment"), Question(None), True) for label in populations]
+        if not control:
+            return cls("shared design", populations, tuple(cells))
+        cells.append(Cell(Group(None, "control"), Question(None), False))
+        return cls("shared design with a control group", populations, tuple(cells))
 
     @classmethod
-    def double(cls, populations: Sequence[Label]) -> "Layout":
-        """For each population, (X₁ + Z, X₂) and (X₁, X₂ + Z)."""
-        one, count = cls.classic(populations), len(populations)
-        groups = [(label, arm) for arm in ("first", "second") for label in populations]
-        swapped = (
-            Cell((group + count) % (2 * count), count + question, adds)
-            for group, question, adds in one.cells
-        )
-        parts: dict[Label, Part] = {
-            column + 1: Part(one, list(range(2 * count * column, 2 * count * (column + 1))), column)
-            for column in (0, 1)
-        }
-        cells, arms = (*one.cells, *swapped), ("second", "first")
-        return cls("double design", one.populations, tuple(groups), cells, arms, parts=parts)
+    @functools.lru_cache(maxsize=32, typed=True)
+    def double(cls, *populations: Label) -> "Layout":
+        """Each population has a first group (X₁ + Z, X₂) and a second group (X₁, X₂ + Z)."""
+        cells = [
+            Cell(Group(population, arm), Question(population, number), arm == treated)
+            for number, treated, untreated in ((1, "first", "second"), (2, "second", "first"))
+            for arm in (treated, untreated)
+            for population in populations
+        ]
+        return cls("double design", populations, tuple(cells))
 
-    @classmethod
-    def several(cls, one: "Layout", items: Sequence[Label]) -> "Layout":
-        """The treatment groups of `one` for each item, and its control groups for all."""
-        count, treated = len(one.populations), len(one.populations) * len(items)
-        if not 2 <= len(items) <= MAX_ITEMS or treated > 10 * MAX_POPULATIONS:
+    def for_items(self, items: Sequence[Label]) -> "Layout":
+        """This design with treatment groups for each item. The items share the control groups."""
+        count = len(self.populations) * len(items)
+        if not 2 <= len(items) <= MAX_ITEMS or count > 10 * MAX_POPULATIONS:
             raise InputError(
                 f"give from 2 to {MAX_ITEMS} items by their names, with at most "
-                f"{10 * MAX_POPULATIONS:,} treatment groups; not {len(items):,} with {treated:,}"
+                f"{10 * MAX_POPULATIONS:,} treatment groups; not {len(items):,} with {count:,}"
             )
         if len({*map(canonical, items), "control"}) <= len(items):
             raise InputError(
                 f"the items {listing(items)} need a name each, and none may be 'control'"
             )
-        groups = [(label, item) for item in items for label in one.populations]
-        groups += one.groups[count:]
-        kinds = [*one.cells[:count] * len(items), *one.cells[count:]]
-        cells = tuple(cell._replace(group=group) for group, cell in enumerate(kinds))
-        controls = range(treated, len(cells))
-        parts = {
-            item: Part(one, [*range(index * count, (index + 1) * count), *controls], item=item)
-            for index, item in enumerate(items)
-        }
-        name, arms = f"{one.name} for {len(items)} items", ("control", *items)
-        return cls(name, one.populations, tuple(groups), cells, arms, tuple(items), parts)
+        treated = [
+            cell._replace(group=Group(cell.group.population, item))
+            for item in items
+            for cell in self.cells
+            if cell.is_treated
+        ]
+        controls = [cell for cell in self.cells if not cell.is_treated]
+        return dataclasses.replace(self, cells=(*treated, *controls), items=tuple(items))
 
-    def declaring(self, list_length: Any, top_code: Any) -> "Layout":
-        """With the limits as a user gives them."""
-        if list_length is None and top_code is None:
-            return self
-        read = by_question if self.is_paired else by_population
-        found = read(self.populations, list_length, top_code)
-        if self.questions == 1 and len(set(found)) > 1:
-            raise InputError(f"the {self.name} has one question; give one list_length and top_code")
-        return self.with_limits(found[: self.questions])
+    def __hash__(self) -> int:
+        return hash((self.kind, self.populations, self.items))
 
-    def with_limits(self, limits: Sequence[Limits]) -> "Layout":
-        if not any(map(any, limits)):
-            return self
-        parts = {}
-        for label, part in self.parts.items():
-            questions = dict.fromkeys(self.cells[cell].question for cell in part.cells)
-            own = part.layout.with_limits([limits[question] for question in questions])
-            parts[label] = part._replace(layout=own)
-        return dataclasses.replace(self, limits=tuple(limits), parts=parts)
+    @property
+    def name(self) -> str:
+        return f"{self.kind} for {len(self.items)} items" if self.items else self.kind
 
-    def limits_of(self, question: int) -> Limits:
-        return self.limits[question] if self.limits else Limits()
+    # Groups and questions
+
+    @cached_property
+    def first_cell(self) -> dict[Group, Cell]:
+        """Each group's only cell or, in the double design, its cell for question 1."""
+        return {cell.group: cell for cell in self.cells if cell.question.number == 1}
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        return tuple(self.first_cell)
+
+    @cached_property
+    def position(self) -> dict[Group, int]:
+        """Each group's row in an array that has one for each."""
+        return {group: index for index, group in enumerate(self.groups)}
+
+    @cached_property
+    def questions(self) -> tuple[Question, ...]:
+        return tuple(dict.fromkeys(cell.question for cell in self.cells))
+
+    @cached_property
+    def control_cells(self) -> dict[Question, Cell]:
+        """The cell in which each question is answered without the sensitive item, if any is."""
+        return {cell.question: cell for cell in self.cells if not cell.is_treated}
+
+    @cached_property
+    def is_double(self) -> bool:
+        return len(self.cells) > len(self.groups)
+
+    @cached_property
+    def is_shared(self) -> bool:
+        """Whether all populations are assumed to answer one neutral question alike."""
+        return self.questions == (Question(None),)
+
+    @property
+    def has_control(self) -> bool:
+        return bool(self.control_cells)
+
+    @property
+    def shares_control(self) -> bool:
+        """Whether some population lacks a control group of its own."""
+        return len(self.control_cells) < len(self.populations)
+
+    @property
+    def least_size(self) -> int:
+        """The fewest people in a group. The double design needs one more, to weigh its answers."""
+        return 3 if self.is_double else 2
+
+    @property
+    def arms(self) -> tuple[Label, ...]:
+        """The names of the arms, starting with that of the control groups."""
+        return (
+            ("second", "first") if self.is_double else ("control", *(self.items or ["treatment"]))
+        )
+
+    def question_of(self, population: Label) -> Question:
+        """The population's neutral question or, in the double design, its first."""
+        return Question(None if self.is_shared else population)
+
+    def treatment_group(self, population: Label, item: Label = None) -> Group:
+        return Group(population, self.arms[1] if item is None else item)
+
+    def groups_of(self, population: Label, item: Label = None) -> Arms:
+        """The population's treatment and control group, in a design that has both."""
+        control = self.control_cells[self.question_of(population)].group
+        return Arms(self.treatment_group(population, item), control)
+
+    def groups_for(self, item: Label) -> Sequence[Group]:
+        """The groups that bear on one of several items. Without an `item`, they are all groups."""
+        if item is None:
+            return self.groups
+        return [cell.group for cell in self.parts[item].cells.values()]
+
+    def group_codes(self, population: Ints, arm: Ints) -> Ints:
+        """Each respondent's position among the groups, from those among the populations and arms.
+
+        A population of −1 is unknown, which is enough for a shared control group.
+        """
+        table = [
+            [
+                self.position.get(Group(label, name), self.position.get(Group(None, name), -1))
+                for name in self.arms
+            ]
+            for label in (*self.populations, None)
+        ]
+        codes: Ints = np.ravel(table)[len(self.arms) * population + arm]
+        return codes
+
+    def describe(self, cell: Cell) -> dict[str, Label]:
+        """The columns that tell the cell apart from the others in a table."""
+        columns = {"population": cell.group.population, "group": cell.group.arm}
+        return columns | {"question": cell.question.number} if self.is_double else columns
+
+    # Lists and caps
+
+    def limits_of(self, question: Question) -> Limits:
+        return self.limits.get(question, NO_LIMITS)
 
     @cached_property
     def top_codes(self) -> list[int]:
-        return sorted({each.top_code for each in self.limits if each.top_code})
+        return sorted({limits.top_code for limits in self.limits.values() if limits.top_code})
 
     @property
     def is_capped(self) -> bool:
         return bool(self.top_codes)
 
     @property
-    def is_classic(self) -> bool:
-        """Whether each population has one treatment group and its own control group."""
-        return len(self.cells) == 2 * len(self.populations) == 2 * len(self.controls)
+    def has_lists(self) -> bool:
+        return any(limits.list_length for limits in self.limits.values())
 
-    @property
-    def is_paired(self) -> bool:
-        """Whether everyone answers two questions."""
-        return len(self.cells) > len(self.groups)
+    def with_limits(self, limits_of: Callable[[Question], Limits]) -> "Layout":
+        limits = {question: limits_of(question) for question in self.questions}
+        return dataclasses.replace(self, limits=limits) if any(map(any, limits.values())) else self
 
-    @property
-    def least_size(self) -> int:
-        """One each for a group's mean and its variance, and for the weight of a blend."""
-        return 3 if self.is_paired else 2
+    def with_declared_limits(
+        self, list_length: Any, top_code: Any, labels: Sequence[Label] | None = None
+    ) -> "Layout":
+        """With the limits as a user gives them, for the populations or for these other `labels`."""
+        if list_length is None and top_code is None:
+            return self
+        labels, limits = labels or self.populations, {}
+        for number in (1, 2) if self.is_double else (1,):
+            lengths, caps = (
+                for_each(
+                    name, _of_question(name, value, number) if self.is_double else value, labels
+                )
+                for name, value in (("list_length", list_length), ("top_code", top_code))
+            )
+            for label, length, cap in zip(labels, lengths, caps, strict=True):
+                limits[Question(label, number)] = Limits.checked(length, cap)
+        if not self.is_shared:
+            return self.with_limits(limits.__getitem__)
+        common, *others = set(limits.values())
+        if others:
+            raise InputError(f"the {self.name} has one question; give one list_length and top_code")
+        return self.with_limits(lambda _: common)
+
+    # Contrasts
+
+    def quantity(self, population: Label = None, baseline: Label = None) -> Quantity:
+        """From a user's options: by default the second less the first, or a lone prevalence."""
+        if len(self.populations) > 1 or (population is not None and baseline is not None):
+            return Quantity(*choose_two("population", self.populations, population, baseline))
+        for name, label in (("population", population), ("baseline", baseline)):
+            if label is not None:
+                matching_label(name, label, self.populations)
+        return Quantity(self.populations[0])
+
+    def neutral_mean_cancels(self, quantity: Quantity) -> bool:
+        return self.is_shared and quantity.baseline is not None
+
+    def contrast(self, quantity: Quantity) -> Contrast:
+        """The contrast of the groups' means that estimates the quantity."""
+        contrast: Contrast = {}
+        for population, sign in zip(quantity.populations, (1, -1), strict=False):
+            if self.neutral_mean_cancels(quantity):
+                contrast[self.treatment_group(population, quantity.item)] = sign
+            else:
+                treatment, control = self.groups_of(population, quantity.item)
+                contrast[treatment], contrast[control] = sign, -sign
+        return contrast
+
+    def levels(self, item: Label = None) -> list[Contrast]:
+        """Independent contrasts that estimate the prevalences, up to a shift that all share."""
+        if len(self.questions) == 1:
+            return [{self.treatment_group(label, item): 1} for label in self.populations]
+        return [self.contrast(Quantity(label, item=item)) for label in self.populations]
+
+    # Items and questions by themselves
+
+    @cached_property
+    def parts(self) -> dict[Label, Part]:
+        """Each item, or each question of the double design by its number."""
+        if self.is_double:
+            return {
+                number: self._part([c for c in self.cells if c.question.number == number], None)
+                for number in (1, 2)
+            }
+        by_arm: dict[Label, list[Cell]] = {arm: [] for arm in self.arms}
+        for cell in self.cells:
+            by_arm[cell.group.arm].append(cell)
+        return {item: self._part(by_arm[item] + by_arm["control"], item) for item in self.items}
+
+    def _part(self, cells: Sequence[Cell], item: Label) -> Part:
+        layout = Layout.classic(*self.populations)
+        if self.is_shared:
+            layout = Layout.shared(*self.populations, control=self.has_control)
+        number = cells[0].question.number
+        layout = layout.with_limits(lambda asked: self.limits_of(asked._replace(number=number)))
+        return Part(layout, dict(zip(layout.groups, cells, strict=True)), item)
 
     @property
     def of_one_item(self) -> "Layout":
         return self.parts[self.items[0]].layout if self.items else self
 
-    def __hash__(self) -> int:
-        return hash((self.name, self.populations))
+    def part_label(self, kind: Literal["item", "question"], label: Label) -> Label:
+        """The key in `parts` of the item or the question that a user names."""
+        if not (self.items if kind == "item" else self.is_double):
+            several = "several items" if kind == "item" else "two questions"
+            raise InputError(f"{kind}() chooses among {several}, which the {self.name} lacks")
+        return matching_label(kind, label, list(self.parts))
 
-    @cached_property
-    def controls(self) -> dict[int, int]:
-        """By question, the cell in which it is answered alone."""
-        return {cell.question: index for index, cell in enumerate(self.cells) if cell.adds is None}
 
-    @cached_property
-    def treated(self) -> dict[int, list[int]]:
-        """By question, the cells in which a sensitive answer is added to it."""
-        found: dict[int, list[int]] = {}
-        for index, cell in enumerate(self.cells):
-            if cell.adds is not None:
-                found.setdefault(cell.question, []).append(index)
-        return found
-
-    @property
-    def questions(self) -> int:
-        return len(self.treated)
-
-    @property
-    def estimates_prevalences(self) -> bool:
-        return len(self.controls) == self.questions
-
-    @cached_property
-    def assumes_alike(self) -> bool:
-        """Whether it takes all populations to answer the neutral question alike."""
-        return all(
-            self.groups[self.cells[cell].group][0] is None for cell in self.controls.values()
+def _of_question(name: str, value: Any, number: int) -> Any:
+    """One question's limit in the double design, where a pair has a value for each question."""
+    if isinstance(value, Mapping):
+        return {label: _of_question(name, pair, number) for label, pair in value.items()}
+    if is_sequence(value) and len(value) != 2:
+        raise InputError(
+            f"in the double design {name} is one value, a pair for the two questions, or a "
+            "dict of those by population"
         )
-
-    def question(self, population: int) -> int:
-        return self.cells[population].question
-
-    def control(self, population: int) -> int:
-        """The cell that a population's treatment cell is set against."""
-        if self.question(population) not in self.controls:
-            raise InputError(NO_CONTROL)
-        return self.controls[self.question(population)]
-
-    def shares_question(self, quantity: Quantity) -> bool:
-        """Whether it is a difference from which the neutral mean cancels."""
-        population, baseline = quantity
-        return baseline is not None and self.question(population) == self.question(baseline)
-
-    def contrast(self, quantity: Quantity) -> list[Term]:
-        cancels, terms = self.shares_question(quantity), []
-        for population, sign in zip(quantity.populations, (1, -1), strict=False):
-            terms.append(Term(population, sign, self.question(population)))
-            if not cancels:
-                terms.append(Term(self.control(population), -sign, self.question(population)))
-        return terms
-
-    def levels(self) -> list[list[Term]]:
-        """For each population, independent terms that give its prevalence up to a common shift."""
-        populations = range(len(self.populations))
-        if self.questions == 1:
-            return [[Term(population, 1, 0)] for population in populations]
-        return [self.contrast(Quantity(population)) for population in populations]
-
-    def groups_of(self, population: Ints, arm: Ints) -> Ints:
-        """Each respondent's group, from the positions of their arm and population (−1 for none)."""
-        place = {group: index for index, group in enumerate(self.groups)}
-        table = [
-            place.get((label, name), place.get((None, name), -1))
-            for label in (*self.populations, None)
-            for name in self.arms
-        ]
-        groups: Ints = np.array(table)[len(self.arms) * population + arm]
-        return groups
-
-    @cached_property
-    def group_names(self) -> list[str]:
-        return [group_name(*group) for group in self.groups]
-
-    @property
-    def cell_columns(self) -> tuple[str, ...]:
-        """What tells the cells apart in a table."""
-        return ("population", "group", "question") if self.is_paired else ("population", "group")
-
-    @property
-    def cell_labels(self) -> list[tuple[Label, ...]]:
-        return [
-            (*self.groups[cell.group], 1 + index // len(self.groups))[: len(self.cell_columns)]
-            for index, cell in enumerate(self.cells)
-        ]
-
-    def group_name(self, cell: int) -> str:
-        return group_name(*self.groups[self.cells[cell].group])
-
-    def quantity(self, population: Label = None, baseline: Label = None) -> Quantity:
-        """By default the second population against the first; a lone one against zero."""
-        if len(self.populations) > 1 or (population is not None and baseline is not None):
-            return Quantity(*self.two_of("population", self.populations, population, baseline))
-        for name, label in (("population", population), ("baseline", baseline)):
-            if label is not None:
-                position(name, label, self.populations)
-        return Quantity(0)
-
-    @staticmethod
-    def two_of(
-        name: str, labels: Sequence[Label], chosen: Label, baseline: Label
-    ) -> tuple[int, int]:
-        """Their positions; by default the second and the first."""
-        first = None if chosen is None else position(name, chosen, labels)
-        second = None if baseline is None else position("baseline", baseline, labels)
-        if first is not None and first == second:
-            raise InputError(
-                f"{name} and baseline are both {show(chosen)}; choose two of {listing(labels)}"
-            )
-        if second is None:
-            second = 1 if first == 0 else 0
-        if first is None:
-            first = 0 if second == 1 else 1
-        return first, second
-
-    def labels(self, quantity: Quantity) -> tuple[Label, Label]:
-        population, baseline = quantity
-        return self.populations[population], None if baseline is None else self.populations[
-            baseline
-        ]
-
-    def require_several(self) -> None:
-        if len(self.populations) < 2:
-            raise InputError("there is only one population, so nothing to compare; use prevalence")
-
-    def require_one_item(self, whole: str) -> None:
-        """`whole` is what the user calls the survey or the design."""
-        if self.items:
-            raise InputError(
-                f"the {whole} has the items {listing(self.items)}; choose one, as in "
-                f"{whole}.item({show(self.items[0])})"
-            )
-
-    def require_one_answer(self, method: str) -> None:
-        if self.is_paired:
-            raise InputError(
-                f"{method} is not for the double design: it would take a respondent's two answers "
-                "as independent, and its variance is wrong when they correlate. Use a method "
-                "that needs no family, or take one question alone, as survey.question(1) does"
-            )
-
-    def require_uncapped(self, method: str) -> None:
-        if self.is_capped:
-            raise InputError(
-                f"{method} cannot honour top_code=. The default method can for one question and "
-                "one item, where each population has a control group; so can bounds, and the "
-                "likelihood"
-            )
-
-    def require_moments(self) -> None:
-        if not self.is_classic:
-            self.require_uncapped(f"the moment estimate in the {self.name}")
-
-    def part(self, name: str, label: Label) -> Label:
-        """The `label` of a question or an item, as the layout spells it."""
-        if not self.parts or (name == "item") != bool(self.items):
-            several = "several items" if name == "item" else "two questions"
-            raise InputError(f"{name}() chooses among {several}, which the {self.name} lacks")
-        return list(self.parts)[position(name, label, list(self.parts))]
-
-
-def group_name(population: Label, arm: Label) -> str:
-    plain = arm in ("treatment", "control", "first", "second")
-    name = f"the {arm} group" if plain else f"the group for item {show(arm)}"
-    return name if population is None else f"{name} of {show(population)}"
+    return value[number - 1] if is_sequence(value) else value

@@ -1,23 +1,28 @@
 """Neutral questions: the distribution of the count that hides the sensitive answer."""
 
+import dataclasses
+import functools
 import math
-from typing import Any, ClassVar, TypeAlias, overload
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._base import randomness
+from .._base.caching import Cached
 from .._base.checks import choice, number, numbers, positive, proportion, show, whole
 from .._base.choices import ESTIMATORS, Estimator
 from .._base.core_arguments import AnswerModel, CountDistribution, Pmf
 from .._base.docstrings import documented
 from .._base.errors import InputError
+from .._base.labels import is_sequence
 from .._base.types import Floats, Ints, Rng
-from .._core import Family as CoreFamily
-from .._output.result import Result, Summary, frozen
+from .._output.report import Report, Result, frozen
 from .counts import Counts, as_counts
-from .piloted import Piloted
+from .pilot import PilotPrecision
 
 NEUTRAL_ESTIMATORS = {
     "moments": _core.NeutralEstimator.Moments,
@@ -28,46 +33,65 @@ NeutralLike: TypeAlias = "Neutral | Any"
 """One of ours, or a frozen SciPy distribution on 0, 1, 2, ..."""
 
 
-class Neutral(Result):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Distribution:
+    """What the formulas and the core need to know of a neutral question."""
+
+    mean: float
+    variance: float
+    third: float
+    """The third central moment."""
+    core: CountDistribution | Pmf
+    name: Callable[[], str]
+    pilot: PilotPrecision | None = None
+    """How well the variance is known, if it was estimated."""
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether there is no largest answer, so that `probabilities` is merely cut off."""
+        return isinstance(self.core, CountDistribution) and self.mean > 0
+
+    def pmf(self, length: int) -> Floats:
+        """The probabilities of the answers below `length`."""
+        if isinstance(self.core, Pmf):
+            table = self.core.probabilities
+            return np.pad(table[:length], (0, max(length - len(table), 0)))
+        family = _core.Family.NegativeBinomial if self.core.dispersion else _core.Family.Poisson
+        return _core.pmf(AnswerModel(family), *self.core, length)
+
+    def probabilities(self) -> Floats:
+        """The probabilities of all answers that are not negligible."""
+        if isinstance(self.core, Pmf):
+            return self.core.probabilities
+        return _whole_pmf(lambda answers: self.pmf(len(answers)), self.name)
+
+
+class Neutral(Result, Cached):
     """The distribution of a neutral question's answers.
 
     Attributes
     ----------
     mean
-        That of the answers.
+        The mean of the answers.
     variance
-        That of the answers.
+        The variance of the answers.
     list_length
-        How many items it counts, if it is a list.
+        The number of items, if the question is a list.
     """
 
     mean: float
     variance: float
     list_length: int | None = None
-    _pilot: Piloted | None = None
-    """How well its variance is known, if it was estimated."""
+    _pilot: PilotPrecision | None = None
 
-    @property
-    def _core(self) -> CountDistribution | Pmf:
+    @cached_property
+    def _distribution(self) -> Distribution:
+        return Distribution(
+            self.mean, self.variance, *self._third_and_core(), lambda: show(self), self._pilot
+        )
+
+    def _third_and_core(self) -> tuple[float, CountDistribution | Pmf]:
         raise NotImplementedError
-
-    @property
-    def _third(self) -> float:
-        """The third central moment."""
-        raise NotImplementedError
-
-    @property
-    def _endless(self) -> bool:
-        """Whether there is no largest answer, so that `_probabilities` is merely cut off."""
-        raise NotImplementedError
-
-    def _first(self, length: int) -> Floats:
-        """The probabilities of the answers below `length`."""
-        raise NotImplementedError
-
-    def _probabilities(self) -> Floats:
-        """The probabilities of all answers that are not negligible."""
-        return _whole_pmf(lambda answers: self._first(len(answers)), self)
 
     @overload
     def pmf(self, k: float) -> float: ...
@@ -84,15 +108,15 @@ class Neutral(Result):
         Returns
         -------
         float or array
-            One for each of `k`.
+            A probability for each of `k`.
         """
         answers = numbers("k", k)
         possible = (
             (answers >= 0) & (answers <= 10 * _core.MAX_ANSWER) & (answers == np.floor(answers))
         )
         index = np.where(possible, answers, 0).astype(np.int64)
-        found = self._first(int(index.max(initial=0)) + 1)[index] * possible
-        return found if answers.ndim else float(found)
+        chances = self._distribution.pmf(int(index.max(initial=0)) + 1)[index] * possible
+        return chances if answers.ndim else float(chances)
 
     @documented()
     def sample(self, size: int | tuple[int, ...], *, rng: Rng = None) -> Ints:
@@ -101,7 +125,7 @@ class Neutral(Result):
         Parameters
         ----------
         size
-            How many, or their shape.
+            The number of answers, or the shape of their array.
 
         Returns
         -------
@@ -111,35 +135,36 @@ class Neutral(Result):
         sizes = size if isinstance(size, tuple) else (size,)
         shape = [whole("size", length, 0, _core.MAX_GROUP_SIZE) for length in sizes]
         total = whole("size", math.prod(shape), 0, _core.MAX_GROUP_SIZE)
-        return _core.draw_answers(self._core, total, randomness.key(rng)).reshape(shape)
+        return _core.draw_answers(self._distribution.core, total, randomness.key(rng)).reshape(
+            shape
+        )
 
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         return {"family": type(self).__name__, "variance": self.variance}
 
-    def _summary(self) -> Summary:
-        return [f"{type(self).__name__}(mean={self.mean:.6g}, variance={self.variance:.6g})"]
+    def _report(self) -> Report:
+        return Report(self._name())
+
+    def _name(self) -> str:
+        return f"{type(self).__name__}(mean={self.mean:.6g}, variance={self.variance:.6g})"
+
+
+def distribution_of(neutral: Neutral) -> Distribution:
+    return neutral._distribution
 
 
 class CountModel(Neutral):
     """The negative binomial, and its Poisson limit."""
 
-    _family: ClassVar[CoreFamily]
+    def _third_and_core(self) -> tuple[float, CountDistribution]:
+        dispersion = self._dispersion()
+        return self.variance * (1 + 2 * self.mean * dispersion), CountDistribution(
+            self.mean, dispersion
+        )
 
-    @property
-    def _core(self) -> CountDistribution:
+    def _dispersion(self) -> float:
         excess = self.variance - self.mean
-        return CountDistribution(self.mean, excess / (self.mean * self.mean) if excess else 0.0)
-
-    @property
-    def _third(self) -> float:
-        return self.variance * (1 + 2 * self.mean * self._core.dispersion)
-
-    @property
-    def _endless(self) -> bool:
-        return self.mean > 0
-
-    def _first(self, length: int) -> Floats:
-        return _core.pmf(AnswerModel(self._family), *self._core, length)
+        return excess / (self.mean * self.mean) if excess else 0.0
 
 
 @frozen
@@ -149,7 +174,7 @@ class Poisson(CountModel):
     Parameters
     ----------
     mean
-        That of the answers.
+        The mean of the answers.
 
     Examples
     --------
@@ -158,14 +183,13 @@ class Poisson(CountModel):
     """
 
     mean: float
-    _family = CoreFamily.Poisson
 
     def __post_init__(self) -> None:
         mean = number("mean", self.mean, 0, _core.MAX_ANSWER)
         vars(self).update(mean=mean, variance=mean)
 
-    def _summary(self) -> Summary:
-        return [f"Poisson({self.mean:.6g})"]
+    def _name(self) -> str:
+        return f"Poisson({self.mean:.6g})"
 
 
 @frozen
@@ -175,9 +199,9 @@ class NegativeBinomial(CountModel):
     Parameters
     ----------
     mean
-        That of the answers.
+        The mean of the answers.
     variance
-        That of the answers.
+        The variance of the answers.
 
     Examples
     --------
@@ -187,7 +211,6 @@ class NegativeBinomial(CountModel):
 
     mean: float
     variance: float
-    _family = CoreFamily.NegativeBinomial
 
     def __post_init__(self) -> None:
         mean = number("mean", self.mean, 0, _core.MAX_ANSWER)
@@ -211,7 +234,7 @@ class NegativeBinomial(CountModel):
         Returns
         -------
         NegativeBinomial
-            With that mean and variance.
+            The same distribution, by its mean and variance.
         """
         r, p = positive("r", r), proportion("p", p, ends=False)
         mean = r * p / (1 - p)
@@ -233,24 +256,19 @@ class NegativeBinomial(CountModel):
         Returns
         -------
         NegativeBinomial
-            A plan allows for its variance being an estimate.
+            The fitted question. A plan allows for its variance being an estimate.
         """
         counts = as_counts("answers", answers)
         if counts.variance == 0:
             raise InputError("the answers have no variation at all, so there is nothing to fit")
-        found = cls._fitted(counts, choice("method", method, ESTIMATORS))
-        vars(found)["_pilot"] = _piloted(counts)
-        return found
-
-    @classmethod
-    def _fitted(cls, counts: Counts, method: Estimator) -> "NegativeBinomial":
-        excess = _core.excess_variance(counts._frequencies, NEUTRAL_ESTIMATORS[method])
-        return cls(counts.mean, counts.mean + excess)
+        fitted = fit_negative_binomial(counts, choice("method", method, ESTIMATORS))
+        vars(fitted)["_pilot"] = _precision_of(counts)
+        return fitted
 
     @property
     def dispersion(self) -> float:
         """1/r, so that the variance is mean + dispersion × mean²."""
-        return self._core.dispersion
+        return self._dispersion()
 
     @property
     def at_poisson_limit(self) -> bool:
@@ -267,9 +285,13 @@ class NegativeBinomial(CountModel):
         """The paper's p."""
         return 0.0 if self.at_poisson_limit else 1 - self.mean / self.variance
 
-    def _summary(self) -> Summary:
-        (title,) = super()._summary()
-        return [f"{title}, the Poisson limit" if self.at_poisson_limit else title]
+    def _name(self) -> str:
+        return f"{super()._name()}, the Poisson limit" if self.at_poisson_limit else super()._name()
+
+
+def fit_negative_binomial(counts: Counts, method: Estimator) -> NegativeBinomial:
+    excess = _core.excess_variance(counts.frequencies, NEUTRAL_ESTIMATORS[method])
+    return NegativeBinomial(counts.mean, counts.mean + excess)
 
 
 class Tabulated(Neutral):
@@ -284,23 +306,9 @@ class Tabulated(Neutral):
         vars(self).update(_table=table, mean=mean, variance=float(table @ (answers - mean) ** 2))
         vars(self).update(list_length=list_length)
 
-    @property
-    def _core(self) -> Pmf:
-        return Pmf(self._table)
-
-    @property
-    def _third(self) -> float:
-        return float(self._table @ (np.arange(len(self._table)) - self.mean) ** 3)
-
-    @property
-    def _endless(self) -> bool:
-        return False
-
-    def _first(self, length: int) -> Floats:
-        return np.pad(self._table[:length], (0, max(length - len(self._table), 0)))
-
-    def _probabilities(self) -> Floats:
-        return self._table
+    def _third_and_core(self) -> tuple[float, Pmf]:
+        deviations = np.arange(len(self._table)) - self.mean
+        return float(self._table @ deviations**3), Pmf(self._table)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"cannot assign to {name!r}: a distribution is frozen")
@@ -318,7 +326,7 @@ class Empirical(Tabulated):
     Parameters
     ----------
     answers
-        The pilot's: an array with one for each respondent, or `Counts`.
+        The pilot's answers: an array with one for each respondent, or `Counts`.
 
     Examples
     --------
@@ -331,12 +339,14 @@ class Empirical(Tabulated):
         if counts.variance == 0:
             raise InputError("the pilot's answers have no variation at all, so they hide nothing")
         super().__init__(counts.frequencies)
-        vars(self)["_pilot"] = _piloted(counts)
+        vars(self)["_pilot"] = _precision_of(counts)
 
 
-def _piloted(counts: Counts) -> Piloted:
+def _precision_of(counts: Counts) -> PilotPrecision:
     people = counts.frequencies.astype(np.float64)
-    return Piloted.of(np.arange(len(people), dtype=np.float64), people, counts=True)
+    return PilotPrecision.from_answers(
+        np.arange(len(people), dtype=np.float64), people, are_counts=True
+    )
 
 
 def as_neutral(value: NeutralLike) -> Neutral:
@@ -362,15 +372,145 @@ def as_neutral(value: NeutralLike) -> Neutral:
         return NegativeBinomial(value.mean(), value.var())
     most = value.support()[1]
     is_list = least == 0 and family in ("binom", "betabinom") and 1 <= most <= _core.MAX_LIST_LENGTH
-    return Tabulated(_whole_pmf(pmf, value), int(most) if is_list else None)
+    return Tabulated(_whole_pmf(pmf, lambda: show(value)), int(most) if is_list else None)
 
 
-def _whole_pmf(pmf: Any, source: object) -> Floats:
+def _whole_pmf(pmf: Any, name: Callable[[], str]) -> Floats:
+    """Evaluates the `pmf` far enough for its tail to be negligible."""
     for length in (64, 512, 4096, 32768, _core.MAX_ANSWER + 1):
         table = np.asarray(pmf(np.arange(length)), dtype=np.float64)
         if abs(table.sum() - 1) < 1e-9 and table[-8:].sum() < 1e-18:
             return table[: np.flatnonzero(table > 1e-22)[-1] + 1]
     raise InputError(
-        f"the neutral question {show(source)} gives answers that are not whole numbers up to the "
+        f"the neutral question {name()} gives answers that are not whole numbers up to the "
         f"limit of {_core.MAX_ANSWER:,}; use one with a shorter tail"
     )
+
+
+class ListQuestion(Tabulated):
+    """A question that is a list."""
+
+    def __init__(self, chances: Floats, **parameters: Any) -> None:
+        super().__init__(chances, len(chances) - 1)
+        vars(self).update(parameters)
+
+    @property
+    def ceiling(self) -> float:
+        """The share for whom every item applies, and so the share of yeses who are exposed."""
+        return float(self._table[-1])
+
+    @property
+    def floor(self) -> float:
+        """The share for whom no item applies."""
+        return float(self._table[0])
+
+    def _extra_keys(self) -> dict[str, Any]:
+        return super()._extra_keys() | {"ceiling": self.ceiling, "floor": self.floor}
+
+
+class ItemList(ListQuestion):
+    """A list of neutral items that apply independently, each with its own probability.
+
+    Parameters
+    ----------
+    probabilities
+        The chance that each item applies.
+
+    Examples
+    --------
+    >>> items = ItemList([0.9, 0.5, 0.1])
+    >>> items.mean, round(items.variance, 2), round(items.ceiling, 3)
+    (1.5, 0.43, 0.045)
+    """
+
+    probabilities: tuple[float, ...]
+
+    def __init__(self, probabilities: Sequence[float]) -> None:
+        if not is_sequence(probabilities) or not 1 <= len(probabilities) <= _core.MAX_LIST_LENGTH:
+            raise InputError(
+                f"probabilities must list from 1 to {_core.MAX_LIST_LENGTH} items' own, not "
+                f"{show(probabilities)}"
+            )
+        each = tuple(proportion("an item's probability", p) for p in probabilities)
+        chances = functools.reduce(np.convolve, (np.array([1 - p, p]) for p in each))
+        super().__init__(chances, probabilities=each)
+
+    def _name(self) -> str:
+        return f"ItemList({', '.join(f'{p:g}' for p in self.probabilities)})"
+
+
+class BetaBinomial(ListQuestion):
+    """A list whose items each apply with one `probability`, and any two of which correlate alike.
+
+    Parameters
+    ----------
+    list_length
+        How many neutral items there are.
+    probability
+        The chance that each applies.
+    correlation
+        The correlation between any two items.
+
+    Examples
+    --------
+    >>> round(BetaBinomial(3, 0.5, correlation=0.2).variance, 2)
+    1.05
+    """
+
+    probability: float
+    correlation: float
+
+    def __init__(self, list_length: int, probability: float, *, correlation: float) -> None:
+        length = whole("list_length", list_length, 1, _core.MAX_LIST_LENGTH)
+        p, rho = (
+            proportion("probability", probability),
+            number("correlation", correlation, 0, 1 - 1e-10),
+        )
+        chances = _core.pmf(
+            AnswerModel(_core.Family.BetaBinomial, length), length * p, rho, length + 1
+        )
+        if p in (0, 1):
+            chances = chances.round()
+        super().__init__(chances, probability=p, correlation=rho)
+
+    def _name(self) -> str:
+        shown = f"{self.list_length}, {self.probability:.6g}, correlation={self.correlation:.6g}"
+        return f"BetaBinomial({shown})"
+
+
+class Binomial(BetaBinomial):
+    """A list whose items apply independently, all with one `probability`.
+
+    Parameters
+    ----------
+    list_length
+        How many neutral items there are.
+    probability
+        The chance that each applies.
+
+    Examples
+    --------
+    >>> Binomial(4, 0.5)
+    Binomial(4, 0.5)
+    """
+
+    def __init__(self, list_length: int, probability: float) -> None:
+        super().__init__(list_length, probability, correlation=0.0)
+
+    def _name(self) -> str:
+        return f"Binomial({self.list_length}, {self.probability:.6g})"
+
+
+def report_probabilities(
+    probabilities: Floats, prevalence: float | Floats, axis: int = 0
+) -> tuple[Floats, Floats]:
+    """The chance of each report 0, 1, 2, ... together with a no, and together with a yes.
+
+    The prevalence may differ by the neutral answer. For pairs of answers, `axis` is the question
+    that has the sensitive item.
+    """
+    shape = list(probabilities.shape)
+    shape[axis] = 1
+    none = np.zeros(shape)
+    no, yes = (1 - prevalence) * probabilities, prevalence * probabilities
+    return np.concatenate([no, none], axis), np.concatenate([none, yes], axis)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +13,11 @@ from .._base.checks import number
 from .._base.errors import InputError
 from .._base.types import Floats
 from .._input.frames import require_one_index
-from .._output.result import Result, Summary, frozen
+from .._output.report import Report, Result, frozen
 from . import copula
 from .counts import Counts, as_counts
-from .neutral import Empirical, Neutral, NeutralLike, as_neutral
-from .piloted import Piloted
+from .neutral import Distribution, Empirical, Neutral, NeutralLike, as_neutral, distribution_of
+from .pilot import PilotPrecision
 
 
 @frozen
@@ -29,11 +30,11 @@ class Paired(Result, Cached):
     Parameters
     ----------
     first
-        One neutral question.
+        The first neutral question.
     second
-        The other.
+        The second neutral question.
     correlation
-        Pearson's, between their answers.
+        Pearson's correlation between the two answers.
 
     Examples
     --------
@@ -45,6 +46,7 @@ class Paired(Result, Cached):
     first: NeutralLike
     second: NeutralLike
     correlation: float = dataclasses.field(default=0.0, kw_only=True)
+    _pilot: ClassVar[PilotPrecision | None] = None
 
     def __post_init__(self) -> None:
         first, second = as_neutral(self.first), as_neutral(self.second)
@@ -55,7 +57,8 @@ class Paired(Result, Cached):
         if not first.variance or not second.variance:
             raise InputError("a neutral answer that does not vary can have no correlation")
         spread = math.sqrt(first.variance * second.variance)
-        low, high = (bound / spread for bound in copula.covariance_range(*self._margins))
+        margins = (distribution_of(question).probabilities() for question in (first, second))
+        low, high = (bound / spread for bound in copula.covariance_range(*margins))
         if not low + 1e-6 < correlation < high - 1e-6:
             raise InputError(
                 f"{first} and {second} allow correlations strictly between {low:.3f} and "
@@ -64,7 +67,7 @@ class Paired(Result, Cached):
 
     @classmethod
     def from_pilot(cls, first: ArrayLike, second: ArrayLike) -> "Paired":
-        """From the same people's answers to both questions, in the same order.
+        """Builds the pair from the same people's answers to both questions, in the same order.
 
         Each question is answered exactly as in the pilot, with the pilot's correlation. Its table
         of pairs is not taken as it stands: its many empty cells would seem to prove a yes.
@@ -77,7 +80,7 @@ class Paired(Result, Cached):
         Returns
         -------
         Paired
-            For `Design.double`.
+            The two questions, for `Design.double`.
         """
         for name, given in (("first", first), ("second", second)):
             as_counts(f"the pilot's {name} question", given)
@@ -87,72 +90,93 @@ class Paired(Result, Cached):
                 "the pilot's two columns must have one answer each from the same people, in the "
                 "same order"
             )
-        return cls._of_answers(np.asarray(first, np.float64), np.asarray(second, np.float64))
-
-    @classmethod
-    def _of_answers(cls, first: Floats, second: Floats) -> "Paired":
-        if len(first) < 3:
-            raise InputError("fewer than 3 people in the pilot answered both questions")
-        if np.array_equal(first, second):
-            raise InputError("the pilot's two columns are the same; give two different questions")
-        questions = Empirical(Counts(first)), Empirical(Counts(second))
-        found = cls(*questions, correlation=float(np.corrcoef(first, second)[0, 1]))
-        weight = best_weight(questions[0].variance, questions[1].variance, found._covariance)
-        blends, people = np.unique(weight * first - (1 - weight) * second, return_counts=True)
-        vars(found)["_own_pilot"] = Piloted.of(blends, people.astype(np.float64), counts=False)
-        return found
-
-    @property
-    def _pilot(self) -> Piloted | None:
-        """That of the blend; or, if each question had a pilot of its own, the less certain."""
-        each = filter(None, (self.first._pilot, self.second._pilot))
-        return vars(self).get("_own_pilot") or max(each, key=lambda own: own.error, default=None)
-
-    @property
-    def _margins(self) -> tuple[Floats, Floats]:
-        return self.first._probabilities(), self.second._probabilities()
-
-    @property
-    def _covariance(self) -> float:
-        return self.correlation * math.sqrt(self.first.variance * self.second.variance)
+        return paired_from_answers(np.asarray(first, np.float64), np.asarray(second, np.float64))
 
     @cached_property
-    def _joint(self) -> Floats:
+    def _distribution(self) -> "JointDistribution":
+        first, second = distribution_of(self.first), distribution_of(self.second)
+        # If each question had a pilot of its own, the less precise pilot counts.
+        pilots = filter(None, (first.pilot, second.pilot))
+        pilot = self._pilot or max(pilots, key=lambda pilot: pilot.error, default=None)
+        covariance = self.correlation * math.sqrt(first.variance * second.variance)
+        return JointDistribution(first, second, covariance, pilot)
+
+    def _report(self) -> Report:
+        return Report(f"{self.first} and {self.second}, correlation {self.correlation:.3g}")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class JointDistribution:
+    """What the formulas and the core need to know of the double design's two questions."""
+
+    first: Distribution
+    second: Distribution
+    covariance: float
+    pilot: PilotPrecision | None
+    """How well the variance of their blend is known, if it was estimated."""
+
+    @cached_property
+    def probabilities(self) -> Floats:
         """The probability of each pair of answers."""
-        return copula.joined(*self._margins, self._covariance)
+        margins = self.first.probabilities(), self.second.probabilities()
+        return copula.joint_probabilities(*margins, self.covariance)
 
     @cached_property
     def _mixed_thirds(self) -> tuple[float, float]:
         """The means of a²b and of ab², for deviations a and b from the questions' means."""
-        if self.correlation == 0:
+        if self.covariance == 0:
             return 0.0, 0.0
-        rows, columns = self._joint.shape
+        rows, columns = self.probabilities.shape
         a, b = np.arange(rows) - self.first.mean, np.arange(columns) - self.second.mean
-        return float(a**2 @ self._joint @ b), float(a @ self._joint @ b**2)
+        return float(a**2 @ self.probabilities @ b), float(a @ self.probabilities @ b**2)
 
-    def _blend(self, prevalence: float, first_share: float, group: int) -> tuple[float, float]:
-        """The variance and the third moment of wA − (1 − w)B in group 0 or 1, at the best w."""
-        yes, both = prevalence * (1 - prevalence), self._covariance
-        a, b = (
-            self.first.variance + yes * first_share,
-            self.second.variance + yes * (1 - first_share),
+    def blend_cumulants(
+        self, prevalence: float, first_share: float, treated_question: int
+    ) -> tuple[float, float]:
+        """The variance and the third central moment of wA − (1 − w)B, at the best weight w.
+
+        They are for the group that is treated in question 0 or 1. The weight depends on the first
+        group's share of the population's respondents.
+        """
+        first, second, sensitive = self.first, self.second, prevalence * (1 - prevalence)
+        x = best_weight(
+            first.variance + sensitive * first_share,
+            second.variance + sensitive * (1 - first_share),
+            self.covariance,
         )
-        x = best_weight(a, b, both)
         y, (aab, abb) = x - 1, self._mixed_thirds
-        variance = x * x * self.first.variance + y * y * self.second.variance + 2 * x * y * both
-        third = (
-            x**3 * self.first._third + y**3 * self.second._third + 3 * x * y * (x * aab + y * abb)
+        variance = x * x * first.variance + y * y * second.variance + 2 * x * y * self.covariance
+        third = x**3 * first.third + y**3 * second.third + 3 * x * y * (x * aab + y * abb)
+        weight = x if treated_question == 0 else y
+        return (
+            variance + weight**2 * sensitive,
+            third + weight**3 * sensitive * (1 - 2 * prevalence),
         )
-        carried = (x, y)[group]
-        return variance + carried**2 * yes, third + carried**3 * yes * (1 - 2 * prevalence)
-
-    def _summary(self) -> Summary:
-        return [f"{self.first} and {self.second}, correlation {self.correlation:.3g}"]
 
 
-def best_weight(first: float, second: float, both: float) -> float:
-    """The first question's, from the two variances and the covariance."""
-    return (second + both) / (first + second + 2 * both) if first + second else 0.5
+def joint_distribution_of(pair: Paired) -> JointDistribution:
+    return pair._distribution
+
+
+def paired_from_answers(first: Floats, second: Floats) -> Paired:
+    """From a pilot's two columns, which are known to hold counts."""
+    if len(first) < 3:
+        raise InputError("fewer than 3 people in the pilot answered both questions")
+    if np.array_equal(first, second):
+        raise InputError("the pilot's two columns are the same; give two different questions")
+    a, b = Empirical(Counts(first)), Empirical(Counts(second))
+    correlation = float(np.corrcoef(first, second)[0, 1])
+    pair = Paired(a, b, correlation=correlation)
+    weight = best_weight(a.variance, b.variance, correlation * math.sqrt(a.variance * b.variance))
+    blends, people = np.unique(weight * first - (1 - weight) * second, return_counts=True)
+    pilot = PilotPrecision.from_answers(blends, people.astype(np.float64), are_counts=False)
+    vars(pair)["_pilot"] = pilot
+    return pair
+
+
+def best_weight(first: float, second: float, covariance: float) -> float:
+    """The first question's weight in the blend, from the two variances and the covariance."""
+    return (second + covariance) / (first + second + 2 * covariance) if first + second else 0.5
 
 
 def as_paired(value: object) -> Paired:
@@ -165,10 +189,16 @@ def as_paired(value: object) -> Paired:
 
 
 def questions_of(asked: Neutral | Paired) -> tuple[Neutral, ...]:
-    """One, or the double design's two."""
+    """The one question, or the double design's two."""
     return (asked.first, asked.second) if isinstance(asked, Paired) else (asked,)
 
 
 def first_of(asked: Neutral | Paired) -> Neutral:
     """The question to ask if there is room for only one."""
     return questions_of(asked)[0]
+
+
+def pilot_of(asked: Neutral | Paired) -> PilotPrecision | None:
+    if isinstance(asked, Paired):
+        return joint_distribution_of(asked).pilot
+    return distribution_of(asked).pilot

@@ -17,10 +17,10 @@ _LATEX = {
 } | {char: f"\\{char}" for char in "{}$&#_%"}
 
 
-def markdown(rows: Sequence[Sequence[str]], wordy: Sequence[bool]) -> str:
+def markdown(rows: Sequence[Sequence[str]], is_text: Sequence[bool]) -> str:
     """The first row is the header. Columns of words are set left, and those of numbers right."""
     header, *body = ([markdown_text(text) for text in row] for row in rows)
-    rule = [":--" if words else "--:" for words in wordy]
+    rule = [":--" if words else "--:" for words in is_text]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
 
 
@@ -28,7 +28,7 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
 
 
-def latex(rows: Sequence[Sequence[str]], wordy: Sequence[bool]) -> str:
+def latex(rows: Sequence[Sequence[str]], is_text: Sequence[bool]) -> str:
     def line(row: Sequence[str], as_words: Sequence[bool]) -> str:
         each = zip(row, as_words, strict=True)
         return " & ".join(_words(text) if words else _number(text) for text, words in each) + r" \\"
@@ -36,11 +36,11 @@ def latex(rows: Sequence[Sequence[str]], wordy: Sequence[bool]) -> str:
     header, *body = rows
     return "\n".join(
         [
-            rf"\begin{{tabular}}{{{''.join('l' if words else 'r' for words in wordy)}}}",
+            rf"\begin{{tabular}}{{{''.join('l' if words else 'r' for words in is_text)}}}",
             r"\toprule",
             line(header, [True] * len(header)),
             r"\midrule",
-            *(line(row, wordy) for row in body),
+            *(line(row, is_text) for row in body),
             r"\bottomrule",
             "\\end{tabular}\n",
         ]

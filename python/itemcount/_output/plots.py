@@ -3,7 +3,9 @@
 import io
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,40 +18,50 @@ MOST_PANELS = 24
 _INK, _FILL, _ACCENT, _FAINT = "#1f4e79", "#a9c6e3", "#c4451c", "#888888"
 
 
-def new_figure(width: float = 6.4, height: float = 3.6, *, managed: bool = True) -> Any:
-    """A figure that `pyplot.show` knows about if it is `managed`."""
+_off_screen = ContextVar("off_screen", default=False)
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """New figures are kept from pyplot, so that a notebook or `pyplot.show` does not show them."""
+    token = _off_screen.set(True)
+    try:
+        yield
+    finally:
+        _off_screen.reset(token)
+
+
+def new_figure(width: float = 6.4, height: float = 3.6) -> Any:
     make = (
-        optional("matplotlib.pyplot", "plotting").figure
-        if managed
-        else optional("matplotlib.figure", "plotting").Figure
+        optional("matplotlib.figure", "plotting").Figure
+        if _off_screen.get()
+        else optional("matplotlib.pyplot", "plotting").figure
     )
     return make(figsize=(width, height), layout="constrained")
 
 
-def render(figure: Any, kind: str) -> bytes:
-    """The figure as a file. In SVG, text stays text, so the browser's fonts can show any script."""
+def render(plot: Any, kind: str) -> bytes:
+    """A figure, or the figure of some axes, as a file.
+
+    In SVG, text stays text, so that the browser's fonts can show any script.
+    """
     out = io.BytesIO()
     settings = {"svg.fonttype": "none", "svg.hashsalt": "itemcount"}
     with optional("matplotlib", "plotting").rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore" if kind == "svg" else "default", "Glyph")
-        figure.savefig(
+        plot.figure.savefig(
             out, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None
         )
     return out.getvalue()
 
 
 def intervals(
-    rows: Sequence[tuple[Label, float, Interval]],
-    title: str,
-    level: float,
-    ax: Any,
-    *,
-    managed: bool = True,
+    rows: Sequence[tuple[Label, float, Interval]], title: str, level: float, ax: Any
 ) -> Any:
     """Each row is a label, an estimate and its interval at that confidence `level`."""
     labels, values, ends = zip(*rows, strict=True)
     width = max(6.4, 4.8 + 0.08 * max(len(text(label)) for label in labels))
-    ax = _axes(ax, managed, min(1.2 + 0.26 * len(rows), 60), width)
+    ax = _axes(ax, min(1.2 + 0.26 * len(rows), 60), width)
     low, high = np.array(ends).T
     places = np.arange(len(rows))
     ax.axvline(0, color=_FAINT, linewidth=0.8)
@@ -67,20 +79,20 @@ def intervals(
 
 
 class Panel(NamedTuple):
-    """One group's count of the answers 0, 1, 2, ..."""
+    """How many people in one group gave the answers 0, 1, 2, ..."""
 
     title: str
     observed: Ints
     fitted: Floats | None
 
 
-def frequencies(panels: Sequence[Panel], groups: int, *, managed: bool = True) -> Any:
+def frequencies(panels: Sequence[Panel], groups: int) -> Any:
     """The panels, two to a line. They may be only the first of a survey's `groups`."""
     lines = math.ceil(len(panels) / 2)
-    figure = new_figure(height=0.6 + 1.9 * lines, managed=managed)
+    figure = new_figure(height=0.6 + 1.9 * lines)
     answers = np.concatenate([np.flatnonzero(panel.observed) for panel in panels])
     for place, (title, observed, fitted) in enumerate(panels, 1):
-        ax = _axes(figure.add_subplot(lines, 2, place), managed)
+        ax = _axes(figure.add_subplot(lines, 2, place))
         edges = np.arange(len(observed) + 1) - 0.5
         crowded = len(edges) > 60
         if crowded:
@@ -103,15 +115,10 @@ def frequencies(panels: Sequence[Panel], groups: int, *, managed: bool = True) -
 
 
 def profiles(
-    curves: Mapping[Label, tuple[Floats, Floats]],
-    limit: float,
-    level: float,
-    ax: Any,
-    *,
-    managed: bool = True,
+    curves: Mapping[Label, tuple[Floats, Floats]], limit: float, level: float, ax: Any
 ) -> Any:
     """Each curve is prevalences and log-likelihoods. The intervals end at `limit`."""
-    ax, lines = _axes(ax, managed), []
+    ax, lines = _axes(ax), []
     for values, heights in curves.values():
         lines += ax.plot(values, heights)
     lines.append(ax.axhline(limit, color=_FAINT, linestyle="--", linewidth=0.8))
@@ -129,7 +136,7 @@ def power_curve(
     planned: tuple[int, float],
     ax: Any,
 ) -> Any:
-    ax = _axes(ax, True)
+    ax = _axes(ax)
     ax.plot(totals, power, color=_INK, label="formula")
     ax.errorbar(
         *simulated, fmt="o", color=_ACCENT, markersize=4, label="simulated, with 95% interval"
@@ -152,7 +159,7 @@ def power_curve(
 def privacy_against_cost(
     names: Sequence[Label], totals: Sequence[int], disclosure: Sequence[float], ax: Any
 ) -> Any:
-    ax = _axes(ax, True)
+    ax = _axes(ax)
     ax.plot(totals, disclosure, "o", color=_INK)
     for name, point in zip(names, zip(totals, disclosure, strict=True), strict=True):
         ax.annotate(text(name), point, xytext=(5, 5), textcoords="offset points", fontsize="small")
@@ -168,16 +175,14 @@ def privacy_against_cost(
     return ax
 
 
-def decay(
-    curves: Mapping[str, Sequence[tuple[float, float, float]]], *, managed: bool = True
-) -> Any:
+def power_and_bias(curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> Any:
     """Each curve is an imperfection's levels, with the power and the bias at each."""
-    figure = new_figure(width=1.0 + 1.55 * len(curves), height=4, managed=managed)
+    figure = new_figure(width=1.0 + 1.55 * len(curves), height=4)
     grid = figure.subplots(2, len(curves), sharex="col", sharey="row", squeeze=False)
     for (name, points), (above, below) in zip(curves.items(), grid.T, strict=True):
         levels, power, bias = zip(*points, strict=True)
-        _axes(above, True).plot(levels, power, "o-", color=_INK, markersize=4)
-        _axes(below, True).axhline(0, color=_FAINT, linewidth=0.8)
+        _axes(above).plot(levels, power, "o-", color=_INK, markersize=4)
+        _axes(below).axhline(0, color=_FAINT, linewidth=0.8)
         below.plot(levels, bias, "o-", color=_ACCENT, markersize=4)
         below.set(xlabel=name)
         below.xaxis.get_major_locator().set_params(nbins=3, integer=min(levels) >= 1)
@@ -189,8 +194,8 @@ def decay(
     return figure
 
 
-def _axes(ax: Any, managed: bool, height: float = 3.6, width: float = 6.4) -> Any:
-    ax = new_figure(width, height, managed=managed).add_subplot() if ax is None else ax
+def _axes(ax: Any, height: float = 3.6, width: float = 6.4) -> Any:
+    ax = new_figure(width, height).add_subplot() if ax is None else ax
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -15,6 +15,7 @@ from .._base.labels import UnknownLabelError
 from . import markup
 
 _LABELS = ("population", "baseline", "item", "seed")
+"""The columns whose numbers are names, and so are printed as they stand."""
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 
@@ -29,9 +30,9 @@ class Table(Sequence[dict[str, Any]]):
     Parameters
     ----------
     columns
-        Their names.
+        The names of the columns.
     rows
-        Each one's values, in that order.
+        Each row's values, in the order of the columns.
 
     Examples
     --------
@@ -49,12 +50,12 @@ class Table(Sequence[dict[str, Any]]):
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> "Table":
-        """From columns of one length.
+        """Builds a table from columns of one length.
 
         Parameters
         ----------
         columns
-            By name, each one's values.
+            Each column's values, by its name.
 
         Returns
         -------
@@ -67,7 +68,7 @@ class Table(Sequence[dict[str, Any]]):
 
     @classmethod
     def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Table":
-        """From rows.
+        """Builds a table from its rows.
 
         Parameters
         ----------
@@ -84,7 +85,7 @@ class Table(Sequence[dict[str, Any]]):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Their names."""
+        """The names of the columns."""
         return self._columns
 
     @cached_property
@@ -193,13 +194,13 @@ class Table(Sequence[dict[str, Any]]):
 
     def _for_print(self, digits: int | None) -> tuple[list[list[str]], list[bool]]:
         places = None if digits is None else whole("digits", digits, 0, 15)
-        columns, wordy = [], []
+        columns, is_text = [], []
         for name, given, typed in zip(self._columns, self._values, self._typed, strict=True):
             words = name in _LABELS or any(isinstance(value, str | bool) for value in typed)
             texts = (cell(value, name, places) for value in (given if words else typed))
             columns.append([printable(name).replace("_", " "), *texts])
-            wordy.append(words)
-        return list(map(list, zip(*columns, strict=True))), wordy
+            is_text.append(words)
+        return list(map(list, zip(*columns, strict=True))), is_text
 
     def to_csv(self) -> str:
         """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe.
@@ -211,41 +212,79 @@ class Table(Sequence[dict[str, Any]]):
         """
         out = io.StringIO()
         csv.writer(out, lineterminator="\n").writerows(
-            map(_inert, row) for row in (self._columns, *zip(*self._values, strict=True))
+            map(_not_a_formula, row) for row in (self._columns, *zip(*self._values, strict=True))
         )
         return out.getvalue()
 
-    def _with_labels(self, column: str, heading: str) -> "Table":
-        """For a summary, with a column of labels under another heading."""
-        place, values = self._columns.index(column), list(self._values)
-        values[place] = tuple(cell(value, column) for value in values[place])
-        names = (heading if name == column else name for name in self._columns)
-        return Table(names, zip(*values, strict=True))
-
-    def _cells(self) -> tuple[list[list[str]], list[bool]]:
+    def _as_text(self) -> tuple[list[list[str]], list[bool]]:
         """The rows as text, header first, and whether each column holds words."""
         rows = [list(map(cell, row, self._columns)) for row in zip(*self._values, strict=True)]
-        wordy = [any(isinstance(value, str) for value in values) for values in self._values]
-        return [[name.replace("_", " ") for name in self._columns], *rows], wordy
+        is_text = [any(isinstance(value, str) for value in values) for values in self._values]
+        return [[name.replace("_", " ") for name in self._columns], *rows], is_text
 
     def __repr__(self) -> str:
-        rows, wordy = self._cells()
+        rows, is_text = self._as_text()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        layout = [f"{'<' if w else '>'}{width}" for w, width in zip(wordy, widths, strict=True)]
-        return "\n".join("  ".join(map(format, row, layout)).rstrip() for row in rows)
+        formats = [
+            f"{'<' if left else '>'}{width}" for left, width in zip(is_text, widths, strict=True)
+        ]
+        return "\n".join("  ".join(map(format, row, formats)).rstrip() for row in rows)
 
     def _repr_html_(self) -> str:
-        (header, *rows), wordy = self._cells()
+        return table_html(self)
 
-        def line(tag: str, row: list[str]) -> str:
-            cells = (
-                f'<{tag} style="text-align:{"left" if words else "right"}">{escape(text)}</{tag}>'
-                for text, words in zip(row, wordy, strict=True)
-            )
-            return f"<tr>{''.join(cells)}</tr>"
 
-        body = "".join(line("td", row) for row in rows)
-        return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+def table_html(table: Table) -> str:
+    (header, *rows), is_text = table._as_text()
+
+    def line(tag: str, row: list[str]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{"left" if left else "right"}">{escape(text)}</{tag}>'
+            for text, left in zip(row, is_text, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+def summary_table(
+    records: Iterable[Mapping[str, Any]], columns: Sequence[str], level: float = 0.95
+) -> Table:
+    """Some columns of a result's tidy rows, as its summary shows them.
+
+    The column "interval" joins `low` and `high`, under the name of its confidence `level`.
+    """
+    headings = {"interval": interval_name(level), "pvalue": "p-value"}
+    rows = (
+        [(row["low"], row["high"]) if name == "interval" else row[name] for name in columns]
+        for row in records
+    )
+    return Table((headings.get(name, name) for name in columns), rows)
+
+
+def with_heading(table: Table, column: str, heading: str) -> Table:
+    """The table for a summary, with a column of labels under another heading."""
+    columns = dict(zip(table.columns, table._values, strict=True))
+    columns[column] = tuple(cell(label, column) for label in columns[column])
+    return Table.from_columns(
+        {heading if name == column else name: values for name, values in columns.items()}
+    )
+
+
+def stacked(tables: Mapping[Any, Table], column: str = "result") -> Table:
+    """The tables one below another, with each one's name in a new first `column`."""
+    return Table.from_records(
+        [{column: name} | row for name, table in tables.items() for row in table]
+    )
+
+
+def without_columns(table: Table, *names: str) -> Table:
+    return table[[name for name in table.columns if name not in names]]
+
+
+def interval_name(level: float) -> str:
+    return f"{percent(level)} interval"
 
 
 def _of_one_type(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -293,6 +332,6 @@ def cell(value: object, column: str = "", digits: int | None = None) -> str:
     return f"{value + 0.0:.4f}" if abs(value) < 1000 else f"{value:,.1f}"
 
 
-def _inert(value: object) -> object:
+def _not_a_formula(value: object) -> object:
     formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if formula else value

@@ -2,24 +2,24 @@
 
 import csv
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any
 
-from .._analysis.fit import em_rule
+from .._analysis.fit import em_settings
 from .._base import randomness
 from .._base.choices import Algorithm
-from .._base.core_arguments import Study
 from .._base.docstrings import documented
 from .._base.types import Rng
-from .._design.design import Design, in_field
+from .._design.design import Design, scenario_of
 from .._model.neutral import NegativeBinomial, Neutral, Poisson
-from .._output.result import Result, Summary, frozen
+from .._output.report import Block, Report, Result, frozen
 from .._output.table import Table
 from .._planning.power import power
 from .._simulation.estimates import estimates_study
 from .._simulation.power import power_study, simulated_test
-from .._simulation.runner import Outcome, Progress, run
+from .._simulation.runner import Progress, run
+from .._simulation.study import PlannedStudy
 
 TEST_REPLICATES, FIT_REPLICATES = 50_000, 10_000
 EM_TOLERANCE = 1e-5
@@ -45,7 +45,7 @@ class Reproduction(Result):
     Attributes
     ----------
     cells
-        One row for each.
+        One row for each printed cell.
     seed
         Pass it as `rng` to repeat the run.
     """
@@ -55,11 +55,11 @@ class Reproduction(Result):
 
     @property
     def table(self) -> Table:
-        """The `cells`."""
+        """The same table as `cells`."""
         return self.cells
 
-    def _summary(self) -> Summary:
-        parts: list[str | Table] = [f"The paper's tables, reproduced (seed {self.seed})"]
+    def _report(self) -> Report:
+        parts: list[Block] = []
         for number, title in _TITLES.items():
             rows = [row for row in self.cells if row["table"] == number]
             used = [
@@ -81,7 +81,7 @@ class Reproduction(Result):
             f"z squared is {sum(value**2 for value in z) / len(z):.2f}; chance alone gives about "
             "2.8 and 1."
         )
-        return [*parts, "", verdict]
+        return Report(f"The paper's tables, reproduced (seed {self.seed})", [*parts, "", verdict])
 
 
 @documented()
@@ -100,17 +100,13 @@ def reproduce_paper(
     seed = randomness.seed(rng)
     seeds = iter(randomness.seeds(seed, 2 * len(printed)))
     # Cells that the paper computed from the same replicates share a study here too.
-    studies: dict[tuple[Design, int, str], tuple[Study, Callable[[Outcome], Any]]] = {}
+    studies: dict[tuple[Design, int, str], PlannedStudy[Any]] = {}
     for row in printed:
         design, total = _design(row)
         for kind in _KINDS[row["quantity"]]:
             if (design, total, kind) not in studies:
                 studies[design, total, kind] = _study(design, total, kind, next(seeds))
-    outcomes = run([study for study, _ in studies.values()], workers, None, progress)
-    results = {
-        key: finish(found)
-        for (key, (_, finish)), found in zip(studies.items(), outcomes, strict=True)
-    }
+    results = dict(zip(studies, run(list(studies.values()), workers, None, progress), strict=True))
     return Reproduction(Table.from_records([_cell(row, results) for row in printed]), seed)
 
 
@@ -137,35 +133,33 @@ def _design(row: Mapping[str, str]) -> tuple[Design, int]:
     return Design.shared(prevalence, neutral), total
 
 
-def _study(
-    design: Design, total: int, kind: str, seed: int
-) -> tuple[Study, Callable[[Outcome], Any]]:
-    field = in_field(design)
+def _study(design: Design, total: int, kind: str, seed: int) -> PlannedStudy[Any]:
+    scenario = scenario_of(design)
     if kind == "test":
         return power_study(
-            field, total, simulated_test(field, "restricted"), 0.05, TEST_REPLICATES, seed
+            scenario, total, simulated_test(scenario, "restricted"), 0.05, TEST_REPLICATES, seed
         )
     algorithm: Algorithm = "em" if kind == "em" else "global"
-    rule = em_rule(design._layout, algorithm, None, EM_TOLERANCE if kind == "em" else None, None)
+    em = em_settings(scenario.layout, algorithm, None, EM_TOLERANCE if kind == "em" else None, None)
     return estimates_study(
-        field, total, FIT_REPLICATES, seed, family="poisson", algorithm=algorithm, rule=rule
+        scenario, total, FIT_REPLICATES, seed, family="poisson", algorithm=algorithm, em=em
     )
 
 
 def _cell(row: Mapping[str, str], results: Mapping[tuple[Design, int, str], Any]) -> dict[str, Any]:
     design, total = _design(row)
     quantity, printed = row["quantity"], float(row["printed"])
-    found = [results[design, total, kind] for kind in _KINDS[quantity]]
+    studies = [results[design, total, kind] for kind in _KINDS[quantity]]
     error = converged = z = None
     if quantity == "asymptotic_power":
         value = power(design, total, method="restricted", far_tail=False)
     elif quantity == "rejection_rate":
-        value, error = found[0].power, found[0].standard_error
+        value, error = studies[0].power, studies[0].standard_error
     else:
         if quantity == "mse_pi1_ml":
-            accuracy, converged = found[0].ml.prevalence[1], found[1].ml.prevalence[1].mse
+            accuracy, converged = studies[0].ml.prevalence[1], studies[1].ml.prevalence[1].mse
         else:
-            accuracy = (found[0].ml if quantity.endswith("ml") else found[0].moments).difference
+            accuracy = (studies[0].ml if quantity.endswith("ml") else studies[0].moments).difference
         value, error = accuracy.mse, accuracy.mse_error
     if error is not None:
         last_digit = 10.0 ** -len(row["printed"].partition(".")[2])

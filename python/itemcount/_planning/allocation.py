@@ -6,12 +6,12 @@ from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.progress import working
 from .._base.types import Floats, Label, PerPopulation
-from .._design.design import Design, as_design, in_field
+from .._design.design import Design, require_one_item, scenario_of
 from .._design.fieldwork import Fieldwork
 from .._model.paired import first_of
-from .formula import Formula
+from .formula import PowerFormula
 from .goal import Goal, Targets
-from .plan import Plan
+from .plan import Plan, plan_for, plan_meeting
 from .search import best_groups
 
 
@@ -60,17 +60,17 @@ def allocate(
     >>> round(plan.groups[1, "treatment"] / plan.groups[2, "treatment"])
     2
     """
-    field = in_field(design, fieldwork, response_rate, design_effect)
-    formula = Formula.of(field, method, alpha, alternative, population, baseline)
+    scenario = scenario_of(design, fieldwork, response_rate, design_effect)
+    formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
     budget = None if budget is None else positive("budget", budget, 1e30)
-    targets = Targets(power, margin, prevalence_margin, assurance).unless(budget)
-    goal = Goal.of(field, formula, targets, cost, cluster_cost)
+    targets = Targets(power, margin, prevalence_margin, assurance).unless_budget(budget)
+    goal = Goal.from_options(scenario, formula, targets, cost, cluster_cost)
     with working("Planning"):
         return planned(goal, best_groups(goal, budget), budget)
 
 
 def planned(goal: Goal, sizes: Floats, budget: float | None) -> Plan:
-    return Plan._meeting(goal, sizes) if budget is None else Plan._of(goal, sizes)
+    return plan_meeting(goal, sizes) if budget is None else plan_for(goal, sizes)
 
 
 @documented()
@@ -98,12 +98,14 @@ def compromise(
     Plan
         With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
     """
-    if len(set(as_design(design).neutral.values())) > 1:
+    require_one_item(design)
+    neutral, *others = set(design.neutral.values())
+    if others:
         raise InputError(
             "the compromise design has one neutral question, but this design has several"
         )
     return allocate(
-        Design.shared(design.prevalence, first_of(design._neutral[0]), control_share=1),
+        Design.shared(design.prevalence, first_of(neutral), control_share=1),
         cost=cost,
         cluster_cost=cluster_cost,
         assurance=assurance,

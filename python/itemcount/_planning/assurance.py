@@ -1,35 +1,35 @@
 """What a plan's total may really need to be, given that its questions come from a pilot."""
 
-import dataclasses
 import math
 
 import numpy as np
 from scipy import special
 
 from .._base.types import Floats
-from .._model.piloted import Piloted
+from .._model.paired import pilot_of
+from .._model.pilot import PilotPrecision
 from .goal import Goal
 
 
-def pilots(goal: Goal, sizes: Floats) -> dict[Piloted, float]:
+def pilots(goal: Goal, sizes: Floats) -> dict[PilotPrecision, float]:
     """Each pilot, with the share of the estimate's variance that rests on it."""
-    field, test = goal.field.each_item[0], goal.formula.test
-    design, groups = field.design, field.groups
-    if not any(question._pilot for question in design._neutral):
+    scenario = goal.scenario.each_item[0]
+    if not any(pilot_of(truth.neutral) for truth in scenario.truths.values()):
         return {}
-    if goal.prevalence_margin is None and not goal.formula.of_all:
-        groups = [groups[term.cell] for term in test.layout.contrast(test.quantity)]
-    no_yeses = dataclasses.replace(design, _prevalence=(0.0,) * len(sizes))
-    weights = 1 / field.effective(sizes[:, None])[groups, 0]
-    shares = no_yeses._cumulants(groups)[0] * weights / (design._cumulants(groups)[0] @ weights)
-    found: dict[Piloted, float] = {}
-    for group, share in zip(groups, shares, strict=True):
-        if pilot := design._neutral[group]._pilot:
-            found[pilot] = found.get(pilot, 0) + share
-    return found
+    groups = scenario.groups
+    if goal.prevalence_margin is None and not goal.formula.is_homogeneity:
+        groups = list(goal.formula.contrast(scenario))
+    no_yeses = scenario.with_prevalences(dict.fromkeys(scenario.layout.populations, 0.0))
+    weights = 1 / scenario.effective_sizes(sizes[:, None])[scenario.rows(groups), 0]
+    neutral, total = (one.ideal_cumulants(groups)[0] for one in (no_yeses, scenario))
+    shares: dict[PilotPrecision, float] = {}
+    for group, share in zip(groups, neutral * weights / (total @ weights), strict=True):
+        if pilot := pilot_of(scenario.truths[group].neutral):
+            shares[pilot] = shares.get(pilot, 0) + share
+    return shares
 
 
-def factor(shares: dict[Piloted, float], level: float) -> float:
+def factor(shares: dict[PilotPrecision, float], level: float) -> float:
     """The total that is needed is below this multiple of the plan's, with that probability.
 
     Each pilot's distance from its median counts as an independent error (Zou and Donner 2008).

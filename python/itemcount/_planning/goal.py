@@ -1,5 +1,6 @@
 """What a plan must achieve, and what given groups do achieve."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,97 +10,99 @@ from scipy import special
 
 from .._analysis.methods import Test
 from .._base.checks import number, positive, proportion, show
-from .._base.core_arguments import Quantity
 from .._base.errors import InputError
 from .._base.labels import for_each
-from .._base.types import Floats, PerPopulation
-from .._design.blueprint import MAX_TOTAL
-from .._design.design import InField
-from .._model.layout import NO_CONTROL
-from .formula import Formula
+from .._base.types import Floats, Label, PerPopulation
+from .._design.scenario import MAX_TOTAL, Scenario
+from .._model.layout import Quantity
+from .formula import PowerFormula
 
 
 class Targets(NamedTuple):
-    """As a user gives them. If all are None, the power is 0.8."""
+    """The targets as a user gives them. If all are None, the power is 0.8."""
 
     power: float | None
     margin: float | None
     prevalence_margin: float | None
     assurance: float | None
 
-    def unless(self, budget: float | None) -> "Targets | None":
+    def unless_budget(self, budget: float | None) -> "Targets | None":
         if budget is not None and any(target is not None for target in self):
             raise InputError("give either a budget or targets, not both")
         return self if budget is None else None
 
 
 class Goal(NamedTuple):
-    """The targets that are not None. Group sizes have one row for each group."""
+    """A scenario, its test and its costs, with the targets that are not None."""
 
-    field: InField
-    formula: Formula
+    scenario: Scenario
+    formula: PowerFormula
     cost: Floats
-    """For a person in each group, with their share of a cluster's."""
+    """The cost of a person in each group, with their share of the cost of a cluster."""
     power: float | None = None
     margin: float | None = None
     prevalence_margin: float | None = None
     assurance: float | None = None
 
     @classmethod
-    def of(
+    def from_options(
         cls,
-        field: InField,
-        formula: Formula,
+        scenario: Scenario,
+        formula: PowerFormula,
         targets: Targets | None,
         cost: PerPopulation[float] = 1,
         cluster_cost: PerPopulation[float] = 0,
     ) -> "Goal":
-        costs = _costs(field, cost, cluster_cost)
-        if field.layout.groups[-1][0] is None:
+        by_population = _costs(scenario, cost, cluster_cost)
+        if scenario.layout.is_shared:
             # A shared control group may come from any population, so it comes from the cheapest.
-            rates = [setting.response_rate for setting in field.settings]
-            field = field.of(_source=int(np.argmin(costs / rates)))
+            fieldwork = scenario.fieldwork
+            cheapest = min(fieldwork, key=lambda p: by_population[p] / fieldwork[p].response_rate)
+            scenario = dataclasses.replace(scenario, control_source=cheapest)
+        costs = np.array([by_population[scenario.source_of(g)] for g in scenario.layout.groups])
         if targets is None:
-            return cls(field, formula, costs[field.sources])
+            return cls(scenario, formula, costs)
         if targets.power is None and targets.margin is None and targets.prevalence_margin is None:
             targets = targets._replace(power=0.8)
         checked = (
             None if value is None else proportion(name, value, ends=False)
             for name, value in targets._asdict().items()
         )
-        goal = cls(field, formula, costs[field.sources], *checked)
+        goal = cls(scenario, formula, costs, *checked)
         if goal.power is not None:
-            for own in field.each_item:
-                _require_reachable(own, formula, goal.power)
-        if goal.prevalence_margin is not None and not field.layout.estimates_prevalences:
-            raise InputError(NO_CONTROL)
+            for one in scenario.each_item:
+                _require_reachable(one, formula, goal.power)
+        if goal.prevalence_margin is not None:
+            scenario.features.require("prevalence")
         return goal
 
     @property
     def least(self) -> Floats:
-        return self.field.least
+        return self.scenario.least_sizes
 
     @property
-    def least_whole(self) -> Floats:
-        """The same, in whole clusters if there are any."""
-        return self.field.whole(self.least[:, None])[:, 0]
+    def least_groups(self) -> Floats:
+        """The smallest valid groups, in whole clusters if there are any."""
+        return self.scenario.rounded_up(self.least[:, None])[:, 0]
 
     @property
     def least_cost(self) -> float:
-        return float(self.cost @ self.least_whole)
+        return float(self.cost @ self.least_groups)
 
     @property
     def bias(self) -> float:
-        """That of the estimate which is tested. With several items it is the largest."""
-        terms, quantity = self.formula.terms, self.formula.test.quantity
-        each = (own.expected(terms) - own.truth(quantity) for own in self.field.each_item)
-        largest: float = max(each, key=abs)
+        """The bias of the estimate that is tested. With several items it is the largest."""
+        biases = (
+            one.expected(self.formula.contrast(one)) - one.truth(self.formula.test.quantity)
+            for one in self.scenario.each_item
+        )
+        largest: float = max(biases, key=abs)
         return round(largest, 10) + 0.0
 
     def power_of(self, sizes: Floats) -> Floats:
-        return self.formula.power(self.field, sizes)
+        return self.formula.power(self.scenario, sizes)
 
-    def margin_of(self, sizes: Floats, population: int | None = None) -> Floats:
+    def margin_of(self, sizes: Floats, population: Label = None) -> Floats:
         """Half the interval's width: for a population's prevalence, or else for the difference.
 
         With several items it is the widest.
@@ -107,37 +110,39 @@ class Goal(NamedTuple):
         widest: Floats = functools.reduce(np.maximum, self._margins(sizes, population))
         return widest
 
-    def _margins(self, sizes: Floats, population: int | None) -> Iterator[Floats]:
+    def _margins(self, sizes: Floats, population: Label) -> Iterator[Floats]:
         planned = self.formula.test
         quantity = planned.quantity if population is None else Quantity(population)
         method = planned.method if planned.procedure.uses_t else "corrected"
         formula = self.formula._replace(test=Test(planned.layout, method, quantity))
-        for field in self.field.each_item:
-            found = formula.spread(field, sizes)
-            critical = -special.stdtrit(np.minimum(1 / found.inverse_df, 1e10), formula.alpha / 2)
-            yield critical * np.sqrt(found.null)
+        for scenario in self.scenario.each_item:
+            estimate = formula.distribution(scenario, sizes)
+            critical = -special.stdtrit(
+                np.minimum(1 / estimate.inverse_df, 1e10), formula.alpha / 2
+            )
+            yield critical * np.sqrt(estimate.test_variance)
 
     def slack(self, sizes: Floats) -> Floats:
         """One row for each target, at or above zero where it is met, and smooth in the sizes."""
         rows: list[Any] = []
         if self.power is not None:
-            for field in self.field.each_item:
-                power = self.formula.of_item(field, sizes)
+            for scenario in self.scenario.each_item:
+                power = self.formula.power_of_item(scenario, sizes)
                 rows.append(
                     special.ndtri(np.clip(power, 1e-300, 1 - 1e-16)) - special.ndtri(self.power)
                 )
         if self.margin is not None:
             rows += [np.log(self.margin / margin) for margin in self._margins(sizes, None)]
         if self.prevalence_margin is not None:
-            for index in range(len(self.field.settings)):
-                rows += [np.log(self.prevalence_margin / m) for m in self._margins(sizes, index)]
+            for label in self.scenario.layout.populations:
+                rows += [np.log(self.prevalence_margin / m) for m in self._margins(sizes, label)]
         return np.array(rows)
 
-    def smallest(self, fractions: Floats) -> Floats:
+    def smallest_groups(self, fractions: Floats) -> Floats:
         """The smallest whole groups in these proportions that meet every target."""
 
         def groups(totals: Floats) -> Floats:
-            return self.field.whole(np.multiply.outer(fractions, totals))
+            return self.scenario.rounded_up(np.multiply.outer(fractions, totals))
 
         totals = np.geomspace(1, MAX_TOTAL, 96).round()
         while True:
@@ -155,41 +160,41 @@ class Goal(NamedTuple):
 
 
 def _costs(
-    field: InField, cost: PerPopulation[float], cluster_cost: PerPopulation[float]
-) -> Floats:
-    labels = field.layout.populations
-    people = [positive("cost", each) for each in for_each("cost", cost, labels)]
+    scenario: Scenario, cost: PerPopulation[float], cluster_cost: PerPopulation[float]
+) -> dict[Label, float]:
+    """What one person approached costs in each population, with their share of a cluster."""
+    labels = scenario.layout.populations
+    people = [positive("cost", value) for value in for_each("cost", cost, labels)]
     clusters = [
         number("cluster_cost", c, 0, 1e15) for c in for_each("cluster_cost", cluster_cost, labels)
     ]
-    sizes = [setting.cluster_size or np.inf for setting in field.settings]
+    sizes = [fieldwork.cluster_size or np.inf for fieldwork in scenario.fieldwork.values()]
     if any(clusters) and min(sizes) == np.inf:
         raise InputError("cluster_cost needs clusters; give a fieldwork with a cluster_size")
-    found: Floats = people + np.divide(clusters, sizes)
-    return found
+    return dict(zip(labels, (people + np.divide(clusters, sizes)).tolist(), strict=True))
 
 
-def _require_reachable(field: InField, formula: Formula, power: float) -> None:
+def _require_reachable(scenario: Scenario, formula: PowerFormula, power: float) -> None:
     if power <= formula.alpha:
         raise InputError(
             f"power must exceed alpha, {formula.alpha:g}, which even no data reach; not {power:g}"
         )
-    difference, test = formula.effect(field), formula.test
-    if not formula.of_all and difference * field.truth(test.quantity) <= 0 < abs(
-        field.truth(test.quantity)
+    difference, test = formula.effect(scenario), formula.test
+    if not formula.is_homogeneity and difference * scenario.truth(test.quantity) <= 0 < abs(
+        scenario.truth(test.quantity)
     ):
         raise InputError(
-            f"with this fieldwork a true {field.truth(test.quantity):g} is estimated as "
+            f"with this fieldwork a true {scenario.truth(test.quantity):g} is estimated as "
             f"{difference:.3g}, so no sample size would find it; see its liars, inattentive and "
             "top_code"
         )
-    if difference == 0 or not (formula.of_all or field.truth(test.quantity)):
+    if difference == 0 or not (formula.is_homogeneity or scenario.truth(test.quantity)):
         raise InputError(
             "the prevalences are equal, so no sample size gives more power than alpha; state the "
             "smallest difference worth detecting, or plan for a margin of error"
         )
     if test.side * difference < 0:
-        population, baseline = test.layout.labels(test.quantity)
+        population, baseline = test.quantity[:2]
         raise InputError(
             f"the prevalence of {show(population)} less that of {show(baseline)} is "
             f"{difference:g}, which the alternative points away from; choose the other alternative"

@@ -14,21 +14,20 @@ from .._base.errors import InputError
 from .._base.labels import Labelled, display_name
 from .._base.progress import working
 from .._base.types import Floats, Interval, Label, Rng
-from .._design.clustered import Clustered
-from .._design.design import Design
+from .._design.design import Design, by_group, design_of
 from .._design.fieldwork import Fieldwork
 from .._model.paired import questions_of
 from .._output import plots
 from .._output.files import write_whole
-from .._output.page import Report, page
-from .._output.result import Result, Summary, frozen
+from .._output.page import page
+from .._output.report import Caveat, Figure, Report, Result, frozen, report_of
 from .._output.table import Table
 from .._simulation.power import SimulatedPower
 from . import assurance, confirm
 from .goal import Goal
-from .report import methods, tested
+from .plan_wording import methods_sentences, what_is_tested
+from .sampling_distribution import sampling_distribution
 from .sensitivity import Sensitivity, sensitivity
-from .spread import Cells, spread_of
 
 _EXPOSED = "The list's ceiling exposes {:.1%} of the yeses, who may then hide."
 
@@ -40,13 +39,13 @@ class Plan(Result):
     Attributes
     ----------
     n_total
-        Everyone approached, in all groups.
+        The number of people approached, in all groups together.
     groups
-        By (population, group), as in `Design.groups`.
+        The size of each group, by (population, group), as in `Design.groups`.
     respondents
         How many are expected to answer.
     cost
-        That of everyone approached, and of their clusters.
+        The cost of everyone approached, and of their clusters.
     power
         The chance that the test rejects.
     by_simulation
@@ -54,7 +53,7 @@ class Plan(Result):
     margin
         Half the width of the interval for the difference, at the level 1 − alpha.
     prevalence_margin
-        The same for each prevalence. It is empty without a control group.
+        Half the width of the interval for each prevalence. It is empty without a control group.
     design
         The design, with the planned groups as its shares.
     n_total_interval
@@ -73,78 +72,30 @@ class Plan(Result):
     n_total_interval: Interval | None
     _goal: Goal = dataclasses.field(compare=False)
 
-    @classmethod
-    def _meeting(cls, goal: Goal, sizes: Floats) -> "Plan":
-        """From the groups that meet the goal's targets by the formula."""
-        with working("Planning"):
-            power, interval = confirm.true_power(goal, sizes), None
-            if goal.power is not None and power is not None:
-                sizes, power = confirm.resized(goal, sizes, power, goal.power)
-        if pilots := assurance.pilots(goal, sizes):
-            low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
-            interval = low, high
-        if goal.assurance is not None:
-            if not pilots:
-                raise InputError(
-                    "assurance allows for a pilot's error, so it needs a question from one, such "
-                    "as Empirical(answers)"
-                )
-            larger = sizes[:, None] * assurance.factor(pilots, goal.assurance)
-            return cls._of(goal, goal.field.whole(larger)[:, 0], interval)
-        return cls._with_power(goal, sizes, power, interval)
-
-    @classmethod
-    def _of(cls, goal: Goal, sizes: Floats, interval: Interval | None = None) -> "Plan":
-        return cls._with_power(goal, sizes, confirm.true_power(goal, sizes), interval)
-
-    @classmethod
-    def _with_power(
-        cls, goal: Goal, sizes: Floats, simulated: float | None, interval: Interval | None
-    ) -> "Plan":
-        design, column = goal.field.design, sizes[:, None]
-        estimable = design.populations if design._layout.estimates_prevalences else ()
-        return cls(
-            n_total=int(sizes.sum()),
-            groups=Labelled(zip(design._layout.groups, map(int, sizes), strict=True)),
-            respondents=round(float(sizes @ goal.field.response_rate)),
-            cost=float(f"{sizes @ goal.cost:.15g}"),
-            power=float(goal.power_of(column)[0]) if simulated is None else simulated,
-            by_simulation=simulated is not None,
-            margin=float(goal.margin_of(column)[0]),
-            prevalence_margin=Labelled(
-                (label, float(goal.margin_of(column, i)[0])) for i, label in enumerate(estimable)
-            ),
-            design=design._with_shares(sizes.tolist()),
-            n_total_interval=interval,
-            _goal=goal,
-        )
-
     @property
     def fieldwork(self) -> Fieldwork | None:
-        """With any `response_rate` that was given by itself."""
-        return self._goal.field.fieldwork
+        """The fieldwork that was planned for, including any `response_rate` given by itself."""
+        return self._goal.scenario.public_fieldwork
 
     @property
     def clusters(self) -> Mapping[Label, int]:
-        """For each group in clusters, how many. Groups that share clusters each count them."""
-        field = self._goal.field
-        sites = field.sites if isinstance(field, Clustered) else []
+        """The number of clusters of each group. Groups that share clusters each count them."""
         return Labelled(
-            (field.layout.groups[group], round(float(site.clusters(self._sizes))))
-            for site in sites
-            for group in site.groups
-            if site.cluster_size > 1
+            (tuple(group), round(float(shared.clusters(self._sizes))))
+            for shared in self._goal.scenario.real_clusters
+            for group in shared.groups
         )
 
     @property
     def design_effect(self) -> float:
         """Kish's: the estimate's variance over that in a simple sample of as many respondents."""
-        field, terms = self._goal.field.each_item[0], self._goal.formula.terms
-        if not isinstance(field, Clustered):
-            return field.design_effect
-        respondents = (self._sizes * field.response_rate)[[field.groups[t.cell] for t in terms]]
-        simple = Cells.of(field, self._sizes[:, None], terms).variance @ (1 / respondents)
-        return float(spread_of(field, self._sizes[:, None], terms).actual[0] / simple)
+        scenario, sizes = self._goal.scenario.each_item[0], self._sizes[:, None]
+        if not scenario.sampling:
+            return scenario.design_effect
+        contrast = self._goal.formula.contrast(scenario)
+        respondents = (self._sizes * scenario.response_rates)[scenario.rows(contrast)]
+        simple = scenario.cumulants(contrast, sizes)[0] @ (1 / respondents)
+        return float(sampling_distribution(scenario, sizes, contrast).variance[0] / simple)
 
     @property
     def bias(self) -> float:
@@ -153,7 +104,7 @@ class Plan(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the summary says besides the numbers."""
+        """The remarks that the summary makes below the numbers."""
         notes, assured = [], self._goal.assurance
         if self.bias:
             notes.append(
@@ -178,7 +129,7 @@ class Plan(Result):
     @property
     def exposed(self) -> float | None:
         """For lists, the largest share of the yeses that the ceiling gives away."""
-        questions = [own for asked in self.design.neutral.values() for own in questions_of(asked)]
+        questions = [one for asked in self.design.neutral.values() for one in questions_of(asked)]
         return max((q.pmf(q.list_length) for q in questions if q.list_length), default=None)
 
     @documented()
@@ -201,7 +152,7 @@ class Plan(Result):
         Parameters
         ----------
         levels
-            By the name of a setting, the values to try.
+            By the name of a fieldwork, the values to try.
 
         Returns
         -------
@@ -212,7 +163,7 @@ class Plan(Result):
 
     @documented()
     def plot(self, *, replicates: int | None = None, rng: Rng = None, ax: Any = None) -> Any:
-        """Power against the people approached, with simulated points.
+        """Plots the power against the people approached, with simulated points.
 
         By default a point has 20,000 replicates, or 1,000 in clusters or with weights.
 
@@ -222,17 +173,17 @@ class Plan(Result):
             The axes that were drawn on.
         """
         goal, most, usual = self._goal, _core.MAX_GROUP_SIZE / 10, 20_000
-        if isinstance(goal.field, Clustered):
-            smallest = min(site.cluster_size for site in goal.field.sites)
+        if goal.scenario.sampling:
+            smallest = min(shared.cluster_size for shared in goal.scenario.shared_clusters)
             most, usual = min(_core.MAX_PEOPLE, _core.MAX_CLUSTERS * smallest) / 2, 1000
         least = float((goal.least / self._sizes).max())
         scales, marks = np.linspace(least, 2, 200), np.linspace(max(least, 0.25), 2, 8)
-        marked = goal.field.whole(
+        marked = goal.scenario.rounded_up(
             np.multiply.outer(self._sizes, marks[marks * self.n_total <= most])
         )
         count = usual if replicates is None else replicates
         with working("Simulating"):
-            found = [
+            studies = [
                 confirm.simulated(goal, sizes, count, seed)
                 for sizes, seed in zip(
                     marked.T, randomness.seeds(rng, marked.shape[1]), strict=True
@@ -240,8 +191,8 @@ class Plan(Result):
             ]
         simulated = (
             marked.sum(axis=0),
-            [f.power for f in found],
-            [1.96 * f.standard_error for f in found],
+            [study.power for study in studies],
+            [1.96 * study.standard_error for study in studies],
         )
         curve = goal.power_of(np.multiply.outer(self._sizes, scales))
         return plots.power_curve(
@@ -256,35 +207,30 @@ class Plan(Result):
         str
             The page, with its figures inside it.
         """
-        decay, (title, *detail) = self.sensitivity(), self._summary()
-        curve = self.plot(rng=confirm.SEED, ax=plots.new_figure(managed=False).add_subplot())
-        figures = [
-            (curve.figure, "Power against the number of people approached."),
-            (decay._figure(managed=False), "Power and bias as each imperfection grows."),
-        ]
-        said = methods(
-            self._goal,
+        goal, summary, decay = self._goal, self._report(), self.sensitivity()
+        finding = (
+            f"Approach {summary.title}, for a power of {self.power:.2f} to detect "
+            f"{what_is_tested(goal)}."
+        )
+        detail = Report("The plan", [block for block in summary.body if block not in self.notes])
+        curve = Figure(
+            lambda: self.plot(rng=confirm.SEED), "Power against the number of people approached."
+        )
+        methods = methods_sentences(
+            goal,
             self.n_total,
             self.power,
             by_simulation=self.by_simulation,
             design_effect=self.design_effect,
         )
-        finding = (
-            f"Approach {title}, for a power of {self.power:.2f} to detect {tested(self._goal)}."
-        )
-        sections = [
-            ["The plan", *(part for part in detail if part not in self.notes)],
-            self.design._summary(),
-            decay._summary(),
-        ]
         return page(
             Report(
                 "Plan of an item count survey",
                 [finding],
-                self.notes,
-                sections,
-                figures,
-                " ".join(said),
+                footer=list(map(Caveat, self.notes)),
+                sections=[detail, report_of(self.design), report_of(decay)],
+                figures=[curve, Figure(decay.plot, "Power and bias as each imperfection grows.")],
+                methods=list(methods),
             )
         )
 
@@ -300,22 +246,17 @@ class Plan(Result):
 
     @property
     def _sizes(self) -> Floats:
-        return np.array(self.design._shares)
+        return np.array(list(self.groups.values()), np.float64)
 
-    @property
-    def _compared(self) -> tuple[Label, Label]:
-        test = self._goal.formula.test
-        return test.layout.labels(test.quantity)
-
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         test = self._goal.formula.test
         return {
             "groups": self.table,
             "method": test.method,
             "alpha": self._goal.formula.alpha,
             "alternative": test.alternative,
-            "population": self._compared[0],
-            "baseline": self._compared[1],
+            "population": test.quantity.population,
+            "baseline": test.quantity.baseline,
             "fieldwork": self.fieldwork,
             "design_effect": self.design_effect,
             "bias": self.bias,
@@ -328,13 +269,15 @@ class Plan(Result):
     def table(self) -> Table:
         """One row for each group."""
         records, clusters = [], dict(self.clusters)
-        for group, size in zip(self.design._layout.groups, self.groups.values(), strict=True):
-            record = {"population": group[0], "group": group[1], "people": size}
+        for group, size in zip(
+            self._goal.scenario.layout.groups, self.groups.values(), strict=True
+        ):
+            record = {"population": group.population, "group": group.arm, "people": size}
             records.append(record | ({"clusters": clusters.get(group)} if clusters else {}))
         return Table.from_records(records)
 
-    def _summary(self) -> Summary:
-        layout, formula = self.design._layout, self._goal.formula
+    def _report(self) -> Report:
+        layout, formula = self._goal.scenario.layout, self._goal.formula
         title = f"{self.n_total:,} people in the {layout.name}"
         if self.respondents != self.n_total:
             title += f", of whom {self.respondents:,} should answer"
@@ -347,19 +290,73 @@ class Plan(Result):
         ]
         difference = "the difference"
         if len(layout.populations) > 2:
-            difference = " less ".join(map(display_name, self._compared))
+            difference = " less ".join(map(display_name, formula.test.quantity.populations))
         if len(layout.populations) > 1:
             margins.insert(0, f"{self.margin:.4f} for {difference}")
-        kind: str = "in the test of homogeneity" if formula.of_all else formula.test.alternative
-        if len(layout.populations) > 2 and not formula.of_all:
+        kind: str = (
+            "in the test of homogeneity" if formula.is_homogeneity else formula.test.alternative
+        )
+        if len(layout.populations) > 2 and not formula.is_homogeneity:
             kind = f"for {difference}, {kind}"
         if layout.items:
             kind += ", for the weakest item,"
         how = " by simulation" if self.by_simulation else ""
-        return [
+        return Report(
             title,
-            self.table,
-            f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}.",
-            f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
-            *self.notes,
-        ]
+            [
+                self.table,
+                f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}.",
+                f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
+                *self.notes,
+            ],
+        )
+
+
+def goal_of(plan: Plan) -> tuple[Goal, Floats]:
+    """What the plan was made for, and the sizes of its groups."""
+    return plan._goal, plan._sizes
+
+
+def plan_meeting(goal: Goal, sizes: Floats) -> Plan:
+    """The plan that really meets the targets, from groups that meet them by the formula."""
+    with working("Planning"):
+        power, interval = confirm.true_power(goal, sizes), None
+        if goal.power is not None and power is not None:
+            sizes, power = confirm.resized(goal, sizes, power, goal.power)
+    if pilots := assurance.pilots(goal, sizes):
+        low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
+        interval = low, high
+    if goal.assurance is not None:
+        if not pilots:
+            raise InputError(
+                "assurance allows for a pilot's error, so it needs a question from one, such as "
+                "Empirical(answers)"
+            )
+        larger = sizes[:, None] * assurance.factor(pilots, goal.assurance)
+        return plan_for(goal, goal.scenario.rounded_up(larger)[:, 0], interval)
+    return _plan(goal, sizes, power, interval)
+
+
+def plan_for(goal: Goal, sizes: Floats, interval: Interval | None = None) -> Plan:
+    """The plan with exactly these groups."""
+    return _plan(goal, sizes, confirm.true_power(goal, sizes), interval)
+
+
+def _plan(goal: Goal, sizes: Floats, simulated: float | None, interval: Interval | None) -> Plan:
+    scenario, column = goal.scenario, sizes[:, None]
+    estimable = scenario.layout.populations if scenario.features.supports("prevalence") else ()
+    return Plan(
+        n_total=int(sizes.sum()),
+        groups=by_group(scenario.layout, sizes),
+        respondents=round(float(sizes @ scenario.response_rates)),
+        cost=float(f"{sizes @ goal.cost:.15g}"),
+        power=float(goal.power_of(column)[0]) if simulated is None else simulated,
+        by_simulation=simulated is not None,
+        margin=float(goal.margin_of(column)[0]),
+        prevalence_margin=Labelled(
+            (label, float(goal.margin_of(column, label)[0])) for label in estimable
+        ),
+        design=design_of(scenario.with_shares(sizes)),
+        n_total_interval=interval,
+        _goal=goal,
+    )

@@ -10,10 +10,10 @@ from .._base.choices import Alternative, PlannedMethod
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.types import Floats, Label, PerPopulation
-from .._design.blueprint import MAX_TOTAL
-from .._design.design import Design, InField, in_field
+from .._design.design import Design, scenario_of
 from .._design.fieldwork import Fieldwork
-from .formula import Formula
+from .._design.scenario import MAX_TOTAL, Scenario
+from .formula import PowerFormula
 
 
 @overload
@@ -82,7 +82,7 @@ def power(
     Returns
     -------
     float or array
-        One for each total.
+        The power for each total.
 
     Examples
     --------
@@ -91,18 +91,18 @@ def power(
     >>> round(ic.power(design, 4000, method="restricted", far_tail=False), 3)
     0.582
     """
-    field = in_field(design, fieldwork, response_rate, design_effect)
-    formula = Formula.of(field, method, alpha, alternative, population, baseline)
+    scenario = scenario_of(design, fieldwork, response_rate, design_effect)
+    formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
     formula = formula._replace(far_tail=flag("far_tail", far_tail))
-    totals = totals_of(field, n_total)
-    found = formula.power(field, np.multiply.outer(design._fractions, totals.ravel()))
-    return found.reshape(totals.shape) if totals.ndim else float(found[0])
+    totals = _checked_totals(scenario, n_total)
+    powers = formula.power(scenario, np.multiply.outer(scenario.fractions, totals.ravel()))
+    return powers.reshape(totals.shape) if totals.ndim else float(powers[0])
 
 
-def totals_of(field: InField, n_total: ArrayLike) -> Floats:
+def _checked_totals(scenario: Scenario, n_total: ArrayLike) -> Floats:
     totals = numbers("n_total", n_total)
     if totals.max(initial=0) > MAX_TOTAL:
         raise InputError(f"n_total must be at most {MAX_TOTAL:,}, not {show(totals.max())}")
     if totals.size:
-        field.require_enough(totals.min(), totals.min() * field.design._fractions)
+        scenario.require_enough(totals.min(), totals.min() * scenario.fractions)
     return totals.astype(np.float64, copy=False)

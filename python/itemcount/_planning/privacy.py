@@ -1,28 +1,21 @@
 """What an answer gives away about the person who gave it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from scipy import special
 
-from .._base.checks import flag, number, proportion
-from .._base.docstrings import documented
-from .._base.labels import by_population
-from .._base.types import Flags, Floats, PerPopulation
+from .._base.checks import number, proportion
+from .._base.types import Flags, Floats
 from .._design.dependence import chance_of_yes
-from .._design.design import Design
-from .._design.fieldwork import Fieldwork
-from .._model.neutral import Neutral, NeutralLike, as_neutral
-from .._model.paired import Paired
-from .._model.reports import reports
-from .._output import plots
-from .._output.result import Result, Summary, frozen
+from .._model.neutral import Neutral, NeutralLike, as_neutral, distribution_of, report_probabilities
+from .._model.paired import Paired, joint_distribution_of
+from .._output.report import Report, Result, frozen
 from .._output.table import Table
-from .sample_size import sample_size
 
 _SHOWN = 0.001
-INDEPENDENCE = (
+PRIVACY_ASSUMPTION = (
     "This assumes that the neutral answer is independent of the sensitive one. A correlation of "
     "0.2 can double the disclosure; privacy takes one as correlation=."
 )
@@ -39,7 +32,7 @@ class Privacy(Result):
     prevalence
         The true share of yeses.
     correlation
-        Between the neutral and the sensitive answer.
+        The correlation between the neutral and the sensitive answer.
     table
         For each possible answer, its `share` of respondents and `p_sensitive`, P(yes | answer).
     revealed_no
@@ -66,10 +59,10 @@ class Privacy(Result):
         """The share of the yeses whose answer proves it, as at the ceiling of a list."""
         return self.revealed_yes / self.prevalence
 
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         return {"exposed": self.exposed}
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         exposed = f", which is {self.exposed:.1%} of the yeses" if self.exposed >= _SHOWN else ""
         rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
         if isinstance(self.neutral, Paired):
@@ -77,20 +70,22 @@ class Privacy(Result):
             rows = [row for row in rows if row["share"] >= least]
         step = max(math.ceil(len(rows) / 25), 1)
         spaced = rows[(len(rows) - 1) % step :: step]
-        return [
+        return Report(
             f"Privacy of {self.neutral} at a prevalence of {self.prevalence:g}",
-            Table(
-                (*self.table.columns[:-1], "P(yes | answer)"),
-                (row.values() for row in spaced),
-            ),
-            f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
-            f"{self.revealed_yes:.1%}{exposed}. Those with a yes are suspected with probability "
-            f"{self.suspicion:.2f} on average. It removes {self.disclosure:.1%} of the uncertainty "
-            "about a respondent, where a direct question removes all.",
-            f"The neutral and the sensitive answer are taken to correlate {self.correlation:g}."
-            if self.correlation
-            else INDEPENDENCE,
-        ]
+            [
+                Table(
+                    (*self.table.columns[:-1], "P(yes | answer)"),
+                    (row.values() for row in spaced),
+                ),
+                f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
+                f"{self.revealed_yes:.1%}{exposed}. Those with a yes are suspected with "
+                f"probability {self.suspicion:.2f} on average. It removes {self.disclosure:.1%} of "
+                "the uncertainty about a respondent, where a direct question removes all.",
+                f"The neutral and the sensitive answer are taken to correlate {self.correlation:g}."
+                if self.correlation
+                else PRIVACY_ASSUMPTION,
+            ],
+        )
 
 
 def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0) -> Privacy:
@@ -106,9 +101,9 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
         One question, or the double design's `Paired`. That is judged by both answers together, in
         the group that is less protected; its `correlation` here is that of the two answers' sum.
     correlation
-        Pearson's, between the neutral and the sensitive answer. By default they are independent.
-        Otherwise the log-odds of a yes are linear in the neutral answer, which is the weakest
-        dependence that has this correlation.
+        Pearson's correlation between the neutral and the sensitive answer. By default they are
+        independent. Otherwise the log-odds of a yes are linear in the neutral answer, which is the
+        weakest dependence that has this correlation.
 
     Returns
     -------
@@ -126,22 +121,26 @@ def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0
     if isinstance(neutral, Paired):
         return _of_pair(neutral, prevalence, correlation)
     neutral = as_neutral(neutral)
-    probabilities = neutral._probabilities()
-    no, yes = reports(probabilities, chance_of_yes(probabilities, prevalence, correlation))
-    possible = (no > 0) & (no + yes > 1e-15) if neutral._endless else no + yes > 0
+    probabilities = distribution_of(neutral).probabilities()
+    no, yes = report_probabilities(
+        probabilities, chance_of_yes(probabilities, prevalence, correlation)
+    )
+    possible = (
+        (no > 0) & (no + yes > 1e-15) if distribution_of(neutral).is_unbounded else no + yes > 0
+    )
     return _measured(neutral, prevalence, correlation, (no, yes), possible, ["answer"])
 
 
 def _of_pair(pair: Paired, prevalence: float, correlation: float) -> Privacy:
-    """That of the less protected group."""
-    joint, found = pair._joint, []
+    """The privacy of the less protected group."""
+    joint, by_group = joint_distribution_of(pair).probabilities, []
     chances = chance_of_yes(joint, prevalence, correlation)
     for question in (0, 1):
-        no, yes = reports(joint, chances, question)
+        no, yes = report_probabilities(joint, chances, question)
         # A pair that is too rare to be computed does not prove a yes.
         names, possible = ["answer_1", "answer_2"], no + yes > 1e-11
-        found.append(_measured(pair, prevalence, correlation, (no, yes), possible, names))
-    return max(found, key=lambda each: each.disclosure)
+        by_group.append(_measured(pair, prevalence, correlation, (no, yes), possible, names))
+    return max(by_group, key=lambda group: group.disclosure)
 
 
 def _measured(
@@ -152,7 +151,7 @@ def _measured(
     possible: Flags,
     names: Sequence[str],
 ) -> Privacy:
-    no, yes = (each[possible] for each in chances)
+    no, yes = (chance[possible] for chance in chances)
     share = no + yes
     posterior = yes / share
     left = share @ (special.entr(posterior) + special.entr(no / share))
@@ -168,98 +167,3 @@ def _measured(
         suspicion=float(yes @ posterior / prevalence),
         disclosure=float(1 - left / (special.entr(prevalence) + special.entr(1 - prevalence))),
     )
-
-
-def least_protected(design: Design) -> dict[str, float]:
-    """Each measure of privacy at its worst among the populations."""
-    found = [
-        privacy(design.neutral[label], min(max(value, 1e-9), 1 - 1e-9))
-        for label, value in design.prevalence.items()
-    ]
-    measures = ("disclosure", "revealed_no", "revealed_yes", "suspicion")
-    return {name: max(getattr(each, name) for each in found) for name in measures}
-
-
-@frozen
-class QuestionChoice(Result):
-    """One row of `table` for each candidate: the sample that it needs, and its privacy.
-
-    Attributes
-    ----------
-    table
-        The rows that the summary shows, all of them.
-    """
-
-    table: Table
-
-    @documented()
-    def plot(self, *, ax: Any = None) -> Any:
-        """Disclosure against sample size.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes that were drawn on.
-        """
-        return plots.privacy_against_cost(
-            self.table["question"], self.table["n_total"], self.table["disclosure"], ax
-        )
-
-    def _summary(self) -> Summary:
-        return [
-            "Neutral questions: sample size against privacy, in the least protected population",
-            self.table,
-            INDEPENDENCE,
-        ]
-
-
-@documented()
-def compare_questions(
-    candidates: Mapping[Any, NeutralLike] | Sequence[NeutralLike],
-    prevalence: PerPopulation[float],
-    *,
-    shared: bool = False,
-    power: float | None = None,
-    margin: float | None = None,
-    alpha: float = 0.05,
-    fieldwork: Fieldwork | None = None,
-    response_rate: PerPopulation[float] = 1,
-    design_effect: float = 1,
-) -> QuestionChoice:
-    """Weighs candidate neutral questions, in equal groups, for the targets of `sample_size`.
-
-    Parameters
-    ----------
-    candidates
-        Neutral questions: a mapping by name, or a sequence.
-    shared
-        Whether to plan the shared design, instead of the classic one.
-
-    Returns
-    -------
-    QuestionChoice
-        A `.table` with a row for each candidate, and a `.plot()`.
-    """
-    records = []
-    for label, given in by_population("candidates", candidates).items():
-        neutral = as_neutral(given)
-        design = (Design.shared if flag("shared", shared) else Design.classic)(prevalence, neutral)
-        plan = sample_size(
-            design,
-            power=power,
-            margin=margin,
-            alpha=alpha,
-            fieldwork=fieldwork,
-            response_rate=response_rate,
-            design_effect=design_effect,
-        )
-        records.append(
-            {
-                "question": label if isinstance(candidates, Mapping) else str(neutral),
-                "mean": neutral.mean,
-                "variance": neutral.variance,
-                "n_total": plan.n_total,
-                **least_protected(design),
-            }
-        )
-    return QuestionChoice(Table.from_records(records))

@@ -9,12 +9,12 @@ from .._base.choices import Alternative, PlannedMethod
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.types import Label, PerPopulation
-from .._design.blueprint import MAX_TOTAL
-from .._design.design import Design, as_design, in_field
+from .._design.design import Design, require_one_item, scenario_of
 from .._design.fieldwork import Fieldwork
-from .formula import Formula
+from .._design.scenario import MAX_TOTAL
+from .formula import PowerFormula
 from .goal import Goal, Targets
-from .plan import Plan
+from .plan import Plan, plan_meeting
 
 
 @documented()
@@ -66,10 +66,12 @@ def sample_size(
     >>> ic.sample_size(design, power=0.8).n_total
     6674
     """
-    field = in_field(design, fieldwork, response_rate, design_effect)
-    formula = Formula.of(field, method, alpha, alternative, population, baseline)
-    goal = Goal.of(field, formula, Targets(power, margin, prevalence_margin, assurance))
-    return Plan._meeting(goal, goal.smallest(design._fractions))
+    scenario = scenario_of(design, fieldwork, response_rate, design_effect)
+    formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
+    goal = Goal.from_options(
+        scenario, formula, Targets(power, margin, prevalence_margin, assurance)
+    )
+    return plan_meeting(goal, goal.smallest_groups(scenario.fractions))
 
 
 @documented()
@@ -105,31 +107,31 @@ def detectable_difference(
     """
     from scipy.optimize import brentq
 
-    field = in_field(as_design(design), fieldwork, response_rate, design_effect)
-    formula = Formula.of(field, method, alpha, alternative, population, baseline)
-    if formula.of_all:
+    require_one_item(design)
+    scenario = scenario_of(design, fieldwork, response_rate, design_effect)
+    formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
+    if formula.is_homogeneity:
         raise InputError(
             "a detectable difference is between two populations; choose another method"
         )
     if proportion("power", power, ends=False) <= formula.alpha:
         raise InputError(f"power must exceed alpha, {formula.alpha:g}, not {power:g}")
-    sizes = number("n_total", n_total, 1, MAX_TOTAL) * design._fractions
-    field.require_enough(n_total, sizes)
-    difference, test = field.truth(formula.test.quantity), formula.test
-    start = design._prevalence[test.quantity.population] - difference
+    sizes = number("n_total", n_total, 1, MAX_TOTAL) * scenario.fractions
+    scenario.require_enough(n_total, sizes)
+    difference, test = scenario.truth(formula.test.quantity), formula.test
+    start = scenario.prevalence(test.quantity.population) - difference
     sign = 1 if (test.side or difference) >= 0 else -1
 
     def excess(prevalence: float) -> float:
-        values = list(design._prevalence)
-        values[test.quantity.population] = float(np.clip(prevalence, 1e-12, 1 - 1e-12))
-        changed = field.of(_prevalence=tuple(values))
+        inside = float(np.clip(prevalence, 1e-12, 1 - 1e-12))
+        changed = scenario.with_prevalences({test.quantity.population: inside})
         # What a bias makes significant in the wrong direction is not detected.
         if formula.effect(changed) * sign < -1e-9:
             return -power
         return float(formula.power(changed, sizes[:, None])[0]) - power
 
     near, end = start, (1 + sign) / 2
-    if any(setting.correlation for setting in field.settings):
+    if any(fieldwork.correlation for fieldwork in scenario.fieldwork.values()):
         near, end = (_possible(excess, start + difference, wanted) for wanted in (near, end))
     if excess(end) < 0:
         raise InputError(

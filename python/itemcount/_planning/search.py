@@ -12,8 +12,7 @@ from scipy import special
 
 from .._base.errors import InputError
 from .._base.types import Floats
-from .._design.blueprint import MAX_TOTAL
-from .._design.clustered import Clustered
+from .._design.scenario import MAX_TOTAL, Scenario
 from .goal import Goal
 
 MAX_ALLOCATED = 25
@@ -21,12 +20,12 @@ _NEIGHBOURS = 5_000
 
 
 def best_groups(goal: Goal, budget: float | None) -> Floats:
-    if len(goal.field.settings) > MAX_ALLOCATED or len(goal.cost) > 4 * MAX_ALLOCATED:
+    if len(goal.scenario.fieldwork) > MAX_ALLOCATED or len(goal.cost) > 4 * MAX_ALLOCATED:
         raise InputError(
             f"allocate takes at most {MAX_ALLOCATED} populations, and {4 * MAX_ALLOCATED} groups; "
             "use sample_size"
         )
-    if any(setting.is_clustered for setting in goal.field.settings):
+    if goal.scenario.real_clusters:
         return _in_clusters(goal, budget)
     return _cheapest(goal) if budget is None else _best_within(goal, budget)
 
@@ -36,29 +35,29 @@ def _neyman(goal: Goal) -> Floats:
 
     A group that serves k items counts √k times.
     """
-    field, groups = goal.field, range(len(goal.cost))
-    weights = np.sqrt(
-        (field.design._cumulants(groups)[0] + 1e-9) / (goal.cost * field.response_rate)
-    )
-    serves = np.full(len(groups), 1e-30)
-    needed = [term.cell for term in goal.formula.terms]
-    for own in field.each_item:
-        everyone = goal.prevalence_margin is not None or goal.formula.of_all
-        serves[np.array(own.groups)[slice(None) if everyone else needed]] += 1
+    scenario = goal.scenario
+    variance, _ = scenario.ideal_cumulants(scenario.layout.groups)
+    weights = np.sqrt((variance + 1e-9) / (goal.cost * scenario.response_rates))
+    serves = np.full(len(weights), 1e-30)
+    needs_everyone = goal.prevalence_margin is not None or goal.formula.is_homogeneity
+    for one in scenario.each_item:
+        serves[one.rows(one.groups if needs_everyone else goal.formula.contrast(one))] += 1
     weights *= np.sqrt(serves)
     return np.asarray(weights / weights.sum())
 
 
-def _cheapest_smooth(goal: Goal, start: Floats) -> Floats:
-    return _smooth(goal, start, lambda n: np.log(goal.cost @ n), goal.slack)
+def _cheapest_continuous(goal: Goal, start: Floats) -> Floats:
+    return _continuous(goal, start, lambda n: np.log(goal.cost @ n), goal.slack)
 
 
 def _cheapest(goal: Goal) -> Floats:
-    start = goal.smallest(_neyman(goal))
-    smooth = _cheapest_smooth(goal, start)
+    start = goal.smallest_groups(_neyman(goal))
+    smooth = _cheapest_continuous(goal, start)
     # Whole groups in the best proportions are feasible, and close to the best.
     start = min(
-        start, goal.smallest(smooth / smooth.sum()), key=lambda sizes: float(goal.cost @ sizes)
+        start,
+        goal.smallest_groups(smooth / smooth.sum()),
+        key=lambda sizes: float(goal.cost @ sizes),
     )
 
     def complete(sizes: Floats, free: int, reach: float) -> Floats:
@@ -76,10 +75,10 @@ def _cheapest(goal: Goal) -> Floats:
             slack >= 0, goal.cost @ sizes - 1e-6 * goal.cost.min() * np.tanh(slack), np.inf
         )
 
-    return _whole(goal, start, complete)
+    return _best_whole_sizes(goal, start, complete)
 
 
-def _best_smooth(goal: Goal, budget: float) -> tuple[Floats, bool]:
+def _best_continuous(goal: Goal, budget: float) -> tuple[Floats, bool]:
     """The best groups if they need not be whole, and whether power tells them apart."""
     spare = budget - float(goal.cost @ goal.least)
     if goal.least_cost > budget:
@@ -91,15 +90,17 @@ def _best_smooth(goal: Goal, budget: float) -> tuple[Floats, bool]:
         raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")
     shares = _neyman(goal)
     start = goal.least + shares * spare / (goal.cost @ shares)
-    informative = all(goal.formula.effect(own) != 0 for own in goal.field.each_item)
+    informative = all(goal.formula.effect(one) != 0 for one in goal.scenario.each_item)
     by_power = bool(
         informative and goal.formula.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
     )
 
-    if goal.field.layout.items:
-        return _evened(goal, start, budget, by_power=by_power), by_power
+    if goal.scenario.layout.items:
+        return _evened_across_items(goal, start, budget, by_power=by_power), by_power
     loss = functools.partial(_loss, goal, by_power)
-    return _smooth(goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None]), by_power
+    return _continuous(
+        goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None]
+    ), by_power
 
 
 def _loss(goal: Goal, by_power: bool, sizes: Floats) -> Any:
@@ -109,7 +110,7 @@ def _loss(goal: Goal, by_power: bool, sizes: Floats) -> Any:
 
 
 def _best_within(goal: Goal, budget: float) -> Floats:
-    smooth, by_power = _best_smooth(goal, budget)
+    smooth, by_power = _best_continuous(goal, budget)
     loss, spare = functools.partial(_loss, goal, by_power), budget - float(goal.cost @ goal.least)
     over = max(float(goal.cost @ (smooth - goal.least)) / max(spare, 1e-300), 1)
 
@@ -118,27 +119,37 @@ def _best_within(goal: Goal, budget: float) -> Floats:
         valid = sizes[free] >= goal.least[free]
         return np.where(valid, loss(np.maximum(sizes, goal.least[:, None])), np.inf)
 
-    return _whole(goal, goal.least + np.floor((smooth - goal.least) / over), complete)
+    return _best_whole_sizes(goal, goal.least + np.floor((smooth - goal.least) / over), complete)
 
 
 def _in_clusters(goal: Goal, budget: float | None) -> Floats:
     """Whole clusters in the best proportions, or in the nearest that split every cluster alike."""
-    field = goal.field
-    assert isinstance(field, Clustered)
-    divisible = goal._replace(field=dataclasses.replace(field, divisible=True))
+    scenario = goal.scenario
+    divisible = goal._replace(scenario=dataclasses.replace(scenario, is_divisible=True))
     if budget is None:
-        best = _cheapest_smooth(divisible, divisible.smallest(_neyman(goal)))
-        found = [
-            goal.smallest(own / own.sum()) for own in (field.alike_in_every_cluster(best), best)
+        best = _cheapest_continuous(divisible, divisible.smallest_groups(_neyman(goal)))
+        candidates = [
+            goal.smallest_groups(shares / shares.sum())
+            for shares in (_alike_in_every_cluster(scenario, best), best)
         ]
-        return min(found, key=lambda sizes: float(goal.cost @ sizes))
-    best, by_power = _best_smooth(divisible, budget)
+        return min(candidates, key=lambda sizes: float(goal.cost @ sizes))
+    best, by_power = _best_continuous(divisible, budget)
     loss = functools.partial(_loss, goal, by_power)
-    found = [
-        _more_clusters(goal, affordable(goal, own, budget), budget, loss)
-        for own in (field.alike_in_every_cluster(best), best)
+    candidates = [
+        _more_clusters(goal, affordable(goal, shares, budget), budget, loss)
+        for shares in (_alike_in_every_cluster(scenario, best), best)
     ]
-    return min(found, key=lambda sizes: float(loss(sizes[:, None])[0]))
+    return min(candidates, key=lambda sizes: float(loss(sizes[:, None])[0]))
+
+
+def _alike_in_every_cluster(scenario: Scenario, sizes: Floats) -> Floats:
+    """The nearest groups that take the same whole number of people from each cluster."""
+    sizes = sizes.copy()
+    for shared in scenario.shared_clusters:
+        in_one_cluster = shared.split(sizes, np.ones(()))
+        if in_one_cluster.all():
+            sizes[shared.rows] = in_one_cluster * shared.clusters(sizes)
+    return sizes
 
 
 def affordable(goal: Goal, shares: Floats, budget: float) -> Floats:
@@ -146,7 +157,7 @@ def affordable(goal: Goal, shares: Floats, budget: float) -> Floats:
     low, high = 0.0, 2 * budget / float(goal.cost @ shares)
     for _ in range(6):
         scales = np.linspace(low, high, 256)
-        groups = goal.field.whole(np.multiply.outer(shares, scales))
+        groups = goal.scenario.rounded_up(np.multiply.outer(shares, scales))
         last = int(np.flatnonzero(goal.cost @ groups <= budget * (1 + 1e-14)).max(initial=0))
         low, high = scales[last], scales[min(last + 1, 255)]
     return groups[:, last]
@@ -156,11 +167,10 @@ def _more_clusters(
     goal: Goal, sizes: Floats, budget: float, loss: Callable[[Floats], Any]
 ) -> Floats:
     """Spends what is left on whichever cluster does most, one at a time."""
-    assert isinstance(goal.field, Clustered)
     for _ in range(100):
-        candidates = np.repeat(sizes[:, None], len(goal.field.sites), axis=1)
-        for index, site in enumerate(goal.field.sites):
-            candidates[site.groups, index] = site.split(sizes, site.clusters(sizes) + 1)
+        candidates = np.repeat(sizes[:, None], len(goal.scenario.shared_clusters), axis=1)
+        for index, shared in enumerate(goal.scenario.shared_clusters):
+            candidates[shared.rows, index] = shared.split(sizes, shared.clusters(sizes) + 1)
         losses = np.where(goal.cost @ candidates <= budget, loss(candidates), np.inf)
         if losses.min() >= loss(sizes[:, None])[0]:
             break
@@ -168,7 +178,7 @@ def _more_clusters(
     return sizes
 
 
-def _evened(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floats:
+def _evened_across_items(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floats:
     """The weakest item's power has kinks, on which a search stalls.
 
     So it finds the cheapest groups that do as well for every item, spends the saving, and repeats.
@@ -178,13 +188,13 @@ def _evened(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floa
             target = goal._replace(power=min(float(goal.power_of(sizes[:, None])[0]), 1 - 1e-9))
         else:
             target = goal._replace(margin=float(goal.margin_of(sizes[:, None])[0]))
-        above = _cheapest_smooth(target, sizes) - goal.least
+        above = _cheapest_continuous(target, sizes) - goal.least
         spare = budget - goal.cost @ goal.least
         sizes = goal.least + above * spare / max(float(goal.cost @ above), 1e-300)
     return sizes
 
 
-def _smooth(
+def _continuous(
     goal: Goal, start: Floats, loss: Callable[[Floats], Any], slack: Callable[[Floats], Any]
 ) -> Floats:
     """The best sizes if they need not be whole. The search is over their logarithms."""
@@ -202,7 +212,7 @@ def _smooth(
     with warnings.catch_warnings():
         # Older SciPy warns when it clips a step that rounding took past a bound.
         warnings.filterwarnings("ignore", "Values in x were outside bounds")
-        found = cast(Any, minimize)(
+        optimum = cast(Any, minimize)(
             lambda x: loss(np.exp(x)[:, None])[0],
             np.log(start),
             jac=lambda x: slopes(loss, x),
@@ -211,10 +221,12 @@ def _smooth(
             constraints=constraint,
             options={"ftol": 1e-12, "maxiter": 200},
         )
-    return np.maximum(np.exp(found.x), goal.least) if np.isfinite(found.x).all() else start
+    return np.maximum(np.exp(optimum.x), goal.least) if np.isfinite(optimum.x).all() else start
 
 
-def _whole(goal: Goal, sizes: Floats, complete: Callable[[Floats, int, float], Floats]) -> Floats:
+def _best_whole_sizes(
+    goal: Goal, sizes: Floats, complete: Callable[[Floats, int, float], Floats]
+) -> Floats:
     """Tries all whole sizes near `sizes`, and moves to the best until none is better.
 
     `complete` sets one free group of each candidate, within `reach`, and returns their losses.

@@ -1,5 +1,6 @@
 """How a plan's power and bias decay as each imperfection of the fieldwork grows."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,12 +10,13 @@ from .. import _core
 from .._base.checks import listing, numbers, show
 from .._base.errors import InputError
 from .._base.types import Floats
-from .._design.design import with_settings
 from .._design.fieldwork import Fieldwork
+from .._model.layout import Limits
+from .._model.neutral import distribution_of
 from .._model.paired import first_of
 from .._output import plots
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
+from .._output.report import Report, Result, frozen
+from .._output.table import Table, without_columns
 from .goal import Goal
 
 LEVELS: dict[str, Sequence[float]] = {
@@ -36,22 +38,19 @@ class Sensitivity(Result):
     Attributes
     ----------
     table
-        The rows that the summary shows, all of them.
+        All the rows, of which the summary may show only some.
     """
 
     table: Table
 
     def plot(self) -> Any:
-        """Power and bias against each imperfection.
+        """Plots the power and the bias against each imperfection.
 
         Returns
         -------
         matplotlib.figure.Figure
             A new figure.
         """
-        return self._figure(managed=True)
-
-    def _figure(self, *, managed: bool) -> Any:
         curves: dict[str, list[tuple[float, float, float]]] = {}
         for row in self.table:
             if row["power"] is not None:
@@ -59,19 +58,18 @@ class Sensitivity(Result):
                 curves.setdefault(row["imperfection"], []).append(point)
         if not curves:
             raise InputError("none of these levels is possible, so there is nothing to plot")
-        return plots.decay(curves, managed=managed)
+        return plots.power_and_bias(curves)
 
-    def _summary(self) -> Summary:
-        numbers = self.table.to_dict()
-        return [
+    def _report(self) -> Report:
+        impossible = (
+            f"{row['imperfection']}={row['level']:g} is impossible: {row['impossible']}."
+            for row in self.table
+            if row["impossible"]
+        )
+        return Report(
             "The plan's power and bias by formula, with one setting changed in every population",
-            Table.from_columns({name: numbers[name] for name in self.table.columns[:-1]}),
-            *(
-                f"{row['imperfection']}={row['level']:g} is impossible: {row['impossible']}."
-                for row in self.table
-                if row["impossible"]
-            ),
-        ]
+            [without_columns(self.table, "impossible"), *impossible],
+        )
 
 
 def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitivity:
@@ -92,22 +90,29 @@ def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitiv
 
 
 def _with(goal: Goal, sizes: Floats, change: Mapping[str, Any]) -> tuple[float, float]:
-    settings = [setting._replace(**change).checked() for setting in goal.field.settings]
-    field = with_settings(goal.field.design, settings, goal.field.design_effect)
-    field.require_enough(sizes.sum(), sizes)
-    changed = goal._replace(field=field, formula=goal.formula.on(field))
+    """The power and the bias, with that change in every population's fieldwork."""
+    fieldwork = {
+        label: one._replace(**change).checked() for label, one in goal.scenario.fieldwork.items()
+    }
+    scenario = dataclasses.replace(goal.scenario, fieldwork=fieldwork)
+    scenario.require_enough(sizes.sum(), sizes)
+    scenario.features.require(goal.formula.test.method)
+    changed = goal._replace(scenario=scenario)
     return float(changed.power_of(sizes[:, None])[0]), changed.bias
 
 
 def _usual(goal: Goal) -> dict[str, Sequence[float]]:
-    """Those that apply to the plan."""
-    field, found = goal.field, dict(LEVELS)
-    if not all(setting.is_clustered for setting in field.settings):
-        del found["icc"], found["neutral_icc"]
-    if field.design_effect != 1 or not goal.formula.honours_sampling:
-        del found["weight_cv"]
-    if field.layout.of_one_item.is_classic and goal.formula.honours_sampling:
-        below = np.cumsum(first_of(field.design._neutral[0])._probabilities())
-        caps = below.searchsorted([0.999, 0.99, 0.9, 0.7]).clip(1, _core.MAX_TOP_CODE)
-        found["top_code"] = sorted(set(caps.tolist()), reverse=True)
-    return found
+    """The usual levels of the imperfections that the plan's design and method can have."""
+    scenario, levels, method = goal.scenario, dict(LEVELS), goal.formula.test.method
+    features, layout = scenario.features, scenario.features.layout
+    if not all(fieldwork.is_clustered for fieldwork in scenario.fieldwork.values()):
+        del levels["icc"], levels["neutral_icc"]
+    if scenario.design_effect != 1 or not features._replace(sampling=("weights",)).supports(method):
+        del levels["weight_cv"]
+    capped = layout.with_limits(lambda _: Limits(top_code=1))
+    if features._replace(layout=capped).supports(method):
+        neutral = first_of(scenario.neutral(layout.populations[0]))
+        cumulative = np.cumsum(distribution_of(neutral).probabilities())
+        caps = cumulative.searchsorted([0.999, 0.99, 0.9, 0.7]).clip(1, _core.MAX_TOP_CODE)
+        levels["top_code"] = sorted(set(caps.tolist()), reverse=True)
+    return levels

@@ -27,14 +27,14 @@ Covariate: TypeAlias = Floats | Categories
 
 
 def read(reader: ColumnReader) -> Covariate:
-    """NaN or −1 where it is missing."""
+    """The column as a covariate. A missing measurement is NaN, and a missing category −1."""
     if not _is_measurement(reader):
         if len(reader.distinct().values) > MAX_CATEGORIES:
             raise InputError(
                 f"{reader.name} has over {MAX_CATEGORIES} categories; merge some, or leave it out"
             )
-        found, labels = categories(reader)
-        return Categories(found, tuple(labels))
+        codes, labels = categories(reader)
+        return Categories(codes, tuple(labels))
     numbers = measurements(reader)
     if (huge := (abs(numbers) > 1e100) & reader.in_use).any():
         raise reader.error(huge, numbers[huge][0], "a covariate must be a finite number")
@@ -75,20 +75,20 @@ def take(covariate: Covariate, rows: Ints) -> Covariate:
     """Those rows, without the categories that they lack."""
     if not isinstance(covariate, Categories):
         return covariate.take(rows)
-    found = covariate.codes[rows]
-    present = np.bincount(found, minlength=len(covariate.labels)) > 0
+    codes = covariate.codes[rows]
+    present = np.bincount(codes, minlength=len(covariate.labels)) > 0
     labels = (label for label, there in zip(covariate.labels, present, strict=True) if there)
-    return Categories((np.cumsum(present) - 1)[found], tuple(labels))
+    return Categories((np.cumsum(present) - 1)[codes], tuple(labels))
 
 
 def levels(name: str, covariate: Covariate) -> Categories:
     """A covariate's few distinct values, as populations."""
     if isinstance(covariate, Categories):
         return covariate
-    values, found = np.unique(covariate, return_inverse=True)
+    values, codes = np.unique(covariate, return_inverse=True)
     if len(values) > MAX_CATEGORIES:
         raise InputError(f"{show(name)} has {len(values):,} values, too many to be the populations")
-    return Categories(found, tuple(int(v) if v.is_integer() else v for v in values.tolist()))
+    return Categories(codes, tuple(int(v) if v.is_integer() else v for v in values.tolist()))
 
 
 def few_values(covariate: Covariate) -> bool:
@@ -104,11 +104,11 @@ def read_like(
     readers: Mapping[str, ColumnReader], fitted: Mapping[str, Covariate]
 ) -> dict[str, Covariate]:
     """New data, in the kinds and categories of the data that were fitted."""
-    found: dict[str, Covariate] = {}
+    covariates: dict[str, Covariate] = {}
     for name, reader in readers.items():
         known = fitted[name]
         if isinstance(known, Categories):
-            given, labels = categories(reader._replace(real=known.labels), screened=False)
+            codes, labels = categories(reader._replace(real=known.labels), screened=False)
             unseen = [
                 label for label in labels if canonical(label) not in map(canonical, known.labels)
             ]
@@ -118,9 +118,9 @@ def read_like(
                     f"{listing(known.labels)}"
                 )
             places = np.array([*(position(name, label, known.labels) for label in labels), -1])
-            found[name] = Categories(places[given], known.labels)
+            covariates[name] = Categories(places[codes], known.labels)
         else:
-            found[name] = reader.numbers()
-        if (blank := is_missing(found[name])).any():
+            covariates[name] = reader.numbers()
+        if (blank := is_missing(covariates[name])).any():
             raise reader.error(blank, "", "a prediction needs every covariate")
-    return found
+    return covariates

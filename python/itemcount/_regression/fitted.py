@@ -13,8 +13,8 @@ from .specification import MODELS, Specification
 from .terms import Terms
 
 
-class Built(NamedTuple):
-    """A specification's terms, with their columns. Those are large, so a fit does not keep them."""
+class ModelMatrices(NamedTuple):
+    """A specification's terms and their columns. The columns are large, so a fit drops them."""
 
     neutral: Terms
     sensitive: Terms
@@ -22,23 +22,23 @@ class Built(NamedTuple):
     sensitive_columns: list[Floats]
 
     @classmethod
-    def of(cls, specification: Specification) -> "Built":
+    def build(cls, specification: Specification) -> "ModelMatrices":
         specification.require_estimable()
         sample, count = specification.covariates, len(specification.answers)
         sensitive, columns = Terms.fitted(specification.sensitive, sample, count)
-        neutral, own = sensitive, columns
+        neutral, neutral_columns = sensitive, columns
         if (side := specification.neutral_by_question) != specification.sensitive:
-            neutral, own = Terms.fitted(side, sample, count)
-        return cls(neutral, sensitive, own, columns)
+            neutral, neutral_columns = Terms.fitted(side, sample, count)
+        return cls(neutral, sensitive, neutral_columns, columns)
 
 
-class Fitted(Cached):
+class FittedModel(Cached):
     """The core's fit is not pickled. It is found again, to the same bits, when next needed."""
 
-    def __init__(self, specification: Specification, built: Built) -> None:
+    def __init__(self, specification: Specification, matrices: ModelMatrices) -> None:
         self.specification = specification
-        self.neutral, self.sensitive = built.neutral, built.sensitive
-        vars(self)["core"] = self._fit(built.neutral_columns, built.sensitive_columns)
+        self.neutral, self.sensitive = matrices.neutral, matrices.sensitive
+        vars(self)["core"] = self._fit(matrices.neutral_columns, matrices.sensitive_columns)
 
     @cached_property
     def core(self) -> _core.RegressionFit:
@@ -47,26 +47,28 @@ class Fitted(Cached):
 
     @cached_property
     def tied_to_sample(self) -> dict[str, list[str]]:
-        given = self.specification
-        return self.sensitive.tied_to_sample(given.covariates, len(given.answers))
+        specification = self.specification
+        return self.sensitive.tied_to_sample(specification.covariates, len(specification.answers))
 
     @property
-    def own_dispersions(self) -> bool:
-        given = self.specification
-        return given.named and given.population in given.neutral.variables
+    def dispersion_by_population(self) -> bool:
+        specification = self.specification
+        return specification.named and specification.population in specification.neutral.variables
 
     def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.RegressionFit:
-        given = self.specification
+        specification = self.specification
         problem = core_arguments.RegressionProblem(
-            model=MODELS[given.model].core,
-            answers=given.answers,
-            treated=given.treated.astype(np.float64),
+            model=MODELS[specification.model].core,
+            answers=specification.answers,
+            treated=specification.treated.astype(np.float64),
             neutral=None if self.neutral is self.sensitive else self.neutral.core(neutral),
             sensitive=self.sensitive.core(sensitive),
-            population=given.populations.codes,
-            absorbed=given.absorbed,
-            list_lengths=given.fitted_lengths,
-            answer_model=given.form,
-            dispersion_by_population=self.own_dispersions,
+            population=specification.populations.codes,
+            absorbed=specification.absorbed,
+            list_lengths=specification.fitted_lengths,
+            answer_model=specification.form,
+            dispersion_by_population=self.dispersion_by_population,
         )
-        return _core.RegressionFit(problem, None if given.sampling is None else given.sampling.core)
+        return _core.RegressionFit(
+            problem, None if specification.sampling is None else specification.sampling.core
+        )

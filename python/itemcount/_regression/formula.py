@@ -20,7 +20,7 @@ _WARNINGS = threading.Lock()
 """The warning filters are global, and two threads would restore each other's."""
 
 
-class Side(NamedTuple):
+class FormulaSide(NamedTuple):
     """The right-hand side of a formula."""
 
     text: str
@@ -28,7 +28,7 @@ class Side(NamedTuple):
     variables: tuple[str, ...]
 
     @classmethod
-    def of(cls, text: str, terms: Iterable[Any]) -> "Side":
+    def from_terms(cls, text: str, terms: Iterable[Any]) -> "FormulaSide":
         terms = tuple(terms)
         return cls(
             text, terms, tuple(dict.fromkeys(name for t in terms for name in variables_of(t)))
@@ -45,20 +45,20 @@ class Side(NamedTuple):
     def has_main_effect(self, name: str) -> bool:
         return any(variables_of(term) == [name] for term in self.terms)
 
-    def plus(self, name: str) -> "Side":
+    def plus(self, name: str) -> "FormulaSide":
         added = [term for term in parse(f"`{name}`")[1].terms if variables_of(term)]
-        return Side.of(self.text, [*self.terms, *added])
+        return FormulaSide.from_terms(self.text, [*self.terms, *added])
 
-    def within(self, name: str) -> "Side":
-        """With coefficients of its own for each of a column's categories."""
+    def within(self, name: str) -> "FormulaSide":
+        """The same terms, with separate coefficients for each of a column's categories."""
         (outer,) = parse(f"0 + `{name}`")[1].terms
-        return Side.of(
+        return FormulaSide.from_terms(
             self.text, (outer * term if variables_of(term) else outer for term in self.terms)
         )
 
-    def without(self, name: str) -> "Side":
+    def without(self, name: str) -> "FormulaSide":
         kept = [term for term in self.terms if name not in variables_of(term)]
-        return Side.of(self.text, dict.fromkeys([*parse("1")[1].terms, *kept]))
+        return FormulaSide.from_terms(self.text, dict.fromkeys([*parse("1")[1].terms, *kept]))
 
 
 @contextmanager
@@ -77,13 +77,13 @@ def evaluating(text: str) -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=64)
-def parse(text: str) -> tuple[tuple[str, ...], Side]:
+def parse(text: str) -> tuple[tuple[str, ...], FormulaSide]:
     """The answers' columns on the left-hand side, if it has one, and the right-hand side."""
     formulaic = optional("formulaic", "regress")
     with evaluating(text):
         formula = formulaic.Formula(text)
         left = [term.factors for term in getattr(formula, "lhs", ())]
-        side = Side.of(text, getattr(formula, "rhs", formula))
+        side = FormulaSide.from_terms(text, getattr(formula, "rhs", formula))
     if len(left) > 2 or not all(len(term) == 1 and is_lookup(term[0]) for term in left):
         raise InputError(
             f"the left of the formula {show(text)} must be the column of answers, unchanged; "

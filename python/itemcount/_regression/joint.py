@@ -11,7 +11,7 @@ from .._base.checks import listing, show
 from .._base.errors import InputError
 from .._base.labels import canonical
 from .._base.types import Floats, Label
-from .._output.result import Result, Summary, frozen
+from .._output.report import Report, Result, frozen
 from .._output.table import Table
 from .formula import variables_of
 from .terms import Terms
@@ -24,15 +24,15 @@ class JointTest(Result):
     Attributes
     ----------
     term
-        As it was asked for.
+        The term, as it was asked for.
     coefficients
-        Their names.
+        The names of its coefficients.
     statistic
         An F statistic.
     df
-        The degrees of freedom.
+        The degrees of freedom of the numerator and of the denominator.
     pvalue
-        That of the test.
+        The p-value for the null hypothesis that all the coefficients are zero.
     """
 
     term: str
@@ -47,37 +47,37 @@ class JointTest(Result):
         names = ("term", "statistic", "df", "denominator_df", "pvalue")
         return Table(names, [(self.term, self.statistic, *self.df, self.pvalue)])
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         df = f"{self.df[0]} and {shown_df(min(self.df[1], 1e12))}"
         table = Table(("F", "df", "p-value"), [(self.statistic, df, self.pvalue)])
-        return [f"Are all of {listing(self.coefficients)} zero?", table]
+        return Report(f"Are all of {listing(self.coefficients)} zero?", [table])
 
 
 def coefficients_of(terms: Terms, wanted: object) -> list[str]:
-    """Those of a term as it was written, or else of all the terms that have that column alone."""
+    """The coefficients of a term, or else of all the terms that are made of that column alone."""
 
     def spelled(term: Any) -> list[str]:
         return sorted(canonical(term).replace(" ", "").split(":"))
 
     every = terms.side.terms
-    found = [term for term in every if spelled(term) == spelled(wanted)]
-    found = found or [
+    matches = [term for term in every if spelled(term) == spelled(wanted)]
+    matches = matches or [
         term for term in every if list(map(canonical, variables_of(term))) == [canonical(wanted)]
     ]
-    if not found:
+    if not matches:
         raise InputError(f"term must be one of {listing(map(str, every))}, not {show(wanted)}")
-    return [terms.names[place] for term in found for place in terms.positions(term)]
+    return [terms.names[place] for term in matches for place in terms.positions(term)]
 
 
 def joint_test(term: str, estimates: Mapping[Label, Estimate], correlation: Floats) -> JointTest:
     """Hotelling's F, on the fewest degrees of freedom that any of the coefficients has."""
-    count, least = len(estimates), min(found.df for found in estimates.values())
+    count, least = len(estimates), min(estimate.df for estimate in estimates.values())
     if least < count or np.linalg.eigvalsh(correlation)[0] < 1e-10:
         raise InputError(
             f"{show(term)} has {count} coefficients, but too few clusters to test them together; "
             "merge categories, or for populations use homogeneity"
         )
-    t = np.array([found.statistic for found in estimates.values()])
+    t = np.array([estimate.statistic for estimate in estimates.values()])
     statistic = float(t @ np.linalg.solve(correlation, t)) / count * (1 - (count - 1) / least)
     df = count, least - count + 1
     pvalue = float(special.fdtrc(count, min(df[1], 1e9), statistic))

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from .. import _core
-from .._analysis.against_moments import AgainstMoments
-from .._analysis.estimate import Estimate
+from .._analysis.against_moments import AgainstMoments, hausman_test
+from .._analysis.estimate import estimate_from
 from .._analysis.goodness import REJECT_BELOW, GoodnessOfFit, Pooled, pearson, pooled
 from .._base import core_arguments
 from .._base.checks import show
@@ -16,13 +16,14 @@ from .._base.errors import InputError
 from .._base.types import Flags, Floats
 from .._input.sampling_columns import renumbered
 from .._model.families import FAMILIES
-from .fitted import Built, Fitted
+from .._output.report import Misfit
+from .fitted import FittedModel, ModelMatrices
 from .formula import variables_of
 from .specification import Specification
 
 
 def goodness(
-    given: Specification, frequencies: Sequence["_core.FittedFrequencies"], fitted: int
+    specification: Specification, frequencies: Sequence["_core.FittedFrequencies"], fitted: int
 ) -> GoodnessOfFit:
     """The control and the treatment group's frequencies against the fit's.
 
@@ -32,11 +33,11 @@ def goodness(
         pooled(np.array(group["observed"]), np.array(group["expected"])) for group in frequencies
     ]
     test = pearson(tables, fitted)
-    if given.sampling is None or test.pvalue is None:
+    if specification.sampling is None or test.pvalue is None:
         return test
     effects, dfs = zip(
-        _design_effect(given, ~given.treated, tables[0]),
-        _design_effect(given, given.treated, tables[1]),
+        _design_effect(specification, ~specification.treated, tables[0]),
+        _design_effect(specification, specification.treated, tables[1]),
         strict=True,
     )
     statistic = test.statistic * sum(len(table.edges) for table in tables) / max(sum(effects), 1e-9)
@@ -44,36 +45,45 @@ def goodness(
     return GoodnessOfFit(statistic, test.df, float(pvalue))
 
 
-def _design_effect(given: Specification, inside: Flags, table: Pooled) -> tuple[float, float]:
+def _design_effect(
+    specification: Specification, inside: Flags, table: Pooled
+) -> tuple[float, float]:
     """What a group's cells add to Pearson's statistic on average, and the df of their variances."""
-    assert given.sampling is not None
+    assert specification.sampling is not None
     rows = np.flatnonzero(inside)
     group, place = (
-        given.sampling.cell(rows, "a group"),
-        table.edges.searchsorted(given.answers[rows]),
+        specification.sampling.cell(rows, "a group"),
+        table.edges.searchsorted(specification.answers[rows]),
     )
     total, effect, df = float(table.observed.sum()), 0.0, 1.0
     for index, expected in enumerate(table.expected.tolist()):
         share = group.mean((place == index).astype(np.float64))
-        found = _core.sampled_contrast([share], [core_arguments.Term(0, 1, 0)], True, 0.0)[
+        inference = _core.sampled_contrast([share], [core_arguments.Term(0, 1, 0)], True, 0.0)[
             "estimate"
         ]
-        if found["test_variance"] > 0:
-            effect, df = effect + found["test_variance"] * total * total / expected, found["df"]
+        if inference["test_variance"] > 0:
+            effect, df = (
+                effect + inference["test_variance"] * total * total / expected,
+                inference["df"],
+            )
     return effect, df
 
 
-def left_out_terms(fit: Fitted, built: Built, untestable: Sequence[str]) -> list[str]:
-    """A warning if, in the control group, a term that the neutral mean lacks does change it.
+def left_out_terms(
+    fit: FittedModel, matrices: ModelMatrices, untestable: Sequence[str]
+) -> list[Misfit]:
+    """A note if, in the control group, a term that the neutral mean lacks does change it.
 
     Terms with an `untestable` variable are passed over.
     """
-    given, control = fit.specification, ~fit.specification.treated
-    lacking = [term for term in given.sensitive.terms if term not in given.neutral.terms]
+    specification, control = fit.specification, ~fit.specification.treated
+    lacking = [
+        term for term in specification.sensitive.terms if term not in specification.neutral.terms
+    ]
     lacking = [term for term in lacking if not set(variables_of(term)).intersection(untestable)]
     if not lacking:
         return []
-    kept, sensitive = fit.neutral.core(built.neutral_columns), built.sensitive_columns
+    kept, sensitive = fit.neutral.core(matrices.neutral_columns), matrices.sensitive_columns
     added = [place for term in lacking for place in fit.sensitive.positions(term)]
     columns = [column[control] for column in (*kept.columns, *(sensitive[j] for j in added))]
     names = [*kept.names, *(show(fit.sensitive.names[j]) for j in added)]
@@ -81,53 +91,71 @@ def left_out_terms(fit: Fitted, built: Built, untestable: Sequence[str]) -> list
     chosen = [*range(len(kept.names)), *usable]
     problem = core_arguments.RegressionProblem(
         model=_core.RegressionModel.Linear
-        if given.model == "linear"
+        if specification.model == "linear"
         else _core.RegressionModel.Logistic,
-        answers=given.answers[control],
+        answers=specification.answers[control],
         treated=np.zeros(len(columns[0])),
         neutral=kept._replace(
             names=[names[j] for j in chosen], columns=[columns[j] for j in chosen]
         ),
         sensitive=core_arguments.ModelMatrix([], None, []),
-        population=renumbered(given.populations.codes[control]),
-        absorbed=None if given.absorbed is None else renumbered(given.absorbed[control]),
-        list_lengths=None if given.fitted_lengths is None else given.fitted_lengths[control],
-        answer_model=given.form._replace(family=_core.Family.Poisson, top_code=None),
+        population=renumbered(specification.populations.codes[control]),
+        absorbed=None
+        if specification.absorbed is None
+        else renumbered(specification.absorbed[control]),
+        list_lengths=None
+        if specification.fitted_lengths is None
+        else specification.fitted_lengths[control],
+        answer_model=specification.form._replace(family=_core.Family.Poisson, top_code=None),
         dispersion_by_population=False,
     )
     try:
-        sampling = None if given.sampling is None else given.sampling.of_some(control).core
-        found = _core.RegressionFit(problem, sampling).summary()
-        fitted = [j for place, j in enumerate(chosen) if place not in found["absorbed_terms"]]
-        pairs = zip(fitted, found["neutral"], strict=True)
-        pvalues = {names[j]: Estimate._of(each).pvalue for j, each in pairs if j in usable}
+        sampling = (
+            None if specification.sampling is None else specification.sampling.subset(control).core
+        )
+        summary = _core.RegressionFit(problem, sampling).summary()
+        fitted = [j for place, j in enumerate(chosen) if place not in summary["absorbed_terms"]]
+        pairs = zip(fitted, summary["neutral"], strict=True)
+        pvalues = {
+            names[j]: estimate_from(inference).pvalue for j, inference in pairs if j in usable
+        }
     except InputError as error:
-        return [f"The terms left out of the neutral mean could not be tested: {error}."]
+        return [Misfit(f"The terms left out of the neutral mean could not be tested: {error}.")]
     worst = min(pvalues, key=pvalues.__getitem__, default=None)
     if worst is None or pvalues[worst] * len(pvalues) >= REJECT_BELOW:
         return []
     return [
-        f"The neutral mean leaves out {worst}, but the control group's answers change with it "
-        f"(p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as prevalence, "
-        "so the results may be far off. Put the term in the neutral mean."
+        Misfit(
+            f"The neutral mean leaves out {worst}, but the control group's answers change with it "
+            f"(p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as "
+            "prevalence, so the results may be far off. Put the term in the neutral mean."
+        )
     ]
 
 
-def beside_moments(fit: Fitted, built: Built) -> list[AgainstMoments]:
+def against_moments_of(fit: FittedModel, matrices: ModelMatrices) -> list[AgainstMoments]:
     """For a list's family: the sample's mean prevalence, against the linear model's."""
-    given = fit.specification
-    if given.family is None or not FAMILIES[given.family].is_list or given.top_code:
+    specification = fit.specification
+    if (
+        specification.family is None
+        or not FAMILIES[specification.family].is_list
+        or specification.top_code
+    ):
         return []
-    columns = built.sensitive_columns
+    columns = matrices.sensitive_columns
     try:
-        linear = Fitted(dataclasses.replace(given, model="linear", family=None), built)
-        own, moments = (
-            Estimate._of(each.core.adjusted(columns, columns)["population"])
-            for each in (fit, linear)
+        linear = FittedModel(
+            dataclasses.replace(specification, model="linear", family=None), matrices
+        )
+        likelihood, moments = (
+            estimate_from(model.core.adjusted(columns, columns)["population"])
+            for model in (fit, linear)
         )
     except InputError:
         return []
-    return [AgainstMoments._of("the mean prevalence", own.estimate, own.standard_error, moments)]
+    return [
+        hausman_test("the mean prevalence", likelihood.estimate, likelihood.standard_error, moments)
+    ]
 
 
 def _independent(columns: Sequence[Floats]) -> list[int]:

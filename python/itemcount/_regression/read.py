@@ -5,25 +5,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.checks import listing, show
+from .._base.checks import show
 from .._base.errors import InputError
 from .._base.labels import canonical
-from .._base.types import Ints
+from .._base.types import Floats, Ints
 from .._input.options import ColumnOptions
 from .._input.rows import LeftOut, Rows
-from .._input.sampling_columns import identifiers, renumbered
-from .._model.layout import Layout
-from .._survey.assemble import tabulated
+from .._input.sampling_columns import read_identifiers, renumbered
+from .._model.counts import counts_by_cell
+from .._model.support import Features
+from .._survey.assignment import require_even_shares, within_blocks
+from .._survey.respondents import Respondents, Selection
+from .._survey.sample import SimpleSample
 from .._survey.sampling import Sampling
-from .._survey.undeclared_caps import require_no_pile, require_within_limits
+from .._survey.undeclared_caps import screen_largest_answers
 from . import covariates
 from .covariates import Categories, Covariate
-from .formula import Side, made_categorical
+from .formula import FormulaSide, made_categorical
 from .specification import Specification
-from .stack import stacked
+
+LEAST_WEIGHT = 0.02
+"""Least squares needs positive weights, though the best one of a question may be below zero."""
 
 
-class Data(NamedTuple):
+class RegressionData(NamedTuple):
     specification: Specification
     population: str | None
     """The column that was named, or that is the lone covariate."""
@@ -34,32 +39,25 @@ class Data(NamedTuple):
     respondents: int
 
 
-def read(
+def read_regression(
     frame: Any,
-    roles: ColumnOptions,
-    sensitive: Side,
-    neutral: Side | None,
+    options: ColumnOptions,
+    sensitive: FormulaSide,
+    neutral: FormulaSide | None,
     *,
     model: str,
     family: str | None,
-) -> Data:
-    if roles.answer is not None and roles.treated is None:
+) -> RegressionData:
+    if options.answer is not None and options.treated is None:
         raise InputError("name the column of groups with treated=; regression needs both groups")
-    if roles.items:
-        raise InputError(
-            f"a regression is of one sensitive item, not of {listing(roles.items)}; name one at a "
-            "time, with control_value= for the control group"
-        )
-    if roles.is_paired and model == "ml":
-        Layout.double(["all"]).require_one_answer("maximum likelihood")
     names = list(dict.fromkeys([*sensitive.variables, *(neutral or sensitive).variables]))
     for name in names:
-        if canonical(name) in map(canonical, roles.answers_and_groups):
+        if canonical(name) in map(canonical, options.answers_and_groups):
             raise InputError(
                 f"{show(name)} is the answer or the group, and cannot be a covariate too"
             )
-    rows = Rows(frame, roles, names)
-    given = {name: covariates.read(rows.reader(name)) for name in names}
+    rows = Rows(frame, options, names)
+    read_in = {name: covariates.read(rows.reader(name)) for name in names}
     whole = Specification(
         model=model,
         family=family,
@@ -67,106 +65,152 @@ def read(
         neutral=neutral or sensitive,
         answers=rows.answers,
         treated=rows.arm == 1,
-        covariates=given,
-        shared=roles.shared,
+        covariates=read_in,
+        shared=options.shared,
     )
-    if len(roles.population_columns) > 1:
+    if len(options.population_columns) > 1:
         raise InputError("regress takes one column of populations; cross others in the formula")
-    named = whole.find_population(next(iter(roles.population_columns), None))
+    named = whole.find_population(next(iter(options.population_columns), None))
     population = named or whole.likeliest_population()
-    if roles.shared and population is None:
+    if options.shared and population is None:
         raise InputError("shared=True needs the column of populations; name it with population=")
-    if roles.shared and population is not None and neutral is None:
+    if options.shared and population is not None and neutral is None:
         whole = dataclasses.replace(whole, neutral=sensitive.without(population))
-    incomplete = _drop_incomplete(rows, given, whole.neutral, population)
+    incomplete = _drop_incomplete(rows, read_in, whole.neutral, population)
 
-    by_design = roles.sampling_features or roles.is_paired
-    used, sampling = Sampling.read(rows) if by_design else (rows.respondents(), None)
-    found = dataclasses.replace(
+    # The double design is clustered by respondent, so it always needs a sampling design.
+    with_sampling = bool(options.sampling_features) or options.is_double
+    selection = Selection.one_by_one(rows, with_sampling=with_sampling)
+    used = selection.used
+    chosen = dataclasses.replace(
         whole,
         answers=whole.answers[used],
         treated=whole.treated[used],
-        covariates={name: covariates.take(covariate, used) for name, covariate in given.items()},
+        covariates={name: covariates.take(values, used) for name, values in read_in.items()},
         absorbed=_absorbed(rows, used),
     )
     if population is not None:
-        found = found.with_population(population, named=named is not None)
-    found, notes = _with_limits(found, roles), rows.notes
-    if sampling is not None and sampling.features and not sampling.is_simple:
-        sampling = sampling.within_blocks(rows, used, *found.populations)
-        if not incomplete and not _has_own_neutral_mean(roles.strata, found):
-            sampling.require_even_shares(rows, used, _alike(found))
-        found, notes = dataclasses.replace(found, sampling=sampling), [sampling.description, *notes]
-    if roles.is_paired and sampling is not None:
-        found = stacked(found, sampling)
-    return Data(found, named, incomplete, rows.left_out(), notes, len(used))
+        chosen = chosen.with_population(population, named=named is not None)
+    respondents = Respondents.from_selection(selection, *chosen.populations)
+    respondents = respondents.with_declared_limits(options)
+    layout, notes = respondents.layout, rows.notes
+    screen_largest_answers(layout, counts_by_cell(layout, respondents.tabulate()))
+    Features(layout, "survey").require(model)
+    chosen, sampling = _with_limits(chosen, respondents), respondents.sampling
+    if sampling is not None and sampling.features and not sampling.has_only_equal_weights:
+        respondents = within_blocks(respondents, selection)
+        if not incomplete and not _has_own_neutral_mean(options.strata, chosen):
+            require_even_shares(selection, _compared_together(chosen))
+        chosen = dataclasses.replace(chosen, sampling=respondents.sampling)
+        notes = [sampling.description, *notes]
+    if layout.is_double:
+        chosen = _stacked(chosen, respondents)
+    return RegressionData(chosen, named, incomplete, rows.left_out(), notes, len(used))
 
 
-def _with_limits(found: Specification, roles: ColumnOptions) -> Specification:
-    """Checks the largest answers as a survey does, and gives each answer its list's length."""
-    codes, labels = found.populations
-    if roles.shared:
-        codes, labels = np.zeros_like(codes), ("all",)
-    layout = (Layout.double if roles.is_paired else Layout.classic)(labels)
-    layout = layout.declaring(roles.list_length, roles.top_code)
-    tables, _ = tabulated(layout, codes + len(labels) * ~found.treated, found.answers)
-    require_within_limits(layout, tables)
-    require_no_pile(layout, tables)
+def _with_limits(specification: Specification, respondents: Respondents) -> Specification:
+    """With the cap, and the length of the list that each answer is to."""
+    layout = respondents.layout
     if not layout.limits:
-        return found
-    if found.model != "ml":
-        layout.require_uncapped(f"model={found.model!r}")
-    lengths, caps = zip(*layout.limits, strict=True)
+        return specification
+    lengths, caps = zip(*layout.limits.values(), strict=True)
     if len(set(caps)) > 1 or (None in lengths and any(lengths)):
         raise InputError(
             "a regression takes one top_code for all, and a list_length for all or none"
         )
-    each = np.array(lengths, dtype=np.float64).reshape(-1, len(labels)).T[codes]
-    by_answer = each.reshape(found.answers.shape) if any(lengths) else None
-    return dataclasses.replace(found, lengths=by_answer, top_code=caps[0])
+    by_answer = None
+    if any(lengths):
+        by_group = np.empty((len(layout.groups), 1 + layout.is_double))
+        for group, question, _ in layout.cells:
+            length = layout.limits_of(question).list_length
+            by_group[layout.position[group], question.number - 1] = length
+        by_answer = by_group[respondents.group].reshape(specification.answers.shape)
+    return dataclasses.replace(specification, lengths=by_answer, top_code=caps[0])
 
 
 def _drop_incomplete(
-    rows: Rows, given: dict[str, Covariate], neutral: Side, population: str | None
+    rows: Rows, read_in: dict[str, Covariate], neutral: FormulaSide, population: str | None
 ) -> list[str]:
     """A shared control group needs no population. It gets any, which its answers never meet."""
     incomplete = []
-    for name, covariate in given.items():
+    for name, covariate in read_in.items():
         missing = covariates.is_missing(covariate)
         excused = name == population and name not in neutral.variables
         rows.drop(missing & rows.needs_population if excused else missing, f"no {name}")
         if (missing & rows.in_use).any():
             incomplete.append(name)
     for name in incomplete:
-        missing = covariates.is_missing(given[name])
+        missing = covariates.is_missing(read_in[name])
         source = np.where(missing, np.argmax(rows.in_use & ~missing), np.arange(len(missing)))
-        given[name] = covariates.rows_of(given[name], source)
+        read_in[name] = covariates.rows_of(read_in[name], source)
     return incomplete
 
 
 def _absorbed(rows: Rows, used: Ints) -> Ints | None:
     column = rows.options.absorb
     return (
-        None if column is None else renumbered(identifiers(rows, column, "level to absorb")[used])
+        None
+        if column is None
+        else renumbered(read_identifiers(rows, column, "level to absorb")[used])
     )
 
 
-def _has_own_neutral_mean(column: str | None, found: Specification) -> bool:
+def _has_own_neutral_mean(column: str | None, specification: Specification) -> bool:
     """Whether the neutral mean differs freely between the column's values."""
-    for name in found.neutral.variables:
+    for name in specification.neutral.variables:
         if canonical(name) == canonical(column):
-            covariate = found.covariates[name]
-            as_category = name in map(made_categorical, found.neutral.factors)
+            covariate = specification.covariates[name]
+            as_category = name in map(made_categorical, specification.neutral.factors)
             return as_category or not covariates.is_measured(covariate)
     return False
 
 
-def _alike(found: Specification) -> Ints:
+def _compared_together(specification: Specification) -> Ints:
     """Equal numbers for respondents whom the model compares with each other."""
-    if found.absorbed is not None:
-        return found.absorbed
-    within = found.populations.codes
-    for name in found.neutral.variables:
-        if isinstance(covariate := found.covariates[name], Categories):
+    if specification.absorbed is not None:
+        return specification.absorbed
+    within = specification.populations.codes
+    for name in specification.neutral.variables:
+        if isinstance(covariate := specification.covariates[name], Categories):
             within = renumbered(within * len(covariate.labels) + covariate.codes)
     return within
+
+
+def _stacked(specification: Specification, respondents: Respondents) -> Specification:
+    """The double design as a regression: a row for each answer, clustered by respondent."""
+    assert respondents.sampling is not None
+    respondent, question = np.nonzero(~np.isnan(specification.answers))
+    name, levels, lengths = "question", specification.absorbed, specification.lengths
+    while name in specification.covariates:
+        name += "_"
+    repeated = {
+        column: covariates.rows_of(values, respondent)
+        for column, values in specification.covariates.items()
+    }
+    factors = _question_weights(respondents, respondents.sampling)[respondent, question]
+    return dataclasses.replace(
+        specification,
+        answers=specification.answers[respondent, question],
+        treated=specification.treated[respondent] == (question == 0),
+        covariates={**repeated, name: Categories(question, (1, 2))},
+        lengths=None if lengths is None else lengths[respondent, question],
+        question=name,
+        sampling=respondents.sampling.repeated(respondent, factors),
+        absorbed=None if levels is None else renumbered(2 * levels[respondent] + question),
+    )
+
+
+def _question_weights(respondents: Respondents, sampling: Sampling) -> Floats:
+    """A population's questions get the weights of `prevalence`, and its groups equal ones."""
+    layout, population, group = respondents.layout, respondents.population, respondents.group
+    sample = SimpleSample(layout, respondents.tabulate())
+    best = [sample.blend(layout.groups_of(label))["weight"] for label in layout.populations]
+    first = np.clip(best, LEAST_WEIGHT, 1 - LEAST_WEIGHT)[population]
+    evened = np.ones(len(group))
+    if sampling.blocks is None:  # Blocks even out the groups themselves.
+        evened = (
+            np.bincount(population, sampling.weights)[population]
+            / np.bincount(group, sampling.weights)[group]
+        )
+    weights: Floats = np.column_stack([first * evened, (1 - first) * evened])
+    return weights

@@ -1,27 +1,28 @@
 """Item count regression: from a formula and a frame to a fitted model."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
 from .._analysis.against_moments import disagreements
-from .._analysis.estimate import Estimate, as_level, inflated
-from .._analysis.fit import INDEPENDENCE, misfit
+from .._analysis.estimate import Estimate, as_level, estimate_from, inflation_note
+from .._analysis.fit import INDEPENDENCE_NOTE
+from .._analysis.goodness import family_misfit
 from .._base.checks import choice, counted, instance, listing, show
 from .._base.choices import Family, Model, SingleCluster
 from .._base.docstrings import documented
-from .._base.errors import InputError, ModelWarning
+from .._base.errors import InputError
 from .._base.labels import Labelled
 from .._base.progress import working
 from .._input.options import Codes, ColumnOptions, Columns, Recode, Where
 from .._model.families import FAMILIES, require_family
+from .._output.report import warn_of_misfits
 from .._survey.sampling import lost_replicates
 from .._survey.survey import Survey
-from .fitted import Built, Fitted
+from .fitted import FittedModel, ModelMatrices
 from .formula import parse
-from .misfit import beside_moments, goodness, left_out_terms
-from .read import read
+from .misfit import against_moments_of, goodness, left_out_terms
+from .read import read_regression
 from .result import Regression
 from .specification import MODELS
 
@@ -78,7 +79,7 @@ def regress(
     model
         `"linear"` and `"logistic"` assume no distribution. `"ml"` has a logistic prevalence, and
         needs a `family` for the neutral count; a `ModelWarning` says when the answers reject it.
-        It also assumes that, given the covariates, the neutral and the sensitive answer are
+        It also assumes that, specification the covariates, the neutral and the sensitive answer are
         independent. With `list_length`, the logistic model's neutral mean is that length times a
         logistic, which is Imai's least squares. Only `"ml"` can honour a `top_code`.
     neutral
@@ -96,7 +97,7 @@ def regress(
         In the linear model, a column of fixed effects in the neutral mean, such as villages. It
         may have thousands of levels, and a level may lack one of the groups.
     confidence_level
-        That of the intervals in the summary, the table and the plot.
+        The level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -117,54 +118,56 @@ def regress(
     if left and answer is not None:
         raise InputError("name the answers on the left of the formula or in answer=, not in both")
     answer = left or answer
-    own = None
+    neutral_side = None
     if neutral is not None:
-        _, own = parse(instance("neutral", neutral, str, "write it like 'age'"))
+        _, neutral_side = parse(instance("neutral", neutral, str, "write it like 'age'"))
     with working("Fitting the regression"):
-        data = read(
+        data = read_regression(
             frame,
             ColumnOptions.from_arguments(locals()),
             sensitive,
-            own,
+            neutral_side,
             model=model,
             family=family,
         )
-        given, built = data.specification, Built.of(data.specification)
-        fit = Fitted(given, built)
-        found = fit.core.summary()
+        specification, matrices = data.specification, ModelMatrices.build(data.specification)
+        fit = FittedModel(specification, matrices)
+        summary = fit.core.summary()
 
-    absorbed = [fit.neutral.names[term] for term in found["absorbed_terms"]]
+    absorbed = [fit.neutral.names[term] for term in summary["absorbed_terms"]]
     of_neutral = _estimates(
-        [name for name in fit.neutral.names if name not in absorbed], found["neutral"], level
+        [name for name in fit.neutral.names if name not in absorbed], summary["neutral"], level
     )
-    of_sensitive = _estimates(fit.sensitive.names, found["sensitive"], level)
-    notes = [*data.notes, *inflated(each.inflation for each in of_sensitive.values())]
-    notes += lost_replicates(found["lost_replicates"], "the model has no estimate there")
-    if given.absorbed is not None:
+    of_sensitive = _estimates(fit.sensitive.names, summary["sensitive"], level)
+    notes = [*data.notes, *inflation_note(estimate.inflation for estimate in of_sensitive.values())]
+    notes += lost_replicates(summary["lost_replicates"], "the model has no estimate there")
+    if specification.absorbed is not None:
         taken = f", and with them the terms {listing(absorbed)}" if absorbed else ""
         notes.append(
-            f"Absorbed: {counted(given.absorbed.max() + 1, 'level')} of {show(absorb)}{taken}."
+            f"Absorbed: {counted(specification.absorbed.max() + 1, 'level')} of "
+            f"{show(absorb)}{taken}."
         )
-    misfits, test = left_out_terms(fit, built, data.incomplete), None
-    beside = beside_moments(fit, built)
-    if family is not None and found["frequencies"] is not None:
-        test = goodness(given, found["frequencies"], 3 if any(found["dispersion"]) else 2)
-        misfits += misfit([family], test)
-        misfits += disagreements(beside)
-        notes += [*map(str, beside), INDEPENDENCE]
-    for message in misfits:
-        warnings.warn(message, ModelWarning, stacklevel=2)
-    labels = given.populations.labels if fit.own_dispersions else ("all",)
+    misfits, test = left_out_terms(fit, matrices, data.incomplete), None
+    against_moments = against_moments_of(fit, matrices)
+    if family is not None and summary["frequencies"] is not None:
+        test = goodness(
+            specification, summary["frequencies"], 3 if any(summary["dispersion"]) else 2
+        )
+        misfits += family_misfit([family], test)
+        misfits += disagreements(against_moments)
+        notes += [*map(str, against_moments), INDEPENDENCE_NOTE]
+    warn_of_misfits(misfits)
+    labels = specification.populations.labels if fit.dispersion_by_population else ("all",)
     return Regression(
         formula=formula,
         model=model,
         family=family,
         sensitive=of_sensitive,
         neutral=of_neutral,
-        dispersion=Labelled(zip(labels, found["dispersion"], strict=False)),
-        loglik=found["loglik"],
+        dispersion=Labelled(zip(labels, summary["dispersion"], strict=False)),
+        loglik=summary["loglik"],
         goodness_of_fit=test,
-        against_moments=tuple(beside),
+        against_moments=tuple(against_moments),
         n_total=data.respondents,
         left_out=data.left_out,
         notes=(*notes, *misfits),
@@ -175,6 +178,8 @@ def regress(
 
 
 def _estimates(
-    names: Sequence[str], found: Sequence["_core.Inference"], level: float
+    names: Sequence[str], inferences: Sequence["_core.Inference"], level: float
 ) -> Labelled[Estimate]:
-    return Labelled(zip(names, (Estimate._of(each)._at(level) for each in found), strict=True))
+    return Labelled(
+        zip(names, (estimate_from(inference, level) for inference in inferences), strict=True)
+    )

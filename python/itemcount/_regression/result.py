@@ -9,14 +9,14 @@ from scipy import special
 
 from .._analysis.against_moments import AgainstMoments
 from .._analysis.estimate import (
+    SHOWN,
     Estimate,
     as_level,
     critical_value,
-    inflated,
-    interval_name,
+    estimate_from,
+    inflation_note,
     plot_estimates,
 )
-from .._analysis.estimate import columns as estimate_columns
 from .._analysis.goodness import GoodnessOfFit
 from .._base.checks import listing, show
 from .._base.docstrings import documented
@@ -28,12 +28,13 @@ from .._input.reader import ColumnReader
 from .._input.rows import LeftOut, left_out_sentence
 from .._model.families import FAMILIES
 from .._model.layout import Layout
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .._survey.subgroups import Subgroups
+from .._model.support import Features
+from .._output.report import Block, Report, Result, frozen, report_of, row_of
+from .._output.table import Table, summary_table, without_columns
+from .._survey.populations import Populations
 from . import covariates
 from .covariates import Categories, Covariate
-from .fitted import Built, Fitted
+from .fitted import FittedModel, ModelMatrices
 from .joint import JointTest, coefficients_of, joint_test
 from .specification import MODELS
 
@@ -45,13 +46,13 @@ class AdjustedDifference(Estimate):
     Attributes
     ----------
     population
-        The one that is compared.
+        The population that is compared with the baseline.
     baseline
-        The one that it is compared with.
+        The population that it is compared with.
     prevalence
         The two adjusted prevalences.
     notes
-        What the summary says besides.
+        The remarks that the summary makes below the numbers.
     column
         The covariate that holds the populations.
     """
@@ -64,45 +65,39 @@ class AdjustedDifference(Estimate):
 
     @property
     def difference(self) -> float:
-        """That between the two populations."""
+        """The difference between the two populations, which is the `estimate`."""
         return self.estimate
 
     @property
     def table(self) -> Table:
         """A row for each adjusted prevalence, and one with a `baseline` for their difference."""
-        rows = [(label, None, found) for label, found in self.prevalence.items()]
+        rows = [(label, None, estimate) for label, estimate in self.prevalence.items()]
         return Table.from_records(
             [
-                {"population": label, "baseline": baseline} | found._record()
-                for label, baseline, found in [*rows, (self.population, self.baseline, self)]
+                {"population": label, "baseline": baseline} | row_of(estimate)
+                for label, baseline, estimate in [*rows, (self.population, self.baseline, self)]
             ]
         )
 
-    def _derived(self) -> dict[str, Any]:
-        return super()._derived() | {"difference": self.estimate}
+    def _extra_keys(self) -> dict[str, Any]:
+        return super()._extra_keys() | {"difference": self.estimate}
 
-    def _summary(self) -> Summary:
-        named = Subgroups((self.column or "population",), {k: (k,) for k in self.prevalence}).spoken
-        rows = [(named(label), found) for label, found in self.prevalence.items()]
-        rows.append((difference_name(named(self.population), named(self.baseline)), self))
-        columns = (
-            "population",
-            "prevalence",
-            "standard_error",
-            interval_name(self.confidence_level),
-            "p-value",
-        )
-        return [
-            "Adjusted to the covariates of the whole sample",
-            Table(
-                columns,
-                (
-                    (name, *found._row(), found.pvalue if found is self else None)
-                    for name, found in rows
-                ),
+    def _report(self) -> Report:
+        values = {label: (label,) for label in self.prevalence}
+        name_of = Populations((self.column or "population",), values).display_name
+        rows = {
+            name_of(label): row_of(one) | {"pvalue": None} for label, one in self.prevalence.items()
+        }
+        rows[difference_name(name_of(self.population), name_of(self.baseline))] = self._row()
+        table = summary_table(
+            (
+                {"population": name, "prevalence": row["estimate"]} | row
+                for name, row in rows.items()
             ),
-            *self.notes,
-        ]
+            ("population", "prevalence", "standard_error", "interval", "pvalue"),
+            self.confidence_level,
+        )
+        return Report("Adjusted to the covariates of the whole sample", [table, *self.notes])
 
 
 @frozen
@@ -112,15 +107,15 @@ class Regression(Result):
     Attributes
     ----------
     formula
-        As it was given.
+        The formula, as it was given.
     model
         `"linear"`, `"logistic"` or `"ml"`.
     family
-        What was assumed of the neutral answer, if anything.
+        The distribution that was assumed for the neutral answer, if any.
     sensitive
         By term, the `Estimate` of its effect on the prevalence.
     neutral
-        The same for the neutral mean.
+        By term, the `Estimate` of its effect on the neutral mean.
     dispersion
         The negative binomial's 1/r or a list's correlation, by population or for "all".
     loglik
@@ -134,11 +129,11 @@ class Regression(Result):
     left_out
         The rows that were not used, counted by reason.
     notes
-        What the summary says besides.
+        The remarks that the summary makes below the numbers.
     population
         The column of populations, if there is one.
     confidence_level
-        That of the intervals, here and in predictions and adjusted differences.
+        The level of the intervals, here and in predictions and adjusted differences.
     """
 
     formula: str
@@ -155,24 +150,17 @@ class Regression(Result):
     notes: tuple[str, ...]
     population: str | None
     confidence_level: float
-    _fitted: Fitted = dataclasses.field(compare=False)
+    _fitted: FittedModel = dataclasses.field(compare=False)
 
     @property
     def table(self) -> Table:
         """One row for each coefficient, with its interval."""
-        rows = (
-            (
-                part,
-                term,
-                found.estimate,
-                found.standard_error,
-                *found.confidence_interval(),
-                found.pvalue,
-            )
+        records = [
+            {"part": part, "term": term} | row_of(estimate)
             for part, terms in (("sensitive", self.sensitive), ("neutral", self.neutral))
-            for term, found in terms.items()
-        )
-        return Table(("part", "term", "estimate", "standard_error", "low", "high", "pvalue"), rows)
+            for term, estimate in terms.items()
+        ]
+        return without_columns(Table.from_records(records), "statistic", "df")
 
     @property
     def covariance(self) -> Floats:
@@ -180,15 +168,15 @@ class Regression(Result):
         errors = np.array(
             [e.standard_error for e in (*self.sensitive.values(), *self.neutral.values())]
         )
-        found: Floats = self._correlation(for_tests=False) * np.outer(errors, errors)
-        return found
+        covariance: Floats = self._correlation(for_tests=False) * np.outer(errors, errors)
+        return covariance
 
     def _correlation(self, *, for_tests: bool) -> Floats:
         count = len(self.sensitive) + len(self.neutral)
         covariance = self._fitted.core.covariance(for_tests).reshape(count, count)
         spread = np.sqrt(covariance.diagonal())
-        found: Floats = (covariance + covariance.T) / 2 / np.outer(spread, spread)
-        return found
+        correlation: Floats = (covariance + covariance.T) / 2 / np.outer(spread, spread)
+        return correlation
 
     def joint_test(self, term: str) -> JointTest:
         """Tests that a term has no effect on the prevalence.
@@ -217,19 +205,19 @@ class Regression(Result):
         frame
             A frame, a dict of columns or a file, with the covariates of the prevalence.
         confidence_level
-            By default the result's own.
+            By default it is the result's `confidence_level`.
 
         Returns
         -------
         Table
             With `prevalence`, `standard_error`, `low` and `high`.
         """
-        fit, given = self._fitted, self._fitted.specification
+        fit, specification = self._fitted, self._fitted.specification
         alpha = 1 - as_level(
             self.confidence_level if confidence_level is None else confidence_level
         )
         _require_rebuildable(list(fit.tied_to_sample))
-        names = given.sensitive.variables
+        names = specification.sensitive.variables
         source = read_source(frame, Request(names, names))
         count = len(source.columns[names[0]].data) if names else 1
         readers = {
@@ -238,14 +226,16 @@ class Regression(Result):
             )
             for name, column in source.columns.items()
         }
-        new = covariates.read_like(readers, given.covariates)
-        found = fit.core.predict(fit.sensitive.columns(new, count), given.population_of(new, count))
-        margin = found["predictor_error"] * _critical_values(alpha, found["df"])
+        new = covariates.read_like(readers, specification.covariates)
+        predicted = fit.core.predict(
+            fit.sensitive.columns(new, count), specification.population_of(new, count)
+        )
+        margin = predicted["predictor_error"] * _critical_values(alpha, predicted["df"])
         columns = {
-            "prevalence": found["prevalence"],
-            "standard_error": found["standard_error"],
-            "low": fit.core.inverse_link(found["predictor"] - margin),
-            "high": fit.core.inverse_link(found["predictor"] + margin),
+            "prevalence": predicted["prevalence"],
+            "standard_error": predicted["standard_error"],
+            "low": fit.core.inverse_link(predicted["predictor"] - margin),
+            "high": fit.core.inverse_link(predicted["predictor"] + margin),
         }
         return Table.from_columns({name: values.tolist() for name, values in columns.items()})
 
@@ -270,19 +260,19 @@ class Regression(Result):
         AdjustedDifference
             An `Estimate` of the difference, with each adjusted `.prevalence`.
         """
-        fit, given, notes = self._fitted, self._fitted.specification, []
-        names = given.sensitive.variables
+        fit, specification, notes = self._fitted, self._fitted.specification, []
+        names = specification.sensitive.variables
         if column is None and self.population is None:
             raise InputError(f"name the column of populations, one of {listing(names)}")
         wanted = self.population if column is None else column
         name = names[position("the column of populations", wanted, names)]
-        if covariates.few_values(given.covariates[name]):
-            if not given.treats_as_population(name):
-                anew = given.with_population(name)
-                fit = Fitted(anew, Built.of(anew))
+        if covariates.few_values(specification.covariates[name]):
+            if not specification.treats_as_population(name):
+                anew = specification.with_population(name)
+                fit = FittedModel(anew, ModelMatrices.build(anew))
                 notes.append(
-                    f"Fitted anew with {show(name)} as the population: a category, with its own "
-                    "neutral mean."
+                    f"Fitted anew with {show(name)} as the population: a category, with its "
+                    "own neutral mean."
                 )
         elif population is None or baseline is None:
             raise InputError(
@@ -291,37 +281,39 @@ class Regression(Result):
                 f"population={show(name)}"
             )
         _require_rebuildable([term for term, used in fit.tied_to_sample.items() if name in used])
-        sample, count = fit.specification.covariates, len(given.answers)
-        layout = Layout.classic(covariates.levels(name, sample[name]).labels)
-        layout.require_several()
-        quantity = layout.quantity(population, baseline)
+        sample, count = fit.specification.covariates, len(specification.answers)
+        layout = Layout.classic(*covariates.levels(name, sample[name]).labels)
+        Features(layout, "survey").require("compare")
+        population, baseline, _ = layout.quantity(population, baseline)
 
-        def everyone_in(index: int) -> list[Floats]:
-            same: Covariate = Categories(np.full(count, index), layout.populations)
+        def everyone_in(label: Label) -> list[Floats]:
+            labels = layout.populations
+            same: Covariate = Categories(np.full(count, labels.index(label)), labels)
             if not isinstance(sample[name], Categories):
-                same = np.full(count, layout.populations[index], dtype=np.float64)
+                same = np.full(count, label, dtype=np.float64)
             return fit.sensitive.columns({**sample, name: same}, count)
 
-        found = fit.core.adjusted(*map(everyone_in, quantity.populations))
-        population, baseline = layout.labels(quantity)
-        each = {
-            baseline: Estimate._of(found["baseline"])._at(self.confidence_level),
-            population: Estimate._of(found["population"])._at(self.confidence_level),
+        adjusted = fit.core.adjusted(everyone_in(population), everyone_in(baseline))
+        prevalences = {
+            baseline: estimate_from(adjusted["baseline"], self.confidence_level),
+            population: estimate_from(adjusted["population"], self.confidence_level),
         }
-        difference = Estimate._of(found["difference"])._at(self.confidence_level)
-        notes += inflated(estimate.inflation for estimate in (difference, *each.values()))
+        difference = estimate_from(adjusted["difference"], self.confidence_level)
+        notes += inflation_note(
+            estimate.inflation for estimate in (difference, *prevalences.values())
+        )
         return AdjustedDifference(
             **vars(difference),
             population=population,
             baseline=baseline,
-            prevalence=Labelled(each.items()),
+            prevalence=Labelled(prevalences.items()),
             notes=tuple(notes),
             column=name,
         )
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The sensitive coefficients with their intervals.
+        """Plots the sensitive coefficients with their intervals.
 
         Returns
         -------
@@ -332,27 +324,28 @@ class Regression(Result):
             self.sensitive, f"Effect on the {MODELS[self.model].sensitive_scale}", ax
         )
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         row = MODELS[self.model]
         title = f"{row.title} regression on {self.n_total:,} respondents"
         if self.family:
             title += f", {FAMILIES[self.family].title}, log-likelihood {self.loglik:.4f}"
-        parts: list[str | Table] = [f"{title}: {self.formula}"]
-        names = ("term", *estimate_columns(self.confidence_level), "p-value")
+        parts: list[Block] = []
         for scale, terms in (
             (row.sensitive_scale, self.sensitive),
             (self._fitted.specification.neutral_scale, self.neutral),
         ):
             if terms:
-                rows = ((term, *found._row(), found.pvalue) for term, found in terms.items())
-                parts += [f"Effects on the {scale}:", Table(names, rows)]
+                rows = ({"term": term} | row_of(estimate) for term, estimate in terms.items())
+                table = summary_table(rows, ("term", *SHOWN, "pvalue"), self.confidence_level)
+                parts += [f"Effects on the {scale}:", table]
         if self.dispersion:
-            each = (f"{value:.4f} ({label})" for label, value in self.dispersion.items())
+            values = (f"{value:.4f} ({label})" for label, value in self.dispersion.items())
             name = "Correlation of two items" if self.family == "betabinomial" else "Dispersion 1/r"
-            parts.append(f"{name}: {', '.join(each)}.")
+            parts.append(f"{name}: {', '.join(values)}.")
         if self.goodness_of_fit:
-            parts += self.goodness_of_fit._summary()
-        return [*parts, *left_out_sentence(self.left_out), *self.notes]
+            parts.append(report_of(self.goodness_of_fit).title)
+        parts += [*left_out_sentence(self.left_out), *self.notes]
+        return Report(f"{title}: {self.formula}", parts)
 
 
 def _require_rebuildable(terms: list[str]) -> None:

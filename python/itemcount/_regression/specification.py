@@ -12,12 +12,12 @@ from .._base.core_arguments import AnswerModel, ReplicateWeights
 from .._base.errors import InputError
 from .._base.labels import position
 from .._base.types import Flags, Floats, Ints
-from .._model.families import FAMILIES, form
-from .._model.limits import Limits
+from .._model.families import FAMILIES, answer_model
+from .._model.layout import Limits
 from .._survey.sampling import Sampling
 from . import covariates
 from .covariates import Categories, Covariate
-from .formula import Side
+from .formula import FormulaSide
 
 
 class ModelRow(NamedTuple):
@@ -42,8 +42,8 @@ MODELS = {
 class Specification:
     model: str
     family: str | None
-    sensitive: Side
-    neutral: Side
+    sensitive: FormulaSide
+    neutral: FormulaSide
     answers: Floats
     treated: Flags
     covariates: Mapping[str, Covariate]
@@ -61,20 +61,20 @@ class Specification:
     """In the double design, the covariate that says which question a row answers."""
 
     @property
-    def neutral_by_question(self) -> Side:
+    def neutral_by_question(self) -> FormulaSide:
         """The neutral mean as it is fitted."""
         return self.neutral if self.question is None else self.neutral.within(self.question)
 
     @property
     def fitted_lengths(self) -> Floats | None:
-        """Where the neutral mean is a list's length times a logistic."""
+        """The lists' lengths, if the neutral mean is fitted as a length times a logistic."""
         counts = self.model == "linear" or (self.family and not FAMILIES[self.family].is_list)
         return None if counts else self.lengths
 
     @property
     def form(self) -> AnswerModel:
         longest = None if self.lengths is None else int(self.lengths.max())
-        return form(self.family or "poisson", Limits(longest, self.top_code))
+        return answer_model(self.family or "poisson", Limits(longest, self.top_code))
 
     @property
     def neutral_scale(self) -> str:
@@ -82,7 +82,7 @@ class Specification:
         return "log-odds of a neutral item" if listed else MODELS[self.model].neutral_scale
 
     def find_population(self, column: str | None) -> str | None:
-        """The one that is named, or else a lone covariate with few values."""
+        """The covariate that is named, or else a lone covariate with few values."""
         names = self.sensitive.variables
         if column is not None:
             return names[position("population, a covariate of the formula,", column, names)]
@@ -99,7 +99,7 @@ class Specification:
         return in_neutral and not self._is_a_line(name)
 
     def with_population(self, name: str, *, named: bool = True) -> "Specification":
-        """That covariate is a category, with its own neutral mean unless the design is shared."""
+        """Makes that covariate a category, and unless the design is shared a neutral term too."""
         sample = dict(self.covariates)
         if self._is_a_line(name):
             sample[name] = covariates.levels(name, sample[name])
@@ -124,10 +124,10 @@ class Specification:
         """The position of each new row's population, or of the nearest."""
         if self.population is None:
             return np.zeros(count, dtype=np.int64)
-        found = new[self.population]
-        if isinstance(found, Categories):
-            return found.codes
-        return np.searchsorted(np.array(self.populations.labels[:-1]), found)
+        covariate = new[self.population]
+        if isinstance(covariate, Categories):
+            return covariate.codes
+        return np.searchsorted(np.array(self.populations.labels[:-1]), covariate)
 
     def require_estimable(self) -> None:
         """Each category must occur in its group, and a population in more than one cluster."""
@@ -139,14 +139,14 @@ class Specification:
             if not inside.any():
                 raise InputError(f"the {arm} group is empty; regression needs both groups")
             for name in side.variables:
-                found = self.covariates[name]
-                if isinstance(found, Categories):
-                    counts = np.bincount(found.codes[inside], minlength=len(found.labels))
+                covariate = self.covariates[name]
+                if isinstance(covariate, Categories):
+                    counts = np.bincount(covariate.codes[inside], minlength=len(covariate.labels))
                     if not counts.all():
                         raise InputError(
-                            f"the category {show(found.labels[counts.argmin()])} of {show(name)} "
-                            f"does not occur in the {arm} group; merge it with another, or filter "
-                            "it out"
+                            f"the category {show(covariate.labels[counts.argmin()])} of "
+                            f"{show(name)} does not occur in the {arm} group; merge it with "
+                            "another, or filter it out"
                         )
                 self._require_clusters(name, inside, arm)
 
@@ -154,12 +154,12 @@ class Specification:
         """The core finds any other term that rests on one cluster, but not among replicates."""
         if self.sampling is None:
             return
-        found = self.covariates[name]
+        covariate = self.covariates[name]
         replicated = isinstance(self.sampling.units, ReplicateWeights)
         if not replicated and name != self.population:
             return
-        if not covariates.is_measured(found):
-            codes, labels = covariates.levels(name, found)
+        if not covariates.is_measured(covariate):
+            codes, labels = covariates.levels(name, covariate)
             for code, label in enumerate(labels):
                 rows = np.flatnonzero(inside & (codes == code))
                 if rows.size:

@@ -12,7 +12,7 @@ from .._base.errors import InputError, optional
 from .._base.types import Floats
 from .covariates import MAX_CATEGORIES, Categories, Covariate, rows_of
 from .formula import (
-    Side,
+    FormulaSide,
     columns_in,
     evaluating,
     is_code,
@@ -29,18 +29,18 @@ INTERCEPT = "Intercept"
 class Terms(NamedTuple):
     """Builds the same terms for any rows."""
 
-    side: Side
+    side: FormulaSide
     spec: Any
     """formulaic's, or None if each term is the intercept or a measurement as it stands."""
     names: tuple[str, ...]
 
     @classmethod
     def fitted(
-        cls, side: Side, covariates: Mapping[str, Covariate], count: int
+        cls, side: FormulaSide, covariates: Mapping[str, Covariate], count: int
     ) -> tuple["Terms", list[Floats]]:
         for name in side.variables:
-            found = covariates[name]
-            if isinstance(found, Categories) and len(found.labels) == 1:
+            covariate = covariates[name]
+            if isinstance(covariate, Categories) and len(covariate.labels) == 1:
                 raise InputError(
                     f"{show(name)} has only one category in the rows used; leave it out"
                 )
@@ -61,8 +61,8 @@ class Terms(NamedTuple):
 
     def columns(self, covariates: Mapping[str, Covariate], count: int) -> list[Floats]:
         if self.spec is None:
-            given: dict[str, Any] = {**covariates, INTERCEPT: np.ones(count)}
-            return [np.ascontiguousarray(given[name], np.float64) for name in self.names]
+            available: dict[str, Any] = {**covariates, INTERCEPT: np.ones(count)}
+            return [np.ascontiguousarray(available[name], np.float64) for name in self.names]
         return _build(self.side, self.spec, covariates, count)[1]
 
     def core(self, columns: list[Floats]) -> core_arguments.ModelMatrix:
@@ -85,13 +85,15 @@ class Terms(NamedTuple):
         if not names:
             return {}
         values = [
-            each.codes if isinstance(each, Categories) else each
-            for each in map(sample.__getitem__, names)
+            column.codes if isinstance(column, Categories) else column
+            for column in map(sample.__getitem__, names)
         ]
-        rows = {int(end(each)) for each in values for end in (np.argmin, np.argmax)}
+        rows = {int(end(column)) for column in values for end in (np.argmin, np.argmax)}
         whole, changed = self.columns(sample, count), np.zeros(len(self.names), dtype=bool)
         for row in rows:
-            alone = {name: rows_of(found, np.array([row])) for name, found in sample.items()}
+            alone = {
+                name: rows_of(covariate, np.array([row])) for name, covariate in sample.items()
+            }
             try:
                 rebuilt = np.concatenate(self.columns(alone, 1))
             except InputError:
@@ -132,26 +134,32 @@ def _require_small(terms: int, count: int) -> None:
 
 
 def _build(
-    side: Side, spec: Any, covariates: Mapping[str, Covariate], count: int
+    side: FormulaSide, spec: Any, covariates: Mapping[str, Covariate], count: int
 ) -> tuple[Any, list[Floats]]:
     pandas, frame = optional("pandas", "regress"), {}
     categorical = set(map(made_categorical, side.factors))
     for name in side.variables:
-        found = covariates[name]
-        if isinstance(found, Categories):
-            frame[name] = pandas.Categorical.from_codes(found.codes, found.labels)
-        elif name in categorical and (found == found.round()).all() and abs(found).max() < 1e15:
-            frame[name] = found.astype(np.int64)  # So that the levels are 1 and 2, not 1.0 and 2.0.
+        covariate = covariates[name]
+        if isinstance(covariate, Categories):
+            frame[name] = pandas.Categorical.from_codes(covariate.codes, covariate.labels)
+        elif (
+            name in categorical
+            and (covariate == covariate.round()).all()
+            and abs(covariate).max() < 1e15
+        ):
+            frame[name] = covariate.astype(
+                np.int64
+            )  # So that the levels are 1 and 2, not 1.0 and 2.0.
         else:
-            frame[name] = found
+            frame[name] = covariate
     with evaluating(side.text):
-        built = spec.get_model_matrix(
+        matrix = spec.get_model_matrix(
             pandas.DataFrame(frame, index=range(count), copy=False),
             context={},
             output="pandas",
             na_action="ignore",
         )
         columns = [
-            np.ascontiguousarray(column.to_numpy(), np.float64) for _, column in built.items()
+            np.ascontiguousarray(column.to_numpy(), np.float64) for _, column in matrix.items()
         ]
-    return built.model_spec, columns
+    return matrix.model_spec, columns

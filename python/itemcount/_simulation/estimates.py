@@ -2,39 +2,40 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from .._analysis.estimate import as_level
-from .._analysis.fit import em_rule
+from .._analysis.fit import em_settings
 from .._analysis.methods import Test
 from .._base import randomness
 from .._base.checks import choice, flag
 from .._base.choices import T_METHODS, Algorithm, Family, TMethod
-from .._base.core_arguments import (
-    EmSettings,
-    EstimationTask,
-    LikelihoodTarget,
-    MomentTarget,
-    Quantity,
-    Study,
-)
+from .._base.core_arguments import EmSettings, EstimationTask, LikelihoodTarget, MomentTarget
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled
 from .._base.types import Floats, Label, PerPopulation, Rng
-from .._design.clustered import Clustered
-from .._design.design import Design, InField, in_field
+from .._design.design import Design, design_of, scenario_of
 from .._design.fieldwork import Fieldwork
-from .._model import families
-from .._model.layout import NO_CONTROL
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .circumstances import circumstances, of_item, people
+from .._design.scenario import Scenario
+from .._model.families import Families, as_families, require_count_families
+from .._model.layout import Quantity
+from .._output.report import Report, Result, frozen
+from .._output.table import Table, stacked
 from .runner import Outcome, Progress, run
-from .study import study_of
+from .study import (
+    PlannedStudy,
+    core_moment_test,
+    core_quantity,
+    default_families,
+    for_item,
+    people,
+    setting_notes,
+    study_of,
+)
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -54,15 +55,15 @@ class Accuracy(Result):
     bias
         The mean error.
     bias_error
-        Its Monte Carlo error.
+        The Monte Carlo error of the bias.
     mse
         The mean squared error.
     mse_error
-        Its Monte Carlo error.
+        The Monte Carlo error of the mean squared error.
     coverage
         For moments: the share of all replicates whose interval held the truth.
     coverage_error
-        Its Monte Carlo error.
+        The Monte Carlo error of the coverage.
     undefined
         For moments: the replicates that had no interval.
     at_boundary
@@ -70,8 +71,8 @@ class Accuracy(Result):
     not_converged
         For maximum likelihood: the replicates in which EM ran out of steps. They are included.
     no_estimate
-        Those of the undefined that had no estimate either, as when a group gave no answers. They
-        are NaN in `estimates`, and the bias and the error are of the others.
+        The undefined replicates that had no estimate either, as when a group gave no answers.
+        They are NaN in `estimates`, and are left out of the bias and the error.
     """
 
     truth: float
@@ -100,8 +101,8 @@ class Accuracy(Result):
         shown = {name: value for name, value in self.to_dict().items() if value is not None}
         return Table.from_records([shown])
 
-    def _summary(self) -> Summary:
-        return ["Accuracy", self.table]
+    def _report(self) -> Report:
+        return Report("Accuracy", [self.table])
 
 
 @frozen
@@ -111,7 +112,7 @@ class Accuracies(Result):
     Attributes
     ----------
     prevalence
-        By population, its `Accuracy`.
+        The `Accuracy` of each population's prevalence.
     """
 
     _difference: Accuracy | None
@@ -119,28 +120,29 @@ class Accuracies(Result):
 
     @property
     def difference(self) -> Accuracy:
-        """That between the two populations."""
+        """The result for the difference between the two populations."""
         if self._difference is None:
             raise InputError("there is only one population, so no difference; see .prevalence")
         return self._difference
 
-    def _records(self) -> Iterator[dict[str, Any]]:
-        difference = [("difference", None, self._difference)] if self._difference else []
-        for quantity, label, found in difference + [
-            ("prevalence", *item) for item in self.prevalence.items()
-        ]:
-            yield {"quantity": quantity, "population": label} | found.to_dict()
-
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         return {"difference": self._difference}
 
     @property
     def table(self) -> Table:
         """One row for each quantity."""
-        return Table.from_records(list(self._records()))
+        rows = [("prevalence", label, accuracy) for label, accuracy in self.prevalence.items()]
+        if self._difference:
+            rows.insert(0, ("difference", None, self._difference))
+        return Table.from_records(
+            [
+                {"quantity": quantity, "population": label} | accuracy.to_dict()
+                for quantity, label, accuracy in rows
+            ]
+        )
 
-    def _summary(self) -> Summary:
-        return ["Accuracy", self.table]
+    def _report(self) -> Report:
+        return Report("Accuracy", [self.table])
 
 
 @frozen
@@ -156,27 +158,27 @@ class SimulatedEstimates(Result):
     seed
         Pass it as `rng` to repeat the run.
     design
-        What they were drawn from.
+        The design that the surveys were drawn from.
     n_total
-        Everyone approached, in all groups.
+        The number of people approached, in all groups together.
     population
-        The one that is compared.
+        The population that is compared with the baseline.
     baseline
-        The one that it is compared with.
+        The population that it is compared with.
     family
-        What was assumed of the neutral answer, if anything.
+        The distribution that was assumed for the neutral answer, if any.
     algorithm
         How the likelihood was maximised.
     method
         The test, as `method=` names it.
     confidence_level
-        That of the intervals.
+        The level of the intervals.
     fieldwork
-        How they were fielded, or None.
+        The fieldwork, or None.
     design_effect
-        What their groups were divided by.
+        The factor by which the groups' sizes were divided.
     item
-        Which of several items, or None.
+        The item that was simulated, if there are several.
     """
 
     moments: Accuracies
@@ -194,7 +196,7 @@ class SimulatedEstimates(Result):
     fieldwork: Fieldwork | None
     design_effect: float
     item: Label
-    _rule: EmSettings | None = dataclasses.field(hash=False)
+    _em: EmSettings | None = dataclasses.field(hash=False)
 
     @property
     def ml(self) -> Accuracies:
@@ -210,18 +212,12 @@ class SimulatedEstimates(Result):
     def table(self) -> Table:
         """One row for each estimator and quantity."""
         estimators = {"moments": self.moments} | ({"ml": self._ml} if self._ml else {})
-        return Table.from_records(
-            [
-                {"estimator": name} | row
-                for name, found in estimators.items()
-                for row in found._records()
-            ]
-        )
+        return stacked({name: result.table for name, result in estimators.items()}, "estimator")
 
-    def _derived(self) -> dict[str, Any]:
-        return {"ml": self._ml, **(self._rule._asdict() if self._rule else {})}
+    def _extra_keys(self) -> dict[str, Any]:
+        return {"ml": self._ml, **(self._em._asdict() if self._em else {})}
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         table, columns = self.table, ("estimator", "quantity", "population", *_SHOWN)
         notes = [
             f"{count:,} replicates {fault}."
@@ -232,14 +228,16 @@ class SimulatedEstimates(Result):
             ]
             if (count := max(value or 0 for value in table[column]))
         ]
-        return [
+        return Report(
             f"Estimates in {self.replicates:,} simulated surveys of "
-            f"{people(self.n_total, self.fieldwork)}, {self.design._layout.name} (seed "
+            f"{people(self.n_total, self.fieldwork)}, {scenario_of(self.design).layout.name} (seed "
             f"{self.seed})",
-            Table(columns, zip(*(table[name] for name in columns), strict=True)),
-            *circumstances(self.fieldwork, self.design_effect, self.item),
-            *notes,
-        ]
+            [
+                table[list(columns)],
+                *setting_notes(self.fieldwork, self.design_effect, self.item),
+                *notes,
+            ],
+        )
 
 
 @documented()
@@ -298,75 +296,76 @@ def simulate_estimates(
     >>> result.ml.difference.mse < result.moments.difference.mse
     True
     """
-    field = of_item(in_field(design, fieldwork, response_rate, design_effect), item)
-    rule = em_rule(field.layout.of_one_item, algorithm, start, tolerance, max_iterations)
-    study, finish = estimates_study(
-        field,
+    scenario = for_item(scenario_of(design, fieldwork, response_rate, design_effect), item)
+    em = em_settings(scenario.features.layout, algorithm, start, tolerance, max_iterations)
+    planned = estimates_study(
+        scenario,
         n_total,
         replicates,
         randomness.seed(rng),
         family=family,
         algorithm=algorithm,
-        rule=rule,
+        em=em,
         method=method,
         confidence_level=confidence_level,
         population=population,
         baseline=baseline,
         keep=keep_estimates,
     )
-    return finish(run([study], workers, executor, progress)[0])
+    return run([planned], workers, executor, progress)[0]
 
 
 def estimates_study(
-    field: InField,
+    scenario: Scenario,
     n_total: int,
     replicates: int,
     seed: int,
     *,
     family: PerPopulation[Family] | None = None,
     algorithm: Algorithm | None = "global",
-    rule: EmSettings | None = None,
+    em: EmSettings | None = None,
     method: TMethod = "corrected",
     confidence_level: float = 0.95,
     population: Label = None,
     baseline: Label = None,
     keep: bool = False,
-) -> tuple[Study, Callable[[Outcome], SimulatedEstimates]]:
-    """The study, and the function that reads its outcome."""
-    design, layout = field.design, field.layout.of_one_item
-    field.require_moments()
-    if family is not None or rule is not None:
-        layout.require_one_answer("maximum likelihood")
-        field.require_simple("maximum likelihood")
-    fitted: tuple[str, ...] = ()
-    if layout.is_paired or isinstance(field, Clustered):
-        algorithm = None
-    else:
-        own = design._families(lists=rule is None)
-        fitted = families.by_question(layout, own if family is None else family)
-        if rule is not None:
-            families.require_open(layout, fitted, "EM")
-    test = Test.of(
-        layout, choice("method", method, T_METHODS), population=population, baseline=baseline
+) -> PlannedStudy[SimulatedEstimates]:
+    features, layout = scenario.features, scenario.features.layout
+    test = Test.from_options(
+        features, choice("method", method, T_METHODS), population=population, baseline=baseline
     )
+    if family is not None or em is not None:
+        features.require("fit" if em is None else "em")
+    families: Families = {}
+    if features.supports("fit"):
+        if family is None:
+            family = cast(Any, default_families(scenario, for_lists=em is None))
+        families = as_families(layout, family)
+        if em is not None:
+            require_count_families(families, "EM")
+    else:
+        algorithm = None
     level = as_level(confidence_level)
     differences = [] if test.quantity.baseline is None else [test.quantity]
-    everything = differences + [Quantity(index) for index in range(len(layout.populations))]
-    by_moments = everything if layout.estimates_prevalences else differences
+    everything = differences + [Quantity(label) for label in layout.populations]
+    by_moments = everything if features.supports("prevalence") else differences
     by_likelihood = everything if algorithm else []
     task = EstimationTask(
-        [MomentTarget(test._replace(quantity=q).by_moments, field.truth(q)) for q in by_moments],
-        [LikelihoodTarget(q, field.truth(q)) for q in by_likelihood],
-        rule,
+        [
+            MomentTarget(core_moment_test(Test(layout, method, quantity)), scenario.truth(quantity))
+            for quantity in by_moments
+        ],
+        [LikelihoodTarget(core_quantity(layout, q), scenario.truth(q)) for q in by_likelihood],
+        em,
         flag("keep_estimates", keep),
     )
     study = study_of(
-        field,
+        scenario,
         n_total,
         task,
         test=test,
         alpha=1 - level,
-        fitted=fitted,
+        families=families,
         replicates=replicates,
         seed=seed,
     )
@@ -377,38 +376,37 @@ def estimates_study(
             f"give {count * width:,}; use fewer, or do without"
         )
 
-    def grouped(found: list[Accuracy]) -> Accuracies:
-        prevalences = found[len(differences) :]
-        each = Labelled(
-            zip(layout.populations, prevalences, strict=False), "" if prevalences else NO_CONTROL
-        )
-        return Accuracies(found[0] if differences else None, each)
+    def grouped(accuracies: list[Accuracy]) -> Accuracies:
+        prevalences = zip(layout.populations, accuracies[len(differences) :], strict=False)
+        why_empty = "" if accuracies[len(differences) :] else features.why_not("prevalence") or ""
+        return Accuracies(accuracies[0] if differences else None, Labelled(prevalences, why_empty))
 
-    def finish(outcome: Outcome) -> SimulatedEstimates:
-        found = _accuracies(task, outcome, count)
+    def read(outcome: Outcome) -> SimulatedEstimates:
+        accuracies = _accuracies(task, outcome, count)
         return SimulatedEstimates(
-            grouped(found[: len(by_moments)]),
-            grouped(found[len(by_moments) :]) if algorithm else None,
+            grouped(accuracies[: len(by_moments)]),
+            grouped(accuracies[len(by_moments) :]) if algorithm else None,
             count,
             seed,
-            design,
+            design_of(scenario),
             int(n_total),
-            *layout.labels(test.quantity),
-            family=fitted,
+            test.quantity.population,
+            test.quantity.baseline,
+            family=tuple(families.values()),
             algorithm=algorithm,
             method=method,
             confidence_level=level,
-            fieldwork=field.fieldwork,
-            design_effect=field.design_effect,
-            item=field.item,
-            _rule=rule,
+            fieldwork=scenario.public_fieldwork,
+            design_effect=scenario.design_effect,
+            item=scenario.item,
+            _em=em,
         )
 
-    return study, finish
+    return PlannedStudy(study, read)
 
 
 def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accuracy]:
-    """Those by moments, and then those by maximum likelihood."""
+    """The accuracy of each estimate by moments, and then of each by maximum likelihood."""
 
     def error(mean: float, mean_square: float, count: int) -> float:
         return math.sqrt(max(mean_square - mean * mean, 0) / count)
@@ -419,11 +417,11 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
     estimated = count - np.array(outcome["no_estimate"])
     if not estimated.all():
         raise InputError("no replicate had enough respondents for an estimate; raise n_total")
-    # The parts are added in their own order, whoever ran them.
+    # The chunks are added in their own order, whoever ran them.
     means = outcome["error_sums"].reshape(-1, len(truths), 3).sum(axis=0) / estimated[:, None]
     rows = outcome["estimates"].reshape(-1, len(truths))
     rows.flags.writeable = False
-    found = []
+    accuracies = []
     for index, (truth, (bias, mse, fourth)) in enumerate(zip(truths, means.tolist(), strict=True)):
         counts: dict[str, Any]
         if index < len(task.moments):
@@ -444,5 +442,7 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
             error(bias, mse, estimated[index]),
             error(mse, fourth, estimated[index]),
         )
-        found.append(Accuracy(truth, bias, bias_error, mse, mse_error, **counts, _values=values))
-    return found
+        accuracies.append(
+            Accuracy(truth, bias, bias_error, mse, mse_error, **counts, _values=values)
+        )
+    return accuracies

@@ -1,23 +1,32 @@
 """Power and size by simulation."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._analysis.methods import METHODS, Test
 from .._base import randomness
 from .._base.checks import choice, proportion
 from .._base.choices import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
-from .._base.core_arguments import PowerTask, Study
+from .._base.core_arguments import PowerTask
 from .._base.docstrings import documented
 from .._base.types import Label, PerPopulation, Rng
-from .._design.design import Design, InField, in_field
+from .._design.design import Design, design_of, scenario_of
 from .._design.fieldwork import Fieldwork
-from .._output.result import Result, Summary, frozen
+from .._design.scenario import Scenario
+from .._model.layout import Question
+from .._output.report import Report, Result, frozen
 from .._output.table import Table
-from .circumstances import circumstances, of_item, people
 from .runner import Outcome, Progress, run
-from .study import study_of
+from .study import (
+    PlannedStudy,
+    core_test,
+    default_families,
+    for_item,
+    people,
+    setting_notes,
+    study_of,
+)
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -40,27 +49,27 @@ class SimulatedPower(Result):
     seed
         Pass it as `rng` to repeat the run.
     design
-        What they were drawn from.
+        The design that the surveys were drawn from.
     n_total
-        Everyone approached, in all groups.
+        The number of people approached, in all groups together.
     population
-        The one that is compared.
+        The population that is compared with the baseline.
     baseline
-        The one that it is compared with.
+        The population that it is compared with.
     method
         The test, as `method=` names it.
     family
-        What was assumed of the neutral answer, if anything.
+        The distribution that was assumed for the neutral answer, if any.
     estimator
-        That of the restricted test.
+        How the restricted test estimated the negative binomial.
     alpha
         The level of the test.
     alternative
-        Whether the test is two-sided, or its side.
+        `"two-sided"`, `"greater"` or `"less"`.
     fieldwork
-        How they were fielded, or None.
+        The fieldwork, or None.
     design_effect
-        What their groups were divided by.
+        The factor by which the groups' sizes were divided.
     item
         With several items, the one whose power this is.
     """
@@ -87,12 +96,14 @@ class SimulatedPower(Result):
     @property
     def test(self) -> str:
         """The test's name, in words."""
-        sizes = self.design._sizes(self.n_total)
-        if self.item is not None:
-            sizes = [sizes[group] for group in self.design._layout.parts[self.item].cells]
-        by_question: dict[int, set[int]] = {}
-        for term in self._test.layout.contrast(self._test.quantity):
-            by_question.setdefault(term.question, set()).add(sizes[term.cell])
+        scenario = for_item(scenario_of(self.design), self.item)
+        size = dict(zip(scenario.layout.groups, scenario.split_total(self.n_total), strict=True))
+        # Only groups of unequal size that answer one question leave any skewness.
+        by_question: dict[Question, set[int]] = {}
+        for group in scenario.contrast(self._test.quantity):
+            by_question.setdefault(scenario.layout.first_cell[group].question, set()).add(
+                size[group]
+            )
         return self._test.title(skewed=any(len(sizes) > 1 for sizes in by_question.values()))
 
     @property
@@ -101,17 +112,19 @@ class SimulatedPower(Result):
         names = ("n_total", "method", "power", "standard_error", "undefined", "replicates", "seed")
         return Table(names, [[getattr(self, name) for name in names]])
 
-    def _derived(self) -> dict[str, Any]:
+    def _extra_keys(self) -> dict[str, Any]:
         return {"test": self.test}
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         row = (self.power, self.standard_error, self.undefined, self.replicates, self.seed)
-        return [
+        return Report(
             f"Simulated power of {self.test}, {self.alternative} at {self.alpha:g}, for "
-            f"{people(self.n_total, self.fieldwork)} in the {self.design._layout.name}",
-            Table(("power", "Monte Carlo error", "undefined", "replicates", "seed"), [row]),
-            *circumstances(self.fieldwork, self.design_effect, self.item),
-        ]
+            f"{people(self.n_total, self.fieldwork)} in the {scenario_of(self.design).layout.name}",
+            [
+                Table(("power", "Monte Carlo error", "undefined", "replicates", "seed"), [row]),
+                *setting_notes(self.fieldwork, self.design_effect, self.item),
+            ],
+        )
 
 
 @documented()
@@ -141,7 +154,7 @@ def simulate_power(
     Parameters
     ----------
     method
-        That of `compare`, or `"homogeneity"`.
+        A method of `compare`, or `"homogeneity"`.
     family
         By default Poisson for a Poisson question, binomial or beta-binomial for a list's
         likelihood, and negative binomial for any other.
@@ -169,9 +182,9 @@ def simulate_power(
     >>> round(ic.simulate_power(design, 4000, rng=1).power, 2)
     0.58
     """
-    field = in_field(design, fieldwork, response_rate, design_effect)
+    scenario = scenario_of(design, fieldwork, response_rate, design_effect)
     test = simulated_test(
-        field,
+        scenario,
         method,
         family=family,
         estimator=estimator,
@@ -179,73 +192,61 @@ def simulate_power(
         population=population,
         baseline=baseline,
     )
-    items = field.each_item if item is None else [of_item(field, item)]
+    items = scenario.each_item if item is None else [for_item(scenario, item)]
     seed = randomness.seed(rng)
-    planned = [power_study(own, n_total, test, alpha, replicates, seed) for own in items]
-    return weakest(planned, workers, executor, progress)
+    planned = [power_study(one, n_total, test, alpha, replicates, seed) for one in items]
+    return weakest(run(planned, workers, executor, progress))
 
 
-def weakest(
-    planned: Sequence[tuple[Study, Callable[[Outcome], SimulatedPower]]],
-    workers: int | None = None,
-    executor: "Executor | None" = None,
-    progress: Progress = None,
-) -> SimulatedPower:
-    outcomes = run([study for study, _ in planned], workers, executor, progress)
-    found = (finish(outcome) for (_, finish), outcome in zip(planned, outcomes, strict=True))
-    return min(found, key=lambda own: own.power)
+def weakest(results: Iterable[SimulatedPower]) -> SimulatedPower:
+    return min(results, key=lambda result: result.power)
 
 
-def simulated_test(field: InField, method: str, *, family: Any = None, **options: Any) -> Test:
+def simulated_test(scenario: Scenario, method: str, *, family: Any = None, **options: Any) -> Test:
     """A method that takes a family gets the design's own, unless it is given one."""
-    if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family:
-        field.require_simple(f"method={method!r}")
-        if family is None:
-            family = field.design._families(lists=method == "likelihood-ratio")
-    if method != "likelihood-ratio":
-        field.require_moments()
-    return Test.of(field.layout.of_one_item, method, family=family, **options)
+    if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family and family is None:
+        family = default_families(scenario, for_lists=method == "likelihood-ratio")
+    return Test.from_options(scenario.features, method, family=family, **options)
 
 
 def power_study(
-    field: InField, n_total: int, test: Test, alpha: float, replicates: int, seed: int
-) -> tuple[Study, Callable[[Outcome], SimulatedPower]]:
-    """The study, and the function that reads its outcome."""
+    scenario: Scenario, n_total: int, test: Test, alpha: float, replicates: int, seed: int
+) -> PlannedStudy[SimulatedPower]:
     alpha = proportion("alpha", alpha, ends=False)
+    null = scenario.neutral_gap(scenario.contrast(test.quantity))
     study = study_of(
-        field,
+        scenario,
         n_total,
-        PowerTask(test.core, test.side, field.null(test.layout.contrast(test.quantity))),
+        PowerTask(core_test(test), test.side, null),
         test=test,
         alpha=alpha,
-        fitted=test.families,
+        families=test.families,
         replicates=replicates,
         seed=seed,
     )
 
-    def finish(outcome: Outcome) -> SimulatedPower:
+    def read(outcome: Outcome) -> SimulatedPower:
         count = study.chunks.replicates
         power = outcome["rejected"] / count
-        population, baseline = test.layout.labels(test.quantity)
         return SimulatedPower(
             power=power,
             standard_error=math.sqrt(power * (1 - power) / count),
             undefined=outcome["undefined"],
             replicates=count,
             seed=seed,
-            design=field.design,
+            design=design_of(scenario),
             n_total=int(n_total),
-            population=population,
-            baseline=baseline,
+            population=test.quantity.population,
+            baseline=test.quantity.baseline,
             method=test.method,
-            family=test.families or None,
+            family=tuple(test.families.values()) or None,
             estimator=test.estimator,
             alpha=alpha,
             alternative=test.alternative,
-            fieldwork=field.fieldwork,
-            design_effect=field.design_effect,
-            item=field.item,
+            fieldwork=scenario.public_fieldwork,
+            design_effect=scenario.design_effect,
+            item=scenario.item,
             _test=test,
         )
 
-    return study, finish
+    return PlannedStudy(study, read)

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,14 +14,16 @@ from .._base.checks import flag, show, whole
 from .._base.core_arguments import Study
 from .._base.errors import InputError
 from .._base.progress import working
-from .study import replicates_in, split
+from .study import PlannedStudy, replicates_in, split
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
-"""Whether to draw a bar, or a function of the replicates done and due. None leaves it open."""
+"""Whether to draw a bar, or a function of the replicates done and their total."""
 Outcome: TypeAlias = "_core.StudyResult"
+
+R = TypeVar("R")
 
 MAX_WORKERS = 1024
 _STUDIES_AT_ONCE = 256
@@ -29,15 +31,21 @@ _TASKS = 512
 
 
 def run(
-    studies: Sequence[Study], workers: int | None, executor: "Executor | None", progress: Progress
-) -> list[Outcome]:
+    planned: Sequence[PlannedStudy[R]],
+    workers: int | None = None,
+    executor: "Executor | None" = None,
+    progress: Progress = None,
+) -> list[R]:
+    studies = [plan.study for plan in planned]
     if workers is None:
         workers = 1 if executor is not None else _cores()
     workers = whole("workers", workers, 1, MAX_WORKERS)
     with _reporter(progress, sum(study.chunks.replicates for study in studies)) as report:
         if executor is None:
-            return list(_here(studies, workers, report))
-        return list(_elsewhere(studies, workers, executor, report))
+            outcomes = list(_here(studies, workers, report))
+        else:
+            outcomes = list(_elsewhere(studies, workers, executor, report))
+    return [plan.read(outcome) for plan, outcome in zip(planned, outcomes, strict=True)]
 
 
 def _cores() -> int:
@@ -91,12 +99,12 @@ def _elsewhere(
         for future in futures:
             future.cancel()
     remaining = iter(outcomes)
-    for own in by_study:
-        yield _joined([next(remaining) for _ in own])
+    for study_pieces in by_study:
+        yield _joined([next(remaining) for _ in study_pieces])
 
 
 def _joined(pieces: Sequence[Outcome]) -> Outcome:
-    """The pieces of one study, in the order of their parts."""
+    """The pieces of one study, in the order of their chunks."""
 
     def total(counts: Iterable[list[int]]) -> list[int]:
         return [sum(column) for column in zip(*counts, strict=True)]

@@ -1,34 +1,35 @@
 """A grid of designs and sample sizes in one call."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .._analysis.fit import em_rule
+from .._analysis.fit import em_settings
 from .._analysis.methods import METHODS
 from .._base import randomness
 from .._base.checks import choice, proportion
 from .._base.choices import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
-from .._base.core_arguments import Study
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.progress import working
 from .._base.types import Label, PerPopulation, Rng
-from .._design.design import Design, InField, in_field
+from .._design.design import Design, scenario_of
 from .._design.fieldwork import Fieldwork
+from .._design.scenario import Scenario
 from .._model.paired import Paired, first_of
 from .._output.table import Table
 from .estimates import SimulatedEstimates, estimates_study
 from .power import SimulatedPower, power_study, simulated_test
-from .runner import Outcome, Progress, run
+from .runner import Progress, run
+from .study import PlannedStudy
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 MAX_CELLS = 100_000
-_Planned = tuple[Study, Callable[[Outcome], SimulatedPower | SimulatedEstimates]]
+_Planned = PlannedStudy[SimulatedPower | SimulatedEstimates]
 
 
 @documented()
@@ -65,13 +66,13 @@ def sweep(
     Parameters
     ----------
     designs
-        One, several, or a mapping by name.
+        One design, several, or a mapping by name.
     n_total
         One total of people approached, or several.
     study
         `"power"` or `"estimates"`.
     method
-        One of those of `simulate_power`, or several.
+        One method of `simulate_power`, or several.
     fieldwork
         One `Fieldwork`, several, or a mapping by name.
 
@@ -91,40 +92,41 @@ def sweep(
     choice("study", study, ("power", "estimates"))
     axes, totals, methods = (_named(designs), _named(fieldwork)), _axis(n_total), _axis(method)
     _require_few(len(axes[0]) * len(axes[1]) * len(totals) * len(methods))
-    named: list[tuple[dict[str, Any], InField]] = []
+    named: list[tuple[dict[str, Any], Scenario]] = []
     for (name, design), (how, fielded) in itertools.product(*axes):
-        for field in in_field(design, fielded, response_rate, design_effect).each_item:
+        for scenario in scenario_of(design, fielded, response_rate, design_effect).each_item:
             head = {"design": name} | ({} if fieldwork is None else {"fieldwork": how})
-            named.append((head | _describe(field), field))
+            named.append((head | _describe(scenario), scenario))
     count = _require_few(len(named) * len(totals) * len(methods))
     cells = list(itertools.product(named, totals, methods))
 
-    def plan(field: InField, total: int, name: Any, seed: int) -> _Planned:
+    def plan(scenario: Scenario, total: int, name: Any, seed: int) -> _Planned:
         if study == "estimates":
             return estimates_study(
-                field,
+                scenario,
                 total,
                 replicates,
                 seed,
                 family=family,
                 algorithm=algorithm,
-                rule=em_rule(field.layout.of_one_item, algorithm, None, tolerance, None),
+                em=em_settings(scenario.features.layout, algorithm, None, tolerance, None),
                 method=name,
                 confidence_level=1 - proportion("alpha", alpha, ends=False),
             )
         # Among several methods, the family is meant for those that assume one.
         meant = len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
         options: dict[str, Any] = {"estimator": estimator, "alternative": alternative}
-        test = simulated_test(field, name, family=family if meant else None, **options)
-        return power_study(field, total, test, alpha, replicates, seed)
+        test = simulated_test(scenario, name, family=family if meant else None, **options)
+        return power_study(scenario, total, test, alpha, replicates, seed)
 
-    with working("Setting up", shown=None if progress is None else False):
+    with working("PopulationFieldwork up", shown=None if progress is None else False):
         seeded = zip(cells, randomness.seeds(rng, count), strict=True)
-        planned = [plan(field, total, name, seed) for ((_, field), total, name), seed in seeded]
-    outcomes = run([own for own, _ in planned], workers, executor, progress)
+        planned = [
+            plan(scenario, total, name, seed) for ((_, scenario), total, name), seed in seeded
+        ]
     records = []
-    for ((described, _), _, _), (_, finish), outcome in zip(cells, planned, outcomes, strict=True):
-        result = finish(outcome)
+    results = run(planned, workers, executor, progress)
+    for ((described, _), _, _), result in zip(cells, results, strict=True):
         head = described | {"n_total": result.n_total, "method": result.method}
         tail = {"replicates": result.replicates, "seed": result.seed}
         if isinstance(result, SimulatedPower):
@@ -155,14 +157,12 @@ def _axis(values: Any) -> list[Any]:
     return list(itertools.islice(values, MAX_CELLS + 1))
 
 
-def _describe(field: InField) -> dict[str, Any]:
-    design = field.design
-    record: dict[str, Any] = {"kind": design._layout.name.replace(" design", "")}
-    if field.item is not None:
-        design, record["item"] = design.item(field.item), field.item
-    for index, (prevalence, neutral) in enumerate(
-        zip(design.prevalence.values(), design.neutral.values(), strict=True), 1
-    ):
+def _describe(scenario: Scenario) -> dict[str, Any]:
+    record: dict[str, Any] = {"kind": scenario.layout.name.replace(" design", "")}
+    if scenario.item is not None:
+        record["item"] = scenario.item
+    for index, label in enumerate(scenario.layout.populations, 1):
+        prevalence, neutral = scenario.prevalence(label), scenario.neutral(label)
         record[f"prevalence_{index}"] = prevalence
         first = first_of(neutral)
         record[f"mean_{index}"], record[f"variance_{index}"] = first.mean, first.variance

@@ -1,19 +1,83 @@
-"""Whether the share treated differs between strata by more than random assignment allows."""
+"""How people were assigned to the groups: within blocks, or in equal shares across the strata."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from .._base.core_arguments import Clusters
+from .._base.checks import listing, show
+from .._base.core_arguments import Blocks, Clusters
+from .._base.errors import InputError
 from .._base.types import Flags, Floats, Ints
-from .._input.sampling_columns import renumbered
+from .._input.rows import DIRECT
+from .._input.sampling_columns import read_identifiers, renumbered
+from .respondents import Respondents, Selection
 
-SURELY = 1e-6
-"""Shares with a p-value below this are uneven."""
-PROBABLY = 1e-3
-MATERIAL = 0.5
-"""So are those below the second, if they move a prevalence by this many standard errors."""
+P_CERTAIN = 1e-6
+"""The shares treated are uneven if their p-value is below this."""
+P_LIKELY = 1e-3
+MATERIAL_SHIFT = 0.5
+"""They are also uneven below `P_LIKELY`, if they move a prevalence by so many standard errors."""
+
+
+def within_blocks(respondents: Respondents, selection: Selection) -> Respondents:
+    """With the blocks, if any are declared. Each population has its own part of a block."""
+    rows, used = selection.rows, selection.used
+    column, population, labels = (
+        rows.options.blocks,
+        respondents.population,
+        respondents.layout.populations,
+    )
+    if column is None or respondents.sampling is None:
+        return respondents
+    arms = rows.arm[used]
+    declared = read_identifiers(rows, column, "block")[used]
+    block = renumbered(declared * (len(labels) + 1) + population + 1)
+    needed = dict(enumerate(rows.options.arms)) | ({DIRECT: "direct"} if DIRECT in arms else {})
+    for code, arm in reversed(needed.items()):
+        lacking = (np.bincount(block, arms == code) == 0)[block]
+        if lacking.any():
+            first = population[lacking.argmax()]
+            names = rows.values(column, used[lacking & (population == first)])
+            whose = f" from {show(labels[first])}" if len(labels) > 1 and first >= 0 else ""
+            raise InputError(
+                f"block {listing(names)} has nobody{whose} in the {arm} group, so nothing can "
+                "be estimated within it; merge it with a block that had the same share "
+                "treated, filter it out, or use regress with absorb="
+            )
+    blocks = Blocks(block, renumbered(arms - arms.min()))
+    sampling = dataclasses.replace(respondents.sampling, blocks=blocks)
+    return dataclasses.replace(respondents, sampling=sampling)
+
+
+def require_even_shares(selection: Selection, within: Ints) -> None:
+    """Unless there are blocks, the share treated must be alike across the strata.
+
+    Only respondents with the same value of `within` are compared, and none with −1.
+    """
+    rows, used, sampling, _ = selection
+    column = rows.options.strata
+    if column is None or rows.options.blocks is not None or sampling is None:
+        return
+    assert isinstance(sampling.units, Clusters)
+    arms, answers = rows.arm[used], rows.one_answer(used)
+    # Each item is set against the control group.
+    for arm in range(1, len(rows.options.arms)):
+        compared = np.where((arms == 0) | (arms == arm), within, -1)
+        uneven = _uneven_shares(answers, sampling.weights, arms == arm, sampling.units, compared)
+        if not uneven:
+            continue
+        low, high = (
+            f"{share:.0%} in stratum {listing(rows.values(column, used[[row]]))}"
+            for row, share in uneven
+        )
+        raise InputError(
+            f"the share treated differs between strata beyond chance, from {low} to {high}, "
+            "so the groups are not alike and the estimate would be biased. If the groups were "
+            f"assigned within strata, say blocks={show(column)} (--blocks), or name the column "
+            "within which they were"
+        )
 
 
 class Extreme(NamedTuple):
@@ -22,7 +86,7 @@ class Extreme(NamedTuple):
     share: float
 
 
-def uneven_shares(
+def _uneven_shares(
     answers: Floats, weights: Floats, treated: Flags, clusters: Clusters, within: Ints
 ) -> tuple[Extreme, Extreme] | None:
     """The strata furthest below and above their population's share, if chance cannot explain them.
@@ -65,9 +129,12 @@ def uneven_shares(
     )
     together = _pvalue(statistic.sum(), (df - 1).sum(), excess.sum())
     pvalue = 2 * min(together, len(df) * _pvalue(statistic, df - 1, excess).min())
-    if pvalue > PROBABLY:
+    if pvalue > P_LIKELY:
         return None
-    if pvalue > SURELY and _shift(answers[rows], weights, share[cell[part]], within) < MATERIAL:
+    if (
+        pvalue > P_CERTAIN
+        and _shift(answers[rows], weights, share[cell[part]], within) < MATERIAL_SHIFT
+    ):
         return None
     worst = population == population[abs(score).argmax()]
     ends = np.where(worst, score, np.inf).argmin(), np.where(worst, score, -np.inf).argmax()

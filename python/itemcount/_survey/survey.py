@@ -1,43 +1,35 @@
-"""A survey: groups of answers, and how they relate."""
+"""The public face of a survey, and the ways to build one."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
-from .._base.caching import Memo
-from .._base.checks import counted, flag, instance, listing, show
+from .._base.checks import flag, instance, show
 from .._base.choices import SingleCluster
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled, by_population, for_each, is_sequence
 from .._base.progress import working
-from .._base.types import Floats, Label, PerPopulation
+from .._base.types import Label, PerPopulation
 from .._input.options import Codes, ColumnOptions, Columns, Direct, Recode, Where
-from .._input.rows import LeftOut, left_out_sentence
-from .._model.counts import Counts, as_groups
-from .._model.layout import Layout, group_name
-from .._model.pairs import PairCounts, as_pairs, blends, margins
-from .._output.result import Result, Summary, frozen
+from .._input.rows import LeftOut
+from .._model.counts import Counts, PairCounts, as_groups, as_pairs
+from .._model.layout import Layout
+from .._output.report import Report, Result, frozen
 from .._output.table import Table
-from .assemble import assemble
-from .records import Records, positions
-from .sampling import Sampling, lost_replicates
-from .subgroups import Subgroups
+from .data import SurveyData, read_survey
 from .to_frame import to_frame
-from .undeclared_caps import require_no_pile, require_within_limits
-from .variance import Independent, Sampled, blended
+from .undeclared_caps import screen_largest_answers
 
 Answers: TypeAlias = Counts | ArrayLike
 
 
 @frozen
-class Survey(Result, Memo):
+class Survey(Result):
     """The answers to an item count survey.
 
     Build one with `classic`, `shared`, `double`, `several`, `from_frame` or `from_file`.
@@ -47,42 +39,16 @@ class Survey(Result, Memo):
     left_out
         The rows that were not used, counted by reason.
     notes
-        What the summary says besides.
+        Remarks on the data, which every summary repeats.
     """
 
-    _layout: Layout
-    _tables: tuple[Counts, ...]
-    """One for each cell."""
-    left_out: tuple[LeftOut, ...] = ()
-    notes: tuple[str, ...] = ()
-    _records: Records | None = dataclasses.field(default=None, compare=False)
-    _pairs: tuple[PairCounts, ...] = ()
-    """In the double design, one for each group."""
-    _subgroups: Subgroups = dataclasses.field(default=Subgroups(), compare=False)
+    _data: SurveyData
+    left_out: tuple[LeftOut, ...] = dataclasses.field(init=False)
+    notes: tuple[str, ...] = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
-        for group, pairs in zip(self._layout.groups, self._pairs, strict=False):
-            if pairs.size < 3:
-                raise InputError(f"{group_name(*group)} needs at least 3 respondents")
-        for cell, counts in enumerate(self._tables):
-            if counts.size < 2:
-                has = "fewer than 2 answers to a question" if self._pairs else "one respondent"
-                raise InputError(
-                    f"{self._layout.group_name(cell)} has {has}; a variance needs at least 2"
-                )
-        if len(self._tables) < 2:
-            raise InputError(
-                "one treatment group alone estimates nothing; add a control group or a population"
-            )
-        notes = list(self.notes)
-        if incomplete := sum(pairs.incomplete for pairs in self._pairs):
-            people = counted(incomplete, "respondent")
-            notes.append(f"{people} answered only one question, and count in that one.")
-        if self._sampling:
-            # Building the cells also refuses any that lies in a single cluster.
-            for name, own in zip(self._respondents.names, self._respondents.cells, strict=True):
-                notes += lost_replicates(own.empty_replicates, f"no weight is left in {name}")
-        vars(self)["notes"] = tuple(dict.fromkeys(notes))
+        # Finding the notes also refuses a group that lies in a single cluster.
+        vars(self).update(left_out=self._data.left_out, notes=self._data.notes)
 
     @classmethod
     @documented()
@@ -107,7 +73,7 @@ class Survey(Result, Memo):
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
 
         Examples
         --------
@@ -119,10 +85,8 @@ class Survey(Result, Memo):
             raise InputError("the classic design needs control groups; without, see Survey.shared")
         treated = by_population("treatment", _wrapped(treatment))
         controls = for_each("control", _wrapped(control), list(treated))
-        return cls._of(
-            Layout.classic(list(treated)).declaring(list_length, top_code),
-            [*treated.values(), *controls],
-        )
+        layout = Layout.classic(*treated).with_declared_limits(list_length, top_code)
+        return _from_arrays(layout, [*treated.values(), *controls])
 
     @classmethod
     @documented()
@@ -148,7 +112,7 @@ class Survey(Result, Memo):
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
         """
         if isinstance(control, Mapping):
             raise InputError(
@@ -157,10 +121,9 @@ class Survey(Result, Memo):
             )
         treated = by_population("treatment", _wrapped(treatment))
         controls = [] if control is None else [control]
-        return cls._of(
-            Layout.shared(list(treated), control=bool(controls)).declaring(list_length, top_code),
-            [*treated.values(), *controls],
-        )
+        layout = Layout.shared(*treated, control=bool(controls))
+        layout = layout.with_declared_limits(list_length, top_code)
+        return _from_arrays(layout, [*treated.values(), *controls])
 
     @classmethod
     def double(
@@ -187,7 +150,7 @@ class Survey(Result, Memo):
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
 
         Examples
         --------
@@ -197,9 +160,8 @@ class Survey(Result, Memo):
         """
         firsts = by_population("first", _wrapped_pairs(first))
         seconds = for_each("second", _wrapped_pairs(second), list(firsts))
-        layout = Layout.double(list(firsts)).declaring(list_length, top_code)
-        pairs = as_pairs(layout.group_names, [*firsts.values(), *seconds], layout.top_codes)
-        return cls(layout, margins(pairs), _pairs=pairs)._screened()
+        layout = Layout.double(*firsts).with_declared_limits(list_length, top_code)
+        return _from_arrays(layout, [*firsts.values(), *seconds])
 
     @classmethod
     @documented()
@@ -224,7 +186,7 @@ class Survey(Result, Memo):
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
 
         Examples
         --------
@@ -234,23 +196,14 @@ class Survey(Result, Memo):
         """
         by_item = dict(treatment) if isinstance(treatment, Mapping) else {}
         controls = by_population("control", _wrapped(control))
-        layout = Layout.several(Layout.classic(list(controls)), list(by_item))
+        layout = Layout.classic(*controls).for_items(list(by_item))
         treated = [
             group
             for item, groups in by_item.items()
             for group in for_each(f"item {show(item)}", _wrapped(groups), list(controls))
         ]
-        return cls._of(layout.declaring(list_length, top_code), [*treated, *controls.values()])
-
-    @classmethod
-    def _of(cls, layout: Layout, answers: Sequence[Answers]) -> "Survey":
-        return cls(layout, as_groups(layout.group_names, answers, layout.top_codes))._screened()
-
-    def _screened(self) -> "Survey":
-        """For answers that come from a user."""
-        require_within_limits(self._layout, self._tables)
-        require_no_pile(self._layout, self._tables)
-        return self
+        layout = layout.with_declared_limits(list_length, top_code)
+        return _from_arrays(layout, [*treated, *controls.values()])
 
     @classmethod
     def from_frame(
@@ -283,7 +236,7 @@ class Survey(Result, Memo):
         sheet: str | None = None,
         encoding: str | None = None,
     ) -> "Survey":
-        """From a pandas, Polars or Arrow table, a dict of columns, or the path of a file.
+        """Reads a survey from a pandas, Polars or Arrow table, a dict of columns, or a file.
 
         Parameters
         ----------
@@ -336,19 +289,19 @@ class Survey(Result, Memo):
         sheet
             The worksheet, or the data frame in an .RData file, where several have these columns.
         encoding
-            That of a file's text, such as `"cp1252"`, where the guess is wrong.
+            The encoding of a file's text, such as `"cp1252"`, where the guess is wrong.
 
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
         """
         with working("Reading"):
-            return cls(*assemble(frame, ColumnOptions.from_arguments(locals())))._screened()
+            return _screened(read_survey(frame, ColumnOptions.from_arguments(locals())))
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
-        """From CSV, TSV, Excel, SPSS, Stata, R or Parquet, with the arguments of `from_frame`.
+        """Reads a survey from a CSV, TSV, Excel, SPSS, Stata, R or Parquet file.
 
         Parameters
         ----------
@@ -360,7 +313,7 @@ class Survey(Result, Memo):
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
         """
         return cls.from_frame(path, **columns)
 
@@ -382,10 +335,9 @@ class Survey(Result, Memo):
         Returns
         -------
         data frame
-            Of that library.
+            A frame of the library that was asked for.
         """
-        groups = self._pairs or self._tables
-        return to_frame(self._layout, groups, self._records, library, flag("frequency", frequency))
+        return to_frame(self._data, library, flag("frequency", frequency))
 
     def item(self, item: Label) -> "Survey":
         """One of several sensitive items, with the control groups, as an ordinary survey.
@@ -393,14 +345,14 @@ class Survey(Result, Memo):
         Parameters
         ----------
         item
-            Its name.
+            The item's name.
 
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
         """
-        return self._parts[self._layout.part("item", item)]
+        return Survey(self._data.parts[self._data.layout.part_label("item", item)])
 
     def question(self, question: int) -> "Survey":
         """Question 1 or 2 of the double design alone, as an ordinary survey.
@@ -413,209 +365,125 @@ class Survey(Result, Memo):
         Returns
         -------
         Survey
-            For `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
         """
-        return self._parts[self._layout.part("question", question)]
+        return Survey(self._data.parts[self._data.layout.part_label("question", question)])
 
     @property
     def items(self) -> tuple[Label, ...]:
-        """The sensitive items, if there are several."""
-        return self._layout.items
+        """The names of the sensitive items, if there are several."""
+        return self._data.layout.items
 
     @property
     def populations(self) -> tuple[Label, ...]:
-        """Their labels, in order."""
-        return self._layout.populations
+        """The labels of the populations, in order."""
+        return self._data.layout.populations
 
     @property
     def not_estimated(self) -> Mapping[Label, str]:
         """The populations that were too small, and why. Their rows are counted in `left_out`."""
-        return Labelled(self._subgroups.too_small.items())
+        return Labelled(self._data.populations.too_small.items())
 
     @property
     def is_shared(self) -> bool:
-        """Whether all populations are taken to answer one neutral question alike."""
-        return self._layout.assumes_alike
+        """Whether all populations are assumed to answer one neutral question alike."""
+        return self._data.layout.is_shared
 
     @property
     def treatment(self) -> Mapping[Label, Counts]:
-        """By population, its treatment group's `Counts`."""
-        self._require_ordinary()
-        return Labelled(zip(self.populations, self._tables, strict=False))
+        """The `Counts` of each population's treatment group."""
+        return self._arm("treatment")
 
     @property
     def control(self) -> Mapping[Label, Counts] | Counts | None:
-        """One group for each population; in the shared design one for all, or None."""
+        """The `Counts` of each population's control group.
+
+        In the shared design it is the one control group, or None if there is none.
+        """
         if self.items:
             return self.item(self.items[0]).control
-        self._require_ordinary()
-        if self.is_shared:
-            return self._tables[-1] if self._layout.controls else None
-        return Labelled(zip(self.populations, self._tables[len(self.populations) :], strict=True))
+        return self._arm("control").get(None) if self.is_shared else self._arm("control")
 
-    @property
-    def n_total(self) -> int:
-        """The respondents in all groups."""
-        return sum(counts.size for counts in self._pairs or self._tables)
-
-    @property
-    def groups(self) -> Table:
-        """Each group's respondents, and the mean that gives the estimates, with its variance.
-
-        Under a sampling design the mean and the variance are weighted. In the double design a group
-        has a row for each question.
-        """
-        rows = (
-            (*label, counts.size, *moments)
-            for label, counts, moments in zip(
-                self._layout.cell_labels, self._tables, self._moments(), strict=True
-            )
-        )
-        return Table((*self._layout.cell_columns, "respondents", "mean", "variance"), rows)
-
-    @property
-    def table(self) -> Table:
-        """The `groups`."""
-        return self.groups
-
-    def _moments(self) -> list[tuple[float, float]]:
-        if self._pairs:
-            return [moments for part in self._parts.values() for moments in part._moments()]
-        return list(map(self._observed.moments, range(len(self._tables))))
-
-    @cached_property
-    def _parts(self) -> dict[Label, "Survey"]:
-        """Each question or item as an ordinary survey, if there are several."""
-        found = {}
-        for label, part in self._layout.parts.items():
-            tables = tuple(self._tables[cell] for cell in part.cells)
-            records = self._records and self._records.of_part(self._layout, part)
-            others = self.n_total - sum(counts.size for counts in tables)
-            reason = "no answer to this question" if self._pairs else "another item"
-            left_out = (*self.left_out, *([LeftOut(None, None, reason, others)] if others else []))
-            found[label] = Survey(
-                part.layout, tables, left_out, self.notes, records, (), self._subgroups
-            )
-        return found
-
-    @cached_property
-    def _blends(self) -> list["_core.Blend"]:
-        return blends(self._pairs)
-
-    @property
-    def _has_direct(self) -> bool:
-        return self._records is not None and bool(self._records.direct)
-
-    @property
-    def _sampling(self) -> Sampling | None:
-        """The sampling design, if there is one to honour."""
-        return self._records.sampling if self._records and self._records.sampling.features else None
-
-    @cached_property
-    def _respondents(self) -> Sampled:
-        records, names = self._records, self._layout.group_names
-        assert records is not None
-        rows = positions(records.group, len(names))
-        return Sampled(records.sampling, records.answers, rows, names, self._blends)
-
-    @cached_property
-    def _observed(self) -> Independent | Sampled:
-        """The groups' means and their errors, with no regard to a cap."""
-        if self._sampling:
-            return self._respondents
-        return Independent(self._tables, blended(self._blends), self._pairs)
-
-    @cached_property
-    def _variance(self) -> Independent | Sampled:
-        """Those whose contrasts give the estimates."""
-        layout = self._layout
-        if not layout.is_capped:
-            return self._observed
-        layout.require_moments()
-        return self._observed.below_caps([limits.top_code for limits in layout.limits])
-
-    def _require_ordinary(self) -> None:
-        self._layout.require_one_item("survey")
-        if self._pairs:
+    def _arm(self, arm: str) -> Labelled[Counts]:
+        data = self._data
+        data.features.require("one item")
+        if data.layout.is_double:
             raise InputError(
                 "in the double design each group is treated in one question and a control in the "
                 "other; choose one, as in survey.question(1)"
             )
+        groups = (group for group in data.layout.groups if group.arm == arm)
+        return Labelled((group.population, data.counts(group)) for group in groups)
 
-    def _require_simple(self, method: str) -> None:
-        if self._sampling:
-            raise InputError(
-                f"{method} cannot honour the survey's {' and '.join(self._sampling.features)}; "
-                "use the default method, or regress with model='ml'"
-            )
+    @property
+    def n_total(self) -> int:
+        """The number of respondents, in all groups together."""
+        return self._data.n_total
 
-    def _remarks(self) -> tuple[str, ...]:
-        """What every summary of this survey must say."""
-        design = [self._sampling.description] if self._sampling else []
-        if self._layout.is_capped:
-            design.append(
-                f"Answers stop at {listing(self._layout.top_codes)}. An estimate by moments is the "
-                "prevalence among those whose neutral answer is below that; bounds gives the range "
-                "for everyone."
-            )
-        # The populations that were too small are named once, and their rows counted together.
-        small = self._subgroups.too_small
-        left_out = [entry for entry in self.left_out if entry.population not in small]
-        if lost := sum(entry.rows for entry in self.left_out if entry.population in small):
-            left_out.append(LeftOut(None, None, "too small a population", lost))
-        counts = left_out_sentence(left_out, self._subgroups.spoken)
-        return (*design, *self._subgroups.remarks(), *counts, *self.notes)
+    @property
+    def groups(self) -> Table:
+        """Each group's number of respondents, and the mean and the variance of its answers.
 
-    def _summary_of(self, findings: Summary) -> Summary:
-        return [*self._subgroups.headed(findings), *self._remarks()]
+        Under a sampling design the mean and the variance are weighted. In the double design a group
+        has a row for each question.
+        """
+        data, records = self._data, []
+        by_question = data.parts.values() if data.layout.is_double else [data]
+        moments = (part.sample.moments(group) for part in by_question for group in part.tables)
+        for (cell, counts), (mean, variance) in zip(data.cell_counts.items(), moments, strict=True):
+            numbers = {"respondents": counts.size, "mean": mean, "variance": variance}
+            records.append(data.layout.describe(cell) | numbers)
+        return Table.from_records(records)
 
-    def _population_shares(self) -> Floats:
-        """By respondents, or by weight. A shared control group counts in none."""
-        sizes = [float(counts.size) for counts in self._pairs or self._tables]
-        if self._sampling:
-            sizes = [self._sampling.weights[rows].sum() for rows in self._respondents.rows]
-        totals = dict.fromkeys((*self.populations, None), 0.0)
-        for (label, _), size in zip(self._layout.groups, sizes, strict=True):
-            totals[label] += size
-        found = np.array(list(totals.values())[:-1])
-        return np.asarray(found / found.sum())
+    @property
+    def table(self) -> Table:
+        """The same table as `groups`."""
+        return self.groups
 
-    def _derived(self) -> dict[str, Any]:
-        tables = (counts.frequencies for counts in self._tables)
-        groups = [row | {"frequencies": t} for row, t in zip(self.groups, tables, strict=True)]
-        sampling = self._sampling
+    def _extra_keys(self) -> dict[str, Any]:
+        data, sampling = self._data, self._data.sampling
+        rows = zip(self.groups, data.cell_counts.values(), strict=True)
         return {
-            "design": self._layout.name,
+            "design": data.layout.name,
             "n_total": self.n_total,
-            "groups": groups,
+            "groups": [row | {"frequencies": counts.frequencies} for row, counts in rows],
             "items": self.items,
-            "population_columns": self._subgroups.columns,
+            "population_columns": data.populations.columns,
             "not_estimated": self.not_estimated,
-            "limits": self._layout.limits,
+            "limits": list(data.layout.limits.values()),
             "pairs": [
-                {"population": label, "group": arm, "frequencies": pairs.to_list()}
-                for (label, arm), pairs in zip(self._layout.groups, self._pairs, strict=False)
+                {"population": group.population, "group": group.arm, "frequencies": table.to_list()}
+                for group, table in data.tables.items()
+                if isinstance(table, PairCounts)
             ],
             "sampling": {"features": sampling.features, "df": sampling.df} if sampling else None,
         }
 
-    def _summary(self) -> Summary:
-        title, groups = f"Survey of {self.n_total:,} respondents, {self._layout.name}", self.groups
-        if self._sampling and {"weights", "blocks"}.intersection(self._sampling.features):
+    def _report(self) -> Report:
+        data, groups = self._data, self.groups
+        if data.sampling and {"weights", "blocks"}.intersection(data.sampling.features):
             names = {"mean": "weighted_mean", "variance": "weighted_variance"}
             groups = Table.from_columns({names.get(n, n): groups[n] for n in groups.columns})
-        return self._summary_of([title, groups])
+        return data.report(f"Survey of {self.n_total:,} respondents, {data.layout.name}", [groups])
 
 
-def any_survey(survey: object) -> Survey:
-    return instance("survey", survey, Survey, "build one with Survey.from_frame or Survey.classic")
+def data_of(survey: object) -> SurveyData:
+    """What the user's `survey` holds."""
+    advice = "build one with Survey.from_frame or Survey.classic"
+    return instance("survey", survey, Survey, advice)._data
 
 
-def as_survey(survey: object) -> Survey:
-    """One with a single sensitive item."""
-    found = any_survey(survey)
-    found._layout.require_one_item("survey")
-    return found
+def _from_arrays(layout: Layout, answers: Sequence[Any]) -> Survey:
+    """There is an array, or a `Counts`, for each of the layout's groups."""
+    names = [group.name for group in layout.groups]
+    tables = (as_pairs if layout.is_double else as_groups)(names, answers, layout.top_codes)
+    return _screened(SurveyData(layout, dict(zip(layout.groups, tables, strict=True))))
+
+
+def _screened(data: SurveyData) -> Survey:
+    survey = Survey(data)
+    screen_largest_answers(data.layout, data.cell_counts)
+    return survey
 
 
 def _wrapped_pairs(groups: Any) -> Any:

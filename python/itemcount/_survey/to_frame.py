@@ -1,6 +1,5 @@
 """From a survey back to a frame."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,24 +9,19 @@ from .._base.core_arguments import Clusters
 from .._base.errors import InputError, optional
 from .._base.types import Ints
 from .._input.rows import MAX_EXPANDED
-from .._model.counts import Counts
+from .._model.counts import GroupAnswers, PairCounts
 from .._model.layout import Layout
-from .._model.pairs import PairCounts
-from .records import Records
+from .data import SurveyData
+from .respondents import Respondents
 
 
-def to_frame(
-    layout: Layout,
-    groups: Sequence[Counts | PairCounts],
-    records: Records | None,
-    library: str,
-    frequency: bool,
-) -> Any:
+def to_frame(data: SurveyData, library: str, frequency: bool) -> Any:
     module = optional(choice("library", library, ("pandas", "polars", "pyarrow")), "to_frame")
-    population, columns = (
-        _from_records(layout, records) if records else _from_tables(layout, groups, frequency)
-    )
-    labels = list(layout.populations)
+    if data.respondents:
+        population, columns = _from_respondents(data.respondents)
+    else:
+        population, columns = _from_tables(data, frequency)
+    labels = list(data.layout.populations)
     # Categories keep the populations' order.
     if library == "pandas":
         return module.DataFrame(
@@ -47,13 +41,11 @@ def to_frame(
     return module.table({"population": names, **columns})
 
 
-def _from_tables(
-    layout: Layout, groups: Sequence[Counts | PairCounts], frequency: bool
-) -> tuple[Any, dict[str, Any]]:
-    total = sum(counts.size for counts in groups)
+def _from_tables(data: SurveyData, frequency: bool) -> tuple[Any, dict[str, Any]]:
+    layout, total = data.layout, data.n_total
     if not frequency and total > MAX_EXPANDED:
         raise InputError(f"{total:,} rows are more than {MAX_EXPANDED:,}; use frequency=True")
-    given, people = zip(*map(_distinct, groups), strict=True)
+    given, people = zip(*map(_distinct, data.tables.values()), strict=True)
     times = np.concatenate(people).astype(np.int64)
     group, answers = np.repeat(np.arange(len(given)), list(map(len, given))), np.concatenate(given)
     if not frequency:
@@ -64,7 +56,8 @@ def _from_tables(
     return population[group], columns | {"frequency": times} if frequency else columns
 
 
-def _distinct(group: Counts | PairCounts) -> tuple[Any, Any]:
+def _distinct(group: GroupAnswers) -> tuple[Any, Any]:
+    """The answers that were given, and how many people gave each."""
     if isinstance(group, PairCounts):
         return group.answers, group.people
     given = np.flatnonzero(group.frequencies)
@@ -89,9 +82,11 @@ def _arms(layout: Layout, group: Ints) -> Any:
     return (np.append(treated, np.nan) if (group < 0).any() else treated)[group]
 
 
-def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]]:
+def _from_respondents(respondents: Respondents) -> tuple[Any, dict[str, Any]]:
     """A cluster with no respondent in use gets a row without an answer, to keep the design."""
-    sampling, units = records.sampling, records.sampling.units
+    layout, sampling = respondents.layout, respondents.sampling
+    assert sampling is not None
+    units = sampling.units
     empty = np.empty(0, dtype=np.int64)
     if isinstance(units, Clusters):
         empty = np.flatnonzero(np.bincount(units.cluster, minlength=len(units.stratum)) == 0)
@@ -99,8 +94,8 @@ def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]
     def padded(values: Any, filler: object) -> Any:
         return np.concatenate([values, np.full(len(empty), filler)]) if len(empty) else values
 
-    columns = {"treated": _arms(layout, padded(records.group, len(layout.groups) - 1))}
-    for name, answers in _answer_columns(records.answers).items():
+    columns = {"treated": _arms(layout, padded(respondents.group, len(layout.groups) - 1))}
+    for name, answers in _answer_columns(respondents.answers).items():
         columns[name] = padded(answers, np.nan)
     if "weights" in sampling.features:
         columns["weight"] = padded(sampling.weights, 1.0)
@@ -114,6 +109,6 @@ def _from_records(layout: Layout, records: Records) -> tuple[Any, dict[str, Any]
         columns |= {f"replicate_{i}": weights for i, weights in enumerate(units.weights, 1)}
     if sampling.blocks is not None:
         columns["block"] = padded(sampling.blocks.block, -1)
-    for item, said in records.direct.items():
+    for item, said in respondents.direct.items():
         columns["direct" if item is None else f"direct_{item}"] = padded(said, np.nan)
-    return padded(records.population, -1), columns
+    return padded(respondents.population, -1), columns

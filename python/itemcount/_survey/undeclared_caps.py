@@ -9,66 +9,69 @@ from scipy import special
 from .._base.checks import show
 from .._base.errors import InputError
 from .._base.types import Floats
-from .._model.counts import Counts
+from .._model.counts import CellCounts
 from .._model.layout import Layout
 
-FEWEST = 15
-"""Fewer respondents than this at the top are no pile, and nor is a smaller share than the next."""
-SLIGHT = 0.01
-LARGE, LONG = 0.1, 5
-"""So large a share, so high, is a cap: lists are shorter, or seldom apply in full."""
-CHANCE = 1e-4
+PILE_MIN_PEOPLE, PILE_MIN_SHARE = 15, 0.01
+"""With fewer respondents than this at the largest answer, a cap is not suspected."""
+CAP_MIN_SHARE, CAP_MIN_ANSWER = 0.1, 5
+"""So large a share at so large an answer is a cap: lists are shorter, or seldom apply in full."""
+P_CAP = 1e-4
 
 
-def require_within_limits(layout: Layout, tables: Sequence[Counts]) -> None:
-    for index, (cell, counts) in enumerate(zip(layout.cells, tables, strict=True)):
-        limits, given = layout.limits_of(cell.question), len(counts._frequencies) - 1
-        largest = limits.largest(treated=cell.adds is not None)
-        if largest is not None and given > largest:
-            declared = f"top_code={largest}"
+def screen_largest_answers(layout: Layout, counts: CellCounts) -> None:
+    """The check that all answers from a user get, in a survey and in a regression."""
+    _require_within_limits(layout, counts)
+    _require_no_pile(layout, counts)
+
+
+def _require_within_limits(layout: Layout, by_cell: CellCounts) -> None:
+    for cell, counts in by_cell.items():
+        limits, largest = layout.limits_of(cell.question), len(counts.frequencies) - 1
+        possible = limits.largest_answer(is_treated=cell.is_treated)
+        if possible is not None and largest > possible:
+            declared = f"top_code={possible}"
             if limits.top_code is None:
-                added = " and the sensitive one" if cell.adds is not None else ""
+                added = " and the sensitive one" if cell.is_treated else ""
                 declared = f"the list of {limits.list_length} neutral items{added}"
             raise InputError(
-                f"{layout.group_name(index)} has an answer of {given}, which is past {declared}. "
+                f"{cell.group.name} has an answer of {largest}, which is past {declared}. "
                 "Check that, and which group is which; declare the answer missing= only if it is "
                 "a code"
             )
         if (
-            cell.adds is None
+            not cell.is_treated
             and limits.top_code
-            and 0 < counts.size == counts._frequencies[limits.top_code :].sum()
+            and 0 < counts.size == counts.frequencies[limits.top_code :].sum()
         ):
-            raise InputError(
-                f"everyone in {layout.group_name(index)} is at the cap, which hides all"
-            )
+            raise InputError(f"everyone in {cell.group.name} is at the cap, which hides all")
 
 
-def require_no_pile(layout: Layout, tables: Sequence[Counts]) -> None:
-    """Each treatment group is judged with its control; then those at the largest top together.
+def _require_no_pile(layout: Layout, by_cell: CellCounts) -> None:
+    """Each treatment group is tested with its control, and then all at the largest answer together.
 
-    Among many populations some stop at a lower top by chance, and together they would look capped.
+    Among many populations some stop at a lower answer by chance. Together they would look capped.
     """
     by_top: dict[int, list[Floats]] = {}
     places, largest = [], 0
-    for index, cell in enumerate(layout.cells):
-        if cell.adds is None or any(layout.limits_of(cell.question)):
+    for cell, counts in by_cell.items():
+        if not cell.is_treated or any(layout.limits_of(cell.question)):
             continue
-        treated = tables[index]._frequencies
-        control = tables[layout.controls.get(cell.question, index)]._frequencies
+        treated = counts.frequencies
+        control = by_cell[layout.control_cells.get(cell.question, cell)].frequencies
         largest = max(largest, len(treated) - 1, len(control) - 1)
         if len(treated) == len(control) > 1:
-            pair = np.array([treated, control * (cell.question in layout.controls)], np.float64)
+            pair = np.array([treated, control * layout.has_control], np.float64)
             by_top.setdefault(len(treated) - 1, []).append(pair)
-            places.append((f" in {show(layout.populations[cell.adds])}", [pair]))
+            places.append((f" in {show(cell.group.population)}", [pair]))
     if len(layout.populations) == 1 and len(places) == 1:
         places = [("", places[0][1])]
     # A control group that several share must not count several times.
-    if 2 * len(layout.controls) in (0, len(layout.cells)):
+    if 2 * len(layout.control_cells) in (0, len(layout.cells)):
         together = by_top.get(largest, [])
         places += [("", together)] if len(together) > 1 else []
     for place, pairs in places:
-        if _is_pile(pairs, CHANCE / len(places)):
+        if _is_pile(pairs, P_CAP / len(places)):
             everyone = np.sum(pairs, axis=(0, 1))
             top = len(everyone) - 1
             raise InputError(
@@ -83,9 +86,9 @@ def _is_pile(pairs: Sequence[Floats], chance: float) -> bool:
     """Each pair has a treatment and a control group's frequencies, which end at the same top."""
     everyone = np.sum(pairs, axis=(0, 1))
     top, share = len(everyone) - 1, everyone[-1] / everyone.sum()
-    if everyone[top] < FEWEST or share < SLIGHT:
+    if everyone[top] < PILE_MIN_PEOPLE or share < PILE_MIN_SHARE:
         return False
-    if top >= LONG and share >= LARGE:
+    if top >= CAP_MIN_ANSWER and share >= CAP_MIN_SHARE:
         return True
     return min(_chance_of_none_above(pairs), _chance_of_the_rise(everyone)) < chance
 

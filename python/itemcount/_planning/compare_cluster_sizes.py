@@ -11,12 +11,12 @@ from .._base.errors import InputError
 from .._base.labels import Labelled, display_name, is_sequence
 from .._base.progress import working
 from .._base.types import Floats, Label, PerPopulation
-from .._design.design import Design, any_design, in_field
+from .._design.design import Design, scenario_of
 from .._design.fieldwork import MAX_CLUSTER_SIZE, Fieldwork
-from .._output.result import Result, Summary, frozen
+from .._output.report import Report, Result, frozen, report_of
 from .._output.table import Table
 from .allocation import planned
-from .formula import Formula
+from .formula import PowerFormula
 from .goal import Goal, Targets
 from .plan import Plan
 from .search import best_groups
@@ -34,9 +34,9 @@ class ClusterChoice(Result):
     Attributes
     ----------
     table
-        The rows that the summary shows, all of them.
+        All the rows, of which the summary may show only some.
     best
-        By population, its best cluster size.
+        The best cluster size of each population.
     plan
         The plan with those sizes.
     """
@@ -45,14 +45,13 @@ class ClusterChoice(Result):
     best: Mapping[Label, int]
     plan: Plan
 
-    def _summary(self) -> Summary:
+    def _report(self) -> Report:
         best = ", ".join(f"{size} in {display_name(label)}" for label, size in self.best.items())
-        return [
+        plan = report_of(self.plan)
+        return Report(
             "The best plan for each cluster size, by formula",
-            self.table,
-            f"The best sizes are {best}.",
-            *self.plan._summary(),
-        ]
+            [self.table, f"The best sizes are {best}.", plan.title, *plan.body],
+        )
 
 
 @documented()
@@ -83,7 +82,7 @@ def compare_cluster_sizes(
     fieldwork
         The candidates replace its `cluster_size`.
     cluster_cost, cost
-        For each cluster, and for each person approached.
+        The cost of each cluster, and of each person approached.
     candidates
         The cluster sizes to try. The other options are as in `allocate`.
 
@@ -100,7 +99,7 @@ def compare_cluster_sizes(
     >>> ic.compare_cluster_sizes(design, fieldwork=fieldwork, cluster_cost=400, cost=10).best
     {1: 20, 2: 20}
     """
-    labels = any_design(design).populations
+    labels = scenario_of(design).layout.populations
     instance("fieldwork", fieldwork, Fieldwork, "build one with Fieldwork(...)")
     if not is_sequence(candidates) or not 1 <= len(candidates) <= MOST_CANDIDATES:
         raise InputError(
@@ -108,18 +107,20 @@ def compare_cluster_sizes(
         )
     sizes = sorted({whole("a candidate", size, 2, MAX_CLUSTER_SIZE) for size in candidates})
     budget = None if budget is None else positive("budget", budget, 1e30)
-    targets = Targets(power, margin, prevalence_margin, assurance).unless(budget)
+    targets = Targets(power, margin, prevalence_margin, assurance).unless_budget(budget)
 
-    def goal_of(chosen: Sequence[int]) -> Goal:
-        field = in_field(design, dataclasses.replace(fieldwork, cluster_size=chosen))
-        formula = Formula.of(field, "corrected", alpha, alternative, population, baseline)
-        return Goal.of(field, formula, targets, cost, cluster_cost)
+    def goal_for(chosen: Sequence[int]) -> Goal:
+        scenario = scenario_of(design, dataclasses.replace(fieldwork, cluster_size=chosen))
+        formula = PowerFormula.from_options(
+            scenario, "corrected", alpha, alternative, population, baseline
+        )
+        return Goal.from_options(scenario, formula, targets, cost, cluster_cost)
 
     tried: dict[tuple[int, ...], tuple[Goal, Floats]] = {}
 
     def loss(chosen: tuple[int, ...]) -> float:
         if chosen not in tried:
-            goal = goal_of(chosen)
+            goal = goal_for(chosen)
             if budget is not None and goal.least_cost > budget and tried:
                 return float("inf")
             tried[chosen] = goal, best_groups(goal, budget)
@@ -128,7 +129,7 @@ def compare_cluster_sizes(
 
     with working("Planning"):
         best = min(((size,) * len(labels) for size in sizes), key=loss)
-        rows = [_row(chosen[0], *found) for chosen, found in tried.items()]
+        rows = [_row(chosen[0], *outcome) for chosen, outcome in tried.items()]
         # What a population's precision costs hardly depends on the others' clusters.
         for index in range(len(labels)):
             best = min(

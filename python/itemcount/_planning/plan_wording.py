@@ -1,12 +1,13 @@
 """The methods paragraph of a plan's report."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from .._base.labels import display_name
 from .._base.types import Label
 from .._core import __version__
-from .._design.design import InField
-from .._design.fieldwork import Setting
+from .._design.fieldwork import PopulationFieldwork
+from .._design.scenario import Scenario
 from .._model.paired import questions_of
 from .goal import Goal
 
@@ -23,35 +24,33 @@ _ASSUMED = {
 }
 
 
-def tested(goal: Goal) -> str:
+def what_is_tested(goal: Goal) -> str:
     """What the power is for."""
-    population, baseline = goal.formula.test.layout.labels(goal.formula.test.quantity)
-    if goal.formula.of_all:
+    population, baseline = goal.formula.test.quantity[:2]
+    if goal.formula.is_homogeneity:
         return "that the prevalences differ"
     if baseline is None:
         return "that the prevalence is above zero"
     return f"the difference between {display_name(population)} and {display_name(baseline)}"
 
 
-def _assumptions(field: InField) -> Iterator[str]:
-    design, labels = field.design, field.layout.populations
-    for own in field.each_item:
-        values = [design._prevalence[group] for group in own.groups[: len(labels)]]
-        item = "" if own.item is None else f" for {own.item}"
-        yield f"a prevalence{item} of {_each(labels, values)}"
-    for index in range(1 + field.layout.is_paired):
-        asked = [questions_of(own)[index] for own in design.neutral.values()]
-        which = "a second" if index else "a"
+def _assumptions(scenario: Scenario) -> Iterator[str]:
+    labels = scenario.layout.populations
+    for one in scenario.each_item:
+        item = "" if one.item is None else f" for {one.item}"
+        yield f"a prevalence{item} of {_each(labels, list(map(one.prevalence, labels)))}"
+    neutrals: list[Any] = list(map(scenario.neutral, labels))
+    for which, *asked in zip(("a", "a second"), *map(questions_of, neutrals), strict=False):
         yield f"{which} neutral answer with a mean of {_each(labels, [q.mean for q in asked])}"
         yield f"a variance in it of {_each(labels, [q.variance for q in asked])}"
-    if field.layout.is_paired:
-        correlations = [pair.correlation for pair in design.neutral.values()]
+    if scenario.layout.is_double:
+        correlations = [pair.correlation for pair in neutrals]
         yield f"a correlation between the two of {_each(labels, correlations)}"
     for name, words in _ASSUMED.items():
-        values = [getattr(setting, name) for setting in field.settings]
-        if set(values) != {Setting._field_defaults[name]}:
+        values = [getattr(fieldwork, name) for fieldwork in scenario.fieldwork.values()]
+        if set(values) != {PopulationFieldwork._field_defaults[name]}:
             yield words.format(_each(labels, values))
-    if any(setting.randomise == "clusters" for setting in field.settings):
+    if any(fieldwork.randomise == "clusters" for fieldwork in scenario.fieldwork.values()):
         yield "clusters assigned whole to the groups"
 
 
@@ -68,15 +67,15 @@ def _each(labels: Sequence[Label], values: Sequence[float | None]) -> str:
     )
 
 
-def methods(
+def methods_sentences(
     goal: Goal, n_total: int, power: float, *, by_simulation: bool, design_effect: float
 ) -> Iterator[str]:
-    design, formula = goal.field.design, goal.formula
+    layout, formula = goal.scenario.layout, goal.formula
     yield (
-        f"We planned an item count survey (Tian et al. 2017) in the {design._layout.name} "
-        f"({'Glynn 2013' if design._layout.is_paired else 'Kowalczyk and Wieczorkowski'})."
+        f"We planned an item count survey (Tian et al. 2017) in the {layout.name} "
+        f"({'Glynn 2013' if layout.is_double else 'Kowalczyk and Wieczorkowski'})."
     )
-    *others, last = _assumptions(goal.field)
+    *others, last = _assumptions(goal.scenario)
     yield f"We assumed {'; '.join(others)}; and {last}."
     if round(design_effect, 2) != 1:
         yield f"The design effect (Kish 1965) is {design_effect:.2f}."
@@ -85,7 +84,7 @@ def methods(
     yield (
         f"With {n_total:,} people approached, {'' if test[0].isupper() else 'the '}{test}, "
         f"{'one-sided' if formula.test.side else 'two-sided'} at a level of {formula.alpha:g}, has "
-        f"a power of {power:.2f} to detect {tested(goal)}, found {how}."
+        f"a power of {power:.2f} to detect {what_is_tested(goal)}, found {how}."
     )
     if goal.assurance is not None:
         yield (

@@ -1,26 +1,27 @@
-"""The words of a report: the finding in a sentence, and a methods paragraph."""
+"""The words of a survey's page: the finding in a sentence, and the methods that all parts share."""
 
 from collections.abc import Iterator
 
 from .._base.checks import counted
 from .._base.types import Interval
 from .._core import __version__
-from .._model import families
 from .._output.table import percent
-from .._survey.survey import Survey
+from .._survey.data import SurveyData
 from .compare import Comparison
-from .fit import Fit
-from .prevalence import Prevalences
-from .several import Homogeneity
+from .many_populations import Homogeneity
+from .prevalence import Prevalences, prevalence_title
 
 
 def finding(
-    prevalence: Prevalences | None, comparison: Comparison | None, homogeneity: Homogeneity | None
+    data: SurveyData,
+    prevalence: Prevalences | None,
+    comparison: Comparison | None,
+    homogeneity: Homogeneity | None,
 ) -> str:
     if prevalence and (comparison is None or homogeneity):
-        return _of_prevalences(prevalence, homogeneity)
+        return _of_prevalences(data, prevalence, homogeneity)
     assert comparison is not None
-    name, level = comparison._survey._subgroups.spoken, comparison.confidence_level
+    name, level = data.name_of, comparison.confidence_level
     first, second = name(comparison.population), name(comparison.baseline)
     points = f"{100 * abs(comparison.difference):.1f} percentage points"
     # The interval is turned with the sentence.
@@ -33,10 +34,12 @@ def finding(
     return f"The data do not establish a difference: the estimate is {gap}."
 
 
-def _of_prevalences(prevalence: Prevalences, homogeneity: Homogeneity | None) -> str:
-    overall, name = prevalence.overall, prevalence._survey._subgroups.spoken
+def _of_prevalences(
+    data: SurveyData, prevalence: Prevalences, homogeneity: Homogeneity | None
+) -> str:
+    overall, name = prevalence.overall, data.name_of
     interval = _interval(overall.confidence_interval(), overall.confidence_level, "%")
-    text = f"The estimated {prevalence._title.lower()} is {overall.estimate:.1%}"
+    text = f"The estimated {prevalence_title(data).lower()} is {overall.estimate:.1%}"
     if homogeneity is None:
         return f"{text} ({interval})."
     low, *_, high = sorted(prevalence, key=lambda label: prevalence[label].estimate)
@@ -60,26 +63,26 @@ def _p(pvalue: float) -> str:
     return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
 
 
-def on_the_design(survey: Survey) -> Iterator[str]:
-    layout = survey._layout
-    source = "Miller 1984" if any(own.list_length for own in layout.limits) else "Tian et al. 2017"
+def design_sentences(data: SurveyData) -> Iterator[str]:
+    layout = data.layout
+    source = "Miller 1984" if layout.has_lists else "Tian et al. 2017"
     yield (
         f"We put the sensitive {'questions' if layout.items else 'question'} to "
-        f"{survey.n_total:,} respondents by the item count technique ({source}), in which a "
+        f"{data.n_total:,} respondents by the item count technique ({source}), in which a "
         "treated respondent reports a neutral count, plus one if the sensitive statement applies."
     )
-    if layout.is_paired:
+    if layout.is_double:
         yield (
             "Everyone answered two neutral questions, and was treated in one of them (Glynn 2013). "
             "Each prevalence is the average of the two differences in means, with the weights that "
             "minimise its variance; the standard error allows for estimating those weights."
         )
-    elif layout.estimates_prevalences:
+    elif layout.has_control:
         yield (
             "Control respondents reported the count alone, and each prevalence was estimated as "
             "the treatment mean less the control mean."
         )
-    if survey.is_shared:
+    if layout.is_shared:
         yield (
             "All populations were assumed to have the same distribution of the neutral count "
             "(Kowalczyk and Wieczorkowski)."
@@ -91,8 +94,8 @@ def on_the_design(survey: Survey) -> Iterator[str]:
         )
 
 
-def on_the_errors(survey: Survey, method: str) -> Iterator[str]:
-    if sampling := survey._sampling:
+def error_sentences(data: SurveyData, method: str) -> Iterator[str]:
+    if sampling := data.sampling:
         *others, last = sampling.features
         features = f"{', '.join(others)} and {last}" if others else last
         yield f"Standard errors were found by {sampling.technique}, allowing for {features}."
@@ -108,27 +111,9 @@ def on_the_errors(survey: Survey, method: str) -> Iterator[str]:
         )
 
 
-def on_the_comparison(comparison: Comparison) -> str:
-    sided = "two-sided" if comparison.alternative == "two-sided" else "one-sided"
-    article = "" if comparison.test[0].isupper() else "the "
-    source = " (Kowalczyk and Wieczorkowski)" if comparison.method == "restricted" else ""
-    return (
-        f"Differences between populations were tested by {article}{comparison.test}{source}; the "
-        f"test was {sided}, and the {percent(comparison.confidence_level)} interval holds the "
-        "values that it does not reject."
-    )
-
-
-def on_the_fit(fit: Fit) -> str:
-    return (
-        f"Maximum likelihood estimates assumed a {families.phrase(fit._families)} neutral count "
-        "that is independent of the sensitive answer, and have profile likelihood intervals."
-    )
-
-
-def on_the_rows(survey: Survey) -> Iterator[str]:
+def closing_sentences(data: SurveyData) -> Iterator[str]:
     by_reason: dict[str, int] = {}
-    for entry in survey.left_out:
+    for entry in data.left_out:
         by_reason[entry.reason] = by_reason.get(entry.reason, 0) + entry.rows
     if by_reason:
         reasons = "; ".join(f"{reason}: {rows:,}" for reason, rows in by_reason.items())

@@ -9,16 +9,16 @@ import numpy as np
 from scipy import special
 
 from .._base.choices import Estimator, Family, Method
-from .._base.core_arguments import HomogeneityTest
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.progress import tracked
 from .._base.types import PerPopulation
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
-from .._survey.survey import Survey, as_survey
-from .compare import Comparison, compare, plot_differences
-from .estimate import NO_VARIATION, inflated, interval_name, shown_df
+from .._output.report import Figure, Report, Result, frozen, row_of
+from .._output.table import Table, interval_name
+from .._survey.data import SurveyData
+from .._survey.survey import Survey, data_of
+from .compare import DIFFERENCES_CAPTION, Comparison, compare, plot_differences
+from .estimate import NO_VARIATION, inflation_note, shown_df
 from .methods import HOMOGENEITY
 
 MAX_PAIRWISE = 200
@@ -36,7 +36,7 @@ class Homogeneity(Result):
         The first is the populations less one, or lower if their estimates are correlated. The
         second is infinite, since the statistic itself allows for each variance being estimated.
     pvalue
-        That of the test.
+        The p-value for the null hypothesis that all the prevalences are equal.
     test
         The test's name, in words.
     """
@@ -45,7 +45,7 @@ class Homogeneity(Result):
     df: tuple[float, float]
     pvalue: float
     test: str
-    _survey: Survey
+    _data: SurveyData
 
     @property
     def table(self) -> Table:
@@ -53,13 +53,13 @@ class Homogeneity(Result):
         row = self.statistic * self.df[0], self.df[0], self.pvalue
         return Table(("statistic", "df", "pvalue"), [row])
 
-    def _findings(self) -> Summary:
-        row = (self.statistic * self.df[0], shown_df(self.df[0]), self.pvalue)
-        table = Table(("chi-squared", "df", "p-value"), [row])
-        return [f"Are all prevalences equal? {self.test}", table]
-
-    def _summary(self) -> Summary:
-        return self._survey._summary_of(self._findings())
+    def _report(self) -> Report:
+        row = self.statistic * self.df[0], shown_df(self.df[0]), self.pvalue
+        return self._data.report(
+            f"Are all prevalences equal? {self.test}",
+            [Table(("chi-squared", "df", "p-value"), [row])],
+            methods=["We also tested that all prevalences are equal (Alexander and Govern 1994)."],
+        )
 
 
 @documented()
@@ -74,14 +74,14 @@ def homogeneity(survey: Survey) -> Homogeneity:
     Homogeneity
         With `.statistic`, `.df` and `.pvalue`.
     """
-    layout = as_survey(survey)._layout
-    layout.require_several()
-    found = survey._variance.homogeneity(HomogeneityTest(layout.levels()))
-    statistic, df = found["statistic"] / (len(layout.populations) - 1), found["df"]
+    data = data_of(survey)
+    data.features.require("homogeneity")
+    test = data.sample.homogeneity(list(map(data.sample.contrast, data.layout.levels())))
+    statistic, df = test["statistic"] / (len(data.layout.populations) - 1), test["df"]
     if math.isnan(statistic):
         raise InputError(f"in at least one population, {NO_VARIATION}")
     pvalue = float(special.chdtrc(df, statistic * df))
-    return Homogeneity(statistic, (df, math.inf), pvalue, HOMOGENEITY.title, survey)
+    return Homogeneity(statistic, (df, math.inf), pvalue, HOMOGENEITY.title, data)
 
 
 @frozen
@@ -91,29 +91,25 @@ class Pairwise(Result):
     Attributes
     ----------
     comparisons
-        One for each pair.
+        A `Comparison` for each pair.
     adjusted_pvalues
-        In the same order.
+        Holm's p-value for each of the comparisons, in the same order.
     """
 
     comparisons: tuple[Comparison, ...]
     adjusted_pvalues: tuple[float, ...]
+    _data: SurveyData
 
     @property
     def table(self) -> Table:
         """One row for each pair. The intervals are not adjusted."""
-        records = tracked("Finding intervals", self.comparisons, "pairs", lambda own: own._record())
-        pairs = zip(records, self.adjusted_pvalues, strict=True)
-        return Table.from_records([own | {"adjusted_pvalue": holm} for own, holm in pairs])
-
-    @property
-    def _with(self) -> str:
-        level = self.comparisons[0].confidence_level
-        return f"with {interval_name(level)}s and Holm's adjusted p-values"
+        rows = tracked("Finding intervals", self.comparisons, "pairs", row_of)
+        pairs = zip(rows, self.adjusted_pvalues, strict=True)
+        return Table.from_records([row | {"adjusted_pvalue": pvalue} for row, pvalue in pairs])
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The differences with their intervals.
+        """Plots the differences with their intervals.
 
         Returns
         -------
@@ -122,12 +118,18 @@ class Pairwise(Result):
         """
         return plot_differences(self.comparisons, ax)
 
-    def _findings(self) -> Summary:
-        notes = inflated(comparison.inflation for comparison in self.comparisons)
-        return [f"All pairs, {self._with}", self.table, *notes]
+    def _report(self) -> Report:
+        methods = "The p-values of all pairs were adjusted for their number (Holm 1979)."
+        return self._report_on("All pairs", methods)
 
-    def _summary(self) -> Summary:
-        return self.comparisons[0]._survey._summary_of(self._findings())
+    def _report_on(self, subject: str, methods: str, *notes: str) -> Report:
+        intervals = interval_name(self.comparisons[0].confidence_level)
+        return self._data.report(
+            f"{subject}, with {intervals}s and Holm's adjusted p-values",
+            [self.table, *inflation_note(pair.inflation for pair in self.comparisons), *notes],
+            figures=[Figure(self.plot, DIFFERENCES_CAPTION)],
+            methods=[methods],
+        )
 
 
 @documented()
@@ -146,7 +148,8 @@ def pairwise(
     Pairwise
         With the `.comparisons`, and Holm's `.adjusted_pvalues`.
     """
-    as_survey(survey)._layout.require_several()
+    data = data_of(survey)
+    data.features.require("compare")
     if len(survey.populations) > MAX_PAIRWISE:
         raise InputError(
             f"pairwise takes at most {MAX_PAIRWISE} populations, not {len(survey.populations):,}; "
@@ -165,11 +168,12 @@ def pairwise(
             **options,
         ),
     )
-    return Pairwise(tuple(comparisons), tuple(holm([own.pvalue for own in comparisons])))
+    return Pairwise(tuple(comparisons), holm(comparisons), data)
 
 
-def holm(pvalues: Sequence[float]) -> list[float]:
+def holm(comparisons: Sequence[Comparison]) -> tuple[float, ...]:
+    """Their p-values, adjusted by Holm's step-down method."""
+    pvalues = np.array([comparison.pvalue for comparison in comparisons])
     order = np.argsort(pvalues)
-    stepped = np.maximum.accumulate(np.take(pvalues, order) * np.arange(len(order), 0, -1))
-    adjusted: list[float] = np.minimum(stepped, 1)[np.argsort(order)].tolist()
-    return adjusted
+    stepped = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
+    return tuple(np.minimum(stepped, 1)[np.argsort(order)].tolist())

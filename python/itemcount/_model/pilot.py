@@ -1,4 +1,4 @@
-"""How well a pilot knows its question's variance."""
+"""How precisely a pilot estimates the variance of its neutral question."""
 
 import math
 from typing import NamedTuple
@@ -8,17 +8,17 @@ import numpy as np
 from .._base.types import Floats
 
 
-class Piloted(NamedTuple):
+class PilotPrecision(NamedTuple):
     size: int
     error: float
     """The standard error of the variance's logarithm."""
 
     @classmethod
-    def of(cls, values: Floats, people: Floats, *, counts: bool) -> "Piloted":
+    def from_answers(cls, values: Floats, people: Floats, *, are_counts: bool) -> "PilotPrecision":
         """From distinct `values` in order, with Bonett's (2006) kurtosis, about a trimmed mean.
 
-        A pilot that missed the tail understates both the variance and the kurtosis. So that of
-        overdispersed `counts` is at least the negative binomial's.
+        A pilot that missed the tail understates both the variance and the kurtosis. So if the
+        values are overdispersed counts, the kurtosis is at least the negative binomial's.
         """
         size = float(people.sum())
         shares, trimmed = people / size, 1 / (2 * math.sqrt(max(size - 4, 4)))
@@ -27,7 +27,7 @@ class Piloted(NamedTuple):
         variance = shares @ (values - mean) ** 2
         kurtosis = shares @ (values - centre) ** 4 / max(variance * variance, 1e-300)
         unbiased = variance * size / (size - 1)
-        if counts and unbiased > mean:
+        if are_counts and unbiased > mean:
             kurtosis = max(kurtosis, 3 + 6 * (unbiased - mean) / mean**2 + 1 / unbiased)
         error = math.sqrt(max(kurtosis - (size - 3) / size, 0) / (size - 1))
         # Beyond this, a handful of answers carry the variance, and no formula holds.
@@ -36,7 +36,8 @@ class Piloted(NamedTuple):
     def factor(self, z: float) -> float:
         """The true variance over the pilot's, at the normal quantile `z`.
 
-        The error is itself small in the pilots whose variance is too small, so the upper end bends.
+        The error is itself small in the pilots whose variance is too small, so the upper
+        quantiles are raised further.
         """
         bend = (1 + max(z, 0) ** 2) / 2
         return self.size / (self.size - 1) * math.exp(z * self.error + bend * self.error**2)

@@ -1,7 +1,8 @@
 """The classic, shared, compromise and double designs and a direct question, side by side."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,21 @@ import numpy as np
 from .._analysis.estimate import critical_value
 from .._base.checks import number
 from .._base.choices import Alternative
-from .._base.core_arguments import Term
 from .._base.docstrings import documented
 from .._base.labels import Labelled, for_each
 from .._base.progress import working
 from .._base.types import Label, PerPopulation
-from .._design.clustered import Clustered
-from .._design.design import Design, as_design, in_field, with_settings
-from .._design.fieldwork import Fieldwork, Setting
+from .._design.design import Design, design_of, scenario_of
+from .._design.fieldwork import Fieldwork, FieldworkByPopulation, join_fieldwork
 from .._model.neutral import Neutral, Poisson
 from .._model.paired import Paired, first_of
-from .._output.result import Result, Summary, frozen
-from .._output.table import Table
+from .._model.support import Features
+from .._output.report import Report, Result, frozen
+from .._output.table import Table, without_columns
 from .allocation import allocate
-from .plan import Plan
+from .plan import Plan, goal_of, plan_for
+from .sampling_distribution import sampling_distribution
 from .search import affordable
-from .spread import spread_of
 
 _TRUTHFUL = "the sensitive question does not change the neutral answer"
 _ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
@@ -52,13 +52,13 @@ class DesignChoice(Result):
     Attributes
     ----------
     table
-        The rows that the summary shows, all of them.
+        All the rows, of which the summary may show only some.
     plans
-        By design, its `Plan`.
+        The `Plan` of each design.
     neutral_gap
         The gap between neutral means at which false rejections are shown.
     notes
-        What the summary says besides.
+        The remarks that the summary makes below the numbers.
     """
 
     table: Table
@@ -66,25 +66,26 @@ class DesignChoice(Result):
     neutral_gap: float
     notes: tuple[str, ...]
 
-    def _summary(self) -> Summary:
-        numbers = self.table.to_dict()
-        del numbers["estimates"], numbers["assumes"]
-        if numbers["cost"] == numbers["n_total"]:
-            del numbers["cost"]
-        if not any(numbers["bias"]):
-            del numbers["bias"]
-        return [
+    def _report(self) -> Report:
+        hidden = ["estimates", "assumes"]
+        if self.table["cost"] == self.table["n_total"]:
+            hidden.append("cost")
+        if not any(self.table["bias"]):
+            hidden.append("bias")
+        return Report(
             "The best plan in each design",
-            Table.from_columns(numbers),
-            *(
-                f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that "
-                f"{row['assumes']}."
-                for row in self.table
-            ),
-            "False rejection is the test's rate if the prevalences are equal but the neutral "
-            f"means differ by {self.neutral_gap:.3g}.",
-            *self.notes,
-        ]
+            [
+                without_columns(self.table, *hidden),
+                *(
+                    f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that "
+                    f"{row['assumes']}."
+                    for row in self.table
+                ),
+                "False rejection is the test's rate if the prevalences are equal but the neutral "
+                f"means differ by {self.neutral_gap:.3g}.",
+                *self.notes,
+            ],
+        )
 
 
 @documented()
@@ -128,7 +129,7 @@ def compare_designs(
     DesignChoice
         A `.table` with a row for each design, and their `.plans`.
     """
-    as_design(design)._layout.require_several()
+    Features(scenario_of(design).layout, "design").require("compare")
     labels = design.populations
 
     def two(name: str, value: Any) -> dict[Label, Any]:
@@ -143,30 +144,31 @@ def compare_designs(
     gap = second.mean - first.mean or 0.05 * first.mean
     if neutral_gap is not None:
         gap = number("neutral_gap", neutral_gap, -1e5, 1e5)
-    settings = in_field(design, fieldwork, response_rate, design_effect).settings[:2]
+    in_the_field = two(
+        "fieldwork", scenario_of(design, fieldwork, response_rate, design_effect).fieldwork
+    )
     options: dict[str, Any] = {
         "alpha": alpha,
         "alternative": alternative,
         "cost": two("cost", cost),
         "cluster_cost": two("cluster_cost", cluster_cost),
-        "fieldwork": Fieldwork._of(labels[:2], settings),
+        "fieldwork": join_fieldwork(in_the_field),
         "design_effect": design_effect,
     }
     targets: dict[str, Any] = {"power": power, "budget": budget, "assurance": assurance}
+    shared = _shared(prevalence, first, second, 0)
     with working("Planning"):
-        classic = allocate(Design.classic(prevalence, [first, second]), **targets, **options)
-        direct = _direct(prevalence, settings, options | targets)
-        if classic._goal.field.layout.is_capped:
-            plans, notes = {"classic": classic, "direct": direct}, [_CAPPED]
+        plans = {
+            "classic": allocate(Design.classic(prevalence, [first, second]), **targets, **options)
+        }
+        direct = _direct(prevalence, in_the_field, options | targets)
+        if goal_of(plans["classic"])[0].scenario.layout.is_capped:
+            plans["direct"], notes = direct, [_CAPPED]
         else:
-            shared = _shared(prevalence, first, second, 0)
-            plans, notes = (
-                {"classic": classic, "shared": allocate(shared, **targets, **options)},
-                [],
-            )
-            compromise = _shared(prevalence, first, second, 1)
+            plans["shared"], notes = allocate(shared, **targets, **options), []
+            with_control = _shared(prevalence, first, second, 1)
             plans["compromise"] = _compromise(
-                compromise, classic, prevalence_margin, targets, options
+                with_control, plans["classic"], prevalence_margin, targets, options
             )
             plans["direct"] = direct
             plans["double"] = allocate(Design.double(prevalence, pairs), **targets, **options)
@@ -176,9 +178,14 @@ def compare_designs(
 
 def _shared(prevalence: Any, first: Neutral, second: Neutral, control_share: float) -> Design:
     """Each population keeps its own answers, and a control group gets the more varied."""
-    design = Design.shared(prevalence, first, control_share=control_share)
-    neutrals = first, second, max(first, second, key=lambda question: question.variance)
-    return dataclasses.replace(design, _neutral=neutrals[: len(design._neutral)])
+    alike = scenario_of(Design.shared(prevalence, first, control_share=control_share))
+    neutral = dict(zip(prevalence, (first, second), strict=True))
+    neutral[None] = max(first, second, key=lambda question: question.variance)
+    truths = {
+        group: truth._replace(neutral=neutral[group.population])
+        for group, truth in alike.truths.items()
+    }
+    return design_of(dataclasses.replace(alike, truths=truths))
 
 
 def _compromise(
@@ -192,28 +199,30 @@ def _compromise(
     if margin is None:
         margin = min(max(classic.prevalence_margin.values()), 0.999)
     if targets["budget"] is None:
-        targets = targets | {"power": classic._goal.power}
+        targets = targets | {"power": goal_of(classic)[0].power}
         return allocate(design, prevalence_margin=margin, **targets, **options)
     like = allocate(design, prevalence_margin=margin, margin=min(classic.margin, 0.999), **options)
-    goal = like._goal._replace(margin=None, prevalence_margin=None)
-    return Plan._of(goal, affordable(goal, like._sizes, targets["budget"]))
+    goal, sizes = goal_of(like)
+    goal = goal._replace(margin=None, prevalence_margin=None)
+    return plan_for(goal, affordable(goal, sizes, targets["budget"]))
 
 
 def _direct(
-    prevalence: dict[Label, Any], settings: Sequence[Setting], options: dict[str, Any]
+    prevalence: dict[Label, Any], fieldwork: FieldworkByPopulation, options: dict[str, Any]
 ) -> Plan:
     """With nothing added to the answer, the pooled test is the usual one of two proportions."""
     design = Design.shared(prevalence, Poisson(0))
-    settings = [own._replace(neutral_icc=0, correlation=0, top_code=None) for own in settings]
-    is_simple = not isinstance(with_settings(design, settings, 1), Clustered)
-    options = options | {"fieldwork": Fieldwork._of(list(prevalence), settings), "assurance": None}
-    return allocate(design, method="restricted" if is_simple else "corrected", **options)
+    no_neutral: dict[str, Any] = {"neutral_icc": 0, "correlation": 0, "top_code": None}
+    asked = join_fieldwork({label: one._replace(**no_neutral) for label, one in fieldwork.items()})
+    can_pool = scenario_of(design, asked).features.supports("restricted")
+    options = options | {"fieldwork": asked, "assurance": None}
+    return allocate(design, method="restricted" if can_pool else "corrected", **options)
 
 
 def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
     estimates, assumes = _TERMS[name]
     widest = max(plan.prevalence_margin.values(), default=None)
-    alpha = plan._goal.formula.alpha
+    alpha = goal_of(plan)[0].formula.alpha
     return {
         "design": name,
         "n_total": plan.n_total,
@@ -228,16 +237,19 @@ def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
 
 
 def _false_rejection(plan: Plan, gap: float) -> float:
-    goal, (baseline, _, *controls) = plan._goal, plan.design._prevalence
-    null = goal.field.of(_prevalence=(baseline, baseline, *controls))
-    found = goal.formula.spread(null, plan._sizes[:, None])
-    side = goal.formula.test.side
-    return float(goal.formula.at(abs(gap) * side if side else gap, found)[0])
+    goal, sizes = goal_of(plan)
+    baseline, population = goal.scenario.layout.populations
+    null = goal.scenario.with_prevalences({population: goal.scenario.prevalence(baseline)})
+    side, distribution = goal.formula.test.side, goal.formula.distribution(null, sizes[:, None])
+    return float(goal.formula.power_at(abs(gap) * side if side else gap, distribution)[0])
 
 
 def _direct_margin(plan: Plan) -> float:
-    field, sizes = plan._goal.field, plan._sizes[:, None]
-    # A population in which all answer alike has no spread.
-    varied = np.flatnonzero(field.cumulants(range(2))[0]).tolist()
-    variance = max(spread_of(field, sizes, [Term(group, 1, 0)]).actual[0] for group in varied)
-    return critical_value(plan._goal.formula.alpha, 0) * float(np.sqrt(variance))
+    goal, sizes = goal_of(plan)
+    scenario = goal.scenario
+    # A population in which all answer alike has no sampling error.
+    varied = itertools.compress(scenario.groups, scenario.cumulants(scenario.groups)[0])
+    variance = max(
+        sampling_distribution(scenario, sizes[:, None], {group: 1}).variance[0] for group in varied
+    )
+    return critical_value(goal.formula.alpha, 0) * float(np.sqrt(variance))

@@ -11,7 +11,7 @@ from .._input.rows import Rows, left_out_sentence
 from .._model.counts import Counts
 
 
-def pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
+def read_pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
     """One column of answers, and what must be said about its rows."""
     rows = Rows(data, ColumnOptions(answer=answer, shared=True, **options))
     used = rows.used()
@@ -20,14 +20,16 @@ def pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
     return counts, _pilot_notes(rows)
 
 
-def pilot_columns(
+def read_pilot_columns(
     data: Any, names: Sequence[str], **options: Any
 ) -> tuple[dict[str, Floats], list[str]]:
     """Several columns of answers, with NaN for blanks, and what must be said about their rows."""
-    each = [Rows(data, ColumnOptions(answer=name, shared=True, **options)) for name in names]
-    people = np.max([np.bincount(r.respondents(), minlength=len(r.in_use)) for r in each], axis=0)
+    by_column = [Rows(data, ColumnOptions(answer=name, shared=True, **options)) for name in names]
+    people = np.max(
+        [np.bincount(rows.respondents(), minlength=len(rows.in_use)) for rows in by_column], axis=0
+    )
     columns, notes = {}, []
-    for name, rows in zip(names, each, strict=True):
+    for name, rows in zip(names, by_column, strict=True):
         columns[name] = np.repeat(np.where(rows.in_use, rows.answers, np.nan), people)
         notes += [f"{name}: {note}" for note in _pilot_notes(rows)]
     return columns, notes

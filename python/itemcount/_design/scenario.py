@@ -1,0 +1,374 @@
+"""A design in the field: the truth in each group, how many will answer, and what they will report.
+
+An array of `sizes` counts the people approached. It has a row for each group of the layout, and
+may have a column for each of several plans.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.caching import Cached
+from .._base.checks import whole
+from .._base.errors import InputError
+from .._base.types import Floats, Label
+from .._model.layout import Contrast, Group, Layout, Limits, Quantity
+from .._model.neutral import Neutral, distribution_of
+from .._model.paired import Paired, first_of, joint_distribution_of
+from .._model.support import Features
+from .fieldwork import Fieldwork, FieldworkByPopulation, PopulationFieldwork, join_fieldwork
+from .reports import (
+    ReportDistribution,
+    Score,
+    blended_scores,
+    plain_score,
+    report_distribution,
+    scores_below_cap,
+)
+
+MAX_TOTAL = 10**12
+FEWEST_CLUSTERS = 2
+
+
+class GroupTruth(NamedTuple):
+    prevalence: float | None
+    """None for a control group."""
+    neutral: Neutral | Paired
+    share: float
+    """The group's relative size."""
+
+
+class SharedClusters(NamedTuple):
+    """Groups whose people come from the same clusters. Without clusters, each person is one."""
+
+    groups: list[Group]
+    rows: list[int]
+    """The groups' rows in an array of sizes."""
+    cluster_size: int
+
+    def clusters(self, sizes: Floats) -> Floats:
+        """The number of clusters, which need not be whole."""
+        clusters: Floats = sizes[self.rows].sum(axis=0) / self.cluster_size
+        return clusters
+
+    def split(self, sizes: Floats, clusters: Floats) -> Floats:
+        """The people of so many whole clusters, shared among the groups as `sizes` are."""
+        ends = np.cumsum(sizes[self.rows], axis=0)
+        people = clusters * self.cluster_size
+        shared_out: Floats = np.diff(np.floor(ends / ends[-1] * people + 0.5), axis=0, prepend=0)
+        return shared_out
+
+
+@dataclasses.dataclass(frozen=True)
+class Scenario(Cached):
+    """Without clusters or weights, each group has exactly its expected number of respondents."""
+
+    design_layout: Layout
+    """It has the lengths of any lists, but not the fieldwork's caps."""
+    truths: Mapping[Group, GroupTruth]
+    fieldwork: FieldworkByPopulation
+    design_effect: float = 1.0
+    item: Label = None
+    """With several items, the one that contrasts and studies are about."""
+    control_source: Label = dataclasses.field(default=None, compare=False)
+    """The population from which a plan took a shared control group."""
+    is_divisible: bool = False
+    """Whether the formula may split a person between groups, which smooths it for a search."""
+
+    def __post_init__(self) -> None:
+        if self.design_effect != 1 and self.sampling:
+            raise InputError(
+                "the fieldwork's clusters and weights give the design effect; leave out "
+                "design_effect"
+            )
+
+    def __hash__(self) -> int:
+        return hash((self.design_layout, *self.truths.values()))
+
+    # Variations
+
+    def with_prevalences(self, prevalences: Mapping[Label, float]) -> "Scenario":
+        """With other prevalences in some populations."""
+        truths = {
+            group: truth._replace(prevalence=prevalences[group.population])
+            if truth.prevalence is not None and group.population in prevalences
+            else truth
+            for group, truth in self.truths.items()
+        }
+        return dataclasses.replace(self, truths=truths)
+
+    def with_shares(self, shares: Iterable[float]) -> "Scenario":
+        pairs = zip(self.truths.items(), shares, strict=True)
+        truths = {group: truth._replace(share=float(share)) for (group, truth), share in pairs}
+        return dataclasses.replace(self, truths=truths)
+
+    @cached_property
+    def each_item(self) -> list["Scenario"]:
+        """The scenario for each item; or itself, if there is one item."""
+        return [dataclasses.replace(self, item=item) for item in self.layout.items] or [self]
+
+    # The layout and the fieldwork
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The design's layout, with the fieldwork's caps."""
+        layout = self.design_layout
+        caps = {label: fieldwork.top_code for label, fieldwork in self.fieldwork.items()}
+        if not any(caps.values()):
+            return layout
+        if layout.is_shared and len(set(caps.values())) > 1:
+            raise InputError(f"the {layout.name} has one question; give one top_code")
+        caps[None] = caps[layout.populations[0]]
+        return layout.with_limits(
+            lambda asked: Limits.checked(
+                layout.limits_of(asked).list_length, caps[asked.population]
+            )
+        )
+
+    @cached_property
+    def sampling(self) -> tuple[str, ...]:
+        """The parts of a sampling design that the fieldwork has."""
+        has = {
+            "weights": any(fieldwork.weight_cv for fieldwork in self.fieldwork.values()),
+            "clusters": any(fieldwork.is_clustered for fieldwork in self.fieldwork.values()),
+        }
+        return tuple(name for name in has if has[name])
+
+    @cached_property
+    def features(self) -> Features:
+        """The features of one item, since items are planned and simulated one at a time."""
+        return Features(self.layout.of_one_item, "design", self.sampling)
+
+    @cached_property
+    def public_fieldwork(self) -> Fieldwork | None:
+        is_plain = set(self.fieldwork.values()) == {PopulationFieldwork()}
+        return None if is_plain else join_fieldwork(self.fieldwork)
+
+    @property
+    def groups(self) -> Sequence[Group]:
+        """The groups that bear on the item."""
+        return self.layout.groups_for(self.item)
+
+    def rows(self, groups: Iterable[Group]) -> list[int]:
+        return [self.layout.position[group] for group in groups]
+
+    def contrast(self, quantity: Quantity) -> Contrast:
+        return self.layout.contrast(quantity._replace(item=self.item))
+
+    def source_of(self, group: Group) -> Label:
+        """The population that the group's people come from.
+
+        Unless a plan chose otherwise, a shared control group comes from the one that responds best.
+        """
+        if group.population is not None:
+            return group.population
+        if self.control_source is not None:
+            return self.control_source
+        return max(self.fieldwork, key=lambda label: self.fieldwork[label].response_rate)
+
+    def fieldwork_of(self, group: Group) -> PopulationFieldwork:
+        return self.fieldwork[self.source_of(group)]
+
+    @cached_property
+    def shared_clusters(self) -> list[SharedClusters]:
+        """Every group is in one of these sets."""
+        sets: dict[object, SharedClusters] = {}
+        for group, row in self.layout.position.items():
+            fieldwork = self.fieldwork_of(group)
+            is_split = fieldwork.is_clustered and fieldwork.randomise == "people"
+            new = SharedClusters([], [], fieldwork.cluster_size or 1)
+            shared = sets.setdefault((group.population,) if is_split else group, new)
+            shared.groups.append(group)
+            shared.rows.append(row)
+        return list(sets.values())
+
+    @cached_property
+    def clusters_of(self) -> dict[Group, SharedClusters]:
+        return {group: shared for shared in self.shared_clusters for group in shared.groups}
+
+    @cached_property
+    def real_clusters(self) -> list[SharedClusters]:
+        """The sets whose clusters have more than one person."""
+        if "clusters" not in self.sampling:
+            return []
+        return [shared for shared in self.shared_clusters if shared.cluster_size > 1]
+
+    # Sizes
+
+    @cached_property
+    def fractions(self) -> Floats:
+        """Each group's share of everyone approached."""
+        shares = [truth.share for truth in self.truths.values()]
+        return np.array(shares, dtype=np.float64) / sum(shares)
+
+    @cached_property
+    def response_rates(self) -> Floats:
+        return np.array([self.fieldwork_of(group).response_rate for group in self.truths])
+
+    @cached_property
+    def effective_fractions(self) -> Floats:
+        """What one person approached is worth, in independent respondents of equal weight."""
+        cv = np.array([self.fieldwork_of(group).weight_cv for group in self.truths])
+        fractions: Floats = self.response_rates / (self.design_effect * (1 + cv**2))
+        return fractions
+
+    def effective_sizes(self, sizes: Floats) -> Floats:
+        """The sizes of simple random samples that are as precise, apart from any clusters."""
+        return sizes * self.effective_fractions[:, None]
+
+    @cached_property
+    def least_sizes(self) -> Floats:
+        counting = np.minimum(self.effective_fractions, self.response_rates)
+        least: Floats = np.ceil(self.layout.least_size / counting - 1e-9)
+        for _, rows, cluster_size in self.real_clusters:
+            least[rows] = np.maximum(
+                least[rows], np.ceil(FEWEST_CLUSTERS * cluster_size / len(rows))
+            )
+        return least
+
+    def rounded_up(self, sizes: Floats) -> Floats:
+        """The smallest valid groups that are at least as large, in whole people and clusters."""
+        sizes = np.maximum(np.ceil(sizes - 1e-9), self.least_sizes[:, None])
+        for shared in self.real_clusters:
+            sizes[shared.rows] = shared.split(sizes, np.ceil(shared.clusters(sizes) - 1e-9))
+        return sizes
+
+    def split_total(self, n_total: int) -> list[int]:
+        """Whole groups that add up to the total, by largest remainders."""
+        n_total = whole("n_total", n_total, 1, MAX_TOTAL)
+        shares = [truth.share for truth in self.truths.values()]
+        total = sum(shares)
+        exact = [n_total * share / total for share in shares]
+        sizes = [int(size) for size in exact]
+        if short := n_total - sum(sizes):
+            for row in sorted(range(len(sizes)), key=lambda row: sizes[row] - exact[row])[:short]:
+                sizes[row] += 1
+        self.require_enough(n_total, np.array(sizes, np.float64))
+        return sizes
+
+    def require_enough(self, n_total: float, sizes: Floats) -> None:
+        """Checks one plan's sizes."""
+        counting, least = np.minimum(self.effective_fractions, 1), self.layout.least_size
+        respondents = (sizes * counting).tolist()
+        if min(respondents) < least - 1e-9:
+            group = self.layout.groups[respondents.index(min(respondents))]
+            raise InputError(
+                f"n_total={n_total:g} leaves {group.name} with fewer than {least} respondents; it "
+                "counts everyone, and must be at least "
+                f"{np.ceil(least / (self.fractions * counting).min()):,.0f}"
+            )
+        for shared in self.real_clusters:
+            if shared.clusters(sizes) < FEWEST_CLUSTERS - 0.5:
+                raise InputError(
+                    f"n_total={n_total:,.0f} puts {shared.groups[0].name} in a single cluster of "
+                    f"{shared.cluster_size:,}, which gives no variance; raise it, or lower the "
+                    "cluster_size"
+                )
+
+    # Answers
+
+    @cached_property
+    def is_ideal(self) -> bool:
+        """Whether the answers are independent draws of X + Z, whose moments have closed forms."""
+        return not any(fieldwork.changes_answers for fieldwork in self.fieldwork.values())
+
+    def prevalence(self, population: Label) -> float:
+        return self.truths[self.layout.treatment_group(population, self.item)].prevalence or 0.0
+
+    def neutral(self, population: Label) -> Neutral | Paired:
+        return self.truths[self.layout.treatment_group(population)].neutral
+
+    def truth(self, quantity: Quantity) -> float:
+        population, *baseline = map(self.prevalence, quantity.populations)
+        return population - sum(baseline)
+
+    def treated_question(self, group: Group) -> int | None:
+        """In the double design, the question in which the group has the item: 0 or 1."""
+        return int(group.arm == "second") if self.layout.is_double else None
+
+    def reports(self, group: Group) -> ReportDistribution:
+        prevalence, neutral, _ = self.truths[group]
+        fieldwork = self.fieldwork_of(group)
+        return report_distribution(neutral, prevalence, fieldwork, self.treated_question(group))
+
+    @cached_property
+    def scores(self) -> dict[Group, Score]:
+        """What a person in each of the item's groups adds to the estimates."""
+        self.features.require("corrected")
+        layout, scores = self.layout, dict[Group, Score]()
+        if not layout.is_capped and not layout.is_double:
+            return {group: plain_score(self.reports(group)) for group in self.groups}
+        for population in layout.populations:
+            arms = layout.groups_of(population, self.item)
+            treatment, control = map(self.reports, arms)
+            pair: Sequence[Score]
+            if layout.is_double:
+                shares = self.fractions[self.rows(arms)].tolist()
+                pair = blended_scores((treatment, control), shares)
+            elif layout.limits_of(layout.question_of(population)).top_code:
+                pair = scores_below_cap(treatment, control)
+            else:
+                pair = plain_score(treatment), plain_score(control)
+            scores.update(zip(arms, pair, strict=True))
+        return scores
+
+    def cumulants(
+        self, groups: Iterable[Group], sizes: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The variance and the third central moment of a person's score in each group."""
+        if self.is_ideal:
+            return self.ideal_cumulants(groups, sizes)
+        variance, third = np.array([self.scores[group][1:3] for group in groups]).T
+        return variance, third
+
+    def ideal_cumulants(
+        self, groups: Iterable[Group], sizes: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The same, if the fieldwork changed no answer.
+
+        Those of a blend depend a little on the groups' `sizes`, which are by default the shares.
+        """
+        cumulants = []
+        for group in groups:
+            neutral, p = self.truths[group].neutral, self.truths[group].prevalence or 0.0
+            if isinstance(neutral, Paired):
+                rows = self.rows(self.layout.groups_of(group.population))
+                both = (self.fractions if sizes is None else sizes)[rows]
+                first_share, question = (
+                    float(both[0].sum() / both.sum()),
+                    self.treated_question(group),
+                )
+                joint = joint_distribution_of(neutral)
+                cumulants.append(joint.blend_cumulants(p, first_share, question or 0))
+            else:
+                sensitive, third = p * (1 - p), distribution_of(neutral).third
+                cumulants.append((neutral.variance + sensitive, third + sensitive * (1 - 2 * p)))
+        variance, third_moment = np.array(cumulants).T
+        return variance, third_moment
+
+    def expected(self, contrast: Contrast) -> float:
+        """What the contrast estimates, less its `neutral_gap`."""
+        if self.is_ideal:
+            treated = (group for group in contrast if self.layout.first_cell[group].is_treated)
+            return sum(contrast[group] * self.prevalence(group.population) for group in treated)
+        mean = sum(a * self.scores[group].mean for group, a in contrast.items())
+        # The tables of probabilities end where their tails are negligible.
+        return round(mean - self.neutral_gap(contrast), 10)
+
+    def neutral_gap(self, contrast: Contrast) -> float:
+        """What unlike answers to a shared question add to it, as in `compare_designs`."""
+        if not self.layout.is_shared or len({t.neutral for t in self.truths.values()}) == 1:
+            return 0.0
+
+        def neutral_mean(group: Group) -> float:
+            neutral = first_of(self.truths[group].neutral)
+            if self.is_ideal:
+                return neutral.mean
+            return plain_score(
+                report_distribution(neutral, None, self.fieldwork_of(group), None)
+            ).mean
+
+        return sum(a * neutral_mean(group) for group, a in contrast.items())
