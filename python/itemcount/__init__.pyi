@@ -2,13 +2,13 @@ from ._analysis.analyze import Analysis as Analysis
 from ._analysis.analyze import analyze as analyze
 from ._analysis.bounds import Bounds as Bounds
 from ._analysis.bounds import bounds as bounds
-from ._analysis.combined import Combined as Combined
-from ._analysis.combined import combined as combined
 from ._analysis.compare import Comparison as Comparison
 from ._analysis.compare import compare as compare
 from ._analysis.diagnose import Diagnosis as Diagnosis
 from ._analysis.diagnose import diagnose as diagnose
+from ._analysis.direct import Combined as Combined
 from ._analysis.direct import DirectGap as DirectGap
+from ._analysis.direct import combined as combined
 from ._analysis.direct import direct_gap as direct_gap
 from ._analysis.estimate import Estimate as Estimate
 from ._analysis.fit import Fit as Fit
@@ -35,8 +35,6 @@ from ._model.neutral import Poisson as Poisson
 from ._model.paired import Paired as Paired
 from ._output.table import Table as Table
 from ._paper.reproduce import reproduce_paper as reproduce_paper
-from ._planning.allocation import allocate as allocate
-from ._planning.allocation import compromise as compromise
 from ._planning.compare_cluster_sizes import ClusterChoice as ClusterChoice
 from ._planning.compare_cluster_sizes import compare_cluster_sizes as compare_cluster_sizes
 from ._planning.compare_designs import DesignChoice as DesignChoice
@@ -49,6 +47,8 @@ from ._planning.plan import Plan as Plan
 from ._planning.power import power as power
 from ._planning.privacy import Privacy as Privacy
 from ._planning.privacy import privacy as privacy
+from ._planning.sample_size import allocate as allocate
+from ._planning.sample_size import compromise as compromise
 from ._planning.sample_size import detectable_difference as detectable_difference
 from ._planning.sample_size import sample_size as sample_size
 from ._planning.sensitivity import Sensitivity as Sensitivity

@@ -19,10 +19,9 @@ from .._output.table import Table, stacked
 from .._survey.survey import Survey, data_of
 from . import wording
 from .bounds import Bounds, bounds
-from .combined import Combined, combined
 from .compare import Comparison, compare
 from .diagnose import Diagnosis, diagnose_assumed, of_all_items, verdict_report
-from .direct import DirectGap, direct_gap
+from .direct import Combined, DirectGap, combined, direct_gap
 from .estimate import as_level
 from .fit import Fit, fit
 from .frequencies import frequency_report

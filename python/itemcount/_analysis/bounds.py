@@ -14,8 +14,7 @@ from .._output.report import Block, Report, Result, frozen
 from .._output.table import Table, interval_name
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
-from .by_population import ByPopulation
-from .estimate import Estimate, as_level, estimate_from
+from .estimate import ByPopulation, Estimate, as_level, estimate_from
 
 MOST_TYPES = 30
 
@@ -158,8 +157,8 @@ def bounds(
     >>> import itemcount as ic
     >>> table = ic.Counts.from_table
     >>> survey = ic.Survey.classic(table([8, 42, 42, 8]), table([10, 50, 40]), list_length=2)
-    >>> found = ic.bounds(survey, ceiling=False)[1]
-    >>> round(found.low, 2), round(found.high, 2)
+    >>> limits = ic.bounds(survey, ceiling=False)[1]
+    >>> round(limits.low, 2), round(limits.high, 2)
     (0.2, 0.28)
     """
     data = data_of(survey)

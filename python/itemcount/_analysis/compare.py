@@ -16,7 +16,6 @@ from .._output.report import Caveat, Figure, Report, Result, frozen, warn_of_mis
 from .._output.table import Table, percent, summary_table
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
-from .against_moments import disagreements
 from .estimate import (
     SIDES,
     Estimate,
@@ -28,8 +27,8 @@ from .estimate import (
     shown_df,
 )
 from .fit import INDEPENDENCE_NOTE, fit_quietly
-from .goodness import family_misfit, family_test
 from .methods import CORRECTED, LIKELIHOOD_RATIO, Test, by_moments
+from .model_checks import disagreements, family_misfit, family_test
 from .profile import Profile
 
 DIFFERENCES_CAPTION = "Differences between populations."

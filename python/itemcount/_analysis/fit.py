@@ -29,10 +29,16 @@ from .._output.report import Figure, Misfit, Report, Result, frozen, report_of, 
 from .._output.table import Table, percent
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
-from .against_moments import AgainstMoments, disagreements
 from .estimate import NO_VARIATION, as_level
 from .frequencies import frequency_figure
-from .goodness import FittedGroup, GoodnessOfFit, family_misfit, goodness_of_fit
+from .model_checks import (
+    AgainstMoments,
+    FittedGroup,
+    GoodnessOfFit,
+    disagreements,
+    family_misfit,
+    goodness_of_fit,
+)
 from .profile import Profile, plot_profiles
 
 MOST_PROFILES = 10

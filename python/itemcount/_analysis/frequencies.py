@@ -11,7 +11,7 @@ from .._output import plots
 from .._output.report import Figure, Report
 from .._output.table import Table
 from .._survey.data import SurveyData
-from .goodness import FittedGroup
+from .model_checks import FittedGroup
 
 MOST_COLUMNS = 12
 

@@ -14,9 +14,9 @@ from .._output.table import Table, interval_name, stacked, without_columns
 from .._survey.data import SurveyData
 from .._survey.sample import Linearised
 from .._survey.survey import Survey, data_of
-from .by_population import ByPopulation
 from .estimate import (
     SHOWN,
+    ByPopulation,
     Estimate,
     as_level,
     estimate_from,

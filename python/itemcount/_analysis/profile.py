@@ -13,9 +13,9 @@ from .._model.families import FAMILIES, Families, core_questions
 from .._model.layout import Group, Quantity
 from .._output import plots
 from .._survey.data import SurveyData
-from .against_moments import AgainstMoments, hausman_test
 from .estimate import Estimate, critical_value, statistic_range
 from .methods import by_moments_if_any
+from .model_checks import AgainstMoments, hausman_test
 
 
 class Profile(NamedTuple):

@@ -11,7 +11,7 @@ import itemcount as ic
 from . import analyze, paper, plan, regress, simulate
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(words: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="itemcount",
         description="Plan, simulate and analyse surveys with sensitive questions, by the Poisson "
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments)
+    options = parser.parse_args(words)
     if options.version:
         print(f"itemcount {ic.__version__}")
         return 0

@@ -5,11 +5,11 @@ import argparse
 import itemcount as ic
 
 from .._base.choices import COMPARING_METHODS
-from . import options as shared
+from . import arguments, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    columns = shared.add_file_arguments(parser)
+    columns = arguments.add_file_arguments(parser)
     columns.add_argument(
         "--answer",
         action="append",
@@ -26,23 +26,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--combined", action="store_true", help="also combine the direct question with the counts"
     )
     parser.add_argument("--method", choices=COMPARING_METHODS, default="corrected")
-    shared.add_test_arguments(parser)
+    arguments.add_test_arguments(parser)
     parser.add_argument(
         "--report", metavar="FILE.html", help="also write a page with tables, plots and methods"
     )
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs(options, [options.report], options.file)
-    survey = ic.Survey.from_file(options.file, **shared.file_options(options))
+    output.check_outputs(options, [options.report], options.file)
+    survey = ic.Survey.from_file(options.file, **arguments.file_options(options))
     analysis = ic.analyze(
         survey,
         population=options.compare,
-        **shared.picked(
+        **arguments.picked(
             options, "baseline method family estimator alternative combined confidence_level"
         ),
     )
     if options.report:
         analysis.save_report(options.report)
-    shared.save(options, analysis, lambda: analysis.tables)
-    print(shared.as_json(analysis) if options.json else analysis)
+    output.save(options, analysis, lambda: analysis.tables)
+    print(output.as_json(analysis) if options.json else analysis)

@@ -1,4 +1,4 @@
-"""The options that describe a design, for `plan` and `simulate`."""
+"""The options that describe a design and its fieldwork, for `plan` and `simulate`."""
 
 import argparse
 from collections.abc import Callable
@@ -6,7 +6,46 @@ from typing import Any
 
 import itemcount as ic
 
-from .options import add_cell_arguments, cell_options, numbers, one_or_each
+from .arguments import add_cell_arguments, cell_options, numbers, one_or_each
+
+_SETTINGS = {
+    "cluster_size": "the people approached in one cluster",
+    "icc": "the correlation of the sensitive answers within a cluster",
+    "neutral_icc": "that of the neutral answers",
+    "weight_cv": "the weights' standard deviation over their mean",
+    "response_rate": "the share of those approached who answer",
+    "liars": "the share of yeses who leave out the 1",
+    "inattentive": "the share who answer at random",
+    "correlation": "between a person's neutral and sensitive answer",
+    "top_code": "the answer that stands for itself or more",
+}
+
+
+def add_fieldwork_arguments(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("fieldwork (one value, or one for each population)")
+    for name, meaning in _SETTINGS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", type=numbers, metavar="X", help=meaning)
+    group.add_argument(
+        "--randomise",
+        type=lambda text: text.split(","),
+        metavar="UNIT",
+        help="people, the default, or clusters",
+    )
+    group.add_argument(
+        "--design-effect",
+        type=float,
+        default=1,
+        metavar="DEFF",
+        help="Kish's, instead of clusters and weights",
+    )
+    return group
+
+
+def read_fieldwork(options: argparse.Namespace) -> "ic.Fieldwork | None":
+    given = {name: getattr(options, name) for name in (*_SETTINGS, "randomise")}
+    settings = {name: one_or_each(values) for name, values in given.items() if values}
+    return ic.Fieldwork(**settings) if settings else None
+
 
 NEUTRAL_HELP = (
     "a neutral question: poisson:MEAN (or just MEAN), negbin:MEAN,VARIANCE, or list:P1,P2,P3 with "
@@ -71,16 +110,16 @@ def _neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[
     """The named questions from --neutral and from the pilot, and notes on the pilot's rows."""
     from .._design.pilot_data import read_pilot
 
-    found, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
+    named, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
     if bool(options.pilot) != bool(options.answer):
         raise ic.InputError("--pilot and --answer go together: the file, and its column of answers")
     for column in options.answer:
         counts, remarks = read_pilot(options.pilot, column, **cell_options(options))
-        found.append((column, ic.Empirical(counts)))
+        named.append((column, ic.Empirical(counts)))
         notes.append(" ".join([f"Pilot question {column}: {counts.size:,} answers.", *remarks]))
-    if not found:
+    if not named:
         raise ic.InputError("give a neutral question, with --neutral or with --pilot and --answer")
-    return found, notes
+    return named, notes
 
 
 def _pair(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]]:
@@ -98,8 +137,8 @@ def _pair(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]
             "--pilot with --answer twice"
         )
     first, second = neutral(options.neutral[0]), neutral(options.neutral[-1])
-    found = ic.Paired(first, second, correlation=options.pair_correlation or 0.0)
-    return [(str(found), found)], []
+    pair = ic.Paired(first, second, correlation=options.pair_correlation or 0.0)
+    return [(str(pair), pair)], []
 
 
 def design(

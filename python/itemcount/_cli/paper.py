@@ -4,17 +4,17 @@ import argparse
 
 import itemcount as ic
 
-from . import options as shared
+from . import output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="default: a fresh one, which is printed")
     parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
-    shared.add_outputs(parser)
+    output.add_outputs(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs(options, [], None)
+    output.check_outputs(options, [], None)
     result = ic.reproduce_paper(rng=options.seed, workers=options.workers)
-    shared.save(options, result, lambda: {"cells": result.cells})
-    print(shared.as_json(result) if options.json else result)
+    output.save(options, result, lambda: {"cells": result.cells})
+    print(output.as_json(result) if options.json else result)

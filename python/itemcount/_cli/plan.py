@@ -6,8 +6,7 @@ from typing import Any
 import itemcount as ic
 
 from .._base.choices import ALTERNATIVES, PLANNED_METHODS
-from . import designs, fieldwork
-from . import options as shared
+from . import arguments, designs, output
 
 _FIELDWORK = "alpha fieldwork design_effect"
 
@@ -15,7 +14,7 @@ _FIELDWORK = "alpha fieldwork design_effect"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--prevalence",
-        type=shared.numbers,
+        type=arguments.numbers,
         required=True,
         metavar="P1,P2",
         help="each population's, such as 0.1,0.2",
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     targets.add_argument(
         "--n-total",
-        type=shared.count,
+        type=arguments.count,
         metavar="N",
         help="also show the smallest difference that this many detect",
     )
@@ -53,17 +52,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CHANCE",
         help="of meeting the targets, given that a --pilot is a sample",
     )
-    group = fieldwork.add_arguments(parser)
+    group = designs.add_fieldwork_arguments(parser)
     group.add_argument(
         "--cost",
-        type=shared.numbers,
+        type=arguments.numbers,
         metavar="COSTS",
         help="for a person approached; finds the best group sizes",
     )
-    group.add_argument("--cluster-cost", type=shared.numbers, metavar="COSTS", help="for a cluster")
+    group.add_argument(
+        "--cluster-cost", type=arguments.numbers, metavar="COSTS", help="for a cluster"
+    )
     group.add_argument(
         "--cluster-candidates",
-        type=shared.numbers,
+        type=arguments.numbers,
         metavar="SIZES",
         help="plan with the best of these cluster sizes, such as 10,20,40",
     )
@@ -110,89 +111,96 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     extras.add_argument(
         "--report", metavar="FILE.html", help="a page with the plan, plots and methods"
     )
-    shared.add_outputs(parser)
+    output.add_outputs(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs(
+    output.check_outputs(
         options,
         [options.report, options.plot, options.privacy_plot, options.sensitivity_plot],
         options.pilot,
     )
     if options.cluster_candidates:
         options.cluster_size = options.cluster_candidates[:1]
-    options.fieldwork = fieldwork.read(options)
+    options.fieldwork = designs.read_fieldwork(options)
     question, choice, notes = _question(options)
     kind = "classic" if options.design == "compromise" else options.design
     design = designs.design(options, kind, options.prevalence, question)
     clusters = _cluster_sizes(design, options) if options.cluster_candidates else None
     plan = clusters.plan if clusters else _plan(design, options)
     options.fieldwork = plan.fieldwork
-    power = 0.8 if options.power is None else options.power
-    parts: dict[str, Any] = {"pilot": shared.Part(notes, "\n".join(notes), None), "plan": plan}
+    parts: dict[str, Any] = {"pilot": output.Part(notes, "\n".join(notes), None), "plan": plan}
     if clusters:
-        parts["cluster_sizes"] = shared.Part(clusters.table, str(clusters.table), clusters.table)
+        parts["cluster_sizes"] = output.Part(clusters.table, str(clusters.table), clusters.table)
     if options.sensitivity or options.sensitivity_plot:
         parts["sensitivity"] = plan.sensitivity()
     if options.simulate:
         parts["simulation"] = plan.simulate(rng=options.seed)
     if options.n_total is not None:
-        found = ic.detectable_difference(
-            design if options.design != "compromise" and options.cost is None else plan.design,
-            options.n_total,
-            power=power,
-            **shared.picked(options, f"method alternative {_FIELDWORK}"),
-        )
-        sentence = (
-            f"{options.n_total:,} people detect a difference of {found:.4f} with power {power:g}."
-        )
-        parts["detectable_difference"] = shared.Part(
-            found,
-            sentence,
-            ic.Table.from_records(
-                [{"n_total": options.n_total, "power": power, "difference": found}]
-            ),
-        )
+        parts["detectable_difference"] = _detectable(design, plan, options)
     if options.compare_designs or options.neutral_gap is not None:
         parts["designs"] = ic.compare_designs(
             design,
             **_costs(options),
-            **shared.picked(options, "power budget assurance prevalence_margin neutral_gap"),
-            **shared.picked(options, f"alternative {_FIELDWORK}"),
+            **arguments.picked(options, "power budget assurance prevalence_margin neutral_gap"),
+            **arguments.picked(options, f"alternative {_FIELDWORK}"),
         )
     if options.privacy:
-        from .._design.fieldwork import split_fieldwork
-
-        settings = split_fieldwork(plan.fieldwork or ic.Fieldwork(), design.populations)
-        each = [
-            ic.privacy(design.neutral[label], design.prevalence[label], correlation=own.correlation)
-            for label, own in settings.items()
-        ]
-        labelled = zip(design.populations, each, strict=True)
-        rows = [{"population": label} | row for label, own in labelled for row in own.table]
-        parts["privacy"] = shared.Part(each, "\n".join(map(str, each)), ic.Table.from_records(rows))
+        parts["privacy"] = _privacy(design, plan)
     if choice is not None:
         parts["questions"] = choice
     if options.report:
         plan.save_report(options.report)
     if options.plot:
-        shared.save_plot(plan.plot(rng=options.seed), options.plot)
+        output.save_plot(plan.plot(rng=options.seed), options.plot)
     if options.sensitivity_plot:
-        shared.save_plot(parts["sensitivity"].plot(), options.sensitivity_plot)
+        output.save_plot(parts["sensitivity"].plot(), options.sensitivity_plot)
     if options.privacy_plot:
-        shared.save_plot(parts["questions"].plot(), options.privacy_plot)
-    shared.show(parts, options)
+        output.save_plot(parts["questions"].plot(), options.privacy_plot)
+    output.show(parts, options)
+
+
+def _detectable(design: "ic.Design", plan: "ic.Plan", options: argparse.Namespace) -> output.Part:
+    power = 0.8 if options.power is None else options.power
+    difference = ic.detectable_difference(
+        design if options.design != "compromise" and options.cost is None else plan.design,
+        options.n_total,
+        power=power,
+        **arguments.picked(options, f"method alternative {_FIELDWORK}"),
+    )
+    row = {"n_total": options.n_total, "power": power, "difference": difference}
+    text = (
+        f"{options.n_total:,} people detect a difference of {difference:.4f} with power {power:g}."
+    )
+    return output.Part(difference, text, ic.Table.from_records([row]))
+
+
+def _privacy(design: "ic.Design", plan: "ic.Plan") -> output.Part:
+    from .._design.fieldwork import split_fieldwork
+    from .._output.table import stacked
+
+    by_population = {
+        label: ic.privacy(
+            design.neutral[label], design.prevalence[label], correlation=one.correlation
+        )
+        for label, one in split_fieldwork(
+            plan.fieldwork or ic.Fieldwork(), design.populations
+        ).items()
+    }
+    results = list(by_population.values())
+    table = stacked({label: result.table for label, result in by_population.items()}, "population")
+    return output.Part(results, "\n".join(map(str, results)), table)
 
 
 def _question(options: argparse.Namespace) -> tuple[Any, Any, list[str]]:
     """What to plan for; how it compares with other candidates, if asked; and notes on the pilot."""
     candidates = options.candidates or options.privacy_plot or options.max_disclosure is not None
-    targets = shared.picked(options, f"power margin {_FIELDWORK}")
+    targets = arguments.picked(options, f"power margin {_FIELDWORK}")
     if candidates and options.design == "double":
         if not options.pilot or options.neutral:
             raise ic.InputError("the best pair is found among the --answer columns of a --pilot")
         limit = 1.0 if options.max_disclosure is None else options.max_disclosure
-        settings = targets | shared.cell_options(options)
+        settings = targets | arguments.cell_options(options)
         pairs = ic.compare_pairs(
             options.pilot, options.answer, options.prevalence, max_disclosure=limit, **settings
         )
@@ -201,7 +209,7 @@ def _question(options: argparse.Namespace) -> tuple[Any, Any, list[str]]:
         raise ic.InputError("--max-disclosure is for --design double")
     named, notes = designs.questions(options, options.design)
     if not candidates:
-        return shared.one_or_each([question for _, question in named]), None, notes
+        return arguments.one_or_each([question for _, question in named]), None, notes
     choice = ic.compare_questions(
         dict(named), options.prevalence, shared=options.design != "classic", **targets
     )
@@ -210,8 +218,8 @@ def _question(options: argparse.Namespace) -> tuple[Any, Any, list[str]]:
 
 def _costs(options: argparse.Namespace) -> dict[str, Any]:
     return {
-        "cost": shared.one_or_each(options.cost or [1]),
-        "cluster_cost": shared.one_or_each(options.cluster_cost or [0]),
+        "cost": arguments.one_or_each(options.cost or [1]),
+        "cluster_cost": arguments.one_or_each(options.cluster_cost or [0]),
     }
 
 
@@ -226,13 +234,13 @@ def _cluster_sizes(design: "ic.Design", options: argparse.Namespace) -> "ic.Clus
         design,
         candidates=options.cluster_candidates,
         **_costs(options),
-        **shared.picked(options, "budget power margin prevalence_margin assurance"),
-        **shared.picked(options, "alpha alternative fieldwork"),
+        **arguments.picked(options, "budget power margin prevalence_margin assurance"),
+        **arguments.picked(options, "alpha alternative fieldwork"),
     )
 
 
 def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
-    settings = shared.picked(
+    settings = arguments.picked(
         options, f"power prevalence_margin assurance method alternative {_FIELDWORK}"
     )
     if options.items is not None and options.items != 1:

@@ -5,11 +5,11 @@ import argparse
 import itemcount as ic
 
 from .._base.choices import FAMILY_NAMES, MODEL_NAMES
-from . import options as shared
+from . import arguments, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    columns = shared.add_file_arguments(parser)
+    columns = arguments.add_file_arguments(parser)
     columns.add_argument("--absorb", metavar="COL", help="fixed effects in the neutral mean")
     parser.add_argument("--formula", required=True, help="such as 'q5 ~ region + age'")
     parser.add_argument(
@@ -23,16 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs(options, [options.plot], options.file)
+    output.check_outputs(options, [options.plot], options.file)
     fit = ic.regress(
         options.formula,
         options.file,
-        **shared.file_options(options),
-        **shared.picked(options, "neutral model family confidence_level"),
+        **arguments.file_options(options),
+        **arguments.picked(options, "neutral model family confidence_level"),
     )
     adjusted = None
     if fit.population or options.compare or options.baseline:
         adjusted = fit.adjusted_difference(population=options.compare, baseline=options.baseline)
     if options.plot:
-        shared.save_plot(fit.plot(), options.plot)
-    shared.show({"regression": fit, "adjusted_difference": adjusted}, options)
+        output.save_plot(fit.plot(), options.plot)
+    output.show({"regression": fit, "adjusted_difference": adjusted}, options)

@@ -7,8 +7,7 @@ import sys
 import itemcount as ic
 
 from .._base.choices import ALGORITHMS, SIMULATED_METHODS
-from . import designs, fieldwork
-from . import options as shared
+from . import arguments, designs, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--prevalence",
         action="append",
-        type=shared.numbers,
+        type=arguments.numbers,
         required=True,
         metavar="P1,P2",
         help="repeatable",
@@ -33,13 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--n-total",
         action="extend",
-        type=lambda text: list(map(shared.count, text.split(","))),
+        type=lambda text: list(map(arguments.count, text.split(","))),
         required=True,
         metavar="N1,N2",
         help="everyone, in all groups",
     )
     designs.add_arguments(parser)
-    fieldwork.add_arguments(parser)
+    designs.add_fieldwork_arguments(parser)
     parser.add_argument("--study", choices=("power", "estimates"), default="power")
     parser.add_argument(
         "--method",
@@ -47,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=SIMULATED_METHODS,
         help="repeatable; default: corrected",
     )
-    shared.add_test_arguments(parser)
+    arguments.add_test_arguments(parser)
     parser.add_argument(
         "--algorithm",
         choices=(*ALGORITHMS, "none"),
@@ -55,13 +54,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of the fits in --study estimates",
     )
     parser.add_argument("--tolerance", type=float, help="of EM")
-    parser.add_argument("--replicates", type=shared.count, default=10_000, metavar="N")
+    parser.add_argument("--replicates", type=arguments.count, default=10_000, metavar="N")
     parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
-    shared.add_outputs(parser)
+    output.add_outputs(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.check_outputs(options, [], options.pilot)
+    output.check_outputs(options, [], options.pilot)
     grid, notes = {}, []
     for kind in options.design or ["classic"]:
         named, remarks = designs.questions(options, kind)
@@ -77,12 +76,12 @@ def run(options: argparse.Namespace) -> None:
         method=options.method or "corrected",
         algorithm=None if options.algorithm == "none" else options.algorithm,
         rng=options.seed,
-        fieldwork=fieldwork.read(options),
-        **shared.picked(
+        fieldwork=designs.read_fieldwork(options),
+        **arguments.picked(
             options,
             "study family estimator alpha alternative tolerance replicates workers design_effect",
         ),
     )
-    shared.save(options, table, lambda: {"simulation": table})
+    output.save(options, table, lambda: {"simulation": table})
     if not options.output:
-        sys.stdout.write(f"{shared.as_json(table)}\n" if options.json else table.to_csv())
+        sys.stdout.write(f"{output.as_json(table)}\n" if options.json else table.to_csv())

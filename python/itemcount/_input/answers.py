@@ -11,8 +11,8 @@ from .._base.errors import InputError
 from .._base.types import Floats, Ints
 from . import cells, missing_codes
 from .cells import stated_cap, stated_counts
-from .column_codes import general_codes_in
 from .columns import among
+from .missing_codes import general_codes_in
 from .reader import ColumnReader
 
 _TOP_CODED = (

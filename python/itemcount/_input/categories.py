@@ -11,8 +11,8 @@ from .._base.errors import InputError
 from .._base.labels import canonical, tidy
 from .._base.types import Ints, Label
 from . import cells, missing_codes
-from .column_codes import general_codes_in, refuse_outlying_codes, without_codes
 from .columns import among, named
+from .missing_codes import general_codes_in, refuse_outlying_codes, without_codes
 from .reader import ColumnReader
 
 BLANK, OTHER = -1, -2

@@ -99,7 +99,7 @@ def _workbook(path: Path, request: Request) -> Source:
         for sheet in book.sheets()
         if (head := book.head(sheet, ROWS_NEEDED))
     }
-    sheet = _one_table("sheet", {name: each.names for name, each in headers.items()}, request)
+    sheet = _one_table("sheet", {name: header.names for name, header in headers.items()}, request)
     header = headers[sheet]
     places = [find(name, header.names) for name in request.wanted]
     data = book.read(sheet, header.data_start, places)
@@ -175,7 +175,9 @@ def _r_data(path: Path, request: Request) -> Source:
         )
     objects = stored if isinstance(stored, dict) else {"": stored}
     frames = {
-        str(name): each.columns for name, each in objects.items() if isinstance(each, r_files.Frame)
+        str(name): value.columns
+        for name, value in objects.items()
+        if isinstance(value, r_files.Frame)
     }
     frame = frames[_one_table("data frame", frames, request)]
     return read_frame(frame, request.wanted)._replace(locate=_counted_from_one)

@@ -11,8 +11,8 @@ from .._base.checks import listing, show
 from .._base.errors import InputError
 from .._base.types import Flags
 from . import cells
-from .column_codes import measurements
 from .columns import Column, rows_with
+from .missing_codes import measurements
 from .options import Where, as_values
 from .reader import ColumnReader
 

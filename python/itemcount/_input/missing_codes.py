@@ -7,7 +7,7 @@ and its neighbours cannot explain how often it occurs there.
 import math
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,10 @@ from scipy import special
 
 from .._base.checks import listing, show
 from .._base.errors import InputError
-from .._base.types import Floats
+from .._base.types import Floats, Ints
+from . import cells
+from .columns import rows_with
+from .reader import ColumnReader
 
 P_CODE, P_CODE_OF_NINES = 1e-4, 1e-3
 """A value is taken for a code below this p-value. docs/validation.md has the error rates."""
@@ -180,3 +183,81 @@ def refuse_unclear(column: str, codes: Collection[float]) -> None:
             f"column {show(column)} holds {listing(codes)}, which is declared missing for all "
             f"columns but could be real in this one. {declare(codes, column)}"
         )
+
+
+def measurements(reader: ColumnReader) -> Floats:
+    """The column as numbers, with NaN for blanks and for declared codes."""
+    numbers = reader.numbers()
+    held = numbers if reader.in_use.all() else numbers[reader.in_use]
+    # Most measurements hold nothing suspect, which is found out without sorting them.
+    labels, whole = reader.column.labels, _tally(held[held == held.round()]).values
+    ends = [*whole[:VALUES_AT_AN_END], *whole[-VALUES_AT_AN_END:]]
+    if not labels and not general_codes_in(reader) and not any(map(could_be_code, ends)):
+        return numbers
+    tally = _tally(held)
+    unanswered = [v for v in labels if cells.NON_RESPONSE.search(labels[v]) and v in tally.values]
+    declared = _codes(reader, tally, [*among_measurements(tally), *unanswered])
+    return np.where(np.isin(numbers, declared), np.nan, numbers)
+
+
+def refuse_outlying_codes(reader: ColumnReader, numbers: Floats) -> None:
+    """Refuses a declared code in a column such as the weights, if it lies far from the others."""
+    if declared := general_codes_in(reader):
+        evident = among_measurements(_tally(numbers[reader.in_use]), declared)
+        for code in set(evident).intersection(declared):
+            reason = (
+                "it is declared missing, but every respondent needs a value here; fill it in, "
+                f"filter the row out, or add real={{{show(reader.column.name)}: [{show(code)}]}}"
+            )
+            raise reader.error(numbers == code, code, reason)
+
+
+def without_codes(
+    reader: ColumnReader, values: dict[int, object], frequency: Ints
+) -> dict[int, object]:
+    """The categories that are not codes.
+
+    A category may have any number of people, so only its value can show that it is a code.
+    """
+    numbers = np.array([cells.any_number(value) for value in values.values()], dtype=np.float64)
+    numbers[np.isinf(numbers)] = np.nan
+    labels = [reader.column.labels.get(value) for value in values.values()]
+    bare = Tally.from_counts(numbers, np.array([label is None for label in labels]))
+    evident = among_measurements(bare._replace(counts=np.ones(len(bare.values))))
+    # "Don't know" may be a category, unless its code was declared.
+    unanswered = [bool(label and cells.NON_RESPONSE.search(label)) for label in labels]
+    evident += [
+        code for code in numbers[np.array(unanswered, bool)] if code in reader.general_codes
+    ]
+    declared = _codes(reader, Tally.from_counts(numbers, frequency[list(values)]), evident)
+    return {c: v for (c, v), n in zip(values.items(), numbers, strict=True) if n not in declared}
+
+
+def general_codes_in(reader: ColumnReader) -> list[float]:
+    """The codes that were declared for all columns and occur in this one."""
+    return [
+        code
+        for code in reader.general_codes
+        if rows_with(reader.column, [code])[reader.in_use].any()
+    ]
+
+
+def _codes(reader: ColumnReader, tally: Tally, evident: Sequence[float]) -> list[float]:
+    """The declared codes among some numbers. Any doubt about a code is refused.
+
+    The `evident` codes must have been declared, as missing or as real. And a code that was
+    declared for all columns must look like one in this column: 99 may be an age.
+    """
+    declared = [code for code in reader.general_codes if code in tally.values]
+    real = set(map(cells.any_number, reader.real))
+    undeclared = sorted(set(evident).difference(declared, real))
+    refuse(reader.name, undeclared, declare(undeclared, reader.column.name))
+    if not declared or len(declared) == len(tally.values):
+        return declared
+    apart = [*evident, *among_measurements(tally, declared)]
+    refuse_unclear(reader.column.name, [code for code in declared if code not in apart])
+    return declared
+
+
+def _tally(numbers: Floats) -> Tally:
+    return Tally(*np.unique(numbers[np.isfinite(numbers)], return_counts=True))

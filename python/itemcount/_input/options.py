@@ -207,7 +207,7 @@ class ColumnOptions:
     def top_codes(self) -> set[Any]:
         """Every cap that was declared, for any population or question."""
         given = self.top_code.values() if isinstance(self.top_code, Mapping) else [self.top_code]
-        values = (value for each in given for value in _listed(each))
+        values = (value for entry in given for value in _listed(entry))
         return {value for value in values if isinstance(value, int | float | np.integer)}
 
     @property

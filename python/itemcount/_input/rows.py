@@ -14,10 +14,10 @@ from .._base.types import Flags, Floats, Ints, Label
 from . import cells
 from .answers import MAX_RESPONDENTS, read_answers
 from .categories import BLANK, OTHER, read_arms
-from .column_codes import refuse_outlying_codes
 from .columns import Column, blanked, named, recoded
 from .files import Request, read_source
 from .filters import Threshold, conditions
+from .missing_codes import refuse_outlying_codes
 from .options import ColumnOptions, by_column
 from .reader import ColumnReader
 
@@ -60,7 +60,7 @@ class Rows:
         numeric = {options.weights or "", *options.replicates, *covariates}
         numeric -= {options.strata, options.cluster, options.blocks, options.absorb}
         self.options = options
-        compared = [each.column for each in filters if isinstance(each, Threshold)]
+        compared = [condition.column for condition in filters if isinstance(condition, Threshold)]
         self._screened = [
             *covariates,
             *compared,

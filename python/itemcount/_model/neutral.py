@@ -431,9 +431,9 @@ class ItemList(ListQuestion):
                 f"probabilities must list from 1 to {_core.MAX_LIST_LENGTH} items' own, not "
                 f"{show(probabilities)}"
             )
-        each = tuple(proportion("an item's probability", p) for p in probabilities)
-        chances = functools.reduce(np.convolve, (np.array([1 - p, p]) for p in each))
-        super().__init__(chances, probabilities=each)
+        checked = tuple(proportion("an item's probability", p) for p in probabilities)
+        chances = functools.reduce(np.convolve, (np.array([1 - p, p]) for p in checked))
+        super().__init__(chances, probabilities=checked)
 
     def _name(self) -> str:
         return f"ItemList({', '.join(f'{p:g}' for p in self.probabilities)})"

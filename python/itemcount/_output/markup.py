@@ -30,8 +30,10 @@ def markdown_text(text: str) -> str:
 
 def latex(rows: Sequence[Sequence[str]], is_text: Sequence[bool]) -> str:
     def line(row: Sequence[str], as_words: Sequence[bool]) -> str:
-        each = zip(row, as_words, strict=True)
-        return " & ".join(_words(text) if words else _number(text) for text, words in each) + r" \\"
+        cells = zip(row, as_words, strict=True)
+        return (
+            " & ".join(_words(text) if words else _number(text) for text, words in cells) + r" \\"
+        )
 
     header, *body = rows
     return "\n".join(

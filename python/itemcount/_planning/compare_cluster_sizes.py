@@ -15,10 +15,10 @@ from .._design.design import Design, scenario_of
 from .._design.fieldwork import MAX_CLUSTER_SIZE, Fieldwork
 from .._output.report import Report, Result, frozen, report_of
 from .._output.table import Table
-from .allocation import planned
-from .formula import PowerFormula
 from .goal import Goal, Targets
 from .plan import Plan
+from .power import PowerFormula
+from .sample_size import planned
 from .search import best_groups
 
 CANDIDATES = (2, 4, 6, 8, 10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100)

@@ -21,8 +21,8 @@ from .._model.paired import Paired, first_of
 from .._model.support import Features
 from .._output.report import Report, Result, frozen
 from .._output.table import Table, without_columns
-from .allocation import allocate
 from .plan import Plan, goal_of, plan_for
+from .sample_size import allocate
 from .sampling_distribution import sampling_distribution
 from .search import affordable
 

@@ -14,8 +14,8 @@ from .._model.layout import Quantity
 from .._model.paired import first_of
 from .._simulation.power import SimulatedPower, power_study, simulated_test, weakest
 from .._simulation.runner import run
-from .formula import PowerFormula
 from .goal import Goal
+from .power import PowerFormula
 from .sampling_distribution import ContrastGroups, sampling_distribution
 
 SEED = 0

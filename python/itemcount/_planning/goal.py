@@ -15,7 +15,7 @@ from .._base.labels import for_each
 from .._base.types import Floats, Label, PerPopulation
 from .._design.scenario import MAX_TOTAL, Scenario
 from .._model.layout import Quantity
-from .formula import PowerFormula
+from .power import PowerFormula
 
 
 class Targets(NamedTuple):

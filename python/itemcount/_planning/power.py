@@ -1,19 +1,145 @@
-"""Power in closed form."""
+"""Power in closed form: the chance that a test rejects, from its estimate's distribution."""
 
-from typing import Any, overload
+import functools
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
-from .._base.checks import flag, numbers, show
-from .._base.choices import Alternative, PlannedMethod
+from .._analysis.estimate import critical_value
+from .._analysis.methods import Test
+from .._base.checks import choice, flag, numbers, proportion, show
+from .._base.choices import PLANNED_METHODS, SIMULATED_METHODS, Alternative, PlannedMethod
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.types import Floats, Label, PerPopulation
 from .._design.design import Design, scenario_of
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import MAX_TOTAL, Scenario
-from .formula import PowerFormula
+from .._model.layout import Contrast
+from .sampling_distribution import ContrastGroups, SamplingDistribution, sampling_distribution
+
+
+class PowerFormula(NamedTuple):
+    test: Test
+    alpha: float
+    far_tail: bool = True
+    """Whether a rejection in the wrong direction counts."""
+
+    @classmethod
+    def from_options(
+        cls,
+        scenario: Scenario,
+        method: str,
+        alpha: float,
+        alternative: Alternative,
+        population: Label,
+        baseline: Label,
+    ) -> "PowerFormula":
+        if choice("method", method, SIMULATED_METHODS) not in PLANNED_METHODS:
+            raise InputError(f"the {method} test has no closed-form power; use simulate_power")
+        test = Test.from_options(
+            scenario.features,
+            method,
+            population=population,
+            baseline=baseline,
+            alternative=alternative,
+        )
+        return cls(test, proportion("alpha", alpha, ends=False))
+
+    @property
+    def is_homogeneity(self) -> bool:
+        return self.test.method == "homogeneity"
+
+    def contrast(self, scenario: Scenario) -> Contrast:
+        return scenario.contrast(self.test.quantity)
+
+    def effect(self, scenario: Scenario) -> float:
+        """What there is to detect in one item's answers."""
+        if self.is_homogeneity:
+            return float(
+                np.ptp(list(map(scenario.expected, scenario.layout.levels(scenario.item))))
+            )
+        return scenario.expected(self.contrast(scenario))
+
+    def power(self, scenario: Scenario, sizes: Floats) -> Floats:
+        """The power for each column of `sizes`. With several items it is that of the weakest."""
+        powers = (self.power_of_item(one, sizes) for one in scenario.each_item)
+        least: Floats = functools.reduce(np.minimum, powers)
+        return least
+
+    def power_of_item(self, scenario: Scenario, sizes: Floats) -> Floats:
+        if self.is_homogeneity:
+            return _homogeneity(scenario, sizes, self.alpha)
+        return self.power_at(self.effect(scenario), self.distribution(scenario, sizes))
+
+    def distribution(self, scenario: Scenario, sizes: Floats) -> SamplingDistribution:
+        return sampling_distribution(scenario, sizes, self.contrast(scenario), self.test.procedure)
+
+    def power_at(self, difference: float, estimate: SamplingDistribution) -> Floats:
+        """The paper's (4), (8), (17) and (21), and their counterpart for the t tests.
+
+        A t test loses what z²/2 fewer degrees of freedom would cost (Guenther 1981), and its power
+        takes the first Edgeworth term, for the skewness of the estimate and of its standard error.
+        """
+        z = critical_value(self.alpha, self.test.side)
+        shift = difference / np.sqrt(estimate.variance * (1 + z * z / 2 * estimate.inverse_df))
+        threshold = z * np.sqrt(estimate.test_variance / estimate.variance)
+
+        def tail(sign: float) -> Floats:
+            gap = threshold - sign * shift
+            if self.test.procedure.uses_t:
+                near = np.clip(gap, -3, 3)
+                term = (
+                    estimate.skewness * (near * near - 1) / 6
+                    - estimate.covariance_with_variance * (z / 2) * near
+                )
+                gap = gap - sign * (term + estimate.corrected_skewness * ((2 * z * z + 1) / 6))
+            chance: Floats = special.ndtr(-gap)
+            return chance
+
+        if self.test.side:
+            return tail(self.test.side)
+        side = 1 if difference >= 0 else -1
+        return np.minimum(tail(side) + tail(-side), 1) if self.far_tail else tail(side)
+
+
+def _homogeneity(scenario: Scenario, sizes: Floats, alpha: float) -> Floats:
+    """From the noncentral chi-squared distribution, each gap shrunk as in a t test."""
+    contrasts = scenario.layout.levels(scenario.item)
+    levels = [ContrastGroups.from_scenario(scenario, sizes, contrast) for contrast in contrasts]
+    between, prevalence = (
+        len(levels) - 1,
+        np.array(list(map(scenario.expected, contrasts)))[:, None],
+    )
+    precision = 1 / np.array([(1 / groups.size).sum(axis=0) for groups in levels])
+    if len(scenario.layout.questions) > 1:
+        precision /= [groups.variance @ groups.size / groups.size.sum(axis=0) for groups in levels]
+    share = precision / precision.sum(axis=0)
+    distributions = [sampling_distribution(scenario, sizes, contrast) for contrast in contrasts]
+
+    def of_gaps(values: Floats, power: int) -> Floats:
+        """Σ coefficient^power × value, for each population less the weighted mean."""
+        weighted = share**power * values
+        total: Floats = (1 - share) ** power * values + np.maximum(
+            weighted.sum(axis=0) - weighted, 0
+        )
+        return total
+
+    variance = of_gaps(np.array([level.variance for level in distributions]), 2) + 1e-100
+    df_terms = of_gaps(
+        np.array([level.inverse_df * level.variance**2 for level in distributions]), 4
+    )
+    critical = special.chdtri(between, alpha)
+    lost = 1 + max(critical - between + 1, 0) / 2 * df_terms / variance**2
+    gaps = prevalence - (share * prevalence).sum(axis=0)
+    shift = ((1 - share) * gaps**2 / (variance * lost)).sum(axis=0)
+    # SciPy's routine gives up on a shift far past the point where the power reaches one.
+    certain = (np.sqrt(critical) + 10) ** 2
+    missed = special.chndtr(critical, between, np.clip(shift, 1e-12, certain))
+    power: Floats = np.where(shift < certain, np.maximum(1 - missed, alpha), 1.0)
+    return power
 
 
 @overload

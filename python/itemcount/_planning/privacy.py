@@ -8,7 +8,7 @@ from scipy import special
 
 from .._base.checks import number, proportion
 from .._base.types import Flags, Floats
-from .._design.dependence import chance_of_yes
+from .._design.reports import chance_of_yes
 from .._model.neutral import Neutral, NeutralLike, as_neutral, distribution_of, report_probabilities
 from .._model.paired import Paired, joint_distribution_of
 from .._output.report import Report, Result, frozen

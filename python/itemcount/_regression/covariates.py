@@ -11,7 +11,7 @@ from .._base.labels import canonical, position
 from .._base.types import Flags, Floats, Ints, Label
 from .._input import cells
 from .._input.categories import categories
-from .._input.column_codes import measurements
+from .._input.missing_codes import measurements
 from .._input.reader import ColumnReader
 
 MAX_CATEGORIES = 250

@@ -13,8 +13,7 @@ from .._base.labels import canonical
 from .._base.types import Floats, Label
 from .._output.report import Report, Result, frozen
 from .._output.table import Table
-from .formula import variables_of
-from .terms import Terms
+from .formula import Terms, variables_of
 
 
 @frozen

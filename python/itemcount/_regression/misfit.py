@@ -7,9 +7,16 @@ import numpy as np
 from scipy import special
 
 from .. import _core
-from .._analysis.against_moments import AgainstMoments, hausman_test
 from .._analysis.estimate import estimate_from
-from .._analysis.goodness import REJECT_BELOW, GoodnessOfFit, Pooled, pearson, pooled
+from .._analysis.model_checks import (
+    REJECT_BELOW,
+    AgainstMoments,
+    GoodnessOfFit,
+    Pooled,
+    hausman_test,
+    pearson,
+    pooled,
+)
 from .._base import core_arguments
 from .._base.checks import show
 from .._base.errors import InputError
@@ -17,9 +24,8 @@ from .._base.types import Flags, Floats
 from .._input.sampling_columns import renumbered
 from .._model.families import FAMILIES
 from .._output.report import Misfit
-from .fitted import FittedModel, ModelMatrices
 from .formula import variables_of
-from .specification import Specification
+from .model import FittedModel, ModelMatrices, Specification
 
 
 def goodness(

@@ -22,7 +22,7 @@ from .._survey.undeclared_caps import screen_largest_answers
 from . import covariates
 from .covariates import Categories, Covariate
 from .formula import FormulaSide, made_categorical
-from .specification import Specification
+from .model import Specification
 
 LEAST_WEIGHT = 0.02
 """Least squares needs positive weights, though the best one of a question may be below zero."""

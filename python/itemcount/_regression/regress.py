@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
-from .._analysis.against_moments import disagreements
 from .._analysis.estimate import Estimate, as_level, estimate_from, inflation_note
 from .._analysis.fit import INDEPENDENCE_NOTE
-from .._analysis.goodness import family_misfit
+from .._analysis.model_checks import disagreements, family_misfit
 from .._base.checks import choice, counted, instance, listing, show
 from .._base.choices import Family, Model, SingleCluster
 from .._base.docstrings import documented
@@ -19,12 +18,11 @@ from .._model.families import FAMILIES, require_family
 from .._output.report import warn_of_misfits
 from .._survey.sampling import lost_replicates
 from .._survey.survey import Survey
-from .fitted import FittedModel, ModelMatrices
 from .formula import parse
 from .misfit import against_moments_of, goodness, left_out_terms
+from .model import MODELS, FittedModel, ModelMatrices
 from .read import read_regression
 from .result import Regression
-from .specification import MODELS
 
 
 @documented(Survey.from_frame)

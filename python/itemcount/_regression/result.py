@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._analysis.against_moments import AgainstMoments
 from .._analysis.estimate import (
     SHOWN,
     Estimate,
@@ -17,7 +16,7 @@ from .._analysis.estimate import (
     inflation_note,
     plot_estimates,
 )
-from .._analysis.goodness import GoodnessOfFit
+from .._analysis.model_checks import AgainstMoments, GoodnessOfFit
 from .._base.checks import listing, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
@@ -34,9 +33,8 @@ from .._output.table import Table, summary_table, without_columns
 from .._survey.populations import Populations
 from . import covariates
 from .covariates import Categories, Covariate
-from .fitted import FittedModel, ModelMatrices
 from .joint import JointTest, coefficients_of, joint_test
-from .specification import MODELS
+from .model import MODELS, FittedModel, ModelMatrices
 
 
 @frozen

@@ -1,6 +1,7 @@
-"""Whether the answers follow a family: Pearson's test, and the index of dispersion."""
+"""Tests of what a method assumes: goodness of fit, agreement with the moments, and verdicts."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,15 @@ from scipy import special
 
 from .. import _core
 from .._base import core_arguments
-from .._base.types import Floats, Ints
+from .._base.labels import display_name
+from .._base.types import Floats, Ints, Label
 from .._model.counts import Counts
 from .._model.families import FAMILIES, answer_model, family_titles
 from .._model.layout import Limits
 from .._model.neutral import Neutral, distribution_of, report_probabilities
 from .._output.report import Misfit, Report, Result, frozen
 from .._output.table import Table, cell
+from .estimate import Estimate, pvalue_of
 
 LEAST_EXPECTED = 5
 REJECT_BELOW = 0.01
@@ -152,3 +155,97 @@ def _edges(cumulative: Floats, size: float) -> list[int]:
             break
         edges.append(edge)
     return edges
+
+
+DISAGREE_BELOW = 0.05
+"""The level of the test, for all the estimates of one result together."""
+_MOST_GAIN = 0.8
+"""The likelihood is credited with at most this share of the moments' variance."""
+
+
+@frozen
+class AgainstMoments(Result):
+    """The `moments` estimate of a quantity, and Hausman's test that the `likelihood`'s agrees.
+
+    Attributes
+    ----------
+    quantity
+        What is estimated, in words.
+    likelihood
+        The maximum likelihood estimate.
+    moments
+        The moment estimate of the same quantity.
+    pvalue
+        The p-value for the null hypothesis that both estimate the same value.
+    """
+
+    quantity: str
+    likelihood: float
+    moments: Estimate
+    pvalue: float
+
+    @property
+    def table(self) -> Table:
+        """One row. The standard error is that of the moments."""
+        row = self.quantity, self.likelihood, self.moments.estimate, self.moments.standard_error
+        return Table(
+            ("quantity", "likelihood", "moments", "standard_error", "pvalue"), [(*row, self.pvalue)]
+        )
+
+    def _report(self) -> Report:
+        return Report(
+            f"By moments {self.quantity} is {self.moments.estimate:.4f}, with a standard error of "
+            f"{self.moments.standard_error:.4f}, against {self.likelihood:.4f} by the likelihood."
+        )
+
+
+def hausman_test(
+    quantity: str, likelihood: float, error: float, moments: Estimate
+) -> AgainstMoments:
+    """If the family is right, the gap's variance is the moments' less the likelihood's."""
+    variance = (moments.standard_error * moments.inflation) ** 2
+    gap_error = math.sqrt(max(variance - error * error, (1 - _MOST_GAIN) * variance))
+    pvalue = pvalue_of((likelihood - moments.estimate) / gap_error, 0, moments.df)
+    return AgainstMoments(quantity, likelihood, moments, pvalue)
+
+
+def disagreements(tests: Sequence[AgainstMoments]) -> list[Misfit]:
+    return [
+        Misfit(
+            f"The likelihood and the moments disagree on {test.quantity}: {test.likelihood:.3f} "
+            f"against {test.moments.estimate:.3f} (p = {test.pvalue:.2g}). On lists a few careless "
+            "answers can move the likelihood far, so trust the moments."
+        )
+        for test in tests
+        if test.pvalue * len(tests) < DISAGREE_BELOW
+    ]
+
+
+class Check(NamedTuple):
+    """One diagnostic. It fails at a p-value below 0.01; without a p-value it was not possible."""
+
+    name: str
+    population: Label
+    pvalue: float | None
+    verdict: str
+    part: str | None = None
+    """The question or the item that it concerns, where there are several."""
+
+    @property
+    def passed(self) -> bool:
+        return self.pvalue is None or self.pvalue >= REJECT_BELOW
+
+    def __str__(self) -> str:
+        return str(self.sentence(display_name))
+
+    def sentence(self, name: Callable[[Label], str]) -> str:
+        """The check for a summary, in which `name` gives a population's name."""
+        place = "" if self.population is None else f", {name(self.population)}"
+        place += "" if self.part is None else f", {self.part}"
+        status = (
+            "not tested"
+            if self.pvalue is None
+            else f"{'passed' if self.passed else 'FAILED'}, p = {cell(self.pvalue)}"
+        )
+        text = f"{self.name.capitalize()}{place} ({status}): {self.verdict}"
+        return text if self.passed else Misfit(text)
