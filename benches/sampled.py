@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 import itemcount as ic
 import numpy as np
 from common import markdown
-from fielded import PREVALENCE, blocked, fielded, jackknife
+from sampled_surveys import PREVALENCE, blocked, fielded, jackknife
 
 SURVEYS = 4000
 WEIGHTS = {"size": 1, "icc": 0}

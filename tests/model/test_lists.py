@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from closed import KINDS, random_survey, shortfalls
+from dense_search_cases import KINDS, random_survey, shortfalls
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pytest import approx

@@ -6,8 +6,8 @@ import itemcount as ic
 import numpy as np
 import pandas as pd
 import pytest
-from fielded import jackknife
 from pytest import approx
+from sampled_surveys import jackknife
 from scipy import special
 from support import real_data
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import itemcount as ic
 import pytest
+from itemcount._model.support import SUPPORT
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = {
     path: path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,3 +44,11 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_table_of_methods_is_the_support_table():
+    rows = (
+        f"| {row.call} | {'; '.join(obstacle.description for obstacle in row.refusals)} |\n"
+        for row in SUPPORT.values()
+    )
+    assert "".join(rows) in PAGES[ROOT / "docs" / "reference.md"]

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from fielded import PREVALENCE, blocked, fielded
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from sampled_surveys import PREVALENCE, blocked, fielded
 from support import COLUMNS, FLAGS, SAMPLING, monte_carlo, respondents
 
 GROUPS = {"answer": "answer", "treated": "treated"}

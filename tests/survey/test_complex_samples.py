@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from fielded import jackknife
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
+from sampled_surveys import jackknife
 from scipy import stats
 from support import COLUMNS, FLAGS, SAMPLING, respondents
 

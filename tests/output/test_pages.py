@@ -85,7 +85,7 @@ def test_a_plans_report(command, tmp_path):
 
 def test_from_a_raw_export_to_a_table_and_a_report(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    survey = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "publish.py"))["survey"]
+    survey = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "publish.py"))["survey"]
     assert survey.n_total + sum(entry.rows for entry in survey.left_out) == 4000
     table = Path("subgroups.tex").read_text()
     assert f"south & 18-34 & ${ic.prevalence(survey)['south', '18-34'].estimate:.3f}$" in table

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from fielded import jackknife
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from sampled_surveys import jackknife
 from support import SAMPLING, respondents
 
 pytestmark = pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")

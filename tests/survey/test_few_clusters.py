@@ -6,7 +6,7 @@
 import itemcount as ic
 import numpy as np
 import pytest
-from fielded import PREVALENCE, fielded, jackknife
+from sampled_surveys import PREVALENCE, fielded, jackknife
 from support import monte_carlo
 
 SETTINGS = {
