@@ -1,6 +1,5 @@
 """Maximum likelihood."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -84,7 +83,7 @@ class Fit(Result):
     goodness_of_fit: GoodnessOfFit
     confidence_level: float
     _data: SurveyData
-    _families: Families = dataclasses.field(hash=False)
+    _families: Families
     _groups: tuple[FittedGroup, ...]
 
     def confidence_interval(

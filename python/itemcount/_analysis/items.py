@@ -1,6 +1,5 @@
 """Differences between sensitive items that share a control group."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -113,7 +112,7 @@ def compare_items(
     one_item = data.features._replace(layout=layout.of_one_item)
     test = Test.from_options(one_item, choice("method", method, T_METHODS), alternative=alternative)
     # Items differ in their variance, so the test is never Student's.
-    test = dataclasses.replace(test, quantity=Quantity(layout.populations[0]))
+    test = test._replace(quantity=Quantity(layout.populations[0]))
     estimate = estimate_from(sample.infer(difference, test.statistic), as_level(confidence_level))
     return ItemComparison(
         item, baseline, **comparison_fields(data, test, estimate), within=population

@@ -3,7 +3,6 @@
 Analysis, simulation and planning all take their tests from here.
 """
 
-import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from .._base.types import Label
 from .._core import NeutralEstimator, Statistic
 from .._model.families import (
     FAMILIES,
+    NO_FAMILIES,
     Families,
     as_families,
     family_titles,
@@ -64,15 +64,14 @@ METHODS = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Test:
+class Test(NamedTuple):
     """A method applied to a quantity of a design with one sensitive item."""
 
     layout: Layout
     method: str
     quantity: Quantity
     alternative: Alternative = "two-sided"
-    families: Families = dataclasses.field(default_factory=dict, hash=False)
+    families: Families = NO_FAMILIES
     """It is empty unless the method was given any."""
     estimator: Estimator = "moments"
 
@@ -99,7 +98,7 @@ class Test:
                 f"method={method!r} assumes no family; leave it out, or choose method='restricted' "
                 "or method='likelihood-ratio'"
             )
-        families = {} if family is None else as_families(layout, family)
+        families = NO_FAMILIES if family is None else as_families(layout, family)
         if method == "restricted":
             require_count_families(families, "the restricted test")
         quantity, estimator = (

@@ -346,10 +346,13 @@ def design_of(scenario: Scenario) -> Design:
 
 def design_from(layout: Layout, truths: Mapping[Group, GroupTruth]) -> Design:
     """The layout gets the lengths of those neutral questions that are lists."""
-    neutral = {cell.question: truths[cell.group].neutral for cell in reversed(layout.cells)}
-    layout = layout.with_limits(
-        lambda asked: Limits(questions_of(neutral[asked])[asked.number - 1].list_length)
-    )
+    lengths = {
+        question: questions_of(truths[group].neutral)[question.number - 1].list_length
+        for group, question, is_treated in layout.cells
+        if is_treated
+    }
+    if any(lengths.values()):
+        layout = layout.with_limits(lambda question: Limits(lengths[question]))
     return Design(
         Scenario(layout, {group: truths[group] for group in layout.groups}, _ideal(layout))
     )

@@ -34,8 +34,9 @@ class Counts(Result):
     (100, 0.83)
     """
 
-    __slots__ = ("_frequencies",)
+    __slots__ = ("_frequencies", "_size")
     _frequencies: Ints
+    _size: int
 
     def __init__(self, answers: ArrayLike) -> None:
         self.__setstate__(tabulate("answers", answers))
@@ -45,7 +46,7 @@ class Counts(Result):
 
     def __setstate__(self, frequencies: Ints) -> None:
         frequencies.flags.writeable = False
-        self._frequencies = frequencies
+        self._frequencies, self._size = frequencies, int(frequencies.sum())
 
     @classmethod
     def from_table(cls, table: Mapping[int, int] | ArrayLike) -> "Counts":
@@ -84,7 +85,7 @@ class Counts(Result):
     @property
     def size(self) -> int:
         """The number of respondents."""
-        return int(self._frequencies.sum())
+        return self._size
 
     @property
     def mean(self) -> float:

@@ -8,7 +8,7 @@ from .._base import core_arguments
 from .._base.checks import choice
 from .._base.core_arguments import AnswerModel
 from .._base.errors import InputError
-from .._base.labels import for_each
+from .._base.labels import Labelled, for_each
 from .layout import Group, Layout, Limits, Question
 from .neutral import BetaBinomial, Binomial, NegativeBinomial, Neutral, Poisson
 
@@ -47,8 +47,9 @@ FAMILIES = {
 }
 
 
-Families: TypeAlias = Mapping[Question, str]
-"""The name of each neutral question's family."""
+Families: TypeAlias = Mapping[Any, str]
+"""The name of the family of each `Question`."""
+NO_FAMILIES: Families = Labelled(())
 
 
 def candidate_families(limits: Limits) -> tuple[str, str]:
@@ -88,7 +89,7 @@ def as_families(layout: Layout, family: Any) -> Families:
         choice("family", name, list(FAMILIES))
         if families.setdefault(layout.question_of(population), name) != name:
             raise InputError(f"the {layout.name} has one neutral question; give one family")
-    return families
+    return Labelled(families.items())
 
 
 def core_questions(

@@ -246,7 +246,7 @@ class Layout(Cached):
         """The fewest people in a group. The double design needs one more, to weigh its answers."""
         return 3 if self.is_double else 2
 
-    @property
+    @cached_property
     def arms(self) -> tuple[Label, ...]:
         """The names of the arms, starting with that of the control groups."""
         return (

@@ -84,8 +84,8 @@ def read_regression(
     used = selection.used
     chosen = dataclasses.replace(
         whole,
-        answers=whole.answers[used],
-        treated=whole.treated[used],
+        answers=selection.answers,
+        treated=selection.arm == 1,
         covariates={name: covariates.take(values, used) for name, values in read_in.items()},
         absorbed=_absorbed(rows, used),
     )

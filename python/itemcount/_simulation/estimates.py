@@ -414,11 +414,13 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
     truths = [target.truth for target in task.moments] + [
         target.truth for target in task.likelihood
     ]
-    estimated = count - np.array(outcome["no_estimate"])
-    if not estimated.all():
+    estimated = [count - lost for lost in outcome["no_estimate"]]
+    if not all(estimated):
         raise InputError("no replicate had enough respondents for an estimate; raise n_total")
     # The chunks are added in their own order, whoever ran them.
-    means = outcome["error_sums"].reshape(-1, len(truths), 3).sum(axis=0) / estimated[:, None]
+    means = (
+        outcome["error_sums"].reshape(-1, len(truths), 3).sum(axis=0) / np.array(estimated)[:, None]
+    )
     rows = outcome["estimates"].reshape(-1, len(truths))
     rows.flags.writeable = False
     accuracies = []

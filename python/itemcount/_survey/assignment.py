@@ -31,7 +31,7 @@ def within_blocks(respondents: Respondents, selection: Selection) -> Respondents
     )
     if column is None or respondents.sampling is None:
         return respondents
-    arms = rows.arm[used]
+    arms = selection.arm
     declared = read_identifiers(rows, column, "block")[used]
     block = renumbered(declared * (len(labels) + 1) + population + 1)
     needed = dict(enumerate(rows.options.arms)) | ({DIRECT: "direct"} if DIRECT in arms else {})
@@ -56,12 +56,12 @@ def require_even_shares(selection: Selection, within: Ints) -> None:
 
     Only respondents with the same value of `within` are compared, and none with −1.
     """
-    rows, used, sampling, _ = selection
+    rows, used, sampling = selection.rows, selection.used, selection.sampling
     column = rows.options.strata
     if column is None or rows.options.blocks is not None or sampling is None:
         return
     assert isinstance(sampling.units, Clusters)
-    arms, answers = rows.arm[used], rows.one_answer(used)
+    arms, answers = selection.arm, rows.one_answer(used)
     # Each item is set against the control group.
     for arm in range(1, len(rows.options.arms)):
         compared = np.where((arms == 0) | (arms == arm), within, -1)

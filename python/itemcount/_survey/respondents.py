@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,8 @@ from .._model.layout import Group, Layout, Part
 from .sampling import Sampling, read_sampling
 
 
-class Selection(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Selection:
     """The rows of a frame that are analysed."""
 
     rows: Rows
@@ -36,6 +36,14 @@ class Selection(NamedTuple):
     def one_by_one(cls, rows: Rows, *, with_sampling: bool) -> "Selection":
         """Each row as often as its frequency says."""
         return cls(rows, *read_sampling(rows)) if with_sampling else cls(rows, rows.respondents())
+
+    @cached_property
+    def arm(self) -> Ints:
+        return self.rows.arm[self.used]
+
+    @cached_property
+    def answers(self) -> Floats:
+        return self.rows.answers[self.used]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,8 +65,7 @@ class Respondents:
         cls, selection: Selection, population: Ints, labels: Sequence[Label]
     ) -> "Respondents":
         """`population` has the position among the `labels` of each row that is used."""
-        rows, used = selection.rows, selection.used
-        arm = rows.arm[used]
+        rows, used, arm = selection.rows, selection.used, selection.arm
         # A population whose rows were all filtered out is no part of the survey.
         members = population[arm > 0] if rows.options.shared else population
         is_present = np.bincount(members, minlength=len(labels)) > 0
@@ -69,9 +76,12 @@ class Respondents:
             renumbering = np.where(is_present, np.cumsum(is_present) - 1, -1)
             population = np.append(renumbering, -1)[population]
         layout = _layout(rows.options, labels, has_control=bool((arm == 0).any()))
-        answers, group = rows.answers[used], layout.group_codes(population, np.maximum(arm, 0))
         if rows.direct:
+            answers = selection.answers.copy()
+            group = layout.group_codes(population, np.maximum(arm, 0))
             answers[arm < 0], group[arm < 0] = np.nan, -1
+        else:
+            answers, group = selection.answers, layout.group_codes(population, arm)
         direct = {item: said[used] for item, said in rows.direct.items()}
         return cls(
             layout, answers, group, population, selection.sampling, direct, selection.frequency

@@ -22,7 +22,7 @@ from .._base.errors import InputError
 from .._base.types import Floats, Ints
 from .._core import NeutralEstimator, Statistic
 from .._input.sampling_columns import MAX_REPLICATE_CELLS
-from .._model.counts import Counts, GroupAnswers, PairCounts, people_up_to
+from .._model.counts import Counts, GroupAnswers, PairCounts, counts_from, people_up_to
 from .._model.layout import Arms, Contrast, Group, Layout
 from .respondents import Respondents
 from .sampling import Sampling
@@ -34,12 +34,18 @@ Scores: TypeAlias = "Ints | _core.GroupMoments | _core.WeightedMean"
 class Mean:
     """The mean of some respondents' values."""
 
-    __slots__ = ("question", "scores", "value")
+    __slots__ = ("question", "scores")
 
-    def __init__(self, value: float, scores: Scores, question: Hashable) -> None:
-        self.value, self.scores = value, scores
+    def __init__(self, scores: Scores, question: Hashable) -> None:
+        self.scores = scores
         self.question = question
         """The means of one question share their estimate of its skewness."""
+
+    @property
+    def value(self) -> float:
+        if isinstance(self.scores, np.ndarray):
+            return _core.moments(self.scores)["mean"]
+        return self.scores["mean"] if isinstance(self.scores, dict) else self.scores.value
 
 
 class Linearised:
@@ -157,8 +163,8 @@ class Sample(ABC):
             self._means.update(zip(groups, map(self._mean, groups, scores), strict=True))
         return self._means[group]
 
-    def _mean(self, group: Group, scores: Any) -> Mean:
-        return Mean(self._value(scores), scores, self.layout.first_cell[group].question)
+    def _mean(self, group: Group, scores: Scores) -> Mean:
+        return Mean(scores, self.layout.first_cell[group].question)
 
     def _pairs(self, arms: Arms) -> tuple[PairCounts, PairCounts]:
         return cast(tuple[PairCounts, PairCounts], tuple(self.tables[group] for group in arms))
@@ -189,9 +195,6 @@ class Sample(ABC):
     def _below_cap(self, arms: Arms, cap: int) -> Sequence[Scores]: ...
 
     @abstractmethod
-    def _value(self, scores: Any) -> float: ...
-
-    @abstractmethod
     def _infer(self, scores: list[Any], test: MomentTest, null: float) -> "_core.Inference": ...
 
 
@@ -213,7 +216,7 @@ class SimpleSample(Sample):
             "third_moment": variance * (1 - 2 * share),
             "df_penalty": 1.0,
         }
-        return Linearised({Mean(share, moments, name): 1})
+        return Linearised({Mean(moments, name): 1})
 
     def moments(self, group: Group) -> tuple[float, float]:
         return self._counts(group).mean, self._counts(group).variance
@@ -245,10 +248,6 @@ class SimpleSample(Sample):
     def _below_cap(self, arms: Arms, cap: int) -> Sequence[Scores]:
         return _core.below_cap([self._counts(group).frequencies for group in arms], cap)
 
-    def _value(self, scores: Any) -> float:
-        mean: float = (scores if isinstance(scores, dict) else _core.moments(scores))["mean"]
-        return mean
-
     def _infer(self, scores: list[Any], test: MomentTest, null: float) -> "_core.Inference":
         return _core.estimate(scores, test, null)
 
@@ -278,8 +277,7 @@ class ComplexSample(Sample):
         self.cells = {group: sampling.cell(rows[group], name.format(group.name)) for group in rows}
 
     def share(self, rows: Ints, is_yes: Floats, name: str) -> Linearised:
-        scores = self.sampling.cell(rows, name).mean(is_yes)
-        return Linearised({Mean(scores.value, scores, name): 1})
+        return Linearised({Mean(self.sampling.cell(rows, name).mean(is_yes), name): 1})
 
     def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> "_core.Inference":
         first, second = (self._mean(g, self._combination(g, coefficients, 1)) for g in arms)
@@ -330,10 +328,6 @@ class ComplexSample(Sample):
         answers = [self._answers[self._rows[group]] for group in arms]
         return _core.sampled_below_cap(means, answers, cap)
 
-    def _value(self, scores: Any) -> float:
-        value: float = scores.value
-        return value
-
     def _infer(self, scores: list[Any], test: MomentTest, null: float) -> "_core.Inference":
         is_corrected = test.statistic == Statistic.Corrected
         return _core.sampled_contrast(scores, test.terms, is_corrected, null)["estimate"]
@@ -346,9 +340,12 @@ def sample_among(
     tables: dict[Group, GroupAnswers] = {}
     are_pairs = answers.ndim == 2
     for group, members in rows.items():
-        if len(members) < 2 + are_pairs or np.isfinite(answers[members]).sum(axis=0).min() < 2:
+        given = answers[members]
+        if len(members) < 2 + are_pairs or np.isfinite(given).sum(axis=0).min() < 2:
             raise InputError(f"{name.format(group.name)} has too few respondents for a variance")
-        tables[group] = PairCounts(answers[members]) if are_pairs else Counts(answers[members])
+        tables[group] = (
+            PairCounts(given) if are_pairs else counts_from(np.bincount(given.astype(np.int64)))
+        )
     layout, sampling = respondents.layout, respondents.sampling
     if sampling is None or not sampling.features:
         return SimpleSample(layout, tables)
