@@ -17,13 +17,13 @@ from .._analysis.model_checks import (
     pearson,
     pooled,
 )
-from .._base import core_arguments
 from .._base.checks import show
+from .._base.core_arguments import ModelMatrix, Term
 from .._base.errors import InputError
 from .._base.types import Flags, Floats
-from .._input.sampling_columns import renumbered
 from .._model.families import FAMILIES
 from .._output.report import Misfit
+from .._survey.sampling import Sampling
 from .formula import variables_of
 from .model import FittedModel, ModelMatrices, Specification
 
@@ -39,11 +39,16 @@ def goodness(
         pooled(np.array(group["observed"]), np.array(group["expected"])) for group in frequencies
     ]
     test = pearson(tables, fitted)
-    if specification.sampling is None or test.pvalue is None:
+    sampling, answers, treated = (
+        specification.sampling,
+        specification.answers,
+        specification.treated,
+    )
+    if sampling is None or test.pvalue is None:
         return test
     effects, dfs = zip(
-        _design_effect(specification, ~specification.treated, tables[0]),
-        _design_effect(specification, specification.treated, tables[1]),
+        _design_effect(sampling, answers, ~treated, tables[0]),
+        _design_effect(sampling, answers, treated, tables[1]),
         strict=True,
     )
     statistic = test.statistic * sum(len(table.edges) for table in tables) / max(sum(effects), 1e-9)
@@ -52,26 +57,18 @@ def goodness(
 
 
 def _design_effect(
-    specification: Specification, inside: Flags, table: Pooled
+    sampling: Sampling, answers: Floats, inside: Flags, table: Pooled
 ) -> tuple[float, float]:
     """What a group's cells add to Pearson's statistic on average, and the df of their variances."""
-    assert specification.sampling is not None
     rows = np.flatnonzero(inside)
-    group, place = (
-        specification.sampling.cell(rows, "a group"),
-        table.edges.searchsorted(specification.answers[rows]),
-    )
+    group, cell = sampling.cell(rows, "a group"), table.edges.searchsorted(answers[rows])
     total, effect, df = float(table.observed.sum()), 0.0, 1.0
     for index, expected in enumerate(table.expected.tolist()):
-        share = group.mean((place == index).astype(np.float64))
-        inference = _core.sampled_contrast([share], [core_arguments.Term(0, 1, 0)], True, 0.0)[
-            "estimate"
-        ]
+        share = group.mean((cell == index).astype(np.float64))
+        inference = _core.sampled_contrast([share], [Term(0, 1, 0)], True, 0.0)["estimate"]
         if inference["test_variance"] > 0:
-            effect, df = (
-                effect + inference["test_variance"] * total * total / expected,
-                inference["df"],
-            )
+            effect += inference["test_variance"] * total * total / expected
+            df = inference["df"]
     return effect, df
 
 
@@ -95,31 +92,9 @@ def left_out_terms(
     names = [*kept.names, *(show(fit.sensitive.names[j]) for j in added)]
     usable = [j for j in _independent(columns) if j >= len(kept.names)]
     chosen = [*range(len(kept.names)), *usable]
-    problem = core_arguments.RegressionProblem(
-        model=_core.RegressionModel.Linear
-        if specification.model == "linear"
-        else _core.RegressionModel.Logistic,
-        answers=specification.answers[control],
-        treated=np.zeros(len(columns[0])),
-        neutral=kept._replace(
-            names=[names[j] for j in chosen], columns=[columns[j] for j in chosen]
-        ),
-        sensitive=core_arguments.ModelMatrix([], None, []),
-        population=renumbered(specification.populations.codes[control]),
-        absorbed=None
-        if specification.absorbed is None
-        else renumbered(specification.absorbed[control]),
-        list_lengths=None
-        if specification.fitted_lengths is None
-        else specification.fitted_lengths[control],
-        answer_model=specification.form._replace(family=_core.Family.Poisson, top_code=None),
-        dispersion_by_population=False,
-    )
+    matrix = kept._replace(names=[names[j] for j in chosen], columns=[columns[j] for j in chosen])
     try:
-        sampling = (
-            None if specification.sampling is None else specification.sampling.subset(control).core
-        )
-        summary = _core.RegressionFit(problem, sampling).summary()
+        summary = specification.control_group().fit(matrix, ModelMatrix([], None, [])).summary()
         fitted = [j for place, j in enumerate(chosen) if place not in summary["absorbed_terms"]]
         pairs = zip(fitted, summary["neutral"], strict=True)
         pvalues = {

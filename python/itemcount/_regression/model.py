@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._base import core_arguments
 from .._base.caching import Cached
 from .._base.checks import show
-from .._base.core_arguments import AnswerModel, ReplicateWeights
+from .._base.core_arguments import AnswerModel, ModelMatrix, RegressionProblem, ReplicateWeights
 from .._base.errors import InputError
 from .._base.labels import position
 from .._base.types import Flags, Floats, Ints
+from .._input.sampling_columns import renumbered
 from .._model.families import FAMILIES, answer_model
 from .._model.layout import Limits
 from .._survey.sampling import Sampling
@@ -23,7 +23,7 @@ from .covariates import Categories, Covariate
 from .formula import FormulaSide, Terms
 
 
-class ModelRow(NamedTuple):
+class ModelKind(NamedTuple):
     title: str
     core: _core.RegressionModel
     sensitive_scale: str
@@ -33,9 +33,9 @@ class ModelRow(NamedTuple):
 
 _LOGS = ("log-odds of the prevalence", "log of the neutral mean")
 MODELS = {
-    "linear": ModelRow("Linear", _core.RegressionModel.Linear, "prevalence", "neutral mean"),
-    "logistic": ModelRow("Logistic", _core.RegressionModel.Logistic, *_LOGS),
-    "ml": ModelRow(
+    "linear": ModelKind("Linear", _core.RegressionModel.Linear, "prevalence", "neutral mean"),
+    "logistic": ModelKind("Logistic", _core.RegressionModel.Logistic, *_LOGS),
+    "ml": ModelKind(
         "Maximum likelihood", _core.RegressionModel.Likelihood, *_LOGS, takes_family=True
     ),
 }
@@ -58,7 +58,7 @@ class Specification:
     sampling: Sampling | None = None
     absorbed: Ints | None = None
     lengths: Floats | None = None
-    """For a list, each answer's neutral items."""
+    """For a list, the number of neutral items behind each answer."""
     top_code: int | None = None
     question: str | None = None
     """In the double design, the covariate that says which question a row answers."""
@@ -75,7 +75,7 @@ class Specification:
         return None if counts else self.lengths
 
     @property
-    def form(self) -> AnswerModel:
+    def answer_model(self) -> AnswerModel:
         longest = None if self.lengths is None else int(self.lengths.max())
         return answer_model(self.family or "poisson", Limits(longest, self.top_code))
 
@@ -83,6 +83,43 @@ class Specification:
     def neutral_scale(self) -> str:
         listed = self.fitted_lengths is not None
         return "log-odds of a neutral item" if listed else MODELS[self.model].neutral_scale
+
+    @property
+    def dispersion_by_population(self) -> bool:
+        return self.named and self.population in self.neutral.variables
+
+    def fit(self, neutral: ModelMatrix | None, sensitive: ModelMatrix) -> _core.RegressionFit:
+        """Without a `neutral` matrix, the neutral mean has the columns of the sensitive one."""
+        problem = RegressionProblem(
+            model=MODELS[self.model].core,
+            answers=self.answers,
+            treated=self.treated.astype(np.float64),
+            neutral=neutral,
+            sensitive=sensitive,
+            population=self.populations.codes,
+            absorbed=self.absorbed,
+            list_lengths=self.fitted_lengths,
+            answer_model=self.answer_model,
+            dispersion_by_population=self.dispersion_by_population,
+        )
+        return _core.RegressionFit(problem, None if self.sampling is None else self.sampling.core)
+
+    def control_group(self) -> "Specification":
+        """The control group alone, with a model for its mean that assumes no family."""
+        rows, lengths = np.flatnonzero(~self.treated), self.fitted_lengths
+        return dataclasses.replace(
+            self,
+            model="linear" if self.model == "linear" else "logistic",
+            family=None,
+            answers=self.answers[rows],
+            treated=self.treated[rows],
+            covariates={name: covariates.take(one, rows) for name, one in self.covariates.items()},
+            named=False,
+            sampling=None if self.sampling is None else self.sampling.subset(~self.treated),
+            absorbed=None if self.absorbed is None else renumbered(self.absorbed[rows]),
+            lengths=None if lengths is None else lengths[rows],
+            top_code=None,
+        )
 
     def find_population(self, column: str | None) -> str | None:
         """The covariate that is named, or else a lone covariate with few values."""
@@ -206,25 +243,6 @@ class FittedModel(Cached):
         specification = self.specification
         return self.sensitive.tied_to_sample(specification.covariates, len(specification.answers))
 
-    @property
-    def dispersion_by_population(self) -> bool:
-        specification = self.specification
-        return specification.named and specification.population in specification.neutral.variables
-
     def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.RegressionFit:
-        specification = self.specification
-        problem = core_arguments.RegressionProblem(
-            model=MODELS[specification.model].core,
-            answers=specification.answers,
-            treated=specification.treated.astype(np.float64),
-            neutral=None if self.neutral is self.sensitive else self.neutral.core(neutral),
-            sensitive=self.sensitive.core(sensitive),
-            population=specification.populations.codes,
-            absorbed=specification.absorbed,
-            list_lengths=specification.fitted_lengths,
-            answer_model=specification.form,
-            dispersion_by_population=self.dispersion_by_population,
-        )
-        return _core.RegressionFit(
-            problem, None if specification.sampling is None else specification.sampling.core
-        )
+        neutral_matrix = None if self.neutral is self.sensitive else self.neutral.core(neutral)
+        return self.specification.fit(neutral_matrix, self.sensitive.core(sensitive))

@@ -155,7 +155,9 @@ def regress(
         misfits += disagreements(against_moments)
         notes += [*map(str, against_moments), INDEPENDENCE_NOTE]
     warn_of_misfits(misfits)
-    labels = specification.populations.labels if fit.dispersion_by_population else ("all",)
+    labels = (
+        specification.populations.labels if specification.dispersion_by_population else ("all",)
+    )
     return Regression(
         formula=formula,
         model=model,
