@@ -1,17 +1,19 @@
 //! The logarithm and the exponential of eight numbers at once.
 //!
-//! They use nothing but unfused arithmetic, so every processor gives the same bits, and they are
-//! several times as fast as eight calls of `libm`, which has no vector form. `libm` takes the rare
-//! arguments at the ends of the range.
+//! These functions use only unfused arithmetic, so every processor gives the same bits. They are
+//! several times as fast as eight calls of `libm`, which has no vector form. The rare arguments at
+//! the ends of the range are passed to `libm`.
 
 use fearless_simd::u64x8;
 
 use crate::lanes::*;
 
-/// log 2 in two parts. The first has few enough bits that its multiples are exact.
-const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+/// log 2 is the sum of these two. The first has so few bits that its multiples are exact.
+const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
+const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 /// Adding this to a small whole number leaves the number in the lowest bits.
 pub const SHIFTER: f64 = (1u64 << 52) as f64;
+/// What a double adds to its exponent before storing it.
 const BIAS: f64 = 1023.0;
 
 /// The coefficients of (2 atanh s − 2s)/s³, in powers of s².
@@ -48,11 +50,11 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let f = m - 1.0;
     let s = f / (m + 1.0);
     let series = polynomial(s * s, &ATANH_SERIES) * (s * s);
-    let usual = k * LN_2[0] + (f - (s * (f - series) - k * LN_2[1]));
-    or_else(x.simd_ge(f64::MIN_POSITIVE) & x.simd_le(f64::MAX), usual, x, libm::log)
+    let usual = k * LN_2_HIGH + (f - (s * (f - series) - k * LN_2_LOW));
+    or_libm(x.simd_ge(f64::MIN_POSITIVE) & x.simd_le(f64::MAX), usual, x, libm::log)
 }
 
-/// log(1 + x), without the loss of adding a small x to one.
+/// log(1 + x), without the rounding error of adding a small x to one.
 #[inline(always)]
 pub fn ln_1p<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     let sum = x + 1.0;
@@ -64,14 +66,14 @@ pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // x = k log 2 + r, with r small enough for a short Taylor series.
     let shifted = x * std::f64::consts::LOG2_E + (SHIFTER + BIAS);
     let k = shifted - (SHIFTER + BIAS);
-    let r = (x - k * LN_2[0]) - k * LN_2[1];
+    let r = (x - k * LN_2_HIGH) - k * LN_2_LOW;
     let series = polynomial(r, &EXP_SERIES) * (r * r) + r;
     let power: Lanes<S> = (shifted.bitcast::<u64x8<S>>() << 52).bitcast();
-    or_else(x.abs().simd_le(700.0), (series + 1.0) * power, x, libm::exp)
+    or_libm(x.abs().simd_le(700.0), (series + 1.0) * power, x, libm::exp)
 }
 
-/// Σ coefficient(k) × xᵏ over an even number of terms. Horner's rule in x², since a chain of half
-/// the length is nearly twice as quick.
+/// Σ cₖxᵏ over an even number of coefficients. It uses Horner's rule in x², because a chain of
+/// dependent operations that is half as long is nearly twice as quick.
 #[inline(always)]
 pub fn polynomial<S: Simd, const TERMS: usize>(
     x: Lanes<S>,
@@ -84,17 +86,23 @@ pub fn polynomial<S: Simd, const TERMS: usize>(
     sum
 }
 
+/// The `usual` result in the lanes where x is `in_range`, and `libm`'s in the others.
 #[inline(always)]
-fn or_else<S: Simd>(mask: Mask<S>, usual: Lanes<S>, x: Lanes<S>, rare: fn(f64) -> f64) -> Lanes<S> {
-    if mask.all_true() {
+fn or_libm<S: Simd>(
+    in_range: Mask<S>,
+    usual: Lanes<S>,
+    x: Lanes<S>,
+    libm: fn(f64) -> f64,
+) -> Lanes<S> {
+    if in_range.all_true() {
         return usual;
     }
-    mask.select(usual, restored(x.token(), &lane_by_lane(x.to_array(), rare)))
+    in_range.select(usual, from_array(x.token(), &lane_by_lane(x.to_array(), libm)))
 }
 
 #[cold]
 #[inline(never)]
-fn lane_by_lane(arguments: Stored, function: fn(f64) -> f64) -> Stored {
+fn lane_by_lane(arguments: LaneArray, function: fn(f64) -> f64) -> LaneArray {
     arguments.map(function)
 }
 
@@ -102,25 +110,25 @@ fn lane_by_lane(arguments: Stored, function: fn(f64) -> f64) -> Stored {
 mod tests {
     use super::*;
 
-    fn assert_close(found: f64, wanted: f64) {
-        let close = (found - wanted).abs() <= 2.0 * f64::EPSILON * wanted.abs();
+    fn assert_same(actual: f64, expected: f64) {
+        let close = (actual - expected).abs() <= 2.0 * f64::EPSILON * expected.abs();
         assert!(
-            close || found == wanted || (found.is_nan() && wanted.is_nan()),
-            "{found} {wanted}"
+            close || actual == expected || (actual.is_nan() && expected.is_nan()),
+            "{actual} {expected}"
         );
     }
 
     #[test]
-    fn they_agree_with_libm_to_the_last_bits() {
-        let spread = (-75_000..75_000).map(|step| f64::from(step) * 0.009_973);
-        with_simd!(simd => for x in spread.chain([0.0, 1e-300, f64::INFINITY, f64::NAN]) {
+    fn ln_and_exp_agree_with_libm_to_the_last_bits() {
+        let grid = (-75_000..75_000).map(|step| f64::from(step) * 0.009_973);
+        with_simd!(simd => for x in grid.chain([0.0, 1e-300, f64::INFINITY, f64::NAN]) {
             let large = libm::exp(x);
-            assert_close(exp(splat(simd, x))[0], large);
+            assert_same(exp(splat(simd, x))[0], large);
             for positive in [large, 1.0 + x * 1e-3, x] {
-                assert_close(ln(splat(simd, positive))[0], libm::log(positive));
+                assert_same(ln(splat(simd, positive))[0], libm::log(positive));
             }
             if large.is_finite() {
-                assert_close(ln_1p(splat(simd, large))[0], libm::log1p(large));
+                assert_same(ln_1p(splat(simd, large))[0], libm::log1p(large));
             }
         });
     }

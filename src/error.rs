@@ -1,9 +1,6 @@
-//! What can go wrong, and the limits on input.
+//! What can go wrong. Each message is shown to the user, so it names the way out.
 
-/// The largest answer. Tables, and the negative binomial likelihood, grow with it.
-pub const MAX_ANSWER: usize = 100_000;
-/// The largest group that can be simulated.
-pub const MAX_GROUP_SIZE: u32 = 1_000_000_000;
+use crate::limits::MAX_ANSWER;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -64,9 +61,6 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
-
-/// Called often during long work, which its error stops.
-pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Refuses an argument that the Python layer would never pass.
 pub fn require(valid: bool, what: &'static str) -> Result<()> {

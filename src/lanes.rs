@@ -1,8 +1,16 @@
-//! Eight numbers worked on at once.
+//! Vectors of eight numbers, and the choice of the instructions that work on them.
 //!
-//! The instruction set is chosen at run time. The width is always eight and nothing is fused, so
-//! the choice does not change a result. Whatever touches lanes must be `#[simd]` or inlined into a
-//! function that is; otherwise it is compiled for the oldest processor.
+//! Each of a vector's eight lanes usually holds one survey. A comparison gives a [`Mask`], and
+//! `mask.select(a, b)` takes the place of an `if`. The argument `simd` is a token that names the
+//! instruction set, and any vector can give it back by `.token()`.
+//!
+//! The instruction set is chosen at run time. There are always eight lanes and no operation is
+//! fused, so the choice does not change a result.
+//!
+//! A function that touches lanes must be marked `#[simd]`, or be inlined into one that is by
+//! `#[inline(always)]`. The same holds for closures. Otherwise it is compiled for the oldest
+//! processor, and each of its operations becomes a slow call. Prefer `#[simd]` for a large
+//! function, because every inlined copy is compiled again for each instruction set.
 
 use std::sync::LazyLock;
 
@@ -12,10 +20,11 @@ pub use fearless_simd_macros::simd;
 
 pub type Lanes<S> = f64x8<S>;
 pub type Mask<S> = mask64x8<S>;
-/// Lanes that outlive the choice of instructions.
-pub type Stored = [f64; LANES];
+/// Eight numbers in memory, for a struct that is not generic over the instruction set.
+pub type LaneArray = [f64; LANES];
 pub const LANES: usize = 8;
 
+/// The same value in every lane.
 #[inline(always)]
 pub fn splat<S: Simd>(simd: S, value: f64) -> Lanes<S> {
     Lanes::splat(simd, value)
@@ -30,37 +39,43 @@ pub fn load<S: Simd>(simd: S, values: &[f64], start: usize, padding: f64) -> Lan
     }
 }
 
-/// The first eight of some whole numbers below 2³¹.
+/// The first eight of some integers, which must be below 2³¹.
 #[inline(always)]
-pub fn load_whole<S: Simd>(simd: S, values: &[u32]) -> Lanes<S> {
-    let values: &[u32; LANES] = values.first_chunk().expect("blocks are padded to whole lanes");
-    from_whole(simd, values.map(|value| value as i32))
+pub fn load_integers<S: Simd>(simd: S, values: &[u32]) -> Lanes<S> {
+    let values: &[u32; LANES] = values.first_chunk().expect("batches are padded to whole lanes");
+    from_integers(simd, values.map(|value| value as i32))
 }
 
 #[inline(always)]
-pub fn from_whole<S: Simd>(simd: S, values: [i32; LANES]) -> Lanes<S> {
+pub fn from_integers<S: Simd>(simd: S, values: [i32; LANES]) -> Lanes<S> {
     Lanes::load_array(simd, values.map(f64::from))
 }
 
 #[inline(always)]
-pub fn restored<S: Simd>(simd: S, stored: &Stored) -> Lanes<S> {
-    Lanes::load_array_ref(simd, stored)
+pub fn from_array<S: Simd>(simd: S, array: &LaneArray) -> Lanes<S> {
+    Lanes::load_array_ref(simd, array)
 }
 
 #[inline(always)]
-pub fn add_to<S: Simd>(stored: &mut Stored, lanes: Lanes<S>) {
-    (restored(lanes.token(), stored) + lanes).store_array(stored);
+pub fn add_to<S: Simd>(sums: &mut LaneArray, lanes: Lanes<S>) {
+    (from_array(lanes.token(), sums) + lanes).store_array(sums);
 }
 
-/// Replaces each value by its image, eight at a time.
+/// Applies a function to each value, eight at a time.
 #[inline(always)]
 pub fn map_in_place<S: Simd>(simd: S, values: &mut [f64], function: impl Fn(Lanes<S>) -> Lanes<S>) {
     let (whole, rest) = values.as_chunks_mut::<LANES>();
     for eight in whole {
-        function(Lanes::load_array_ref(simd, eight)).store_array(eight);
+        function(from_array(simd, eight)).store_array(eight);
     }
     let last = function(load(simd, rest, 0, 0.0)).to_array();
     rest.copy_from_slice(&last[..rest.len()]);
+}
+
+/// The positions of the set bits in a mask's `to_bitmask()`.
+#[inline(always)]
+pub fn lanes_in(bitmask: u64) -> impl Iterator<Item = usize> {
+    (0..LANES).filter(move |lane| bitmask >> lane & 1 == 1)
 }
 
 /// The instruction set that every processor of the target architecture has.

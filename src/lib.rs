@@ -1,7 +1,12 @@
-//! The core of `itemcount`: everything that a replication loop needs.
+//! The core of `itemcount`: everything that a simulation's replication loop needs.
 //!
-//! A respondent reports a neutral count X (control group) or X + Z (treatment group), where Z is
-//! the sensitive yes or no. Equation numbers are those of Kowalczyk and Wieczorkowski's paper.
+//! A respondent reports a neutral count X (in the control group) or X + Z (in the treatment group),
+//! where Z is the sensitive yes or no. The prevalence is π = P(Z = 1). Equation numbers are those
+//! of Kowalczyk and Wieczorkowski's paper.
+//!
+//! Most functions work on eight surveys at once, one in each of the [`lanes`] of a vector. An
+//! observed survey is copied into all eight, so analysis and simulation run the same code.
+//!
 //! Python comes in only with the `python` feature, through `binding`.
 
 pub mod answers;
@@ -10,12 +15,16 @@ mod binding;
 pub mod elementary;
 pub mod error;
 pub mod files;
+pub mod interrupt;
 pub mod lanes;
 pub mod likelihood;
+pub mod limits;
 pub mod matrix;
 pub mod regression;
 pub mod sampling;
 pub mod simulation;
 pub mod statistics;
 pub mod table;
+#[cfg(test)]
+mod testing;
 pub mod variance;

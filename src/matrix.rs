@@ -1,29 +1,37 @@
-//! Products of long columns, added in one order on every processor, and small linear algebra.
+//! Products of long columns, and a little linear algebra on small matrices.
 //!
-//! A BLAS would be as fast, but picks its order and its fused operations by the processor.
+//! A BLAS would be as fast. But it chooses the order of its additions and its fused operations by
+//! the processor, and here every processor must give the same bits.
+
+use std::ops::Range;
 
 use nalgebra::DMatrix;
 
 use crate::lanes::*;
 
-/// Rows go in blocks of this many, so that the columns' products run in cache.
-const BLOCK: usize = 256;
-/// A column is a combination of others if they leave less than this share of its squared length.
-const DEPENDENT: f64 = 1e-10;
+/// Long columns are processed in tiles of this many rows, so that their products run in cache.
+const TILE_ROWS: usize = 256;
+/// The inner loops take four vectors at a time, so that additions do not wait for each other.
+const STRIDE: usize = 4 * LANES;
+/// A column is collinear with others if its residual on them keeps less than this share of its
+/// squared length.
+const COLLINEAR: f64 = 1e-10;
 
-/// A value for each row, which several fits may share.
+/// A value for each row of a sample. Several fits may share one column.
 pub type Column = std::sync::Arc<[f64]>;
 
-pub fn blocks(rows: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
-    (0..rows).step_by(BLOCK).map(move |start| start..rows.min(start + BLOCK))
+/// Splits the rows into tiles that fit the cache.
+pub fn tiles(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..rows).step_by(TILE_ROWS).map(move |start| start..rows.min(start + TILE_ROWS))
 }
 
-/// Four running sums, so that the additions do not wait for each other.
+/// Eight partial sums that add up to the dot product.
 #[inline(always)]
-fn products<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> Lanes<S> {
+pub fn lane_dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> Lanes<S> {
     let mut sums = [splat(simd, 0.0); 4];
-    let ((long_a, rest_a), (long_b, rest_b)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
-    for (a, b) in long_a.iter().zip(long_b) {
+    let (strides_a, rest_a) = a.as_chunks::<STRIDE>();
+    let (strides_b, rest_b) = b.as_chunks::<STRIDE>();
+    for (a, b) in strides_a.iter().zip(strides_b) {
         for (index, sum) in sums.iter_mut().enumerate() {
             *sum += load(simd, a, index * LANES, 0.0) * load(simd, b, index * LANES, 0.0);
         }
@@ -35,18 +43,20 @@ fn products<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> Lanes<S> {
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    if a.len() < BLOCK {
-        return sum_of(a, b, |a, b| a * b);
+    if a.len() < TILE_ROWS {
+        return sum_by(a, b, |a, b| a * b);
     }
-    with_simd!(simd => products(simd, a, b).iter().sum())
+    with_simd!(simd => lane_dot(simd, a, b).iter().sum())
 }
 
-/// Σ term(a, b). Eight running sums make it vector work, and it is quick to start on a few values.
+/// Σ term(aᵢ, bᵢ). The compiler vectorises its eight running sums, and since it needs no dispatch
+/// it is quick on a few values.
 #[inline(always)]
-pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((long_a, rest_a), (long_b, rest_b)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+pub fn sum_by(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let (vectors_a, rest_a) = a.as_chunks::<LANES>();
+    let (vectors_b, rest_b) = b.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
-    for (a, b) in long_a.iter().zip(long_b) {
+    for (a, b) in vectors_a.iter().zip(vectors_b) {
         for lane in 0..LANES {
             sums[lane] += term(a[lane], b[lane]);
         }
@@ -57,17 +67,25 @@ pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
 }
 
 pub fn sum(values: &[f64]) -> f64 {
-    sum_of(values, values, |value, _| value)
+    sum_by(values, values, |value, _| value)
 }
 
+/// The elementwise product.
 pub fn times(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
 }
 
-pub fn each_times<'a>(columns: &'a [Column], factors: &'a [f64]) -> impl Iterator<Item = Column> {
+/// The columns with each row multiplied by its factor.
+pub fn scale_rows<'a>(columns: &'a [Column], factors: &'a [f64]) -> impl Iterator<Item = Column> {
     columns.iter().map(move |column| column.iter().zip(factors).map(|(a, b)| a * b).collect())
 }
 
+/// The values in these rows.
+pub fn select_rows(values: &[f64], rows: &[usize]) -> Vec<f64> {
+    rows.iter().map(|&row| values[row]).collect()
+}
+
+/// Adds `factor` × `values` to `sums`.
 #[inline(always)]
 pub fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
     for (sum, value) in sums.iter_mut().zip(values) {
@@ -75,107 +93,161 @@ pub fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
     }
 }
 
-/// These rows of Σ coefficient × column.
-pub fn combination<C: AsRef<[f64]>>(
-    columns: &[C],
+/// Σ coefficient × column, in these rows.
+pub fn linear_combination(
+    columns: &[Column],
     coefficients: &[f64],
-    rows: std::ops::Range<usize>,
+    rows: Range<usize>,
 ) -> Vec<f64> {
     let mut sums = vec![0.0; rows.len()];
-    with_simd!(simd => combine(simd, columns, coefficients, rows.start, &mut sums));
+    with_simd!(simd => combine_into(simd, columns, coefficients, rows.start, &mut sums));
     sums
 }
 
-/// Thirty-two rows at a time stay in registers while the columns pass.
+/// The sums of one stride of rows stay in registers while the columns pass.
 #[simd]
-fn combine<S: Simd, C: AsRef<[f64]>>(
+fn combine_into<S: Simd>(
     simd: S,
-    columns: &[C],
+    columns: &[Column],
     coefficients: &[f64],
-    first: usize,
+    first_row: usize,
     out: &mut [f64],
 ) {
+    // The columns of a triangular matrix end in zeros, which are skipped.
     let used = coefficients.iter().rposition(|&value| value != 0.0).map_or(0, |last| last + 1);
-    let (whole, rest) = out.as_chunks_mut::<32>();
-    for (start, out) in (first..).step_by(32).zip(whole.iter_mut()) {
+    let (strides, rest) = out.as_chunks_mut::<STRIDE>();
+    for (start, out) in (first_row..).step_by(STRIDE).zip(strides.iter_mut()) {
         let mut sums = [splat(simd, 0.0); 4];
         for (column, &coefficient) in columns.iter().zip(&coefficients[..used]) {
-            let values = column.as_ref()[start..start + 32].as_chunks::<LANES>().0;
-            for (sum, values) in sums.iter_mut().zip(values) {
-                *sum += Lanes::load_array_ref(simd, values) * coefficient;
+            let (vectors, _) = column[start..start + STRIDE].as_chunks::<LANES>();
+            for (sum, values) in sums.iter_mut().zip(vectors) {
+                *sum += from_array(simd, values) * coefficient;
             }
         }
-        sums.iter().zip(out.as_chunks_mut::<LANES>().0).for_each(|(sum, out)| sum.store_array(out));
+        for (sum, out) in sums.iter().zip(out.as_chunks_mut::<LANES>().0) {
+            sum.store_array(out);
+        }
     }
     for (column, &coefficient) in columns.iter().zip(coefficients) {
-        add_multiple(rest, coefficient, &column.as_ref()[first + 32 * whole.len()..]);
+        add_multiple(rest, coefficient, &column[first_row + STRIDE * strides.len()..]);
     }
 }
 
-/// The weighted products of each column with each other.
-pub fn gram<C: AsRef<[f64]>>(columns: &[C], weights: &[f64]) -> DMatrix<f64> {
-    let mut sums = with_simd!(simd => lower_products(simd, columns, weights));
-    sums.fill_upper_triangle_with_lower_triangle();
-    sums
+/// A Gram matrix X′WX that is being added up, tile by tile.
+pub struct GramSums<S: Simd> {
+    width: usize,
+    /// The lower triangle, row by row. Each entry is held as eight partial sums.
+    sums: Vec<Lanes<S>>,
+}
+
+impl<S: Simd> GramSums<S> {
+    #[inline(always)]
+    pub fn new(simd: S, width: usize) -> Self {
+        Self { width, sums: vec![splat(simd, 0.0); width * (width + 1) / 2] }
+    }
+
+    /// Adds Σ weight × xᵢ × xⱼ over one tile, for each i in `left` and each j ≤ i in `right`.
+    /// `column` gives a column's values in the tile, and `weighted` is scratch space as long.
+    #[inline(always)]
+    pub fn add_tile<'a>(
+        &mut self,
+        simd: S,
+        column: impl Fn(usize) -> &'a [f64],
+        weights: &[f64],
+        (left, right): (Range<usize>, Range<usize>),
+        weighted: &mut [f64],
+    ) {
+        for i in left {
+            for ((product, value), weight) in weighted.iter_mut().zip(column(i)).zip(weights) {
+                *product = value * weight;
+            }
+            let row = &mut self.sums[i * (i + 1) / 2..][..=i];
+            for (j, sum) in row.iter_mut().enumerate().take(right.end).skip(right.start) {
+                *sum += lane_dot(simd, weighted, column(j));
+            }
+        }
+    }
+
+    /// The whole symmetric matrix.
+    pub fn to_matrix(&self) -> DMatrix<f64> {
+        DMatrix::from_fn(self.width, self.width, |i, j| {
+            let (row, column) = (i.max(j), i.min(j));
+            self.sums[row * (row + 1) / 2 + column].iter().sum()
+        })
+    }
+}
+
+/// The Gram matrix X′WX of these columns, over as many rows as there are weights.
+pub fn gram(columns: &[impl AsRef<[f64]>], weights: &[f64]) -> DMatrix<f64> {
+    let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
+    with_simd!(simd => gram_by_tiles(simd, &columns, weights))
 }
 
 #[simd]
-fn lower_products<S: Simd, C: AsRef<[f64]>>(
-    simd: S,
-    columns: &[C],
-    weights: &[f64],
-) -> DMatrix<f64> {
+fn gram_by_tiles<S: Simd>(simd: S, columns: &[&[f64]], weights: &[f64]) -> DMatrix<f64> {
     let width = columns.len();
-    let mut sums = vec![splat(simd, 0.0); width * (width + 1) / 2];
-    let mut weighted = [0.0; BLOCK];
-    for rows in blocks(weights.len()) {
-        let (weighted, mut sums) = (&mut weighted[..rows.len()], sums.iter_mut());
-        for (index, column) in columns.iter().enumerate() {
-            weighted.copy_from_slice(&column.as_ref()[rows.clone()]);
-            weighted.iter_mut().zip(&weights[rows.clone()]).for_each(|(x, weight)| *x *= weight);
-            for (other, sum) in columns[..=index].iter().zip(&mut sums) {
-                *sum += products(simd, weighted, &other.as_ref()[rows.clone()]);
-            }
-        }
+    let (mut sums, mut scratch) = (GramSums::new(simd, width), [0.0; TILE_ROWS]);
+    for rows in tiles(weights.len()) {
+        let column = |index: usize| &columns[index][rows.clone()];
+        let scratch = &mut scratch[..rows.len()];
+        sums.add_tile(simd, column, &weights[rows.clone()], (0..width, 0..width), scratch);
     }
-    let total = |i: usize, j: usize| sums[i * (i + 1) / 2 + j].iter().sum();
-    DMatrix::from_fn(width, width, |i, j| if j <= i { total(i, j) } else { 0.0 })
+    sums.to_matrix()
 }
 
-/// Each row's x′Ax, where A is `root` times its transpose.
-pub fn quadratic_forms<C: AsRef<[f64]>>(
-    columns: &[C],
-    root: &DMatrix<f64>,
-    rows: usize,
-) -> Vec<f64> {
+/// x′RR′x for each row x of the columns, where R is `root`.
+pub fn quadratic_forms(columns: &[Column], root: &DMatrix<f64>, rows: usize) -> Vec<f64> {
     let mut forms = vec![0.0; rows];
-    for block in blocks(rows) {
+    for tile in tiles(rows) {
         for coefficients in root.column_iter() {
-            let values = combination(columns, coefficients.as_slice(), block.clone());
-            forms[block.clone()].iter_mut().zip(values).for_each(|(sum, x)| *sum += x * x);
+            let values = linear_combination(columns, coefficients.as_slice(), tile.clone());
+            for (form, value) in forms[tile.clone()].iter_mut().zip(values) {
+                *form += value * value;
+            }
         }
     }
     forms
 }
 
-/// The columns, of which this is the Gram matrix, that are combinations of earlier ones. `lengths`
-/// are the squared lengths to judge by.
-pub fn dependent_columns(gram: &DMatrix<f64>, lengths: &[f64]) -> Vec<usize> {
-    let (mut left, mut dependent) = (gram.clone(), Vec::new());
-    for (index, length) in lengths.iter().enumerate() {
-        let pivot = left[(index, index)];
-        if pivot > DEPENDENT * length {
-            let (column, rest) = (left.column(index).rows_range(index..).into_owned(), index..);
-            left.view_range_mut(rest.clone(), rest).syger(-1.0 / pivot, &column, &column, 1.0);
+/// The columns that are linear combinations of earlier ones, found from their Gram matrix. Each
+/// column's residual is judged against its entry in `squared_lengths`.
+pub fn collinear_columns(gram: &DMatrix<f64>, squared_lengths: &[f64]) -> Vec<usize> {
+    let (mut residual, mut collinear) = (gram.clone(), Vec::new());
+    for (index, squared_length) in squared_lengths.iter().enumerate() {
+        let pivot = residual[(index, index)];
+        if pivot > COLLINEAR * squared_length {
+            let column = residual.column(index).rows_range(index..).into_owned();
+            residual.view_range_mut(index.., index..).syger(-1.0 / pivot, &column, &column, 1.0);
         } else {
-            dependent.push(index);
+            collinear.push(index);
         }
     }
-    dependent
+    collinear
 }
 
-/// An upper triangular R such that RR′ is the inverse of a positive definite matrix.
+/// An upper triangular R such that RR′ is the inverse of a matrix, if that is positive definite.
 pub fn inverse_root(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
     let identity = DMatrix::identity(matrix.nrows(), matrix.nrows());
     matrix.clone().cholesky()?.l().tr_solve_lower_triangular(&identity)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The columns 1 and k for k = 1, ..., n, with n past a tile and not a multiple of the lanes.
+    #[test]
+    fn a_gram_matrix_holds_the_weighted_sums_of_products() {
+        let n = 301.0;
+        let columns = [vec![1.0; 301], (1..=301).map(f64::from).collect()];
+        let (sum, squares) = (n * (n + 1.0) / 2.0, n * (n + 1.0) * (2.0 * n + 1.0) / 6.0);
+        let expected = DMatrix::from_row_slice(2, 2, &[n, sum, sum, squares]) * 2.0;
+        assert_eq!(gram(&columns, &[2.0; 301]), expected);
+    }
+
+    #[test]
+    fn a_sum_of_earlier_columns_is_collinear() {
+        let columns = [[1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [2.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+        assert_eq!(collinear_columns(&gram(&columns, &[1.0; 3]), &[1.0; 4]), [2]);
+    }
 }

@@ -1,7 +1,7 @@
-//! A group's answers as a frequency table, and its moments.
+//! A group's answers as a frequency table, and the group's moments.
 
-use crate::error::MAX_ANSWER;
 use crate::lanes::*;
+use crate::limits::MAX_ANSWER;
 
 /// Counts each answer. The error is the position of the first value that is not an answer.
 pub fn tabulate<T: Copy>(
@@ -22,17 +22,21 @@ pub fn tabulate<T: Copy>(
     Ok(frequencies)
 }
 
-/// The answers that occur, with their counts. They may come in any order, and more than once.
+/// One group's frequency table: the answers that occur, and how many respondents gave each.
+///
+/// The entries may come in any order, and an answer may have more than one entry.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     answers: Vec<f64>,
     counts: Vec<f64>,
+    /// The number of respondents.
     pub size: f64,
+    /// The sum of their answers.
     pub total: f64,
 }
 
 impl Table {
-    /// From the count of each answer 0, 1, 2, ...
+    /// Builds a table from the counts of the answers 0, 1, 2, ...
     pub fn from_frequencies(frequencies: impl IntoIterator<Item = f64>) -> Self {
         let mut table = Self::default();
         table.refill((0..).map(f64::from).zip(frequencies));
@@ -41,11 +45,11 @@ impl Table {
 
     /// Replaces the contents by `(answer, count)` pairs.
     #[inline(always)]
-    pub fn refill(&mut self, cells: impl Iterator<Item = (f64, f64)>) {
+    pub fn refill(&mut self, entries: impl Iterator<Item = (f64, f64)>) {
         self.answers.clear();
         self.counts.clear();
         (self.size, self.total) = (0.0, 0.0);
-        cells.filter(|cell| cell.1 > 0.0).for_each(|(answer, count)| {
+        entries.filter(|&(_, count)| count > 0.0).for_each(|(answer, count)| {
             self.answers.push(answer);
             self.counts.push(count);
             self.size += count;
@@ -53,8 +57,9 @@ impl Table {
         });
     }
 
+    /// The `(answer, count)` pairs.
     #[inline(always)]
-    pub fn cells(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
+    pub fn entries(&self) -> impl Iterator<Item = (f64, f64)> + '_ {
         self.answers.iter().copied().zip(self.counts.iter().copied())
     }
 
@@ -65,67 +70,73 @@ impl Table {
     #[inline(always)]
     pub fn moments<S: Simd>(&self, simd: S) -> Moments<S> {
         let origin = self.mean().round();
-        Moments::of(simd, self.size, origin, self.cells())
+        Moments::from_entries(simd, self.size, origin, self.entries())
     }
 }
 
-/// The tables of eight groups of one size.
+/// One group's frequency tables in eight surveys. The group has the same size in all of them.
 #[derive(Clone)]
-pub struct Tables<S: Simd> {
-    /// Each positive answer that any of them has, in any order, with its counts.
-    pub cells: Vec<(f64, Lanes<S>)>,
+pub struct LaneTables<S: Simd> {
+    /// Each positive answer that occurs in any of the surveys, in any order, with its counts.
+    pub entries: Vec<(f64, Lanes<S>)>,
+    /// How many respondents answered zero.
     pub zeros: Lanes<S>,
-    largest: f64,
+    largest_answer: f64,
+    /// The number of respondents.
     pub size: f64,
+    /// The sum of their answers.
     pub total: Lanes<S>,
 }
 
-impl<S: Simd> Tables<S> {
+impl<S: Simd> LaneTables<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
         let zero = splat(simd, 0.0);
-        Self { cells: Vec::new(), zeros: zero, largest: 0.0, size: 0.0, total: zero }
+        Self { entries: Vec::new(), zeros: zero, largest_answer: 0.0, size: 0.0, total: zero }
     }
 
-    /// Completes tables of groups of `size`, whose `cells` were just filled with any answers.
+    /// Completes the tables after `entries` was filled. The entries for the answer zero move to
+    /// `zeros`, and answers that nobody gave are dropped.
     #[inline(always)]
     pub fn finish(&mut self, size: f64) {
         let zero = splat(self.total.token(), 0.0);
         let (mut total, mut zeros, mut kept) = (zero, zero, 0);
-        for index in 0..self.cells.len() {
-            let (answer, counts) = self.cells[index];
+        for index in 0..self.entries.len() {
+            let (answer, counts) = self.entries[index];
             total += counts * answer;
             if answer == 0.0 {
                 zeros += counts;
             }
-            self.cells[kept] = (answer, counts);
+            self.entries[kept] = (answer, counts);
             kept += usize::from((answer > 0.0) & counts.simd_gt(0.0).any_true());
         }
-        self.cells.truncate(kept);
-        self.largest = self.cells.iter().map(|cell| cell.0 as u32).max().unwrap_or(0).into();
+        self.entries.truncate(kept);
+        let answers = self.entries.iter().map(|&(answer, _)| answer as u32);
+        self.largest_answer = answers.max().unwrap_or(0).into();
         (self.size, self.total, self.zeros) = (size, total, zeros);
     }
 
-    /// The answer zero and its counts. Where nobody gave it the answer is one, which is harmless.
+    /// The answer zero and its counts. In a survey where nobody answered zero, the answer is given
+    /// as one, so that a likelihood never multiplies that count of zero by an infinity.
     #[inline(always)]
-    pub fn zero_cell(&self) -> (Lanes<S>, Lanes<S>) {
+    pub fn zero_entry(&self) -> (Lanes<S>, Lanes<S>) {
         let simd = self.zeros.token();
         (self.zeros.simd_gt(0.0).select(splat(simd, 0.0), splat(simd, 1.0)), self.zeros)
     }
 
-    /// Adds the counts to tables that are indexed by answer.
+    /// Adds the counts to `frequencies`, which is indexed by answer.
     #[inline(always)]
     pub fn add_to(&self, frequencies: &mut Vec<Lanes<S>>) {
-        let simd = self.zeros.token();
-        cell(simd, frequencies, self.largest);
+        frequency_of(self.zeros.token(), frequencies, self.largest_answer);
         frequencies[0] += self.zeros;
-        for &(answer, counts) in &self.cells {
+        for &(answer, counts) in &self.entries {
             frequencies[answer as u32 as usize] += counts;
         }
     }
 }
 
-/// From how many gave each answer to how many gave more, up to the last that any exceed.
+/// Turns the counts of each answer into the counts of larger answers. The last entry is dropped,
+/// because nobody's answer exceeds it.
 #[inline(always)]
 pub fn count_exceeding<S: Simd>(frequencies: &mut Vec<Lanes<S>>) {
     let Some(mut above) = frequencies.pop() else { return };
@@ -134,9 +145,13 @@ pub fn count_exceeding<S: Simd>(frequencies: &mut Vec<Lanes<S>>) {
     }
 }
 
-/// An answer's counts in tables that are indexed by answer, lengthened if they must be.
+/// An answer's counts in `frequencies`, which is indexed by answer and grows if it is too short.
 #[inline(always)]
-pub fn cell<S: Simd>(simd: S, frequencies: &mut Vec<Lanes<S>>, answer: f64) -> &mut Lanes<S> {
+pub fn frequency_of<S: Simd>(
+    simd: S,
+    frequencies: &mut Vec<Lanes<S>>,
+    answer: f64,
+) -> &mut Lanes<S> {
     let answer = answer as usize;
     if answer >= frequencies.len() {
         frequencies.resize(answer + 1, splat(simd, 0.0));
@@ -144,41 +159,59 @@ pub fn cell<S: Simd>(simd: S, frequencies: &mut Vec<Lanes<S>>, answer: f64) -> &
     &mut frequencies[answer]
 }
 
-/// The mean and central moments of eight groups of one size. All divide by the size.
+/// The sums of some respondents' answers, of their squares and of their cubes.
+#[derive(Clone, Copy)]
+pub struct PowerSums<T> {
+    pub answers: T,
+    pub squares: T,
+    pub cubes: T,
+}
+
+/// A group's mean and central moments in eight surveys. The moments divide by n, not by n − 1.
 #[derive(Clone, Copy)]
 pub struct Moments<S: Simd> {
     pub size: f64,
-    /// One over the size.
-    pub share: f64,
+    pub inverse_size: f64,
     pub mean: Lanes<S>,
     pub variance: Lanes<S>,
-    pub third: Lanes<S>,
+    pub third_moment: Lanes<S>,
 }
 
 impl<S: Simd> Moments<S> {
-    /// From `(answer, count)` pairs. The `origin` is near their mean, so that nothing cancels.
+    /// The moments of `(answer, count)` pairs. The `origin` should be near their mean, so that
+    /// little precision is lost to cancellation.
     #[inline(always)]
-    pub fn of(simd: S, size: f64, origin: f64, cells: impl Iterator<Item = (f64, f64)>) -> Self {
-        let [mut first, mut second, mut third] = [0.0; 3];
-        for (answer, count) in cells {
-            let gap = answer - origin;
-            first += count * gap;
-            second += count * gap * gap;
-            third += count * gap * gap * gap;
+    pub fn from_entries(
+        simd: S,
+        size: f64,
+        origin: f64,
+        entries: impl Iterator<Item = (f64, f64)>,
+    ) -> Self {
+        let (mut answers, mut squares, mut cubes) = (0.0, 0.0, 0.0);
+        for (answer, count) in entries {
+            let deviation = answer - origin;
+            answers += count * deviation;
+            squares += count * deviation * deviation;
+            cubes += count * deviation * deviation * deviation;
         }
-        let sums = [splat(simd, first), splat(simd, second), splat(simd, third)];
+        let sums = PowerSums {
+            answers: splat(simd, answers),
+            squares: splat(simd, squares),
+            cubes: splat(simd, cubes),
+        };
         Self::from_sums(size, origin, sums)
     }
 
-    /// From the sums of the first three powers of `answer - origin`.
+    /// The moments that follow from the sums of the powers of `answer − origin`.
     #[inline(always)]
-    pub fn from_sums(size: f64, origin: f64, [first, second, third]: [Lanes<S>; 3]) -> Self {
-        let share = 1.0 / size;
-        let shift = first * share;
-        // Written so that a group without variation gives exactly zero.
-        let variance = (second * size - first * first) * (share * share);
-        let third = third * share - shift * (variance * 3.0 + shift * shift);
-        Self { size, share, mean: shift + origin, variance, third }
+    pub fn from_sums(size: f64, origin: f64, sums: PowerSums<Lanes<S>>) -> Self {
+        let PowerSums { answers, squares, cubes } = sums;
+        let inverse_size = 1.0 / size;
+        let shift = answers * inverse_size;
+        // In this form, a group without variation has a variance of exactly zero.
+        let variance = (squares * size - answers * answers) * (inverse_size * inverse_size);
+        let third_moment = cubes * inverse_size - shift * (variance * 3.0 + shift * shift);
+        Self { size, inverse_size, mean: shift + origin, variance, third_moment }
     }
 
     /// The unbiased estimate of the variance of the mean.
@@ -188,13 +221,15 @@ impl<S: Simd> Moments<S> {
     }
 }
 
-/// Eight surveys with the same groups: simulated ones, or one observed survey eight times.
+/// Eight surveys with the same groups: eight simulated ones, or eight copies of an observed one.
 pub trait Surveys<S: Simd> {
     fn moments(&self, simd: S, group: usize) -> Moments<S>;
-    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>);
 
-    /// What the variance of the group's estimated variance must be multiplied by, if more than a
-    /// mean was fitted to it.
+    /// Replaces `out` by the group's frequency tables.
+    fn tables(&self, simd: S, group: usize, out: &mut LaneTables<S>);
+
+    /// The factor on the group's term in Satterthwaite's 1/df. It exceeds one if more than a mean
+    /// was estimated from the group, as the double design's weight is.
     #[inline(always)]
     fn df_penalty(&self, simd: S, _group: usize) -> Lanes<S> {
         splat(simd, 1.0)
@@ -208,18 +243,51 @@ impl<S: Simd> Surveys<S> for [Table] {
     }
 
     #[inline(always)]
-    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
-        out.cells.clear();
-        for (answer, count) in self[group].cells() {
-            out.cells.push((answer, splat(simd, count)));
+    fn tables(&self, simd: S, group: usize, out: &mut LaneTables<S>) {
+        out.entries.clear();
+        for (answer, count) in self[group].entries() {
+            out.entries.push((answer, splat(simd, count)));
         }
         out.finish(self[group].size);
+    }
+}
+
+/// A group that is known by its moments alone, because its answers were transformed: blended in
+/// the double design, or rescaled to give the prevalence below a cap.
+#[derive(Clone, Copy)]
+pub struct GroupSummary<S: Simd> {
+    pub moments: Moments<S>,
+    /// See [`Surveys::df_penalty`].
+    pub df_penalty: Lanes<S>,
+}
+
+impl<S: Simd> GroupSummary<S> {
+    #[inline(always)]
+    pub fn unpenalised(moments: Moments<S>) -> Self {
+        Self { moments, df_penalty: splat(moments.mean.token(), 1.0) }
+    }
+}
+
+impl<S: Simd> Surveys<S> for [GroupSummary<S>] {
+    #[inline(always)]
+    fn moments(&self, _: S, group: usize) -> Moments<S> {
+        self[group].moments
+    }
+
+    #[inline(always)]
+    fn df_penalty(&self, _: S, group: usize) -> Lanes<S> {
+        self[group].df_penalty
+    }
+
+    fn tables(&self, _: S, _: usize, _: &mut LaneTables<S>) {
+        unreachable!("a method that needs tables is refused before it meets a summary")
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{assert_close, table_of};
 
     #[test]
     fn tabulating_names_the_first_bad_position() {
@@ -230,11 +298,20 @@ mod tests {
     }
 
     #[test]
+    fn moments_divide_by_the_size() {
+        // The deviations from the mean are −1.25, −1.25, −0.25 and 2.75.
+        let moments = table_of(&[0, 0, 1, 4]).moments(baseline());
+        assert_close(moments.mean[0], 1.25);
+        assert_close(moments.variance[0], 10.75 / 4.0);
+        assert_close(moments.third_moment[0], 16.875 / 4.0);
+        assert_close(moments.variance_of_mean()[0], 10.75 / 3.0 / 4.0);
+    }
+
+    #[test]
     fn a_constant_group_has_no_variance_from_any_origin() {
-        with_simd!(simd => for size in 2..200 {
-            let size = f64::from(size);
-            let sums = [7.0, 49.0, 343.0].map(|power| splat(simd, size * power));
-            assert_eq!(Moments::from_sums(size, 3.0, sums).variance[0], 0.0);
-        });
+        for size in (2..200).map(f64::from) {
+            let moments = Moments::from_entries(baseline(), size, 3.0, [(10.0, size)].into_iter());
+            assert_eq!(moments.variance[0], 0.0);
+        }
     }
 }

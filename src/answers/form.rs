@@ -2,12 +2,12 @@
 //!
 //! They are few, so each one's chance is taken by itself, where a count's follows from a ratio.
 
-use super::list::{List, MAX_LIST_LENGTH, MOST_CORRELATION};
+use super::list::{List, MOST_CORRELATION};
 use super::{CountFamily, Family, LEAST_MEAN, Local, LogChance, Report, with_model};
 use crate::error::{Result, require};
 use crate::lanes::*;
+use crate::limits::{MAX_LIST_LENGTH, MAX_TOP_CODE};
 
-pub const MAX_TOP_CODE: u32 = 1_000;
 /// Far beyond any fit: one answer of 100,000 among a billion zeros gives 1.4e10.
 pub const MOST_DISPERSION: f64 = 1e15;
 /// A tail below this is added up term by term, for at most so many terms.

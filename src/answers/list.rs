@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use super::LogChance;
 use crate::elementary::{SHIFTER, ln};
 use crate::lanes::*;
+use crate::limits::MAX_LIST_LENGTH;
 
-pub const MAX_LIST_LENGTH: u32 = 50;
 /// At one, everybody would answer 0 or J.
 pub const MOST_CORRELATION: f64 = 1.0 - 1e-9;
 /// An item's chance stops this short of its ends.

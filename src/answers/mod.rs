@@ -13,8 +13,7 @@ mod negative_binomial;
 mod poisson;
 
 pub use chance::{LogChance, Report};
-pub use form::{AnswerModel, Chances, MAX_TOP_CODE, MOST_DISPERSION};
-pub use list::MAX_LIST_LENGTH;
+pub use form::{AnswerModel, Chances, MOST_DISPERSION};
 pub use local::{DISPERSION, Local, MEAN, PREVALENCE};
 pub use mixture::{Mixture, lift, scaled_lift};
 pub use negative_binomial::NegativeBinomial;

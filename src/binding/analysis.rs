@@ -5,14 +5,15 @@ use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies, NewReals};
 use crate::answers::{self, AnswerModel};
-use crate::error::{Error, MAX_ANSWER, Result, require};
+use crate::error::{Error, Result, require};
 use crate::lanes::*;
 use crate::likelihood::Room;
+use crate::limits::MAX_ANSWER;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
-use crate::table;
+use crate::table::{self, GroupSummary};
 use crate::variance::Estimate;
+use crate::variance::capped;
 use crate::variance::homogeneity::{ChiSquared, HomogeneityTest};
-use crate::variance::{capped, pairs};
 
 #[derive(FromPyObject)]
 pub enum Numbers<'py> {
@@ -123,12 +124,12 @@ pub struct GroupMoments {
 
 impl GroupMoments {
     #[inline(always)]
-    pub fn new<S: Simd>(pairs::Summary { moments, df_penalty }: pairs::Summary<S>) -> Self {
+    pub fn new<S: Simd>(GroupSummary { moments, df_penalty }: GroupSummary<S>) -> Self {
         Self {
             size: moments.size,
             mean: moments.mean[0],
             variance: moments.variance[0],
-            third_moment: moments.third[0],
+            third_moment: moments.third_moment[0],
             df_penalty: df_penalty[0],
         }
     }
@@ -141,10 +142,10 @@ pub enum Group<'py> {
 }
 
 #[inline(always)]
-fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>>> {
+fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<GroupSummary<S>>> {
     let summary = |group: &Group| match *group {
         Group::Table(ref table) => {
-            Ok(pairs::Summary::plain(arguments::table(table)?.moments(simd)))
+            Ok(GroupSummary::unpenalised(arguments::table(table)?.moments(simd)))
         }
         Group::GroupMoments(GroupMoments {
             size,
@@ -155,8 +156,14 @@ fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>
         }) => {
             let [mean, variance, third, df_penalty] =
                 [mean, variance, third, df_penalty].map(|value| splat(simd, value));
-            let moments = table::Moments { size, share: 1.0 / size, mean, variance, third };
-            Ok(pairs::Summary { moments, df_penalty })
+            let moments = table::Moments {
+                size,
+                inverse_size: 1.0 / size,
+                mean,
+                variance,
+                third_moment: third,
+            };
+            Ok(GroupSummary { moments, df_penalty })
         }
     };
     groups.iter().map(summary).collect()
@@ -166,11 +173,11 @@ fn summaries<S: Simd>(simd: S, groups: &[Group]) -> Result<Vec<pairs::Summary<S>
 #[pyfunction]
 pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[GroupMoments; 2]> {
     let tables = arguments::tables(&tables)?;
-    let at_top = tables[1].cells().filter(|cell| cell.0 >= cap).map(|cell| cell.1).sum::<f64>();
+    let at_top = tables[1].entries().filter(|cell| cell.0 >= cap).map(|cell| cell.1).sum::<f64>();
     let simd = baseline();
     let moments = [tables[0].moments(simd), tables[1].moments(simd)];
     let found = capped::below_cap(moments, splat(simd, at_top / tables[1].size), cap);
-    Ok(found.map(|moments| GroupMoments::new(pairs::Summary::plain(moments))))
+    Ok(found.map(|moments| GroupMoments::new(GroupSummary::unpenalised(moments))))
 }
 
 /// The statistic is that against the `null` value.

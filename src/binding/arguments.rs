@@ -6,7 +6,8 @@ use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::answers::Family;
-use crate::error::{Error, MAX_ANSWER, Result, require};
+use crate::error::{Error, Result, require};
+use crate::limits::MAX_ANSWER;
 use crate::regression::RegressionModel;
 use crate::sampling::{Distribution, packed};
 use crate::statistics::{NeutralEstimator, Statistic};

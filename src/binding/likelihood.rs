@@ -4,7 +4,8 @@ use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies};
 use super::waiting::interruptible;
-use crate::error::{Error, Poll, Result, require};
+use crate::error::{Error, Result, require};
+use crate::interrupt::Poll;
 use crate::lanes::*;
 use crate::likelihood::{
     self, EmFit, EmSettings, Fitter, Likelihood, Observed, Parameters, Quantity, Question,

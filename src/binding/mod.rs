@@ -57,21 +57,21 @@ mod _core {
     }
 
     #[pymodule_export]
-    const MAX_ANSWER: usize = crate::error::MAX_ANSWER;
+    const MAX_ANSWER: usize = crate::limits::MAX_ANSWER;
     #[pymodule_export]
     const NEGLIGIBLE_SKEWNESS: f64 = crate::variance::NEGLIGIBLE_SKEWNESS;
     #[pymodule_export]
     const MAX_SKEWNESS: f64 = crate::variance::MAX_SKEWNESS;
     #[pymodule_export]
-    const MAX_LIST_LENGTH: u32 = crate::answers::MAX_LIST_LENGTH;
+    const MAX_LIST_LENGTH: u32 = crate::limits::MAX_LIST_LENGTH;
     #[pymodule_export]
-    const MAX_TOP_CODE: u32 = crate::answers::MAX_TOP_CODE;
+    const MAX_TOP_CODE: u32 = crate::limits::MAX_TOP_CODE;
     #[pymodule_export]
-    const MAX_PEOPLE: usize = crate::sampling::MAX_PEOPLE;
+    const MAX_PEOPLE: usize = crate::limits::MAX_PEOPLE;
     #[pymodule_export]
-    const MAX_CLUSTERS: usize = crate::sampling::MAX_CLUSTERS;
+    const MAX_CLUSTERS: usize = crate::limits::MAX_CLUSTERS;
     #[pymodule_export]
-    const MAX_GROUP_SIZE: u32 = crate::error::MAX_GROUP_SIZE;
+    const MAX_GROUP_SIZE: u32 = crate::limits::MAX_GROUP_SIZE;
     #[pymodule_export]
     #[expect(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");

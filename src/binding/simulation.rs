@@ -4,9 +4,10 @@ use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
 use super::arguments::{Neutral, NewReals};
-use crate::error::{MAX_GROUP_SIZE, Result, require};
+use crate::error::{Result, require};
 use crate::lanes::with_simd;
 use crate::likelihood::Question;
+use crate::limits::MAX_GROUP_SIZE;
 use crate::sampling::{self, ClusterSet, Field, Stream, unpacked};
 use crate::simulation::{self, Accuracy, Chunks, Tally, Task};
 

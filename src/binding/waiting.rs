@@ -5,8 +5,9 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 
 use pyo3::prelude::*;
 
-use crate::error::{Error, Poll, Result};
-use crate::simulation::{Clock, POLL_EVERY};
+use crate::error::{Error, Result};
+use crate::interrupt::Poll;
+use crate::interrupt::{POLL_INTERVAL, PollTimer};
 
 /// As large as a main thread's.
 const STACK: usize = 8 << 20;
@@ -16,7 +17,7 @@ pub fn interruptible<T: Send>(
     py: Python,
     work: impl FnOnce(Poll) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let (mut clock, mut signal) = (Clock::default(), Ok(()));
+    let (mut clock, mut signal) = (PollTimer::default(), Ok(()));
     let found = py.detach(|| {
         work(&mut || {
             if signal.is_ok() && clock.is_due() {
@@ -43,7 +44,7 @@ pub fn abandonable<T: Send + 'static>(
         work(&mut || if interest.strong_count() > 0 { Ok(()) } else { Err(Error::Interrupted) })
     })?;
     py.detach(move || {
-        while finished.recv_timeout(POLL_EVERY) == Err(RecvTimeoutError::Timeout) {
+        while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             Python::attach(|py| py.check_signals())?;
         }
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)

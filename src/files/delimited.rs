@@ -8,7 +8,8 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 
 use super::quotes::swallows_rows;
-use crate::error::{Error, Poll, Result};
+use crate::error::{Error, Result};
+use crate::interrupt::Poll;
 
 /// The detector is slow, so it sees this much from the first byte that is not ASCII.
 const SAMPLE: usize = 1 << 15;

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use calamine::{Data, Reader, SheetType, Sheets};
 
-use crate::error::{Error, Poll, Result};
+use crate::error::{Error, Result};
+use crate::interrupt::Poll;
 
 /// What a cell shows. A date, or an error such as `#VALUE!`, is its text, as in a CSV file.
 #[derive(Clone, PartialEq)]

@@ -3,7 +3,7 @@
 use super::climb::{TOLERANCE, climb};
 use crate::answers::{CountFamily, DISPERSION, LEAST_MEAN, MOST_DISPERSION, NegativeBinomial};
 use crate::lanes::*;
-use crate::table::{Surveys, Tables, count_exceeding};
+use crate::table::{LaneTables, Surveys, count_exceeding};
 
 /// The moment estimate, which starts the searches.
 #[inline(always)]
@@ -42,14 +42,14 @@ pub fn climb_dispersion<S: Simd, M: CountFamily<S>>(
 
 /// What outlives one fit, to spare the allocations.
 pub struct Room<S: Simd> {
-    tables: Tables<S>,
+    tables: LaneTables<S>,
     frequencies: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> Room<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { tables: Tables::new(simd), frequencies: Vec::new() }
+        Self { tables: LaneTables::new(simd), frequencies: Vec::new() }
     }
 }
 

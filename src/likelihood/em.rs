@@ -11,7 +11,7 @@ use super::{Likelihood, Question};
 use crate::answers::{CountFamily, LEAST_MEAN, scaled_lift, with_model};
 use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::table::{Table, cell};
+use crate::table::{Table, frequency_of};
 
 /// The starting mean is at least this, because EM cannot leave a mean of zero.
 const LEAST_START: f64 = 1e-3;
@@ -104,7 +104,7 @@ impl<S: Simd> State<S> {
         let total: f64 = groups().map(|table| table.total).sum();
         let mut yeses = 0.0;
         for (&group, treated) in question.treatment.iter().zip(&mut self.treatment) {
-            let totals = tables[group].cells().map(|(answer, count)| (answer, answer * count));
+            let totals = tables[group].entries().map(|(answer, count)| (answer, answer * count));
             replace_lane(simd, &mut treated.totals, lane, totals);
             let unused = treated
                 .totals
@@ -119,7 +119,7 @@ impl<S: Simd> State<S> {
         (self.size[lane], self.share[lane], self.total[lane]) = (size, 1.0 / size, total);
         self.mean[lane] = ((total - yeses) / size).max(LEAST_START);
         if M::DISPERSED {
-            let cells = || groups().flat_map(Table::cells);
+            let cells = || groups().flat_map(Table::entries);
             replace_lane(simd, &mut self.observed, lane, cells());
             let mean = total / size;
             let variance = cells().map(|(k, count)| count * (k - mean).powi(2)).sum::<f64>() / size;
@@ -206,7 +206,7 @@ fn sum_of_fractions<S: Simd>(above: &[Lanes<S>], below: Lanes<S>, rise: Lanes<S>
         }
         sum.store_slice(&mut sums[start..start + width]);
     }
-    restored(below.token(), &sums)
+    from_array(below.token(), &sums)
 }
 
 #[inline(always)]
@@ -235,7 +235,7 @@ fn replace_lane<S: Simd>(
         frequencies.pop();
     }
     for (answer, count) in cells {
-        cell(simd, frequencies, answer)[lane] += count;
+        frequency_of(simd, frequencies, answer)[lane] += count;
     }
 }
 

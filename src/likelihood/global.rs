@@ -7,7 +7,7 @@ use super::scan::Peaks;
 use super::value::question_loglik;
 use super::{Likelihood, Quantity};
 use crate::lanes::*;
-use crate::table::{Surveys, Tables};
+use crate::table::{LaneTables, Surveys};
 
 /// A held prevalence stops this short of one, where an answer of zero would be impossible.
 const ALMOST_ONE: f64 = 1.0 - 1e-14;
@@ -23,7 +23,7 @@ pub struct Maximum<S: Simd> {
 pub struct Fitter<'a, S: Simd> {
     simd: S,
     likelihood: &'a Likelihood,
-    tables: Vec<Tables<S>>,
+    tables: Vec<LaneTables<S>>,
     workspaces: [Workspace<S>; 2],
     peaks: Peaks<S>,
     pub parameters: Parameters<Lanes<S>>,
@@ -35,7 +35,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         Self {
             simd,
             likelihood,
-            tables: vec![Tables::new(simd); likelihood.groups()],
+            tables: vec![LaneTables::new(simd); likelihood.groups()],
             workspaces: [Workspace::new(simd), Workspace::new(simd)],
             peaks: Peaks::default(),
             parameters: Parameters::filled(likelihood, splat(simd, 0.0)),

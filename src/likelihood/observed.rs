@@ -3,7 +3,8 @@
 use super::global::{Fitter, Maximum};
 use super::interval::Search;
 use super::{Likelihood, Quantity};
-use crate::error::{Poll, Result, require};
+use crate::error::{Result, require};
+use crate::interrupt::Poll;
 use crate::lanes::*;
 use crate::table::Table;
 

@@ -9,9 +9,9 @@ use super::climb::{TOLERANCE, climb};
 use super::dispersion::dispersion_of;
 use super::value::{Answers, Pooled, Terms, with_terms};
 use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
-use crate::error::MAX_ANSWER;
 use crate::lanes::*;
-use crate::table::Tables;
+use crate::limits::MAX_ANSWER;
+use crate::table::LaneTables;
 
 /// The inner climbs' finest tolerance.
 const FINEST: f64 = 100.0 * TOLERANCE;
@@ -37,7 +37,7 @@ pub struct Unknown<S: Simd> {
 
 impl<S: Simd> Unknown<S> {
     #[inline(always)]
-    pub fn new(simd: S, tables: &[Tables<S>], members: &[(usize, Lanes<S>)]) -> Self {
+    pub fn new(simd: S, tables: &[LaneTables<S>], members: &[(usize, Lanes<S>)]) -> Self {
         let zero = splat(simd, 0.0);
         let (mut size, mut nonzero, mut centre, mut ceiling) = (0.0, zero, zero, splat(simd, 1.0));
         for &(group, gap) in members {
@@ -104,7 +104,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         simd: S,
         workspace: &'a mut Workspace<S>,
         question: &'a Question,
-        tables: &'a [Tables<S>],
+        tables: &'a [LaneTables<S>],
     ) -> Self {
         let Workspace { unknowns, pooled, visited } = workspace;
         visited.clear();

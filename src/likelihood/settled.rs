@@ -35,7 +35,7 @@ pub fn is_settled<S: Simd>(
     }
     let [mut loss, mut cells, mut highest] = [-best, splat(simd, 0.0), splat(simd, 0.0)];
     for table in question.groups().map(|group| &tables[group]) {
-        for counts in table.cells.iter().map(|cell| cell.1).chain([table.zeros]) {
+        for counts in table.entries.iter().map(|cell| cell.1).chain([table.zeros]) {
             loss += counts * ln(counts.max(1.0) * (1.0 / table.size));
             cells += counts.min(1.0);
         }

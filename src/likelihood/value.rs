@@ -9,7 +9,7 @@ use crate::answers::{
 };
 use crate::elementary::ln;
 use crate::lanes::*;
-use crate::table::{Surveys, Table, Tables, count_exceeding};
+use crate::table::{LaneTables, Surveys, Table, count_exceeding};
 
 /// All answers to one question, in eight surveys.
 pub struct Pooled<S: Simd> {
@@ -43,7 +43,7 @@ impl<S: Simd> Pooled<S> {
     }
 
     #[inline(always)]
-    pub fn gather(&mut self, simd: S, question: &Question, tables: &[Tables<S>]) {
+    pub fn gather(&mut self, simd: S, question: &Question, tables: &[LaneTables<S>]) {
         let zero = splat(simd, 0.0);
         (self.size, self.total, self.variance) = (0.0, zero, zero);
         self.exceeding.clear();
@@ -77,7 +77,7 @@ impl<S: Simd> Pooled<S> {
 pub struct Answers<'a, S: Simd> {
     pub question: &'a Question,
     pub form: AnswerModel,
-    pub tables: &'a [Tables<S>],
+    pub tables: &'a [LaneTables<S>],
     pub pooled: &'a Pooled<S>,
 }
 
@@ -137,7 +137,7 @@ impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
     fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S> {
         let mut mixture = Mixture::new(&self.model, prevalence);
         let (simd, table) = (prevalence.token(), &self.answers.tables[group]);
-        let ((zero, zeros), (pairs, odd)) = (table.zero_cell(), table.cells.as_chunks());
+        let ((zero, zeros), (pairs, odd)) = (table.zero_entry(), table.entries.as_chunks());
         let (answer, count) = odd.first().copied().unwrap_or((1.0, splat(simd, 0.0)));
         mixture.add_two([zero, splat(simd, answer)], [zeros, count]);
         for &[(a, of_a), (b, of_b)] in pairs {
@@ -159,9 +159,9 @@ impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
     #[inline(always)]
     fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
         let (simd, table) = (prevalence.token(), &self.answers.tables[group]);
-        let (zero, zeros) = table.zero_cell();
+        let (zero, zeros) = table.zero_entry();
         let mut sum = zeros * ln(lift(prevalence, self.model.ratio(zero)));
-        for &(answer, count) in &table.cells {
+        for &(answer, count) in &table.entries {
             sum += count * ln(lift(prevalence, self.model.ratio(splat(simd, answer))));
         }
         sum
@@ -265,7 +265,7 @@ pub fn question_loglik<S: Simd>(
     simd: S,
     likelihood: &Likelihood,
     index: usize,
-    tables: &[Tables<S>],
+    tables: &[LaneTables<S>],
     at: &Parameters<Lanes<S>>,
 ) -> Lanes<S> {
     let (question, mut pooled) = (&likelihood.questions[index], Pooled::new(simd));
@@ -284,7 +284,7 @@ pub fn question_loglik<S: Simd>(
 /// The log-likelihood of one survey, constants included.
 #[simd]
 pub fn loglik<S: Simd>(simd: S, likelihood: &Likelihood, survey: &[Table], at: &Parameters) -> f64 {
-    let mut tables = vec![Tables::new(simd); survey.len()];
+    let mut tables = vec![LaneTables::new(simd); survey.len()];
     for (group, tables) in tables.iter_mut().enumerate() {
         survey.tables(simd, group, tables);
     }
@@ -295,7 +295,7 @@ pub fn loglik<S: Simd>(simd: S, likelihood: &Likelihood, survey: &[Table], at: &
     let open = likelihood.questions.iter().filter(|question| !question.answer_model.is_closed());
     sum - open
         .flat_map(Question::groups)
-        .flat_map(|group| survey[group].cells())
+        .flat_map(|group| survey[group].entries())
         .map(|(k, count)| count * libm::lgamma(k + 1.0))
         .sum::<f64>()
 }

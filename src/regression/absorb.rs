@@ -1,7 +1,7 @@
 //! Fixed effects. Least squares on what is left within their levels equals that with dummies.
 
 use super::terms::ModelMatrix;
-use crate::matrix::{Column, dependent_columns, gram};
+use crate::matrix::{Column, collinear_columns, gram};
 
 pub struct Levels<'a> {
     /// Each row's level. Going through the rows in their own order keeps to the cache.
@@ -55,6 +55,6 @@ impl<'a> Levels<'a> {
         let (ones, mut columns) = (vec![1.0; rows], terms.columns.clone());
         let shares = self.shares(&ones);
         columns.iter_mut().for_each(|column| self.centre(Column::make_mut(column), &shares));
-        dependent_columns(&gram(&columns, &ones), &vec![rows as f64; columns.len()])
+        collinear_columns(&gram(&columns, &ones), &vec![rows as f64; columns.len()])
     }
 }

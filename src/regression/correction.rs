@@ -10,7 +10,7 @@ use super::RegressionProblem;
 use super::solution::Geometry;
 use crate::error::{Error, Result};
 use crate::matrix::{
-    combination, dependent_columns, dot, gram, inverse_root, quadratic_forms, times,
+    collinear_columns, dot, gram, inverse_root, linear_combination, quadratic_forms, times,
 };
 use crate::variance::{Domain, Fitted, Part, Working, degrees_of_freedom};
 
@@ -130,7 +130,7 @@ impl Corrector {
                     &slopes.iter().map(|column| take(column)).collect::<Vec<_>>(),
                     &take(&self.weights),
                 );
-            if let Some(&term) = dependent_columns(&rest, whole.diagonal().as_slice()).first() {
+            if let Some(&term) = collinear_columns(&rest, whole.diagonal().as_slice()).first() {
                 return Err(Error::RestsOnOneCluster(problem.name(term)));
             }
         }
@@ -141,8 +141,10 @@ impl Corrector {
     pub fn correction(&self, gradient: &[f64]) -> Correction {
         let Geometry { slopes, root, .. } = &self.geometry;
         let direction = root * root.tr_mul(&DVector::from_column_slice(gradient));
-        let influence =
-            times(&combination(slopes, direction.as_slice(), 0..self.weights.len()), &self.weights);
+        let influence = times(
+            &linear_combination(slopes, direction.as_slice(), 0..self.weights.len()),
+            &self.weights,
+        );
         let variances = times(&times(&influence, &influence), &self.variances);
         match &self.design {
             Some(design) => self.under_design(design, &influence, &variances),
@@ -186,7 +188,7 @@ impl Corrector {
         let Geometry { slopes, root, .. } = &self.geometry;
         let moves = root * root.tr_mul(&(&design.meat * &design.meat_root));
         let column = |matrix: &DMatrix<f64>, j: usize| {
-            combination(slopes, matrix.column(j).as_slice(), 0..self.weights.len())
+            linear_combination(slopes, matrix.column(j).as_slice(), 0..self.weights.len())
         };
         (0..slopes.len()).map(|j| [column(&moves, j), column(&design.meat_root, j)]).collect()
     }

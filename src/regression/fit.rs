@@ -9,8 +9,9 @@ use super::goodness::FittedFrequencies;
 use super::solution::{Solution, prevalences};
 use super::terms::Scale;
 use super::{RegressionModel, RegressionProblem, likelihood, linear, logistic};
-use crate::error::{Error, Poll, Result, require};
-use crate::matrix::{add_multiple, blocks, combination, dot, times};
+use crate::error::{Error, Result, require};
+use crate::interrupt::Poll;
+use crate::matrix::{add_multiple, dot, linear_combination, tiles, times};
 use crate::variance::{Domain, SamplingDesign};
 
 /// A replicate with a standardised coefficient that moves this far has no finite estimate.
@@ -21,7 +22,7 @@ pub struct Fit {
     neutral: Scale,
     sensitive: Scale,
     coefficients: Vec<f64>,
-    /// That which the tests correct, and that of the reported standard errors. Within blocks the
+    /// That which the tests correct, and that of the reported standard errors. Within tiles the
     /// corrected ones are reported.
     linearised: DMatrix<f64>,
     reported: Option<DMatrix<f64>>,
@@ -195,7 +196,7 @@ impl Fit {
         if self.model == RegressionModel::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
     }
 
-    fn standardised(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<Vec<f64>>> {
+    fn standardised(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<crate::matrix::Column>> {
         require(
             terms.len() == self.sensitive.len() && terms.iter().all(|column| column.len() == rows),
             "terms",
@@ -209,8 +210,11 @@ impl Fit {
         let (rows, total) = (self.weights.len(), self.weights.iter().sum::<f64>());
         let mean = |terms: &[&[f64]]| {
             let columns = self.standardised(terms, rows)?;
-            let prevalence =
-                self.link(combination(&columns, &self.coefficients[self.neutral.len()..], 0..rows));
+            let prevalence = self.link(linear_combination(
+                &columns,
+                &self.coefficients[self.neutral.len()..],
+                0..rows,
+            ));
             let slopes: Vec<f64> =
                 prevalence.iter().zip(&self.weights).map(|(&p, w)| w * self.slope(p)).collect();
             let gradient: Vec<f64> =
@@ -231,9 +235,9 @@ impl Fit {
         let columns = self.standardised(terms, rows)?;
         let variances = |covariance: &DMatrix<f64>| {
             let mut sums = vec![0.0; rows];
-            for block in blocks(rows) {
+            for block in tiles(rows) {
                 for (j, column) in columns.iter().enumerate() {
-                    let others = combination(
+                    let others = linear_combination(
                         &columns,
                         &covariance.column(first + j).as_slice()[first..],
                         block.clone(),
@@ -268,7 +272,7 @@ impl Fit {
             }
         }
         Ok(Predictions {
-            predictor: combination(&columns, &self.coefficients[first..], 0..rows),
+            predictor: linear_combination(&columns, &self.coefficients[first..], 0..rows),
             variance: self.reported.as_ref().map_or_else(|| test_variance.clone(), variances),
             test_variance,
             df,

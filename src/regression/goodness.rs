@@ -3,8 +3,10 @@
 use super::objective::{BLOCK, Data};
 use crate::answers::{AnswerModel, Chances, CountFamily, DISPERSION, lift, with_model};
 use crate::elementary::exp;
-use crate::error::{MAX_ANSWER, Poll, Result};
+use crate::error::Result;
+use crate::interrupt::Poll;
 use crate::lanes::*;
+use crate::limits::MAX_ANSWER;
 
 /// Answers go in runs of this many. Each run starts from a logarithm, so that nothing underflows
 /// for good, and goes on by the ratios of neighbouring probabilities.

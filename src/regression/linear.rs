@@ -7,8 +7,8 @@ use super::absorb::Levels;
 use super::solution::{Geometry, Solution};
 use crate::error::{Error, Result};
 use crate::matrix::{
-    Column, add_multiple, combination, dependent_columns, dot, each_times, gram, inverse_root,
-    quadratic_forms, times,
+    Column, add_multiple, collinear_columns, dot, gram, inverse_root, linear_combination,
+    quadratic_forms, scale_rows, times,
 };
 use crate::variance::Domain;
 
@@ -22,7 +22,7 @@ struct LeastSquares {
 
 impl LeastSquares {
     fn new(problem: &RegressionProblem, levels: Option<&Levels>, weights: &[f64]) -> Result<Self> {
-        let sensitive = each_times(&problem.sensitive.columns, &problem.treated);
+        let sensitive = scale_rows(&problem.sensitive.columns, &problem.treated);
         let mut columns: Vec<Column> =
             problem.neutral.columns.iter().cloned().chain(sensitive).collect();
         let lengths: Vec<f64> = columns.iter().map(|column| dot(column, column)).collect();
@@ -33,7 +33,7 @@ impl LeastSquares {
             levels.centre(&mut answers, &shares);
         }
         let gram = gram(&columns, weights);
-        if let Some(&term) = dependent_columns(&gram, &lengths).first() {
+        if let Some(&term) = collinear_columns(&gram, &lengths).first() {
             let place =
                 if levels.is_some() { "within the absorbed levels" } else { "with these weights" };
             let how = "constant, or collinear with others".into();
@@ -53,7 +53,7 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>) -> Result<Sol
     let LeastSquares { columns, answers, root, coefficients } =
         LeastSquares::new(problem, levels.as_ref(), &weights)?;
     let mut residuals = answers;
-    add_multiple(&mut residuals, -1.0, &combination(&columns, &coefficients, 0..rows));
+    add_multiple(&mut residuals, -1.0, &linear_combination(&columns, &coefficients, 0..rows));
     if dot(&residuals, &residuals) <= 1e-20 * rows as f64 {
         residuals.fill(0.0);
     }

@@ -10,9 +10,11 @@ use super::objective::{Criterion, Data};
 use super::search::climb;
 use super::solution::{Geometry, Solution, inverse, prevalences};
 use crate::answers::{AnswerModel, Family};
-use crate::error::{Error, Poll, Result};
+use crate::error::{Error, Result};
+use crate::interrupt::Poll;
 use crate::matrix::{
-    Column, add_multiple, combination, each_times, gram, inverse_root, quadratic_forms, times,
+    Column, add_multiple, gram, inverse_root, linear_combination, quadratic_forms, scale_rows,
+    times,
 };
 use crate::variance::Domain;
 
@@ -30,7 +32,8 @@ impl Curve {
         let (rows, (neutral, sensitive)) =
             (problem.answers.len(), coefficients.split_at(problem.neutral.scale.len()));
         let [mean, rise] = problem.neutral_means(neutral);
-        let prevalence = prevalences(combination(&problem.sensitive.columns, sensitive, 0..rows));
+        let prevalence =
+            prevalences(linear_combination(&problem.sensitive.columns, sensitive, 0..rows));
         let added = times(&prevalence, &problem.treated);
         let residuals =
             (0..rows).map(|row| problem.answers[row] - mean[row] - added[row]).collect();
@@ -39,9 +42,9 @@ impl Curve {
 
     /// That of the nearest linear model.
     pub fn geometry(self, problem: &RegressionProblem, weights: &[f64]) -> Result<Geometry> {
-        let neutral = each_times(&problem.neutral.columns, &self.rise);
+        let neutral = scale_rows(&problem.neutral.columns, &self.rise);
         let slopes: Vec<Column> =
-            neutral.chain(each_times(&problem.sensitive.columns, &self.slope)).collect();
+            neutral.chain(scale_rows(&problem.sensitive.columns, &self.slope)).collect();
         let root = inverse_root(&gram(&slopes, weights)).ok_or(Error::NotConverged)?;
         let leverage = times(&quadratic_forms(&slopes, &root, weights.len()), weights);
         Ok(Geometry { slopes, residuals: self.residuals, root, leverage })

@@ -4,7 +4,8 @@ use nalgebra::DVector;
 
 use super::objective::{Data, Evaluation};
 use crate::answers::{DISPERSION, PREVALENCE};
-use crate::error::{Poll, Result};
+use crate::error::Result;
+use crate::interrupt::Poll;
 use crate::lanes::*;
 
 /// It has converged when a full step would gain less than this.

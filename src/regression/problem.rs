@@ -6,8 +6,9 @@ use super::absorb::Levels;
 use super::solution::{means, prevalences};
 use super::terms::ModelMatrix;
 use crate::answers::AnswerModel;
-use crate::error::{Error, MAX_ANSWER, Result, require};
-use crate::matrix::{combination, dot, times};
+use crate::error::{Error, Result, require};
+use crate::limits::MAX_ANSWER;
+use crate::matrix::{dot, linear_combination, times};
 use crate::variance::SamplingDesign;
 
 pub struct RegressionProblem {
@@ -90,7 +91,8 @@ impl RegressionProblem {
 
     /// Each row's neutral mean at these coefficients, and its slope in the predictor.
     pub(super) fn neutral_means(&self, coefficients: &[f64]) -> [Vec<f64>; 2] {
-        let predictors = combination(&self.neutral.columns, coefficients, 0..self.answers.len());
+        let predictors =
+            linear_combination(&self.neutral.columns, coefficients, 0..self.answers.len());
         let Some(lengths) = &self.list_lengths else {
             let means = means(predictors);
             return [means.clone(), means];

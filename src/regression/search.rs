@@ -13,7 +13,8 @@ use super::RegressionProblem;
 use super::newton::{Maximum, maximise};
 use super::objective::Data;
 use crate::answers::{DISPERSION, MEAN, PREVALENCE};
-use crate::error::{Poll, Result};
+use crate::error::Result;
+use crate::interrupt::Poll;
 use crate::matrix::{Column, dot, inverse_root};
 
 const MOST_STEPS: usize = 200;

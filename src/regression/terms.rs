@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use crate::error::{Error, Result};
-use crate::matrix::{Column, dependent_columns, dot, gram};
+use crate::matrix::{Column, collinear_columns, dot, gram};
 
 /// Terms that vary independently in this many first rows do so in all.
 const FIRST_ROWS: usize = 512;
@@ -29,7 +29,7 @@ impl Scale {
     }
 
     /// The same for whole columns of single rows.
-    pub fn apply(&self, columns: &[&[f64]]) -> Result<Vec<Vec<f64>>> {
+    pub fn apply(&self, columns: &[&[f64]]) -> Result<Vec<Column>> {
         let apply = |(j, column): (usize, &&[f64])| {
             self.require_finite(j, dot(column, column))?;
             let (centre, factor) = (self.centre[j], 1.0 / self.spread[j]);
@@ -95,10 +95,10 @@ impl ModelMatrix {
     pub fn dependent(&self, inside: &[f64]) -> Vec<usize> {
         let lengths = vec![dot(inside, inside); self.columns.len()];
         let first = gram(&self.columns, &inside[..inside.len().min(FIRST_ROWS)]);
-        if dependent_columns(&first, &lengths).is_empty() {
+        if collinear_columns(&first, &lengths).is_empty() {
             return Vec::new();
         }
-        dependent_columns(&gram(&self.columns, inside), &lengths)
+        collinear_columns(&gram(&self.columns, inside), &lengths)
     }
 
     /// The terms must vary independently within a group.

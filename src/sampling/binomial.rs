@@ -14,7 +14,7 @@ use super::distribution::Recurrence;
 use super::stream::Stream;
 use crate::lanes::*;
 
-/// Tables with more columns than this no longer fit the nearest cache.
+/// LaneTables with more columns than this no longer fit the nearest cache.
 const CACHED_COLUMNS: f64 = 8192.0;
 
 /// The bits of `trials − least` from `shift` on, under `mask`, with a table for each value.

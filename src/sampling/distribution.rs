@@ -2,8 +2,9 @@
 
 use super::alias::Alias;
 use super::stream::Stream;
-use crate::error::{Error, MAX_ANSWER, MAX_GROUP_SIZE, Result, require};
+use crate::error::{Error, Result, require};
 use crate::lanes::*;
+use crate::limits::{MAX_ANSWER, MAX_GROUP_SIZE};
 
 /// Outcomes less likely than this fraction of the mode are beyond a double's precision.
 const NEGLIGIBLE: f64 = 1.0 / (1u64 << 60) as f64;

@@ -1,9 +1,10 @@
 //! A survey in clusters or with weights: its sites, and its groups' places in them.
 
-use super::site::{ClusterSet, ClusterSetSampler, MAX_PEOPLE, Room};
+use super::site::{ClusterSet, ClusterSetSampler, Room};
 use super::stream::Stream;
 use crate::error::{Result, require};
 use crate::lanes::*;
+use crate::limits::MAX_PEOPLE;
 
 pub struct Field {
     pub sites: Vec<ClusterSetSampler>,

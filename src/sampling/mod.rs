@@ -17,7 +17,7 @@ mod tables;
 pub use distribution::{Distribution, Group, packed, unpacked};
 pub use field::{Field, People};
 pub use powers::Powers;
-pub use site::{ClusterSet, ClusterSetSampler, MAX_CLUSTERS, MAX_PEOPLE, Room};
+pub use site::{ClusterSet, ClusterSetSampler, Room};
 pub use stream::Stream;
 pub use sums::SumSampler;
 pub use tables::{TableBlock, TableSampler};

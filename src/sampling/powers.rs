@@ -76,7 +76,7 @@ impl Powers {
         for start in (0..replicates).step_by(LANES) {
             let mut lanes = [splat(simd, 0.0); N];
             for (step, value) in common.iter().enumerate() {
-                let counts = load_whole(simd, &block.counts[step * replicates + start..]);
+                let counts = load_integers(simd, &block.counts[step * replicates + start..]);
                 for power in 0..N {
                     lanes[power] += counts * value[power];
                 }

@@ -10,11 +10,8 @@ use super::alias::Alias;
 use super::stream::{BATCH, Stream};
 use crate::error::{Result, require};
 use crate::lanes::*;
+use crate::limits::MAX_PEOPLE;
 
-/// The most people approached in a survey that is drawn person by person.
-pub const MAX_PEOPLE: usize = 10_000_000;
-/// The most clusters in a study's survey, where it keeps a kilobyte for each.
-pub const MAX_CLUSTERS: usize = 1_000_000;
 /// People are drawn so many at a time, which keeps them in the nearest cache.
 const PEOPLE: usize = BATCH / LANES;
 /// One random byte chooses a weight.
@@ -62,7 +59,7 @@ pub struct Room {
     neutral: Vec<u32>,
     yes: Vec<u32>,
     kinds: Vec<[u32; LANES]>,
-    weights: Vec<Stored>,
+    weights: Vec<LaneArray>,
 }
 
 /// One person of each survey. Whoever did not answer has a weight of zero, and answers of zero.
@@ -243,13 +240,13 @@ impl ClusterSetSampler {
             self.weigh(simd, stream, weights[..count].as_flattened_mut());
         }
         for (kind, weight) in kinds[..count].iter().zip(&*weights) {
-            let (mut kind, mut weight) = (signed(simd, kind), restored(simd, weight));
+            let (mut kind, mut weight) = (signed(simd, kind), from_array(simd, weight));
             if EVEN {
                 weight = splat(simd, 1.0);
             } else {
                 let answered = kind.simd_lt(absent).to_vector();
                 (kind, weight) =
-                    (kind & answered, weight * from_whole(simd, (answered & 1).to_array()));
+                    (kind & answered, weight * from_integers(simd, (answered & 1).to_array()));
             }
             let copied = (kind << 30 >> 31) & signed(simd, &neutral[cluster]);
             let report = (kind >> 2) + copied + ((kind & signed(simd, &yes[cluster])) << added_at);
@@ -257,8 +254,8 @@ impl ClusterSetSampler {
             visit(Person {
                 cluster,
                 answers: [
-                    from_whole(simd, first.min(cap).to_array()),
-                    from_whole(simd, second.min(cap).to_array()),
+                    from_integers(simd, first.min(cap).to_array()),
+                    from_integers(simd, second.min(cap).to_array()),
                 ],
                 weight,
             });

@@ -11,7 +11,7 @@ use super::binomial::BinomialSampler;
 use super::distribution::Group;
 use super::stream::Stream;
 use crate::lanes::*;
-use crate::table::Tables;
+use crate::table::LaneTables;
 
 /// An answer that fewer respondents are expected to give is cheaper to draw one by one.
 const RARE: f64 = 2.0;
@@ -105,28 +105,28 @@ impl TableSampler {
         simd: S,
         block: &TableBlock,
         replicates: Range<usize>,
-        out: &mut Tables<S>,
+        out: &mut LaneTables<S>,
     ) {
         let (start, last) = (replicates.start, replicates.len() - 1);
-        out.cells.clear();
+        out.entries.clear();
         for (&answer, counts) in
             self.answers.iter().zip(block.counts.chunks_exact(block.replicates))
         {
-            out.cells.push((answer.into(), load_whole(simd, &counts[start..])));
+            out.entries.push((answer.into(), load_integers(simd, &counts[start..])));
         }
         let rare = block.rare_of(start..start + LANES);
         let reach = rare.iter().max().map_or(0, |&last| last as usize + 1);
         for &answer in self.answers.iter().take(reach).skip(self.common.len()) {
-            out.cells.push((answer.into(), splat(simd, 0.0)));
+            out.entries.push((answer.into(), splat(simd, 0.0)));
         }
         // One loop for all lanes, because a loop over each replicate's few would mispredict.
-        let ends = load_whole(simd, &block.ends[start..]);
+        let ends = load_integers(simd, &block.ends[start..]);
         for (&place, index) in rare.iter().zip(block.start_of(start)..) {
             let lane = ends.simd_le(f64::from(index as i32)).to_bitmask().count_ones();
-            out.cells[place as usize].1[lane as usize % LANES] += 1.0;
+            out.entries[place as usize].1[lane as usize % LANES] += 1.0;
         }
         if last + 1 < LANES {
-            for (_, counts) in &mut out.cells {
+            for (_, counts) in &mut out.entries {
                 *counts = Lanes::from_fn(simd, |lane| counts[lane.min(last)]);
             }
         }

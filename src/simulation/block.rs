@@ -8,9 +8,9 @@ use crate::lanes::*;
 use crate::likelihood;
 use crate::sampling::{Group, Powers, Stream, SumSampler, TableBlock, TableSampler};
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
-use crate::table::{Moments, Surveys, Table, Tables};
+use crate::table::GroupSummary;
+use crate::table::{LaneTables, Moments, Surveys, Table};
 use crate::variance::homogeneity::{HomogeneityTest, Level};
-use crate::variance::pairs::Summary;
 use crate::variance::{Estimate, Term, capped};
 
 /// The most replicates in a block, and the most numbers that it stores (16 MB).
@@ -290,16 +290,16 @@ impl Batch<'_> {
     }
 
     #[simd]
-    fn below_caps<S: Simd>(&self, simd: S, caps: &[Option<f64>]) -> Vec<Summary<S>> {
-        let (mut groups, mut tables) = (Vec::new(), Tables::new(simd));
+    fn below_caps<S: Simd>(&self, simd: S, caps: &[Option<f64>]) -> Vec<GroupSummary<S>> {
+        let (mut groups, mut tables) = (Vec::new(), LaneTables::new(simd));
         for group in 0..2 * caps.len() {
-            groups.push(Summary::plain(self.moments(simd, group)));
+            groups.push(GroupSummary::unpenalised(self.moments(simd, group)));
         }
         for (treatment, cap) in caps.iter().enumerate() {
             let (&Some(cap), control) = (cap, treatment + caps.len()) else { continue };
             self.tables(simd, control, &mut tables);
             let mut at_top = splat(simd, 0.0);
-            for &(_, count) in tables.cells.iter().filter(|cell| cell.0 >= cap) {
+            for &(_, count) in tables.entries.iter().filter(|cell| cell.0 >= cap) {
                 at_top += count;
             }
             let own = [groups[treatment].moments, groups[control].moments];
@@ -322,7 +322,7 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
     }
 
     #[inline(always)]
-    fn tables(&self, simd: S, group: usize, out: &mut Tables<S>) {
+    fn tables(&self, simd: S, group: usize, out: &mut LaneTables<S>) {
         self.block.table_sampler(group).tables(
             simd,
             &self.block.tables[group],

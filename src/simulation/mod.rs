@@ -14,7 +14,7 @@ mod threads;
 pub use critical::CriticalValue;
 pub use estimates::{Accuracy, EstimationTask};
 pub use power::{PowerTask, Test};
-pub use threads::{Clock, POLL_EVERY, run};
+pub use threads::run;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,7 +22,8 @@ use std::sync::Arc;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::likelihood::{Likelihood, Question};
-use crate::sampling::{Field, Group, MAX_CLUSTERS, Stream, TableBlock, TableSampler};
+use crate::limits::MAX_CLUSTERS;
+use crate::sampling::{Field, Group, Stream, TableBlock, TableSampler};
 use crate::statistics::MomentTest;
 use crate::variance::Term;
 use crate::variance::independent::is_lopsided;

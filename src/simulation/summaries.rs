@@ -3,7 +3,7 @@
 use super::block::Need;
 use crate::lanes::*;
 use crate::sampling::{Powers, TableSampler, unpacked};
-use crate::table::Moments;
+use crate::table::{Moments, PowerSums};
 use crate::variance::pairs::{Blend, POWERS, PairMoments};
 
 /// The powers that give what is needed of single answers.
@@ -41,7 +41,7 @@ impl Summaries {
         let mut found = [splat(simd, 0.0); N];
         for (lanes, column) in found.iter_mut().zip(&self.columns) {
             let values = column.as_chunks().0.get(start / LANES);
-            *lanes = restored(simd, values.unwrap_or(&[0.0; LANES]));
+            *lanes = from_array(simd, values.unwrap_or(&[0.0; LANES]));
         }
         found
     }
@@ -59,8 +59,9 @@ impl Summaries {
     #[simd]
     pub fn summarise<S: Simd>(&mut self, simd: S, origin: u32) {
         for start in (0..self.columns[0].len()).step_by(LANES) {
-            let Moments { mean, variance, third, .. } =
-                Moments::from_sums(self.size, origin.into(), self.load(simd, start));
+            let [answers, squares, cubes] = self.load(simd, start);
+            let Moments { mean, variance, third_moment: third, .. } =
+                Moments::from_sums(self.size, origin.into(), PowerSums { answers, squares, cubes });
             self.store(start, [mean, variance, third]);
         }
     }
@@ -73,13 +74,13 @@ impl Summaries {
     #[inline(always)]
     pub fn moments<S: Simd>(&self, simd: S, start: usize) -> Moments<S> {
         let [mean, variance, third] = self.load(simd, start);
-        Moments { size: self.size, share: self.share, mean, variance, third }
+        Moments { size: self.size, inverse_size: self.share, mean, variance, third_moment: third }
     }
 
     #[inline(always)]
     pub fn df_penalty<S: Simd>(&self, simd: S, start: usize) -> Lanes<S> {
         match self.columns[3].as_chunks().0.get(start / LANES) {
-            Some(values) => restored(simd, values),
+            Some(values) => from_array(simd, values),
             None => splat(simd, 1.0),
         }
     }
@@ -92,7 +93,7 @@ pub fn blend<S: Simd>(simd: S, mut groups: [&mut Summaries; 2], origins: [u32; 2
         let first = groups[0].of_pairs(simd, origins[0], start);
         let found = Blend::of(simd, &first, &groups[1].of_pairs(simd, origins[1], start));
         for (group, own) in groups.iter_mut().zip(found.groups) {
-            let Moments { mean, variance, third, .. } = own.moments;
+            let Moments { mean, variance, third_moment: third, .. } = own.moments;
             group.store(start, [mean, variance, third, own.df_penalty]);
         }
     }

@@ -4,12 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
-use std::time::Duration;
 
 use super::block::{Block, Samplers};
 use super::{Study, Tally};
-
-pub const POLL_EVERY: Duration = Duration::from_millis(50);
+use crate::interrupt::{POLL_INTERVAL, PollTimer};
 
 struct Slot<'a> {
     study: &'a Study,
@@ -93,14 +91,14 @@ pub fn run<E>(
             });
         }
         drop(alive);
-        let mut clock = Clock::default();
+        let mut clock = PollTimer::default();
         work(&mut |replicates| {
             if clock.is_due() {
                 report();
             }
             pulse(replicates)
         });
-        while finished.recv_timeout(POLL_EVERY) == Err(RecvTimeoutError::Timeout) {
+        while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             report();
         }
     });
@@ -109,39 +107,4 @@ pub fn run<E>(
         .into_iter()
         .map(|slot| slot.tallies.into_iter().filter_map(OnceLock::into_inner).collect())
         .collect())
-}
-
-/// Says when to poll. Reading the time costs as much as a tenth of a fit, so quick calls skip it.
-pub struct Clock {
-    polled: std::time::Instant,
-    read: std::time::Instant,
-    /// How many readings in a row came quickly, and how many calls are yet to skip one.
-    quick: u32,
-    skip: u32,
-}
-
-impl Default for Clock {
-    fn default() -> Self {
-        let now = std::time::Instant::now();
-        Self { polled: now, read: now, quick: 0, skip: 0 }
-    }
-}
-
-impl Clock {
-    pub fn is_due(&mut self) -> bool {
-        if self.skip > 0 {
-            self.skip -= 1;
-            return false;
-        }
-        let now = std::time::Instant::now();
-        let is_quick = now - self.read < Duration::from_micros(50);
-        self.quick = if is_quick { self.quick.saturating_add(1) } else { 0 };
-        self.skip = if self.quick > 4 { 7 } else { 0 };
-        self.read = now;
-        let due = now - self.polled >= POLL_EVERY;
-        if due {
-            self.polled = now;
-        }
-        due
-    }
 }

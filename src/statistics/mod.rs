@@ -90,7 +90,7 @@ fn pooled<S: Simd>(
     let baseline = surveys.moments(simd, terms[1].cell);
     let squares = population.variance * population.size + baseline.variance * baseline.size;
     let divisor = population.size + baseline.size - lost.unwrap_or(0.0);
-    let variance = squares * ((population.share + baseline.share) / divisor);
+    let variance = squares * ((population.inverse_size + baseline.inverse_size) / divisor);
     let inverse_df = if lost.is_some() { 1.0 / divisor } else { 0.0 };
     Estimate::symmetric(population.mean - baseline.mean, variance, splat(simd, inverse_df))
 }

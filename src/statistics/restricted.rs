@@ -61,8 +61,8 @@ impl<S: Simd> Modelled<S> {
         let (x, y) = (surveys.moments(simd, control), surveys.moments(simd, treatment));
         Self {
             prevalence: y.mean - x.mean,
-            neutral: variance * (y.share + x.share),
-            share: y.share,
+            neutral: variance * (y.inverse_size + x.inverse_size),
+            share: y.inverse_size,
         }
     }
 

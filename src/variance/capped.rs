@@ -26,7 +26,7 @@ pub fn below_cap<S: Simd>(
         - prevalence * (below - at_top) * (at_top * gap * 3.0 - prevalence * spread);
     let control = Moments {
         variance: variance.max(0.0),
-        third: control.third - prevalence * mixed,
+        third_moment: control.third_moment - prevalence * mixed,
         ..control
     };
     [scaled(treatment, 1.0 / below), scaled(control, 1.0 / below)]
@@ -34,12 +34,12 @@ pub fn below_cap<S: Simd>(
 
 #[inline(always)]
 fn scaled<S: Simd>(moments: Moments<S>, factor: Lanes<S>) -> Moments<S> {
-    let Moments { mean, variance, third, .. } = moments;
+    let Moments { mean, variance, third_moment: third, .. } = moments;
     let square = factor * factor;
     Moments {
         mean: mean * factor,
         variance: variance * square,
-        third: third * square * factor,
+        third_moment: third * square * factor,
         ..moments
     }
 }

@@ -47,6 +47,10 @@ pub(super) fn shapes<S: Simd>(
     #[inline(always)]
     move |cell| {
         let moments = surveys.moments(simd, cell);
-        Shape { moments, squares: moments.share, cubes: moments.share * moments.share }
+        Shape {
+            moments,
+            squares: moments.inverse_size,
+            cubes: moments.inverse_size * moments.inverse_size,
+        }
     }
 }

@@ -80,8 +80,13 @@ impl WeightedCell {
     /// From its answers' mean, and their second and third central moments.
     #[inline(always)]
     pub(super) fn shape<S: Simd>(&self, [mean, variance, third]: [Lanes<S>; 3]) -> Shape<S> {
-        let moments =
-            Moments { size: self.people, share: 1.0 / self.people, mean, variance, third };
+        let moments = Moments {
+            size: self.people,
+            inverse_size: 1.0 / self.people,
+            mean,
+            variance,
+            third_moment: third,
+        };
         Shape { moments, squares: self.working.variance, cubes: self.cubes }
     }
 
@@ -126,8 +131,8 @@ impl WeightedMean {
         let shift = dot(&cell.shares, &residuals);
         residuals.iter_mut().for_each(|residual| *residual -= shift);
         let each_once = answers.iter().map(|&answer| (answer, 1.0));
-        let moments = Moments::of(baseline(), size, origin, each_once);
-        let (second, third) = (moments.variance[0], moments.third[0]);
+        let moments = Moments::from_entries(baseline(), size, origin, each_once);
+        let (second, third) = (moments.variance[0], moments.third_moment[0]);
         let scores = times(&cell.shares, &residuals);
         let variance = dot(&scores, &residuals) * size / (size - 1.0);
         Self { variance, ..Self::of_scores(cell, origin + shift, &scores, [second, third]) }

@@ -7,7 +7,7 @@
 use super::independent::welch;
 use super::{Estimate, Term};
 use crate::lanes::*;
-use crate::table::{Moments, Surveys, Tables};
+use crate::table::{GroupSummary, Moments};
 
 /// The pairs of answers of eight groups of one size. Some may have given only one of the two.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ impl<S: Simd> PairMoments<S> {
 
     /// The moments of xA + yB. Whoever gave one answer counts in that one's mean.
     #[inline(always)]
-    pub fn combined(&self, [x, y]: [Lanes<S>; 2]) -> Summary<S> {
+    pub fn combined(&self, [x, y]: [Lanes<S>; 2]) -> GroupSummary<S> {
         let Self { size, answered, second: [aa, ab, bb], third: [aaa, aab, abb, bbb], .. } = *self;
         let (mean, share) = (x * self.means[0] + y * self.means[1], 1.0 / size);
         let (x, y) = (x * (size / answered[0]), y * (size / answered[1]));
@@ -82,7 +82,13 @@ impl<S: Simd> PairMoments<S> {
         let variance =
             squares.simd_gt(apart * 1e-12).select(squares, splat(x.token(), 0.0)) * share;
         let third = (x * x * (x * aaa + y * aab * 3.0) + y * y * (x * abb * 3.0 + y * bbb)) * share;
-        Summary::plain(Moments { size, share, mean, variance, third })
+        GroupSummary::unpenalised(Moments {
+            size,
+            inverse_size: share,
+            mean,
+            variance,
+            third_moment: third,
+        })
     }
 }
 
@@ -106,7 +112,7 @@ pub struct Blend<S: Simd> {
     pub weight: Lanes<S>,
     /// What estimating w multiplies the variance by. The groups include it.
     pub inflation: Lanes<S>,
-    pub groups: [Summary<S>; 2],
+    pub groups: [GroupSummary<S>; 2],
 }
 
 impl<S: Simd> Blend<S> {
@@ -126,7 +132,7 @@ impl<S: Simd> Blend<S> {
         let df_penalty = 1.0 / (1.0 - inverse_df);
         for group in &mut groups {
             group.moments.variance *= inflation;
-            group.moments.third *= inflation * inflation.sqrt();
+            group.moments.third_moment *= inflation * inflation.sqrt();
             group.df_penalty = df_penalty;
         }
         Self { weight, inflation, groups }
@@ -151,37 +157,6 @@ fn best_weight<S: Simd>(simd: S, first: &PairMoments<S>, second: &PairMoments<S>
     let [a, both, b] = parts;
     let total = a + b + both * 2.0;
     total.simd_gt((a + b) * 1e-12).select((b + both) / total, splat(simd, 0.5))
-}
-
-/// A group that is known by its moments alone.
-#[derive(Clone, Copy)]
-pub struct Summary<S: Simd> {
-    pub moments: Moments<S>,
-    /// As in [`Surveys::df_penalty`].
-    pub df_penalty: Lanes<S>,
-}
-
-impl<S: Simd> Summary<S> {
-    #[inline(always)]
-    pub fn plain(moments: Moments<S>) -> Self {
-        Self { moments, df_penalty: splat(moments.mean.token(), 1.0) }
-    }
-}
-
-impl<S: Simd> Surveys<S> for [Summary<S>] {
-    #[inline(always)]
-    fn moments(&self, _: S, group: usize) -> Moments<S> {
-        self[group].moments
-    }
-
-    #[inline(always)]
-    fn df_penalty(&self, _: S, group: usize) -> Lanes<S> {
-        self[group].df_penalty
-    }
-
-    fn tables(&self, _: S, _: usize, _: &mut Tables<S>) {
-        unreachable!("a method that needs tables is refused before it meets a summary")
-    }
 }
 
 /// Each respondent's xA + yB, such that its mean by these `shares` is that of the two questions'

@@ -52,7 +52,7 @@ impl<S: Simd> Cumulants<S> {
         for term in terms {
             let moments = shape(term.cell).moments;
             sum.second += moments.variance * moments.size;
-            sum.third += moments.third * moments.size;
+            sum.third += moments.third_moment * moments.size;
             size += moments.size;
         }
         Self { second: sum.second * (1.0 / size), third: sum.third * (1.0 / size) }

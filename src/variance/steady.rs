@@ -15,10 +15,10 @@ use crate::lanes::*;
 /// A cell's answers in eight surveys, as [`super::WeightedMean::of_scores`] takes one's.
 #[derive(Default)]
 pub struct Scores {
-    pub value: Stored,
-    pub second: Stored,
-    pub third: Stored,
-    pub clusters: Vec<Stored>,
+    pub value: LaneArray,
+    pub second: LaneArray,
+    pub third: LaneArray,
+    pub clusters: Vec<LaneArray>,
 }
 
 pub struct Steady {
@@ -77,7 +77,7 @@ impl Steady {
         move |index| {
             let (cell, Scores { value, second, third, .. }) =
                 (&self.cells[index].0, &scores[self.cells[index].1]);
-            cell.shape([restored(simd, value), restored(simd, second), restored(simd, third)])
+            cell.shape([from_array(simd, value), from_array(simd, second), from_array(simd, third)])
         }
     }
 
@@ -91,10 +91,10 @@ impl Steady {
             let factor = term.coefficient * if corrected { cell.enlargement() } else { 1.0 };
             let clusters = scores[*place].clusters.iter().map(
                 #[inline(always)]
-                |own| restored(simd, own),
+                |own| from_array(simd, own),
             );
             self.joined.add(&mut totals, term.cell, factor, clusters);
-            value += restored(simd, &scores[*place].value) * term.coefficient;
+            value += from_array(simd, &scores[*place].value) * term.coefficient;
         }
         let variance = self.joined.span.square(simd, &totals);
         let forms = match &self.reference {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use crate::lanes::*;
-use crate::matrix::{gram, sum, sum_of};
+use crate::matrix::{gram, sum, sum_by};
 
 /// Within it, P is `scale` × (I − `centring` × 11′). A replicate is a stratum of its own.
 #[derive(Clone, Copy)]
@@ -138,7 +138,7 @@ impl Span {
         let within = |(range, stratum): &(Range<usize>, Stratum)| {
             let (u, v) = (&u[range.clone()], &v[range.clone()]);
             let mean = stratum.centring * sum(u);
-            stratum.scale * sum_of(u, v, |u, v| (u - mean) * v)
+            stratum.scale * sum_by(u, v, |u, v| (u - mean) * v)
         };
         self.strata.iter().map(within).sum()
     }
@@ -173,7 +173,7 @@ impl Span {
     pub fn squared_trace(&self, diagonal: &[f64]) -> f64 {
         let within = |(range, h): &(Range<usize>, Stratum)| {
             let d = &diagonal[range.clone()];
-            let (sum, squares) = (sum(d), sum_of(d, d, |d, _| d * d));
+            let (sum, squares) = (sum(d), sum_by(d, d, |d, _| d * d));
             h.scale.powi(2) * ((1.0 - 2.0 * h.centring) * squares + (h.centring * sum).powi(2))
         };
         self.strata.iter().map(within).sum()

@@ -95,7 +95,7 @@ fn cell(domain: &Arc<Domain>, totals: &Totals, lane: usize) -> Option<Arc<Weight
     WeightedCell::of_shares(domain.clone(), shares).map(Arc::new)
 }
 
-fn of_lane(clusters: &[Stored], lane: usize) -> Vec<f64> {
+fn of_lane(clusters: &[LaneArray], lane: usize) -> Vec<f64> {
     clusters.iter().map(|own| own[lane]).collect()
 }
 

@@ -6,7 +6,7 @@
 use super::totals::Totals;
 use crate::lanes::*;
 use crate::sampling::ClusterSet;
-use crate::table::Moments;
+use crate::table::{Moments, PowerSums};
 use crate::variance::pairs::{Blend, PairMoments};
 use crate::variance::{Scores, capped};
 
@@ -27,10 +27,10 @@ struct Means<S: Simd> {
 }
 
 #[inline(always)]
-fn sum<S: Simd>(simd: S, clusters: &[Stored]) -> Lanes<S> {
+fn sum<S: Simd>(simd: S, clusters: &[LaneArray]) -> Lanes<S> {
     let mut sum = splat(simd, 0.0);
     for own in clusters {
-        sum += restored(simd, own);
+        sum += from_array(simd, own);
     }
     sum
 }
@@ -47,23 +47,26 @@ impl Totals {
     fn moments<S: Simd>(&self, simd: S, lane: usize) -> PairMoments<S> {
         let mut sums = [splat(simd, 0.0); 9];
         for (lanes, stored) in sums.iter_mut().zip(&self.powers) {
-            *lanes = restored(simd, stored);
+            *lanes = from_array(simd, stored);
         }
         PairMoments::from_sums(self.people[lane], [0.0; 2], sums)
     }
 
     /// Writes the scores, about these `means`.
     #[inline(always)]
-    fn score<S: Simd>(&self, means: Means<S>, [x, y]: [Lanes<S>; 2], out: &mut Vec<Stored>) {
+    fn score<S: Simd>(&self, means: Means<S>, [x, y]: [Lanes<S>; 2], out: &mut Vec<LaneArray>) {
         let (simd, [firsts, seconds]) = (x.token(), &self.answers);
         let (x, y) = (x / means.weight, y / means.weight);
         out.resize(firsts.len(), [0.0; LANES]);
         for ((out, first), weight) in out.iter_mut().zip(firsts).zip(&self.weights) {
-            ((restored(simd, first) - means.answers[0] * restored(simd, weight)) * x)
+            ((from_array(simd, first) - means.answers[0] * from_array(simd, weight)) * x)
                 .store_array(out);
         }
         for ((out, second), weight) in out.iter_mut().zip(seconds).zip(&self.weights) {
-            add_to(out, (restored(simd, second) - means.answers[1] * restored(simd, weight)) * y);
+            add_to(
+                out,
+                (from_array(simd, second) - means.answers[1] * from_array(simd, weight)) * y,
+            );
         }
     }
 }
@@ -72,7 +75,11 @@ impl Totals {
 #[simd]
 pub fn plain<S: Simd>(simd: S, totals: &Totals, out: &mut Scores) {
     let ([first, _, second, _, _, third, ..], one) = (&totals.powers, splat(simd, 1.0));
-    let sums = [restored(simd, first), restored(simd, second), restored(simd, third)];
+    let sums = PowerSums {
+        answers: from_array(simd, first),
+        squares: from_array(simd, second),
+        cubes: from_array(simd, third),
+    };
     let means = totals.means(simd);
     write(
         [totals],
@@ -120,7 +127,8 @@ pub fn together<S: Simd>(
     );
     if !site.is_paired() {
         // The control group's second answer counts only by its deviations.
-        let seen = restored(simd, &totals[1].powers[1]).simd_lt(restored(simd, &totals[1].people));
+        let seen =
+            from_array(simd, &totals[1].powers[1]).simd_lt(from_array(simd, &totals[1].people));
         for (out, own) in out.into_iter().zip(means) {
             let value = own.answers[0] * below_cap[0][0];
             seen.select(value, splat(simd, f64::NAN)).store_array(&mut out.value);
@@ -141,8 +149,8 @@ fn write<S: Simd, const N: usize>(
     let (simd, mut found) = (means[0].weight.token(), combinations(0));
     let (mut alike, mut enough) = (Mask::splat(simd, true), Mask::splat(simd, true));
     for own in totals {
-        alike &= restored(simd, &own.people).simd_eq(own.people[0]);
-        enough &= restored(simd, &own.people).simd_ge(fewest);
+        alike &= from_array(simd, &own.people).simd_eq(own.people[0]);
+        enough &= from_array(simd, &own.people).simd_ge(fewest);
     }
     let unlike = !alike.to_bitmask();
     for lane in (1..LANES).filter(|lane| unlike >> lane & 1 == 1) {
@@ -152,7 +160,8 @@ fn write<S: Simd, const N: usize>(
             all.coefficients[1] = here.select(own.coefficients[1], all.coefficients[1]);
             all.stretch = here.select(own.stretch, all.stretch);
             all.moments.variance = here.select(own.moments.variance, all.moments.variance);
-            all.moments.third = here.select(own.moments.third, all.moments.third);
+            all.moments.third_moment =
+                here.select(own.moments.third_moment, all.moments.third_moment);
         }
     }
     for (index, out) in out.into_iter().enumerate() {
@@ -163,6 +172,6 @@ fn write<S: Simd, const N: usize>(
         totals[index].score(means, [x * stretch, y * stretch], &mut out.clusters);
         let value = x * means.answers[0] + y * means.answers[1];
         enough.select(value, splat(simd, f64::NAN)).store_array(&mut out.value);
-        (out.second, out.third) = (moments.variance.to_array(), moments.third.to_array());
+        (out.second, out.third) = (moments.variance.to_array(), moments.third_moment.to_array());
     }
 }

@@ -8,21 +8,22 @@ use crate::variance::pairs::POWERS;
 #[derive(Default)]
 pub struct Totals {
     /// By cluster, the weighted sums of the two answers.
-    pub answers: [Vec<Stored>; 2],
+    pub answers: [Vec<LaneArray>; 2],
     /// By cluster, the sums of the weights and of their squares.
-    pub weights: Vec<Stored>,
-    pub squares: Vec<Stored>,
-    pub cubes: Stored,
-    pub people: Stored,
+    pub weights: Vec<LaneArray>,
+    pub squares: Vec<LaneArray>,
+    pub cubes: LaneArray,
+    pub people: LaneArray,
     /// The unweighted sums of the `POWERS` of the two answers.
-    pub powers: [Stored; 9],
+    pub powers: [LaneArray; 9],
 }
 
 impl Totals {
     /// Where everyone answers with one weight, only the answers' sums change between surveys.
     pub fn new(site: &ClusterSet, place: usize) -> Self {
         let size = site.groups[place].size as f64;
-        let weights: Vec<Stored> = site.people(place).map(|count| [count as f64; LANES]).collect();
+        let weights: Vec<LaneArray> =
+            site.people(place).map(|count| [count as f64; LANES]).collect();
         let (people, squares) = ([size; LANES], weights.clone());
         Self { weights, squares, cubes: people, people, ..Self::default() }
     }
@@ -117,7 +118,7 @@ impl Totals {
 }
 
 #[inline(always)]
-fn cleared(sums: &mut Vec<Stored>, length: usize) -> &mut [Stored] {
+fn cleared(sums: &mut Vec<LaneArray>, length: usize) -> &mut [LaneArray] {
     sums.clear();
     sums.resize(length, [0.0; LANES]);
     sums
