@@ -1,6 +1,7 @@
 //! The Poisson family: log f(k) = k log μ − μ − log k!.
 
-use super::{AlongMean, CountFamily, Local, MEAN};
+use super::count_family::{CountFamily, InMean};
+use super::derivatives::{Derivatives, MEAN};
 use crate::elementary::ln;
 use crate::lanes::*;
 
@@ -11,7 +12,7 @@ pub struct Poisson<S: Simd> {
 }
 
 impl<S: Simd> CountFamily<S> for Poisson<S> {
-    const DISPERSED: bool = false;
+    const HAS_DISPERSION: bool = false;
 
     #[inline(always)]
     fn new(mean: Lanes<S>, _: Lanes<S>) -> Self {
@@ -19,16 +20,16 @@ impl<S: Simd> CountFamily<S> for Poisson<S> {
     }
 
     #[inline(always)]
-    fn linear(&self, size: Lanes<S>, total: Lanes<S>) -> Lanes<S> {
+    fn linear_part(&self, size: Lanes<S>, total: Lanes<S>) -> Lanes<S> {
         total * ln(self.mean) - size * self.mean
     }
 
     #[inline(always)]
-    fn linear_derivatives(&self, size: Lanes<S>, total: Lanes<S>) -> Local<S> {
-        let mut local = Local::zero(size.token());
-        local.gradient[MEAN] = (total - size * self.mean) * self.inverse_mean;
-        *local.second_mut(MEAN, MEAN) = -total * self.inverse_mean * self.inverse_mean;
-        local
+    fn linear_part_derivatives(&self, size: Lanes<S>, total: Lanes<S>) -> Derivatives<S> {
+        let mut derivatives = Derivatives::zero(size.token());
+        derivatives.gradient[MEAN] = (total - size * self.mean) * self.inverse_mean;
+        *derivatives.second_mut(MEAN, MEAN) = -total * self.inverse_mean * self.inverse_mean;
+        derivatives
     }
 
     #[inline(always)]
@@ -37,13 +38,13 @@ impl<S: Simd> CountFamily<S> for Poisson<S> {
     }
 
     #[inline(always)]
-    fn divisor(&self, _: Lanes<S>) -> Lanes<S> {
+    fn ratio_divisor(&self, _: Lanes<S>) -> Lanes<S> {
         self.mean
     }
 
     #[inline(always)]
-    fn ratio_along_mean(&self) -> AlongMean<S> {
+    fn log_ratio_in_mean(&self) -> InMean<S> {
         let first = -self.inverse_mean;
-        AlongMean { first, second: first * first, mixed: splat(first.token(), 0.0) }
+        InMean { first, second: first * first, mixed: splat(first.token(), 0.0) }
     }
 }

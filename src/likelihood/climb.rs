@@ -1,6 +1,6 @@
 //! Newton's method along one parameter, kept inside a bracket, in eight lanes at once.
 
-use crate::answers::{DISPERSION, Local, MEAN, PREVALENCE};
+use crate::answers::{DISPERSION, Derivatives, MEAN, PREVALENCE};
 use crate::lanes::*;
 
 /// A climb takes its last step, so one that stops at this gain is off by about its square.
@@ -20,8 +20,8 @@ pub fn climb<S: Simd, const AXIS: usize>(
     position: &mut Lanes<S>,
     (floor, ceiling): (Lanes<S>, Lanes<S>),
     tolerance: Lanes<S>,
-    mut local_at: impl FnMut(Lanes<S>) -> Local<S>,
-) -> (Local<S>, [Lanes<S>; 2]) {
+    mut local_at: impl FnMut(Lanes<S>) -> Derivatives<S>,
+) -> (Derivatives<S>, [Lanes<S>; 2]) {
     let simd = floor.token();
     let (zero, far) = (splat(simd, 0.0), splat(simd, f64::MAX));
     // The nearest points tried on either side of the maximum.
@@ -50,11 +50,11 @@ pub fn climb<S: Simd, const AXIS: usize>(
             let inside = position.simd_gt(floor) & position.simd_lt(ceiling);
             let step = *position - x;
             // Near a prevalence of one the curvature changes fast, and a step is less exact.
-            let slack =
+            let gradient_error =
                 if AXIS == PREVALENCE { step * slope / (1.0 - x).max(1e-9) } else { step * slope };
             let inverse = inside.select(inverse, zero);
             return (
-                local.without::<AXIS>(step, inverse, slack),
+                local.profile_out::<AXIS>(step, inverse, gradient_error),
                 [-local.second(MEAN, AXIS) * inverse, -local.second(DISPERSION, AXIS) * inverse],
             );
         }

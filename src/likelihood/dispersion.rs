@@ -1,14 +1,14 @@
 //! The negative binomial's dispersion by maximum likelihood, from fully observed counts.
 
 use super::climb::{TOLERANCE, climb};
-use crate::answers::{CountFamily, DISPERSION, LEAST_MEAN, MOST_DISPERSION, NegativeBinomial};
+use crate::answers::{CountFamily, DISPERSION, MAX_DISPERSION, MIN_MEAN, NegativeBinomial};
 use crate::lanes::*;
 use crate::table::{LaneTables, Surveys, count_exceeding};
 
 /// The moment estimate, which starts the searches.
 #[inline(always)]
 pub fn dispersion_of<S: Simd>(mean: Lanes<S>, variance: Lanes<S>) -> Lanes<S> {
-    ((variance - mean) / (mean * mean).max(LEAST_MEAN)).max(0.0)
+    ((variance - mean) / (mean * mean).max(MIN_MEAN)).max(0.0)
 }
 
 /// Moves `dispersion` to the maximum for tables of `frequencies` with the given mean, and uses them
@@ -22,16 +22,16 @@ pub fn climb_dispersion<S: Simd, M: CountFamily<S>>(
     dispersion: &mut Lanes<S>,
 ) {
     count_exceeding(frequencies);
-    let bounds = (splat(simd, 0.0), splat(simd, MOST_DISPERSION));
+    let bounds = (splat(simd, 0.0), splat(simd, MAX_DISPERSION));
     climb::<S, DISPERSION>(
         dispersion,
         bounds,
         splat(simd, TOLERANCE),
         #[inline(always)]
         |dispersion| {
-            let model = M::new(mean.max(LEAST_MEAN), dispersion);
-            let mut local = model.linear_derivatives(size, size * mean);
-            model.add_steps(&mut local, 1, frequencies.get(1..).unwrap_or_default());
+            let model = M::new(mean.max(MIN_MEAN), dispersion);
+            let mut local = model.linear_part_derivatives(size, size * mean);
+            model.add_step_derivatives(&mut local, 1, frequencies.get(1..).unwrap_or_default());
             // The slope times the variance squared is nearly straight, so Newton's method takes that.
             let bend = local.gradient[DISPERSION] * mean * 2.0 / (mean * dispersion + 1.0);
             *local.second_mut(DISPERSION, DISPERSION) += bend;

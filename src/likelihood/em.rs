@@ -8,7 +8,7 @@ use std::ops::{Add, Mul};
 use super::Parameters;
 use super::dispersion::{climb_dispersion, dispersion_of};
 use super::{Likelihood, Question};
-use crate::answers::{CountFamily, LEAST_MEAN, scaled_lift, with_model};
+use crate::answers::{CountFamily, MIN_MEAN, scaled_mixture_factor, with_count_family};
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::table::{Table, frequency_of};
@@ -30,7 +30,7 @@ impl EmSettings {
     pub fn check(&self, likelihood: &Likelihood) -> Result<()> {
         let possible = self.start.iter().all(|start| (0.0..=1.0).contains(start));
         require(
-            likelihood.questions.iter().all(|question| !question.answer_model.is_closed()),
+            likelihood.questions.iter().all(|question| !question.answer_model.is_bounded()),
             "form",
         )?;
         require(self.start.len() == likelihood.populations && possible, "start")
@@ -59,7 +59,7 @@ pub fn em<S: Simd>(
         EmFit { parameters: Parameters::filled(likelihood, 0.0), iterations: 0, converged: true };
     let mut fits = vec![blank; surveys];
     for (index, question) in likelihood.questions.iter().enumerate() {
-        with_model!(question.answer_model.family, Model => {
+        with_count_family!(question.answer_model.family, Model => {
             run::<S, Model<S>>(simd, likelihood, index, rule, &mut fits, load, proceed)
         })?;
     }
@@ -118,7 +118,7 @@ impl<S: Simd> State<S> {
         }
         (self.size[lane], self.share[lane], self.total[lane]) = (size, 1.0 / size, total);
         self.mean[lane] = ((total - yeses) / size).max(LEAST_START);
-        if M::DISPERSED {
+        if M::HAS_DISPERSION {
             let cells = || groups().flat_map(Table::entries);
             replace_lane(simd, &mut self.observed, lane, cells());
             let mean = total / size;
@@ -133,18 +133,19 @@ impl<S: Simd> State<S> {
         let simd = self.mean.token();
         let model = M::new(self.mean, self.dispersion);
         let (mut moved, mut all_yeses) = (splat(simd, 0.0), splat(simd, 0.0));
-        if M::DISPERSED {
+        if M::HAS_DISPERSION {
             self.completed.clone_from(&self.observed);
         }
         for Treated { totals, first, share, prevalence } in &mut self.treatment {
             // The E step, (12) and (13), short of the factor π: a sum of total/lift, in which the
             // scaled lift grows evenly with the answer.
             let answer = splat(simd, *first as f64);
-            let mut lift = scaled_lift(*prevalence, answer, model.divisor(answer));
+            let mut lift = scaled_mixture_factor(*prevalence, answer, model.ratio_divisor(answer));
             let mut sum = splat(simd, 0.0);
-            if M::DISPERSED {
+            if M::HAS_DISPERSION {
                 let next = answer + 1.0;
-                let rise = scaled_lift(*prevalence, next, model.divisor(next)) - lift;
+                let rise =
+                    scaled_mixture_factor(*prevalence, next, model.ratio_divisor(next)) - lift;
                 for (k, &total) in totals.iter().enumerate().skip(*first) {
                     let share = total / lift;
                     self.completed[k] -= share * *prevalence;
@@ -162,10 +163,10 @@ impl<S: Simd> State<S> {
             all_yeses += yeses;
         }
         // The M step, (10).
-        let mean = ((self.total - all_yeses) * self.share).max(LEAST_MEAN);
+        let mean = ((self.total - all_yeses) * self.share).max(MIN_MEAN);
         moved = moved.max((mean - self.mean).abs());
         self.mean = mean;
-        if M::DISPERSED {
+        if M::HAS_DISPERSION {
             let before = self.dispersion;
             climb_dispersion::<S, M>(
                 simd,

@@ -210,7 +210,7 @@ mod tests {
             let question = Question {
                 treatment: vec![0, 1],
                 control: None,
-                answer_model: AnswerModel::open(family),
+                answer_model: AnswerModel::unbounded(family),
             };
             let likelihood = Likelihood::new(vec![question], 2).unwrap();
             let widest = with_simd!(simd => fitted(simd, &likelihood, &tables));

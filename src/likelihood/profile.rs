@@ -8,7 +8,7 @@ use super::Question;
 use super::climb::{TOLERANCE, climb};
 use super::dispersion::dispersion_of;
 use super::value::{Answers, Pooled, Terms, with_terms};
-use crate::answers::{AnswerModel, DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
+use crate::answers::{AnswerModel, DISPERSION, Derivatives, MEAN, MIN_MEAN, PREVALENCE};
 use crate::lanes::*;
 use crate::limits::MAX_ANSWER;
 use crate::table::LaneTables;
@@ -113,8 +113,8 @@ impl<'a, S: Simd> Profile<'a, S> {
         for &group in &question.treatment {
             least -= tables[group].size - tables[group].zeros;
         }
-        let (least, high) = (least / pooled.size, (pooled.total / pooled.size).max(LEAST_MEAN));
-        let longest = splat(simd, question.answer_model.length().unwrap_or(f64::MAX));
+        let (least, high) = (least / pooled.size, (pooled.total / pooled.size).max(MIN_MEAN));
+        let longest = splat(simd, question.answer_model.fitted_length().unwrap_or(f64::MAX));
         let usual = (least.simd_gt(0.0).select(least, high * 1e-7).min(longest), high.min(longest));
         let bounds = widened(&question.answer_model, usual);
         let (mean, dispersion) = (splat(simd, f64::INFINITY), splat(simd, 0.0));
@@ -144,15 +144,15 @@ impl<'a, S: Simd> Profile<'a, S> {
             unknown.value =
                 follows.select(unknown.value + unknown.drift[MEAN] * moved, unknown.centre - mean);
         }
-        if self.answers.form.family.is_dispersed() {
+        if self.answers.form.family.has_dispersion() {
             let yes = (self.usual.1 - mean).max(0.0).min(1.0);
             let variance = self.answers.pooled.variance - yes * (1.0 - yes);
-            let moments = match self.answers.form.length() {
+            let moments = match self.answers.form.fitted_length() {
                 Some(length) => correlation_of(mean, variance, length),
                 None => dispersion_of(mean, variance),
             };
             let next = self.dispersion + self.drift * moved;
-            let next = next.max(self.dispersion * 0.5).min(self.answers.form.most_dispersion());
+            let next = next.max(self.dispersion * 0.5).min(self.answers.form.max_dispersion());
             let next = near.select(next, self.start.unwrap_or(moments));
             self.dispersion = near.select(self.dispersion, next);
             self.disperse(next);
@@ -171,7 +171,7 @@ impl<'a, S: Simd> Profile<'a, S> {
 
     /// The derivatives at the mean and the dispersion, with the unknown prevalences maximised out.
     #[inline(always)]
-    fn given<T: Terms<'a, S>>(&mut self, tolerance: Lanes<S>) -> Local<S> {
+    fn given<T: Terms<'a, S>>(&mut self, tolerance: Lanes<S>) -> Derivatives<S> {
         let (simd, terms) = (self.mean.token(), T::new(self.answers, self.mean, self.dispersion));
         let mut local = terms.shared();
         if let Some((group, value)) = self.held {
@@ -200,26 +200,26 @@ impl<'a, S: Simd> Profile<'a, S> {
 
     /// The derivatives along the mean. The slope is right to the share `slope_error`.
     #[simd]
-    pub fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
+    pub fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Derivatives<S> {
         with_terms!(self.answers.form, Own => self.along_mean::<Own<S>>(mean, slope_error))
     }
 
     #[inline(always)]
-    fn along_mean<T: Terms<'a, S>>(&mut self, mean: Lanes<S>, slope_error: f64) -> Local<S> {
+    fn along_mean<T: Terms<'a, S>>(&mut self, mean: Lanes<S>, slope_error: f64) -> Derivatives<S> {
         let simd = mean.token();
         self.move_to(mean);
         roughly::<S, MEAN>(
             mean * slope_error,
             #[inline(always)]
             |tolerance| {
-                if !T::is_dispersed(&self.answers.form) {
+                if !T::has_dispersion(&self.answers.form) {
                     return self.given::<T>(tolerance).without_axis::<DISPERSION>();
                 }
                 let mut dispersion = self.dispersion;
                 let tolerance = tolerance.min(ROUGHEST_NOT_CONCAVE);
                 let (local, drift) = climb::<S, DISPERSION>(
                     &mut dispersion,
-                    (splat(simd, 0.0), splat(simd, self.answers.form.most_dispersion())),
+                    (splat(simd, 0.0), splat(simd, self.answers.form.max_dispersion())),
                     tolerance,
                     #[inline(always)]
                     |dispersion| {
@@ -241,7 +241,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         dispersion: Lanes<S>,
         from: Lanes<S>,
         slope_error: f64,
-    ) -> Local<S> {
+    ) -> Derivatives<S> {
         with_terms!(self.answers.form, Own => {
             self.along_dispersion::<Own<S>>(dispersion, from, slope_error)
         })
@@ -253,7 +253,7 @@ impl<'a, S: Simd> Profile<'a, S> {
         dispersion: Lanes<S>,
         mut from: Lanes<S>,
         slope_error: f64,
-    ) -> Local<S> {
+    ) -> Derivatives<S> {
         let bounds = self.bounds;
         roughly::<S, DISPERSION>(
             dispersion.max(0.1 / self.usual.1) * slope_error,
@@ -279,7 +279,7 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// The derivatives in the prevalence of a question's only treatment group, with the neutral
     /// distribution maximised out. Given the prevalence, the mean has a single peak.
     #[simd]
-    pub fn at_prevalence(&mut self, prevalence: Lanes<S>) -> Local<S> {
+    pub fn at_prevalence(&mut self, prevalence: Lanes<S>) -> Derivatives<S> {
         let group = self.answers.question.treatment[0];
         self.held = Some((group, prevalence));
         let share = self.answers.tables[group].size / self.answers.pooled.size;
@@ -288,7 +288,7 @@ impl<'a, S: Simd> Profile<'a, S> {
 
     /// Climbs to the peak nearest to `mean`.
     #[simd]
-    pub fn climb_from(&mut self, mut mean: Lanes<S>) -> Local<S> {
+    pub fn climb_from(&mut self, mut mean: Lanes<S>) -> Derivatives<S> {
         let tolerance = splat(mean.token(), TOLERANCE);
         climb::<S, MEAN>(
             &mut mean,
@@ -332,7 +332,7 @@ impl<'a, S: Simd> Profile<'a, S> {
     /// Writes the position into these lanes of `out`, as question `index`.
     #[inline(always)]
     pub fn write(&self, lanes: Mask<S>, index: usize, out: &mut Parameters<Lanes<S>>) {
-        let (zero, positive) = (splat(lanes.token(), 0.0), self.mean.simd_gt(LEAST_MEAN));
+        let (zero, positive) = (splat(lanes.token(), 0.0), self.mean.simd_gt(MIN_MEAN));
         out.mean[index] = lanes.select(positive.select(self.mean, zero), out.mean[index]);
         out.dispersion[index] =
             lanes.select(positive.select(self.dispersion, zero), out.dispersion[index]);
@@ -345,19 +345,19 @@ impl<'a, S: Simd> Profile<'a, S> {
     }
 }
 
-/// Tightens the inner climbs' tolerance until their slack is below `share` of the slope along `AXIS`.
+/// Tightens the inner climbs' tolerance until their gradient_error is below `share` of the slope along `AXIS`.
 /// Far from a peak that spares most of their steps.
 #[inline(always)]
 fn roughly<S: Simd, const AXIS: usize>(
     share: Lanes<S>,
-    mut local_to: impl FnMut(Lanes<S>) -> Local<S>,
-) -> Local<S> {
+    mut local_to: impl FnMut(Lanes<S>) -> Derivatives<S>,
+) -> Derivatives<S> {
     let simd = share.token();
     let mut tolerance = share.simd_gt(0.0).select(splat(simd, ROUGHEST), splat(simd, FINEST));
     loop {
         let local = local_to(tolerance);
         let allowed = (local.gradient[AXIS].abs() * share).max(FINEST);
-        let doubtful = local.slack.simd_gt(allowed) & tolerance.simd_gt(FINEST);
+        let doubtful = local.gradient_error.simd_gt(allowed) & tolerance.simd_gt(FINEST);
         if !doubtful.any_true() {
             return local;
         }
@@ -368,8 +368,8 @@ fn roughly<S: Simd, const AXIS: usize>(
 #[inline(always)]
 fn widened<S: Simd>(form: &AnswerModel, usual: (Lanes<S>, Lanes<S>)) -> (Lanes<S>, Lanes<S>) {
     let (simd, capped) = (usual.0.token(), form.top_code.is_some());
-    match form.length() {
-        Some(length) if form.family.is_dispersed() => (usual.0 * 1e-2, splat(simd, length)),
+    match form.fitted_length() {
+        Some(length) if form.family.has_dispersion() => (usual.0 * 1e-2, splat(simd, length)),
         Some(length) if capped => (usual.0, splat(simd, length)),
         None if capped => (usual.0, splat(simd, MAX_ANSWER as f64)),
         _ => usual,

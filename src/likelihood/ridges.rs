@@ -4,7 +4,7 @@ use super::Parameters;
 use super::profile::Profile;
 use super::scan::{GRID, Peaks, Ridge, SLOPE_ERROR, evenly, summit};
 use super::settled::is_settled;
-use crate::answers::{DISPERSION, LEAST_MEAN, Local, MEAN, PREVALENCE};
+use crate::answers::{DISPERSION, Derivatives, MEAN, MIN_MEAN, PREVALENCE};
 use crate::elementary::{exp, ln, ln_1p};
 use crate::lanes::*;
 
@@ -24,11 +24,11 @@ struct Along<'a, 'b, S: Simd, const AXIS: usize> {
 
 impl<S: Simd, const AXIS: usize> Ridge<S> for Along<'_, '_, S, AXIS> {
     #[inline(always)]
-    fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Local<S> {
+    fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Derivatives<S> {
         if AXIS == MEAN {
             // Only a dispersion can be left rough at a peak, where that lies at an end of the mean.
-            let is_dispersed = self.profile.answers.form.family.is_dispersed();
-            self.profile.at_mean(position, if is_dispersed { slope_error } else { SLOPE_ERROR })
+            let has_dispersion = self.profile.answers.form.family.has_dispersion();
+            self.profile.at_mean(position, if has_dispersion { slope_error } else { SLOPE_ERROR })
         } else {
             self.profile.at_dispersion(position, self.from, slope_error)
         }
@@ -73,17 +73,17 @@ pub fn maximise<S: Simd>(
         kink = kink.min(unknown.centre);
     }
     let grid = mean_grid(low, kink * (1.0 - 1e-9), high);
-    peaks.add_point(profile.least.simd_eq(0.0), splat(simd, LEAST_MEAN));
+    peaks.add_point(profile.least.simd_eq(0.0), splat(simd, MIN_MEAN));
     let (mut best, form) = (splat(simd, f64::MIN), profile.answers.form);
-    let alone = !form.family.is_dispersed() && !form.is_closed();
+    let alone = !form.family.has_dispersion() && !form.is_bounded();
     // The limit without dispersion is cheap, and a peak that a walk along the ridge can miss.
-    profile.answers.form.family = form.family.limit();
+    profile.answers.form.family = form.family.without_dispersion();
     let mut along = Along::<S, MEAN> { profile, index, out, kink, from: high };
     summit::<S, MEAN>(simd, &mut along, &grid, peaks, (!alone).then_some(&mut best));
     if form.top_code.is_some() {
         beyond_usual(simd, &mut along, peaks, &mut best);
     }
-    if !form.family.is_dispersed() {
+    if !form.family.has_dispersion() {
         return;
     }
     along.profile.answers.form = form;
@@ -99,7 +99,7 @@ pub fn maximise<S: Simd>(
         *dispersion = (exp(*dispersion) - 1.0) / mean.max(1e-12);
     }
     if form.family.is_list() {
-        dispersions = evenly(splat(simd, 0.0), splat(simd, form.most_dispersion()));
+        dispersions = evenly(splat(simd, 0.0), splat(simd, form.max_dispersion()));
     }
     for from in [low, high] {
         let mut along = Along::<S, DISPERSION> { profile, index, out, kink, from };
@@ -144,7 +144,7 @@ fn along_means<S: Simd>(
 ) {
     along.profile.mean = splat(simd, f64::INFINITY);
     summit::<S, MEAN>(simd, along, grid, peaks, Some(best));
-    if along.profile.answers.form.is_closed() {
+    if along.profile.answers.form.is_bounded() {
         beyond_usual(simd, along, peaks, best);
     }
 }
@@ -208,8 +208,8 @@ impl<S: Simd> Across<'_, S> {
 
 impl<S: Simd> Ridge<S> for Across<'_, S> {
     #[inline(always)]
-    fn at(&mut self, value: Lanes<S>, _: f64) -> Local<S> {
-        let mut local = Local::zero(value.token());
+    fn at(&mut self, value: Lanes<S>, _: f64) -> Derivatives<S> {
+        let mut local = Derivatives::zero(value.token());
         for (profile, _, gap) in &mut self.sides {
             local += profile.at_prevalence(value + *gap);
         }

@@ -5,7 +5,7 @@
 //! found is then climbed.
 
 use super::climb::{TOLERANCE, climb};
-use crate::answers::{Local, MEAN};
+use crate::answers::{Derivatives, MEAN};
 use crate::lanes::*;
 
 pub const GRID: usize = 8;
@@ -20,7 +20,7 @@ const DEEPEST_FOR_KINK: usize = 4;
 /// A likelihood, maximised over all parameters but one. All but `at` are about its last position.
 pub trait Ridge<S: Simd> {
     /// The slope is right to the share `slope_error`.
-    fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Local<S>;
+    fn at(&mut self, position: Lanes<S>, slope_error: f64) -> Derivatives<S>;
     /// The log-likelihood, up to a constant.
     fn height(&self) -> Lanes<S>;
     /// Takes the position as the result in these lanes.

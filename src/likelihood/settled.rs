@@ -30,7 +30,7 @@ pub fn is_settled<S: Simd>(
 ) -> bool {
     let Answers { question, form, tables, pooled } = profile.answers;
     let few = question.groups().any(|group| tables[group].size < SMALLEST_GROUP);
-    if few || form.is_closed() {
+    if few || form.is_bounded() {
         return false;
     }
     let [mut loss, mut cells, mut highest] = [-best, splat(simd, 0.0), splat(simd, 0.0)];

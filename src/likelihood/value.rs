@@ -5,7 +5,8 @@ use std::cell::{RefCell, RefMut};
 use super::Parameters;
 use super::{Likelihood, Question};
 use crate::answers::{
-    AnswerModel, Chances, CountFamily, LEAST_MEAN, Local, Mixture, PREVALENCE, Report, lift,
+    AnswerModel, CountFamily, Derivatives, MIN_MEAN, MixtureSums, PREVALENCE, ReportProbability,
+    ReportTable, mixture_factor,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
@@ -25,8 +26,8 @@ pub struct Pooled<S: Simd> {
 }
 
 struct Room<S: Simd> {
-    chances: Chances<S>,
-    reports: Vec<Report<S>>,
+    chances: ReportTable<S>,
+    reports: Vec<ReportProbability<S>>,
 }
 
 impl<S: Simd> Pooled<S> {
@@ -38,7 +39,7 @@ impl<S: Simd> Pooled<S> {
             variance: splat(simd, 0.0),
             exceeding: Vec::new(),
             frequencies: Vec::new(),
-            room: RefCell::new(Room { chances: Chances::default(), reports: Vec::new() }),
+            room: RefCell::new(Room { chances: ReportTable::default(), reports: Vec::new() }),
         }
     }
 
@@ -51,14 +52,14 @@ impl<S: Simd> Pooled<S> {
             self.size += tables[group].size;
             self.total += tables[group].total;
         }
-        if question.answer_model.is_closed() {
+        if question.answer_model.is_bounded() {
             self.frequencies.resize(tables.len(), Vec::new());
             for group in question.groups() {
                 self.frequencies[group].clear();
                 tables[group].add_to(&mut self.frequencies[group]);
             }
         }
-        if question.answer_model.family.is_dispersed() {
+        if question.answer_model.family.has_dispersion() {
             let mean = self.total / self.size;
             for table in question.groups().map(|group| &tables[group]) {
                 table.add_to(&mut self.exceeding);
@@ -84,10 +85,10 @@ pub struct Answers<'a, S: Simd> {
 /// The log-likelihood is a part that no prevalence changes, plus one for each treatment group.
 /// Searches run on the derivatives, and need the heights only to pick a peak.
 pub trait Terms<'a, S: Simd> {
-    fn is_dispersed(form: &AnswerModel) -> bool;
+    fn has_dispersion(form: &AnswerModel) -> bool;
     fn new(answers: Answers<'a, S>, mean: Lanes<S>, dispersion: Lanes<S>) -> Self;
-    fn shared(&self) -> Local<S>;
-    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S>;
+    fn shared(&self) -> Derivatives<S>;
+    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Derivatives<S>;
     fn shared_height(&self) -> Lanes<S>;
     fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S>;
 }
@@ -95,11 +96,11 @@ pub trait Terms<'a, S: Simd> {
 /// Runs an expression with the type `$terms` bound to a form's [`Terms`].
 macro_rules! with_terms {
     ($form:expr, $terms:ident => $body:expr) => {
-        if $form.is_closed() {
+        if $form.is_bounded() {
             type $terms<'a, S> = $crate::likelihood::value::Closed<'a, S>;
             $body
         } else {
-            $crate::answers::with_model!($form.family, Model => {
+            $crate::answers::with_count_family!($form.family, Model => {
                 type $terms<'a, S> = $crate::likelihood::value::Open<'a, S, Model<S>>;
                 $body
             })
@@ -116,8 +117,8 @@ pub struct Open<'a, S: Simd, M> {
 
 impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
     #[inline(always)]
-    fn is_dispersed(_: &AnswerModel) -> bool {
-        M::DISPERSED
+    fn has_dispersion(_: &AnswerModel) -> bool {
+        M::HAS_DISPERSION
     }
 
     #[inline(always)]
@@ -126,16 +127,20 @@ impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
     }
 
     #[inline(always)]
-    fn shared(&self) -> Local<S> {
+    fn shared(&self) -> Derivatives<S> {
         let (pooled, simd) = (self.answers.pooled, self.answers.pooled.total.token());
-        let mut local = self.model.linear_derivatives(splat(simd, pooled.size), pooled.total);
-        self.model.add_steps(&mut local, 1, pooled.exceeding.get(1..).unwrap_or_default());
+        let mut local = self.model.linear_part_derivatives(splat(simd, pooled.size), pooled.total);
+        self.model.add_step_derivatives(
+            &mut local,
+            1,
+            pooled.exceeding.get(1..).unwrap_or_default(),
+        );
         local
     }
 
     #[inline(always)]
-    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S> {
-        let mut mixture = Mixture::new(&self.model, prevalence);
+    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Derivatives<S> {
+        let mut mixture = MixtureSums::new(&self.model, prevalence);
         let (simd, table) = (prevalence.token(), &self.answers.tables[group]);
         let ((zero, zeros), (pairs, odd)) = (table.zero_entry(), table.entries.as_chunks());
         let (answer, count) = odd.first().copied().unwrap_or((1.0, splat(simd, 0.0)));
@@ -143,15 +148,15 @@ impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
         for &[(a, of_a), (b, of_b)] in pairs {
             mixture.add_two([splat(simd, a), splat(simd, b)], [of_a, of_b]);
         }
-        mixture.local(table.size)
+        mixture.derivatives(table.size)
     }
 
     #[inline(always)]
     fn shared_height(&self) -> Lanes<S> {
         let (pooled, simd) = (self.answers.pooled, self.answers.pooled.total.token());
-        let mut sum = self.model.linear(splat(simd, pooled.size), pooled.total);
+        let mut sum = self.model.linear_part(splat(simd, pooled.size), pooled.total);
         for (step, &count) in pooled.exceeding.iter().enumerate().skip(1) {
-            sum += count * self.model.step(splat(simd, step as f64));
+            sum += count * self.model.step_term(splat(simd, step as f64));
         }
         sum
     }
@@ -160,9 +165,9 @@ impl<'a, S: Simd, M: CountFamily<S>> Terms<'a, S> for Open<'a, S, M> {
     fn treated_height(&self, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
         let (simd, table) = (prevalence.token(), &self.answers.tables[group]);
         let (zero, zeros) = table.zero_entry();
-        let mut sum = zeros * ln(lift(prevalence, self.model.ratio(zero)));
+        let mut sum = zeros * ln(mixture_factor(prevalence, self.model.ratio(zero)));
         for &(answer, count) in &table.entries {
-            sum += count * ln(lift(prevalence, self.model.ratio(splat(simd, answer))));
+            sum += count * ln(mixture_factor(prevalence, self.model.ratio(splat(simd, answer))));
         }
         sum
     }
@@ -177,17 +182,17 @@ pub struct Closed<'a, S: Simd> {
 impl<S: Simd> Closed<'_, S> {
     /// An answer past the last report counts as the last.
     #[inline(always)]
-    fn given(&self, group: usize) -> impl Iterator<Item = (&Report<S>, Lanes<S>)> {
+    fn given(&self, group: usize) -> impl Iterator<Item = (&ReportProbability<S>, Lanes<S>)> {
         let counts = self.answers.pooled.frequencies[group].iter().enumerate();
         let reports = &self.room.reports;
         counts.map(|(answer, &count)| (&reports[answer.min(reports.len() - 1)], count))
     }
 
     #[simd]
-    fn derivatives(&self, simd: S, group: usize, prevalence: Lanes<S>) -> Local<S> {
-        let mut local = Local::zero(simd);
+    fn derivatives(&self, simd: S, group: usize, prevalence: Lanes<S>) -> Derivatives<S> {
+        let mut local = Derivatives::zero(simd);
         for (report, count) in self.given(group) {
-            local += report.local(prevalence, count);
+            local += report.derivatives(prevalence, count);
         }
         local
     }
@@ -206,18 +211,18 @@ impl<S: Simd> Room<S> {
     #[simd]
     fn fill(&mut self, simd: S, form: &AnswerModel, mean: Lanes<S>, dispersion: Lanes<S>) {
         let Self { chances, reports } = self;
-        form.reports(simd, [mean, dispersion, splat(simd, form.length().unwrap_or(0.0))], chances);
+        form.tabulate_reports(simd, form.parameters(mean, dispersion), chances);
         reports.clear();
-        for (&no, &yes) in chances.no.iter().zip(&chances.yes) {
-            reports.push(Report::new(no, yes));
+        for (&no, &yes) in chances.given_no.iter().zip(&chances.given_yes) {
+            reports.push(ReportProbability::new(no, yes));
         }
     }
 }
 
 impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
     #[inline(always)]
-    fn is_dispersed(form: &AnswerModel) -> bool {
-        form.family.is_dispersed()
+    fn has_dispersion(form: &AnswerModel) -> bool {
+        form.family.has_dispersion()
     }
 
     #[inline(always)]
@@ -235,14 +240,14 @@ impl<'a, S: Simd> Terms<'a, S> for Closed<'a, S> {
     }
 
     #[inline(always)]
-    fn shared(&self) -> Local<S> {
+    fn shared(&self) -> Derivatives<S> {
         let simd = self.answers.pooled.total.token();
-        let Some(control) = self.answers.question.control else { return Local::zero(simd) };
+        let Some(control) = self.answers.question.control else { return Derivatives::zero(simd) };
         self.derivatives(simd, control, splat(simd, 0.0)).without_axis::<PREVALENCE>()
     }
 
     #[inline(always)]
-    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Local<S> {
+    fn treated(&self, group: usize, prevalence: Lanes<S>) -> Derivatives<S> {
         self.derivatives(prevalence.token(), group, prevalence)
     }
 
@@ -272,7 +277,7 @@ pub fn question_loglik<S: Simd>(
     pooled.gather(simd, question, tables);
     let answers = Answers { question, form: question.answer_model, tables, pooled: &pooled };
     with_terms!(question.answer_model, Own => {
-        let terms = Own::new(answers, at.mean[index].max(LEAST_MEAN), at.dispersion[index]);
+        let terms = Own::new(answers, at.mean[index].max(MIN_MEAN), at.dispersion[index]);
         let mut sum = terms.shared_height();
         for &group in &question.treatment {
             sum += terms.treated_height(group, at.prevalence[group]);
@@ -292,7 +297,7 @@ pub fn loglik<S: Simd>(simd: S, likelihood: &Likelihood, survey: &[Table], at: &
     for index in 0..likelihood.questions.len() {
         sum += question_loglik(simd, likelihood, index, &tables, &at)[0];
     }
-    let open = likelihood.questions.iter().filter(|question| !question.answer_model.is_closed());
+    let open = likelihood.questions.iter().filter(|question| !question.answer_model.is_bounded());
     sum - open
         .flat_map(Question::groups)
         .flat_map(|group| survey[group].entries())

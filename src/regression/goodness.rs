@@ -1,7 +1,9 @@
 //! Each group's observed and fitted frequencies, for the test of fit.
 
 use super::objective::{BLOCK, Data};
-use crate::answers::{AnswerModel, Chances, CountFamily, DISPERSION, lift, with_model};
+use crate::answers::{
+    AnswerModel, CountFamily, DISPERSION, ReportTable, mixture_factor, with_count_family,
+};
 use crate::elementary::exp;
 use crate::error::Result;
 use crate::interrupt::Poll;
@@ -36,7 +38,7 @@ pub fn frequencies(
         observed.resize(observed.len().max(answer as usize + 1), 0.0);
         observed[answer as usize] += weight;
     }
-    if form.is_closed() {
+    if form.is_bounded() {
         let sums = with_simd!(simd => expected_if_closed(simd, data, form, theta));
         groups.iter_mut().zip(sums).for_each(|(group, sums)| group.expected = sums);
         return Ok(groups);
@@ -46,7 +48,7 @@ pub fn frequencies(
         poll()?;
         let answers = end..(2 * end).max(RUN);
         end = answers.end;
-        let sums = with_model!(form.family, Model => {
+        let sums = with_count_family!(form.family, Model => {
             with_simd!(simd => expected::<_, Model<_>>(simd, data, theta, answers))
         });
         for (group, sums) in groups.iter_mut().zip(sums) {
@@ -64,18 +66,26 @@ fn expected_if_closed<S: Simd>(
     form: AnswerModel,
     theta: &[f64],
 ) -> [Vec<f64>; 2] {
-    let (zero, mut room, mut sums) = (splat(simd, 0.0), Chances::default(), Vec::new());
+    let (zero, mut room, mut sums) = (splat(simd, 0.0), ReportTable::default(), Vec::new());
     let (mut columns, mut predictors) = (vec![[zero; BLOCK]; data.width()], [[zero; BLOCK]; 3]);
     for row in (0..data.answers.len()).step_by(LANES) {
         if row % (BLOCK * LANES) == 0 {
             predictors = data.predictors(simd, theta, row, &mut columns);
         }
         let [mean, dispersion, prevalence] = data.parameters(&predictors, row);
-        form.reports(simd, [mean, dispersion, data.lengths(simd, row)], &mut room);
+        form.tabulate_reports(
+            simd,
+            crate::answers::NeutralParameters {
+                mean,
+                dispersion,
+                list_length: data.lengths(simd, row),
+            },
+            &mut room,
+        );
         let (treated, weight) =
             (load(simd, data.treated, row, 0.0), load(simd, data.weights, row, 0.0));
-        sums.resize(sums.len().max(room.no.len()), [zero; 2]);
-        for ((no, yes), sums) in room.no.iter().zip(&room.yes).zip(&mut sums) {
+        sums.resize(sums.len().max(room.given_no.len()), [zero; 2]);
+        for ((no, yes), sums) in room.given_no.iter().zip(&room.given_yes).zip(&mut sums) {
             let (no, yes) = (exp(no.value.max(NEGLIGIBLE)), exp(yes.value.max(NEGLIGIBLE)));
             sums[0] += weight * (1.0 - treated) * no;
             sums[1] += weight * treated * (no + prevalence * (yes - no));
@@ -106,7 +116,7 @@ fn expected<S: Simd, M: CountFamily<S>>(
         }
         let [mean, dispersion, prevalence] = data.parameters(&predictors, row);
         let (model, treated) = (M::new(mean, dispersion), load(simd, data.treated, row, 0.0));
-        let (at_zero, per_unit) = (model.linear(one, zero), model.linear(zero, one));
+        let (at_zero, per_unit) = (model.linear_part(one, zero), model.linear_part(zero, one));
         for (first, run) in answers.clone().step_by(RUN).zip(sums.chunks_mut(RUN)) {
             let first = splat(simd, first as f64);
             let stepped = data.stepped::<S, M>(&steps, row, first)[0];
@@ -121,7 +131,7 @@ fn expected<S: Simd, M: CountFamily<S>>(
                     chance /= ratio;
                 }
                 sums[0] += chance * (1.0 - treated);
-                sums[1] += chance * treated * lift(prevalence, ratio);
+                sums[1] += chance * treated * mixture_factor(prevalence, ratio);
             }
         }
     }

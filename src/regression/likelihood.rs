@@ -17,7 +17,7 @@ use crate::variance::Domain;
 fn indicators(problem: &RegressionProblem) -> Vec<Column> {
     let indicator =
         |own: usize| problem.population.iter().map(|&other| f64::from(other == own)).collect();
-    match (problem.answer_model.family.is_dispersed(), problem.dispersion_by_population) {
+    match (problem.answer_model.family.has_dispersion(), problem.dispersion_by_population) {
         (false, _) => Vec::new(),
         (true, false) => vec![vec![1.0; problem.answers.len()].into()],
         (true, true) => (0..problem.populations()).map(indicator).collect(),

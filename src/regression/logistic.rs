@@ -69,7 +69,7 @@ fn stages(
     let (nobody, in_control) = (vec![0.0; rows], times(weights, &problem.control()));
     let first = match &problem.list_lengths {
         None => {
-            let criterion = Criterion::Likelihood(AnswerModel::open(Family::Poisson));
+            let criterion = Criterion::Likelihood(AnswerModel::unbounded(Family::Poisson));
             let data = Data::new(criterion, &problem.answers, &nobody, &in_control, [z, &[], &[]]);
             climb(&data, start.0, poll)?
         }

@@ -37,7 +37,7 @@ pub fn maximise(data: &Data, start: Vec<f64>, most_steps: usize, poll: Poll) -> 
         let stepped = |length: f64| {
             let mut next: Vec<f64> =
                 theta.iter().zip(&step).map(|(value, step)| value + length * step).collect();
-            let most = data.most_dispersion();
+            let most = data.max_dispersion();
             next[data.span(DISPERSION)]
                 .iter_mut()
                 .for_each(|value| *value = value.clamp(0.0, most));

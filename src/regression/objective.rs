@@ -4,8 +4,8 @@ use nalgebra::{DMatrix, DVector};
 
 use super::solution::{mean_of, prevalence_of};
 use crate::answers::{
-    AnswerModel, Chances, CountFamily, DISPERSION, Local, MEAN, Mixture, PREVALENCE, Poisson, lift,
-    with_model,
+    AnswerModel, CountFamily, DISPERSION, Derivatives, MEAN, MixtureSums, PREVALENCE, Poisson,
+    ReportTable, mixture_factor, with_count_family,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
@@ -52,7 +52,7 @@ struct Rows<S: Simd> {
 
 impl<S: Simd> Rows<S> {
     #[inline(always)]
-    fn new(value: Lanes<S>, local: &Local<S>) -> Self {
+    fn new(value: Lanes<S>, local: &Derivatives<S>) -> Self {
         let mut second = [[splat(value.token(), 0.0); 3]; 3];
         for (a, row) in second.iter_mut().enumerate() {
             for (b, entry) in row.iter_mut().enumerate().take(a + 1) {
@@ -77,7 +77,7 @@ impl<'a> Data<'a> {
         columns: [&'a [Column]; 3],
     ) -> Self {
         let mut totals = Vec::new();
-        if matches!(criterion, Criterion::Likelihood(form) if !form.is_closed()) {
+        if matches!(criterion, Criterion::Likelihood(form) if !form.is_bounded()) {
             for (&answer, weight) in answers.iter().zip(weights) {
                 totals.resize(totals.len().max(answer as usize + 1), 0.0);
                 totals[answer as usize] += weight;
@@ -93,9 +93,9 @@ impl<'a> Data<'a> {
         Self { lengths, ..self }
     }
 
-    pub fn most_dispersion(&self) -> f64 {
+    pub fn max_dispersion(&self) -> f64 {
         match self.criterion {
-            Criterion::Likelihood(form) => form.most_dispersion(),
+            Criterion::Likelihood(form) => form.max_dispersion(),
             Criterion::LeastSquares => 0.0,
         }
     }
@@ -127,15 +127,15 @@ impl<'a> Data<'a> {
         let (one, mut tables) = (splat(simd, 1.0), Vec::new());
         for &dispersion in dispersions {
             let model = M::new(one, splat(simd, dispersion));
-            let (mut value, mut local, mut table) = (0.0, Local::zero(simd), Vec::new());
+            let (mut value, mut local, mut table) = (0.0, Derivatives::zero(simd), Vec::new());
             for step in 0..length {
                 table.push([
                     value,
                     local.gradient[DISPERSION][0],
                     local.second(DISPERSION, DISPERSION)[0],
                 ]);
-                value += model.step(splat(simd, step as f64))[0];
-                model.add_steps(&mut local, step, &[one]);
+                value += model.step_term(splat(simd, step as f64))[0];
+                model.add_step_derivatives(&mut local, step, &[one]);
             }
             tables.push(table);
         }
@@ -151,7 +151,7 @@ impl<'a> Data<'a> {
         answer: Lanes<S>,
     ) -> [Lanes<S>; 3] {
         let (simd, mut own) = (answer.token(), splat(answer.token(), 0.0));
-        if !M::DISPERSED {
+        if !M::HAS_DISPERSION {
             return [own; 3];
         }
         for (index, column) in self.columns[DISPERSION].iter().enumerate().skip(1) {
@@ -218,7 +218,7 @@ impl<'a> Data<'a> {
         &self,
         simd: S,
         predictors: &[Block<S>; 3],
-        (steps, room): (&Steps, &mut Chances<S>),
+        (steps, room): (&Steps, &mut ReportTable<S>),
         row: usize,
     ) -> Rows<S> {
         let [mean, dispersion, prevalence] = self.parameters(predictors, row);
@@ -231,19 +231,27 @@ impl<'a> Data<'a> {
             (rows.value, rows.first[PREVALENCE]) = (residual * residual * -0.5, residual);
             rows.second[PREVALENCE][PREVALENCE] = -one;
         } else if let Criterion::Likelihood(form) = self.criterion
-            && form.is_closed()
+            && form.is_bounded()
         {
-            let report = form.report([mean, dispersion, self.lengths(simd, row)], answer, room);
-            rows = Rows::new(report.log(prevalence), &report.local(prevalence, one));
+            let report = form.report_probability(
+                crate::answers::NeutralParameters {
+                    mean,
+                    dispersion,
+                    list_length: self.lengths(simd, row),
+                },
+                answer,
+                room,
+            );
+            rows = Rows::new(report.log(prevalence), &report.derivatives(prevalence, one));
         } else {
             let neutral = M::new(mean, dispersion);
-            let mut mixture = Mixture::new(&neutral, prevalence);
+            let mut mixture = MixtureSums::new(&neutral, prevalence);
             mixture.add(answer, one);
-            let mut local = neutral.linear_derivatives(one, answer);
-            local += mixture.local(1.0);
+            let mut local = neutral.linear_part_derivatives(one, answer);
+            local += mixture.derivatives(1.0);
             let [steps, first, second] = self.stepped::<S, M>(steps, row, answer);
-            let lifted = ln(lift(prevalence, neutral.ratio(answer)));
-            rows = Rows::new(neutral.linear(one, answer) + lifted + steps, &local);
+            let lifted = ln(mixture_factor(prevalence, neutral.ratio(answer)));
+            rows = Rows::new(neutral.linear_part(one, answer) + lifted + steps, &local);
             rows.first[DISPERSION] += first;
             rows.second[DISPERSION][DISPERSION] += second;
         }
@@ -271,8 +279,8 @@ impl<'a> Data<'a> {
         scores: Option<&mut [Vec<f64>; 3]>,
     ) -> Evaluation {
         match self.criterion {
-            Criterion::Likelihood(form) if !form.is_closed() => {
-                with_model!(form.family, Model => self.evaluate_in::<S, Model<S>>(simd, theta, scores))
+            Criterion::Likelihood(form) if !form.is_bounded() => {
+                with_count_family!(form.family, Model => self.evaluate_in::<S, Model<S>>(simd, theta, scores))
             }
             // These need no model of a count, so the cheapest stands in.
             _ => self.evaluate_in::<S, Poisson<S>>(simd, theta, scores),
@@ -292,7 +300,7 @@ impl<'a> Data<'a> {
         let axes: Vec<usize> = (0..3).flat_map(|axis| self.span(axis).map(move |_| axis)).collect();
         let (mut value, mut gradient, mut hessian) =
             (-self.factorials, vec![zero; width], vec![zero; width * (width + 1) / 2]);
-        let (mut columns, mut room) = (vec![[zero; BLOCK]; width], Chances::default());
+        let (mut columns, mut room) = (vec![[zero; BLOCK]; width], ReportTable::default());
         let (mut first, mut second) = ([[zero; BLOCK]; 3], [[[zero; BLOCK]; 3]; 3]);
         for start in (0..self.answers.len()).step_by(BLOCK * LANES) {
             let predictors = self.predictors(simd, theta, start, &mut columns);
@@ -385,7 +393,7 @@ mod tests {
         for criterion in forms.map(Criterion::Likelihood).chain([Criterion::LeastSquares]) {
             let (columns, is_list) = match criterion {
                 Criterion::Likelihood(AnswerModel { family, .. }) => (
-                    [&z[..], if family.is_dispersed() { &own } else { none }, &x],
+                    [&z[..], if family.has_dispersion() { &own } else { none }, &x],
                     family.is_list(),
                 ),
                 Criterion::LeastSquares => ([none, none, &x], false),

@@ -346,7 +346,7 @@ mod tests {
         let question = |treatment: &[usize], control, family| Question {
             treatment: treatment.to_vec(),
             control,
-            answer_model: AnswerModel::open(family),
+            answer_model: AnswerModel::unbounded(family),
         };
         for questions in [
             vec![question(&[0, 1], None, Family::Poisson)],

@@ -1,0 +1,201 @@
+//! Arithmetic on the logarithm of a probability, which carries its derivatives along.
+
+use std::ops::{Add, Sub};
+
+use super::derivatives::{DISPERSION, Derivatives, MEAN};
+use crate::elementary::{exp, ln, ln_1p};
+use crate::lanes::*;
+
+/// Stands in for the logarithm of zero.
+const IMPOSSIBLE: f64 = -1e30;
+
+/// The logarithm of a probability, with its first and second derivatives in the neutral mean and
+/// the dispersion. Adding two of them multiplies the probabilities.
+#[derive(Clone, Copy)]
+pub struct LogProbability<S: Simd> {
+    pub value: Lanes<S>,
+    pub d_mean: Lanes<S>,
+    pub d_dispersion: Lanes<S>,
+    pub d2_mean: Lanes<S>,
+    pub d2_mixed: Lanes<S>,
+    pub d2_dispersion: Lanes<S>,
+}
+
+impl<S: Simd> LogProbability<S> {
+    #[inline(always)]
+    pub fn new(value: Lanes<S>, derivatives: &Derivatives<S>) -> Self {
+        Self {
+            value,
+            d_mean: derivatives.gradient[MEAN],
+            d_dispersion: derivatives.gradient[DISPERSION],
+            d2_mean: derivatives.second(MEAN, MEAN),
+            d2_mixed: derivatives.second(MEAN, DISPERSION),
+            d2_dispersion: derivatives.second(DISPERSION, DISPERSION),
+        }
+    }
+
+    /// A logarithm that does not depend on the parameters.
+    #[inline(always)]
+    pub fn constant(value: Lanes<S>) -> Self {
+        Self::new(value, &Derivatives::zero(value.token()))
+    }
+
+    #[inline(always)]
+    pub fn impossible(simd: S) -> Self {
+        Self::constant(splat(simd, IMPOSSIBLE))
+    }
+
+    /// Combines each field with the same field of `other`.
+    #[inline(always)]
+    fn zip(self, other: Self, combine: impl Fn(Lanes<S>, Lanes<S>) -> Lanes<S>) -> Self {
+        Self {
+            value: combine(self.value, other.value),
+            d_mean: combine(self.d_mean, other.d_mean),
+            d_dispersion: combine(self.d_dispersion, other.d_dispersion),
+            d2_mean: combine(self.d2_mean, other.d2_mean),
+            d2_mixed: combine(self.d2_mixed, other.d2_mixed),
+            d2_dispersion: combine(self.d2_dispersion, other.d2_dispersion),
+        }
+    }
+
+    /// Takes `if_true` in the lanes of the `mask`, and `if_false` in the others.
+    #[inline(always)]
+    pub fn select(mask: Mask<S>, if_true: Self, if_false: Self) -> Self {
+        if_true.zip(
+            if_false,
+            #[inline(always)]
+            |a, b| mask.select(a, b),
+        )
+    }
+
+    /// x log a + y log b, which is the logarithm of aˣbʸ.
+    #[inline(always)]
+    pub fn weighted_sum(a: Self, x: Lanes<S>, b: Self, y: Lanes<S>) -> Self {
+        a.zip(
+            b,
+            #[inline(always)]
+            |a, b| a * x + b * y,
+        )
+    }
+
+    /// The derivatives of log(a + b), given the shares of a and b in their sum. The `value` of the
+    /// result has no meaning.
+    #[inline(always)]
+    pub fn derivatives_of_sum(a: Self, share_a: Lanes<S>, b: Self, share_b: Lanes<S>) -> Self {
+        let (gap, both) = (b - a, share_a * share_b);
+        let mut sum = Self::weighted_sum(a, share_a, b, share_b);
+        sum.d2_mean += both * gap.d_mean * gap.d_mean;
+        sum.d2_mixed += both * gap.d_mean * gap.d_dispersion;
+        sum.d2_dispersion += both * gap.d_dispersion * gap.d_dispersion;
+        sum
+    }
+
+    /// The probability that either this event or the `other` happens. They must be exclusive.
+    #[inline(always)]
+    pub fn either(self, other: Self) -> Self {
+        let Rescaled { log_scale, a, b } = Rescaled::new(self.value, other.value);
+        let inverse = 1.0 / (a + b);
+        let value = log_scale + ln_1p(a.min(b));
+        Self { value, ..Self::derivatives_of_sum(self, a * inverse, other, b * inverse) }
+    }
+
+    /// One minus the probability. The result is inexact where it is below about 1e-10.
+    #[inline(always)]
+    pub fn complement(self) -> Self {
+        let Self { value, d_mean, d_dispersion, d2_mean, d2_mixed, d2_dispersion } = self;
+        let probability = exp(value.max(-700.0));
+        let complement = (1.0 - probability).max(1e-15);
+        let odds = probability / complement;
+        Self {
+            value: ln(complement),
+            d_mean: -odds * d_mean,
+            d_dispersion: -odds * d_dispersion,
+            d2_mean: -odds * (d2_mean + d_mean * d_mean * (odds + 1.0)),
+            d2_mixed: -odds * (d2_mixed + d_mean * d_dispersion * (odds + 1.0)),
+            d2_dispersion: -odds * (d2_dispersion + d_dispersion * d_dispersion * (odds + 1.0)),
+        }
+    }
+}
+
+impl<S: Simd> Add for LogProbability<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        self.zip(
+            other,
+            #[inline(always)]
+            |a, b| a + b,
+        )
+    }
+}
+
+impl<S: Simd> Sub for LogProbability<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        self.zip(
+            other,
+            #[inline(always)]
+            |a, b| a - b,
+        )
+    }
+}
+
+/// Two probabilities, each divided by the larger of the two so that their sum cannot underflow.
+#[derive(Clone, Copy)]
+pub struct Rescaled<S: Simd> {
+    /// The logarithm of the larger probability.
+    pub log_scale: Lanes<S>,
+    pub a: Lanes<S>,
+    pub b: Lanes<S>,
+}
+
+impl<S: Simd> Rescaled<S> {
+    #[inline(always)]
+    pub fn new(log_a: Lanes<S>, log_b: Lanes<S>) -> Self {
+        let (zero, one) = (splat(log_a.token(), 0.0), splat(log_a.token(), 1.0));
+        let gap = (log_a - log_b).abs();
+        let smaller = gap.simd_lt(600.0).select(exp(-gap.min(600.0)), zero);
+        let a_is_larger = log_a.simd_ge(log_b);
+        Self {
+            log_scale: log_a.max(log_b),
+            a: a_is_larger.select(one, smaller),
+            b: a_is_larger.select(smaller, one),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_close;
+
+    /// The probability μ itself, at μ = 1/4.
+    fn quarter<S: Simd>(simd: S) -> LogProbability<S> {
+        LogProbability {
+            d_mean: splat(simd, 4.0),
+            d2_mean: splat(simd, -16.0),
+            ..LogProbability::constant(splat(simd, libm::log(0.25)))
+        }
+    }
+
+    #[test]
+    fn either_adds_the_probabilities() {
+        // μ + μ² = 5/16 has the slope 3/2 and the second derivative 2.
+        let mean = quarter(baseline());
+        let sum = mean.either(mean + mean);
+        assert_close(sum.value[0], libm::log(5.0 / 16.0));
+        assert_close(sum.d_mean[0], 4.8);
+        assert_close(sum.d2_mean[0], 6.4 - 4.8 * 4.8);
+    }
+
+    #[test]
+    fn the_complement_is_one_minus_the_probability() {
+        let complement = quarter(baseline()).complement();
+        assert_close(complement.value[0], libm::log(0.75));
+        assert_close(complement.d_mean[0], -4.0 / 3.0);
+        assert_close(complement.d2_mean[0], -16.0 / 9.0);
+    }
+}
