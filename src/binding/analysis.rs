@@ -7,7 +7,7 @@ use super::arguments::{self, Frequencies, NewReals};
 use crate::answers::{self, AnswerModel};
 use crate::error::{Error, Result, require};
 use crate::lanes::*;
-use crate::likelihood::Room;
+use crate::likelihood::DispersionScratch;
 use crate::limits::MAX_ANSWER;
 use crate::statistics::{self, MomentTest, NeutralEstimator};
 use crate::table::{self, GroupSummary};
@@ -67,8 +67,13 @@ pub fn moments(frequencies: Frequencies) -> PyResult<Moments> {
 pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) -> PyResult<f64> {
     let tables = [arguments::table(&frequencies)?];
     let simd = baseline();
-    let variance =
-        statistics::neutral_variance(simd, &tables[..], 0, estimator, &mut Room::new(simd));
+    let variance = statistics::neutral_variance(
+        simd,
+        &tables[..],
+        0,
+        estimator,
+        &mut DispersionScratch::new(simd),
+    );
     Ok((variance - tables[0].moments(simd).mean)[0])
 }
 
@@ -189,7 +194,7 @@ pub fn estimate(groups: Vec<Group>, test: MomentTest, null: f64) -> PyResult<Inf
         Group::GroupMoments(_) => Err(Error::Invalid("table")),
     };
     let simd = baseline();
-    let room = &mut Room::new(simd);
+    let room = &mut DispersionScratch::new(simd);
     let found = if test.is_of_moments() {
         test.estimate(simd, &summaries(simd, &groups)?[..], room)
     } else {

@@ -1,130 +1,172 @@
-//! The search for the ends of a profile interval. Both go on together, to fill the lanes.
+//! The search for the ends of a profile likelihood interval.
 //!
-//! The profile may have two peaks, so each end comes in from the outside on an even grid. The signed
-//! root is nearly straight, so later points cluster where the line through the bracket crosses.
+//! Each end is where the signed root of the likelihood-ratio statistic crosses a critical value.
+//! The profile may have two peaks, so each end is first approached from the outside, on an even
+//! grid. The signed root is nearly linear, so the later points cluster where the chord through the
+//! bracket crosses. Both ends are searched together, to fill the lanes.
 
 use crate::lanes::LANES;
 
-/// The points of the first grid; and those of each later one, or of all if there is one peak.
-const COARSE: usize = 16;
+/// The points that each end tries in one round.
 const POINTS: usize = LANES / 2;
-/// A line through a bracket this small, in the value and in the root, is right to about 1e-8.
-const NARROW: [f64; 2] = [3e-4, 0.02];
-const MOST_ROUNDS: usize = 14;
+/// The points of the first round, if the profile may have several peaks.
+const FIRST_POINTS: usize = 16;
+/// The chord through a bracket that is this narrow, and over which the signed root changes this
+/// little, is right to about 1e-8.
+const FINAL_WIDTH: f64 = 3e-4;
+const FINAL_RISE: f64 = 0.02;
+const MAX_ROUNDS: usize = 14;
 
-/// A value, and how far its root is beyond the level.
+/// The values of the signed root at the two ends of an interval. One is infinite if the interval is
+/// one-sided.
 #[derive(Clone, Copy)]
-struct Point {
-    value: f64,
-    excess: f64,
+pub struct CriticalRoots {
+    pub at_low_end: f64,
+    pub at_high_end: f64,
 }
 
-struct End {
-    level: f64,
-    /// 1 at the low end, and −1 at the high end.
-    sign: f64,
-    outside: Point,
-    inside: Point,
-    /// The values in hand, from the outside in. There are none once the end is found.
-    asked: Vec<f64>,
-}
-
-pub struct Search {
-    ends: [End; 2],
+/// The caller alternates between [`Self::values_to_try`] and [`Self::take_roots`].
+pub struct IntervalSearch {
+    low: EndSearch,
+    high: EndSearch,
     rounds: usize,
 }
 
-impl Search {
-    /// The values run from `least` to one.
-    pub fn new(least: f64, estimate: f64, [low, high]: [f64; 2], one_peak: bool) -> Self {
-        let points = if one_peak { POINTS } else { COARSE };
-        let ends = [(low, 1.0, [least, 1.0]), (high, -1.0, [1.0, least])];
+impl IntervalSearch {
+    /// The quantity can take the values from `min_value` to one.
+    pub fn new(min_value: f64, estimate: f64, critical: CriticalRoots, has_one_peak: bool) -> Self {
+        let points = if has_one_peak { POINTS } else { FIRST_POINTS };
         Self {
-            ends: ends.map(|(level, sign, range)| End::new(level, sign, range, estimate, points)),
+            low: EndSearch::new(critical.at_low_end, min_value, 1.0, estimate, points),
+            high: EndSearch::new(critical.at_high_end, 1.0, min_value, estimate, points),
             rounds: 0,
         }
     }
 
-    /// Takes the roots at the values that it last gave, and gives the next.
-    pub fn next(&mut self, roots: &[f64]) -> Vec<f64> {
-        if self.rounds > 0 {
-            let (low, high) = roots.split_at(self.ends[0].asked.len());
-            self.ends[0].narrow(low);
-            self.ends[1].narrow(high);
+    /// The values at which the signed root is needed next. There are none once the search is over.
+    pub fn values_to_try(&self) -> Vec<f64> {
+        if self.rounds == MAX_ROUNDS {
+            return Vec::new();
         }
-        self.rounds += 1;
-        let asked = self.ends.iter().flat_map(|end| end.asked.iter().copied());
-        asked.filter(|_| self.rounds <= MOST_ROUNDS).collect()
+        [&self.low.pending[..], &self.high.pending].concat()
     }
 
-    pub fn ends(&self) -> [f64; 2] {
-        self.ends.each_ref().map(End::crossing)
+    /// Takes the signed roots at those values.
+    pub fn take_roots(&mut self, roots: &[f64]) {
+        let (low, high) = roots.split_at(self.low.pending.len());
+        self.low.narrow(low);
+        self.high.narrow(high);
+        self.rounds += 1;
+    }
+
+    /// The low and the high end.
+    pub fn ends(&self) -> (f64, f64) {
+        (self.low.crossing(), self.high.crossing())
     }
 }
 
-impl End {
-    fn new(
-        level: f64,
-        sign: f64,
-        [outside, opposite]: [f64; 2],
-        estimate: f64,
-        points: usize,
-    ) -> Self {
-        let outside = Point { value: outside, excess: f64::INFINITY };
-        let mut end = Self { level, sign, outside, inside: outside, asked: Vec::new() };
-        if level.is_infinite() {
+/// A value of the quantity, and how far its signed root is beyond the critical value. The excess is
+/// positive outside the interval.
+#[derive(Clone, Copy)]
+struct Trial {
+    value: f64,
+    excess: f64,
+}
+
+/// A bracket around one end of the interval.
+struct EndSearch {
+    critical_root: f64,
+    /// This is 1 at the low end, and −1 at the high end.
+    sign: f64,
+    outside: Trial,
+    inside: Trial,
+    /// The values to try next, from the outside inwards. There are none once the end is found.
+    pending: Vec<f64>,
+}
+
+impl EndSearch {
+    /// The search comes in from `limit`, which is one end of the quantity's range.
+    fn new(critical_root: f64, limit: f64, other_limit: f64, estimate: f64, points: usize) -> Self {
+        let sign = (other_limit - limit).signum();
+        let outside = Trial { value: limit, excess: f64::INFINITY };
+        let mut end = Self { critical_root, sign, outside, inside: outside, pending: Vec::new() };
+        if critical_root.is_infinite() {
             return end;
         }
-        // The root is zero at the estimate. A one-sided level below a half lies past it.
-        let is_past = sign * level <= 0.0;
-        end.inside =
-            Point { value: if is_past { opposite } else { estimate }, excess: -level.abs() };
-        let steps = 0..points + usize::from(is_past);
-        end.asked = steps.map(|step| end.at(step as f64 / points as f64)).collect();
+        // The signed root is zero at the estimate. The end of a one-sided interval whose confidence
+        // level is below a half lies past the estimate.
+        let is_past_estimate = sign * critical_root <= 0.0;
+        let value = if is_past_estimate { other_limit } else { estimate };
+        end.inside = Trial { value, excess: -critical_root.abs() };
+        let steps = 0..points + usize::from(is_past_estimate);
+        end.pending = steps.map(|step| end.value_at(step as f64 / points as f64)).collect();
         end
     }
 
-    /// The value this share of the way in.
-    fn at(&self, share: f64) -> f64 {
-        if share == 1.0 {
+    /// The value that lies this fraction of the way across the bracket, from the outside.
+    fn value_at(&self, fraction: f64) -> f64 {
+        if fraction == 1.0 {
             self.inside.value
         } else {
-            self.outside.value + share * (self.inside.value - self.outside.value)
+            self.outside.value + fraction * (self.inside.value - self.outside.value)
         }
     }
 
-    fn share(&self) -> f64 {
-        let share = self.outside.excess / (self.outside.excess - self.inside.excess);
-        if share.is_nan() { 0.5 } else { share }
+    /// The fraction of the way across the bracket at which its chord crosses the critical value.
+    fn crossing_fraction(&self) -> f64 {
+        let fraction = self.outside.excess / (self.outside.excess - self.inside.excess);
+        if fraction.is_nan() { 0.5 } else { fraction }
     }
 
     fn crossing(&self) -> f64 {
-        self.at(self.share())
+        self.value_at(self.crossing_fraction())
     }
 
     fn width(&self) -> f64 {
         (self.inside.value - self.outside.value).abs()
     }
 
+    /// Narrows the bracket by the signed roots at the pending values, and chooses the next values.
     fn narrow(&mut self, roots: &[f64]) {
-        let before = self.width();
-        for (&value, root) in std::mem::take(&mut self.asked).iter().zip(roots) {
-            let point = Point { value, excess: self.sign * (root - self.level) };
-            if point.excess <= 0.0 {
-                self.inside = point;
+        let last_width = self.width();
+        for (&value, root) in std::mem::take(&mut self.pending).iter().zip(roots) {
+            let trial = Trial { value, excess: self.sign * (root - self.critical_root) };
+            if trial.excess <= 0.0 {
+                self.inside = trial;
                 break;
             }
-            self.outside = point;
+            self.outside = trial;
         }
         let (width, rise) = (self.width(), self.outside.excess - self.inside.excess);
-        if roots.is_empty() || width == 0.0 || (width < NARROW[0] && rise < NARROW[1]) {
+        if roots.is_empty() || width == 0.0 || (width < FINAL_WIDTH && rise < FINAL_RISE) {
             return;
         }
-        // A line is off by about the bracket's width, as a share of it. If the last one misled, the
-        // grid is even.
-        let (centre, reach) =
-            if width < before / 3.0 { (self.share(), width.min(0.3)) } else { (0.5, 0.3) };
-        let centre = centre.clamp(1.1 * reach, 1.0 - 1.1 * reach);
-        self.asked = [-1.0, -0.25, 0.25, 1.0].map(|offset| self.at(centre + offset * reach)).into();
+        // As a fraction of the bracket, the chord's error is about the bracket's width. If the
+        // last chord misled, so that the bracket hardly shrank, the points spread out evenly.
+        let chord_worked = width < last_width / 3.0;
+        let (centre, radius) =
+            if chord_worked { (self.crossing_fraction(), width.min(0.3)) } else { (0.5, 0.3) };
+        let centre = centre.clamp(1.1 * radius, 1.0 - 1.1 * radius);
+        let offsets: [f64; POINTS] = [-1.0, -0.25, 0.25, 1.0];
+        self.pending = offsets.map(|offset| self.value_at(centre + offset * radius)).into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_within;
+
+    #[test]
+    fn the_ends_are_where_the_root_crosses_the_critical_values() {
+        // The root 10 (1/2 − √v) is 2 at v = 0.09, and −2 at v = 0.49.
+        let critical = CriticalRoots { at_low_end: 2.0, at_high_end: -2.0 };
+        let mut search = IntervalSearch::new(0.0, 0.25, critical, false);
+        while !search.values_to_try().is_empty() {
+            let roots = search.values_to_try().into_iter().map(|value| 10.0 * (0.5 - value.sqrt()));
+            search.take_roots(&roots.collect::<Vec<_>>());
+        }
+        assert_within(search.ends().0, 0.09, 1e-7);
+        assert_within(search.ends().1, 0.49, 1e-7);
     }
 }

@@ -1,54 +1,32 @@
-//! The ways to maximise the likelihood of a survey.
+//! Maximum likelihood for the prevalences and the neutral distributions of a survey.
+//!
+//! The paper's algorithm is in `em`. The default is a search for the global maximum, which is built
+//! up in layers:
+//!
+//! - `loglik`: one question's log-likelihood and its derivatives at a point.
+//! - `newton`: a climb to the nearest maximum along one parameter. Climbs can be nested.
+//! - `profile`: the likelihood along one parameter, with the others maximised out.
+//! - `peaks`: the highest of the peaks of such a profile.
+//! - `global_search`: which profiles are searched, and over which ranges.
+//! - `fitter`: whole surveys, with or without a hypothesis, and the likelihood-ratio statistic.
+//!
+//! `observed` applies these to a single survey, and `interval` inverts the test.
 
-mod climb;
 mod dispersion;
 mod em;
-mod global;
+mod fitter;
+mod global_search;
 mod interval;
+mod layout;
+mod loglik;
+mod newton;
 mod observed;
+mod peaks;
 mod profile;
-mod questions;
-mod ridges;
-mod scan;
-mod settled;
-mod value;
 
-pub use dispersion::{Room, fit_dispersion};
-pub use em::{EmFit, EmSettings, em};
-pub use global::Fitter;
-pub use observed::Observed;
-pub use questions::{Likelihood, Quantity, Question};
-pub use value::loglik;
-
-/// A prevalence for each population; a mean and a dispersion for each question.
-#[derive(Clone, Debug)]
-pub struct Parameters<T = f64> {
-    pub prevalence: Vec<T>,
-    pub mean: Vec<T>,
-    pub dispersion: Vec<T>,
-}
-
-impl<T: Copy> Parameters<T> {
-    pub fn filled(likelihood: &Likelihood, value: T) -> Self {
-        let questions = vec![value; likelihood.questions.len()];
-        Self {
-            prevalence: vec![value; likelihood.populations],
-            mean: questions.clone(),
-            dispersion: questions,
-        }
-    }
-
-    pub fn map<U>(&self, function: impl Fn(T) -> U) -> Parameters<U> {
-        let all = |values: &[T]| values.iter().copied().map(&function).collect();
-        Parameters {
-            prevalence: all(&self.prevalence),
-            mean: all(&self.mean),
-            dispersion: all(&self.dispersion),
-        }
-    }
-}
-
-/// Whether a prevalence is zero or one, as nearly as a fit can tell.
-pub fn at_boundary(prevalence: f64) -> bool {
-    !(1e-7..=1.0 - 1e-7).contains(&prevalence)
-}
+pub use dispersion::{DispersionScratch, fit_dispersion};
+pub use em::{EmSettings, fit_by_em};
+pub use fitter::Fitter;
+pub use interval::CriticalRoots;
+pub use layout::{Parameters, Quantity, Question, QuestionLayout, at_boundary};
+pub use observed::{ProfileLikelihood, SurveyFit, fit_survey};

@@ -1,342 +1,398 @@
-//! One question's likelihood, maximised over its prevalences and perhaps its dispersion.
+//! One question's profile likelihood: along one parameter, with the others maximised out.
 //!
-//! Given the neutral distribution the log-likelihood is concave in each prevalence separately, and
-//! given the mean the dispersion is well determined. All that is hard lies along the mean.
+//! Given the neutral distribution, the log-likelihood is concave in each prevalence separately.
+//! Given the mean, the dispersion is usually well determined. So the prevalences are climbed inside
+//! a climb of the dispersion, and the hard search that remains is along the mean.
 
-use super::Parameters;
-use super::Question;
-use super::climb::{TOLERANCE, climb};
-use super::dispersion::dispersion_of;
-use super::value::{Answers, Pooled, Terms, with_terms};
+use super::dispersion::{correlation_by_moments, dispersion_by_moments};
+use super::layout::{Parameters, Question};
+use super::loglik::{Loglik, PooledAnswers, QuestionData, with_loglik};
+use super::newton::{Bounds, Drift, TOLERANCE, climb};
 use crate::answers::{AnswerModel, DISPERSION, Derivatives, MEAN, MIN_MEAN, PREVALENCE};
 use crate::lanes::*;
 use crate::limits::MAX_ANSWER;
 use crate::table::LaneTables;
 
-/// The inner climbs' finest tolerance.
-const FINEST: f64 = 100.0 * TOLERANCE;
-/// A sum of logarithms is self-concordant: only below about this gain can Newton's step be trusted
-/// to measure the distance to the maximum. Beside the pole at one it falls far short.
-const ROUGHEST: f64 = 0.25;
-/// Climbs with a dispersion have no such guarantee, and get a wide margin instead.
-const ROUGHEST_NOT_CONCAVE: f64 = 1e-3;
+/// The tightest tolerance of an inner climb.
+const TIGHTEST: f64 = 100.0 * TOLERANCE;
+/// The loosest tolerance of a prevalence's climb. A sum of logarithms is self-concordant, so below
+/// about this gain Newton's step can be trusted to measure the distance to the maximum. Above it,
+/// the step can fall far short beside the pole at a prevalence of one.
+const LOOSEST: f64 = 0.25;
+/// Climbs that involve a dispersion have no such guarantee, and get a wide margin instead.
+const LOOSEST_WITH_DISPERSION: f64 = 1e-3;
 
-/// A prevalence to be fitted: one group's, or two groups' that lie given gaps above a common value.
+/// The mean and the dispersion of a neutral question.
 #[derive(Clone, Copy)]
-pub struct Unknown<S: Simd> {
-    members: [(usize, Lanes<S>); 2],
-    count: usize,
-    /// The value at any maximum lies below this, which keeps clear of the pole at one.
-    pub ceiling: Lanes<S>,
-    /// The value plus the neutral mean, by the moments.
-    pub centre: Lanes<S>,
-    pub value: Lanes<S>,
-    /// How the value moves with the mean and with the dispersion; zero at a bound.
-    drift: [Lanes<S>; 2],
+pub struct NeutralPoint<T> {
+    pub mean: T,
+    pub dispersion: T,
 }
 
-impl<S: Simd> Unknown<S> {
+/// A treatment group whose prevalence a hypothesis fixes.
+#[derive(Clone, Copy)]
+pub struct FixedPrevalence<S: Simd> {
+    pub group: usize,
+    pub value: Lanes<S>,
+}
+
+/// A treatment group whose prevalence is a free parameter plus `offset`.
+#[derive(Clone, Copy)]
+pub struct OffsetGroup<S: Simd> {
+    pub group: usize,
+    pub offset: Lanes<S>,
+}
+
+/// A prevalence to be fitted. It belongs to one group, or to two groups whose difference a
+/// hypothesis fixes. It is then the smaller of their two prevalences.
+#[derive(Clone, Copy)]
+pub struct FreePrevalence<S: Simd> {
+    /// The first `group_count` are in use.
+    groups: [OffsetGroup<S>; 2],
+    group_count: usize,
+    /// No maximum lies above this bound, which keeps the climbs clear of the pole at one.
+    pub upper_bound: Lanes<S>,
+    /// The groups' mean answer less their offsets. It estimates the neutral mean plus `value`.
+    pub mean_answer: Lanes<S>,
+    pub value: Lanes<S>,
+    drift: Drift<S>,
+}
+
+impl<S: Simd> FreePrevalence<S> {
+    /// The parameter of one or two `groups`.
     #[inline(always)]
-    pub fn new(simd: S, tables: &[LaneTables<S>], members: &[(usize, Lanes<S>)]) -> Self {
+    pub fn new(simd: S, tables: &[LaneTables<S>], groups: &[OffsetGroup<S>]) -> Self {
         let zero = splat(simd, 0.0);
-        let (mut size, mut nonzero, mut centre, mut ceiling) = (0.0, zero, zero, splat(simd, 1.0));
-        for &(group, gap) in members {
+        let (mut size, mut nonzero, mut total) = (0.0, zero, zero);
+        for &OffsetGroup { group, offset } in groups {
             let table = &tables[group];
             size += table.size;
             nonzero += table.size - table.zeros;
-            centre += table.total - gap * table.size;
+            total += table.total - offset * table.size;
         }
-        for &(group, gap) in members {
-            ceiling = ceiling.min(nonzero / (nonzero + tables[group].zeros) * (1.0 - gap));
+        // Whoever answered zero cannot have said yes.
+        let mut upper_bound = splat(simd, 1.0);
+        for &OffsetGroup { group, offset } in groups {
+            let bound = nonzero / (nonzero + tables[group].zeros) * (1.0 - offset);
+            upper_bound = upper_bound.min(bound);
         }
-        let (count, members) = (members.len(), [members[0], members[members.len() - 1]]);
-        Self { members, count, ceiling, centre: centre / size, value: zero, drift: [zero; 2] }
+        Self {
+            groups: [groups[0], groups[groups.len() - 1]],
+            group_count: groups.len(),
+            upper_bound,
+            mean_answer: total / size,
+            value: zero,
+            drift: Drift { per_mean: zero, per_dispersion: zero },
+        }
     }
 
     #[inline(always)]
-    pub fn members(&self) -> &[(usize, Lanes<S>)] {
-        &self.members[..self.count]
+    pub fn groups(&self) -> &[OffsetGroup<S>] {
+        &self.groups[..self.group_count]
     }
 }
 
-/// What outlives one search, to spare the allocations.
-pub struct Workspace<S: Simd> {
-    pub unknowns: Vec<Unknown<S>>,
-    pooled: Pooled<S>,
-    /// The mean and the dispersion of each peak that the last search climbed.
-    pub visited: Vec<[Lanes<S>; 2]>,
+/// Buffers that one [`Profile`] after another reuses, so that a search need not allocate.
+pub struct ProfileScratch<S: Simd> {
+    pub free: Vec<FreePrevalence<S>>,
+    pooled: PooledAnswers<S>,
+    /// The peaks that the last search climbed.
+    pub visited: Vec<NeutralPoint<Lanes<S>>>,
 }
 
-impl<S: Simd> Workspace<S> {
+impl<S: Simd> ProfileScratch<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { unknowns: Vec::new(), pooled: Pooled::new(simd), visited: Vec::new() }
+        Self { free: Vec::new(), pooled: PooledAnswers::new(simd), visited: Vec::new() }
     }
 }
 
-/// A position on one question's likelihood, for eight surveys.
+/// A current position on one question's likelihood, in eight surveys. Each evaluation starts its
+/// inner climbs from the solution of the last one.
 pub struct Profile<'a, S: Simd> {
-    pub answers: Answers<'a, S>,
-    pub unknowns: &'a mut [Unknown<S>],
-    pub visited: &'a mut Vec<[Lanes<S>; 2]>,
-    /// A group whose prevalence is given.
-    pub held: Option<(usize, Lanes<S>)>,
-    /// The least mean at any maximum: every treated respondent who can have said yes did.
-    pub least: Lanes<S>,
-    /// From there to the mean answer. Where `least` is zero it stops just short: zero is tried
-    /// separately.
-    pub usual: (Lanes<S>, Lanes<S>),
-    /// The range of the mean. It is the usual one, unless the best mean for fully observed answers
-    /// is not their own: under a cap, and in the beta-binomial family.
-    pub bounds: (Lanes<S>, Lanes<S>),
+    pub data: QuestionData<'a, S>,
+    /// The question's position in the layout.
+    pub index: usize,
+    pub free: &'a mut [FreePrevalence<S>],
+    pub fixed: Option<FixedPrevalence<S>>,
+    pub visited: &'a mut Vec<NeutralPoint<Lanes<S>>>,
+    /// The neutral mean if every treated respondent with a positive answer said yes.
+    pub smallest_mean: Lanes<S>,
+    /// The means from `smallest_mean` up to the mean answer. If `smallest_mean` is zero, the range
+    /// stops just short of it, and the search tries zero separately.
+    pub usual_means: Bounds<S>,
+    /// The means at which a maximum can lie. See [`possible_means`].
+    pub possible_means: Bounds<S>,
     pub mean: Lanes<S>,
     pub dispersion: Lanes<S>,
-    /// How the dispersion moves with the mean.
-    drift: Lanes<S>,
-    /// Where the dispersion's climbs begin, if not at the moments.
-    pub start: Option<Lanes<S>>,
+    /// How the best dispersion changes with the mean.
+    dispersion_drift: Lanes<S>,
+    /// Where the climbs of the dispersion start, if not at the moment estimate.
+    pub start_dispersion: Option<Lanes<S>>,
 }
 
 impl<'a, S: Simd> Profile<'a, S> {
-    /// The workspace's unknowns must be set.
+    /// The caller must have put the free prevalences into `scratch`.
     #[inline(always)]
     pub fn new(
         simd: S,
-        workspace: &'a mut Workspace<S>,
+        scratch: &'a mut ProfileScratch<S>,
         question: &'a Question,
+        index: usize,
         tables: &'a [LaneTables<S>],
     ) -> Self {
-        let Workspace { unknowns, pooled, visited } = workspace;
+        let ProfileScratch { free, pooled, visited } = scratch;
+        let model = question.answer_model;
         visited.clear();
-        pooled.gather(simd, question, tables);
-        let mut least = pooled.total;
+        pooled.pool(simd, question, tables);
+
+        let mut smallest_total = pooled.total;
         for &group in &question.treatment {
-            least -= tables[group].size - tables[group].zeros;
+            smallest_total -= tables[group].size - tables[group].zeros;
         }
-        let (least, high) = (least / pooled.size, (pooled.total / pooled.size).max(MIN_MEAN));
-        let longest = splat(simd, question.answer_model.fitted_length().unwrap_or(f64::MAX));
-        let usual = (least.simd_gt(0.0).select(least, high * 1e-7).min(longest), high.min(longest));
-        let bounds = widened(&question.answer_model, usual);
-        let (mean, dispersion) = (splat(simd, f64::INFINITY), splat(simd, 0.0));
+        let smallest_mean = smallest_total / pooled.size;
+        let mean_answer = (pooled.total / pooled.size).max(MIN_MEAN);
+        let list_length = splat(simd, model.fitted_length().unwrap_or(f64::MAX));
+        let usual_means = Bounds {
+            low: smallest_mean
+                .simd_gt(0.0)
+                .select(smallest_mean, mean_answer * 1e-7)
+                .min(list_length),
+            high: mean_answer.min(list_length),
+        };
         Self {
-            answers: Answers { question, form: question.answer_model, tables, pooled },
-            unknowns,
+            data: QuestionData { question, model, tables, pooled },
+            index,
+            free,
+            fixed: None,
             visited,
-            held: None,
-            least,
-            usual,
-            bounds,
-            mean,
-            dispersion,
-            drift: dispersion,
-            start: None,
+            smallest_mean,
+            usual_means,
+            possible_means: possible_means(&model, usual_means),
+            mean: splat(simd, f64::INFINITY),
+            dispersion: splat(simd, 0.0),
+            dispersion_drift: splat(simd, 0.0),
+            start_dispersion: None,
         }
     }
 
-    /// Moves to a new mean. A short move follows the last solution, a long one takes the moments.
+    /// Makes the next evaluation start afresh, instead of from the last solution.
     #[inline(always)]
-    fn move_to(&mut self, mean: Lanes<S>) {
-        let moved = mean - self.mean;
-        let near = moved.abs().simd_le((self.usual.1 - self.usual.0) * 0.3);
+    pub fn forget_position(&mut self) {
+        self.mean = splat(self.mean.token(), f64::INFINITY);
+    }
+
+    /// Moves to a new mean, and guesses the other parameters there. After a short move they are
+    /// extrapolated from the last solution, and after a long one they are the moment estimates.
+    #[inline(always)]
+    fn set_mean(&mut self, mean: Lanes<S>) {
+        let shift = mean - self.mean;
+        let is_near = shift.abs().simd_le((self.usual_means.high - self.usual_means.low) * 0.3);
         self.mean = mean;
-        for unknown in self.unknowns.iter_mut() {
-            let follows = near & (unknown.drift[MEAN].simd_ne(0.0) | moved.simd_eq(0.0));
-            unknown.value =
-                follows.select(unknown.value + unknown.drift[MEAN] * moved, unknown.centre - mean);
+        for free in self.free.iter_mut() {
+            let follows = is_near & (free.drift.per_mean.simd_ne(0.0) | shift.simd_eq(0.0));
+            let extrapolated = free.value + free.drift.per_mean * shift;
+            free.value = follows.select(extrapolated, free.mean_answer - mean);
         }
-        if self.answers.form.family.has_dispersion() {
-            let yes = (self.usual.1 - mean).max(0.0).min(1.0);
-            let variance = self.answers.pooled.variance - yes * (1.0 - yes);
-            let moments = match self.answers.form.fitted_length() {
-                Some(length) => correlation_of(mean, variance, length),
-                None => dispersion_of(mean, variance),
+        let model = self.data.model;
+        if model.family.has_dispersion() {
+            let yes_share = (self.usual_means.high - mean).max(0.0).min(1.0);
+            let variance = self.data.pooled.variance - yes_share * (1.0 - yes_share);
+            let by_moments = match model.fitted_length() {
+                Some(length) => correlation_by_moments(mean, variance, length),
+                None => dispersion_by_moments(mean, variance),
             };
-            let next = self.dispersion + self.drift * moved;
-            let next = next.max(self.dispersion * 0.5).min(self.answers.form.max_dispersion());
-            let next = near.select(next, self.start.unwrap_or(moments));
-            self.dispersion = near.select(self.dispersion, next);
-            self.disperse(next);
+            let extrapolated = self.dispersion + self.dispersion_drift * shift;
+            let extrapolated = extrapolated.max(self.dispersion * 0.5).min(model.max_dispersion());
+            let guess = is_near.select(extrapolated, self.start_dispersion.unwrap_or(by_moments));
+            // After a long move, the prevalences do not follow the change of the dispersion.
+            self.dispersion = is_near.select(self.dispersion, guess);
+            self.set_dispersion(guess);
         }
     }
 
-    /// Moves to a new dispersion, which the prevalences follow.
+    /// Moves to a new dispersion, and extrapolates the prevalences to it.
     #[inline(always)]
-    fn disperse(&mut self, dispersion: Lanes<S>) {
-        for unknown in self.unknowns.iter_mut() {
-            let value = unknown.value + unknown.drift[DISPERSION] * (dispersion - self.dispersion);
-            unknown.value = value.max(0.0).min(unknown.ceiling);
+    fn set_dispersion(&mut self, dispersion: Lanes<S>) {
+        for free in self.free.iter_mut() {
+            let value = free.value + free.drift.per_dispersion * (dispersion - self.dispersion);
+            free.value = value.max(0.0).min(free.upper_bound);
         }
         self.dispersion = dispersion;
     }
 
-    /// The derivatives at the mean and the dispersion, with the unknown prevalences maximised out.
+    /// Maximises out the free prevalences at the current mean and dispersion.
     #[inline(always)]
-    fn given<T: Terms<'a, S>>(&mut self, tolerance: Lanes<S>) -> Derivatives<S> {
-        let (simd, terms) = (self.mean.token(), T::new(self.answers, self.mean, self.dispersion));
-        let mut local = terms.shared();
-        if let Some((group, value)) = self.held {
-            local += terms.treated(group, value);
+    fn climb_prevalences<L: Loglik<'a, S>>(&mut self, tolerance: Lanes<S>) -> Derivatives<S> {
+        let loglik = L::new(self.data, self.mean, self.dispersion);
+        let mut sums = loglik.neutral_derivatives();
+        if let Some(FixedPrevalence { group, value }) = self.fixed {
+            sums += loglik.treatment_derivatives(group, value);
         }
-        for unknown in self.unknowns.iter_mut() {
-            let ([first, second], tied) = (unknown.members, unknown.count > 1);
-            let (rest, drift) = climb::<S, PREVALENCE>(
-                &mut unknown.value,
-                (splat(simd, 0.0), unknown.ceiling),
+        for free in self.free.iter_mut() {
+            let ([first, second], is_tied) = (free.groups, free.group_count > 1);
+            let climb = climb::<S, PREVALENCE>(
+                &mut free.value,
+                Bounds::from_zero(free.upper_bound),
                 tolerance,
                 #[inline(always)]
                 |value| {
-                    let mut local = terms.treated(first.0, value + first.1);
-                    if tied {
-                        local += terms.treated(second.0, value + second.1);
+                    let mut sums = loglik.treatment_derivatives(first.group, value + first.offset);
+                    if is_tied {
+                        sums += loglik.treatment_derivatives(second.group, value + second.offset);
                     }
-                    local
+                    sums
                 },
             );
-            local += rest;
-            unknown.drift = drift;
+            sums += climb.profile;
+            free.drift = climb.drift;
         }
-        local
+        sums
     }
 
-    /// The derivatives along the mean. The slope is right to the share `slope_error`.
+    /// The profile's derivatives at a mean. The slope may have the relative error `slope_error`.
     #[simd]
     pub fn at_mean(&mut self, mean: Lanes<S>, slope_error: f64) -> Derivatives<S> {
-        with_terms!(self.answers.form, Own => self.along_mean::<Own<S>>(mean, slope_error))
+        with_loglik!(self.data.model, L => self.at_mean_with::<L<S>>(mean, slope_error))
     }
 
     #[inline(always)]
-    fn along_mean<T: Terms<'a, S>>(&mut self, mean: Lanes<S>, slope_error: f64) -> Derivatives<S> {
-        let simd = mean.token();
-        self.move_to(mean);
-        roughly::<S, MEAN>(
+    fn at_mean_with<L: Loglik<'a, S>>(
+        &mut self,
+        mean: Lanes<S>,
+        slope_error: f64,
+    ) -> Derivatives<S> {
+        self.set_mean(mean);
+        tighten_until_accurate::<S, MEAN>(
             mean * slope_error,
             #[inline(always)]
             |tolerance| {
-                if !T::has_dispersion(&self.answers.form) {
-                    return self.given::<T>(tolerance).without_axis::<DISPERSION>();
+                if !L::has_dispersion(&self.data.model) {
+                    return self.climb_prevalences::<L>(tolerance).without_axis::<DISPERSION>();
                 }
                 let mut dispersion = self.dispersion;
-                let tolerance = tolerance.min(ROUGHEST_NOT_CONCAVE);
-                let (local, drift) = climb::<S, DISPERSION>(
+                let tolerance = tolerance.min(LOOSEST_WITH_DISPERSION);
+                let climb = climb::<S, DISPERSION>(
                     &mut dispersion,
-                    (splat(simd, 0.0), splat(simd, self.answers.form.max_dispersion())),
+                    Bounds::from_zero(splat(mean.token(), self.data.model.max_dispersion())),
                     tolerance,
                     #[inline(always)]
                     |dispersion| {
-                        self.disperse(dispersion);
-                        self.given::<T>(tolerance)
+                        self.set_dispersion(dispersion);
+                        self.climb_prevalences::<L>(tolerance)
                     },
                 );
-                self.disperse(dispersion);
-                self.drift = drift[MEAN];
-                local
+                self.set_dispersion(dispersion);
+                self.dispersion_drift = climb.drift.per_mean;
+                climb.profile
             },
         )
     }
 
-    /// The same along the dispersion, with the mean at the peak nearest to `from`.
+    /// The profile's derivatives at a dispersion, with the mean at the peak above `start_mean`.
     #[simd]
     pub fn at_dispersion(
         &mut self,
         dispersion: Lanes<S>,
-        from: Lanes<S>,
+        start_mean: Lanes<S>,
         slope_error: f64,
     ) -> Derivatives<S> {
-        with_terms!(self.answers.form, Own => {
-            self.along_dispersion::<Own<S>>(dispersion, from, slope_error)
+        with_loglik!(self.data.model, L => {
+            self.at_dispersion_with::<L<S>>(dispersion, start_mean, slope_error)
         })
     }
 
     #[inline(always)]
-    fn along_dispersion<T: Terms<'a, S>>(
+    fn at_dispersion_with<L: Loglik<'a, S>>(
         &mut self,
         dispersion: Lanes<S>,
-        mut from: Lanes<S>,
+        mut mean: Lanes<S>,
         slope_error: f64,
     ) -> Derivatives<S> {
-        let bounds = self.bounds;
-        roughly::<S, DISPERSION>(
-            dispersion.max(0.1 / self.usual.1) * slope_error,
+        assert!(L::has_dispersion(&self.data.model), "this family has no dispersion to search");
+        tighten_until_accurate::<S, DISPERSION>(
+            dispersion.max(0.1 / self.usual_means.high) * slope_error,
             #[inline(always)]
             |tolerance| {
-                let tolerance = tolerance.min(ROUGHEST_NOT_CONCAVE);
-                climb::<S, MEAN>(
-                    &mut from,
-                    bounds,
+                let tolerance = tolerance.min(LOOSEST_WITH_DISPERSION);
+                let climb = climb::<S, MEAN>(
+                    &mut mean,
+                    self.possible_means,
                     tolerance,
                     #[inline(always)]
                     |mean| {
-                        self.move_to(mean);
-                        self.disperse(dispersion);
-                        self.given::<T>(tolerance)
+                        self.set_mean(mean);
+                        self.set_dispersion(dispersion);
+                        self.climb_prevalences::<L>(tolerance)
                     },
-                )
-                .0
+                );
+                climb.profile
             },
         )
     }
 
-    /// The derivatives in the prevalence of a question's only treatment group, with the neutral
-    /// distribution maximised out. Given the prevalence, the mean has a single peak.
+    /// The profile's derivatives at a prevalence of the question's only treatment group. Given the
+    /// prevalence, the likelihood has a single peak along the mean.
     #[simd]
     pub fn at_prevalence(&mut self, prevalence: Lanes<S>) -> Derivatives<S> {
-        let group = self.answers.question.treatment[0];
-        self.held = Some((group, prevalence));
-        let share = self.answers.tables[group].size / self.answers.pooled.size;
-        self.climb_from(self.usual.1 - prevalence * share)
+        let group = self.data.question.treatment[0];
+        self.fixed = Some(FixedPrevalence { group, value: prevalence });
+        let treated_share = self.data.tables[group].size / self.data.pooled.size;
+        self.climb_mean(self.usual_means.high - prevalence * treated_share)
     }
 
-    /// Climbs to the peak nearest to `mean`.
+    /// Climbs from `mean` to the peak above it.
     #[simd]
-    pub fn climb_from(&mut self, mut mean: Lanes<S>) -> Derivatives<S> {
+    pub fn climb_mean(&mut self, mut mean: Lanes<S>) -> Derivatives<S> {
         let tolerance = splat(mean.token(), TOLERANCE);
-        climb::<S, MEAN>(
+        let climb = climb::<S, MEAN>(
             &mut mean,
-            self.bounds,
+            self.possible_means,
             tolerance,
             #[inline(always)]
             |mean| self.at_mean(mean, 0.0),
-        )
-        .0
+        );
+        climb.profile
     }
 
+    /// Visits each treatment group with its current prevalence.
     #[inline(always)]
-    fn each_prevalence(&self, mut visit: impl FnMut(usize, Lanes<S>)) {
-        for unknown in self.unknowns.iter() {
-            for &(group, gap) in unknown.members() {
-                visit(group, unknown.value + gap);
+    fn for_each_prevalence(&self, mut visit: impl FnMut(usize, Lanes<S>)) {
+        for free in self.free.iter() {
+            for &OffsetGroup { group, offset } in free.groups() {
+                visit(group, free.value + offset);
             }
         }
-        if let Some((group, value)) = self.held {
+        if let Some(FixedPrevalence { group, value }) = self.fixed {
             visit(group, value);
         }
     }
 
-    /// The log-likelihood up to a constant.
+    /// The log-likelihood at the current position, up to a constant.
     #[inline(always)]
-    pub fn height(&self) -> Lanes<S> {
-        with_terms!(self.answers.form, Own => self.height_in::<Own<S>>(self.mean.token()))
+    pub fn loglik(&self) -> Lanes<S> {
+        with_loglik!(self.data.model, L => self.loglik_with::<L<S>>(self.mean.token()))
     }
 
     #[simd]
-    fn height_in<T: Terms<'a, S>>(&self, _: S) -> Lanes<S> {
-        let terms = T::new(self.answers, self.mean, self.dispersion);
-        let mut height = terms.shared_height();
-        self.each_prevalence(
+    fn loglik_with<L: Loglik<'a, S>>(&self, _: S) -> Lanes<S> {
+        let loglik = L::new(self.data, self.mean, self.dispersion);
+        let mut sum = loglik.neutral_value();
+        self.for_each_prevalence(
             #[inline(always)]
-            |group, prevalence| height += terms.treated_height(group, prevalence),
+            |group, prevalence| sum += loglik.treatment_value(group, prevalence),
         );
-        height
+        sum
     }
 
-    /// Writes the position into these lanes of `out`, as question `index`.
+    /// Copies the current position into these `lanes` of `out`.
     #[inline(always)]
-    pub fn write(&self, lanes: Mask<S>, index: usize, out: &mut Parameters<Lanes<S>>) {
-        let (zero, positive) = (splat(lanes.token(), 0.0), self.mean.simd_gt(MIN_MEAN));
-        out.mean[index] = lanes.select(positive.select(self.mean, zero), out.mean[index]);
-        out.dispersion[index] =
-            lanes.select(positive.select(self.dispersion, zero), out.dispersion[index]);
-        self.each_prevalence(
+    pub fn write(&self, lanes: Mask<S>, out: &mut Parameters<Lanes<S>>) {
+        let (zero, is_positive) = (splat(lanes.token(), 0.0), self.mean.simd_gt(MIN_MEAN));
+        let (mean, dispersion) = (&mut out.mean[self.index], &mut out.dispersion[self.index]);
+        *mean = lanes.select(is_positive.select(self.mean, zero), *mean);
+        *dispersion = lanes.select(is_positive.select(self.dispersion, zero), *dispersion);
+        self.for_each_prevalence(
             #[inline(always)]
             |group, prevalence| {
                 out.prevalence[group] = lanes.select(prevalence, out.prevalence[group])
@@ -345,40 +401,42 @@ impl<'a, S: Simd> Profile<'a, S> {
     }
 }
 
-/// Tightens the inner climbs' tolerance until their gradient_error is below `share` of the slope along `AXIS`.
-/// Far from a peak that spares most of their steps.
+/// Evaluates a profile with loose inner climbs, and tightens their tolerance until the error that
+/// they leave is below `accuracy` times the slope along `AXIS`. Far from a peak the slope is large,
+/// so this spares most of their steps.
 #[inline(always)]
-fn roughly<S: Simd, const AXIS: usize>(
-    share: Lanes<S>,
-    mut local_to: impl FnMut(Lanes<S>) -> Derivatives<S>,
+fn tighten_until_accurate<S: Simd, const AXIS: usize>(
+    accuracy: Lanes<S>,
+    mut evaluate: impl FnMut(Lanes<S>) -> Derivatives<S>,
 ) -> Derivatives<S> {
-    let simd = share.token();
-    let mut tolerance = share.simd_gt(0.0).select(splat(simd, ROUGHEST), splat(simd, FINEST));
+    let simd = accuracy.token();
+    let mut tolerance = accuracy.simd_gt(0.0).select(splat(simd, LOOSEST), splat(simd, TIGHTEST));
     loop {
-        let local = local_to(tolerance);
-        let allowed = (local.gradient[AXIS].abs() * share).max(FINEST);
-        let doubtful = local.gradient_error.simd_gt(allowed) & tolerance.simd_gt(FINEST);
-        if !doubtful.any_true() {
-            return local;
+        let derivatives = evaluate(tolerance);
+        let allowed = (derivatives.gradient[AXIS].abs() * accuracy).max(TIGHTEST);
+        let is_too_rough =
+            derivatives.gradient_error.simd_gt(allowed) & tolerance.simd_gt(TIGHTEST);
+        if !is_too_rough.any_true() {
+            return derivatives;
         }
-        tolerance = doubtful.select(allowed.min(tolerance * 0.1).max(FINEST), tolerance);
+        tolerance = is_too_rough.select(allowed.min(tolerance * 0.1).max(TIGHTEST), tolerance);
     }
 }
 
+/// The means at which a maximum can lie.
+///
+/// If the sensitive answers were known, most models would estimate the mean by the average neutral
+/// answer, and so their maximum lies in the `usual` range. That fails under a cap and in the
+/// beta-binomial family, which get a wider range.
 #[inline(always)]
-fn widened<S: Simd>(form: &AnswerModel, usual: (Lanes<S>, Lanes<S>)) -> (Lanes<S>, Lanes<S>) {
-    let (simd, capped) = (usual.0.token(), form.top_code.is_some());
-    match form.fitted_length() {
-        Some(length) if form.family.has_dispersion() => (usual.0 * 1e-2, splat(simd, length)),
-        Some(length) if capped => (usual.0, splat(simd, length)),
-        None if capped => (usual.0, splat(simd, MAX_ANSWER as f64)),
+fn possible_means<S: Simd>(model: &AnswerModel, usual: Bounds<S>) -> Bounds<S> {
+    let (simd, is_capped) = (usual.low.token(), model.top_code.is_some());
+    match model.fitted_length() {
+        Some(length) if model.family.has_dispersion() => {
+            Bounds { low: usual.low * 1e-2, high: splat(simd, length) }
+        }
+        Some(length) if is_capped => Bounds { high: splat(simd, length), ..usual },
+        None if is_capped => Bounds { high: splat(simd, MAX_ANSWER as f64), ..usual },
         _ => usual,
     }
-}
-
-/// The correlation of a list's items by the moments, which starts the searches.
-#[inline(always)]
-fn correlation_of<S: Simd>(mean: Lanes<S>, variance: Lanes<S>, length: f64) -> Lanes<S> {
-    let binomial = (mean * (1.0 - mean / length)).max(1e-9);
-    ((variance / binomial - 1.0) / (length - 1.0).max(1.0)).max(0.0).min(0.9)
 }

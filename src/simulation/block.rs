@@ -225,7 +225,7 @@ impl<'a> Block<'a> {
         pulse: Pulse,
         out: &mut Vec<Estimate<S>>,
     ) -> Option<()> {
-        let (mut room, slow) = (likelihood::Room::new(simd), test.fits());
+        let (mut room, slow) = (likelihood::DispersionScratch::new(simd), test.fits());
         out.clear();
         if let Some(surveys) = &self.fielded {
             out.push(surveys.estimate(simd, self.replicates, index, test));
@@ -336,7 +336,7 @@ impl<S: Simd> Surveys<S> for Batch<'_> {
 mod tests {
     use super::*;
     use crate::answers::{AnswerModel, Family};
-    use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
+    use crate::likelihood::{Fitter, Quantity, Question, QuestionLayout};
     use crate::sampling::Distribution;
 
     /// Lanes share their control flow, so a survey's fit must not depend on its neighbours.
@@ -357,7 +357,7 @@ mod tests {
             ],
         ] {
             let cells = questions.iter().flat_map(Question::groups).count();
-            let likelihood = Likelihood::new(questions, cells).unwrap();
+            let likelihood = QuestionLayout::new(questions, cells).unwrap();
             let neutral = Distribution::Count { mean: 1.0, dispersion: 0.1 };
             let groups = [0.2, 0.6, 0.0, 0.0].map(|p| Group::new(neutral.clone(), p, 12).unwrap());
             let samplers = Samplers::simple(&groups, &[Need::Table; 4], 203);
@@ -366,11 +366,11 @@ mod tests {
                 block.draw(simd, &mut Stream::new([1; 32], 0), 203);
                 let (mut fitter, zero) = (Fitter::new(simd, &likelihood), splat(simd, 0.0));
                 for batch in block.batches() {
-                    let best = fitter.unrestricted(&batch, quantity);
+                    let best = fitter.fit_quantity(&batch, quantity);
                     let together = fitter.signed_root(zero, quantity, best, &[]);
                     for lane in 0..batch.count {
                         block.load(batch.start + lane, 0..4, &mut tables);
-                        let own = fitter.unrestricted(&tables[..], quantity);
+                        let own = fitter.fit_quantity(&tables[..], quantity);
                         let alone = fitter.signed_root(zero, quantity, own, &[]);
                         assert!((own.estimate[0] - best.estimate[lane]).abs() < 1e-4);
                         assert!((alone[0].powi(2) - together[lane].powi(2)).abs() < 1e-7);

@@ -4,7 +4,7 @@ use super::block::{Block, Need, require};
 use super::{Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
-use crate::likelihood::{EmSettings, Fitter, Likelihood, Quantity, at_boundary, em};
+use crate::likelihood::{EmSettings, Fitter, Quantity, QuestionLayout, at_boundary, fit_by_em};
 use crate::statistics::MomentTest;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
@@ -46,7 +46,7 @@ pub struct Accuracy {
 
 impl EstimationTask {
     /// Checks the estimates against the groups, and says what must be drawn of each.
-    pub fn prepare(&mut self, likelihood: &Likelihood, sample: &Sample) -> Result<Vec<Need>> {
+    pub fn prepare(&mut self, likelihood: &QuestionLayout, sample: &Sample) -> Result<Vec<Need>> {
         self.likelihood.iter().try_for_each(|target| target.quantity.check(likelihood))?;
         self.em.iter().try_for_each(|rule| rule.check(likelihood))?;
         let need = if self.likelihood.is_empty() { Need::Nothing } else { Need::Table };
@@ -112,7 +112,7 @@ impl EstimationTask {
             for (column, LikelihoodTarget { quantity, truth }) in
                 (self.moments.len()..).zip(&self.likelihood)
             {
-                let (value, sums) = (quantity.at(prevalence), &mut accuracy[column]);
+                let (value, sums) = (quantity.value_at(prevalence), &mut accuracy[column]);
                 add_powers(&mut sums.errors, value - truth);
                 let stuck = |population: usize| at_boundary(prevalence[population]);
                 sums.at_boundary +=
@@ -128,7 +128,7 @@ impl EstimationTask {
                 for batch in block.batches() {
                     for question in 0..study.likelihood.questions.len() {
                         pulse(0).then_some(())?;
-                        fitter.fit(&batch, question..question + 1);
+                        fitter.fit(&batch, question);
                     }
                     for lane in 0..batch.count {
                         prevalence.clear();
@@ -139,7 +139,7 @@ impl EstimationTask {
                 }
             }
             Some(rule) => {
-                let fits = em(
+                let fits = fit_by_em(
                     simd,
                     &study.likelihood,
                     rule,
@@ -147,8 +147,9 @@ impl EstimationTask {
                     &mut |replicate, question, tables| {
                         block.load(replicate, question.groups(), tables)
                     },
-                    &mut || pulse(0),
-                )?;
+                    &mut || pulse(0).then_some(()).ok_or(crate::error::Error::Interrupted),
+                )
+                .ok()?;
                 for (replicate, fit) in fits.iter().enumerate() {
                     record(replicate, &fit.parameters.prevalence, fit.converged);
                 }

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::likelihood::{Likelihood, Question};
+use crate::likelihood::{Question, QuestionLayout};
 use crate::limits::MAX_CLUSTERS;
 use crate::sampling::{Field, Group, Stream, TableBlock, TableSampler};
 use crate::statistics::MomentTest;
@@ -105,7 +105,7 @@ impl Sample {
 
 pub struct Study {
     sample: Sample,
-    likelihood: Likelihood,
+    likelihood: QuestionLayout,
     task: Task,
     needs: Vec<Need>,
     critical: CriticalValue,
@@ -137,7 +137,7 @@ impl Study {
     ) -> Result<Self> {
         let Chunks { replicates, size, end, .. } = parts;
         require(size > 0 && end <= replicates.div_ceil(size).min(MOST_PARTS), "parts")?;
-        let likelihood = Likelihood::new(questions, sample.groups())?;
+        let likelihood = QuestionLayout::new(questions, sample.groups())?;
         let needs = match &mut task {
             Task::Power(power) => power.prepare(&likelihood, &sample),
             Task::Estimation(estimates) => estimates.prepare(&likelihood, &sample),

@@ -4,7 +4,7 @@ use super::block::{Batch, Block, Need, require};
 use super::{CriticalValue, Pulse, Sample, Study, Tally};
 use crate::error::Result;
 use crate::lanes::*;
-use crate::likelihood::{Fitter, Likelihood, Quantity, Question};
+use crate::likelihood::{Fitter, Quantity, Question, QuestionLayout};
 use crate::statistics::{MomentTest, Statistic};
 use crate::variance::homogeneity::HomogeneityTest;
 
@@ -26,7 +26,7 @@ pub struct PowerTask {
 
 impl PowerTask {
     /// Checks the test against the groups, and says what must be drawn of each.
-    pub fn prepare(&mut self, likelihood: &Likelihood, sample: &Sample) -> Result<Vec<Need>> {
+    pub fn prepare(&mut self, likelihood: &QuestionLayout, sample: &Sample) -> Result<Vec<Need>> {
         let mut needs = vec![Need::Nothing; sample.groups()];
         match &mut self.test {
             Test::Moments(test) => {
@@ -90,7 +90,7 @@ impl PowerTask {
                 let mut fitter = Fitter::new(simd, &study.likelihood);
                 for batch in block.batches() {
                     pulse(0).then_some(())?;
-                    let best = fitter.unrestricted(&batch, quantity);
+                    let best = fitter.fit_quantity(&batch, quantity);
                     counter.add(&batch, fitter.signed_root(zero, quantity, best, &[]), zero);
                 }
             }

@@ -6,7 +6,7 @@ pub use restricted::{NeutralEstimator, neutral_variance};
 
 use crate::error::{Result, require};
 use crate::lanes::*;
-use crate::likelihood::Room;
+use crate::likelihood::DispersionScratch;
 use crate::table::Surveys;
 use crate::variance::{Estimate, Term, independent};
 
@@ -62,7 +62,7 @@ impl MomentTest {
         &self,
         simd: S,
         surveys: &(impl Surveys<S> + ?Sized),
-        room: &mut Room<S>,
+        room: &mut DispersionScratch<S>,
     ) -> Estimate<S> {
         let terms = &self.terms[..];
         match self.statistic {

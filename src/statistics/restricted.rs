@@ -1,7 +1,7 @@
 //! The paper's tests in the classic design, which take the neutral variance from a model.
 
 use crate::lanes::*;
-use crate::likelihood::{Room, fit_dispersion};
+use crate::likelihood::{DispersionScratch, fit_dispersion};
 use crate::table::Surveys;
 use crate::variance::{Estimate, Term};
 
@@ -24,7 +24,7 @@ pub fn estimate<S: Simd>(
     surveys: &(impl Surveys<S> + ?Sized),
     terms: &[Term],
     estimators: &[NeutralEstimator],
-    room: &mut Room<S>,
+    room: &mut DispersionScratch<S>,
 ) -> Estimate<S> {
     let a = Modelled::new(simd, surveys, terms[0].cell, terms[1].cell, estimators[0], room);
     let b = Modelled::new(simd, surveys, terms[2].cell, terms[3].cell, estimators[1], room);
@@ -55,7 +55,7 @@ impl<S: Simd> Modelled<S> {
         treatment: usize,
         control: usize,
         estimator: NeutralEstimator,
-        room: &mut Room<S>,
+        room: &mut DispersionScratch<S>,
     ) -> Self {
         let variance = neutral_variance(simd, surveys, control, estimator, room);
         let (x, y) = (surveys.moments(simd, control), surveys.moments(simd, treatment));
@@ -79,7 +79,7 @@ pub fn neutral_variance<S: Simd>(
     surveys: &(impl Surveys<S> + ?Sized),
     group: usize,
     estimator: NeutralEstimator,
-    room: &mut Room<S>,
+    room: &mut DispersionScratch<S>,
 ) -> Lanes<S> {
     // Each arm loads no more of the moments than it uses.
     match estimator {
