@@ -1,6 +1,9 @@
 //! What the unit tests share.
 
+use std::sync::Arc;
+
 use crate::table::Table;
+use crate::variance::design::{Clusters, SamplingDesign, WeightedCell, WeightedMean};
 
 /// Fails unless two numbers agree to about twelve digits.
 #[track_caller]
@@ -18,4 +21,18 @@ pub fn table_of(answers: &[u32]) -> Table {
     let mut table = Table::default();
     table.refill(answers.iter().map(|&answer| (f64::from(answer), 1.0)));
     table
+}
+
+/// The means of these groups, under a design with equal weights in which each person is a cluster.
+pub fn independent_means(groups: &[&[u32]]) -> Vec<WeightedMean> {
+    let people = groups.concat().len();
+    let clusters = Clusters { cluster: (0..people).collect(), stratum: vec![0; people] };
+    let design = Arc::new(SamplingDesign::with_clusters(vec![1.0; people], clusters).unwrap());
+    let mut rows = 0..people;
+    let mean = |answers: &&[u32]| {
+        let cell = WeightedCell::new(design.clone(), rows.by_ref().take(answers.len()).collect());
+        let answers: Vec<f64> = answers.iter().copied().map(f64::from).collect();
+        WeightedMean::new(Arc::new(cell.unwrap()), &answers)
+    };
+    groups.iter().map(mean).collect()
 }

@@ -15,8 +15,9 @@ use crate::table::Table;
 
 pub type Frequencies<'py> = PyReadonlyArray1<'py, i64>;
 pub type Indices<'py> = PyReadonlyArray1<'py, i64>;
-pub type Reals<'py> = PyReadonlyArray1<'py, f64>;
-pub type NewReals<'py> = Bound<'py, PyArray1<f64>>;
+pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
+pub type IntArray<'py> = Bound<'py, PyArray1<i64>>;
+pub type FloatArray<'py> = Bound<'py, PyArray1<f64>>;
 
 pub fn table(frequencies: &Frequencies) -> Result<Table> {
     let frequencies = frequencies.as_array();
@@ -40,7 +41,7 @@ pub fn indices(array: &Indices) -> Result<Vec<usize>> {
 #[derive(FromPyObject)]
 pub enum Neutral<'py> {
     CountDistribution { mean: f64, dispersion: f64 },
-    Pmf { probabilities: Reals<'py> },
+    Pmf { probabilities: Floats<'py> },
     JointPmf { joint: PyReadonlyArray2<'py, f64> },
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::waiting::interruptible;
+use super::interrupt::interruptible;
 use crate::files::delimited::{self, Column, DelimitedLayout};
 use crate::files::workbook::{self, Columns, Value};
 

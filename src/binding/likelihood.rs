@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use super::arguments::{self, Frequencies};
-use super::waiting::interruptible;
+use super::interrupt::interruptible;
 use crate::error::require;
 use crate::likelihood::{
     self, CriticalRoots, EmSettings, Parameters, Quantity, Question, QuestionLayout, SurveyFit,

@@ -1,14 +1,14 @@
 //! The extension module `itemcount._core`. It converts and checks arguments, and nothing else.
 
-mod analysis;
 mod arguments;
+mod design;
+mod double;
 mod files;
+mod interrupt;
 mod likelihood;
-mod pairs;
 mod regression;
+mod simple;
 mod simulation;
-mod variance;
-mod waiting;
 
 use pyo3::prelude::*;
 
@@ -25,24 +25,24 @@ impl From<Error> for PyErr {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::analysis::{
-        below_cap, estimate, excess_variance, homogeneity, moments, pmf, tabulate,
+    use super::design::{
+        SamplingDesign, WeightedCell, WeightedMean, sampled_below_cap, sampled_contrast,
+        sampled_homogeneity,
     };
+    #[pymodule_export]
+    use super::double::{blend, pair_contrast};
     #[pymodule_export]
     use super::files::{Workbook, read_delimited};
     #[pymodule_export]
     use super::likelihood::{ProfileLikelihood, fit};
     #[pymodule_export]
-    use super::pairs::{blend, pair_contrast};
-    #[pymodule_export]
     use super::regression::RegressionFit;
     #[pymodule_export]
-    use super::simulation::{draw_answers, draw_people, draw_tables, simulate};
-    #[pymodule_export]
-    use super::variance::{
-        SamplingDesign, WeightedCell, WeightedMean, sampled_below_cap, sampled_contrast,
-        sampled_homogeneity,
+    use super::simple::{
+        below_cap, estimate, excess_variance, homogeneity, moments, pmf, tabulate,
     };
+    #[pymodule_export]
+    use super::simulation::{draw_answers, draw_people, draw_tables, simulate};
     #[pymodule_export]
     use crate::answers::Family;
     #[pymodule_export]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::analysis::Inference;
-use super::arguments::{Indices, NewReals, Reals, indices};
-use super::variance::SamplingDesign;
-use super::waiting::{abandonable, interruptible};
+use super::arguments::{FloatArray, Floats, Indices, indices};
+use super::design::SamplingDesign;
+use super::interrupt::{abandonable, interruptible};
+use super::simple::Inference;
 use crate::answers::AnswerModel;
 use crate::error::require;
 use crate::regression::{self, Fit, FittedFrequencies, Inferred, RegressionModel};
@@ -19,7 +19,7 @@ const MOST_TERMS: usize = 1_000;
 struct ModelMatrix<'py> {
     names: Vec<String>,
     intercept: Option<usize>,
-    columns: Vec<Reals<'py>>,
+    columns: Vec<Floats<'py>>,
 }
 
 impl ModelMatrix<'_> {
@@ -35,21 +35,21 @@ impl ModelMatrix<'_> {
     }
 }
 
-fn slices<'a>(columns: &'a [Reals]) -> PyResult<Vec<&'a [f64]>> {
+fn slices<'a>(columns: &'a [Floats]) -> PyResult<Vec<&'a [f64]>> {
     columns.iter().map(|column| Ok(column.as_slice()?)).collect()
 }
 
 #[derive(FromPyObject)]
 pub struct RegressionProblem<'py> {
     model: RegressionModel,
-    answers: Reals<'py>,
-    treated: Reals<'py>,
+    answers: Floats<'py>,
+    treated: Floats<'py>,
     /// Without them, the neutral terms are the sensitive ones.
     neutral: Option<ModelMatrix<'py>>,
     sensitive: ModelMatrix<'py>,
     population: Indices<'py>,
     absorbed: Option<Indices<'py>>,
-    list_lengths: Option<Reals<'py>>,
+    list_lengths: Option<Floats<'py>>,
     answer_model: AnswerModel,
     dispersion_by_population: bool,
 }
@@ -87,12 +87,12 @@ pub struct AdjustedDifference {
 
 #[derive(IntoPyObject)]
 pub struct Predictions<'py> {
-    predictor: NewReals<'py>,
-    prevalence: NewReals<'py>,
-    standard_error: NewReals<'py>,
+    predictor: FloatArray<'py>,
+    prevalence: FloatArray<'py>,
+    standard_error: FloatArray<'py>,
     /// That of the predictor, as its interval uses it.
-    predictor_error: NewReals<'py>,
-    df: NewReals<'py>,
+    predictor_error: FloatArray<'py>,
+    df: FloatArray<'py>,
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
@@ -137,14 +137,14 @@ impl RegressionFit {
     }
 
     /// Row by row.
-    fn covariance<'py>(&self, py: Python<'py>, for_tests: bool) -> NewReals<'py> {
+    fn covariance<'py>(&self, py: Python<'py>, for_tests: bool) -> FloatArray<'py> {
         self.0.covariance(for_tests).as_slice().to_vec().into_pyarray(py)
     }
 
     fn adjusted(
         &self,
-        population: Vec<Reals>,
-        baseline: Vec<Reals>,
+        population: Vec<Floats>,
+        baseline: Vec<Floats>,
     ) -> PyResult<AdjustedDifference> {
         let found = self.0.adjusted([&slices(&population)?, &slices(&baseline)?])?;
         let [population, baseline, difference] = found.map(Inference::from);
@@ -154,7 +154,7 @@ impl RegressionFit {
     fn predict<'py>(
         &self,
         py: Python<'py>,
-        terms: Vec<Reals>,
+        terms: Vec<Floats>,
         population: Indices,
     ) -> PyResult<Predictions<'py>> {
         let found = self.0.predict(&slices(&terms)?, &indices(&population)?)?;
@@ -178,7 +178,7 @@ impl RegressionFit {
         })
     }
 
-    fn inverse_link<'py>(&self, py: Python<'py>, predictors: Reals) -> NewReals<'py> {
+    fn inverse_link<'py>(&self, py: Python<'py>, predictors: Floats) -> FloatArray<'py> {
         self.0.link(predictors.as_array().to_vec()).into_pyarray(py)
     }
 }

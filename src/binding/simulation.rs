@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
-use super::arguments::{Neutral, NewReals};
+use super::arguments::{FloatArray, Neutral};
 use crate::error::{Result, require};
 use crate::lanes::with_simd;
 use crate::likelihood::Question;
@@ -50,8 +50,8 @@ pub fn draw_answers<'py>(
 #[derive(IntoPyObject)]
 pub struct DrawnTable<'py> {
     /// In the double design, two for each count.
-    answers: NewReals<'py>,
-    people: NewReals<'py>,
+    answers: FloatArray<'py>,
+    people: FloatArray<'py>,
 }
 
 /// One survey.
@@ -79,8 +79,8 @@ pub fn draw_tables<'py>(
 #[derive(IntoPyObject)]
 pub struct DrawnPeople<'py> {
     /// The second question's are zero, but in the double design.
-    answers: [NewReals<'py>; 2],
-    weights: NewReals<'py>,
+    answers: [FloatArray<'py>; 2],
+    weights: FloatArray<'py>,
     clusters: Bound<'py, PyArray1<i64>>,
 }
 
@@ -163,8 +163,8 @@ pub struct StudyResult<'py> {
     at_boundary: Vec<u64>,
     not_converged: Vec<u64>,
     /// By part, estimate and power. The caller adds the parts, so that the order is always the same.
-    error_sums: NewReals<'py>,
-    estimates: NewReals<'py>,
+    error_sums: FloatArray<'py>,
+    estimates: FloatArray<'py>,
 }
 
 impl<'py> StudyResult<'py> {

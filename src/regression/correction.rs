@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::matrix::{
     collinear_columns, dot, gram, inverse_root, linear_combination, quadratic_forms, times,
 };
-use crate::variance::{Domain, Fitted, Part, Working, degrees_of_freedom};
+use crate::variance::design::{Domain, FittedParameter, WorkingModel, degrees_of_freedom};
 
 /// If no unit has this much leverage, every estimate has hundreds of degrees of freedom.
 const NEGLIGIBLE: f64 = 0.002;
@@ -72,7 +72,7 @@ impl Corrector {
         let meat = gram(slopes, &spread);
         let meat_root = inverse_root(&meat).ok_or(Error::NotConverged)?;
         let mut reach = vec![1.0; spread.len()];
-        if let Some(cluster) = domain.sampling.clusters() {
+        if let Some(cluster) = domain.design.clusters() {
             let by_cluster = |values: &[f64]| {
                 let mut sums = vec![0.0; cluster.iter().max().map_or(0, |last| last + 1)];
                 cluster.iter().zip(values).for_each(|(&own, value)| sums[own] += value);
@@ -84,7 +84,7 @@ impl Corrector {
                 by_cluster(&times(&quadratic_forms(slopes, &meat_root, spread.len()), &spread));
             reach = cluster.iter().map(|&own| leverage[own].max(share[own])).collect();
         }
-        let local = corrector.absorbed.is_some() || !domain.sampling.has_plain_error();
+        let local = corrector.absorbed.is_some() || domain.design.has_blocks();
         let needed = local || reach.iter().any(|&reach| reach >= NEGLIGIBLE);
         corrector.design =
             Some(Design { domain, meat, meat_root, reach, parameters: OnceLock::new() });
@@ -168,14 +168,13 @@ impl Corrector {
             parameters = design.parameters.get_or_init(|| self.parameters(design));
         }
         let carried = times(&times(influence, &self.variances), &self.weights);
-        let fitted = parameters.iter().map(|[fit, error]| Fitted {
-            pull: times(influence, fit),
-            covariance: times(&carried, error),
+        let fitted = parameters.iter().map(|[fit, error]| FittedParameter {
+            slopes: times(influence, fit),
+            covariances: times(&carried, error),
             variance: 1.0,
         });
-        let working = Working::new(&design.domain, variances, fitted, loss);
-        let df =
-            degrees_of_freedom(&[Part { domain: &design.domain, working: &working, scale: 1.0 }]);
+        let working = WorkingModel::new(&design.domain, variances, fitted, loss);
+        let df = degrees_of_freedom(&design.domain, &working);
         // Without an inflation the variance is zero, and there is no test.
         Correction {
             inflation: working.inflation().unwrap_or(0.0),
@@ -200,15 +199,15 @@ impl Corrector {
             let each = |value: &dyn Fn(usize) -> f64| {
                 rows.iter().map(|&row| value(row)).collect::<Vec<_>>()
             };
-            let fitted = Fitted {
-                pull: each(&|row| influence[row]),
-                covariance: each(&|row| influence[row] * shares[row] * self.variances[row]),
+            let fitted = FittedParameter {
+                slopes: each(&|row| influence[row]),
+                covariances: each(&|row| influence[row] * shares[row] * self.variances[row]),
                 variance: rows
                     .iter()
                     .map(|&row| shares[row] * shares[row] * self.variances[row])
                     .sum(),
             };
-            fitted.loss(&domain.sampling, rows)
+            fitted.trace_loss(&domain.design, rows)
         };
         levels.iter().map(loss).sum()
     }

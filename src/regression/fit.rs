@@ -12,7 +12,7 @@ use super::{RegressionModel, RegressionProblem, likelihood, linear, logistic};
 use crate::error::{Error, Result, require};
 use crate::interrupt::Poll;
 use crate::matrix::{add_multiple, dot, linear_combination, tiles, times};
-use crate::variance::{Domain, SamplingDesign};
+use crate::variance::design::{Domain, SamplingDesign};
 
 /// A replicate with a standardised coefficient that moves this far has no finite estimate.
 const RUN_OFF: f64 = 15.0;
@@ -82,7 +82,7 @@ impl Fit {
             .transpose()?
             .flatten();
         let (reported, lost_replicates) = match &problem.sampling {
-            Some(sampling) if !sampling.has_plain_error() => (None, 0),
+            Some(sampling) if sampling.has_blocks() => (None, 0),
             Some(sampling) if sampling.clusters().is_none() => {
                 let (replicated, lost) = replicated(&problem, model, &coefficients, poll)?;
                 (Some(replicated), lost)
@@ -311,7 +311,8 @@ fn replicated(
 ) -> Result<(DMatrix<f64>, usize)> {
     let width = problem.neutral.scale.len() + problem.sensitive.scale.len();
     let (mut covariance, mut lost) = (DMatrix::zeros(width, width), 0);
-    for (scale, weights) in problem.sampling.iter().flat_map(|sampling| sampling.replicates()) {
+    for replicate in problem.sampling.iter().flat_map(|sampling| sampling.replicates()) {
+        let (scale, weights) = (replicate.scale, replicate.weights);
         poll()?;
         let found = match model {
             RegressionModel::Linear => linear::refit(problem, &weights),

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::interrupt::Poll;
 use crate::lanes::*;
 use crate::matrix::{Column, dot, times};
-use crate::variance::Domain;
+use crate::variance::design::Domain;
 
 /// For each dispersion, which rows it belongs to.
 fn indicators(problem: &RegressionProblem) -> Vec<Column> {

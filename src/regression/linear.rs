@@ -10,7 +10,7 @@ use crate::matrix::{
     Column, add_multiple, collinear_columns, dot, gram, inverse_root, linear_combination,
     quadratic_forms, scale_rows, times,
 };
-use crate::variance::Domain;
+use crate::variance::design::Domain;
 
 struct LeastSquares {
     /// Both within any absorbed levels.

@@ -16,7 +16,7 @@ use crate::matrix::{
     Column, add_multiple, gram, inverse_root, linear_combination, quadratic_forms, scale_rows,
     times,
 };
-use crate::variance::Domain;
+use crate::variance::design::Domain;
 
 /// Each row's fitted values.
 pub struct Curve {

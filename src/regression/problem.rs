@@ -9,7 +9,7 @@ use crate::answers::AnswerModel;
 use crate::error::{Error, Result, require};
 use crate::limits::MAX_ANSWER;
 use crate::matrix::{dot, linear_combination, times};
-use crate::variance::SamplingDesign;
+use crate::variance::design::SamplingDesign;
 
 pub struct RegressionProblem {
     pub answers: Vec<f64>,

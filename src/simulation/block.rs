@@ -10,8 +10,8 @@ use crate::sampling::{Group, Powers, Stream, SumSampler, TableBlock, TableSample
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::table::GroupSummary;
 use crate::table::{LaneTables, Moments, Surveys, Table};
-use crate::variance::homogeneity::{HomogeneityTest, Level};
-use crate::variance::{Estimate, Term, capped};
+use crate::variance::homogeneity::{HomogeneityTest, SimpleHomogeneity};
+use crate::variance::{Estimate, below_cap};
 
 /// The most replicates in a block, and the most numbers that it stores (16 MB).
 const MOST_REPLICATES: usize = 1024;
@@ -32,7 +32,7 @@ pub enum Need {
 /// Raises `needs` to what a test takes. Where the groups leave no skewness, it drops the correction.
 pub fn require(needs: &mut [Need], sample: &Sample, test: &mut MomentTest) -> Result<()> {
     test.check(sample.groups())?;
-    error::require(test.is_of_moments() || matches!(sample, Sample::Simple(_)), "test")?;
+    error::require(!test.models_neutral_answers() || matches!(sample, Sample::Simple(_)), "test")?;
     if test.statistic == Statistic::Corrected && !sample.is_lopsided(&test.terms) {
         test.statistic = Statistic::Welch;
     }
@@ -225,7 +225,7 @@ impl<'a> Block<'a> {
         pulse: Pulse,
         out: &mut Vec<Estimate<S>>,
     ) -> Option<()> {
-        let (mut room, slow) = (likelihood::DispersionScratch::new(simd), test.fits());
+        let (mut room, slow) = (likelihood::DispersionScratch::new(simd), test.is_iterative());
         out.clear();
         if let Some(surveys) = &self.fielded {
             out.push(surveys.estimate(simd, self.replicates, index, test));
@@ -274,17 +274,14 @@ impl Batch<'_> {
         &self,
         simd: S,
         test: &HomogeneityTest,
-        questions: &[Vec<Term>],
-        levels: &mut Vec<Level<S>>,
+        simple: &mut SimpleHomogeneity<S>,
     ) -> (Lanes<S>, Lanes<S>) {
         if let Some(surveys) = &self.block.fielded {
             return surveys.homogeneity(simd, self.count, test);
         }
         let statistic = match &self.block.samplers.means {
-            Means::BelowCaps(caps) => {
-                test.independent(simd, &self.below_caps(simd, caps)[..], questions, levels)
-            }
-            _ => test.independent(simd, self, questions, levels),
+            Means::BelowCaps(caps) => simple.statistic(simd, &self.below_caps(simd, caps)[..]),
+            _ => simple.statistic(simd, self),
         };
         (statistic, splat(simd, 0.0))
     }
@@ -304,7 +301,7 @@ impl Batch<'_> {
             }
             let own = [groups[treatment].moments, groups[control].moments];
             [groups[treatment].moments, groups[control].moments] =
-                capped::below_cap(own, at_top / tables.size, cap);
+                below_cap::linearised_moments(own[0], own[1], at_top / tables.size, cap);
         }
         groups
     }

@@ -26,7 +26,7 @@ use crate::limits::MAX_CLUSTERS;
 use crate::sampling::{Field, Group, Stream, TableBlock, TableSampler};
 use crate::statistics::MomentTest;
 use crate::variance::Term;
-use crate::variance::independent::is_lopsided;
+use crate::variance::welch::can_be_skewed;
 use block::{Block, Need, Samplers};
 
 const MOST_PARTS: u64 = 1 << 16;
@@ -78,7 +78,7 @@ impl Sample {
     fn is_lopsided(&self, terms: &[Term]) -> bool {
         match self {
             Self::Simple(groups) | Self::Capped(groups, _) => {
-                is_lopsided(terms, |cell| groups[cell].size.into())
+                can_be_skewed(terms, |cell| groups[cell].size.into())
             }
             Self::Fielded(_) => true,
         }

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::lanes::*;
 use crate::likelihood::{Fitter, Quantity, Question, QuestionLayout};
 use crate::statistics::{MomentTest, Statistic};
-use crate::variance::homogeneity::HomogeneityTest;
+use crate::variance::homogeneity::{HomogeneityTest, SimpleHomogeneity};
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub enum Test {
@@ -79,10 +79,9 @@ impl PowerTask {
                 }
             }
             Test::Homogeneity(test) => {
-                let (questions, mut levels) = (test.questions(), Vec::new());
+                let mut simple = SimpleHomogeneity::new(test);
                 for batch in block.batches() {
-                    let (statistic, excess) =
-                        batch.homogeneity(simd, test, &questions, &mut levels);
+                    let (statistic, excess) = batch.homogeneity(simd, test, &mut simple);
                     counter.add(&batch, statistic, excess);
                 }
             }

@@ -4,7 +4,7 @@ use super::block::Need;
 use crate::lanes::*;
 use crate::sampling::{Powers, TableSampler, unpacked};
 use crate::table::{Moments, PowerSums};
-use crate::variance::pairs::{Blend, POWERS, PairMoments};
+use crate::variance::double::{Blend, PAIR_EXPONENTS, PairMoments};
 
 /// The powers that give what is needed of single answers.
 pub fn powers(tables: &TableSampler, need: Need) -> Powers {
@@ -17,7 +17,7 @@ pub fn powers(tables: &TableSampler, need: Need) -> Powers {
 pub fn powers_of_pairs(tables: &TableSampler, need: Need) -> Powers {
     let power = |pair, origin, index: usize| {
         let ([a, b], [x, y]) = (unpacked(pair).map(i64::from), unpacked(origin).map(i64::from));
-        (a - x).pow(POWERS[index].0) * (b - y).pow(POWERS[index].1)
+        (a - x).pow(PAIR_EXPONENTS[index].0) * (b - y).pow(PAIR_EXPONENTS[index].1)
     };
     Powers::new(tables, if need > Need::Variance { 9 } else { 5 }, power)
 }
@@ -68,7 +68,11 @@ impl Summaries {
 
     #[inline(always)]
     fn of_pairs<S: Simd>(&self, simd: S, origin: u32, start: usize) -> PairMoments<S> {
-        PairMoments::from_sums(self.size, unpacked(origin).map(f64::from), self.load(simd, start))
+        PairMoments::from_sums(
+            self.size,
+            unpacked(origin).map(f64::from),
+            self.load(simd, start).into(),
+        )
     }
 
     #[inline(always)]
@@ -91,7 +95,7 @@ impl Summaries {
 pub fn blend<S: Simd>(simd: S, mut groups: [&mut Summaries; 2], origins: [u32; 2]) {
     for start in (0..groups[0].columns[0].len()).step_by(LANES) {
         let first = groups[0].of_pairs(simd, origins[0], start);
-        let found = Blend::of(simd, &first, &groups[1].of_pairs(simd, origins[1], start));
+        let found = Blend::new(simd, &first, &groups[1].of_pairs(simd, origins[1], start));
         for (group, own) in groups.iter_mut().zip(found.groups) {
             let Moments { mean, variance, third_moment: third, .. } = own.moments;
             group.store(start, [mean, variance, third, own.df_penalty]);

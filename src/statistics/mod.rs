@@ -1,14 +1,26 @@
-//! The tests of a contrast on simple samples, for eight surveys at once.
+//! The tests of a contrast in a simple sample, for eight surveys at once.
+//!
+//! | Test | Function |
+//! |---|---|
+//! | The paper's (2) and (15), in the classic design | [`classic::restricted_classic`] |
+//! | The paper's (7), in the shared design | [`shared::restricted_shared`] |
+//! | Student's, in the shared design | [`shared::student`] |
+//! | Welch's, and the default | [`welch`] and [`corrected_welch`] |
+//!
+//! The likelihood-ratio test is [`crate::likelihood::Fitter::signed_root`].
 
-mod restricted;
+pub mod classic;
+pub mod shared;
 
-pub use restricted::{NeutralEstimator, neutral_variance};
+pub use classic::NeutralEstimator;
 
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::likelihood::DispersionScratch;
 use crate::table::Surveys;
-use crate::variance::{Estimate, Term, independent};
+use crate::variance::welch::{corrected_welch, welch};
+use crate::variance::{Estimate, Term};
+use classic::ClassicPopulation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(
@@ -16,44 +28,49 @@ use crate::variance::{Estimate, Term, independent};
     pyo3::pyclass(eq, hash, frozen, from_py_object, module = "itemcount._core")
 )]
 pub enum Statistic {
+    /// Welch's test, for any contrast.
     Welch,
-    /// Welch's, corrected for the skewness that unequal groups leave.
+    /// Welch's test, corrected for the skewness that unequal groups leave.
     Corrected,
-    /// For two cells that share a question, as is the next.
+    /// Student's pooled test. The terms are the population's group and the baseline's.
     Student,
-    /// Test (7).
+    /// Test (7). The terms are the same two.
     RestrictedShared,
-    /// Tests (2) and (15), for a treatment and a control cell of each of two populations.
+    /// Tests (2) and (15). The terms are the population's treatment and control group, and then the
+    /// baseline's.
     RestrictedClassic,
 }
 
+/// A contrast of cell means, and the statistic that tests it.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct MomentTest {
     pub statistic: Statistic,
     pub terms: Vec<Term>,
-    /// For `RestrictedClassic`, how the population's and the baseline's question are estimated.
+    /// For `RestrictedClassic`, how the neutral variance is estimated in the population and in the
+    /// baseline.
     pub estimators: Vec<NeutralEstimator>,
 }
 
 impl MomentTest {
     pub fn check(&self, cells: usize) -> Result<()> {
-        let complete = match self.statistic {
+        let is_complete = match self.statistic {
             Statistic::Welch | Statistic::Corrected => true,
             Statistic::Student | Statistic::RestrictedShared => self.terms.len() == 2,
             Statistic::RestrictedClassic => self.terms.len() == 4 && self.estimators.len() == 2,
         };
-        require(complete, "test")?;
+        require(is_complete, "test")?;
         Term::check(&self.terms, cells)
     }
 
-    /// Whether the groups' moments are all that it takes.
-    pub fn is_of_moments(&self) -> bool {
-        self.estimators.is_empty()
+    /// Whether the test models the neutral answers. It then needs the answers as they were given,
+    /// and cannot take the moments of transformed ones.
+    pub fn models_neutral_answers(&self) -> bool {
+        !self.estimators.is_empty()
     }
 
-    /// Whether it fits anything by iteration, which can be slow.
-    pub fn fits(&self) -> bool {
+    /// Whether the test fits anything by iteration, which can be slow.
+    pub fn is_iterative(&self) -> bool {
         self.estimators.contains(&NeutralEstimator::MaximumLikelihood)
     }
 
@@ -62,35 +79,24 @@ impl MomentTest {
         &self,
         simd: S,
         surveys: &(impl Surveys<S> + ?Sized),
-        room: &mut DispersionScratch<S>,
+        scratch: &mut DispersionScratch<S>,
     ) -> Estimate<S> {
         let terms = &self.terms[..];
         match self.statistic {
-            Statistic::Welch => independent::welch(simd, surveys, terms),
-            Statistic::Corrected => independent::corrected(simd, surveys, terms),
-            Statistic::Student => pooled(simd, surveys, terms, Some(2.0)),
-            Statistic::RestrictedShared => pooled(simd, surveys, terms, None),
-            Statistic::RestrictedClassic => {
-                restricted::estimate(simd, surveys, terms, &self.estimators, room)
-            }
+            Statistic::Welch => welch(simd, surveys, terms),
+            Statistic::Corrected => corrected_welch(simd, surveys, terms),
+            Statistic::Student => shared::student(
+                surveys.moments(simd, terms[0].cell),
+                surveys.moments(simd, terms[1].cell),
+            ),
+            Statistic::RestrictedShared => shared::restricted_shared(
+                surveys.moments(simd, terms[0].cell),
+                surveys.moments(simd, terms[1].cell),
+            ),
+            Statistic::RestrictedClassic => classic::restricted_classic(
+                ClassicPopulation::new(simd, surveys, &terms[..2], self.estimators[0], scratch),
+                ClassicPopulation::new(simd, surveys, &terms[2..], self.estimators[1], scratch),
+            ),
         }
     }
-}
-
-/// Student's test, which has `lost` two degrees of freedom; or test (7), which divides by the
-/// whole size and is referred to the normal.
-#[inline(always)]
-fn pooled<S: Simd>(
-    simd: S,
-    surveys: &(impl Surveys<S> + ?Sized),
-    terms: &[Term],
-    lost: Option<f64>,
-) -> Estimate<S> {
-    let population = surveys.moments(simd, terms[0].cell);
-    let baseline = surveys.moments(simd, terms[1].cell);
-    let squares = population.variance * population.size + baseline.variance * baseline.size;
-    let divisor = population.size + baseline.size - lost.unwrap_or(0.0);
-    let variance = squares * ((population.inverse_size + baseline.inverse_size) / divisor);
-    let inverse_df = if lost.is_some() { 1.0 / divisor } else { 0.0 };
-    Estimate::symmetric(population.mean - baseline.mean, variance, splat(simd, inverse_df))
 }

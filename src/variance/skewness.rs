@@ -1,26 +1,28 @@
-//! The skewness of a contrast.
+//! The skewness of a contrast, γ = Σ aⱼ³ m₃/nⱼ² / (Σ aⱼ² m₂/nⱼ)^(3/2).
 //!
-//! It takes each question's moments from all the cells that answer it. That is far steadier than a
-//! third moment for each cell, and gives exactly zero for groups of equal size.
+//! The moments m₂ and m₃ of a question are pooled over all the cells that answer it. That is far
+//! more stable than a third moment for each cell, and it gives exactly zero for equal groups.
 
 use std::ops::Add;
 
-use super::Term;
+use super::contrast::Term;
 use crate::lanes::*;
 use crate::table::Moments;
 
-/// A skewness this small moves a one-sided 5% test by 0.1 points. It is left alone, so that nearly
-/// balanced surveys get exactly Welch's result.
+/// A skewness this small moves a one-sided 5% test by 0.1 points. It is taken off every skewness,
+/// so that nearly balanced surveys get exactly Welch's result.
 pub const NEGLIGIBLE_SKEWNESS: f64 = 0.01;
-/// A larger skewness rests on a few outliers, and a one-term expansion cannot follow it.
+/// A larger skewness rests on a few outliers, and an expansion of one term cannot follow it.
 pub const MAX_SKEWNESS: f64 = 0.25;
 
-/// A cell's answers, and the summed squares and cubes of its respondents' shares in its mean.
+/// What the skewness needs to know of a cell.
 #[derive(Clone, Copy)]
-pub struct Shape<S: Simd> {
+pub struct CellMoments<S: Simd> {
     pub moments: Moments<S>,
-    pub squares: f64,
-    pub cubes: f64,
+    /// The sums of the squares and of the cubes of the respondents' shares in the cell's mean.
+    /// Without weights they are 1/n and 1/n².
+    pub squared_shares: f64,
+    pub cubed_shares: f64,
 }
 
 /// The second and the third cumulant of an answer, or of an estimate.
@@ -36,21 +38,26 @@ impl<S: Simd> Cumulants<S> {
         Self { second: splat(simd, 0.0), third: splat(simd, 0.0) }
     }
 
+    /// The cumulants of a contrast. `cells` looks up a cell by its number.
     #[inline(always)]
-    pub fn of_contrast(simd: S, terms: &[Term], shape: &impl Fn(usize) -> Shape<S>) -> Self {
+    pub fn of_contrast(simd: S, terms: &[Term], cells: &impl Fn(usize) -> CellMoments<S>) -> Self {
         let mut sum = Self::zero(simd);
         for terms in Term::by_question(terms) {
-            sum = sum + Self::of_answer(simd, terms, shape).carried_into(terms, shape);
+            sum = sum + Self::of_one_answer(simd, terms, cells).of_terms(terms, cells);
         }
         sum
     }
 
-    /// Of one answer to the question that these terms share.
+    /// The cumulants of one answer to a question, pooled over the cells of these terms.
     #[inline(always)]
-    pub fn of_answer(simd: S, terms: &[Term], shape: &impl Fn(usize) -> Shape<S>) -> Self {
+    pub fn of_one_answer(
+        simd: S,
+        terms: &[Term],
+        cells: &impl Fn(usize) -> CellMoments<S>,
+    ) -> Self {
         let (mut sum, mut size) = (Self::zero(simd), 0.0);
         for term in terms {
-            let moments = shape(term.cell).moments;
+            let moments = cells(term.cell).moments;
             sum.second += moments.variance * moments.size;
             sum.third += moments.third_moment * moments.size;
             size += moments.size;
@@ -58,33 +65,35 @@ impl<S: Simd> Cumulants<S> {
         Self { second: sum.second * (1.0 / size), third: sum.third * (1.0 / size) }
     }
 
-    /// From one answer's to those of these terms' sum.
+    /// The cumulants of the sum of these terms, if `self` holds those of one answer.
     #[inline(always)]
-    pub fn carried_into(self, terms: &[Term], shape: &impl Fn(usize) -> Shape<S>) -> Self {
+    pub fn of_terms(self, terms: &[Term], cells: &impl Fn(usize) -> CellMoments<S>) -> Self {
         let (mut squares, mut cubes) = (0.0, 0.0);
         for &Term { cell, coefficient, .. } in terms {
-            let shape = shape(cell);
-            squares += coefficient * coefficient * shape.squares;
-            cubes += coefficient * coefficient * coefficient * shape.cubes;
+            let cell = cells(cell);
+            squares += coefficient * coefficient * cell.squared_shares;
+            cubes += coefficient * coefficient * coefficient * cell.cubed_shares;
         }
         Self { second: self.second * squares, third: self.third * cubes }
     }
 
+    /// The cumulants of a multiple of the variable.
     #[inline(always)]
-    pub fn times(self, factor: Lanes<S>) -> Self {
+    pub fn scaled(self, factor: Lanes<S>) -> Self {
         let square = factor * factor;
         Self { second: self.second * square, third: self.third * square * factor }
     }
 
-    /// The skewness to correct for.
+    /// The skewness to correct for: lowered by `NEGLIGIBLE_SKEWNESS`, and at most `MAX_SKEWNESS`.
     #[inline(always)]
     pub fn skewness(self) -> Lanes<S> {
-        let size = self.third.abs() / (self.second * self.second.sqrt()) - NEGLIGIBLE_SKEWNESS;
-        let bounded = size.min(MAX_SKEWNESS).copysign(self.third);
-        size.simd_gt(0.0).select(bounded, splat(size.token(), 0.0))
+        let magnitude = self.third.abs() / (self.second * self.second.sqrt()) - NEGLIGIBLE_SKEWNESS;
+        let capped = magnitude.min(MAX_SKEWNESS).copysign(self.third);
+        magnitude.simd_gt(0.0).select(capped, splat(magnitude.token(), 0.0))
     }
 }
 
+/// The cumulants of a sum of independent variables.
 impl<S: Simd> Add for Cumulants<S> {
     type Output = Self;
 

@@ -11,11 +11,12 @@ use crate::lanes::*;
 use crate::matrix::sum;
 use crate::sampling::{Field, Room, Stream};
 use crate::statistics::{MomentTest, Statistic};
-use crate::variance::homogeneity::{self, HomogeneityTest};
-use crate::variance::{
-    Clusters, Domain, Estimate, SamplingDesign, Scores, Shares, WeightedCell, WeightedMean,
+use crate::variance::design::{
+    CentralMoments, Clusters, Domain, DomainUnion, FixedWeightContrast, LaneMeans, SamplingDesign,
+    WeightShares, WeightedCell, WeightedContrast, WeightedMean,
 };
-use crate::variance::{Combined, Joined, Steady, Term};
+use crate::variance::homogeneity::{self, HomogeneityTest};
+use crate::variance::{Estimate, Term};
 use totals::Totals;
 
 /// What every survey of a study has in common.
@@ -30,8 +31,8 @@ pub struct Frame {
 
 enum Contrast {
     /// All its cells are fixed.
-    Steady(Steady),
-    Varying(Joined),
+    Steady(FixedWeightContrast),
+    Varying(DomainUnion),
 }
 
 /// Eight surveys.
@@ -39,7 +40,7 @@ pub struct Drawn<'a> {
     frame: &'a Frame,
     room: Room,
     totals: Vec<Totals>,
-    scores: Vec<Scores>,
+    scores: Vec<LaneMeans>,
     /// Each survey's means, made when they are first needed. A group has none if an analysis would
     /// refuse it.
     means: [std::cell::OnceCell<Vec<Option<WeightedMean>>>; LANES],
@@ -51,7 +52,7 @@ impl Frame {
             .map(|(group, first)| (first..first + field.site(group).0.clusters).collect())
             .collect();
         let clusters = Clusters { cluster: rows.concat(), stratum: vec![0; field.clusters()] };
-        let sampling = SamplingDesign::linearised(vec![1.0; clusters.cluster.len()], clusters);
+        let sampling = SamplingDesign::with_clusters(vec![1.0; clusters.cluster.len()], clusters);
         let sampling = Arc::new(sampling.expect("the field was checked"));
         let (mut domains, mut fixed, mut start) = (Vec::new(), Vec::new(), 0);
         for (group, rows) in rows.iter().enumerate() {
@@ -67,9 +68,11 @@ impl Frame {
         let prepare = |test: &&MomentTest| {
             let cells: Option<Vec<_>> =
                 test.terms.iter().map(|term| fixed[term.cell].clone()).collect();
-            let joined = Joined::of(test.terms.iter().map(|term| &*domains[term.cell]));
+            let joined = DomainUnion::new(
+                &test.terms.iter().map(|term| &*domains[term.cell]).collect::<Vec<_>>(),
+            );
             match cells {
-                Some(cells) => Contrast::Steady(Steady::new(
+                Some(cells) => Contrast::Steady(FixedWeightContrast::new(
                     joined,
                     cells,
                     &test.terms,
@@ -86,13 +89,13 @@ fn cell(domain: &Arc<Domain>, totals: &Totals, lane: usize) -> Option<Arc<Weight
     let mut sums = of_lane(&totals.weights, lane);
     let scale = 1.0 / sum(&sums);
     sums.iter_mut().for_each(|sum| *sum *= scale);
-    let shares = Shares {
+    let shares = WeightShares {
         sums,
         squares: totals.squares.iter().map(|squares| squares[lane] * (scale * scale)).collect(),
-        cubes: totals.cubes[lane] * (scale * scale * scale),
-        people: totals.people[lane],
+        total_cubes: totals.cubes[lane] * (scale * scale * scale),
+        respondents: totals.people[lane],
     };
-    WeightedCell::of_shares(domain.clone(), shares).map(Arc::new)
+    WeightedCell::from_shares(domain.clone(), shares).map(Arc::new)
 }
 
 fn of_lane(clusters: &[LaneArray], lane: usize) -> Vec<f64> {
@@ -103,7 +106,7 @@ impl<'a> Drawn<'a> {
     pub fn new(frame: &'a Frame) -> Self {
         let sites = (0..frame.field.groups()).map(|group| frame.field.site(group));
         let totals: Vec<_> = sites.map(|(site, place)| Totals::new(site, place)).collect();
-        let scores = totals.iter().map(|_| Scores::default()).collect();
+        let scores = totals.iter().map(|_| LaneMeans::default()).collect();
         Self { frame, room: Room::default(), totals, scores, means: Default::default() }
     }
 
@@ -131,15 +134,19 @@ impl<'a> Drawn<'a> {
     }
 
     fn mean(&self, group: usize, lane: usize) -> Option<WeightedMean> {
-        let Scores { value, second, third, clusters } = &self.scores[group];
+        let LaneMeans {
+            value,
+            moments: CentralMoments { second, third },
+            cluster_scores: clusters,
+        } = &self.scores[group];
         value[lane].is_finite().then_some(())?;
         let own = || cell(&self.frame.domains[group], &self.totals[group], lane);
         let cell = self.frame.fixed[group].clone().or_else(own)?;
-        Some(WeightedMean::of_scores(
+        Some(WeightedMean::from_scores(
             cell,
             value[lane],
             &of_lane(clusters, lane),
-            [second[lane], third[lane]],
+            CentralMoments { second: second[lane], third: third[lane] },
         ))
     }
 
@@ -172,8 +179,9 @@ impl<'a> Drawn<'a> {
             let Some(means) = self.means(lane, test.terms.iter().map(|term| term.cell)) else {
                 continue;
             };
-            let own = Combined::on(joined, &means, &terms)
-                .estimate(simd, test.statistic == Statistic::Corrected);
+            let own =
+                WeightedContrast::with_union(std::borrow::Cow::Borrowed(joined), &means, &terms)
+                    .estimate(simd, test.statistic == Statistic::Corrected);
             for (all, own) in
                 found.iter_mut().zip([own.value, own.variance, own.inverse_df, own.skewness])
             {
@@ -196,7 +204,7 @@ impl<'a> Drawn<'a> {
         let (mut statistics, mut excess) = ([f64::NAN; LANES], [0.0; LANES]);
         for lane in 0..count {
             let Some(means) = self.means(lane, 0..cells) else { continue };
-            let found = homogeneity::sampled(simd, test, &means);
+            let found = homogeneity::sampled_homogeneity(simd, test, &means);
             statistics[lane] = found.statistic;
             excess[lane] = 1.0 / found.df - 1.0 / (test.contrasts.len() as f64 - 1.0);
         }

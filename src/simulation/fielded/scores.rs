@@ -7,8 +7,9 @@ use super::totals::Totals;
 use crate::lanes::*;
 use crate::sampling::ClusterSet;
 use crate::table::{Moments, PowerSums};
-use crate::variance::pairs::{Blend, PairMoments};
-use crate::variance::{Scores, capped};
+use crate::variance::below_cap;
+use crate::variance::design::LaneMeans;
+use crate::variance::double::{Blend, PairMoments};
 
 /// How one of a population's groups enters its estimate.
 #[derive(Clone, Copy)]
@@ -49,7 +50,7 @@ impl Totals {
         for (lanes, stored) in sums.iter_mut().zip(&self.powers) {
             *lanes = from_array(simd, stored);
         }
-        PairMoments::from_sums(self.people[lane], [0.0; 2], sums)
+        PairMoments::from_sums(self.people[lane], [0.0; 2], sums.into())
     }
 
     /// Writes the scores, about these `means`.
@@ -73,7 +74,7 @@ impl Totals {
 
 /// A group that stands by itself.
 #[simd]
-pub fn plain<S: Simd>(simd: S, totals: &Totals, out: &mut Scores) {
+pub fn plain<S: Simd>(simd: S, totals: &Totals, out: &mut LaneMeans) {
     let ([first, _, second, _, _, third, ..], one) = (&totals.powers, splat(simd, 1.0));
     let sums = PowerSums {
         answers: from_array(simd, first),
@@ -100,11 +101,12 @@ pub fn together<S: Simd>(
     simd: S,
     site: &ClusterSet,
     totals: [&Totals; 2],
-    mut out: [&mut Scores; 2],
+    mut out: [&mut LaneMeans; 2],
 ) {
     let (means, one) = ([totals[0].means(simd), totals[1].means(simd)], splat(simd, 1.0));
     let (gap, at_top) = (means[0].answers[0] - means[1].answers[0], means[1].answers[1]);
-    let below_cap = capped::coefficients(gap, at_top);
+    let [of_treatment, of_control] = below_cap::linearised_coefficients(gap, at_top);
+    let below_cap = [[of_treatment.a, of_treatment.b], [of_control.a, of_control.b]];
     write(
         totals,
         means,
@@ -114,14 +116,18 @@ pub fn together<S: Simd>(
         |lane| {
             let own = [totals[0].moments(simd, lane), totals[1].moments(simd, lane)];
             let (coefficients, stretch, moments) = if site.is_paired() {
-                let Blend { weight, inflation, groups } = Blend::of(simd, &own[0], &own[1]);
-                ([[weight, weight - 1.0]; 2], inflation.sqrt(), [groups[0], groups[1]])
+                let Blend { weight, inflation, groups } = Blend::new(simd, &own[0], &own[1]);
+                (
+                    [[weight, weight - 1.0]; 2],
+                    inflation.sqrt(),
+                    [groups[0].moments, groups[1].moments],
+                )
             } else {
-                (below_cap, one, [own[0].combined(below_cap[0]), own[1].combined(below_cap[1])])
+                (below_cap, one, [own[0].combine(of_treatment), own[1].combine(of_control)])
             };
             [
-                Combination { coefficients: coefficients[0], stretch, moments: moments[0].moments },
-                Combination { coefficients: coefficients[1], stretch, moments: moments[1].moments },
+                Combination { coefficients: coefficients[0], stretch, moments: moments[0] },
+                Combination { coefficients: coefficients[1], stretch, moments: moments[1] },
             ]
         },
     );
@@ -142,7 +148,7 @@ pub fn together<S: Simd>(
 fn write<S: Simd, const N: usize>(
     totals: [&Totals; N],
     means: [Means<S>; N],
-    out: [&mut Scores; N],
+    out: [&mut LaneMeans; N],
     fewest: f64,
     combinations: impl Fn(usize) -> [Combination<S>; N],
 ) {
@@ -169,9 +175,10 @@ fn write<S: Simd, const N: usize>(
             (found[index], means[index]);
         // Without variation, what the weights leave is rounding.
         let stretch = moments.variance.simd_gt(0.0).select(stretch, splat(simd, 0.0));
-        totals[index].score(means, [x * stretch, y * stretch], &mut out.clusters);
+        totals[index].score(means, [x * stretch, y * stretch], &mut out.cluster_scores);
         let value = x * means.answers[0] + y * means.answers[1];
         enough.select(value, splat(simd, f64::NAN)).store_array(&mut out.value);
-        (out.second, out.third) = (moments.variance.to_array(), moments.third_moment.to_array());
+        (out.moments.second, out.moments.third) =
+            (moments.variance.to_array(), moments.third_moment.to_array());
     }
 }

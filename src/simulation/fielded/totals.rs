@@ -2,7 +2,7 @@
 
 use crate::lanes::*;
 use crate::sampling::{ClusterSet, ClusterSetSampler, Room, Stream};
-use crate::variance::pairs::POWERS;
+use crate::variance::double::PAIR_EXPONENTS;
 
 /// One group in eight surveys. Under a cap, the second answer is whether the first is at it.
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Totals {
     pub squares: Vec<LaneArray>,
     pub cubes: LaneArray,
     pub people: LaneArray,
-    /// The unweighted sums of the `POWERS` of the two answers.
+    /// The unweighted sums of the `PAIR_EXPONENTS` of the two answers.
     pub powers: [LaneArray; 9],
 }
 
@@ -105,7 +105,7 @@ impl Totals {
                 },
             );
             for power in 0..9 {
-                if TWO || POWERS[power].1 == 0 {
+                if TWO || PAIR_EXPONENTS[power].1 == 0 {
                     add_to(&mut self.powers[power], powers[power]);
                 }
             }
