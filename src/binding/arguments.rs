@@ -2,14 +2,13 @@
 //!
 //! Every struct is read by its field names from its namesake in `itemcount._base.core_arguments`.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::answers::Family;
 use crate::error::{Error, Result, require};
 use crate::limits::MAX_ANSWER;
 use crate::regression::RegressionModel;
-use crate::sampling::{Distribution, packed};
 use crate::statistics::{NeutralEstimator, Statistic};
 use crate::table::Table;
 
@@ -36,32 +35,6 @@ pub fn tables(frequencies: &[Frequencies]) -> Result<Vec<Table>> {
 pub fn indices(array: &Indices) -> Result<Vec<usize>> {
     let array = array.as_array();
     array.iter().map(|&index| usize::try_from(index).map_err(|_| Error::Invalid("index"))).collect()
-}
-
-#[derive(FromPyObject)]
-pub enum Neutral<'py> {
-    CountDistribution { mean: f64, dispersion: f64 },
-    Pmf { probabilities: Floats<'py> },
-    JointPmf { joint: PyReadonlyArray2<'py, f64> },
-}
-
-impl Neutral<'_> {
-    pub fn read(&self) -> Result<Distribution> {
-        Ok(match self {
-            &Self::CountDistribution { mean, dispersion } => {
-                Distribution::Count { mean, dispersion }
-            }
-            Self::Pmf { probabilities } => Distribution::Listed(probabilities.as_array().to_vec()),
-            Self::JointPmf { joint } => {
-                let joint = joint.as_array();
-                require(joint.nrows().max(joint.ncols()) <= 1 << 16, "pairs")?;
-                let possible = joint.indexed_iter().filter(|(_, chance)| **chance != 0.0);
-                let pairs =
-                    possible.map(|((a, b), &chance)| (packed([a as u16, b as u16]), chance));
-                Distribution::Pairs(pairs.collect())
-            }
-        })
-    }
 }
 
 /// Lets enums travel to an executor's workers, each as its class's attribute.

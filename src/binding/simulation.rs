@@ -1,124 +1,138 @@
-//! Sampling and the replication loops.
+//! Random draws, and simulation studies.
 
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use super::arguments::{FloatArray, Neutral};
+use super::arguments::{FloatArray, Floats, IntArray};
 use crate::error::{Result, require};
 use crate::lanes::with_simd;
 use crate::likelihood::Question;
 use crate::limits::MAX_GROUP_SIZE;
-use crate::sampling::{self, ClusterSet, Field, Stream, unpacked};
-use crate::simulation::{self, Accuracy, Chunks, Tally, Task};
+use crate::random::{self, ClusterSet, ComplexSample, Stream, pack_pair, unpack_pair};
+use crate::simulation::{self, Accuracy, Chunks, ErrorSums, Tally, Task};
+
+/// Answers are drawn in runs of this many, between which Ctrl-C is checked.
+const DRAWS_PER_POLL: usize = 1 << 24;
+
+#[derive(FromPyObject)]
+pub enum Distribution<'py> {
+    Count { mean: f64, dispersion: f64 },
+    Pmf { probabilities: Floats<'py> },
+    JointPmf { joint: PyReadonlyArray2<'py, f64> },
+}
+
+impl Distribution<'_> {
+    fn read(&self) -> Result<random::Distribution> {
+        Ok(match self {
+            &Self::Count { mean, dispersion } => random::Distribution::Count { mean, dispersion },
+            Self::Pmf { probabilities } => {
+                random::Distribution::Pmf(probabilities.as_array().to_vec())
+            }
+            Self::JointPmf { joint } => {
+                let joint = joint.as_array();
+                require(joint.nrows().max(joint.ncols()) <= 1 << 16, "pairs")?;
+                let possible = joint.indexed_iter().filter(|&(_, &p)| p != 0.0);
+                let pairs = possible.map(|((a, b), &p)| (pack_pair([a as u16, b as u16]), p));
+                random::Distribution::Pairs(pairs.collect())
+            }
+        })
+    }
+}
 
 #[derive(FromPyObject)]
 pub struct Group<'py> {
-    neutral: Neutral<'py>,
+    neutral: Distribution<'py>,
     prevalence: f64,
     size: u32,
 }
 
-fn groups(groups: &[Group]) -> Result<Vec<sampling::Group>> {
+fn read_groups(groups: &[Group]) -> Result<Vec<random::Group>> {
     let read =
-        |group: &Group| sampling::Group::new(group.neutral.read()?, group.prevalence, group.size);
+        |group: &Group| random::Group::new(group.neutral.read()?, group.prevalence, group.size);
     groups.iter().map(read).collect()
 }
 
+/// Draws `size` independent answers to a neutral question.
 #[pyfunction]
 pub fn draw_answers<'py>(
     py: Python<'py>,
-    distribution: Neutral,
+    distribution: Distribution,
     size: usize,
     key: [u8; 32],
-) -> PyResult<Bound<'py, PyArray1<i64>>> {
+) -> PyResult<IntArray<'py>> {
     require(size <= MAX_GROUP_SIZE as usize, "size")?;
-    // Through Python, so that a lack of memory is a MemoryError.
+    // NumPy allocates the array, so that a lack of memory is a MemoryError and not an abort.
     let array = numpy::get_array_module(py)?
         .call_method1("empty", (size, "int64"))?
         .cast_into::<PyArray1<i64>>()?;
-    let (distribution, mut guard) = (distribution.read()?, array.readwrite());
+    let (distribution, mut answers) = (distribution.read()?, array.readwrite());
     let mut stream = Stream::new(key, 0);
-    for chunk in guard.as_slice_mut()?.chunks_mut(1 << 24) {
-        py.detach(|| distribution.sample(&mut stream, chunk))?;
+    for run in answers.as_slice_mut()?.chunks_mut(DRAWS_PER_POLL) {
+        py.detach(|| distribution.draw(&mut stream, run))?;
         py.check_signals()?;
     }
-    drop(guard);
+    drop(answers);
     Ok(array)
 }
 
-/// A group's answers, and how many gave each. An answer may be listed twice.
+/// A group's answers, and how many people gave each. An answer may be listed more than once.
 #[derive(IntoPyObject)]
 pub struct DrawnTable<'py> {
-    /// In the double design, two for each count.
+    /// In the double design there are two answers for each count of people.
     answers: FloatArray<'py>,
     people: FloatArray<'py>,
 }
 
-/// One survey.
+/// Draws one simple sample.
 #[pyfunction]
 pub fn draw_tables<'py>(
     py: Python<'py>,
     groups: Vec<Group>,
     key: [u8; 32],
 ) -> PyResult<Vec<DrawnTable<'py>>> {
-    let groups = self::groups(&groups)?;
+    let groups = read_groups(&groups)?;
     require(!groups.is_empty(), "number of groups")?;
-    let drawn = py.detach(|| simulation::draw_survey(&groups, key));
-    let convert = |(group, cells): (&sampling::Group, Vec<(f64, f64)>)| {
-        let (mut answers, people): (Vec<f64>, Vec<f64>) = cells.into_iter().unzip();
+    let tables = py.detach(|| random::draw_tables(&groups, key));
+    let convert = |(group, entries): (&random::Group, Vec<(f64, f64)>)| {
+        let (mut answers, people): (Vec<f64>, Vec<f64>) = entries.into_iter().unzip();
         if group.is_paired() {
             answers =
-                answers.iter().flat_map(|&pair| unpacked(pair as u32)).map(f64::from).collect();
+                answers.iter().flat_map(|&pair| unpack_pair(pair as u32)).map(f64::from).collect();
         }
         DrawnTable { answers: answers.into_pyarray(py), people: people.into_pyarray(py) }
     };
-    Ok(groups.iter().zip(drawn).map(convert).collect())
+    Ok(groups.iter().zip(tables).map(convert).collect())
 }
 
-/// A group's people. Whoever did not answer has a weight of zero.
+/// See [`random::DrawnPeople`].
 #[derive(IntoPyObject)]
 pub struct DrawnPeople<'py> {
-    /// The second question's are zero, but in the double design.
     answers: [FloatArray<'py>; 2],
     weights: FloatArray<'py>,
-    clusters: Bound<'py, PyArray1<i64>>,
+    clusters: IntArray<'py>,
 }
 
-/// One survey in clusters or with weights.
+/// Draws one sample in clusters or with weights.
 #[pyfunction]
 pub fn draw_people(
     py: Python<'_>,
     cluster_sets: Vec<ClusterSet>,
     key: [u8; 32],
 ) -> PyResult<Vec<DrawnPeople<'_>>> {
-    let field = Field::new(cluster_sets)?;
-    let people = py.detach(|| with_simd!(simd => field.draw(simd, &mut Stream::new(key, 0))));
-    let convert = |own: sampling::People| DrawnPeople {
-        answers: own.answers.map(|answers| answers.into_pyarray(py)),
-        weights: own.weights.into_pyarray(py),
-        clusters: own.clusters.into_pyarray(py),
+    let (sample, mut stream) = (ComplexSample::new(cluster_sets)?, Stream::new(key, 0));
+    let groups = py.detach(|| with_simd!(simd => sample.draw_survey(simd, &mut stream)));
+    let convert = |people: random::DrawnPeople| DrawnPeople {
+        answers: [people.first_answers.into_pyarray(py), people.second_answers.into_pyarray(py)],
+        weights: people.weights.into_pyarray(py),
+        clusters: people.clusters.into_pyarray(py),
     };
-    Ok(people.into_iter().map(convert).collect())
+    Ok(groups.into_iter().map(convert).collect())
 }
 
 #[derive(FromPyObject)]
 enum Sample<'py> {
     Simple { groups: Vec<Group<'py>>, caps: Vec<Option<f64>> },
     Complex { cluster_sets: Vec<ClusterSet> },
-}
-
-impl Sample<'_> {
-    fn read(self) -> Result<simulation::Sample> {
-        Ok(match self {
-            Self::Simple { groups: own, caps } if caps.is_empty() => {
-                simulation::Sample::Simple(groups(&own)?)
-            }
-            Self::Simple { groups: own, caps } => simulation::Sample::Capped(groups(&own)?, caps),
-            Self::Complex { cluster_sets } => {
-                simulation::Sample::Fielded(Field::new(cluster_sets)?.into())
-            }
-        })
-    }
 }
 
 #[derive(FromPyObject)]
@@ -138,21 +152,21 @@ pub struct Study<'py> {
 
 impl Study<'_> {
     fn read(self) -> Result<simulation::Study> {
-        let critical = simulation::CriticalValue::new(
-            self.critical_value.max_inverse_df,
-            self.critical_value.coefficients,
-        );
-        simulation::Study::new(
-            self.sample.read()?,
-            self.questions,
-            self.task,
-            critical,
-            self.chunks,
-        )
+        let sample = match self.sample {
+            Sample::Simple { groups, caps } => {
+                simulation::Sample::Simple { groups: read_groups(&groups)?, caps }
+            }
+            Sample::Complex { cluster_sets } => {
+                simulation::Sample::Complex(ComplexSample::new(cluster_sets)?.into())
+            }
+        };
+        let CriticalValue { max_inverse_df, coefficients } = self.critical_value;
+        let critical_value = simulation::CriticalValue::new(max_inverse_df, coefficients);
+        simulation::Study::new(sample, self.questions, self.task, critical_value, self.chunks)
     }
 }
 
-/// A study's tallies together. The lists have a count for each estimate.
+/// The tallies of a study's chunks together. The lists have a count for each estimate.
 #[derive(IntoPyObject)]
 pub struct StudyResult<'py> {
     rejected: u64,
@@ -162,34 +176,40 @@ pub struct StudyResult<'py> {
     no_estimate: Vec<u64>,
     at_boundary: Vec<u64>,
     not_converged: Vec<u64>,
-    /// By part, estimate and power. The caller adds the parts, so that the order is always the same.
+    /// These are indexed by chunk, estimate and power. Python adds up the chunks, so that the order
+    /// of the additions does not depend on how a study was split among executors.
     error_sums: FloatArray<'py>,
     estimates: FloatArray<'py>,
 }
 
 impl<'py> StudyResult<'py> {
-    fn new(py: Python<'py>, parts: Vec<Tally>) -> Self {
-        let width = parts.first().map_or(0, |part| part.accuracy.len());
-        let counts = |count: fn(&Accuracy) -> u64| {
-            let total = |index: usize| parts.iter().map(|part| count(&part.accuracy[index])).sum();
+    fn new(py: Python<'py>, tallies: Vec<Tally>) -> Self {
+        let width = tallies.first().map_or(0, |tally| tally.accuracy.len());
+        let totals = |count: fn(&Accuracy) -> u64| {
+            let total =
+                |column: usize| tallies.iter().map(|tally| count(&tally.accuracy[column])).sum();
             (0..width).map(total).collect()
         };
-        let errors = parts.iter().flat_map(|part| &part.accuracy).flat_map(|sums| sums.errors);
-        let rows: Vec<&[f64]> = parts.iter().map(|part| &part.rows[..]).collect();
+        let error_sums = tallies.iter().flat_map(|tally| &tally.accuracy).flat_map(|accuracy| {
+            let ErrorSums { errors, squares, fourth_powers } = accuracy.errors;
+            [errors, squares, fourth_powers]
+        });
+        let estimates: Vec<&[f64]> = tallies.iter().map(|tally| &tally.estimates[..]).collect();
         Self {
-            rejected: parts.iter().map(|part| part.rejected).sum(),
-            undefined: parts.iter().map(|part| part.undefined).sum(),
-            covered: counts(|sums| sums.covered),
-            no_interval: counts(|sums| sums.undefined),
-            no_estimate: counts(|sums| sums.no_estimate),
-            at_boundary: counts(|sums| sums.at_boundary),
-            not_converged: counts(|sums| sums.not_converged),
-            error_sums: PyArray1::from_iter(py, errors),
-            estimates: rows.concat().into_pyarray(py),
+            rejected: tallies.iter().map(|tally| tally.rejected).sum(),
+            undefined: tallies.iter().map(|tally| tally.undefined).sum(),
+            covered: totals(|accuracy| accuracy.covered),
+            no_interval: totals(|accuracy| accuracy.no_interval),
+            no_estimate: totals(|accuracy| accuracy.no_estimate),
+            at_boundary: totals(|accuracy| accuracy.at_boundary),
+            not_converged: totals(|accuracy| accuracy.not_converged),
+            error_sums: PyArray1::from_iter(py, error_sums),
+            estimates: estimates.concat().into_pyarray(py),
         }
     }
 }
 
+/// Runs studies on this machine. Now and then `progress` is told how many replicates are done.
 #[pyfunction]
 pub fn simulate<'py>(
     py: Python<'py>,
@@ -198,12 +218,12 @@ pub fn simulate<'py>(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Vec<StudyResult<'py>>> {
     let studies = studies.into_iter().map(Study::read).collect::<Result<Vec<_>>>()?;
-    let poll = |done: u64| {
+    let report = |done: u64| {
         Python::attach(|py| {
             py.check_signals()?;
             progress.as_ref().map_or(Ok(()), |progress| progress.call1(py, (done,)).map(drop))
         })
     };
-    let tallies = py.detach(|| simulation::run(&studies, workers, poll))?;
-    Ok(tallies.into_iter().map(|parts| StudyResult::new(py, parts)).collect())
+    let results = py.detach(|| simulation::run_studies(&studies, workers, report))?;
+    Ok(results.into_iter().map(|tallies| StudyResult::new(py, tallies)).collect())
 }

@@ -5,106 +5,140 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
-use super::block::{Block, Samplers};
-use super::{Study, Tally};
+use super::batch::{Batch, Samplers};
+use super::study::{Progress, Study};
+use super::tally::Tally;
+use crate::error::{self, Error};
 use crate::interrupt::{POLL_INTERVAL, PollTimer};
 
-struct Slot<'a> {
+/// Runs the studies on up to `workers` threads, and returns each study's tallies in the order of
+/// its chunks.
+///
+/// The calling thread is one of the workers. Now and then it tells `report` how many replicates are
+/// done. An error from `report` stops the work, and is returned.
+pub fn run_studies<E>(
+    studies: &[Study],
+    workers: usize,
+    mut report: impl FnMut(u64) -> Result<(), E>,
+) -> Result<Vec<Vec<Tally>>, E> {
+    let queue = WorkQueue::new(studies);
+    let mut outcome = Ok(());
+    let mut report_progress = || {
+        if outcome.is_ok() {
+            outcome = report(queue.replicates_done.load(Relaxed));
+            queue.is_stopped.store(outcome.is_err(), Relaxed);
+        }
+    };
+    std::thread::scope(|scope| {
+        // Nothing is sent on this channel. It closes when the last helper drops its sender.
+        let (sender, helpers_finished) = channel::<()>();
+        for _ in 1..workers.min(queue.chunks()) {
+            let (sender, queue) = (sender.clone(), &queue);
+            // If the system refuses a thread, the others do its share.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                queue.work(&mut |replicates| queue.add_progress(replicates));
+                drop(sender);
+            });
+        }
+        drop(sender);
+        let mut timer = PollTimer::default();
+        queue.work(&mut |replicates| {
+            if timer.is_due() {
+                report_progress();
+            }
+            queue.add_progress(replicates)
+        });
+        while helpers_finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            report_progress();
+        }
+    });
+    outcome?;
+    Ok(queue.studies.into_iter().map(SharedStudy::into_tallies).collect())
+}
+
+/// The state that all the threads share.
+struct WorkQueue<'a> {
+    studies: Vec<SharedStudy<'a>>,
+    next_study: AtomicUsize,
+    replicates_done: AtomicU64,
+    is_stopped: AtomicBool,
+}
+
+impl<'a> WorkQueue<'a> {
+    fn new(studies: &'a [Study]) -> Self {
+        Self {
+            studies: studies.iter().map(SharedStudy::new).collect(),
+            next_study: AtomicUsize::new(0),
+            replicates_done: AtomicU64::new(0),
+            is_stopped: AtomicBool::new(false),
+        }
+    }
+
+    fn chunks(&self) -> usize {
+        self.studies.iter().map(|study| study.tallies.len()).sum()
+    }
+
+    /// One thread's work. It takes a study to itself while any is unstarted, and then helps with
+    /// the others. It returns early if it is stopped.
+    fn work(&self, progress: Progress) {
+        let unstarted =
+            std::iter::from_fn(|| self.studies.get(self.next_study.fetch_add(1, Relaxed)));
+        for study in unstarted.chain(&self.studies) {
+            if study.work(progress).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn add_progress(&self, replicates: u64) -> error::Result<()> {
+        if replicates > 0 {
+            self.replicates_done.fetch_add(replicates, Relaxed);
+        }
+        if self.is_stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
+
+/// A study whose chunks the threads claim one by one.
+struct SharedStudy<'a> {
     study: &'a Study,
-    claimed: AtomicU64,
-    /// Alive only while some thread works on the study, which bounds a sweep's memory.
+    next_chunk: AtomicUsize,
+    /// The samplers live only while a thread works on the study, which bounds a sweep's memory.
     samplers: Mutex<Weak<Samplers>>,
     tallies: Vec<OnceLock<Tally>>,
 }
 
-impl Slot<'_> {
-    fn claim(&self) -> Option<usize> {
-        Some(self.claimed.fetch_add(1, Relaxed) as usize)
-            .filter(|&index| index < self.tallies.len())
+impl<'a> SharedStudy<'a> {
+    fn new(study: &'a Study) -> Self {
+        let tallies = study.chunks().map(|_| OnceLock::new()).collect();
+        Self { study, next_chunk: AtomicUsize::new(0), samplers: Mutex::default(), tallies }
+    }
+
+    /// The position in `tallies` of a chunk that no thread has started, if there is one.
+    fn claim_chunk(&self) -> Option<usize> {
+        Some(self.next_chunk.fetch_add(1, Relaxed)).filter(|&index| index < self.tallies.len())
     }
 
     fn samplers(&self) -> Arc<Samplers> {
         let mut shared = self.samplers.lock().unwrap_or_else(PoisonError::into_inner);
-        let samplers = shared.upgrade().unwrap_or_else(|| Arc::new(self.study.samplers()));
+        let samplers = shared.upgrade().unwrap_or_else(|| Arc::new(self.study.build_samplers()));
         *shared = Arc::downgrade(&samplers);
         samplers
     }
 
-    /// Runs parts until none is left. `None` if it was stopped.
-    fn work(&self, pulse: super::Pulse) -> Option<()> {
-        let Some(first) = self.claim() else { return Some(()) };
+    /// Runs chunks until none is left.
+    fn work(&self, progress: Progress) -> error::Result<()> {
+        let Some(first) = self.claim_chunk() else { return Ok(()) };
         let samplers = self.samplers();
-        let mut block = Block::new(&samplers);
-        for index in std::iter::successors(Some(first), |_| self.claim()) {
-            let tally =
-                self.study.run_part(&mut block, self.study.parts().start + index as u64, pulse)?;
+        let mut batch = Batch::new(&samplers);
+        for index in std::iter::successors(Some(first), |_| self.claim_chunk()) {
+            let chunk = self.study.chunks().start + index as u64;
+            let tally = self.study.run_chunk(&mut batch, chunk, progress)?;
             self.tallies[index].get_or_init(|| tally);
         }
-        Some(())
+        Ok(())
     }
-}
 
-/// Each study's tallies, in the order of its parts.
-///
-/// The calling thread works too, and now and then tells `poll` how many replicates are done. An error
-/// from `poll` stops the work and is returned.
-pub fn run<E>(
-    studies: &[Study],
-    workers: usize,
-    mut poll: impl FnMut(u64) -> Result<(), E>,
-) -> Result<Vec<Vec<Tally>>, E> {
-    let slot = |study| Slot {
-        study,
-        claimed: AtomicU64::new(0),
-        samplers: Mutex::default(),
-        tallies: study.parts().map(|_| OnceLock::new()).collect(),
-    };
-    let slots: Vec<Slot> = studies.iter().map(slot).collect();
-    let (started, done, stopped) = (AtomicUsize::new(0), AtomicU64::new(0), AtomicBool::new(false));
-    // A thread takes a study of its own while there is one, and then helps with the others.
-    let work = |pulse: super::Pulse| {
-        let own = std::iter::from_fn(|| slots.get(started.fetch_add(1, Relaxed)));
-        own.chain(&slots).try_for_each(|slot| slot.work(pulse));
-    };
-    let pulse = |replicates| {
-        if replicates > 0 {
-            done.fetch_add(replicates, Relaxed);
-        }
-        !stopped.load(Relaxed)
-    };
-    let mut outcome = Ok(());
-    let mut report = || {
-        if outcome.is_ok() {
-            outcome = poll(done.load(Relaxed));
-            stopped.store(outcome.is_err(), Relaxed);
-        }
-    };
-    let parts: usize = slots.iter().map(|slot| slot.tallies.len()).sum();
-    std::thread::scope(|scope| {
-        let (alive, finished) = channel::<()>();
-        for _ in 1..workers.min(parts) {
-            let (alive, mut pulse) = (alive.clone(), pulse);
-            // If the system refuses a thread, the others do its share.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                work(&mut pulse);
-                drop(alive);
-            });
-        }
-        drop(alive);
-        let mut clock = PollTimer::default();
-        work(&mut |replicates| {
-            if clock.is_due() {
-                report();
-            }
-            pulse(replicates)
-        });
-        while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            report();
-        }
-    });
-    outcome?;
-    Ok(slots
-        .into_iter()
-        .map(|slot| slot.tallies.into_iter().filter_map(OnceLock::into_inner).collect())
-        .collect())
+    fn into_tallies(self) -> Vec<Tally> {
+        self.tallies.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
 }

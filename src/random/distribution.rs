@@ -1,15 +1,17 @@
-//! The distributions of answers, as lists of probabilities.
+//! The distributions of the answers that are simulated.
+//!
+//! A *weight* here is a probability that has not been normalised.
 
-use super::alias::Alias;
+use super::alias::AliasTables;
 use super::stream::Stream;
 use crate::error::{Error, Result, require};
 use crate::lanes::*;
 use crate::limits::{MAX_ANSWER, MAX_GROUP_SIZE};
 
-/// Outcomes less likely than this fraction of the mode are beyond a double's precision.
+/// An outcome that is less likely than this fraction of the mode is beyond a double's precision.
 const NEGLIGIBLE: f64 = 1.0 / (1u64 << 60) as f64;
 
-/// The Poisson, negative binomial and binomial distributions, whose probabilities all follow
+/// A Poisson, negative binomial or binomial distribution. The probabilities of all three follow
 /// f(k + 1) = f(k) × scale × (base + slope × k)/(k + 1).
 #[derive(Clone, Copy)]
 pub struct Recurrence {
@@ -20,6 +22,7 @@ pub struct Recurrence {
 }
 
 impl Recurrence {
+    /// The negative binomial distribution, or the Poisson at a dispersion of zero.
     pub fn count(mean: f64, dispersion: f64) -> Self {
         let inflation = 1.0 + mean * dispersion;
         Self { base: 1.0, slope: dispersion, scale: mean / inflation, variance: mean * inflation }
@@ -30,89 +33,93 @@ impl Recurrence {
         Self { base, slope: -1.0, scale: p / (1.0 - p), variance: base * p * (1.0 - p) }
     }
 
+    fn is_binomial(&self) -> bool {
+        self.slope < 0.0
+    }
+
     /// Roughly how many outcomes are not negligible.
     pub fn width(&self) -> f64 {
+        // A normal density is negligible 9.1 standard deviations from its mean.
         let bell = 18.3 * self.variance.sqrt() + 8.0;
-        if self.slope < 0.0 {
+        if self.is_binomial() {
             bell.min(self.base + 1.0)
         } else {
+            // The negative binomial adds a geometric tail, which must fall by a factor of e⁴².
             bell + 42.0 * self.slope * self.scale / (1.0 - self.slope * self.scale)
         }
     }
 
-    /// Replaces `weights` by the probabilities relative to the mode's, and returns the first
-    /// outcome. Returns `None` if there would be more than `most`.
-    pub fn weights(&self, weights: &mut Vec<f64>, most: usize) -> Option<f64> {
+    /// Replaces `weights` by the probabilities relative to the mode's, and returns the outcome of
+    /// the first. Returns `None` if there would be more than `max_length` of them.
+    pub fn weights(&self, weights: &mut Vec<f64>, max_length: usize) -> Option<f64> {
         let Self { base, slope, scale, .. } = *self;
         weights.clear();
         if scale == f64::INFINITY {
+            // Every trial of this binomial succeeds.
             weights.push(1.0);
             return Some(base);
         }
-        let mode = ((base - slope) * scale / (1.0 - slope * scale))
-            .floor()
-            .clamp(0.0, if slope < 0.0 { base } else { f64::MAX });
+        let max_outcome = if self.is_binomial() { base } else { f64::MAX };
+        let mode = ((base - slope) * scale / (1.0 - slope * scale)).floor().clamp(0.0, max_outcome);
+
         let (mut k, mut weight) = (mode, 1.0);
-        while k > 0.0 && weight > NEGLIGIBLE && weights.len() <= most {
+        while k > 0.0 && weight > NEGLIGIBLE && weights.len() <= max_length {
             weight *= k / (scale * (base + slope * (k - 1.0)));
             weights.push(weight);
             k -= 1.0;
         }
-        let first = k;
+        let first_outcome = k;
         weights.reverse();
+
         (k, weight) = (mode, 1.0);
-        while weight > NEGLIGIBLE && weights.len() <= most {
+        while weight > NEGLIGIBLE && weights.len() <= max_length {
             weights.push(weight);
             weight *= scale * (base + slope * k) / (k + 1.0);
             k += 1.0;
         }
-        (weights.len() <= most).then_some(first)
+        (weights.len() <= max_length).then_some(first_outcome)
     }
 }
 
-/// A neutral question.
+/// The distribution of the answers to a neutral question, or to the double design's two.
 #[derive(Clone, Debug)]
 pub enum Distribution {
-    /// Negative binomial, or Poisson at a dispersion of zero.
+    /// The negative binomial distribution, or the Poisson at a dispersion of zero.
     Count { mean: f64, dispersion: f64 },
-    /// Weights of the answers 0, 1, 2, ...
-    Listed(Vec<f64>),
-    /// Weights of pairs of answers, each [`packed`] into one number.
+    /// The weights of the answers 0, 1, 2, ...
+    Pmf(Vec<f64>),
+    /// Each possible pair of answers, as [`pack_pair`] gives it, with its weight.
     Pairs(Vec<(u32, f64)>),
 }
 
-pub fn packed([first, second]: [u16; 2]) -> u32 {
+/// Packs two answers into one number, so that a table of pairs is drawn as any other table is.
+pub fn pack_pair([first, second]: [u16; 2]) -> u32 {
     u32::from(first) << 16 | u32::from(second)
 }
 
 #[inline(always)]
-pub fn unpacked(pair: u32) -> [u32; 2] {
+pub fn unpack_pair(pair: u32) -> [u32; 2] {
     [pair >> 16, pair & 0xffff]
 }
 
 impl Distribution {
-    /// The first possible answer, and the weights from there on.
+    /// The first possible answer, and the weights of the answers from there on.
     pub fn weights(&self) -> Result<(u32, Vec<f64>)> {
         match self {
             &Self::Count { mean, dispersion } => {
-                require(
-                    mean >= 0.0 && dispersion >= 0.0 && (mean * dispersion).is_finite(),
-                    "distribution",
-                )?;
+                let is_valid = mean >= 0.0 && dispersion >= 0.0 && (mean * dispersion).is_finite();
+                require(is_valid, "distribution")?;
                 let mut weights = Vec::new();
                 let first = Recurrence::count(mean, dispersion).weights(&mut weights, MAX_ANSWER);
                 let first = first.filter(|first| first + weights.len() as f64 <= MAX_ANSWER as f64);
                 Ok((first.ok_or(Error::NeutralTooWide)? as u32, weights))
             }
-            Self::Listed(weights) => {
-                let sum: f64 = weights.iter().sum();
-                require(
-                    sum.is_normal() && weights.iter().all(|&weight| weight >= 0.0),
-                    "distribution",
-                )?;
+            Self::Pmf(weights) => {
+                require(are_weights(weights), "distribution")?;
                 if weights.len() > MAX_ANSWER + 1 {
                     return Err(Error::NeutralTooWide);
                 }
+                let sum: f64 = weights.iter().sum();
                 Ok((0, weights.iter().map(|weight| weight / sum).collect()))
             }
             Self::Pairs(_) => Err(Error::Invalid("distribution")),
@@ -120,19 +127,25 @@ impl Distribution {
     }
 
     /// Fills `out` with independent answers.
-    pub fn sample(&self, stream: &mut Stream, out: &mut [i64]) -> Result<()> {
+    pub fn draw(&self, stream: &mut Stream, out: &mut [i64]) -> Result<()> {
         let (first, weights) = self.weights()?;
-        let alias = Alias::single(first, &weights);
-        with_simd!(simd => alias.draw(simd, stream, out, |out, answer| *out = answer.into()));
+        let table = AliasTables::single(first, &weights);
+        with_simd!(simd => table.draw(simd, stream, out, |out, answer| *out = answer.into()));
         Ok(())
     }
 }
 
-/// A group to be simulated. A control group has a prevalence of zero, and so has a group whose
-/// pairs of answers already include the sensitive one.
+/// Whether these numbers can be normalised into probabilities.
+pub fn are_weights(weights: &[f64]) -> bool {
+    weights.iter().all(|&weight| weight >= 0.0) && weights.iter().sum::<f64>().is_normal()
+}
+
+/// A group of independent respondents that is to be simulated.
 #[derive(Clone, Debug)]
 pub struct Group {
     pub neutral: Distribution,
+    /// This is zero for a control group, and if `neutral` already includes the sensitive answer,
+    /// as a distribution of pairs always does.
     pub prevalence: f64,
     pub size: u32,
 }
@@ -142,15 +155,17 @@ impl Group {
         require((0.0..=1.0).contains(&prevalence), "prevalence")?;
         require((2..=MAX_GROUP_SIZE).contains(&size), "group size")?;
         if let Distribution::Pairs(pairs) = &neutral {
-            let sum: f64 = pairs.iter().map(|pair| pair.1).sum();
-            let valid = sum.is_normal() && pairs.iter().all(|pair| pair.1 > 0.0);
-            require(valid && prevalence == 0.0 && size > 2, "pairs")?;
+            let weights = || pairs.iter().map(|&(_, weight)| weight);
+            let is_valid =
+                weights().sum::<f64>().is_normal() && weights().all(|weight| weight > 0.0);
+            require(is_valid && prevalence == 0.0 && size > 2, "pairs")?;
         } else {
             neutral.weights()?;
         }
         Ok(Self { neutral, prevalence, size })
     }
 
+    /// Whether the group is one of the double design's, and so gives two answers.
     pub fn is_paired(&self) -> bool {
         matches!(self.neutral, Distribution::Pairs(_))
     }
@@ -161,9 +176,9 @@ impl Group {
             return pairs.clone();
         }
         let (first, weights) = self.neutral.weights().expect("checked on construction");
-        let (no, yes) = (weights.iter().chain(&[0.0]), [0.0].iter().chain(&weights));
-        let mixed =
-            no.zip(yes).map(|(no, yes)| no * (1.0 - self.prevalence) + yes * self.prevalence);
-        (first..).zip(mixed).filter(|report| report.1 > 0.0).collect()
+        let (given_no, given_yes) = (weights.iter().chain(&[0.0]), [0.0].iter().chain(&weights));
+        let mix = |(no, yes): (&f64, &f64)| no * (1.0 - self.prevalence) + yes * self.prevalence;
+        let reports = (first..).zip(given_no.zip(given_yes).map(mix));
+        reports.filter(|&(_, weight)| weight > 0.0).collect()
     }
 }
