@@ -50,8 +50,8 @@ pub enum Error {
         "the control group answered only zeros, so its mean has no logarithm; use model='linear'"
     )]
     OnlyZeros,
-    #[error("{what} {whom}, so there is no finite estimate; use fewer terms, or model='linear'")]
-    Separation { what: &'static str, whom: String },
+    #[error("{symptom} {whom}, so there is no finite estimate; use fewer terms, or model='linear'")]
+    Separation { symptom: &'static str, whom: String },
     #[error("the fit did not converge; use fewer terms, or model='linear'")]
     NotConverged,
     #[error("interrupted")]

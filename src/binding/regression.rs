@@ -11,9 +11,9 @@ use super::interrupt::{abandonable, interruptible};
 use super::simple::Inference;
 use crate::answers::AnswerModel;
 use crate::error::require;
-use crate::regression::{self, Fit, FittedFrequencies, Inferred, RegressionModel};
+use crate::regression::{self, FittedFrequencies, RegressionEstimate, RegressionModel};
 
-const MOST_TERMS: usize = 1_000;
+const MAX_TERMS: usize = 1_000;
 
 #[derive(FromPyObject)]
 struct ModelMatrix<'py> {
@@ -25,12 +25,9 @@ struct ModelMatrix<'py> {
 impl ModelMatrix<'_> {
     fn read(self) -> PyResult<Arc<regression::ModelMatrix>> {
         let (columns, width) = (slices(&self.columns)?, self.names.len());
-        let aligned =
-            columns.len() == width && columns.iter().all(|column| column.len() == columns[0].len());
-        require(
-            aligned && width <= MOST_TERMS && self.intercept.is_none_or(|j| j < width),
-            "terms",
-        )?;
+        require(columns.len() == width && width <= MAX_TERMS, "number of terms")?;
+        require(columns.iter().all(|column| column.len() == columns[0].len()), "number of rows")?;
+        require(self.intercept.is_none_or(|position| position < width), "intercept")?;
         Ok(Arc::new(regression::ModelMatrix::new(self.names, self.intercept, &columns)?))
     }
 }
@@ -39,12 +36,13 @@ fn slices<'a>(columns: &'a [Floats]) -> PyResult<Vec<&'a [f64]>> {
     columns.iter().map(|column| Ok(column.as_slice()?)).collect()
 }
 
+/// See [`regression::RegressionProblem`].
 #[derive(FromPyObject)]
 pub struct RegressionProblem<'py> {
     model: RegressionModel,
     answers: Floats<'py>,
     treated: Floats<'py>,
-    /// Without them, the neutral terms are the sensitive ones.
+    /// If this is `None`, the neutral mean has the same terms as the prevalence.
     neutral: Option<ModelMatrix<'py>>,
     sensitive: ModelMatrix<'py>,
     population: Indices<'py>,
@@ -54,16 +52,10 @@ pub struct RegressionProblem<'py> {
     dispersion_by_population: bool,
 }
 
-impl From<Inferred> for Inference {
-    fn from(Inferred { value, variance, test_variance, df }: Inferred) -> Self {
-        Self {
-            value,
-            variance,
-            test_variance,
-            df,
-            skewness: 0.0,
-            statistic: value / test_variance.sqrt(),
-        }
+impl From<RegressionEstimate> for Inference {
+    fn from(RegressionEstimate { value, variance, test_variance, df }: RegressionEstimate) -> Self {
+        let statistic = value / test_variance.sqrt();
+        Self { value, variance, test_variance, df, skewness: 0.0, statistic }
     }
 }
 
@@ -85,18 +77,18 @@ pub struct AdjustedDifference {
     difference: Inference,
 }
 
+/// See [`regression::Predictions`].
 #[derive(IntoPyObject)]
 pub struct Predictions<'py> {
     predictor: FloatArray<'py>,
     prevalence: FloatArray<'py>,
     standard_error: FloatArray<'py>,
-    /// That of the predictor, as its interval uses it.
     predictor_error: FloatArray<'py>,
     df: FloatArray<'py>,
 }
 
 #[pyclass(frozen, module = "itemcount._core")]
-pub struct RegressionFit(Fit);
+pub struct RegressionFit(regression::RegressionFit);
 
 #[pymethods]
 impl RegressionFit {
@@ -113,21 +105,21 @@ impl RegressionFit {
             neutral: problem.neutral.map_or_else(|| Ok(sensitive.clone()), ModelMatrix::read)?,
             sensitive,
             population: indices(&problem.population)?,
-            sampling: sampling.map(|sampling| sampling.0.clone()),
+            design: sampling.map(|sampling| sampling.0.clone()),
             absorbed: problem.absorbed.as_ref().map(indices).transpose()?,
             list_lengths: problem.list_lengths.map(|lengths| lengths.as_array().to_vec()),
             answer_model: problem.answer_model,
             dispersion_by_population: problem.dispersion_by_population,
         };
-        abandonable(py, move |poll| Fit::new(problem, model, poll)).map(Self)
+        abandonable(py, move |poll| regression::RegressionFit::new(problem, model, poll)).map(Self)
     }
 
     fn summary(&self, py: Python) -> PyResult<RegressionSummary> {
         let fit = &self.0;
-        let convert = |found: Vec<Inferred>| found.into_iter().map(Inference::from).collect();
+        let neutral = interruptible(py, |poll| fit.neutral_coefficients(poll))?;
         Ok(RegressionSummary {
-            neutral: convert(interruptible(py, |poll| fit.neutral(poll))?),
-            sensitive: convert(fit.sensitive()),
+            neutral: neutral.into_iter().map(Inference::from).collect(),
+            sensitive: fit.sensitive_coefficients().into_iter().map(Inference::from).collect(),
             absorbed_terms: fit.absorbed_terms.clone(),
             lost_replicates: fit.lost_replicates,
             dispersion: fit.dispersion.clone(),
@@ -136,7 +128,7 @@ impl RegressionFit {
         })
     }
 
-    /// Row by row.
+    /// The covariance matrix of the coefficients, flattened.
     fn covariance<'py>(&self, py: Python<'py>, for_tests: bool) -> FloatArray<'py> {
         self.0.covariance(for_tests).as_slice().to_vec().into_pyarray(py)
     }
@@ -146,9 +138,12 @@ impl RegressionFit {
         population: Vec<Floats>,
         baseline: Vec<Floats>,
     ) -> PyResult<AdjustedDifference> {
-        let found = self.0.adjusted([&slices(&population)?, &slices(&baseline)?])?;
-        let [population, baseline, difference] = found.map(Inference::from);
-        Ok(AdjustedDifference { population, baseline, difference })
+        let adjusted = self.0.adjusted_difference(&slices(&population)?, &slices(&baseline)?)?;
+        Ok(AdjustedDifference {
+            population: adjusted.population.into(),
+            baseline: adjusted.baseline.into(),
+            difference: adjusted.difference.into(),
+        })
     }
 
     fn predict<'py>(
@@ -157,28 +152,17 @@ impl RegressionFit {
         terms: Vec<Floats>,
         population: Indices,
     ) -> PyResult<Predictions<'py>> {
-        let found = self.0.predict(&slices(&terms)?, &indices(&population)?)?;
-        let prevalence = self.0.link(found.predictor.clone());
-        let errors = found
-            .variance
-            .iter()
-            .zip(&prevalence)
-            .map(|(variance, &p)| variance.max(0.0).sqrt() * self.0.slope(p));
+        let predictions = self.0.predict(&slices(&terms)?, &indices(&population)?)?;
         Ok(Predictions {
-            standard_error: errors.collect::<Vec<_>>().into_pyarray(py),
-            predictor_error: found
-                .test_variance
-                .iter()
-                .map(|v| v.max(0.0).sqrt())
-                .collect::<Vec<_>>()
-                .into_pyarray(py),
-            predictor: found.predictor.into_pyarray(py),
-            prevalence: prevalence.into_pyarray(py),
-            df: found.df.into_pyarray(py),
+            predictor: predictions.predictor.into_pyarray(py),
+            prevalence: predictions.prevalence.into_pyarray(py),
+            standard_error: predictions.standard_error.into_pyarray(py),
+            predictor_error: predictions.predictor_error.into_pyarray(py),
+            df: predictions.df.into_pyarray(py),
         })
     }
 
     fn inverse_link<'py>(&self, py: Python<'py>, predictors: Floats) -> FloatArray<'py> {
-        self.0.link(predictors.as_array().to_vec()).into_pyarray(py)
+        self.0.inverse_link(predictors.as_array().to_vec()).into_pyarray(py)
     }
 }

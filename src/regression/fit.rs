@@ -1,112 +1,149 @@
 //! A fitted regression, and the error of anything that is derived from its coefficients.
+//!
+//! The coefficients are held on the standardised scale. Every estimate is a function of them, and
+//! its *gradient* in them gives its variance and its correction.
 
 use std::sync::{Arc, OnceLock};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::correction::{Correction, Corrector, LEAST_DF_WITHOUT_LEVERAGE};
-use super::goodness::FittedFrequencies;
-use super::solution::{Solution, prevalences};
-use super::terms::Scale;
-use super::{RegressionModel, RegressionProblem, likelihood, linear, logistic};
+use super::correction::{Correction, Corrector, MIN_DF_WITHOUT_LEVERAGE};
+use super::fitted_frequencies::FittedFrequencies;
+use super::links::inverse_logits;
+use super::model_matrix::Standardisation;
+use super::problem::{RegressionModel, RegressionProblem};
+use super::solution::Solution;
+use super::{linear, logistic, maximum_likelihood};
 use crate::error::{Error, Result, require};
 use crate::interrupt::Poll;
-use crate::matrix::{add_multiple, dot, linear_combination, tiles, times};
-use crate::variance::design::{Domain, SamplingDesign};
+use crate::matrix::{Column, add_multiple, dot, linear_combination, tiles, times};
+use crate::variance::design::{Domain, Replicate, SamplingDesign};
 
-/// A replicate with a standardised coefficient that moves this far has no finite estimate.
-const RUN_OFF: f64 = 15.0;
+/// If a replicate moves a standardised coefficient of a nonlinear model this far, the replicate has
+/// no finite estimate.
+const MAX_REPLICATE_CHANGE: f64 = 15.0;
 
-pub struct Fit {
+pub struct RegressionFit {
     model: RegressionModel,
-    neutral: Scale,
-    sensitive: Scale,
+    neutral: Standardisation,
+    sensitive: Standardisation,
     coefficients: Vec<f64>,
-    /// That which the tests correct, and that of the reported standard errors. Within tiles the
-    /// corrected ones are reported.
-    linearised: DMatrix<f64>,
-    reported: Option<DMatrix<f64>>,
-    corrector: Option<Corrector>,
-    /// That of every estimate, if there is no corrector.
-    df: f64,
-    /// The corrections of the sensitive terms' coefficients.
-    of_terms: Vec<Correction>,
-    /// Each population's mean sensitive terms, and the correction of its prediction there.
-    anchors: Vec<(Vec<f64>, OnceLock<Correction>)>,
     weights: Vec<f64>,
-    /// The neutral terms that the absorbed levels took.
+    /// The covariance that the tests use, before each estimate's correction.
+    test_covariance: DMatrix<f64>,
+    /// The covariance of the reported standard errors. It is `None` for a design with blocks, which
+    /// reports the corrected errors.
+    reported_covariance: Option<DMatrix<f64>>,
+    corrector: Option<Corrector>,
+    /// The degrees of freedom of every estimate, if there is no corrector.
+    df: f64,
+    /// The correction of each sensitive coefficient.
+    sensitive_corrections: Vec<Correction>,
+    /// If there is a corrector, there is an entry for each population.
+    population_centres: Vec<PopulationCentre>,
+    /// The neutral terms that the fixed effects absorbed.
     pub absorbed_terms: Vec<usize>,
+    /// The number of sets of replicate weights under which the model has no estimate.
     pub lost_replicates: usize,
     pub dispersion: Vec<f64>,
     pub loglik: Option<f64>,
+    /// The control group's frequencies, and the treatment group's.
     pub frequencies: Option<[FittedFrequencies; 2]>,
 }
 
-pub struct Inferred {
+/// The mean standardised sensitive terms of a population's treated respondents, and the correction
+/// of the prediction there.
+struct PopulationCentre {
+    terms: Vec<f64>,
+    correction: OnceLock<Correction>,
+}
+
+pub struct RegressionEstimate {
     pub value: f64,
-    /// The square of the standard error to report, and the variance that the test uses.
+    /// The square of the standard error to report.
     pub variance: f64,
+    /// The corrected variance, which the test and the interval use.
     pub test_variance: f64,
     pub df: f64,
 }
 
-/// For each row, on the scale of the predictor.
-#[derive(Default)]
+/// The sample's mean prevalence under two sets of covariates, and the first less the second.
+pub struct AdjustedDifference {
+    pub population: RegressionEstimate,
+    pub baseline: RegressionEstimate,
+    pub difference: RegressionEstimate,
+}
+
+/// Each vector has a value for each row.
 pub struct Predictions {
+    /// The linear predictor of the prevalence.
     pub predictor: Vec<f64>,
-    pub variance: Vec<f64>,
-    pub test_variance: Vec<f64>,
+    pub prevalence: Vec<f64>,
+    /// The reported standard error of the prevalence.
+    pub standard_error: Vec<f64>,
+    /// The corrected standard error of the predictor, which the interval uses.
+    pub predictor_error: Vec<f64>,
     pub df: Vec<f64>,
 }
 
-impl Fit {
+impl RegressionFit {
     pub fn new(mut problem: RegressionProblem, model: RegressionModel, poll: Poll) -> Result<Self> {
         problem.check()?;
-        let rows = problem.answers.len();
         let mut absorbed_terms = Vec::new();
-        if let Some(levels) = problem.levels() {
+        if let Some(fixed_effects) = problem.fixed_effects() {
             require(model == RegressionModel::Linear, "model")?;
-            absorbed_terms = levels.explained(&problem.neutral, rows);
+            absorbed_terms = fixed_effects.absorbed_terms(&problem.neutral);
             problem.neutral = Arc::new(problem.neutral.without(&absorbed_terms));
         }
-        let domain =
-            problem.sampling.clone().map(|sampling| Domain::new(sampling, (0..rows).collect()));
-        let Solution { mut coefficients, covariance, geometry, df, loglik, frequencies } =
-            match model {
-                RegressionModel::Linear => linear::solve(&problem, domain.as_ref()),
-                RegressionModel::Logistic => logistic::solve(&problem, domain.as_ref(), poll),
-                RegressionModel::Likelihood => likelihood::solve(&problem, domain.as_ref(), poll),
-            }?;
-        let corrector = geometry
-            .map(|geometry| Corrector::new(&problem, geometry, domain))
-            .transpose()?
-            .flatten();
-        let (reported, lost_replicates) = match &problem.sampling {
-            Some(sampling) if sampling.has_blocks() => (None, 0),
-            Some(sampling) if sampling.clusters().is_none() => {
-                let (replicated, lost) = replicated(&problem, model, &coefficients, poll)?;
-                (Some(replicated), lost)
+
+        let all_rows = |design| Domain::new(design, (0..problem.rows()).collect());
+        let domain = problem.design.clone().map(all_rows);
+        let solution = match model {
+            RegressionModel::Linear => linear::solve(&problem, domain.as_ref())?,
+            RegressionModel::Logistic => logistic::solve(&problem, domain.as_ref(), poll)?,
+            RegressionModel::Likelihood => {
+                maximum_likelihood::solve(&problem, domain.as_ref(), poll)?
+            }
+        };
+        let Solution { mut coefficients, covariance, linearisation, df, loglik, frequencies } =
+            solution;
+
+        let corrector = match linearisation {
+            Some(linearisation) => Corrector::new(&problem, linearisation, domain)?,
+            None => None,
+        };
+        let (reported_covariance, lost_replicates) = match &problem.design {
+            Some(design) if design.has_blocks() => (None, 0),
+            Some(design) if design.clusters().is_none() => {
+                let (covariance, lost) =
+                    refit_replicates(&problem, design, model, &coefficients, poll)?;
+                (Some(covariance), lost)
             }
             _ => (Some(covariance.clone()), 0),
         };
-        // Without leverage there are plenty, even if no stratum has a second cluster to count.
-        let design_df = |sampling: &Arc<SamplingDesign>| {
-            (sampling.subset_df(&(0..rows).collect::<Vec<_>>()) as f64)
-                .max(LEAST_DF_WITHOUT_LEVERAGE)
+        let df = match (&problem.design, &corrector) {
+            // Without leverage there are plenty, even if no stratum has a second cluster to count.
+            (Some(design), None) => (design.df() as f64).max(MIN_DF_WITHOUT_LEVERAGE),
+            _ => df,
         };
+
         let mut fit = Self {
             model,
-            neutral: problem.neutral.scale.clone(),
-            sensitive: problem.sensitive.scale.clone(),
-            dispersion: coefficients.split_off(covariance.nrows()),
+            neutral: problem.neutral.standardisation.clone(),
+            sensitive: problem.sensitive.standardisation.clone(),
+            dispersion: coefficients.split_off(problem.width()),
             coefficients,
-            linearised: covariance,
-            reported,
-            df: problem.sampling.as_ref().filter(|_| corrector.is_none()).map_or(df, design_df),
-            anchors: if corrector.is_some() { anchors(&problem) } else { Vec::new() },
-            corrector,
-            of_terms: Vec::new(),
             weights: problem.weights(),
+            test_covariance: covariance,
+            reported_covariance,
+            population_centres: if corrector.is_some() {
+                population_centres(&problem)
+            } else {
+                Vec::new()
+            },
+            corrector,
+            df,
+            sensitive_corrections: Vec::new(),
             absorbed_terms,
             lost_replicates,
             loglik,
@@ -114,49 +151,17 @@ impl Fit {
         };
         for term in 0..fit.sensitive.len() {
             poll()?;
-            fit.of_terms.push(fit.correction(&fit.of_sensitive(&unit(&fit.sensitive, term))));
+            fit.sensitive_corrections.push(fit.correction(&fit.sensitive_gradient(term)));
         }
         Ok(fit)
     }
 
-    /// A gradient in the sensitive coefficients, as one in all.
-    fn of_sensitive(&self, gradient: &[f64]) -> Vec<f64> {
-        [&vec![0.0; self.neutral.len()], gradient].concat()
-    }
-
-    /// The gradient of one neutral term's coefficient.
-    fn of_neutral(&self, term: usize) -> Vec<f64> {
-        [unit(&self.neutral, term), vec![0.0; self.sensitive.len()]].concat()
-    }
-
-    fn correction(&self, gradient: &[f64]) -> Correction {
-        let none = Correction { inflation: 1.0, df: self.df, working_variance: 0.0 };
-        self.corrector.as_ref().map_or(none, |corrector| corrector.correction(gradient))
-    }
-
-    fn inferred(
-        &self,
-        value: f64,
-        gradient: &[f64],
-        Correction { inflation, df, .. }: Correction,
-    ) -> Inferred {
-        let gradient = DVector::from_column_slice(gradient);
-        let variance = |covariance: &DMatrix<f64>| covariance.tr_mul(&gradient).dot(&gradient);
-        let test_variance = inflation * variance(&self.linearised);
-        Inferred {
-            value,
-            variance: self.reported.as_ref().map_or(test_variance, variance),
-            test_variance,
-            df,
-        }
-    }
-
-    /// The coefficients of the neutral terms as they were written, but for those absorbed.
-    pub fn neutral(&self, poll: Poll) -> Result<Vec<Inferred>> {
+    /// The coefficients of the neutral terms that were not absorbed, on their original scales.
+    pub fn neutral_coefficients(&self, poll: Poll) -> Result<Vec<RegressionEstimate>> {
         let coefficient = |term: usize| {
             poll()?;
-            let gradient = self.of_neutral(term);
-            Ok(self.inferred(
+            let gradient = self.neutral_gradient(term);
+            Ok(self.estimate(
                 dot(&gradient, &self.coefficients),
                 &gradient,
                 self.correction(&gradient),
@@ -165,162 +170,232 @@ impl Fit {
         (0..self.neutral.len()).map(coefficient).collect()
     }
 
-    pub fn sensitive(&self) -> Vec<Inferred> {
+    /// The coefficients of the sensitive terms, on their original scales.
+    pub fn sensitive_coefficients(&self) -> Vec<RegressionEstimate> {
         let coefficient = |(term, &correction): (usize, &Correction)| {
-            let gradient = self.of_sensitive(&unit(&self.sensitive, term));
-            self.inferred(dot(&gradient, &self.coefficients), &gradient, correction)
+            let gradient = self.sensitive_gradient(term);
+            self.estimate(dot(&gradient, &self.coefficients), &gradient, correction)
         };
-        self.of_terms.iter().enumerate().map(coefficient).collect()
+        self.sensitive_corrections.iter().enumerate().map(coefficient).collect()
     }
 
-    /// The covariance of the coefficients as they were written, the sensitive ones first: that which
-    /// the tests correct, or else that of the reported standard errors.
+    /// The covariance of the coefficients on their original scales, with the sensitive ones first.
+    /// It is the one that the tests correct, or else that of the reported standard errors.
     pub fn covariance(&self, for_tests: bool) -> DMatrix<f64> {
-        let sensitive =
-            (0..self.sensitive.len()).map(|j| self.of_sensitive(&unit(&self.sensitive, j)));
-        let neutral = (0..self.neutral.len()).map(|j| self.of_neutral(j));
-        let gradients: Vec<f64> = sensitive.chain(neutral).flatten().collect();
-        let width = self.linearised.nrows();
-        let gradients = DMatrix::from_vec(width, width, gradients);
-        let own = self.reported.as_ref().filter(|_| !for_tests).unwrap_or(&self.linearised);
-        gradients.tr_mul(&own.tr_mul(&gradients))
+        let sensitive = (0..self.sensitive.len()).map(|term| self.sensitive_gradient(term));
+        let neutral = (0..self.neutral.len()).map(|term| self.neutral_gradient(term));
+        let width = self.coefficients.len();
+        let gradients =
+            DMatrix::from_vec(width, width, sensitive.chain(neutral).flatten().collect());
+        let covariance = match &self.reported_covariance {
+            Some(reported) if !for_tests => reported,
+            _ => &self.test_covariance,
+        };
+        gradients.tr_mul(&covariance.tr_mul(&gradients))
     }
 
-    /// From predictors to prevalences.
-    pub fn link(&self, predictors: Vec<f64>) -> Vec<f64> {
-        if self.model == RegressionModel::Linear { predictors } else { prevalences(predictors) }
+    /// Turns linear predictors into prevalences.
+    pub fn inverse_link(&self, predictors: Vec<f64>) -> Vec<f64> {
+        if self.model == RegressionModel::Linear { predictors } else { inverse_logits(predictors) }
     }
 
-    /// The slope of a prevalence in its predictor.
-    pub fn slope(&self, prevalence: f64) -> f64 {
+    /// The slope of a prevalence in its linear predictor.
+    fn link_slope(&self, prevalence: f64) -> f64 {
         if self.model == RegressionModel::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
     }
 
-    fn standardised(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<crate::matrix::Column>> {
-        require(
-            terms.len() == self.sensitive.len() && terms.iter().all(|column| column.len() == rows),
-            "terms",
-        )?;
-        self.sensitive.apply(terms)
+    /// Each argument has the columns of the sensitive terms, as they would be if everyone in the
+    /// sample belonged to that population.
+    pub fn adjusted_difference(
+        &self,
+        population: &[&[f64]],
+        baseline: &[&[f64]],
+    ) -> Result<AdjustedDifference> {
+        let estimate =
+            |value, gradient: &[f64]| self.estimate(value, gradient, self.correction(gradient));
+        let (population, population_gradient) = self.mean_prevalence(population)?;
+        let (baseline, baseline_gradient) = self.mean_prevalence(baseline)?;
+        let mut gradient = population_gradient.clone();
+        add_multiple(&mut gradient, -1.0, &baseline_gradient);
+        Ok(AdjustedDifference {
+            population: estimate(population, &population_gradient),
+            baseline: estimate(baseline, &baseline_gradient),
+            difference: estimate(population - baseline, &gradient),
+        })
     }
 
-    /// The sample's mean prevalence under each of two sets of sensitive terms, and the first less
-    /// the second.
-    pub fn adjusted(&self, scenarios: [&[&[f64]]; 2]) -> Result<[Inferred; 3]> {
-        let (rows, total) = (self.weights.len(), self.weights.iter().sum::<f64>());
-        let mean = |terms: &[&[f64]]| {
-            let columns = self.standardised(terms, rows)?;
-            let prevalence = self.link(linear_combination(
-                &columns,
-                &self.coefficients[self.neutral.len()..],
-                0..rows,
-            ));
-            let slopes: Vec<f64> =
-                prevalence.iter().zip(&self.weights).map(|(&p, w)| w * self.slope(p)).collect();
-            let gradient: Vec<f64> =
-                columns.iter().map(|column| dot(column, &slopes) / total).collect();
-            Result::Ok((dot(&prevalence, &self.weights) / total, self.of_sensitive(&gradient)))
-        };
-        let (first, second) = (mean(scenarios[0])?, mean(scenarios[1])?);
-        let mut difference = (first.0 - second.0, first.1.clone());
-        add_multiple(&mut difference.1, -1.0, &second.1);
-        Ok([first, second, difference]
-            .map(|(value, gradient)| self.inferred(value, &gradient, self.correction(&gradient))))
+    /// The sample's weighted mean prevalence at these sensitive `terms`, and its gradient.
+    fn mean_prevalence(&self, terms: &[&[f64]]) -> Result<(f64, Vec<f64>)> {
+        let (weights, total_weight) = (&self.weights, self.weights.iter().sum::<f64>());
+        let columns = self.standardise(terms, weights.len())?;
+        let prevalence = self.inverse_link(self.predictors(&columns, weights.len()));
+        let slopes: Vec<f64> =
+            prevalence.iter().zip(weights).map(|(&p, w)| w * self.link_slope(p)).collect();
+        let gradient: Vec<f64> =
+            columns.iter().map(|column| dot(column, &slopes) / total_weight).collect();
+        Ok((dot(&prevalence, weights) / total_weight, self.with_neutral_zeros(&gradient)))
     }
 
-    /// An exact correction for each row would cost a pass over the sample. So a row's is a blend of
-    /// its population's and those of the terms in which it differs from that population's mean.
+    /// The prevalence of new rows, from their sensitive `terms` and their populations.
     pub fn predict(&self, terms: &[&[f64]], population: &[usize]) -> Result<Predictions> {
-        let (rows, first) = (population.len(), self.neutral.len());
-        let columns = self.standardised(terms, rows)?;
-        let variances = |covariance: &DMatrix<f64>| {
-            let mut sums = vec![0.0; rows];
-            for block in tiles(rows) {
-                for (j, column) in columns.iter().enumerate() {
-                    let others = linear_combination(
-                        &columns,
-                        &covariance.column(first + j).as_slice()[first..],
-                        block.clone(),
-                    );
-                    add_multiple(
-                        &mut sums[block.clone()],
-                        1.0,
-                        &times(&others, &column[block.clone()]),
-                    );
-                }
-            }
-            sums
-        };
-        let (mut test_variance, mut df) = (variances(&self.linearised), vec![self.df; rows]);
+        let rows = population.len();
+        let columns = self.standardise(terms, rows)?;
+        let mut test_variance = self.predictor_variances(&columns, &self.test_covariance, rows);
+        let mut df = vec![self.df; rows];
         if self.corrector.is_some() {
-            require(population.iter().all(|&own| own < self.anchors.len()), "population")?;
-            for (row, &own) in population.iter().enumerate() {
-                let (anchor, correction) = &self.anchors[own];
-                let correction =
-                    correction.get_or_init(|| self.correction(&self.of_sensitive(anchor)));
-                let apart = |j: usize| (columns[j][row] - anchor[j]) * self.sensitive.spread[j];
-                let parts = self.of_terms.iter().enumerate().map(|(j, term)| (apart(j), term));
-                let [mut total, mut seen, mut inverse_df] = [0.0; 3];
-                for (multiple, correction) in parts.chain([(1.0, correction)]) {
-                    let variance = multiple * multiple * correction.working_variance;
-                    total += variance;
-                    seen += variance / correction.inflation;
-                    inverse_df += variance / correction.df;
-                }
-                test_variance[row] *= total / seen;
-                df[row] = total / inverse_df;
+            require(population.iter().all(|&p| p < self.population_centres.len()), "population")?;
+            for row in 0..rows {
+                let correction = self.blended_correction(&columns, row, population[row]);
+                test_variance[row] *= correction.inflation;
+                df[row] = correction.df;
             }
         }
+        let variance = match &self.reported_covariance {
+            Some(covariance) => self.predictor_variances(&columns, covariance, rows),
+            None => test_variance.clone(),
+        };
+        let predictor = self.predictors(&columns, rows);
+        let prevalence = self.inverse_link(predictor.clone());
+        let root = |variance: &f64| variance.max(0.0).sqrt();
+        let errors = variance.iter().zip(&prevalence).map(|(v, &p)| root(v) * self.link_slope(p));
+        let predictor_error = test_variance.iter().map(root).collect();
         Ok(Predictions {
-            predictor: linear_combination(&columns, &self.coefficients[first..], 0..rows),
-            variance: self.reported.as_ref().map_or_else(|| test_variance.clone(), variances),
-            test_variance,
+            standard_error: errors.collect(),
+            predictor,
+            prevalence,
+            predictor_error,
             df,
         })
     }
-}
 
-/// The gradient of one term's coefficient in the standardised ones.
-fn unit(scale: &Scale, term: usize) -> Vec<f64> {
-    scale.standardised(&(0..scale.len()).map(|j| f64::from(j == term)).collect::<Vec<_>>())
-}
-
-fn anchors(problem: &RegressionProblem) -> Vec<(Vec<f64>, OnceLock<Correction>)> {
-    let columns = &problem.sensitive.columns;
-    let mut sums = vec![(0.0, vec![0.0; columns.len()]); problem.populations()];
-    for (row, &own) in problem.population.iter().enumerate() {
-        sums[own].0 += problem.treated[row];
-        sums[own]
-            .1
-            .iter_mut()
-            .zip(columns)
-            .for_each(|(sum, column)| *sum += problem.treated[row] * column[row]);
+    /// The correction of one row's prediction.
+    ///
+    /// An exact one would cost a pass over the sample for each row. So this blends the correction at
+    /// the centre of the row's population with those of the terms in which the row differs from
+    /// that centre. Each counts by its share of the working variance.
+    fn blended_correction(&self, columns: &[Column], row: usize, population: usize) -> Correction {
+        let PopulationCentre { terms: centre, correction } = &self.population_centres[population];
+        let at_centre =
+            correction.get_or_init(|| self.correction(&self.with_neutral_zeros(centre)));
+        let distance = |j: usize| (columns[j][row] - centre[j]) * self.sensitive.scales[j];
+        let terms =
+            self.sensitive_corrections.iter().enumerate().map(|(j, term)| (distance(j), term));
+        let (mut total, mut uninflated, mut per_df) = (0.0, 0.0, 0.0);
+        for (multiple, correction) in terms.chain([(1.0, at_centre)]) {
+            let variance = multiple * multiple * correction.working_variance;
+            total += variance;
+            uninflated += variance / correction.inflation;
+            per_df += variance / correction.df;
+        }
+        Correction { inflation: total / uninflated, df: total / per_df, working_variance: total }
     }
-    let mean = |(size, sums): (f64, Vec<f64>)| {
-        (sums.iter().map(|sum| sum / size.max(1.0)).collect(), OnceLock::new())
-    };
-    sums.into_iter().map(mean).collect()
+
+    /// x′Σx for each row x of the standardised sensitive `columns`.
+    fn predictor_variances(
+        &self,
+        columns: &[Column],
+        covariance: &DMatrix<f64>,
+        rows: usize,
+    ) -> Vec<f64> {
+        let (first, mut variances) = (self.neutral.len(), vec![0.0; rows]);
+        for tile in tiles(rows) {
+            for (column, covariances) in columns.iter().zip(covariance.column_iter().skip(first)) {
+                let sums =
+                    linear_combination(columns, &covariances.as_slice()[first..], tile.clone());
+                add_multiple(
+                    &mut variances[tile.clone()],
+                    1.0,
+                    &times(&sums, &column[tile.clone()]),
+                );
+            }
+        }
+        variances
+    }
+
+    fn standardise(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<Column>> {
+        let are_complete = terms.iter().all(|column| column.len() == rows);
+        require(terms.len() == self.sensitive.len() && are_complete, "terms")?;
+        self.sensitive.apply(terms)
+    }
+
+    fn predictors(&self, columns: &[Column], rows: usize) -> Vec<f64> {
+        linear_combination(columns, &self.coefficients[self.neutral.len()..], 0..rows)
+    }
+
+    /// Extends a gradient in the sensitive coefficients to all the coefficients.
+    fn with_neutral_zeros(&self, gradient: &[f64]) -> Vec<f64> {
+        [&vec![0.0; self.neutral.len()], gradient].concat()
+    }
+
+    /// The gradient of one sensitive term's coefficient on its original scale.
+    fn sensitive_gradient(&self, term: usize) -> Vec<f64> {
+        self.with_neutral_zeros(&self.sensitive.coefficient_gradient(term))
+    }
+
+    /// The gradient of one neutral term's coefficient on its original scale.
+    fn neutral_gradient(&self, term: usize) -> Vec<f64> {
+        [self.neutral.coefficient_gradient(term), vec![0.0; self.sensitive.len()]].concat()
+    }
+
+    fn correction(&self, gradient: &[f64]) -> Correction {
+        match &self.corrector {
+            Some(corrector) => corrector.correction(gradient),
+            None => Correction { inflation: 1.0, df: self.df, working_variance: 0.0 },
+        }
+    }
+
+    /// An estimate with its variances, by the delta method.
+    fn estimate(&self, value: f64, gradient: &[f64], correction: Correction) -> RegressionEstimate {
+        let gradient = DVector::from_column_slice(gradient);
+        let variance_under =
+            |covariance: &DMatrix<f64>| covariance.tr_mul(&gradient).dot(&gradient);
+        let test_variance = correction.inflation * variance_under(&self.test_covariance);
+        let variance = self.reported_covariance.as_ref().map_or(test_variance, variance_under);
+        RegressionEstimate { value, variance, test_variance, df: correction.df }
+    }
 }
 
-/// The covariance from fitting each replicate anew, and how many gave no estimate.
-fn replicated(
+fn population_centres(problem: &RegressionProblem) -> Vec<PopulationCentre> {
+    let (columns, populations) = (&problem.sensitive.columns, problem.populations());
+    let (mut sizes, mut sums) =
+        (vec![0.0; populations], vec![vec![0.0; columns.len()]; populations]);
+    for (row, (&population, &treated)) in
+        problem.population.iter().zip(&problem.treated).enumerate()
+    {
+        sizes[population] += treated;
+        for (sum, column) in sums[population].iter_mut().zip(columns) {
+            *sum += treated * column[row];
+        }
+    }
+    let centre = |(sums, size): (&Vec<f64>, f64)| PopulationCentre {
+        terms: sums.iter().map(|sum| sum / size.max(1.0)).collect(),
+        correction: OnceLock::new(),
+    };
+    sums.iter().zip(sizes).map(centre).collect()
+}
+
+/// The covariance from fitting the model anew with each set of replicate weights, and the number of
+/// replicates that gave no estimate. `full` has the coefficients of the full sample.
+fn refit_replicates(
     problem: &RegressionProblem,
+    design: &SamplingDesign,
     model: RegressionModel,
     full: &[f64],
     poll: Poll,
 ) -> Result<(DMatrix<f64>, usize)> {
-    let width = problem.neutral.scale.len() + problem.sensitive.scale.len();
+    let width = problem.width();
     let (mut covariance, mut lost) = (DMatrix::zeros(width, width), 0);
-    for replicate in problem.sampling.iter().flat_map(|sampling| sampling.replicates()) {
-        let (scale, weights) = (replicate.scale, replicate.weights);
+    for Replicate { scale, weights } in design.replicates() {
         poll()?;
-        let found = match model {
+        let refitted = match model {
             RegressionModel::Linear => linear::refit(problem, &weights),
             RegressionModel::Logistic => logistic::refit(problem, &weights, full, poll),
-            RegressionModel::Likelihood => likelihood::refit(problem, &weights, full, poll),
+            RegressionModel::Likelihood => maximum_likelihood::refit(problem, &weights, full, poll),
         };
-        match found.map(|found| DVector::from_fn(width, |j, _| found[j] - full[j])) {
-            Ok(change) if model == RegressionModel::Linear || change.amax() < RUN_OFF => {
+        match refitted.map(|refitted| DVector::from_fn(width, |j, _| refitted[j] - full[j])) {
+            Ok(change)
+                if model == RegressionModel::Linear || change.amax() < MAX_REPLICATE_CHANGE =>
+            {
                 covariance.ger(scale, &change, &change, 1.0)
             }
             Err(Error::Interrupted) => return Err(Error::Interrupted),
@@ -328,4 +403,49 @@ fn replicated(
         }
     }
     Ok((covariance, lost))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::answers::{AnswerModel, Family};
+    use crate::regression::ModelMatrix;
+    use crate::testing::assert_within;
+
+    /// The prevalence of a regression on an intercept alone, with its variance and df. The treated
+    /// answer 0, 1, 3, 2 and the control group 0, 1, 2.
+    fn intercept_only(model: RegressionModel) -> Predictions {
+        let intercept =
+            Arc::new(ModelMatrix::new(vec!["1".into()], Some(0), &[&[1.0; 7]]).unwrap());
+        let problem = RegressionProblem {
+            answers: vec![0.0, 1.0, 3.0, 2.0, 0.0, 1.0, 2.0],
+            treated: vec![1.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0],
+            neutral: intercept.clone(),
+            sensitive: intercept,
+            population: vec![0; 7],
+            design: None,
+            absorbed: None,
+            list_lengths: None,
+            answer_model: AnswerModel::unbounded(Family::Poisson),
+            dispersion_by_population: false,
+        };
+        let fit = RegressionFit::new(problem, model, &mut || Ok(())).unwrap();
+        fit.predict(&[&[1.0]], &[0]).unwrap()
+    }
+
+    #[test]
+    fn the_linear_model_without_covariates_is_the_difference_in_means() {
+        // The sums of squares are 5 and 2, and HC2 divides each by n(n − 1).
+        let predictions = intercept_only(RegressionModel::Linear);
+        assert_within(predictions.prevalence[0], 0.5, 1e-12);
+        assert_within(predictions.standard_error[0].powi(2), 5.0 / 12.0 + 2.0 / 6.0, 1e-12);
+    }
+
+    #[test]
+    fn the_logistic_model_without_covariates_is_the_difference_in_means() {
+        // Its sandwich divides each sum of squares by n², and multiplies by 7/(7 − 2).
+        let predictions = intercept_only(RegressionModel::Logistic);
+        assert_within(predictions.prevalence[0], 0.5, 1e-8);
+        assert_within(predictions.standard_error[0].powi(2), (5.0 / 16.0 + 2.0 / 9.0) * 1.4, 1e-8);
+    }
 }

@@ -1,35 +1,29 @@
 //! Item count regression: the prevalence and the neutral mean as functions of covariates.
 //!
-//! A [`RegressionProblem`] is solved by one of three models, and the [`Fit`] gives the error of any
-//! combination of its coefficients. These come in the order neutral, sensitive.
+//! The *sensitive* terms are those of the prevalence, and the *neutral* terms those of the neutral
+//! mean. A vector of coefficients has the neutral ones first.
+//!
+//! A [`RegressionProblem`] is solved by one of three models: `linear`, `logistic` or
+//! `maximum_likelihood`. The last two maximise an `objective` by `newton`'s method. The resulting
+//! [`RegressionFit`] gives the error of any combination of the coefficients, with a `correction` for
+//! few respondents or few clusters.
 
-mod absorb;
 mod correction;
 mod fit;
-mod goodness;
-mod likelihood;
+mod fitted_frequencies;
+mod fixed_effects;
 mod linear;
+mod links;
 mod logistic;
+mod maximum_likelihood;
+mod model_matrix;
+mod multistart;
 mod newton;
 mod objective;
 mod problem;
-mod search;
 mod solution;
-mod terms;
 
-pub use fit::{Fit, Inferred, Predictions};
-pub use goodness::FittedFrequencies;
-pub use problem::RegressionProblem;
-pub use terms::ModelMatrix;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(
-    feature = "python",
-    pyo3::pyclass(eq, hash, frozen, from_py_object, module = "itemcount._core")
-)]
-pub enum RegressionModel {
-    Linear,
-    /// A logistic prevalence and a log-linear neutral mean, as has the next.
-    Logistic,
-    Likelihood,
-}
+pub use fit::{AdjustedDifference, Predictions, RegressionEstimate, RegressionFit};
+pub use fitted_frequencies::FittedFrequencies;
+pub use model_matrix::ModelMatrix;
+pub use problem::{RegressionModel, RegressionProblem};

@@ -1,89 +1,113 @@
-//! Newton's method, damped where the objective is not concave, with dispersions kept at or above zero.
+//! Newton's method for a regression's objective. It is damped where the objective is not concave,
+//! and it keeps the dispersions within their bounds.
 
 use nalgebra::DVector;
 
-use super::objective::{Data, Evaluation};
+use super::objective::{Evaluation, Objective};
 use crate::answers::{DISPERSION, PREVALENCE};
 use crate::error::Result;
 use crate::interrupt::Poll;
-use crate::lanes::*;
 
-/// It has converged when a full step would gain less than this.
+/// The search has converged when a full step would gain less than about this.
 const TOLERANCE: f64 = 1e-10;
-/// A step this short is taken without a look at where it lands: the error left is its square.
+/// A step this short is the last, and is taken without a new evaluation. The error that remains is
+/// its square.
 const LAST_STEP: f64 = 1e-4;
-/// The columns are standardised, so a longer step than this is a leap in the dark. Only a
-/// prevalence that is already steep, and may be on its way to separation, takes longer ones.
-const LONGEST_STEP: f64 = 2.0;
+/// The columns are standardised, so the quadratic model cannot be trusted beyond a step this long.
+const MAX_STEP: f64 = 2.0;
 
 pub struct Maximum {
     pub theta: Vec<f64>,
-    pub at: Evaluation,
+    pub evaluation: Evaluation,
     pub converged: bool,
 }
 
-pub fn maximise(data: &Data, start: Vec<f64>, most_steps: usize, poll: Poll) -> Result<Maximum> {
-    let mut evaluate =
-        |theta: &[f64]| poll().map(|()| with_simd!(simd => data.evaluate(simd, theta, None)));
-    let (mut at, mut theta) = (evaluate(&start)?, start);
-    let mut iterations = 0;
+/// Climbs from `start` for at most `max_steps` steps.
+pub fn maximise(
+    objective: &Objective,
+    start: Vec<f64>,
+    max_steps: usize,
+    poll: Poll,
+) -> Result<Maximum> {
+    let mut evaluate = |theta: &[f64]| poll().map(|()| objective.evaluate(theta));
+    let (mut evaluation, mut theta) = (evaluate(&start)?, start);
+    let mut steps = 0;
     let converged = 'search: loop {
-        let Some((step, damped)) = direction(data, &theta, &at) else { break false };
-        let gain = at.gradient.dot(&step);
-        if gain < TOLERANCE || iterations == most_steps {
-            break gain < TOLERANCE && !damped;
-        }
-        iterations += 1;
-        let stepped = |length: f64| {
-            let mut next: Vec<f64> =
-                theta.iter().zip(&step).map(|(value, step)| value + length * step).collect();
-            let most = data.max_dispersion();
-            next[data.span(DISPERSION)]
-                .iter_mut()
-                .for_each(|value| *value = value.clamp(0.0, most));
-            next
+        let Some(Step { change, is_damped }) = newton_step(objective, &theta, &evaluation) else {
+            break false;
         };
-        if step.amax() < LAST_STEP && !damped {
-            (theta, at.value) = (stepped(1.0), at.value + gain / 2.0);
+        let twice_gain = evaluation.gradient.dot(&change);
+        if twice_gain < TOLERANCE || steps == max_steps {
+            break twice_gain < TOLERANCE && !is_damped;
+        }
+        steps += 1;
+        if change.amax() < LAST_STEP && !is_damped {
+            theta = moved(objective, &theta, &change, 1.0);
+            evaluation.value += twice_gain / 2.0;
             break true;
         }
-        let steepness =
-            theta[data.span(PREVALENCE)].iter().fold(0.0, |most: f64, x| most.max(x.abs()));
-        let relative = |i: usize| match i {
-            _ if data.span(DISPERSION).contains(&i) => step[i].abs() / (1.0 + theta[i]),
-            _ if data.span(PREVALENCE).contains(&i) => step[i].abs() / (steepness / 4.0).max(1.0),
-            _ => step[i].abs(),
-        };
-        let mut length =
-            (LONGEST_STEP / (0..theta.len()).map(relative).fold(0.0, f64::max)).min(1.0);
-        (theta, at) = loop {
-            let next = stepped(length);
-            let there = evaluate(&next)?;
-            // A sum over many rows is this uncertain, and the last gains are smaller.
-            if there.value >= at.value - 1e-13 * at.value.abs() {
-                break (next, there);
+        // The step is shortened until the objective does not fall.
+        let mut fraction = trusted_fraction(objective, &theta, &change);
+        (theta, evaluation) = loop {
+            let next = moved(objective, &theta, &change, fraction);
+            let at_next = evaluate(&next)?;
+            // A sum over many rows has about this much rounding error, which hides the last gains.
+            if at_next.value >= evaluation.value - 1e-13 * evaluation.value.abs() {
+                break (next, at_next);
             }
-            length *= 0.3;
-            if length < 1e-9 || length.is_nan() {
+            fraction *= 0.3;
+            if fraction < 1e-9 || fraction.is_nan() {
                 break 'search false;
             }
         };
     };
-    Ok(Maximum { theta, at, converged })
+    Ok(Maximum { theta, evaluation, converged })
 }
 
-/// The step, and whether it had to be damped.
-fn direction(data: &Data, theta: &[f64], at: &Evaluation) -> Option<(DVector<f64>, bool)> {
-    let (mut information, mut gradient) = (-&at.hessian, at.gradient.clone());
-    for i in data.span(DISPERSION).filter(|&i| theta[i] == 0.0 && at.gradient[i] <= 0.0) {
-        information.fill_row(i, 0.0);
-        information.fill_column(i, 0.0);
-        (information[(i, i)], gradient[i]) = (1.0, 0.0);
+struct Step {
+    change: DVector<f64>,
+    is_damped: bool,
+}
+
+/// Newton's step, with the least damping that makes the information positive definite.
+fn newton_step(objective: &Objective, theta: &[f64], evaluation: &Evaluation) -> Option<Step> {
+    let (mut information, mut gradient) = (-&evaluation.hessian, evaluation.gradient.clone());
+    // A dispersion that is at zero, and would fall further, is held there.
+    for j in objective.positions(DISPERSION) {
+        if theta[j] == 0.0 && gradient[j] <= 0.0 {
+            information.fill_row(j, 0.0);
+            information.fill_column(j, 0.0);
+            (information[(j, j)], gradient[j]) = (1.0, 0.0);
+        }
     }
     let scale = information.diagonal().amax();
-    [0.0].into_iter().chain((-36..4).map(|power| scale * 3f64.powi(power))).find_map(|damping| {
+    let mut dampings = [0.0].into_iter().chain((-36..4).map(|power| scale * 3f64.powi(power)));
+    dampings.find_map(|damping| {
         let mut damped = information.clone();
         damped.set_diagonal(&information.diagonal().add_scalar(damping));
-        Some((damped.cholesky()?.solve(&gradient), damping > 0.0))
+        Some(Step { change: damped.cholesky()?.solve(&gradient), is_damped: damping > 0.0 })
     })
+}
+
+/// The fraction of a step that keeps it within `MAX_STEP`. Longer steps are allowed for a large
+/// dispersion, and for a prevalence that is already steep and may be on its way to separation.
+fn trusted_fraction(objective: &Objective, theta: &[f64], change: &DVector<f64>) -> f64 {
+    let sensitive = &theta[objective.positions(PREVALENCE)];
+    let steepness = sensitive.iter().map(|coefficient| coefficient.abs()).fold(0.0, f64::max);
+    let relative_length = |j: usize| match objective.axis_of(j) {
+        DISPERSION => change[j].abs() / (1.0 + theta[j]),
+        PREVALENCE => change[j].abs() / (steepness / 4.0).max(1.0),
+        _ => change[j].abs(),
+    };
+    (MAX_STEP / (0..theta.len()).map(relative_length).fold(0.0, f64::max)).min(1.0)
+}
+
+/// θ + fraction × change, with the dispersions kept within their bounds.
+fn moved(objective: &Objective, theta: &[f64], change: &DVector<f64>, fraction: f64) -> Vec<f64> {
+    let mut next: Vec<f64> =
+        theta.iter().zip(change).map(|(x, change)| x + fraction * change).collect();
+    for dispersion in &mut next[objective.positions(DISPERSION)] {
+        *dispersion = dispersion.clamp(0.0, objective.max_dispersion());
+    }
+    next
 }

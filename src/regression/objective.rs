@@ -1,40 +1,55 @@
-//! The regression's objective and its derivatives, from the terms that every other fit uses.
+//! The function that a nonlinear regression maximises, with its gradient and its Hessian.
+//!
+//! Each row has three linear predictors: for its neutral mean, its dispersion and its prevalence.
+//! The vector θ holds their coefficients in that order, which is the order of the axes `MEAN`,
+//! `DISPERSION` and `PREVALENCE`. Here the lanes hold eight rows, and not eight surveys.
+
+use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::solution::{mean_of, prevalence_of};
+use super::links::{inverse_log, inverse_logit};
 use crate::answers::{
-    AnswerModel, CountFamily, DISPERSION, Derivatives, MEAN, MixtureSums, PREVALENCE, Poisson,
-    ReportTable, mixture_factor, with_count_family,
+    AnswerModel, CountFamily, DISPERSION, Derivatives, MEAN, MixtureSums, NeutralParameters,
+    PREVALENCE, ReportTable, mixture_factor, with_count_family,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
-use crate::matrix::Column;
+use crate::matrix::{Column, GramSums, lane_dot};
 
-/// Rows go in blocks of this many vectors, so that the Hessian's products run in cache.
-pub const BLOCK: usize = 16;
+/// The rows are processed in tiles of this many vectors, so that the Hessian's products run in cache.
+const TILE_VECTORS: usize = 16;
+const TILE_ROWS: usize = TILE_VECTORS * LANES;
+const AXES: [usize; 3] = [MEAN, DISPERSION, PREVALENCE];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Criterion {
     Likelihood(AnswerModel),
-    /// The prevalence alone, fitted to answers from which the neutral mean was taken.
+    /// Minus half the sum of squares of the answers less the prevalence. The caller has already
+    /// taken the neutral mean off the answers.
     LeastSquares,
 }
 
-pub struct Data<'a> {
-    pub criterion: Criterion,
+/// The data of the rows, apart from their covariates.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
     pub answers: &'a [f64],
-    /// 1 for the treated, 0 for the others.
+    /// This is 1 for the treated, and 0 for the others.
     pub treated: &'a [f64],
     pub weights: &'a [f64],
-    /// The columns behind the mean, the dispersion and the prevalence, whose coefficients come in
-    /// this order. The dispersion's are indicators, one of which is set in each row.
+    /// For a list, each row's number of neutral items.
+    pub list_lengths: Option<&'a [f64]>,
+}
+
+pub struct Objective<'a> {
+    pub criterion: Criterion,
+    pub rows: Rows<'a>,
+    /// The columns of each axis. Those of the dispersion are indicators, one of which is set in
+    /// each row.
     pub columns: [&'a [Column]; 3],
-    /// For a list, each row's neutral items.
-    pub lengths: Option<&'a [f64]>,
-    /// For an open form: one more than the largest answer, and Σ weight × log answer!.
-    length: usize,
-    factorials: f64,
+    /// For unbounded counts: one more than the largest answer, and Σ weight × log answer!.
+    answer_limit: usize,
+    log_factorials: f64,
 }
 
 pub struct Evaluation {
@@ -43,322 +58,416 @@ pub struct Evaluation {
     pub hessian: DMatrix<f64>,
 }
 
-/// Eight rows' objective, and its derivatives in the three linear predictors.
-struct Rows<S: Simd> {
-    value: Lanes<S>,
-    first: [Lanes<S>; 3],
-    second: [[Lanes<S>; 3]; 3],
+/// The parameters of eight rows. The prevalence is zero in the control group.
+#[derive(Clone, Copy)]
+pub struct RowParameters<S: Simd> {
+    pub neutral: NeutralParameters<S>,
+    pub prevalence: Lanes<S>,
 }
 
-impl<S: Simd> Rows<S> {
+/// A value for each row of a tile. It is aligned, so that no vector straddles two cache lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct TileValues([LaneArray; TILE_VECTORS]);
+
+impl TileValues {
+    const ZERO: Self = Self([[0.0; LANES]; TILE_VECTORS]);
+
     #[inline(always)]
-    fn new(value: Lanes<S>, local: &Derivatives<S>) -> Self {
-        let mut second = [[splat(value.token(), 0.0); 3]; 3];
-        for (a, row) in second.iter_mut().enumerate() {
-            for (b, entry) in row.iter_mut().enumerate().take(a + 1) {
-                *entry = local.second(a, b);
-            }
-        }
-        Self { value, first: local.gradient, second }
+    fn as_slice(&self) -> &[f64] {
+        self.0.as_flattened()
     }
 }
 
-type Block<S> = [Lanes<S>; BLOCK];
+/// The covariates and the parameters of one tile of rows. Rows past the end have no weight.
+pub struct Tile<S: Simd> {
+    first_row: usize,
+    /// A copy of each column's values.
+    columns: Vec<TileValues>,
+    parameters: [RowParameters<S>; TILE_VECTORS],
+}
 
-/// For each dispersion and answer: the sum of the steps' terms, and two derivatives.
-type Steps = Vec<Vec<[f64; 3]>>;
+impl<S: Simd> Tile<S> {
+    #[inline(always)]
+    pub fn new(simd: S, objective: &Objective) -> Self {
+        let zero = splat(simd, 0.0);
+        let neutral = NeutralParameters { mean: zero, dispersion: zero, list_length: zero };
+        let parameters = [RowParameters { neutral, prevalence: zero }; TILE_VECTORS];
+        Self { first_row: 0, columns: vec![TileValues::ZERO; objective.width()], parameters }
+    }
 
-impl<'a> Data<'a> {
-    pub fn new(
-        criterion: Criterion,
-        answers: &'a [f64],
-        treated: &'a [f64],
-        weights: &'a [f64],
-        columns: [&'a [Column]; 3],
-    ) -> Self {
-        let mut totals = Vec::new();
-        if matches!(criterion, Criterion::Likelihood(form) if !form.is_bounded()) {
-            for (&answer, weight) in answers.iter().zip(weights) {
-                totals.resize(totals.len().max(answer as usize + 1), 0.0);
-                totals[answer as usize] += weight;
+    /// Moves to the rows from `first_row` on, and computes their parameters at θ.
+    #[simd]
+    pub fn load(&mut self, simd: S, objective: &Objective, theta: &[f64], first_row: usize) {
+        self.first_row = first_row;
+        let mut predictors = [[splat(simd, 0.0); TILE_VECTORS]; 3];
+        let mut copies = self.columns.iter_mut().zip(theta);
+        for (predictor, columns) in predictors.iter_mut().zip(objective.columns) {
+            for (column, (copy, &coefficient)) in columns.iter().zip(&mut copies) {
+                copy_tile(simd, column, first_row, copy);
+                for (sum, values) in predictor.iter_mut().zip(&copy.0) {
+                    *sum += from_array(simd, values) * coefficient;
+                }
             }
         }
-        let factorials =
-            (1..).zip(&totals).map(|(next, total)| total * libm::lgamma(f64::from(next))).sum();
-        let length = totals.len();
-        Self { criterion, answers, treated, weights, columns, lengths: None, length, factorials }
-    }
-
-    pub fn of_lists(self, lengths: Option<&'a [f64]>) -> Self {
-        Self { lengths, ..self }
-    }
-
-    pub fn max_dispersion(&self) -> f64 {
-        match self.criterion {
-            Criterion::Likelihood(form) => form.max_dispersion(),
-            Criterion::LeastSquares => 0.0,
+        let Rows { treated, list_lengths, .. } = objective.rows;
+        for (vector, parameters) in self.parameters.iter_mut().enumerate() {
+            let row = first_row + vector * LANES;
+            let list_length = load(simd, list_lengths.unwrap_or_default(), row, 1.0);
+            let mean = match list_lengths {
+                Some(_) => list_length * inverse_logit(predictors[MEAN][vector]),
+                None => inverse_log(predictors[MEAN][vector]),
+            };
+            let dispersion = predictors[DISPERSION][vector];
+            *parameters = RowParameters {
+                neutral: NeutralParameters { mean, dispersion, list_length },
+                prevalence: load(simd, treated, row, 0.0)
+                    * inverse_logit(predictors[PREVALENCE][vector]),
+            };
         }
     }
 
-    /// The neutral items of the eight rows from `row` on. Rows past the end have one.
+    /// Each vector of the tile, as its first row and its parameters.
     #[inline(always)]
-    pub fn lengths<S: Simd>(&self, simd: S, row: usize) -> Lanes<S> {
-        load(simd, self.lengths.unwrap_or_default(), row, 1.0)
+    pub fn vectors(&self) -> impl Iterator<Item = (usize, &RowParameters<S>)> {
+        (self.first_row..).step_by(LANES).zip(&self.parameters)
+    }
+}
+
+#[inline(always)]
+fn copy_tile<S: Simd>(simd: S, column: &[f64], first_row: usize, out: &mut TileValues) {
+    match column.get(first_row..first_row + TILE_ROWS) {
+        Some(whole) => {
+            for (out, values) in out.0.iter_mut().zip(whole.as_chunks().0) {
+                from_array(simd, values).store_array(out);
+            }
+        }
+        None => {
+            for (vector, out) in out.0.iter_mut().enumerate() {
+                load(simd, column, first_row + vector * LANES, 0.0).store_array(out);
+            }
+        }
+    }
+}
+
+/// The weighted derivatives of a tile's rows in their three predictors.
+struct TileDerivatives {
+    first: [TileValues; 3],
+    /// Only the lower triangle is filled.
+    second: [[TileValues; 3]; 3],
+}
+
+impl<'a> Objective<'a> {
+    pub fn new(criterion: Criterion, rows: Rows<'a>, columns: [&'a [Column]; 3]) -> Self {
+        let mut weight_by_answer = Vec::new();
+        if matches!(criterion, Criterion::Likelihood(model) if !model.is_bounded()) {
+            for (&answer, &weight) in rows.answers.iter().zip(rows.weights) {
+                add_weight(&mut weight_by_answer, answer, weight);
+            }
+        }
+        let log_factorial = |k: usize| libm::lgamma(k as f64 + 1.0);
+        let log_factorials =
+            weight_by_answer.iter().enumerate().map(|(k, weight)| weight * log_factorial(k)).sum();
+        Self { criterion, rows, columns, answer_limit: weight_by_answer.len(), log_factorials }
     }
 
+    /// The length of θ.
     pub fn width(&self) -> usize {
         self.columns.iter().map(|columns| columns.len()).sum()
     }
 
-    /// The range of the coefficients behind one predictor.
-    pub fn span(&self, axis: usize) -> std::ops::Range<usize> {
+    /// The positions in θ of one axis's coefficients.
+    pub fn positions(&self, axis: usize) -> Range<usize> {
         let start = self.columns[..axis].iter().map(|columns| columns.len()).sum();
         start..start + self.columns[axis].len()
     }
 
-    /// For the answers below `length`.
-    #[inline(always)]
-    pub fn steps<S: Simd, M: CountFamily<S>>(
-        &self,
-        simd: S,
-        dispersions: &[f64],
-        length: usize,
-    ) -> Steps {
-        let (one, mut tables) = (splat(simd, 1.0), Vec::new());
-        for &dispersion in dispersions {
-            let model = M::new(one, splat(simd, dispersion));
-            let (mut value, mut local, mut table) = (0.0, Derivatives::zero(simd), Vec::new());
-            for step in 0..length {
-                table.push([
-                    value,
-                    local.gradient[DISPERSION][0],
-                    local.second(DISPERSION, DISPERSION)[0],
-                ]);
-                value += model.step_term(splat(simd, step as f64))[0];
-                model.add_step_derivatives(&mut local, step, &[one]);
-            }
-            tables.push(table);
-        }
-        tables
+    /// The axis of the coefficient at a position in θ.
+    pub fn axis_of(&self, position: usize) -> usize {
+        AXES.partition_point(|&axis| self.positions(axis).end <= position)
     }
 
-    /// What `steps` holds for the eight rows from `row` on, at these answers.
-    #[inline(always)]
-    pub fn stepped<S: Simd, M: CountFamily<S>>(
-        &self,
-        steps: &Steps,
-        row: usize,
-        answer: Lanes<S>,
-    ) -> [Lanes<S>; 3] {
-        let (simd, mut own) = (answer.token(), splat(answer.token(), 0.0));
-        if !M::HAS_DISPERSION {
-            return [own; 3];
-        }
-        for (index, column) in self.columns[DISPERSION].iter().enumerate().skip(1) {
-            own += load(simd, column, row, 0.0) * index as f64;
-        }
-        let (own, answers) = (own.to_array(), answer.to_array());
-        let found: [[f64; 3]; LANES] =
-            std::array::from_fn(|lane| steps[own[lane] as usize][answers[lane] as usize]);
-        [
-            Lanes::from_fn(simd, |lane| found[lane][0]),
-            Lanes::from_fn(simd, |lane| found[lane][1]),
-            Lanes::from_fn(simd, |lane| found[lane][2]),
-        ]
+    /// The column of the coefficient at a position in θ.
+    pub fn column(&self, position: usize) -> &Column {
+        let axis = self.axis_of(position);
+        &self.columns[axis][position - self.positions(axis).start]
     }
 
-    /// Copies the block of rows from `start` on into `columns`, and returns its three predictors.
-    #[inline(always)]
-    pub fn predictors<S: Simd>(
-        &self,
-        simd: S,
-        theta: &[f64],
-        start: usize,
-        columns: &mut [Block<S>],
-    ) -> [Block<S>; 3] {
-        let mut predictors = [[splat(simd, 0.0); BLOCK]; 3];
-        let mut terms = columns.iter_mut().zip(theta);
-        for (predictor, sources) in predictors.iter_mut().zip(self.columns) {
-            for (source, (column, &coefficient)) in sources.iter().zip(&mut terms) {
-                match source.get(start..start + BLOCK * LANES) {
-                    Some(whole) => {
-                        for (lanes, values) in column.iter_mut().zip(whole.as_chunks::<LANES>().0) {
-                            *lanes = Lanes::load_array_ref(simd, values);
-                        }
-                    }
-                    None => {
-                        for (vector, lanes) in column.iter_mut().enumerate() {
-                            *lanes = load(simd, source, start + vector * LANES, 0.0);
-                        }
-                    }
-                }
-                for (sum, lanes) in predictor.iter_mut().zip(&*column) {
-                    *sum += *lanes * coefficient;
-                }
-            }
-        }
-        predictors
-    }
-
-    /// The mean, dispersion and prevalence of the eight rows from `row` on.
-    #[inline(always)]
-    pub fn parameters<S: Simd>(&self, predictors: &[Block<S>; 3], row: usize) -> [Lanes<S>; 3] {
-        let vector = row / LANES % BLOCK;
-        let (mean, prevalence) = (predictors[MEAN][vector], predictors[PREVALENCE][vector]);
-        let treated = load(mean.token(), self.treated, row, 0.0);
-        let mean = match self.lengths {
-            Some(_) => self.lengths(mean.token(), row) * prevalence_of(mean),
-            None => mean_of(mean),
-        };
-        [mean, predictors[DISPERSION][vector], treated * prevalence_of(prevalence)]
-    }
-
-    #[inline(always)]
-    fn rows<S: Simd, M: CountFamily<S>>(
-        &self,
-        simd: S,
-        predictors: &[Block<S>; 3],
-        (steps, room): (&Steps, &mut ReportTable<S>),
-        row: usize,
-    ) -> Rows<S> {
-        let [mean, dispersion, prevalence] = self.parameters(predictors, row);
-        let (answer, weight) =
-            (load(simd, self.answers, row, 0.0), load(simd, self.weights, row, 0.0));
-        let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-        let mut rows = Rows { value: zero, first: [zero; 3], second: [[zero; 3]; 3] };
-        if self.criterion == Criterion::LeastSquares {
-            let residual = answer - prevalence;
-            (rows.value, rows.first[PREVALENCE]) = (residual * residual * -0.5, residual);
-            rows.second[PREVALENCE][PREVALENCE] = -one;
-        } else if let Criterion::Likelihood(form) = self.criterion
-            && form.is_bounded()
-        {
-            let report = form.report_probability(
-                crate::answers::NeutralParameters {
-                    mean,
-                    dispersion,
-                    list_length: self.lengths(simd, row),
-                },
-                answer,
-                room,
-            );
-            rows = Rows::new(report.log(prevalence), &report.derivatives(prevalence, one));
-        } else {
-            let neutral = M::new(mean, dispersion);
-            let mut mixture = MixtureSums::new(&neutral, prevalence);
-            mixture.add(answer, one);
-            let mut local = neutral.linear_part_derivatives(one, answer);
-            local += mixture.derivatives(1.0);
-            let [steps, first, second] = self.stepped::<S, M>(steps, row, answer);
-            let lifted = ln(mixture_factor(prevalence, neutral.ratio(answer)));
-            rows = Rows::new(neutral.linear_part(one, answer) + lifted + steps, &local);
-            rows.first[DISPERSION] += first;
-            rows.second[DISPERSION][DISPERSION] += second;
-        }
-        // The chain rule, through the logarithm or a list's logit, the identity and the logit.
-        let item = if self.lengths.is_some() { mean / self.lengths(simd, row) } else { zero };
-        let slopes = [mean * (1.0 - item), one, prevalence * (1.0 - prevalence)];
-        let bends = [1.0 - item * 2.0, zero, 1.0 - prevalence * 2.0];
-        rows.value *= weight;
-        for a in 0..3 {
-            rows.first[a] *= weight * slopes[a];
-            for b in 0..=a {
-                rows.second[a][b] *= weight * slopes[a] * slopes[b];
-            }
-            rows.second[a][a] += rows.first[a] * bends[a];
-        }
-        rows
-    }
-
-    /// Also appends each row's derivatives in the three predictors to `scores`, if given.
-    #[inline(always)]
-    pub fn evaluate<S: Simd>(
-        &self,
-        simd: S,
-        theta: &[f64],
-        scores: Option<&mut [Vec<f64>; 3]>,
-    ) -> Evaluation {
+    pub fn max_dispersion(&self) -> f64 {
         match self.criterion {
-            Criterion::Likelihood(form) if !form.is_bounded() => {
-                with_count_family!(form.family, Model => self.evaluate_in::<S, Model<S>>(simd, theta, scores))
-            }
-            // These need no model of a count, so the cheapest stands in.
-            _ => self.evaluate_in::<S, Poisson<S>>(simd, theta, scores),
+            Criterion::Likelihood(model) => model.max_dispersion(),
+            Criterion::LeastSquares => 0.0,
         }
     }
 
+    /// The first row of each tile.
+    pub fn tile_starts(&self) -> impl Iterator<Item = usize> + use<> {
+        (0..self.rows.answers.len()).step_by(TILE_ROWS)
+    }
+
+    pub fn evaluate(&self, theta: &[f64]) -> Evaluation {
+        with_simd!(simd => self.evaluate_by_tiles(simd, theta, None))
+    }
+
+    /// For each axis, every row's weighted derivative in that axis's predictor.
+    pub fn predictor_scores(&self, theta: &[f64]) -> [Vec<f64>; 3] {
+        let mut scores: [Vec<f64>; 3] = Default::default();
+        with_simd!(simd => self.evaluate_by_tiles(simd, theta, Some(&mut scores)));
+        scores
+    }
+
+    /// If `scores` is given, the rows' first derivatives are appended to it.
     #[simd]
-    fn evaluate_in<S: Simd, M: CountFamily<S>>(
+    fn evaluate_by_tiles<S: Simd>(
         &self,
         simd: S,
         theta: &[f64],
         mut scores: Option<&mut [Vec<f64>; 3]>,
     ) -> Evaluation {
-        let steps = self.steps::<S, M>(simd, &theta[self.span(DISPERSION)], self.length);
-        let (width, zero) = (self.width(), splat(simd, 0.0));
-        let spans = [0, 1, 2].map(|axis| self.span(axis));
-        let axes: Vec<usize> = (0..3).flat_map(|axis| self.span(axis).map(move |_| axis)).collect();
-        let (mut value, mut gradient, mut hessian) =
-            (-self.factorials, vec![zero; width], vec![zero; width * (width + 1) / 2]);
-        let (mut columns, mut room) = (vec![[zero; BLOCK]; width], ReportTable::default());
-        let (mut first, mut second) = ([[zero; BLOCK]; 3], [[[zero; BLOCK]; 3]; 3]);
-        for start in (0..self.answers.len()).step_by(BLOCK * LANES) {
-            let predictors = self.predictors(simd, theta, start, &mut columns);
-            let mut block_value = zero;
-            for vector in 0..BLOCK {
-                // Rows past the end have no weight.
-                let row = start + vector * LANES;
-                let rows = self.rows::<S, M>(simd, &predictors, (&steps, &mut room), row);
-                block_value += rows.value;
-                for a in 0..3 {
-                    first[a][vector] = rows.first[a];
-                    for (second, value) in second[a].iter_mut().zip(rows.second[a]) {
-                        second[vector] = value;
-                    }
-                    if let Some(scores) = &mut scores {
-                        scores[a].extend(
-                            rows.first[a].iter().take(self.answers.len().saturating_sub(row)),
-                        );
-                    }
+        let (width, positions) = (self.width(), AXES.map(|axis| self.positions(axis)));
+        let steps = self.step_tables(simd, theta, self.answer_limit);
+        let (mut tile, mut reports) = (Tile::new(simd, self), ReportTable::default());
+        let zeros = [TileValues::ZERO; 3];
+        let (mut rows, mut scratch) =
+            (TileDerivatives { first: zeros, second: [zeros; 3] }, TileValues::ZERO);
+
+        let mut value = -self.log_factorials;
+        let (mut gradient, mut hessian) =
+            (vec![splat(simd, 0.0); width], GramSums::new(simd, width));
+        for first_row in self.tile_starts() {
+            tile.load(simd, self, theta, first_row);
+            value += match self.criterion {
+                Criterion::LeastSquares => self.least_squares_tile(simd, &tile, &mut rows),
+                Criterion::Likelihood(model) if model.is_bounded() => {
+                    self.bounded_tile(simd, &tile, model, &mut reports, &mut rows)
                 }
-            }
-            value += block_value.iter().sum::<f64>();
-            for (i, &a) in axes.iter().enumerate() {
-                gradient[i] += dot(&columns[i], &first[a]);
-                for (b, second) in
-                    second[a].iter().enumerate().take(a + 1).filter(|(b, _)| !spans[*b].is_empty())
-                {
-                    let mut weighted = columns[i];
-                    for (weighted, second) in weighted.iter_mut().zip(second) {
-                        *weighted *= *second;
-                    }
-                    let others = spans[b].start..spans[b].end.min(i + 1);
-                    let sums = &mut hessian[i * (i + 1) / 2..][others.clone()];
-                    for (sum, other) in sums.iter_mut().zip(&columns[others]) {
-                        *sum += dot(&weighted, other);
-                    }
+                Criterion::Likelihood(model) => with_count_family!(model.family, Count => {
+                    self.unbounded_tile::<S, Count<S>>(simd, &tile, &steps, &mut rows)
+                }),
+            };
+            let column = |position: usize| tile.columns[position].as_slice();
+            for a in AXES {
+                for position in positions[a].clone() {
+                    gradient[position] +=
+                        lane_dot(simd, column(position), rows.first[a].as_slice());
+                }
+                for b in (0..=a).filter(|&b| !positions[b].is_empty()) {
+                    let (weights, scratch) =
+                        (rows.second[a][b].as_slice(), scratch.0.as_flattened_mut());
+                    hessian.add_tile(
+                        simd,
+                        column,
+                        weights,
+                        (positions[a].clone(), positions[b].clone()),
+                        scratch,
+                    );
+                }
+                if let Some(scores) = &mut scores {
+                    let remaining = self.rows.answers.len() - first_row;
+                    scores[a].extend(rows.first[a].as_slice().iter().take(remaining));
                 }
             }
         }
-        let total = |lanes: &Lanes<S>| lanes.iter().sum::<f64>();
+        let gradient = gradient.iter().map(|lanes| lanes.iter().sum::<f64>());
         Evaluation {
             value,
-            gradient: DVector::from_iterator(width, gradient.iter().map(total)),
-            hessian: DMatrix::from_fn(width, width, |i, j| {
-                total(&hessian[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)])
-            }),
+            gradient: DVector::from_iterator(width, gradient),
+            hessian: hessian.to_matrix(),
+        }
+    }
+
+    #[simd]
+    fn least_squares_tile<S: Simd>(
+        &self,
+        simd: S,
+        tile: &Tile<S>,
+        out: &mut TileDerivatives,
+    ) -> f64 {
+        self.differentiate_tile(
+            tile,
+            out,
+            #[inline(always)]
+            |_, parameters, answer| {
+                let (residual, mut derivatives) =
+                    (answer - parameters.prevalence, Derivatives::zero(simd));
+                derivatives.gradient[PREVALENCE] = residual;
+                *derivatives.second_mut(PREVALENCE, PREVALENCE) = splat(simd, -1.0);
+                (residual * residual * -0.5, derivatives)
+            },
+        )
+    }
+
+    #[simd]
+    fn bounded_tile<S: Simd>(
+        &self,
+        simd: S,
+        tile: &Tile<S>,
+        model: AnswerModel,
+        scratch: &mut ReportTable<S>,
+        out: &mut TileDerivatives,
+    ) -> f64 {
+        self.differentiate_tile(
+            tile,
+            out,
+            #[inline(always)]
+            |_, &RowParameters { neutral, prevalence }, answer| {
+                let report = model.report_probability(neutral, answer, scratch);
+                (report.log(prevalence), report.derivatives(prevalence, splat(simd, 1.0)))
+            },
+        )
+    }
+
+    #[simd]
+    fn unbounded_tile<S: Simd, F: CountFamily<S>>(
+        &self,
+        simd: S,
+        tile: &Tile<S>,
+        steps: &StepTables,
+        out: &mut TileDerivatives,
+    ) -> f64 {
+        let one = splat(simd, 1.0);
+        self.differentiate_tile(
+            tile,
+            out,
+            #[inline(always)]
+            |row, &RowParameters { neutral, prevalence }, answer| {
+                let family = F::new(neutral.mean, neutral.dispersion);
+                let steps = self.step_sums::<S, F>(steps, row, answer);
+                let log_mixture = ln(mixture_factor(prevalence, family.ratio(answer)));
+                let value = family.linear_part(one, answer) + log_mixture + steps.value;
+
+                let mut mixture = MixtureSums::new(&family, prevalence);
+                mixture.add(answer, one);
+                let mut derivatives = family.linear_part_derivatives(one, answer);
+                derivatives += mixture.derivatives(1.0);
+                derivatives.gradient[DISPERSION] += steps.first;
+                *derivatives.second_mut(DISPERSION, DISPERSION) += steps.second;
+                (value, derivatives)
+            },
+        )
+    }
+
+    /// Fills `out`, and returns the tile's part of the objective.
+    ///
+    /// Given a vector's first row, its parameters and its answers, `criterion` returns the rows'
+    /// values and their derivatives in the parameters. This function applies the weights and the
+    /// chain rule.
+    #[inline(always)]
+    fn differentiate_tile<S: Simd>(
+        &self,
+        tile: &Tile<S>,
+        out: &mut TileDerivatives,
+        mut criterion: impl FnMut(usize, &RowParameters<S>, Lanes<S>) -> (Lanes<S>, Derivatives<S>),
+    ) -> f64 {
+        let simd = tile.parameters[0].prevalence.token();
+        let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+        let mut sum = zero;
+        for (vector, parameters) in tile.parameters.iter().enumerate() {
+            let row = tile.first_row + vector * LANES;
+            let (value, derivatives) =
+                criterion(row, parameters, load(simd, self.rows.answers, row, 0.0));
+            let weight = load(simd, self.rows.weights, row, 0.0);
+            sum += value * weight;
+
+            // These are each inverse link's slope, and its second derivative over its slope. The
+            // logarithm is the logit's limit for a very long list, where an item's probability is 0.
+            let RowParameters { neutral: NeutralParameters { mean, list_length, .. }, prevalence } =
+                *parameters;
+            let item = if self.rows.list_lengths.is_some() { mean / list_length } else { zero };
+            let slopes = [mean * (1.0 - item), one, prevalence * (1.0 - prevalence)];
+            let curvatures = [1.0 - item * 2.0, zero, 1.0 - prevalence * 2.0];
+            for a in 0..AXES.len() {
+                let first = derivatives.gradient[a] * (weight * slopes[a]);
+                first.store_array(&mut out.first[a].0[vector]);
+                for b in 0..=a {
+                    let mut second = derivatives.second(a, b) * (weight * slopes[a] * slopes[b]);
+                    if a == b {
+                        second += first * curvatures[a];
+                    }
+                    second.store_array(&mut out.second[a][b].0[vector]);
+                }
+            }
+        }
+        sum.iter().sum()
+    }
+
+    /// The step tables at θ, for the answers below `limit`. They are empty unless the criterion is
+    /// the likelihood of unbounded counts with a dispersion.
+    #[simd]
+    pub fn step_tables<S: Simd>(&self, simd: S, theta: &[f64], limit: usize) -> StepTables {
+        let mut tables = Vec::new();
+        if let Criterion::Likelihood(model) = self.criterion
+            && !model.is_bounded()
+        {
+            for &dispersion in &theta[self.positions(DISPERSION)] {
+                tables.push(with_count_family!(model.family, Count => {
+                    step_table(simd, Count::new(splat(simd, 1.0), splat(simd, dispersion)), limit)
+                }));
+            }
+        }
+        StepTables(tables)
+    }
+
+    /// Looks up the step sums of the eight rows from `row` on, at these answers.
+    #[inline(always)]
+    pub fn step_sums<S: Simd, F: CountFamily<S>>(
+        &self,
+        tables: &StepTables,
+        row: usize,
+        answers: Lanes<S>,
+    ) -> StepSums<Lanes<S>> {
+        let (simd, zero) = (answers.token(), splat(answers.token(), 0.0));
+        if !F::HAS_DISPERSION {
+            return StepSums { value: zero, first: zero, second: zero };
+        }
+        let mut table_numbers = zero;
+        for (number, indicator) in self.columns[DISPERSION].iter().enumerate().skip(1) {
+            table_numbers += load(simd, indicator, row, 0.0) * number as f64;
+        }
+        let (numbers, answers) = (table_numbers.to_array(), answers.to_array());
+        let sums: [StepSums<f64>; LANES] =
+            std::array::from_fn(|lane| tables.0[numbers[lane] as usize][answers[lane] as usize]);
+        StepSums {
+            value: Lanes::from_fn(simd, |lane| sums[lane].value),
+            first: Lanes::from_fn(simd, |lane| sums[lane].first),
+            second: Lanes::from_fn(simd, |lane| sums[lane].second),
         }
     }
 }
 
-/// Four running sums, so that the additions do not wait for each other.
+/// Adds a row's weight to `weight_by_answer`, which grows if it is too short.
+pub fn add_weight(weight_by_answer: &mut Vec<f64>, answer: f64, weight: f64) {
+    weight_by_answer.resize(weight_by_answer.len().max(answer as usize + 1), 0.0);
+    weight_by_answer[answer as usize] += weight;
+}
+
+/// The sum of a [`CountFamily`]'s step terms below one answer, and its two derivatives in the
+/// dispersion.
+#[derive(Clone, Copy)]
+pub struct StepSums<T> {
+    pub value: T,
+    first: T,
+    second: T,
+}
+
+/// The step sums for each dispersion and each answer. They do not depend on a row's mean, so they
+/// are computed once for all the rows.
+pub struct StepTables(Vec<Vec<StepSums<f64>>>);
+
 #[inline(always)]
-fn dot<S: Simd>(a: &Block<S>, b: &Block<S>) -> Lanes<S> {
-    let mut sums = [splat(a[0].token(), 0.0); 4];
-    for index in 0..BLOCK {
-        sums[index % 4] += a[index] * b[index];
+fn step_table<S: Simd>(simd: S, family: impl CountFamily<S>, limit: usize) -> Vec<StepSums<f64>> {
+    let (mut value, mut derivatives, mut table) = (0.0, Derivatives::zero(simd), Vec::new());
+    for step in 0..limit {
+        let first = derivatives.gradient[DISPERSION][0];
+        table.push(StepSums {
+            value,
+            first,
+            second: derivatives.second(DISPERSION, DISPERSION)[0],
+        });
+        value += family.step_term(splat(simd, step as f64))[0];
+        family.add_step_derivatives(&mut derivatives, step, &[splat(simd, 1.0)]);
     }
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
+    table
 }
 
 #[cfg(test)]
@@ -366,47 +475,61 @@ mod tests {
     use super::*;
     use crate::answers::Family;
 
-    #[test]
-    fn the_derivatives_are_those_of_the_value() {
-        let column = |seed: f64| {
-            (0..203).map(|row| libm::sin(seed * f64::from(row * row))).collect::<Vec<_>>()
-        };
-        let answers: Vec<f64> = column(1.0).iter().map(|x| (4.0 * x * x).round()).collect();
-        let treated: Vec<f64> = column(2.0).iter().map(|&x| f64::from(x > 0.0)).collect();
-        let weights: Vec<f64> = column(3.0).iter().map(|x| 1.0 + x).collect();
-        let (z, x) = (
-            [4.0, 5.0].map(|seed| column(seed).into()),
-            [6.0, 7.0].map(|seed| column(seed).into()),
-        );
-        let own = [treated.clone().into(), treated.iter().map(|t| 1.0 - t).collect()];
-        let none = &[][..];
-        let lengths: Vec<f64> = (0..203).map(|row| f64::from(4 + row % 2)).collect();
+    /// This is more than one tile, and not a multiple of eight.
+    const ROWS: u32 = 203;
+
+    /// Irregular values between −1 and 1.
+    fn noise(seed: f64) -> Vec<f64> {
+        (0..ROWS).map(|row| libm::sin(seed * f64::from(row * row))).collect()
+    }
+
+    fn criteria() -> impl Iterator<Item = Criterion> {
         let families =
             [Family::Poisson, Family::NegativeBinomial, Family::Binomial, Family::BetaBinomial];
-        let forms = families.into_iter().flat_map(|family| {
+        let with_caps = |family| {
             [None, Some(4), Some(30)].map(|top_code| AnswerModel {
                 family,
                 list_length: Some(5),
                 top_code,
             })
-        });
-        for criterion in forms.map(Criterion::Likelihood).chain([Criterion::LeastSquares]) {
-            let (columns, is_list) = match criterion {
-                Criterion::Likelihood(AnswerModel { family, .. }) => (
-                    [&z[..], if family.has_dispersion() { &own } else { none }, &x],
-                    family.is_list(),
-                ),
-                Criterion::LeastSquares => ([none, none, &x], false),
+        };
+        families
+            .into_iter()
+            .flat_map(with_caps)
+            .map(Criterion::Likelihood)
+            .chain([Criterion::LeastSquares])
+    }
+
+    #[test]
+    fn the_derivatives_are_those_of_the_value() {
+        let answers: Vec<f64> = noise(1.0).iter().map(|x| (4.0 * x * x).round()).collect();
+        let treated: Vec<f64> = noise(2.0).iter().map(|&x| f64::from(x > 0.0)).collect();
+        let weights: Vec<f64> = noise(3.0).iter().map(|x| 1.0 + x).collect();
+        let lengths: Vec<f64> = (0..ROWS).map(|row| f64::from(4 + row % 2)).collect();
+        let neutral = [4.0, 5.0].map(|seed| noise(seed).into());
+        let sensitive = [6.0, 7.0].map(|seed| noise(seed).into());
+        let indicators = [treated.clone().into(), treated.iter().map(|t| 1.0 - t).collect()];
+        for criterion in criteria() {
+            let mut rows = Rows {
+                answers: &answers,
+                treated: &treated,
+                weights: &weights,
+                list_lengths: None,
             };
-            let data = Data::new(criterion, &answers, &treated, &weights, columns)
-                .of_lists(is_list.then_some(&lengths));
-            let at = |j: usize, step: f64| {
-                let mut theta = [0.3, -0.4, 0.7, 0.02, 0.5, -0.6][..data.width()].to_vec();
+            let mut columns: [&[Column]; 3] = [&[], &[], &sensitive];
+            if let Criterion::Likelihood(AnswerModel { family, .. }) = criterion {
+                rows.list_lengths = family.is_list().then_some(&lengths);
+                columns[MEAN] = &neutral;
+                columns[DISPERSION] = if family.has_dispersion() { &indicators } else { &[] };
+            }
+            let objective = Objective::new(criterion, rows, columns);
+            let moved = |j: usize, step: f64| {
+                let mut theta = [0.3, -0.4, 0.7, 0.02, 0.5, -0.6][..objective.width()].to_vec();
                 theta[j] += step;
-                with_simd!(simd => data.evaluate(simd, &theta, None))
+                objective.evaluate(&theta)
             };
-            for j in 0..data.width() {
-                let (here, below, above) = (at(j, 0.0), at(j, -1e-6), at(j, 1e-6));
+            for j in 0..objective.width() {
+                let (here, below, above) = (moved(j, 0.0), moved(j, -1e-6), moved(j, 1e-6));
                 assert!(((above.value - below.value) / 2e-6 - here.gradient[j]).abs() < 1e-5);
                 let slopes = (above.gradient - below.gradient) / 2e-6;
                 assert!((slopes - here.hessian.column(j)).amax() < 1e-5);

@@ -1,106 +1,145 @@
-//! What a model finds.
+//! What each of the three models returns, and the steps towards it that the nonlinear ones share.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::RegressionProblem;
-use super::goodness::FittedFrequencies;
-use crate::elementary::exp;
+use super::fitted_frequencies::FittedFrequencies;
+use super::links::inverse_logits;
+use super::model_matrix::Standardisation;
+use super::problem::{NeutralMeans, RegressionProblem};
 use crate::error::{Error, Result};
-use crate::lanes::*;
-use crate::matrix::Column;
+use crate::matrix::{
+    Column, gram, inverse_root, linear_combination, quadratic_forms, scale_rows, times,
+};
 
-/// A standardised coefficient with a standard error above this is running off to infinity.
-const DIVERGED: f64 = 100.0;
-/// Predictors are cut here, beyond which nothing changes but for overflow.
-const MOST_PREDICTOR: f64 = 35.0;
-
-const LIST_RUNS_OFF: &str = "the neutral mean goes to an end of the list";
+/// A standardised coefficient whose standard error is above this is running off to infinity.
+const MAX_STANDARD_ERROR: f64 = 100.0;
 
 pub struct Solution {
-    /// The neutral coefficients, the sensitive ones, and any dispersions.
+    /// The standardised neutral coefficients, the sensitive ones, and then any dispersions.
     pub coefficients: Vec<f64>,
-    /// Under a sampling design, the linearised one.
+    /// The covariance of the coefficients without the dispersions. Under a sampling design it is
+    /// the linearised one.
     pub covariance: DMatrix<f64>,
-    /// How each row's expected answer moves with each coefficient, and how far the answer is from
-    /// it. A model leaves them out where there is nothing to correct.
-    pub geometry: Option<Geometry>,
-    /// The degrees of freedom of a simple sample.
+    /// A model leaves this out if its errors need no correction.
+    pub linearisation: Option<Linearisation>,
+    /// The degrees of freedom in a simple sample.
     pub df: f64,
+    /// Maximum likelihood also gives these. The control group's frequencies come first.
     pub loglik: Option<f64>,
     pub frequencies: Option<[FittedFrequencies; 2]>,
 }
 
-pub struct Geometry {
-    pub slopes: Vec<Column>,
+/// The linear model that is nearest to a fit.
+pub struct Linearisation {
+    /// For each coefficient, the derivative in it of each row's expected answer.
+    pub jacobian: Vec<Column>,
     pub residuals: Vec<f64>,
-    /// RR′ is the inverse of the slopes' weighted products.
-    pub root: DMatrix<f64>,
-    /// Each row's leverage, but for that of any absorbed level.
+    /// An R such that RR′ is the inverse of the Jacobian's weighted Gram matrix.
+    pub inverse_root: DMatrix<f64>,
+    /// Each row's leverage, apart from that of its fixed effect.
     pub leverage: Vec<f64>,
 }
 
-#[inline(always)]
-pub fn mean_of<S: Simd>(predictor: Lanes<S>) -> Lanes<S> {
-    exp(predictor.max(-MOST_PREDICTOR).min(MOST_PREDICTOR))
+impl Linearisation {
+    pub fn new(
+        jacobian: Vec<Column>,
+        residuals: Vec<f64>,
+        inverse_root: DMatrix<f64>,
+        weights: &[f64],
+    ) -> Self {
+        let leverage = times(&quadratic_forms(&jacobian, &inverse_root, weights.len()), weights);
+        Self { jacobian, residuals, inverse_root, leverage }
+    }
+
+    /// Multiplies a vector by the inverse of the Jacobian's weighted Gram matrix.
+    pub fn solve(&self, vector: &DVector<f64>) -> DVector<f64> {
+        &self.inverse_root * self.inverse_root.tr_mul(vector)
+    }
 }
 
-#[inline(always)]
-pub fn prevalence_of<S: Simd>(predictor: Lanes<S>) -> Lanes<S> {
-    1.0 / (1.0 + mean_of(-predictor))
+/// Each row's residual in a nonlinear model, and the slopes of its expected answer.
+pub struct NonlinearRows {
+    /// The slope in the neutral predictor.
+    pub neutral_slopes: Vec<f64>,
+    /// The slope in the sensitive predictor, which is zero in the control group.
+    pub sensitive_slopes: Vec<f64>,
+    pub residuals: Vec<f64>,
 }
 
-pub fn means(mut predictors: Vec<f64>) -> Vec<f64> {
-    with_simd!(simd => map_in_place(simd, &mut predictors, mean_of));
-    predictors
+impl NonlinearRows {
+    pub fn new(problem: &RegressionProblem, coefficients: &[f64]) -> Self {
+        let (neutral, sensitive) = coefficients.split_at(problem.neutral.width());
+        let NeutralMeans { means, slopes: neutral_slopes } = problem.neutral_means(neutral);
+        let rows = 0..problem.rows();
+        let predictors = linear_combination(&problem.sensitive.columns, sensitive, rows.clone());
+        let yeses = times(&inverse_logits(predictors), &problem.treated);
+        Self {
+            neutral_slopes,
+            sensitive_slopes: yeses.iter().map(|p| p * (1.0 - p)).collect(),
+            residuals: rows.map(|row| problem.answers[row] - means[row] - yeses[row]).collect(),
+        }
+    }
+
+    pub fn linearise(self, problem: &RegressionProblem, weights: &[f64]) -> Result<Linearisation> {
+        let neutral = scale_rows(&problem.neutral.columns, &self.neutral_slopes);
+        let sensitive = scale_rows(&problem.sensitive.columns, &self.sensitive_slopes);
+        let jacobian: Vec<Column> = neutral.chain(sensitive).collect();
+        let root = inverse_root(&gram(&jacobian, weights)).ok_or(Error::NotConverged)?;
+        Ok(Linearisation::new(jacobian, self.residuals, root, weights))
+    }
 }
 
-pub fn prevalences(mut predictors: Vec<f64>) -> Vec<f64> {
-    with_simd!(simd => map_in_place(simd, &mut predictors, prevalence_of));
-    predictors
-}
-
-/// The inverse of an information matrix whose coefficients start at the problem's `first`, unless
-/// one of them has run off or the search has failed.
-pub fn inverse(
+/// Inverts an information matrix, whose coefficients start at the problem's `first_coefficient`.
+///
+/// A coefficient that has run off to infinity is reported as a separation. That message is more
+/// useful than a failure to converge, so it is checked first.
+pub fn invert_information(
     problem: &RegressionProblem,
     information: DMatrix<f64>,
-    first: usize,
+    first_coefficient: usize,
     converged: bool,
 ) -> Result<DMatrix<f64>> {
     if information.is_empty() {
         return Ok(information);
     }
-    let finite = information.iter().all(|value| value.is_finite());
-    let eigen = finite.then(|| information.try_symmetric_eigen(f64::EPSILON, 100_000)).flatten();
-    let eigen = eigen.ok_or(Error::NotConverged)?;
-    let inverted: DVector<f64> = eigen.eigenvalues.map(|value| 1.0 / value.abs().max(1e-30));
-    let inverse =
-        &eigen.eigenvectors * DMatrix::from_diagonal(&inverted) * eigen.eigenvectors.transpose();
-    let runaway = |j: usize| {
-        (first..first + inverse.nrows()).contains(&j)
-            && inverse[(j - first, j - first)] > DIVERGED * DIVERGED
-    };
-    let (neutral, sensitive) = (&problem.neutral.scale, &problem.sensitive.scale);
-    for (scale, start, what) in [
-        (
-            neutral,
-            0,
-            if problem.list_lengths.is_some() {
-                LIST_RUNS_OFF
-            } else {
-                "the neutral mean goes to zero"
-            },
-        ),
-        (sensitive, neutral.len(), "the prevalence goes to its boundary, 0 or 1,"),
-    ] {
-        let mut terms = (0..scale.len()).filter(|term| runaway(start + term)).peekable();
-        if terms.peek().is_some() {
-            let whom = match scale.list(terms) {
-                names if names.is_empty() => "for everyone".into(),
-                names => format!("for some values of {names} (separation)"),
-            };
-            return Err(Error::Separation { what, whom });
-        }
+    if !information.iter().all(|value| value.is_finite()) {
+        return Err(Error::NotConverged);
     }
+    let eigen =
+        information.try_symmetric_eigen(f64::EPSILON, 100_000).ok_or(Error::NotConverged)?;
+    let inverse_values = eigen.eigenvalues.map(|value| 1.0 / value.abs().max(1e-30));
+    let inverse = &eigen.eigenvectors
+        * DMatrix::from_diagonal(&inverse_values)
+        * eigen.eigenvectors.transpose();
+
+    let has_run_off = |coefficient: usize| {
+        let index = coefficient.checked_sub(first_coefficient).filter(|&j| j < inverse.nrows());
+        index.is_some_and(|j| inverse[(j, j)] > MAX_STANDARD_ERROR * MAX_STANDARD_ERROR)
+    };
+    let neutral_symptom = match problem.list_lengths {
+        Some(_) => "the neutral mean goes to an end of the list",
+        None => "the neutral mean goes to zero",
+    };
+    require_no_separation(&problem.neutral.standardisation, neutral_symptom, &has_run_off)?;
+    require_no_separation(
+        &problem.sensitive.standardisation,
+        "the prevalence goes to its boundary, 0 or 1,",
+        &|term| has_run_off(problem.neutral.width() + term),
+    )?;
     if converged && eigen.eigenvalues.min() > 0.0 { Ok(inverse) } else { Err(Error::NotConverged) }
+}
+
+fn require_no_separation(
+    terms: &Standardisation,
+    symptom: &'static str,
+    has_run_off: &dyn Fn(usize) -> bool,
+) -> Result<()> {
+    if !(0..terms.len()).any(has_run_off) {
+        return Ok(());
+    }
+    let whom = match terms.list_names((0..terms.len()).filter(|&term| has_run_off(term))) {
+        names if names.is_empty() => "for everyone".into(),
+        names => format!("for some values of {names} (separation)"),
+    };
+    Err(Error::Separation { symptom, whom })
 }
