@@ -5,24 +5,28 @@ use std::path::PathBuf;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use super::arguments::FloatArray;
 use super::interrupt::interruptible;
-use crate::files::delimited::{self, Column, DelimitedLayout};
-use crate::files::workbook::{self, Columns, Value};
+use crate::files::delimited::{self, DelimitedLayout};
+use crate::files::workbook::{self, SheetColumns, Value};
 
 #[derive(IntoPyObject)]
-pub enum ColumnResult<'py> {
-    Numbers { numbers: Bound<'py, PyArray1<f64>> },
+pub enum DelimitedColumn<'py> {
+    Numbers { numbers: FloatArray<'py> },
     Texts { codes: Bound<'py, PyArray1<u32>>, texts: Vec<String> },
 }
 
+/// See [`delimited::DelimitedColumns`].
 #[derive(IntoPyObject)]
 pub struct DelimitedColumns<'py> {
-    columns: Vec<ColumnResult<'py>>,
+    columns: Vec<DelimitedColumn<'py>>,
     lines: Bound<'py, PyArray1<u32>>,
 }
 
-/// Decodes `bytes`, and shows `choose` the first `rows` rows under each of the `delimiters`. It
-/// answers with a `DelimitedLayout`.
+/// Decodes the `bytes` of a CSV or TSV file, and reads some of its columns.
+///
+/// `choose` is shown the first `rows` rows as each of the `delimiters` splits them, and returns the
+/// [`DelimitedLayout`] to read by.
 #[pyfunction]
 pub fn read_delimited<'py>(
     bytes: PyReadonlyArray1<'py, u8>,
@@ -30,27 +34,21 @@ pub fn read_delimited<'py>(
     rows: usize,
     choose: &Bound<'py, PyAny>,
 ) -> PyResult<DelimitedColumns<'py>> {
-    let py = choose.py();
-    let text = delimited::decode(bytes.as_slice()?)?;
-    // Under a wrong delimiter a quotation mark can make one row of the whole file.
-    let start = &text[..text.floor_char_boundary(1 << 22)];
-    let heads: Vec<_> = delimiters.iter().map(|&each| delimited::head(start, each, rows)).collect();
-    let shape: DelimitedLayout = choose.call1((heads,))?.extract()?;
-    let (columns, lines) = interruptible(py, |poll| delimited::read(&text, shape, poll))?;
+    let (py, text) = (choose.py(), delimited::decode(bytes.as_slice()?)?);
+    let heads: Vec<_> =
+        delimiters.iter().map(|&delimiter| delimited::head(&text, delimiter, rows)).collect();
+    let layout: DelimitedLayout = choose.call1((heads,))?.extract()?;
+    let read = interruptible(py, |poll| delimited::read(&text, layout, poll))?;
     let convert = |column| match column {
-        Column::Numbers(numbers) => ColumnResult::Numbers { numbers: numbers.into_pyarray(py) },
-        Column::Texts { codes, index, .. } => {
-            let mut texts = vec![String::new(); index.len()];
-            for (text, code) in index {
-                texts[code as usize] = String::from_utf8_lossy(&text).into_owned();
-            }
-            ColumnResult::Texts { codes: codes.into_pyarray(py), texts }
+        delimited::DelimitedColumn::Numbers(numbers) => {
+            DelimitedColumn::Numbers { numbers: numbers.into_pyarray(py) }
+        }
+        delimited::DelimitedColumn::Texts(column) => {
+            DelimitedColumn::Texts { texts: column.texts(), codes: column.codes.into_pyarray(py) }
         }
     };
-    Ok(DelimitedColumns {
-        columns: columns.into_iter().map(convert).collect(),
-        lines: lines.into_pyarray(py),
-    })
+    let columns = read.columns.into_iter().map(convert).collect();
+    Ok(DelimitedColumns { columns, lines: read.lines.into_pyarray(py) })
 }
 
 #[pyclass]
@@ -77,7 +75,7 @@ impl Workbook {
         sheet: &str,
         skip_rows: usize,
         positions: Vec<usize>,
-    ) -> PyResult<Columns> {
+    ) -> PyResult<SheetColumns> {
         interruptible(py, |poll| self.0.read(sheet, skip_rows, &positions, poll))
     }
 }

@@ -1,5 +1,5 @@
-//! Columns out of text files and workbooks.
+//! Reads the columns that an analysis needs out of text files and workbooks.
 
 pub mod delimited;
-mod quotes;
+mod stray_quotes;
 pub mod workbook;
