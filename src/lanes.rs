@@ -107,18 +107,23 @@ pub enum InstructionSet {
 
 /// The widest instruction set of this processor, or a narrower one that `ITEMCOUNT_VECTOR_BITS`
 /// asks for. The variable lets one build time and test what other processors run.
-pub static INSTRUCTION_SET: LazyLock<InstructionSet> = LazyLock::new(|| {
-    #[cfg(target_arch = "x86_64")]
-    match (std::env::var("ITEMCOUNT_VECTOR_BITS").as_deref(), Level::new()) {
-        (Ok("128"), _) => {}
+pub static INSTRUCTION_SET: LazyLock<InstructionSet> = LazyLock::new(widest_allowed);
+
+#[cfg(target_arch = "x86_64")]
+fn widest_allowed() -> InstructionSet {
+    let bits = std::env::var("ITEMCOUNT_VECTOR_BITS").unwrap_or_default();
+    match Level::new() {
+        _ if bits == "128" => InstructionSet::Baseline,
         #[cfg(not(test))]
-        (bits, Level::Avx512(simd)) if bits != Ok("256") => return InstructionSet::Avx512(simd),
-        (_, level) => {
-            return level.as_avx2().map_or(InstructionSet::Baseline, InstructionSet::Avx2);
-        }
+        Level::Avx512(simd) if bits != "256" => InstructionSet::Avx512(simd),
+        level => level.as_avx2().map_or(InstructionSet::Baseline, InstructionSet::Avx2),
     }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn widest_allowed() -> InstructionSet {
     InstructionSet::Baseline
-});
+}
 
 /// Runs an expression with `$simd` bound to the instruction set in use.
 macro_rules! with_simd {

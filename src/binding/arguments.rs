@@ -1,6 +1,4 @@
-//! The arguments that hold arrays. They are copied, so that the GIL can be released.
-//!
-//! Every struct is read by its field names from its namesake in `itemcount._base.core_arguments`.
+//! The arguments that several functions share. Arrays are copied, so that the GIL can be released.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -12,19 +10,21 @@ use crate::regression::RegressionModel;
 use crate::statistics::{NeutralEstimator, Statistic};
 use crate::table::Table;
 
+/// The counts of the answers 0, 1, 2, ...
 pub type Frequencies<'py> = PyReadonlyArray1<'py, i64>;
 pub type Indices<'py> = PyReadonlyArray1<'py, i64>;
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
+/// These two are new arrays, which are returned to Python.
 pub type IntArray<'py> = Bound<'py, PyArray1<i64>>;
 pub type FloatArray<'py> = Bound<'py, PyArray1<f64>>;
 
 pub fn table(frequencies: &Frequencies) -> Result<Table> {
     let frequencies = frequencies.as_array();
     // A simulated treatment group can report one more than the largest neutral answer.
-    let possible =
+    let is_possible =
         frequencies.len() <= MAX_ANSWER + 2 && frequencies.iter().all(|&count| count >= 0);
     let table = Table::from_frequencies(frequencies.iter().map(|&count| count as f64));
-    require(possible && table.size >= 1.0, "table")?;
+    require(is_possible && table.size >= 1.0, "table")?;
     Ok(table)
 }
 
@@ -37,7 +37,8 @@ pub fn indices(array: &Indices) -> Result<Vec<usize>> {
     array.iter().map(|&index| usize::try_from(index).map_err(|_| Error::Invalid("index"))).collect()
 }
 
-/// Lets enums travel to an executor's workers, each as its class's attribute.
+/// Lets these enums be pickled for an executor's workers. A variant is restored as the attribute of
+/// its class that has its name.
 macro_rules! picklable {
     ($($name:ty),*) => {$(
         #[pymethods]

@@ -1,4 +1,4 @@
-//! Long work, without the GIL and stopped by Ctrl-C.
+//! Runs long work without the GIL, in such a way that Ctrl-C stops it.
 
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -6,47 +6,49 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::interrupt::Poll;
-use crate::interrupt::{POLL_INTERVAL, PollTimer};
+use crate::interrupt::{POLL_INTERVAL, Poll, PollTimer};
 
-/// As large as a main thread's.
-const STACK: usize = 8 << 20;
+/// A worker's stack is as large as a main thread's.
+const STACK_BYTES: usize = 8 << 20;
 
-/// For work that polls often.
+/// Runs work that polls often, on the calling thread.
 pub fn interruptible<T: Send>(
     py: Python,
     work: impl FnOnce(Poll) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let (mut clock, mut signal) = (PollTimer::default(), Ok(()));
-    let found = py.detach(|| {
+    let (mut timer, mut signal) = (PollTimer::default(), Ok(()));
+    let result = py.detach(|| {
         work(&mut || {
-            if signal.is_ok() && clock.is_due() {
+            if signal.is_ok() && timer.is_due() {
                 signal = Python::attach(|py| py.check_signals());
             }
             if signal.is_ok() { Ok(()) } else { Err(Error::Interrupted) }
         })
     });
+    // Python's own exception, such as KeyboardInterrupt, takes the place of `Interrupted`.
     signal?;
-    Ok(found?)
+    Ok(result?)
 }
 
-/// For work that may go long between polls. It runs on a thread of its own, which Ctrl-C
-/// leaves to stop at its next poll.
+/// Runs work that may go long between polls, on a thread of its own. After Ctrl-C this function
+/// returns at once, and leaves the thread to stop at its next poll.
 pub fn abandonable<T: Send + 'static>(
     py: Python,
     work: impl FnOnce(Poll) -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let (alive, finished) = channel::<()>();
-    let wanted = Arc::new(());
-    let interest = Arc::downgrade(&wanted);
-    let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
-        let _alive = alive;
-        work(&mut || if interest.strong_count() > 0 { Ok(()) } else { Err(Error::Interrupted) })
+    // Nothing is sent on this channel. It closes when the worker ends, even by a panic.
+    let (sender, worker_finished) = channel::<()>();
+    // The worker sees that it was abandoned when this reference is dropped.
+    let caller_waits = Arc::new(());
+    let caller = Arc::downgrade(&caller_waits);
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        let _sender = sender;
+        work(&mut || if caller.strong_count() > 0 { Ok(()) } else { Err(Error::Interrupted) })
     })?;
     py.detach(move || {
-        while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        while worker_finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             Python::attach(|py| py.check_signals())?;
         }
-        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+        Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
     })
 }

@@ -1,4 +1,7 @@
-//! The extension module `itemcount._core`. It converts and checks arguments, and nothing else.
+//! The extension module `itemcount._core`. It converts and checks arguments, and does no statistics.
+//!
+//! A struct that is passed in is read, by its fields' names, from its namesake in `_structs.py`. A
+//! struct that is returned becomes a dict, which `_core.pyi` describes.
 
 mod arguments;
 mod design;
