@@ -3,7 +3,7 @@
 //! A step is a chain of dependent divisions, so one survey cannot keep the processor busy. Each
 //! lane therefore runs a different survey, and takes up the next one as soon as it stops.
 
-use std::ops::{Add, Mul};
+use std::ops::{Add, Div, Mul};
 
 use super::dispersion::{climb_dispersion, dispersion_by_moments};
 use super::layout::{Parameters, Question, QuestionLayout};
@@ -306,7 +306,7 @@ fn is_all_zero<S: Simd>(counts: &Lanes<S>) -> bool {
     counts.to_array() == [0.0; LANES]
 }
 
-/// Σ numerators[k]/(first_denominator + k × rise).
+/// The sum over k of `numerators[k] / (first_denominator + k * rise)`.
 ///
 /// Divisions are the slowest part, so four fractions are brought to one denominator. The lanes are
 /// taken one register at a time, because narrow registers are too few to hold all eight.
@@ -326,17 +326,18 @@ fn sum_of_fractions<S: Simd>(
             let (second, third) = (denominator + rise, denominator + (rise + rise));
             let first_two = fraction(a, start, denominator) + fraction(b, start, second);
             let last_two = fraction(c, start, third) + fraction(d, start, third + rise);
-            let all_four = first_two + last_two;
-            sum += all_four.numerator / all_four.denominator;
+            sum += (first_two + last_two).value();
             denominator = third + (rise + rise);
         }
-        if let Some((first, others)) = rest.split_first() {
-            let mut last = fraction(first, start, denominator);
-            for numerator in others {
-                denominator += rise;
-                last = last + fraction(numerator, start, denominator);
+        if let Some(a) = rest.first() {
+            let mut last = fraction(a, start, denominator);
+            if let Some(b) = rest.get(1) {
+                last = last + fraction(b, start, denominator + rise);
             }
-            sum += last.numerator / last.denominator;
+            if let Some(c) = rest.get(2) {
+                last = last + fraction(c, start, denominator + rise + rise);
+            }
+            sum += last.value();
         }
         sum.store_slice(&mut sums[start..start + width]);
     }
@@ -353,6 +354,13 @@ fn register<S: Simd>(lanes: &Lanes<S>, start: usize) -> S::f64s {
 struct Fraction<T> {
     numerator: T,
     denominator: T,
+}
+
+impl<T: Div<Output = T>> Fraction<T> {
+    #[inline(always)]
+    fn value(self) -> T {
+        self.numerator / self.denominator
+    }
 }
 
 /// One register of the `numerator`, over the `denominator`.
