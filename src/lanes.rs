@@ -82,7 +82,7 @@ pub fn lanes_in(bitmask: u64) -> impl Iterator<Item = usize> {
 ///
 /// Work that is done once for a survey uses this, because dispatch would compile it three times.
 #[inline(always)]
-pub fn baseline() -> impl Simd {
+pub fn portable() -> impl Simd {
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     return Level::baseline().as_sse2().expect("Rust's x86 targets have SSE2");
     #[cfg(target_arch = "aarch64")]
@@ -93,11 +93,11 @@ pub fn baseline() -> impl Simd {
 
 /// The instruction sets that the kernels are compiled for.
 ///
-/// `fearless_simd::dispatch!` would add SSE4.2, which is no wider than the baseline. Only compiler
+/// `fearless_simd::dispatch!` would add SSE4.2, which is no wider than SSE2. Only compiler
 /// flags can turn that off, and `pip install` would not pass them.
 #[derive(Clone, Copy)]
 pub enum InstructionSet {
-    Baseline,
+    Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(fearless_simd::Avx2),
     /// The unit tests leave it out, so that they compile sooner. The Python tests cover it.
@@ -113,24 +113,24 @@ pub static INSTRUCTION_SET: LazyLock<InstructionSet> = LazyLock::new(widest_allo
 fn widest_allowed() -> InstructionSet {
     let bits = std::env::var("ITEMCOUNT_VECTOR_BITS").unwrap_or_default();
     match Level::new() {
-        _ if bits == "128" => InstructionSet::Baseline,
+        _ if bits == "128" => InstructionSet::Portable,
         #[cfg(not(test))]
         Level::Avx512(simd) if bits != "256" => InstructionSet::Avx512(simd),
-        level => level.as_avx2().map_or(InstructionSet::Baseline, InstructionSet::Avx2),
+        level => level.as_avx2().map_or(InstructionSet::Portable, InstructionSet::Avx2),
     }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 fn widest_allowed() -> InstructionSet {
-    InstructionSet::Baseline
+    InstructionSet::Portable
 }
 
 /// Runs an expression with `$simd` bound to the instruction set in use.
 macro_rules! with_simd {
     ($simd:ident => $body:expr) => {
         match *$crate::lanes::INSTRUCTION_SET {
-            $crate::lanes::InstructionSet::Baseline => {
-                $crate::lanes::with_simd!($simd = $crate::lanes::baseline() => $body)
+            $crate::lanes::InstructionSet::Portable => {
+                $crate::lanes::with_simd!($simd = $crate::lanes::portable() => $body)
             }
             #[cfg(target_arch = "x86_64")]
             $crate::lanes::InstructionSet::Avx2(token) => {

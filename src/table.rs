@@ -300,7 +300,7 @@ mod tests {
     #[test]
     fn moments_divide_by_the_size() {
         // The deviations from the mean are −1.25, −1.25, −0.25 and 2.75.
-        let moments = table_of(&[0, 0, 1, 4]).moments(baseline());
+        let moments = table_of(&[0, 0, 1, 4]).moments(portable());
         assert_close(moments.mean[0], 1.25);
         assert_close(moments.variance[0], 10.75 / 4.0);
         assert_close(moments.third_moment[0], 16.875 / 4.0);
@@ -310,7 +310,7 @@ mod tests {
     #[test]
     fn a_constant_group_has_no_variance_from_any_origin() {
         for size in (2..200).map(f64::from) {
-            let moments = Moments::from_entries(baseline(), size, 3.0, [(10.0, size)].into_iter());
+            let moments = Moments::from_entries(portable(), size, 3.0, [(10.0, size)].into_iter());
             assert_eq!(moments.variance[0], 0.0);
         }
     }

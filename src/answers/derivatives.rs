@@ -102,8 +102,8 @@ mod tests {
     /// For ℓ = −μ² − π² + μπ + π, the best π is (μ + 1)/2, which leaves −μ² + (μ + 1)²/4.
     #[test]
     fn profiling_out_a_parameter_of_a_quadratic_is_exact() {
-        let number = |value| splat(baseline(), value);
-        let mut at_origin = Derivatives::zero(baseline());
+        let number = |value| splat(portable(), value);
+        let mut at_origin = Derivatives::zero(portable());
         at_origin.gradient[PREVALENCE] = number(1.0);
         *at_origin.second_mut(MEAN, MEAN) = number(-2.0);
         *at_origin.second_mut(PREVALENCE, MEAN) = number(1.0);

@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn either_adds_the_probabilities() {
         // μ + μ² = 5/16 has the slope 3/2 and the second derivative 2.
-        let mean = quarter(baseline());
+        let mean = quarter(portable());
         let sum = mean.either(mean + mean);
         assert_close(sum.value[0], libm::log(5.0 / 16.0));
         assert_close(sum.d_mean[0], 4.8);
@@ -193,7 +193,7 @@ mod tests {
 
     #[test]
     fn the_complement_is_one_minus_the_probability() {
-        let complement = quarter(baseline()).complement();
+        let complement = quarter(portable()).complement();
         assert_close(complement.value[0], libm::log(0.75));
         assert_close(complement.d_mean[0], -4.0 / 3.0);
         assert_close(complement.d2_mean[0], -16.0 / 9.0);

@@ -200,7 +200,7 @@ mod tests {
     /// derivatives M_π = 1, M_μ = −1/2, M_μμ = 1/2 and M_μπ = −1.
     #[test]
     fn the_sums_are_the_derivatives_of_the_log_factor() {
-        let number = |value| splat(baseline(), value);
+        let number = |value| splat(portable(), value);
         let family = Poisson::new(number(2.0), number(0.0));
         let mut sums = MixtureSums::new(&family, number(0.5));
         sums.add_two([number(4.0); 2], [number(1.0), number(2.0)]);
@@ -214,7 +214,7 @@ mod tests {
 
     #[test]
     fn a_report_mixes_its_probabilities_by_the_prevalence() {
-        let number = |value| splat(baseline(), value);
+        let number = |value| splat(portable(), value);
         let log = |probability| LogProbability::constant(number(libm::log(probability)));
         let report = ReportProbability::new(log(0.2), log(0.6));
         assert_close(report.log(number(0.25))[0], libm::log(0.3));
@@ -224,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_report_that_needs_a_yes_stays_possible_at_a_prevalence_of_zero() {
-        let simd = baseline();
+        let simd = portable();
         let certain = LogProbability::constant(splat(simd, 0.0));
         let report = ReportProbability::new(LogProbability::impossible(simd), certain);
         assert_close(report.log(splat(simd, 0.0))[0], libm::log(PREVALENCE_MARGIN));

@@ -317,7 +317,7 @@ mod tests {
 
     #[track_caller]
     fn assert_pmf(model: AnswerModel, mean: f64, dispersion: f64, expected: &[f64]) {
-        let probabilities = pmf(baseline(), model, mean, dispersion, expected.len());
+        let probabilities = pmf(portable(), model, mean, dispersion, expected.len());
         for (actual, &expected) in probabilities.into_iter().zip(expected) {
             assert_close(actual, expected);
         }
@@ -341,7 +341,7 @@ mod tests {
     #[test]
     fn a_thin_tail_keeps_its_precision() {
         // A geometric count with a mean of one reaches K with the probability 2⁻ᴷ.
-        let probabilities = pmf(baseline(), capped(Family::NegativeBinomial, 60), 1.0, 1.0, 61);
+        let probabilities = pmf(portable(), capped(Family::NegativeBinomial, 60), 1.0, 1.0, 61);
         assert_within(libm::log2(probabilities[60]), -60.0, 1e-10);
     }
 
@@ -362,7 +362,7 @@ mod tests {
     #[test]
     fn a_yes_raises_the_report_unless_it_is_at_the_cap() {
         // Two fair items give the neutral answers 0, 1 and 2 in the proportions 1 : 2 : 1.
-        let number = |value| splat(baseline(), value);
+        let number = |value| splat(portable(), value);
         for (top_code, report, given_yes) in
             [(None, 2.0, 0.5), (None, 3.0, 0.25), (Some(2), 2.0, 0.75)]
         {

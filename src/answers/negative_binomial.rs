@@ -142,7 +142,7 @@ mod tests {
     use crate::testing::assert_close;
 
     fn family(mean: f64, dispersion: f64) -> NegativeBinomial<impl Simd> {
-        NegativeBinomial::new(splat(baseline(), mean), splat(baseline(), dispersion))
+        NegativeBinomial::new(splat(portable(), mean), splat(portable(), dispersion))
     }
 
     #[test]

@@ -154,7 +154,7 @@ pub fn sampled_contrast(
         let contrast = WeightedContrast::new(&means, &terms);
         let estimate = Inference {
             variance: contrast.reported_variance(),
-            ..Inference::new(contrast.estimate(baseline(), corrected), null)
+            ..Inference::new(contrast.estimate(portable(), corrected), null)
         };
         SampledContrast { estimate, working_variance: contrast.working_variance() }
     }))
@@ -168,7 +168,7 @@ pub fn sampled_homogeneity(
 ) -> PyResult<ChiSquared> {
     test.check(means.len())?;
     abandonable(py, move |_| {
-        Ok(homogeneity::sampled_homogeneity(baseline(), &test, &means_of_one_design(&means)?))
+        Ok(homogeneity::sampled_homogeneity(portable(), &test, &means_of_one_design(&means)?))
     })
 }
 

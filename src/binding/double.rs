@@ -37,7 +37,7 @@ pub struct Blend {
 /// Blends the answers of one population's two groups, with the weight of least variance.
 #[pyfunction]
 pub fn blend(first: PairTable, second: PairTable) -> PyResult<Blend> {
-    let simd = baseline();
+    let simd = portable();
     let double::Blend { weight, inflation, groups } =
         double::Blend::new(simd, &first.moments(simd)?, &second.moments(simd)?);
     Ok(Blend { weight: weight[0], inflation: inflation[0], groups: groups.map(GroupMoments::new) })
@@ -50,7 +50,7 @@ pub fn pair_contrast(
     second: PairTable,
     coefficients: [f64; 2],
 ) -> PyResult<Inference> {
-    let simd = baseline();
+    let simd = portable();
     let [a, b] = coefficients.map(|coefficient| splat(simd, coefficient));
     let (first, second) = (first.moments(simd)?, second.moments(simd)?);
     Ok(Inference::new(double::pair_contrast(&first, &second, Coefficients { a, b }), 0.0))

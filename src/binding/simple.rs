@@ -62,7 +62,7 @@ pub struct Moments {
 #[pyfunction]
 pub fn moments(frequencies: Frequencies) -> PyResult<Moments> {
     let table = arguments::table(&frequencies)?;
-    Ok(Moments { mean: table.mean(), variance: table.moments(baseline()).variance[0] })
+    Ok(Moments { mean: table.mean(), variance: table.moments(portable()).variance[0] })
 }
 
 /// By how much the variance of the fitted negative binomial exceeds its mean.
@@ -72,7 +72,7 @@ pub fn excess_variance(frequencies: Frequencies, estimator: NeutralEstimator) ->
     let variance = with_simd!(simd => {
         neutral_variance(simd, &tables[..], 0, estimator, &mut DispersionScratch::new(simd))[0]
     });
-    Ok(variance - tables[0].moments(baseline()).mean[0])
+    Ok(variance - tables[0].moments(portable()).mean[0])
 }
 
 /// A neutral question's probabilities of the answers below `length`.
@@ -181,7 +181,7 @@ fn summaries<S: Simd>(simd: S, groups: &[ObservedGroup]) -> Result<Vec<GroupSumm
 pub fn below_cap(tables: [Frequencies; 2], cap: f64) -> PyResult<[GroupMoments; 2]> {
     let (treatment, control) = (arguments::table(&tables[0])?, arguments::table(&tables[1])?);
     let at_cap = control.entries().filter(|&(answer, _)| answer >= cap).map(|(_, count)| count);
-    let simd = baseline();
+    let simd = portable();
     let share_at_cap = splat(simd, at_cap.sum::<f64>() / control.size);
     let groups =
         linearised_moments(treatment.moments(simd), control.moments(simd), share_at_cap, cap);
@@ -199,7 +199,7 @@ pub fn estimate(groups: Vec<ObservedGroup>, test: MomentTest, null: f64) -> PyRe
             Inference::new(test.estimate(simd, &tables[..], &mut DispersionScratch::new(simd)), null)
         }));
     }
-    let simd = baseline();
+    let simd = portable();
     let summaries = summaries(simd, &groups)?;
     Ok(Inference::new(test.estimate(simd, &summaries[..], &mut DispersionScratch::new(simd)), null))
 }
@@ -207,7 +207,7 @@ pub fn estimate(groups: Vec<ObservedGroup>, test: MomentTest, null: f64) -> PyRe
 #[pyfunction]
 pub fn homogeneity(groups: Vec<ObservedGroup>, test: HomogeneityTest) -> PyResult<ChiSquared> {
     test.check(groups.len())?;
-    let summaries = summaries(baseline(), &groups)?;
-    let statistic = SimpleHomogeneity::new(&test).statistic(baseline(), &summaries[..])[0];
+    let summaries = summaries(portable(), &groups)?;
+    let statistic = SimpleHomogeneity::new(&test).statistic(portable(), &summaries[..])[0];
     Ok(ChiSquared { statistic, df: test.df() })
 }

@@ -257,7 +257,7 @@ mod tests {
                 Table::from_frequencies((0..9).map(count).map(f64::from))
             });
             let wide = with_simd!(simd => fitted(simd, &layout, &tables));
-            assert_eq!(fitted(baseline(), &layout, &tables), wide);
+            assert_eq!(fitted(portable(), &layout, &tables), wide);
         }
     }
 }

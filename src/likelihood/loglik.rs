@@ -23,7 +23,7 @@ pub struct PooledAnswers<S: Simd> {
     /// If the answers are bounded: each group's frequencies, indexed by answer.
     frequencies: Vec<Vec<Lanes<S>>>,
     /// Their probabilities are needed too often to be allocated each time.
-    reports: RefCell<Reports<S>>,
+    reports: RefCell<ReportScratch<S>>,
 }
 
 impl<S: Simd> PooledAnswers<S> {
@@ -35,7 +35,10 @@ impl<S: Simd> PooledAnswers<S> {
             variance: splat(simd, 0.0),
             exceeding: Vec::new(),
             frequencies: Vec::new(),
-            reports: RefCell::new(Reports { table: ReportTable::default(), mixed: Vec::new() }),
+            reports: RefCell::new(ReportScratch {
+                table: ReportTable::default(),
+                mixed: Vec::new(),
+            }),
         }
     }
 
@@ -177,14 +180,14 @@ impl<'a, S: Simd, F: CountFamily<S>> Loglik<'a, S> for UnboundedLoglik<'a, S, F>
     }
 }
 
-/// The probabilities of all the reports of a bounded model.
-struct Reports<S: Simd> {
+/// Buffers for the probabilities of all the reports of a bounded model.
+struct ReportScratch<S: Simd> {
     table: ReportTable<S>,
     /// The table's two columns, joined report by report.
     mixed: Vec<ReportProbability<S>>,
 }
 
-impl<S: Simd> Reports<S> {
+impl<S: Simd> ReportScratch<S> {
     #[simd]
     fn fill(&mut self, simd: S, model: &AnswerModel, mean: Lanes<S>, dispersion: Lanes<S>) {
         model.tabulate_reports(simd, model.parameters(mean, dispersion), &mut self.table);
@@ -197,7 +200,7 @@ impl<S: Simd> Reports<S> {
 
 /// The log-likelihood of a list, or of counts under a cap. The neutral part is the control group's.
 pub struct BoundedLoglik<'a, S: Simd> {
-    reports: RefMut<'a, Reports<S>>,
+    reports: RefMut<'a, ReportScratch<S>>,
     data: QuestionData<'a, S>,
 }
 

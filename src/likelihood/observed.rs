@@ -40,7 +40,7 @@ pub fn fit_survey(
             (fit.parameters, Some(fit.iterations), fit.converged)
         }
     };
-    let loglik = survey_loglik(baseline(), layout, tables, &parameters);
+    let loglik = survey_loglik(portable(), layout, tables, &parameters);
     Ok(SurveyFit { parameters, loglik, iterations, converged })
 }
 

@@ -25,25 +25,25 @@ pub struct AliasTables {
 }
 
 impl AliasTables {
-    /// `tables` gives each table's first outcome, and its weights from that outcome on.
+    /// `tables` gives each table's first outcome, and its masses from that outcome on.
     pub fn new<'a>(tables: impl Iterator<Item = (u32, &'a [f64])> + Clone) -> Self {
         let first_outcome = tables.clone().map(|(first, _)| first).min().unwrap_or(0);
         let offset = |first: u32| (first - first_outcome) as usize;
-        let ends = tables.clone().map(|(first, weights)| offset(first) + weights.len());
+        let ends = tables.clone().map(|(first, masses)| offset(first) + masses.len());
         let (count, width) = (ends.clone().count(), ends.max().unwrap_or(1).next_power_of_two());
 
         let (mut columns, mut remainders) = (vec![0; width * count], vec![0; width * count]);
         let mut builder = TableBuilder::new(width);
         let outputs = columns.chunks_exact_mut(width).zip(remainders.chunks_exact_mut(width));
-        for ((first, weights), (columns, remainders)) in tables.zip(outputs) {
-            builder.set_weights(offset(first), weights);
+        for ((first, masses), (columns, remainders)) in tables.zip(outputs) {
+            builder.set_masses(offset(first), masses);
             builder.build(columns, remainders);
         }
         Self { bits: width.ilog2(), first_outcome, columns, remainders }
     }
 
-    pub fn single(first_outcome: u32, weights: &[f64]) -> Self {
-        Self::new([(first_outcome, weights)].into_iter())
+    pub fn single(first_outcome: u32, masses: &[f64]) -> Self {
+        Self::new([(first_outcome, masses)].into_iter())
     }
 
     /// With a single table, the low bits of a word are the index of its column.
@@ -160,12 +160,12 @@ impl TableBuilder {
         Self { heights: vec![0.0; width], light: vec![0; width + 1], heavy: vec![0; width + 1] }
     }
 
-    /// Gives these weights to the columns from `first_column` on, and none to the others.
-    fn set_weights(&mut self, first_column: usize, weights: &[f64]) {
-        let scale = self.heights.len() as f64 / weights.iter().sum::<f64>();
+    /// Gives these masses to the columns from `first_column` on, and none to the others.
+    fn set_masses(&mut self, first_column: usize, masses: &[f64]) {
+        let scale = self.heights.len() as f64 / masses.iter().sum::<f64>();
         self.heights.fill(0.0);
-        for (height, weight) in self.heights[first_column..].iter_mut().zip(weights) {
-            *height = weight * scale;
+        for (height, mass) in self.heights[first_column..].iter_mut().zip(masses) {
+            *height = mass * scale;
         }
     }
 
@@ -226,9 +226,9 @@ mod tests {
     /// In a table this wide, the first column's whole probability lies in its remainder.
     #[test]
     fn ties_are_settled_by_the_remainder() {
-        let mut weights = vec![1.0; 1 << 20];
-        weights[0] = 0.25 / f64::from(1 << 12);
-        let (alias, mut stream) = (AliasTables::single(0, &weights), Stream::new([1; 32], 0));
+        let mut masses = vec![1.0; 1 << 20];
+        masses[0] = 0.25 / f64::from(1 << 12);
+        let (alias, mut stream) = (AliasTables::single(0, &masses), Stream::new([1; 32], 0));
         let mut out = [1; 10_000];
         alias.settle_ties(&mut stream.scalar, &[0; 10_000], &[0; 10_000], &mut out);
         let share = out.iter().filter(|&&outcome| outcome == 0).count() as f64 / 1e4;
@@ -236,7 +236,7 @@ mod tests {
     }
 
     #[test]
-    fn tables_hold_their_weights_to_rounding() {
+    fn tables_hold_their_masses_to_rounding() {
         let shapes = [
             Recurrence::count(0.0, 0.0),
             Recurrence::count(2.0, 0.0),
@@ -247,13 +247,12 @@ mod tests {
             Recurrence::binomial(7, 1.0),
         ];
         for shape in shapes {
-            let mut weights = Vec::new();
-            shape.weights(&mut weights, usize::MAX).unwrap();
-            let sum: f64 = weights.iter().sum();
-            for (index, actual) in
-                implied(&AliasTables::single(0, &weights)).into_iter().enumerate()
+            let mut masses = Vec::new();
+            shape.masses(&mut masses, usize::MAX).unwrap();
+            let sum: f64 = masses.iter().sum();
+            for (index, actual) in implied(&AliasTables::single(0, &masses)).into_iter().enumerate()
             {
-                let expected = weights.get(index).map_or(0.0, |weight| weight / sum);
+                let expected = masses.get(index).map_or(0.0, |mass| mass / sum);
                 assert!((actual - expected).abs() < 1e-14 && (expected > 0.0 || actual == 0.0));
             }
         }

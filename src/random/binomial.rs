@@ -79,20 +79,18 @@ impl BinomialSampler {
     /// Draws directly for the numbers of trials that the tables do not cover.
     #[inline(always)]
     fn draw_untabled(&self, stream: &mut Stream, trials: &[u32], out: &mut [u32]) {
-        let (min_trials, span, has_no_tables) =
-            (self.min_trials, self.span, self.digits.is_empty());
+        let (min_trials, span, has_tables) = (self.min_trials, self.span, !self.digits.is_empty());
         let is_unusual = |trials: u32| trials.wrapping_sub(min_trials) > span;
         let binomial =
             |trials: u32| Binomial::new(trials.into(), self.p).expect("p is a probability");
         let (mut last_trials, mut distribution) = (0, binomial(0));
         for (out, trials) in out.chunks_mut(64).zip(trials.chunks(64)) {
             // This check has no early exit, so that it is vectorised.
-            if !has_no_tables && !trials.iter().fold(false, |any, &trials| any | is_unusual(trials))
-            {
+            if has_tables && !trials.iter().fold(false, |any, &trials| any | is_unusual(trials)) {
                 continue;
             }
             for (out, &trials) in out.iter_mut().zip(trials) {
-                if has_no_tables || is_unusual(trials) {
+                if !has_tables || is_unusual(trials) {
                     if trials != last_trials {
                         (last_trials, distribution) = (trials, binomial(trials));
                     }
@@ -177,16 +175,16 @@ impl DigitPlan {
     fn build(self) -> Digit {
         let Self { p, base, shift, mask, max_value } = self;
         let (_, stride) = self.width_and_stride();
-        // The tables' weights are kept in one vector, and each table has a range of it.
-        let (mut all_weights, mut weights, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+        // The tables' masses are kept in one vector, and each table has a range of it.
+        let (mut all_masses, mut masses, mut tables) = (Vec::new(), Vec::new(), Vec::new());
         for value in 0..=max_value {
             let binomial = Recurrence::binomial(base + (value << shift), p);
-            let first_count = binomial.weights(&mut weights, usize::MAX).expect("no limit") as u32;
-            let range = all_weights.len()..all_weights.len() + weights.len();
+            let first_count = binomial.masses(&mut masses, usize::MAX).expect("no limit") as u32;
+            let range = all_masses.len()..all_masses.len() + masses.len();
             tables.push((first_count + (max_value - value) * stride, range));
-            all_weights.extend_from_slice(&weights);
+            all_masses.extend_from_slice(&masses);
         }
-        let tables = tables.iter().map(|(first, range)| (*first, &all_weights[range.clone()]));
+        let tables = tables.iter().map(|(first, range)| (*first, &all_masses[range.clone()]));
         Digit { shift, mask, stride, offset: max_value * stride, tables: AliasTables::new(tables) }
     }
 }
@@ -201,10 +199,10 @@ mod tests {
         let mut out = vec![0; DRAWS];
         let mut stream = Stream::new([trials as u8; 32], seed);
         with_simd!(simd => sampler.draw(simd, &mut stream, &vec![trials; DRAWS], &mut out));
-        let mut weights = Vec::new();
-        let first = Recurrence::binomial(trials, sampler.p).weights(&mut weights, usize::MAX);
-        let (first, total) = (first.unwrap() as usize, weights.iter().sum::<f64>());
-        let mut gaps: Vec<f64> = weights.iter().map(|weight| weight / total).collect();
+        let mut masses = Vec::new();
+        let first = Recurrence::binomial(trials, sampler.p).masses(&mut masses, usize::MAX);
+        let (first, total) = (first.unwrap() as usize, masses.iter().sum::<f64>());
+        let mut gaps: Vec<f64> = masses.iter().map(|mass| mass / total).collect();
         out.iter().for_each(|&count| gaps[count as usize - first] -= 1.0 / DRAWS as f64);
         // By the Dvoretzky-Kiefer-Wolfowitz inequality this fails once in a million.
         let bound = (libm::log(2e6) / (2.0 * DRAWS as f64)).sqrt();

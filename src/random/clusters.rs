@@ -11,7 +11,7 @@
 use fearless_simd::i32x8;
 
 use super::alias::AliasTables;
-use super::distribution::are_weights;
+use super::distribution::are_masses;
 use super::stream::{DRAWS_PER_PASS, Stream};
 use crate::error::{Result, require};
 use crate::lanes::*;
@@ -23,10 +23,10 @@ const PEOPLE_PER_PASS: usize = DRAWS_PER_PASS / LANES;
 const WEIGHT_VALUES: usize = 256;
 
 /// A kind must be one outcome of an alias table. Its two lowest bits say what the person copies,
-/// and the bits from `OWN_SHIFT` on hold the code of what the person answers by themselves.
+/// and the bits from `CODE_SHIFT` on hold the code of what the person answers by themselves.
 const COPIES_SENSITIVE: usize = 1;
 const COPIES_NEUTRAL: usize = 2;
-const OWN_SHIFT: u32 = 2;
+const CODE_SHIFT: u32 = 2;
 
 /// Clusters that some groups share. With weights alone, each person is a cluster.
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
@@ -67,7 +67,7 @@ impl ClusterSet {
         require((1..=MAX_PEOPLE).contains(&self.clusters), "number of clusters")?;
         let is_table = (1..=answers).contains(&(self.second_answers as usize));
         require(answers < 1 << 24 && is_table, "number of answers")?;
-        require(are_weights(&self.cluster_neutral), "distribution")?;
+        require(are_masses(&self.cluster_neutral), "distribution")?;
         let are_usable = weights.iter().all(|weight| (1e-20..1e20).contains(weight));
         require([1, WEIGHT_VALUES].contains(&weights.len()) && are_usable, "weight")?;
         for group in &self.groups {
@@ -75,7 +75,7 @@ impl ClusterSet {
             let are_complete =
                 probabilities.len() == 3 * (answers + 1) && cluster_yes.len() == answers;
             let are_possible = cluster_yes.iter().all(|yes| (0.0..=1.0).contains(yes));
-            require(are_complete && are_possible && are_weights(probabilities), "distribution")?;
+            require(are_complete && are_possible && are_masses(probabilities), "distribution")?;
             require(group.response_rate > 0.0 && group.response_rate <= 1.0, "response rate")?;
             require((1..=MAX_PEOPLE).contains(&group.size), "group size")?;
             require(group.first_cluster < self.clusters, "first cluster")?;
@@ -127,14 +127,17 @@ impl ClusterSet {
         let (answers, second_bits) = (self.cluster_neutral.len(), self.second_bits());
         let yes_code = 1 << group.yes_shift(second_bits);
         let largest_code = self.code(answers - 1, second_bits) + yes_code;
-        let mut kinds = vec![0.0; (largest_code + 1) << OWN_SHIFT];
+        let mut kinds = vec![0.0; (largest_code + 1) << CODE_SHIFT];
         let (rows, _) = group.probabilities.as_chunks();
         for (number, [says_no, says_yes, copies]) in rows.iter().enumerate() {
-            let is_own = number < answers;
-            let kind =
-                if is_own { self.code(number, second_bits) << OWN_SHIFT } else { COPIES_NEUTRAL };
+            let is_independent = number < answers;
+            let kind = if is_independent {
+                self.code(number, second_bits) << CODE_SHIFT
+            } else {
+                COPIES_NEUTRAL
+            };
             kinds[kind] += says_no;
-            kinds[kind + (yes_code << OWN_SHIFT)] += says_yes;
+            kinds[kind + (yes_code << CODE_SHIFT)] += says_yes;
             kinds[kind + COPIES_SENSITIVE] += copies;
         }
         kinds
@@ -295,7 +298,7 @@ impl ClusterSetSampler {
             // sensitive answer is 0 or 1, so it meets only the bit `COPIES_SENSITIVE`.
             let copied_neutral = (kind << 30 >> 31) & signed(simd, &cluster_neutral[cluster]);
             let copied_yes = kind & signed(simd, &cluster_sensitive[cluster]);
-            let code = (kind >> OWN_SHIFT) + copied_neutral + (copied_yes << yes_shift);
+            let code = (kind >> CODE_SHIFT) + copied_neutral + (copied_yes << yes_shift);
             let (first, second) = (code >> second_bits, code & ((1 << second_bits) - 1));
             visit(Person {
                 cluster,

@@ -1,6 +1,6 @@
 //! The distributions of the answers that are simulated.
 //!
-//! A *weight* here is a probability that has not been normalised.
+//! A *mass* here is a probability that has not been normalised.
 
 use super::alias::AliasTables;
 use super::stream::Stream;
@@ -49,35 +49,35 @@ impl Recurrence {
         }
     }
 
-    /// Replaces `weights` by the probabilities relative to the mode's, and returns the outcome of
+    /// Replaces `masses` by the probabilities relative to the mode's, and returns the outcome of
     /// the first. Returns `None` if there would be more than `max_length` of them.
-    pub fn weights(&self, weights: &mut Vec<f64>, max_length: usize) -> Option<f64> {
+    pub fn masses(&self, masses: &mut Vec<f64>, max_length: usize) -> Option<f64> {
         let Self { base, slope, scale, .. } = *self;
-        weights.clear();
+        masses.clear();
         if scale == f64::INFINITY {
             // Every trial of this binomial succeeds.
-            weights.push(1.0);
+            masses.push(1.0);
             return Some(base);
         }
         let max_outcome = if self.is_binomial() { base } else { f64::MAX };
         let mode = ((base - slope) * scale / (1.0 - slope * scale)).floor().clamp(0.0, max_outcome);
 
-        let (mut k, mut weight) = (mode, 1.0);
-        while k > 0.0 && weight > NEGLIGIBLE && weights.len() <= max_length {
-            weight *= k / (scale * (base + slope * (k - 1.0)));
-            weights.push(weight);
+        let (mut k, mut mass) = (mode, 1.0);
+        while k > 0.0 && mass > NEGLIGIBLE && masses.len() <= max_length {
+            mass *= k / (scale * (base + slope * (k - 1.0)));
+            masses.push(mass);
             k -= 1.0;
         }
         let first_outcome = k;
-        weights.reverse();
+        masses.reverse();
 
-        (k, weight) = (mode, 1.0);
-        while weight > NEGLIGIBLE && weights.len() <= max_length {
-            weights.push(weight);
-            weight *= scale * (base + slope * k) / (k + 1.0);
+        (k, mass) = (mode, 1.0);
+        while mass > NEGLIGIBLE && masses.len() <= max_length {
+            masses.push(mass);
+            mass *= scale * (base + slope * k) / (k + 1.0);
             k += 1.0;
         }
-        (weights.len() <= max_length).then_some(first_outcome)
+        (masses.len() <= max_length).then_some(first_outcome)
     }
 }
 
@@ -86,9 +86,9 @@ impl Recurrence {
 pub enum Distribution {
     /// The negative binomial distribution, or the Poisson at a dispersion of zero.
     Count { mean: f64, dispersion: f64 },
-    /// The weights of the answers 0, 1, 2, ...
+    /// The masses of the answers 0, 1, 2, ...
     Pmf(Vec<f64>),
-    /// Each possible pair of answers, as [`pack_pair`] gives it, with its weight.
+    /// Each possible pair of answers, as [`pack_pair`] gives it, with its mass.
     Pairs(Vec<(u32, f64)>),
 }
 
@@ -103,24 +103,24 @@ pub fn unpack_pair(pair: u32) -> [u32; 2] {
 }
 
 impl Distribution {
-    /// The first possible answer, and the weights of the answers from there on.
-    pub fn weights(&self) -> Result<(u32, Vec<f64>)> {
+    /// The first possible answer, and the masses of the answers from there on.
+    pub fn masses(&self) -> Result<(u32, Vec<f64>)> {
         match self {
             &Self::Count { mean, dispersion } => {
                 let is_valid = mean >= 0.0 && dispersion >= 0.0 && (mean * dispersion).is_finite();
                 require(is_valid, "distribution")?;
-                let mut weights = Vec::new();
-                let first = Recurrence::count(mean, dispersion).weights(&mut weights, MAX_ANSWER);
-                let first = first.filter(|first| first + weights.len() as f64 <= MAX_ANSWER as f64);
-                Ok((first.ok_or(Error::NeutralTooWide)? as u32, weights))
+                let mut masses = Vec::new();
+                let first = Recurrence::count(mean, dispersion).masses(&mut masses, MAX_ANSWER);
+                let first = first.filter(|first| first + masses.len() as f64 <= MAX_ANSWER as f64);
+                Ok((first.ok_or(Error::NeutralTooWide)? as u32, masses))
             }
-            Self::Pmf(weights) => {
-                require(are_weights(weights), "distribution")?;
-                if weights.len() > MAX_ANSWER + 1 {
+            Self::Pmf(masses) => {
+                require(are_masses(masses), "distribution")?;
+                if masses.len() > MAX_ANSWER + 1 {
                     return Err(Error::NeutralTooWide);
                 }
-                let sum: f64 = weights.iter().sum();
-                Ok((0, weights.iter().map(|weight| weight / sum).collect()))
+                let sum: f64 = masses.iter().sum();
+                Ok((0, masses.iter().map(|mass| mass / sum).collect()))
             }
             Self::Pairs(_) => Err(Error::Invalid("distribution")),
         }
@@ -128,16 +128,16 @@ impl Distribution {
 
     /// Fills `out` with independent answers.
     pub fn draw(&self, stream: &mut Stream, out: &mut [i64]) -> Result<()> {
-        let (first, weights) = self.weights()?;
-        let table = AliasTables::single(first, &weights);
+        let (first, masses) = self.masses()?;
+        let table = AliasTables::single(first, &masses);
         with_simd!(simd => table.draw(simd, stream, out, |out, answer| *out = answer.into()));
         Ok(())
     }
 }
 
 /// Whether these numbers can be normalised into probabilities.
-pub fn are_weights(weights: &[f64]) -> bool {
-    weights.iter().all(|&weight| weight >= 0.0) && weights.iter().sum::<f64>().is_normal()
+pub fn are_masses(masses: &[f64]) -> bool {
+    masses.iter().all(|&mass| mass >= 0.0) && masses.iter().sum::<f64>().is_normal()
 }
 
 /// A group of independent respondents that is to be simulated.
@@ -155,12 +155,11 @@ impl Group {
         require((0.0..=1.0).contains(&prevalence), "prevalence")?;
         require((2..=MAX_GROUP_SIZE).contains(&size), "group size")?;
         if let Distribution::Pairs(pairs) = &neutral {
-            let weights = || pairs.iter().map(|&(_, weight)| weight);
-            let is_valid =
-                weights().sum::<f64>().is_normal() && weights().all(|weight| weight > 0.0);
+            let masses = || pairs.iter().map(|&(_, mass)| mass);
+            let is_valid = masses().sum::<f64>().is_normal() && masses().all(|mass| mass > 0.0);
             require(is_valid && prevalence == 0.0 && size > 2, "pairs")?;
         } else {
-            neutral.weights()?;
+            neutral.masses()?;
         }
         Ok(Self { neutral, prevalence, size })
     }
@@ -170,15 +169,15 @@ impl Group {
         matches!(self.neutral, Distribution::Pairs(_))
     }
 
-    /// Each possible report, with its weight.
+    /// Each possible report, with its mass.
     pub fn reports(&self) -> Vec<(u32, f64)> {
         if let Distribution::Pairs(pairs) = &self.neutral {
             return pairs.clone();
         }
-        let (first, weights) = self.neutral.weights().expect("checked on construction");
-        let (given_no, given_yes) = (weights.iter().chain(&[0.0]), [0.0].iter().chain(&weights));
+        let (first, masses) = self.neutral.masses().expect("checked on construction");
+        let (given_no, given_yes) = (masses.iter().chain(&[0.0]), [0.0].iter().chain(&masses));
         let mix = |(no, yes): (&f64, &f64)| no * (1.0 - self.prevalence) + yes * self.prevalence;
         let reports = (first..).zip(given_no.zip(given_yes).map(mix));
-        reports.filter(|&(_, weight)| weight > 0.0).collect()
+        reports.filter(|&(_, mass)| mass > 0.0).collect()
     }
 }

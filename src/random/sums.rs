@@ -40,30 +40,30 @@ impl SumSampler {
     pub fn new(group: &Group, budget: Budget) -> Option<Self> {
         let Distribution::Count { mean, dispersion } = group.neutral else { return None };
         let (mean, dispersion) = (mean * f64::from(group.size), dispersion / f64::from(group.size));
-        let (neutral_sum, mut weights) = (Recurrence::count(mean, dispersion), Vec::new());
+        let (neutral_sum, mut masses) = (Recurrence::count(mean, dispersion), Vec::new());
         let table_cost = 2.0 * neutral_sum.width() * cost::COLUMN;
         let table_pays = mean < 1.0 || table_cost < budget.draws * cost::DIRECT_DRAW;
         let max_length = budget.max_columns as usize / 2;
         let mut first_sum =
-            table_pays.then(|| neutral_sum.weights(&mut weights, max_length)).flatten();
+            table_pays.then(|| neutral_sum.masses(&mut masses, max_length)).flatten();
 
         // If it is cheap enough, the yeses are convolved into the table, which saves a second draw.
         let mut draws_yeses = group.prevalence > 0.0;
         let yes_count = Recurrence::binomial(group.size, group.prevalence);
-        let products = weights.len() as f64 * yes_count.width();
+        let products = masses.len() as f64 * yes_count.width();
         if let Some(first_sum) = &mut first_sum
             && products * cost::PRODUCT < budget.draws * cost::LOOKUP
             && products < MAX_PRODUCTS
         {
-            let mut yes_weights = Vec::new();
-            *first_sum += yes_count.weights(&mut yes_weights, usize::MAX)?;
-            weights = with_simd!(simd => convolve(simd, &weights, &yes_weights));
+            let mut yes_masses = Vec::new();
+            *first_sum += yes_count.masses(&mut yes_masses, usize::MAX)?;
+            masses = with_simd!(simd => convolve(simd, &masses, &yes_masses));
             draws_yeses = false;
         }
 
         let neutral = match first_sum {
             Some(first_sum) => {
-                NeutralSum::Table { first_sum, table: AliasTables::single(0, &weights) }
+                NeutralSum::Table { first_sum, table: AliasTables::single(0, &masses) }
             }
             None if dispersion == 0.0 => NeutralSum::Poisson(Poisson::new(mean).ok()?),
             None => NeutralSum::GammaPoisson(Gamma::new(1.0 / dispersion, mean * dispersion).ok()?),

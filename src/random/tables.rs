@@ -48,15 +48,15 @@ impl TableSampler {
     pub fn new(group: &Group, budget: Budget) -> Self {
         let mut reports = group.reports();
         reports.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-        let (answers, weights): (Vec<u32>, Vec<f64>) = reports.into_iter().unzip();
-        // The weight of the answers from each rank on is summed from the rarest up, so that no
+        let (answers, masses): (Vec<u32>, Vec<f64>) = reports.into_iter().unzip();
+        // The mass of the answers from each rank on is summed from the rarest up, so that no
         // conditional probability can exceed one.
-        let mut remaining = vec![0.0; weights.len() + 1];
-        for (rank, weight) in weights.iter().enumerate().rev() {
-            remaining[rank] = remaining[rank + 1] + weight;
+        let mut remaining = vec![0.0; masses.len() + 1];
+        for (rank, mass) in masses.iter().enumerate().rev() {
+            remaining[rank] = remaining[rank + 1] + mass;
         }
         let (size, total) = (f64::from(group.size), remaining[0]);
-        let common = weights.partition_point(|weight| size * weight >= MIN_COMMON_COUNT * total);
+        let common = masses.partition_point(|mass| size * mass >= MIN_COMMON_COUNT * total);
 
         let budget = Budget { max_columns: budget.max_columns / common as f64, ..budget };
         let count_sampler = |rank: usize| {
@@ -64,13 +64,13 @@ impl TableSampler {
             let (mean, margin) =
                 (size * share, USUAL_DEVIATIONS * (size * share * (1.0 - share)).sqrt());
             let usual_trials = (mean - margin) as u32..=(mean + margin).ceil().min(size) as u32;
-            BinomialSampler::new(weights[rank] / remaining[rank], usual_trials, budget)
+            BinomialSampler::new(masses[rank] / remaining[rank], usual_trials, budget)
         };
         Self {
             size: group.size,
             answers,
             common: (0..common).map(count_sampler).collect(),
-            rare: AliasTables::single(common as u32, &weights[common..]),
+            rare: AliasTables::single(common as u32, &masses[common..]),
             footprint: common + (size * remaining[common] / total) as usize + 8,
         }
     }

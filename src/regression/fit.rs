@@ -17,7 +17,7 @@ use super::{linear, logistic, maximum_likelihood};
 use crate::error::{Error, Result, require};
 use crate::interrupt::Poll;
 use crate::matrix::{Column, add_multiple, dot, linear_combination, tiles, times};
-use crate::variance::design::{Domain, Replicate, SamplingDesign};
+use crate::variance::design::{Domain, ReplicateWeights, SamplingDesign};
 
 /// If a replicate moves a standardised coefficient of a nonlinear model this far, the replicate has
 /// no finite estimate.
@@ -385,7 +385,7 @@ fn refit_replicates(
 ) -> Result<(DMatrix<f64>, usize)> {
     let width = problem.width();
     let (mut covariance, mut lost) = (DMatrix::zeros(width, width), 0);
-    for Replicate { scale, weights } in design.replicates() {
+    for ReplicateWeights { scale, weights } in design.replicates() {
         poll()?;
         let refitted = match model {
             RegressionModel::Linear => linear::refit(problem, &weights),

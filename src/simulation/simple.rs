@@ -278,13 +278,13 @@ mod tests {
 
     fn drawn(samplers: &SimpleSamplers) -> SimpleBatch<'_> {
         let mut batch = SimpleBatch::new(samplers);
-        batch.draw(baseline(), &mut Stream::new([1; 32], 0), REPLICATES);
+        batch.draw(portable(), &mut Stream::new([1; 32], 0), REPLICATES);
         batch
     }
 
     #[test]
     fn a_replicates_moments_are_those_of_its_table() {
-        let (simd, samplers) = (baseline(), samplers());
+        let (simd, samplers) = (portable(), samplers());
         let (batch, mut tables) = (drawn(&samplers), vec![Table::default(); 4]);
         for replicate in 0..REPLICATES {
             batch.load(replicate, 0..4, &mut tables);
@@ -301,7 +301,7 @@ mod tests {
     /// The lanes share their control flow, but a survey's fit must not depend on its neighbours.
     #[test]
     fn a_survey_fits_alike_in_a_batch_and_alone() {
-        let (simd, samplers) = (baseline(), samplers());
+        let (simd, samplers) = (portable(), samplers());
         let (batch, mut tables) = (drawn(&samplers), vec![Table::default(); 4]);
         let (quantity, zero) = (Quantity { population: 1, baseline: Some(0) }, splat(simd, 0.0));
         let question = |treatment: &[usize], control, family| Question {

@@ -30,8 +30,8 @@ pub fn run_studies<E>(
         }
     };
     std::thread::scope(|scope| {
-        // Nothing is sent on this channel. It closes when the last helper drops its sender.
-        let (sender, helpers_finished) = channel::<()>();
+        // Nothing is sent on this channel. It closes when the last spawned worker drops its sender.
+        let (sender, workers_finished) = channel::<()>();
         for _ in 1..workers.min(queue.chunks()) {
             let (sender, queue) = (sender.clone(), &queue);
             // If the system refuses a thread, the others do its share.
@@ -48,7 +48,7 @@ pub fn run_studies<E>(
             }
             queue.add_progress(replicates)
         });
-        while helpers_finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        while workers_finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             report_progress();
         }
     });

@@ -117,12 +117,12 @@ mod tests {
             .map(|(cell, coefficient, question)| Term { cell, coefficient, question });
         let (terms, estimators) = (terms.into(), estimators.into());
         let test = MomentTest { statistic: Statistic::RestrictedClassic, terms, estimators };
-        let (simd, tables) = (baseline(), groups.map(table_of));
+        let (simd, tables) = (portable(), groups.map(table_of));
         test.estimate(simd, &tables[..], &mut DispersionScratch::new(simd)).statistic(0.0)[0]
     }
 
     fn variance(answers: &[u32], estimator: NeutralEstimator) -> f64 {
-        let (simd, tables) = (baseline(), [table_of(answers)]);
+        let (simd, tables) = (portable(), [table_of(answers)]);
         neutral_variance(simd, &tables[..], 0, estimator, &mut DispersionScratch::new(simd))[0]
     }
 

@@ -40,7 +40,7 @@ mod tests {
 
     /// The means are 2 and 1, the sums of squares are 8 and 2, and 1/n₁ + 1/n₂ = 7/12.
     fn groups() -> [Moments<impl Simd>; 2] {
-        [table_of(&[0, 2, 4]), table_of(&[0, 1, 1, 2])].map(|table| table.moments(baseline()))
+        [table_of(&[0, 2, 4]), table_of(&[0, 1, 1, 2])].map(|table| table.moments(portable()))
     }
 
     #[test]

@@ -74,8 +74,8 @@ pub fn linearised_means(
     let indicator = |answer: &f64| f64::from(*answer >= cap);
     let indicators: Vec<f64> = control_answers.iter().map(indicator).collect();
     let share_at_cap = dot(control.cell.shares(), &indicators);
-    let difference = splat(baseline(), treatment.value - control.value);
-    let coefficients = linearised_coefficients(difference, splat(baseline(), share_at_cap));
+    let difference = splat(portable(), treatment.value - control.value);
+    let coefficients = linearised_coefficients(difference, splat(portable(), share_at_cap));
     [0, 1].map(|group| {
         let (a, b) = (coefficients[group].a[0], coefficients[group].b[0]);
         let linearise = |answer: &f64| a * answer + b * (indicator(answer) - share_at_cap);
@@ -93,7 +93,7 @@ mod tests {
     /// control group's answers 0, 1, 2, 2 are linearised to 0.5, 2.5, 3.5, 3.5.
     #[test]
     fn the_moments_are_those_of_the_linearised_answers() {
-        let simd = baseline();
+        let simd = portable();
         let (treatment, control) = (table_of(&[1, 1, 2, 2]), table_of(&[0, 1, 2, 2]));
         let [treatment, control] = linearised_moments(
             treatment.moments(simd),
@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn the_coefficients_give_the_same_answers() {
-        let [_, control] = linearised_coefficients(splat(baseline(), 0.25), splat(baseline(), 0.5));
+        let [_, control] = linearised_coefficients(splat(portable(), 0.25), splat(portable(), 0.5));
         let linearise =
             |answer: f64, at_cap: f64| (control.a * answer + control.b * (at_cap - 0.5))[0];
         assert_eq!(

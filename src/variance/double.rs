@@ -277,7 +277,7 @@ mod tests {
     fn a_blend_takes_the_weight_of_least_variance_and_pays_for_it() {
         // In each group S_AA = 4, S_BB = 16 and S_AB = 0, so w = 4/5 and U has the squares 3.2.
         // Equal groups of four have 6 df. The means of A + B differ by 1, with the variance 10/3.
-        let simd = baseline();
+        let simd = portable();
         let first = group(simd, &[(1.0, 0.0), (1.0, 4.0), (3.0, 0.0), (3.0, 4.0)]);
         let second = group(simd, &[(0.0, 0.0), (0.0, 4.0), (2.0, 0.0), (2.0, 4.0)]);
         let blend = Blend::new(simd, &first, &second);
@@ -293,10 +293,10 @@ mod tests {
     #[test]
     fn a_combination_has_the_moments_of_the_combined_answers() {
         // For the pairs (0, 1), (1, 0) and (3, 2), the values of 2A + B are 1, 2 and 8.
-        let number = |value| splat(baseline(), value);
+        let number = |value| splat(portable(), value);
         let sums = PairSums::from([4.0, 3.0, 10.0, 6.0, 5.0, 28.0, 18.0, 12.0, 9.0]).map(number);
-        let observed = group(baseline(), &[(0.0, 1.0), (1.0, 0.0), (3.0, 2.0)]);
-        let expected = table_of(&[1, 2, 8]).moments(baseline());
+        let observed = group(portable(), &[(0.0, 1.0), (1.0, 0.0), (3.0, 2.0)]);
+        let expected = table_of(&[1, 2, 8]).moments(portable());
         for pairs in [observed, PairMoments::from_sums(3.0, [0.0; 2], sums)] {
             let moments = pairs.combine(Coefficients { a: number(2.0), b: number(1.0) });
             assert_close(moments.mean[0], expected.mean[0]);

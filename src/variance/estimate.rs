@@ -51,7 +51,7 @@ mod tests {
 
     fn estimate(value: f64, variance: f64, df: f64, skewness: f64) -> Estimate<impl Simd> {
         let [value, variance, inverse_df, skewness] =
-            [value, variance, 1.0 / df, skewness].map(|number| splat(baseline(), number));
+            [value, variance, 1.0 / df, skewness].map(|number| splat(portable(), number));
         Estimate { value, variance, inverse_df, skewness }
     }
 

@@ -293,7 +293,7 @@ mod tests {
     #[test]
     fn huge_groups_give_the_weighted_sum_of_squares() {
         // The means 0, 1 and 3 have the precisions 1, 2 and 1, and so the weighted mean 5/4.
-        let simd = baseline();
+        let simd = portable();
         let groups = [(0.0, 1e9), (1.0, 2e9), (3.0, 1e9)].map(|(mean, size)| {
             let [mean, variance, third_moment] = [mean, 1e9, 0.0].map(|value| splat(simd, value));
             let inverse_size = 1.0 / size;
@@ -308,9 +308,9 @@ mod tests {
         let tables = [table_of(&[0, 0, 1, 5]), table_of(&[0, 0, 0, 1, 1, 1, 2, 4])];
         let swapped = [tables[1].clone(), tables[0].clone()];
         let statistic =
-            SimpleHomogeneity::new(&shared_design(2)).statistic(baseline(), &tables[..]);
+            SimpleHomogeneity::new(&shared_design(2)).statistic(portable(), &tables[..]);
         for tables in [tables, swapped] {
-            let estimate = corrected_welch(baseline(), &tables[..], &Term::DIFFERENCE);
+            let estimate = corrected_welch(portable(), &tables[..], &Term::DIFFERENCE);
             assert_close(statistic[0], estimate.squared_normal_score()[0]);
         }
     }
@@ -319,9 +319,9 @@ mod tests {
     fn a_design_without_weights_or_clusters_gives_the_simple_statistic() {
         let answers: [&[u32]; 3] = [&[0, 2, 4], &[0, 1, 1, 2], &[1, 3, 3, 4, 9]];
         let (test, means) = (shared_design(3), independent_means(&answers));
-        let sampled = sampled_homogeneity(baseline(), &test, &Vec::from_iter(&means));
+        let sampled = sampled_homogeneity(portable(), &test, &Vec::from_iter(&means));
         let simple =
-            SimpleHomogeneity::new(&test).statistic(baseline(), &answers.map(table_of)[..]);
+            SimpleHomogeneity::new(&test).statistic(portable(), &answers.map(table_of)[..]);
         assert_close(sampled.statistic, simple[0]);
         assert_close(sampled.df, 2.0);
     }

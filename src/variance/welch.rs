@@ -67,7 +67,7 @@ mod tests {
     fn each_cell_brings_its_own_variance() {
         // The variances of the means are 4/3 on 2 df, and 1/6 on 3 df.
         let tables = [table_of(&[0, 2, 4]), table_of(&[0, 1, 1, 2])];
-        let estimate = welch(baseline(), &tables[..], &Term::DIFFERENCE);
+        let estimate = welch(portable(), &tables[..], &Term::DIFFERENCE);
         assert_close(estimate.value[0], 1.0);
         assert_close(estimate.variance[0], 1.5);
         assert_close(1.0 / estimate.inverse_df[0], 243.0 / 97.0);
@@ -76,7 +76,7 @@ mod tests {
     /// The answers 0, 0, 0, 4 have the second moment 3 and the third moment 6.
     fn skewness_with_sizes(sizes: [usize; 2]) -> f64 {
         let tables = sizes.map(|size| table_of(&[0, 0, 0, 4].repeat(size / 4)));
-        corrected_welch(baseline(), &tables[..], &Term::DIFFERENCE).skewness[0]
+        corrected_welch(portable(), &tables[..], &Term::DIFFERENCE).skewness[0]
     }
 
     #[test]

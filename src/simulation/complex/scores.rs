@@ -27,7 +27,10 @@ pub fn score_plain<S: Simd>(simd: S, totals: &GroupTotals, out: &mut LaneMeans) 
         [totals],
         #[inline(always)]
         |lane| {
-            [Analysed::new(coefficients, Moments::from_sums(totals.respondents[lane], 0.0, sums))]
+            [AnalysedAnswer::new(
+                coefficients,
+                Moments::from_sums(totals.respondents[lane], 0.0, sums),
+            )]
         },
     );
     let is_defined = has_respondents(simd, totals, MIN_RESPONDENTS);
@@ -51,8 +54,8 @@ pub fn score_blend<S: Simd>(simd: S, totals: [&GroupTotals; 2], out: [&mut LaneM
             let (coefficients, stretch) =
                 (Coefficients { a: weight, b: weight - 1.0 }, inflation.sqrt());
             [
-                Analysed { stretch, ..Analysed::new(coefficients, groups[0].moments) },
-                Analysed { stretch, ..Analysed::new(coefficients, groups[1].moments) },
+                AnalysedAnswer { stretch, ..AnalysedAnswer::new(coefficients, groups[0].moments) },
+                AnalysedAnswer { stretch, ..AnalysedAnswer::new(coefficients, groups[1].moments) },
             ]
         },
     );
@@ -76,11 +79,14 @@ pub fn score_below_cap<S: Simd>(simd: S, totals: [&GroupTotals; 2], out: [&mut L
         #[inline(always)]
         |lane| {
             [
-                Analysed::new(
+                AnalysedAnswer::new(
                     of_treatment,
                     pair_moments(simd, treatment, lane).combine(of_treatment),
                 ),
-                Analysed::new(of_control, pair_moments(simd, control, lane).combine(of_control)),
+                AnalysedAnswer::new(
+                    of_control,
+                    pair_moments(simd, control, lane).combine(of_control),
+                ),
             ]
         },
     );
@@ -138,7 +144,7 @@ fn sum_over_clusters<S: Simd>(simd: S, clusters: &[LaneArray]) -> Lanes<S> {
 
 /// The combination of A and B that is analysed in one group, with its unweighted moments.
 #[derive(Clone, Copy)]
-struct Analysed<S: Simd> {
+struct AnalysedAnswer<S: Simd> {
     coefficients: Coefficients<Lanes<S>>,
     /// The factor on the deviations from the mean. It pays for estimating a blend's weight.
     stretch: Lanes<S>,
@@ -146,7 +152,7 @@ struct Analysed<S: Simd> {
     third_moment: Lanes<S>,
 }
 
-impl<S: Simd> Analysed<S> {
+impl<S: Simd> AnalysedAnswer<S> {
     #[inline(always)]
     fn new(coefficients: Coefficients<Lanes<S>>, moments: Moments<S>) -> Self {
         let Moments { variance, third_moment, .. } = moments;
@@ -212,8 +218,8 @@ impl<S: Simd> Analysed<S> {
 fn for_every_lane<S: Simd, const GROUPS: usize>(
     simd: S,
     totals: [&GroupTotals; GROUPS],
-    analyse: impl Fn(usize) -> [Analysed<S>; GROUPS],
-) -> [Analysed<S>; GROUPS] {
+    analyse: impl Fn(usize) -> [AnalysedAnswer<S>; GROUPS],
+) -> [AnalysedAnswer<S>; GROUPS] {
     let mut is_like_first = Mask::splat(simd, true);
     for group in totals {
         is_like_first &= from_array(simd, &group.respondents).simd_eq(group.respondents[0]);

@@ -25,7 +25,7 @@ const MAX_GAIN: f64 = 2.0;
 /// The degrees of freedom of the corrected test of one estimate.
 pub fn degrees_of_freedom(domain: &Domain, model: &WorkingModel) -> f64 {
     let (union, components) = (DomainUnion::new(&[domain]), [Component { model, scale: 1.0 }]);
-    1.0 / TraceCalculator::default().inverse_df(baseline(), &union, &components)[0]
+    1.0 / TraceCalculator::default().inverse_df(portable(), &union, &components)[0]
 }
 
 /// One of the independent components of an estimate, such as one cell's term in a contrast.

@@ -190,7 +190,7 @@ mod tests {
             mean(1.0, 0.5, &[-0.25, 0.0, 0.0, 0.25]),
         ];
         let contrast = FixedWeightContrast::new(union, cells, &Term::DIFFERENCE, true);
-        let estimate = contrast.estimate(baseline(), &means);
+        let estimate = contrast.estimate(portable(), &means);
         assert_close(estimate.value[0], 1.0);
         assert_close(estimate.variance[0], 1.5);
         assert_close(1.0 / estimate.inverse_df[0], 243.0 / 97.0);

@@ -159,7 +159,7 @@ impl WeightedMean {
         let variance = dot(&scores, &residuals) * size / (size - 1.0);
 
         let entries = answers.iter().map(|&answer| (answer, 1.0));
-        let moments = Moments::from_entries(baseline(), size, origin, entries);
+        let moments = Moments::from_entries(portable(), size, origin, entries);
         let moments =
             CentralMoments { second: moments.variance[0], third: moments.third_moment[0] };
         Self { variance, ..Self::from_scores(cell, origin + shift, &scores, moments) }
@@ -361,7 +361,7 @@ mod tests {
         let design = in_clusters(&[1.0, 3.0, 1.0, 1.0, 2.0], &[0, 1, 2, 3, 3], &[0, 0, 1, 1]);
         let mean = mean_of_all(design, &[0.0, 2.0, 1.0, 3.0, 3.0]);
         let means = [&mean];
-        let estimate = WeightedContrast::new(&means, &MEAN).estimate(baseline(), false);
+        let estimate = WeightedContrast::new(&means, &MEAN).estimate(portable(), false);
         assert_close(estimate.value[0], 2.0);
         assert_close(estimate.variance[0], (4.0 + 16.0) / 64.0);
         assert_close(1.0 / estimate.inverse_df[0], 4.0 - 2.0);
@@ -373,7 +373,7 @@ mod tests {
         // The clusters' means are 1, 2 and 6, whose sample variance is 7.
         let design = in_clusters(&[1.0; 6], &[0, 0, 1, 1, 2, 2], &[0; 3]);
         let mean = mean_of_all(design, &[0.0, 2.0, 2.0, 2.0, 5.0, 7.0]);
-        let estimate = WeightedContrast::new(&[&mean], &MEAN).estimate(baseline(), true);
+        let estimate = WeightedContrast::new(&[&mean], &MEAN).estimate(portable(), true);
         assert_close(estimate.variance[0], 7.0 / 3.0);
         assert_close(1.0 / estimate.inverse_df[0], 2.0);
     }
@@ -383,7 +383,7 @@ mod tests {
         // The variances of the means are 4/3 on 2 df, and 1/6 on 3 df.
         let means = independent_means(&[&[0, 2, 4], &[0, 1, 1, 2]]);
         let means = Vec::from_iter(&means);
-        let estimate = WeightedContrast::new(&means, &Term::DIFFERENCE).estimate(baseline(), true);
+        let estimate = WeightedContrast::new(&means, &Term::DIFFERENCE).estimate(portable(), true);
         assert_close(estimate.variance[0], 1.5);
         assert_close(1.0 / estimate.inverse_df[0], 243.0 / 97.0);
     }
@@ -395,7 +395,7 @@ mod tests {
         let design = SamplingDesign::with_replicates(vec![1.0; 3], replicates, &[2.0 / 3.0; 3]);
         let mean = mean_of_all(design.unwrap(), &[0.0, 2.0, 4.0]);
         for corrected in [false, true] {
-            let estimate = WeightedContrast::new(&[&mean], &MEAN).estimate(baseline(), corrected);
+            let estimate = WeightedContrast::new(&[&mean], &MEAN).estimate(portable(), corrected);
             assert_close(estimate.variance[0], 4.0 / 3.0);
             assert_close(1.0 / estimate.inverse_df[0], 2.0);
         }

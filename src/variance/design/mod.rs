@@ -25,5 +25,5 @@ pub use degrees_of_freedom::degrees_of_freedom;
 pub use domain::{Domain, DomainUnion};
 pub use fixed_weights::{FixedWeightContrast, LaneMeans};
 pub use means::{CentralMoments, WeightShares, WeightedCell, WeightedContrast, WeightedMean};
-pub use sampling_design::{Clusters, Replicate, SamplingDesign};
+pub use sampling_design::{Clusters, ReplicateWeights, SamplingDesign};
 pub use working_model::{FittedParameter, WorkingModel};

@@ -29,7 +29,7 @@ pub struct Clusters {
 }
 
 /// One set of replicate weights, and the factor on its squared deviation in the variance.
-pub struct Replicate {
+pub struct ReplicateWeights {
     pub scale: f64,
     pub weights: Vec<f64>,
 }
@@ -108,14 +108,14 @@ impl SamplingDesign {
     }
 
     /// The replicates. There are none if the design has clusters.
-    pub fn replicates(&self) -> impl Iterator<Item = Replicate> {
+    pub fn replicates(&self) -> impl Iterator<Item = ReplicateWeights> {
         let replicates = match &self.units {
             Units::Clusters(_) => &[],
             Units::Replicates(replicates) => &replicates[..],
         };
         replicates.iter().zip(&self.strata.0).map(|(changes, stratum)| {
             let weights = changes.iter().zip(&self.weights).map(|(change, w)| w * (1.0 + change));
-            Replicate { scale: stratum.scale, weights: weights.collect() }
+            ReplicateWeights { scale: stratum.scale, weights: weights.collect() }
         })
     }
 

@@ -135,7 +135,7 @@ impl UnitSet {
     }
 
     /// For each unit, a value that depends only on its stratum.
-    fn for_each_unit(&self, value: fn(&Stratum) -> f64) -> Vec<f64> {
+    fn by_unit(&self, value: fn(&Stratum) -> f64) -> Vec<f64> {
         self.strata
             .iter()
             .flat_map(|(range, stratum)| repeat_n(value(stratum), range.len()))
@@ -148,7 +148,7 @@ impl UnitSet {
 
     /// The diagonal of P.
     pub fn p_diagonal(&self) -> Vec<f64> {
-        self.for_each_unit(Stratum::diagonal_entry)
+        self.by_unit(Stratum::diagonal_entry)
     }
 
     /// Pu. It is not zero outside the set, but everything that it multiplies is.
@@ -193,7 +193,7 @@ impl UnitSet {
         };
         let totals: Vec<Vec<f64>> = vectors.iter().map(stratum_totals).collect();
         let centring: Vec<f64> = self.strata.iter().map(|(_, h)| h.scale * h.centring).collect();
-        gram(vectors, &self.for_each_unit(|stratum| stratum.scale)) - gram(&totals, &centring)
+        gram(vectors, &self.by_unit(|stratum| stratum.scale)) - gram(&totals, &centring)
     }
 
     /// tr(PD), where the matrix D has this diagonal and is otherwise zero.
@@ -283,8 +283,8 @@ mod tests {
         let sparse = [&u, &v].map(|x| SparseVector { units: &set.units, values: x.clone() });
         assert_close(strata.covariance(&sparse)[(0, 1)], expected);
 
-        let lanes: Vec<_> = u.iter().map(|&value| splat(baseline(), value)).collect();
-        assert_close(set.quadratic_form(baseline(), &lanes)[0], whole(&u).dot(&(&p * whole(&u))));
+        let lanes: Vec<_> = u.iter().map(|&value| splat(portable(), value)).collect();
+        assert_close(set.quadratic_form(portable(), &lanes)[0], whole(&u).dot(&(&p * whole(&u))));
 
         let pd = &p * DMatrix::from_diagonal(&whole(&u));
         assert_close(set.trace(&u), pd.trace());
