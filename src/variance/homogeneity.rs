@@ -191,7 +191,7 @@ pub fn sampled_homogeneity<S: Simd>(
 ) -> ChiSquared {
     let populations: Vec<_> =
         test.contrasts.iter().map(|terms| WeightedContrast::new(means, terms)).collect();
-    let estimates: Vec<_> = populations.iter().map(|each| each.estimate(simd, true)).collect();
+    let estimates: Vec<_> = populations.iter().map(|each| each.corrected_estimate(simd)).collect();
 
     // The precisions treat the respondents as independent, so that they do not follow the noise
     // of a few clusters.
@@ -218,7 +218,7 @@ pub fn sampled_homogeneity<S: Simd>(
             let contrast =
                 gap_contrast.get_or_insert_with(|| WeightedContrast::new(means, &all_terms));
             contrast.set_coefficients(gap_coefficients(test, &precisions, index));
-            contrast.estimate(simd, true)
+            contrast.corrected_estimate(simd)
         };
         statistic += (1.0 - shares[index]) * gap.squared_normal_score()[0];
     }

@@ -222,25 +222,35 @@ impl<'a> WeightedContrast<'a> {
     }
 
     /// The estimate for the corrected test, or else for the test of R's `survey`.
-    #[simd]
+    #[inline(always)]
     pub fn estimate<S: Simd>(&self, simd: S, corrected: bool) -> Estimate<S> {
-        let value = splat(simd, self.terms().map(|(mean, a)| a * mean.value).sum());
-        if !corrected {
-            let inverse_df = uncorrected_inverse_df(self.terms().map(|(mean, _)| &*mean.cell));
-            let variance = splat(simd, self.reported_variance());
-            return Estimate::symmetric(value, variance, splat(simd, inverse_df));
-        }
+        if corrected { self.corrected_estimate(simd) } else { self.uncorrected_estimate(simd) }
+    }
+
+    #[simd]
+    fn uncorrected_estimate<S: Simd>(&self, simd: S) -> Estimate<S> {
+        let inverse_df = uncorrected_inverse_df(self.terms().map(|(mean, _)| &*mean.cell));
+        let variance = splat(simd, self.reported_variance());
+        Estimate::symmetric(splat(simd, self.value()), variance, splat(simd, inverse_df))
+    }
+
+    #[simd]
+    pub fn corrected_estimate<S: Simd>(&self, simd: S) -> Estimate<S> {
         let components: Vec<_> = self
             .terms()
             .map(|(mean, a)| mean.cell.component(a * a * mean.answer_variance()))
             .collect();
         let cells = |cell: usize| self.means[cell].cell_moments(simd);
         Estimate {
-            value,
+            value: splat(simd, self.value()),
             variance: splat(simd, self.corrected_variance()),
             inverse_df: self.traces.inverse_df(simd, &self.union, &components),
             skewness: Cumulants::of_contrast(simd, &self.terms, &cells).skewness(),
         }
+    }
+
+    fn value(&self) -> f64 {
+        self.terms().map(|(mean, a)| a * mean.value).sum()
     }
 
     /// The square of the standard error to report. It is R's, unless the design has blocks.
@@ -361,7 +371,7 @@ mod tests {
         let design = in_clusters(&[1.0, 3.0, 1.0, 1.0, 2.0], &[0, 1, 2, 3, 3], &[0, 0, 1, 1]);
         let mean = mean_of_all(design, &[0.0, 2.0, 1.0, 3.0, 3.0]);
         let means = [&mean];
-        let estimate = WeightedContrast::new(&means, &MEAN).estimate(portable(), false);
+        let estimate = WeightedContrast::new(&means, &MEAN).uncorrected_estimate(portable());
         assert_close(estimate.value[0], 2.0);
         assert_close(estimate.variance[0], (4.0 + 16.0) / 64.0);
         assert_close(1.0 / estimate.inverse_df[0], 4.0 - 2.0);
@@ -373,7 +383,7 @@ mod tests {
         // The clusters' means are 1, 2 and 6, whose sample variance is 7.
         let design = in_clusters(&[1.0; 6], &[0, 0, 1, 1, 2, 2], &[0; 3]);
         let mean = mean_of_all(design, &[0.0, 2.0, 2.0, 2.0, 5.0, 7.0]);
-        let estimate = WeightedContrast::new(&[&mean], &MEAN).estimate(portable(), true);
+        let estimate = WeightedContrast::new(&[&mean], &MEAN).corrected_estimate(portable());
         assert_close(estimate.variance[0], 7.0 / 3.0);
         assert_close(1.0 / estimate.inverse_df[0], 2.0);
     }
@@ -383,7 +393,8 @@ mod tests {
         // The variances of the means are 4/3 on 2 df, and 1/6 on 3 df.
         let means = independent_means(&[&[0, 2, 4], &[0, 1, 1, 2]]);
         let means = Vec::from_iter(&means);
-        let estimate = WeightedContrast::new(&means, &Term::DIFFERENCE).estimate(portable(), true);
+        let estimate =
+            WeightedContrast::new(&means, &Term::DIFFERENCE).corrected_estimate(portable());
         assert_close(estimate.variance[0], 1.5);
         assert_close(1.0 / estimate.inverse_df[0], 243.0 / 97.0);
     }
