@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::objective::{Objective, RowParameters, Rows, Tile, add_weight};
-use crate::answers::{AnswerModel, CountFamily, ReportTable, mixture_factor, with_count_family};
+use crate::answers::{
+    AnswerModel, CountFamily, NeutralParameters, ReportTable, mixture_factor, with_count_family,
+};
 use crate::elementary::exp;
 use crate::error::Result;
 use crate::interrupt::Poll;
@@ -49,7 +51,9 @@ pub fn fitted_frequencies(
         let answers = end..(2 * end).max(RUN);
         end = answers.end;
         let expected = with_count_family!(model.family, Count => {
-            with_simd!(simd => expected_if_unbounded::<_, Count<_>>(simd, objective, theta, answers))
+            with_simd!(simd => {
+                expected_if_unbounded::<_, Count<_>>(simd, objective, theta, answers)
+            })
         });
         for (group, expected) in groups.iter_mut().zip(expected) {
             unaccounted -= expected.iter().sum::<f64>();
@@ -80,20 +84,31 @@ fn by_group<S: Simd>(sums: &[Expected<S>]) -> [Vec<f64>; 2] {
     [control, treatment]
 }
 
-/// Visits eight rows at a time, with the number of the first and their parameters at θ.
+/// Eight consecutive rows, with their parameters at θ.
+struct EightRows<S: Simd> {
+    first_row: usize,
+    neutral: NeutralParameters<S>,
+    prevalence: Lanes<S>,
+    treated: Lanes<S>,
+    weight: Lanes<S>,
+}
+
+/// Visits all the rows, eight at a time.
 #[inline(always)]
 fn for_each_vector<S: Simd>(
     simd: S,
     objective: &Objective,
     theta: &[f64],
-    mut visit: impl FnMut(usize, RowParameters<S>),
+    mut visit: impl FnMut(EightRows<S>),
 ) {
     let mut tile = Tile::new(simd, objective);
-    for first_row in objective.tile_starts() {
-        tile.load(simd, objective, theta, first_row);
-        for (row, &parameters) in tile.vectors() {
-            if row < objective.rows.answers.len() {
-                visit(row, parameters);
+    for tile_start in objective.tile_starts() {
+        tile.load(simd, objective, theta, tile_start);
+        for (first_row, &RowParameters { neutral, prevalence }) in tile.vectors() {
+            if first_row < objective.rows.answers.len() {
+                let treated = load(simd, objective.rows.treated, first_row, 0.0);
+                let weight = load(simd, objective.rows.weights, first_row, 0.0);
+                visit(EightRows { first_row, neutral, prevalence, treated, weight });
             }
         }
     }
@@ -112,9 +127,7 @@ fn expected_if_bounded<S: Simd>(
         objective,
         theta,
         #[inline(always)]
-        |row, RowParameters { neutral, prevalence }| {
-            let treated = load(simd, objective.rows.treated, row, 0.0);
-            let weight = load(simd, objective.rows.weights, row, 0.0);
+        |EightRows { neutral, prevalence, treated, weight, .. }| {
             model.tabulate_reports(simd, neutral, &mut reports);
             sums.resize(sums.len().max(reports.given_no.len()), Expected::zero(simd));
             for ((no, yes), sum) in reports.given_no.iter().zip(&reports.given_yes).zip(&mut sums) {
@@ -142,15 +155,13 @@ fn expected_if_unbounded<S: Simd, F: CountFamily<S>>(
         objective,
         theta,
         #[inline(always)]
-        |row, RowParameters { neutral, prevalence }| {
-            let treated = load(simd, objective.rows.treated, row, 0.0);
-            let weight = load(simd, objective.rows.weights, row, 0.0);
+        |EightRows { first_row, neutral, prevalence, treated, weight }| {
             let family = F::new(neutral.mean, neutral.dispersion);
             let (at_zero, per_unit) =
                 (family.linear_part(one, zero), family.linear_part(zero, one));
             for (first, run) in answers.clone().step_by(RUN).zip(sums.chunks_mut(RUN)) {
                 let first = splat(simd, first as f64);
-                let steps = objective.step_sums::<S, F>(&step_tables, row, first).value;
+                let steps = objective.step_sums::<S, F>(&step_tables, first_row, first).value;
                 let log_first = at_zero + per_unit * first + steps - libm::lgamma(first[0] + 1.0);
                 if !log_first.simd_gt(NEGLIGIBLE).any_true() {
                     continue;
