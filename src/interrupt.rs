@@ -1,10 +1,10 @@
-//! How long work learns that it should stop, as it must after Ctrl-C.
+//! Polling, by which a long computation learns that it should stop after Ctrl-C.
 
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
 
-/// Long work calls this often, and stops if it returns an error.
+/// A long computation calls this often, and stops if it returns an error.
 pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// How often Python is asked whether a signal has arrived.

@@ -29,7 +29,7 @@ pub fn scaled_mixture_factor<S: Simd>(
     (1.0 - prevalence) * divisor + prevalence * answer
 }
 
-/// Adds up the derivatives of Σ count × log M over a treatment group, where M is the mixture factor.
+/// Adds up the derivatives of Σ count × log M over a treatment group. M is the mixture factor.
 ///
 /// They all follow from each answer's score in the prevalence, s = (R − 1)/M, because
 /// 1/M = 1 − πs and R/M = 1 + (1 − π)s. Below, r′ and r″ are the derivatives of log R in the

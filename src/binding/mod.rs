@@ -1,4 +1,4 @@
-//! The extension module `itemcount._core`. It converts and checks arguments, and does no statistics.
+//! The extension module `itemcount._core`. It converts and checks arguments, and no more.
 //!
 //! A struct that is passed in is read, by its fields' names, from its namesake in `_structs.py`. A
 //! struct that is returned becomes a dict, which `_core.pyi` describes.

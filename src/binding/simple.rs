@@ -95,7 +95,7 @@ pub struct Inference {
     pub value: f64,
     /// The square of the standard error to report.
     pub variance: f64,
-    /// The variance that the test uses. Under a sampling design it can differ from the reported one.
+    /// The variance that the test uses. Under a sampling design it can differ from `variance`.
     pub test_variance: f64,
     pub df: f64,
     pub skewness: f64,
@@ -196,7 +196,8 @@ pub fn estimate(groups: Vec<ObservedGroup>, test: MomentTest, null: f64) -> PyRe
         // Fitting a dispersion to widely spread answers is slow enough to gain from dispatch.
         let tables = groups.iter().map(ObservedGroup::to_table).collect::<Result<Vec<_>>>()?;
         return Ok(with_simd!(simd => {
-            Inference::new(test.estimate(simd, &tables[..], &mut DispersionScratch::new(simd)), null)
+            let mut scratch = DispersionScratch::new(simd);
+            Inference::new(test.estimate(simd, &tables[..], &mut scratch), null)
         }));
     }
     let simd = portable();

@@ -1,7 +1,7 @@
 //! The searches for a global maximum: which profiles are scanned for peaks, and over which ranges.
 //!
-//! One question is searched along its mean, and if need be along its dispersion. Two questions whose
-//! prevalences a hypothesis ties together are searched along the smaller prevalence.
+//! One question is searched along its mean, and if need be along its dispersion. Two questions
+//! whose prevalences a hypothesis ties together are searched along the smaller prevalence.
 
 use super::layout::Parameters;
 use super::loglik::QuestionData;

@@ -1,4 +1,4 @@
-//! The highest point of a profile likelihood that may have several peaks, for eight surveys at once.
+//! The highest point of a profile likelihood that may have several peaks, in eight surveys.
 //!
 //! The slope and the curvature are taken on a grid. Between neighbouring points the slope is
 //! interpolated by a cubic, and wherever that cubic could change sign more than once, the interval

@@ -1,4 +1,4 @@
-//! Walker's alias method, which draws from any finite distribution with one random word and one load.
+//! Walker's alias method, which draws from a finite distribution by one random word and one load.
 //!
 //! A table's number of columns is a power of two. The low bits of a random word choose a column.
 //! If the word's other bits are below the column's threshold, the outcome is the column itself, and

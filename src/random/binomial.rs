@@ -149,7 +149,7 @@ fn price(digits: impl Iterator<Item = DigitPlan>, budget: Budget) -> f64 {
     if all_columns > budget.max_columns { f64::INFINITY } else { time }
 }
 
-/// A digit that is not built yet. Its table for the value v is that of `base + (v << shift)` trials.
+/// A digit that is not built yet. Its table for the value v is for `base + (v << shift)` trials.
 #[derive(Clone, Copy)]
 struct DigitPlan {
     p: f64,

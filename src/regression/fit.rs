@@ -270,8 +270,8 @@ impl RegressionFit {
 
     /// The correction of one row's prediction.
     ///
-    /// An exact one would cost a pass over the sample for each row. So this blends the correction at
-    /// the centre of the row's population with those of the terms in which the row differs from
+    /// An exact one would cost a pass over the sample for each row. So this blends the correction
+    /// at the centre of the row's population with those of the terms in which the row differs from
     /// that centre. Each counts by its share of the working variance.
     fn blended_correction(&self, columns: &[Column], row: usize, population: usize) -> Correction {
         let PopulationCentre { terms: centre, correction } = &self.population_centres[population];

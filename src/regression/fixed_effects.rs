@@ -1,7 +1,7 @@
 //! Fixed effects, which the linear model absorbs.
 //!
-//! Least squares on the deviations from each level's mean gives the same coefficients as a dummy for
-//! each level.
+//! Least squares on the deviations from each level's mean gives the same coefficients as a dummy
+//! for each level.
 
 use super::model_matrix::ModelMatrix;
 use crate::matrix::{Column, collinear_columns, gram};

@@ -5,8 +5,8 @@
 //!
 //! A [`RegressionProblem`] is solved by one of three models: `linear`, `logistic` or
 //! `maximum_likelihood`. The last two maximise an `objective` by `newton`'s method. The resulting
-//! [`RegressionFit`] gives the error of any combination of the coefficients, with a `correction` for
-//! few respondents or few clusters.
+//! [`RegressionFit`] gives the error of any combination of the coefficients, with a `correction`
+//! for few respondents or few clusters.
 
 mod correction;
 mod fit;

@@ -17,7 +17,7 @@ use crate::elementary::ln;
 use crate::lanes::*;
 use crate::matrix::{Column, GramSums, lane_dot};
 
-/// The rows are processed in tiles of this many vectors, so that the Hessian's products run in cache.
+/// The rows are taken in tiles of this many vectors, so that the Hessian's products run in cache.
 const TILE_VECTORS: usize = 16;
 const TILE_ROWS: usize = TILE_VECTORS * LANES;
 const AXES: [usize; 3] = [MEAN, DISPERSION, PREVALENCE];
@@ -370,7 +370,7 @@ impl<'a> Objective<'a> {
             sum += value * weight;
 
             // These are each inverse link's slope, and its second derivative over its slope. The
-            // logarithm is the logit's limit for a very long list, where an item's probability is 0.
+            // logarithm is the logit's limit for a very long list, whose items have probability 0.
             let RowParameters { neutral: NeutralParameters { mean, list_length, .. }, prevalence } =
                 *parameters;
             let item = if self.rows.list_lengths.is_some() { mean / list_length } else { zero };

@@ -67,7 +67,8 @@ mod tests {
 
     #[test]
     fn each_lane_has_the_critical_value_of_its_df() {
-        // 3 + T₁(x) + T₂(x)/2 is 2.5 + x + x². For x = −1, −1/2, 0 and 1 that is 2.5, 2.25, 2.5, 4.5.
+        // 3 + T₁(x) + T₂(x)/2 is 2.5 + x + x².
+        // For x = −1, −1/2, 0 and 1 that is 2.5, 2.25, 2.5 and 4.5.
         let critical = CriticalValue::new(0.4, vec![3.0, 1.0, 0.5]);
         let inverse_df = from_array(portable(), &[0.0, 0.1, 0.2, 0.4, 0.0, 0.1, 0.2, 0.4]);
         let statistic = from_array(portable(), &[2.4, 2.2, 2.4, 4.4, 2.6, 2.3, 2.6, 4.6]);

@@ -38,7 +38,7 @@ pub struct LikelihoodTarget {
 }
 
 impl EstimationTask {
-    /// Checks the estimates against the sample, and returns the detail that they need of each group.
+    /// Checks the estimates against the sample, and returns the detail they need of each group.
     pub(super) fn prepare(
         &mut self,
         layout: &QuestionLayout,

@@ -4,8 +4,8 @@
 //!
 //! - A *chunk* has a fixed size, its own random stream and its own [`Tally`]. The tallies are added
 //!   in order, so the result is the same wherever the chunks run. `threads` shares them out.
-//! - A *batch* is as many of a chunk's replicates as are drawn together and held in memory. `simple`
-//!   draws groups as sums or frequency tables, and `complex` draws people in clusters.
+//! - A *batch* is as many of a chunk's replicates as are drawn together and held in memory.
+//!   `simple` draws groups as sums or frequency tables, and `complex` draws people in clusters.
 //! - A *lane range* is eight replicates of a batch, which the kernels analyse at once.
 //!
 //! `power` and `estimation` are the two tasks that tally a batch.

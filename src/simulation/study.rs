@@ -108,7 +108,9 @@ impl Study {
             with_simd!(simd => {
                 batch.draw(simd, &mut stream, remaining);
                 match &self.task {
-                    Task::Power(task) => task.tally(simd, batch, layout, critical_value, tally, poll),
+                    Task::Power(task) => {
+                        task.tally(simd, batch, layout, critical_value, tally, poll)
+                    }
                     Task::Estimation(task) => {
                         task.tally(simd, batch, layout, critical_value, tally, poll)
                     }

@@ -23,8 +23,8 @@ pub enum NeutralEstimator {
 /// The paper's tests (2) and (15), and their mixture if the populations' families differ.
 ///
 /// The variance of the difference is evaluated at the common prevalence π̄ of the null hypothesis.
-/// That is the precision-weighted mean of the two estimates, (3) and (16). The statistic is referred
-/// to the normal distribution, and is undefined unless all three variances are positive.
+/// That is the precision-weighted mean of the two estimates, (3) and (16). The statistic is
+/// referred to the normal distribution, and is undefined unless all three variances are positive.
 #[inline(always)]
 pub fn restricted_classic<S: Simd>(
     a: ClassicPopulation<S>,
@@ -126,7 +126,7 @@ mod tests {
         neutral_variance(simd, &tables[..], 0, estimator, &mut DispersionScratch::new(simd))[0]
     }
 
-    /// The prevalences are 1/2 and 0. Both control groups have the mean 1 and the sample variance 2.
+    /// The prevalences are 1/2 and 0. Both control groups have mean 1 and sample variance 2.
     const GROUPS: [&[u32]; 4] = [&[1, 2], &[0, 2], &[1, 1], &[0, 2]];
 
     #[test]

@@ -2,8 +2,8 @@
 //!
 //! A *cell* is one group's answers to one question, and every moment estimate is a contrast of cell
 //! means, written as a list of [`Term`]s. In a simple sample the cells are independent frequency
-//! tables, and [`welch`] gives the error. With weights, clusters or blocks, [`design`] gives it from
-//! the respondents' scores. Either way the result is an [`Estimate`].
+//! tables, and [`welch`] gives the error. With weights, clusters or blocks, [`design`] gives it
+//! from the respondents' scores. Either way the result is an [`Estimate`].
 //!
 //! [`double`] and [`below_cap`] transform the answers so that their estimates are such contrasts
 //! too, and [`homogeneity`] compares several populations at once.

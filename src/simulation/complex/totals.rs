@@ -73,7 +73,7 @@ impl GroupTotals {
         }
     }
 
-    /// This is the hot loop. Its constants keep the sums that it does not need out of the registers.
+    /// This is the hot loop. Its constants keep the unneeded sums out of the registers.
     #[simd]
     fn draw_as<S: Simd, const FIXED_WEIGHTS: bool, const HAS_B: bool>(
         &mut self,

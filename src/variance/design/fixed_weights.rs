@@ -1,8 +1,8 @@
 //! A contrast of cells whose weights are the same in every simulated survey.
 //!
-//! This gives the results of [`super::WeightedContrast`] for eight surveys at once. Whatever depends
-//! on the weights alone is computed once. That includes the traces behind the degrees of freedom,
-//! which are linear and quadratic forms in the cells' variances.
+//! This gives the results of [`super::WeightedContrast`] for eight surveys at once. Whatever
+//! depends on the weights alone is computed once. That includes the traces behind the degrees of
+//! freedom, which are linear and quadratic forms in the cells' variances.
 
 use std::sync::Arc;
 

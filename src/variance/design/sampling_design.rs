@@ -93,6 +93,8 @@ impl SamplingDesign {
         Ok(self)
     }
 
+    /// Whether treatment was randomised within blocks.
+    ///
     /// R's `survey` has no standard error for blocks, and within small ones the uncorrected error
     /// would be far too small. So with blocks the corrected standard error is the one reported.
     pub fn has_blocks(&self) -> bool {
