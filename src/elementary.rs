@@ -38,7 +38,7 @@ pub const fn series<const TERMS: usize>(
     coefficients
 }
 
-#[inline(always)]
+#[simd]
 pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // x = 2^k m, with m within a factor of √2 from one.
     let offset = 1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits();
@@ -61,7 +61,7 @@ pub fn ln_1p<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     ln(sum) + (x - (sum - 1.0)) / sum
 }
 
-#[inline(always)]
+#[simd]
 pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     // x = k log 2 + r, with r small enough for a short Taylor series.
     let shifted = x * std::f64::consts::LOG2_E + (SHIFTER + BIAS);

@@ -263,7 +263,7 @@ fn linear_part<S: Simd>(
 }
 
 /// log f(k + 1) − log f(k), apart from the linear part.
-#[inline(always)]
+#[simd]
 fn step_part<S: Simd>(simd: S, family: &impl CountFamily<S>, k: usize) -> LogProbability<S> {
     let mut derivatives = Derivatives::zero(simd);
     family.add_step_derivatives(&mut derivatives, k, &[splat(simd, 1.0)]);
