@@ -15,11 +15,19 @@ pub fn tabulate<T: Copy>(
             if answer > MAX_ANSWER {
                 return Err(position);
             }
-            frequencies.resize(answer + 1, 0);
+            frequencies = lengthened(frequencies, answer + 1);
         }
         frequencies[answer] += 1;
     }
     Ok(frequencies)
+}
+
+/// Pads with zeros. This is seldom needed, so it is kept out of the loop that counts.
+#[cold]
+#[inline(never)]
+fn lengthened(mut frequencies: Vec<i64>, length: usize) -> Vec<i64> {
+    frequencies.resize(length, 0);
+    frequencies
 }
 
 /// One group's frequency table: the answers that occur, and how many respondents gave each.
