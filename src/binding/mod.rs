@@ -1,7 +1,7 @@
 //! The extension module `itemcount._core`. It converts and checks arguments, and no more.
 //!
-//! A struct that is passed in is read, by its fields' names, from its namesake in `_structs.py`. A
-//! struct that is returned becomes a dict, which `_core.pyi` describes.
+//! A struct that is passed in is read, by its fields' names, from its namesake in
+//! `_base/core_arguments.py`. A struct that is returned becomes a dict, as `_core.pyi` says.
 
 mod arguments;
 mod design;
