@@ -6,6 +6,7 @@ import reference
 from itemcount._analysis.fit import fit_quietly
 from itemcount._analysis.profile import Profile
 from itemcount._model.layout import Layout, Quantity, Question
+from itemcount._survey.collected import Collected
 from itemcount._survey.data import SurveyData
 
 KINDS = [
@@ -35,9 +36,8 @@ def random_survey(rng, family, capped):
         tables.append(rng.multinomial(rng.choice([4, 15, 100, 3000]), chances / chances.sum()))
     layout = Layout.shared(*range(count), control=len(tables) > count)
     layout = layout.with_declared_limits(length, cap)
-    survey = SurveyData(
-        layout, dict(zip(layout.groups, map(ic.Counts.from_table, tables), strict=True))
-    )
+    groups = dict(zip(layout.groups, map(ic.Counts.from_table, tables), strict=True))
+    survey = SurveyData(Collected(layout, groups), keeps_all=True)
     return survey, (tables[:count], tables[count] if len(tables) > count else [0]), (length, cap)
 
 

@@ -90,3 +90,36 @@ def test_the_moments_are_not_trusted_beside_interference():
     found = ic.diagnose(ic.Survey.classic(rng.poisson(1.5, 2000), rng.poisson(2, 2000)))
     assert {"interference", "maximum likelihood against moments"} <= {c.name for c in found.failed}
     assert "trust" not in str(found).lower()
+
+
+def test_analyze_names_what_it_leaves_out():
+    frame = respondents(1)
+    frame |= {
+        "answer": np.minimum(frame["answer"], 2),
+        "arm": frame["treated"] * (1 + frame["psu"] % 2),
+    }
+    direct = ic.Survey.from_frame(frame, **COLUMNS, direct="direct", top_code=2)
+    items = {"treated": "arm", "treated_value": [1, 2], "control_value": 0}
+    several = ic.Survey.from_frame(frame, **COLUMNS | items, top_code=2)
+    for survey, part in (
+        (direct, "The direct question"),
+        (several, "The differences between items"),
+    ):
+        (note,) = ic.analyze(survey).notes
+        assert note.startswith(part) and "top_code=" in note
+        assert f"Left out\n{part}" in str(ic.analyze(survey))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda design: ic.compare(design.draw(400, rng=1), estimator="ml"),
+        lambda design: ic.analyze(design.draw(400, rng=1), estimator="ml", family="negbin"),
+        lambda design: ic.simulate_power(design, 400, estimator="ml"),
+        lambda design: ic.sweep(design, 400, method=["corrected", "t"], estimator="ml"),
+        lambda design: ic.sweep(design, 400, study="estimates", estimator="ml"),
+    ],
+)
+def test_an_estimator_that_nothing_would_use_is_refused(call):
+    with pytest.raises(ic.InputError, match="estimator="):
+        call(ic.Design.classic((0.1, 0.2), ic.NegativeBinomial(1, 2)))

@@ -216,7 +216,7 @@ def test_a_survey_turns_back_into_a_frame(library, shared):
         ({"region": np.r_[[-1] * 40, np.arange(1960) % 2 + 1]}, -1),
     ],
 )
-def test_less_obvious_codes(change, code):
+def test_less_obvious_codes(change, code, piles_allowed):
     with pytest.raises(ic.InputError, match=f"missing-value code: {code}"):
         ic.Survey.from_frame(respondents(1) | change, **COLUMNS)
     assert ic.Survey.from_frame(respondents(1) | change, **COLUMNS, missing=code).left_out
@@ -286,3 +286,12 @@ def test_a_missing_code_is_never_filtered_as_a_real_value():
 def test_groups_that_are_all_blank(read):
     with pytest.raises(ic.InputError, match="no row is left"):
         read(SMALL | {"treated": [None] * 8})
+
+
+@pytest.mark.parametrize(
+    "role", ["blocks", "weights", "strata", "cluster", "frequency", "population"]
+)
+@pytest.mark.parametrize("column", ["Answer", "treated"])
+def test_the_answers_and_the_groups_have_no_second_role(role, column):
+    with pytest.raises(ic.InputError, match="cannot have another role"):
+        ic.Survey.from_frame(respondents(1), **COLUMNS | {role: column})

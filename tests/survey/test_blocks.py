@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
+from hard_surveys import double_in_blocks, uneven_strata
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from sampled_surveys import PREVALENCE, blocked, fielded
-from support import COLUMNS, FLAGS, SAMPLING, monte_carlo, respondents
+from support import COLUMNS, FLAGS, SAMPLING, Z, monte_carlo, respondents
 
 GROUPS = {"answer": "answer", "treated": "treated"}
 FRAME = blocked(np.random.default_rng(1), 2, 1000)
@@ -17,17 +18,71 @@ FRAME = blocked(np.random.default_rng(1), 2, 1000)
 
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("size", [250, 1000])
-def test_uneven_shares_across_strata_are_refused(size, shared):
+def test_uneven_shares_across_strata_are_estimated_within_them(size, shared):
     frame = blocked(np.random.default_rng(1), 2, size)
-    message = "from 50% in stratum 0 to 70% in stratum 1.*blocks='block'"
-    with pytest.raises(ic.InputError, match=message):
-        ic.Survey.from_frame(frame, **GROUPS, strata="block", shared=shared)
+    survey = ic.Survey.from_frame(frame, **GROUPS, strata="block", shared=shared)
+    blocks = ic.Survey.from_frame(frame, **GROUPS, strata="block", blocks="block")
+    assert ic.prevalence(survey)["all"] == ic.prevalence(blocks)["all"]
+    assert "compared within strata" in " ".join(str(ic.prevalence(survey)).split())
 
 
-def test_regression_refuses_them_unless_the_neutral_mean_allows_for_them():
-    with pytest.raises(ic.InputError, match="blocks='block'"):
-        ic.regress("answer ~ age", FRAME, treated="treated", strata="block")
-    for way in ({"blocks": "block"}, {"absorb": "block"}, {"neutral": "age + C(block)"}):
+@pytest.mark.parametrize(("strata", "share"), [(20, 0.54), (20, 0.6), (400, 0.8)])
+def test_intervals_cover_at_any_imbalance(strata, share):
+    rng, count, hits = np.random.default_rng(4), 800, 0
+    for _ in range(count):
+        frame, truth = uneven_strata(rng, strata, 1.5, share)
+        survey = ic.Survey.from_frame(frame, answer="y", treated="arm", strata="stratum")
+        assert survey.n_total + sum(entry.rows for entry in survey.left_out) == 2000
+        low, high = ic.prevalence(survey)["all"].confidence_interval()
+        hits += low <= truth <= high
+    assert hits / count > 0.92 - monte_carlo(0.92, count)
+
+
+def test_a_balanced_population_keeps_its_numbers_beside_an_uneven_one():
+    uneven, _ = uneven_strata(np.random.default_rng(5), 20, 1.5, 0.8)
+    balanced = uneven | {"arm": np.zeros(2000, int)}
+    balanced["arm"][np.argsort(uneven["stratum"], kind="stable")[::2]] = 1
+    frame = pd.concat([pd.DataFrame(uneven).assign(p="a"), pd.DataFrame(balanced).assign(p="b")])
+    columns = {"answer": "y", "treated": "arm", "strata": "stratum"}
+    both = ic.prevalence(ic.Survey.from_frame(frame, **columns, population="p"))
+    alone = ic.prevalence(ic.Survey.from_frame(frame, **columns, where="p=b"))["all"]
+    assert both["b"].table[0] == approx(alone.table[0])
+    assert abs(both["a"].estimate - 0.2) < Z * both["a"].standard_error
+
+
+def test_strata_that_mostly_lack_a_group_are_refused():
+    frame, _ = uneven_strata(np.random.default_rng(6), 400, 3, 0.99)
+    frame["arm"] = np.where(frame["stratum"] < 300, frame["stratum"] % 2, frame["arm"])
+    with pytest.raises(ic.InputError, match="most people are in strata that lack a group"):
+        ic.Survey.from_frame(frame, answer="y", treated="arm", strata="stratum")
+
+
+def test_each_question_is_weighted_by_those_who_answered_it():
+    frame, truth = double_in_blocks(np.random.default_rng(7), 100_000)
+    options = {"treated": "arm", "blocks": "block"}
+    survey = ic.Survey.from_frame(frame, answer=["a", "b"], **options)
+    blend = ic.prevalence(survey)["all"]
+    regression = ic.regress("a + b ~ 1", frame, **options).sensitive["Intercept"]
+    for estimate in (blend, *blend.questions, blend.average, regression):
+        assert abs(estimate.estimate - truth) < Z * estimate.standard_error < 0.07
+
+
+def test_the_shared_design_compares_populations_within_blocks():
+    rng = np.random.default_rng(8)
+    block, group = rng.integers(2, size=60_000), rng.integers(3, size=60_000)
+    group[(block == 1) & (rng.random(60_000) < 0.4)] = 1
+    y = rng.poisson(1 + 2 * block) + (rng.random(60_000) < np.array([0.1, 0.3, 0])[group])
+    frame = {"y": y, "t": group < 2, "p": np.array(["a", "b", ""])[group], "block": block}
+    columns = {"answer": "y", "population": "p", "shared": True, "blocks": "block"}
+    with_control = ic.Survey.from_frame(frame, treated="t", **columns)
+    for survey in (with_control, ic.Survey.from_frame(frame, where={"t": True}, **columns)):
+        assert abs(ic.compare(survey).difference - 0.2) < Z * ic.compare(survey).standard_error
+    with pytest.raises(ic.InputError, match="every block needs all of them"):
+        ic.Survey.from_frame(frame | {"block": group}, treated="t", **columns)
+
+
+def test_regression_allows_for_uneven_shares_too():
+    for way in ({}, {"blocks": "block"}, {"absorb": "block"}, {"neutral": "age + C(block)"}):
         found = ic.regress("answer ~ age", FRAME, treated="treated", strata="block", **way)
         low, high = found.sensitive["Intercept"].confidence_interval(0.999)
         assert low < PREVALENCE < high < 0.4
@@ -48,16 +103,15 @@ def test_shares_may_differ_between_populations_or_be_evened_by_the_weights():
 
 
 @pytest.mark.parametrize("setting", [{"whole": True}, {"log_weight_sd": 1.5}, {"unlike": True}])
-def test_chance_alone_is_hardly_ever_refused(setting):
-    rng, refused, count = np.random.default_rng(2), 0, 1000
+def test_chance_alone_seldom_changes_the_estimate(setting):
+    rng, changed, count = np.random.default_rng(2), 0, 1000
     for _ in range(count):
         frame, options = fielded(rng, (60, 60), **setting)
         frame["stratum"] = rng.permutation(120)[frame["cluster"]] // 6
-        try:
-            ic.Survey.from_frame(frame, answer="answer", strata="stratum", **options)
-        except ic.InputError:
-            refused += 1
-    assert refused / count < 0.001 + monte_carlo(0.001, count)
+        survey = ic.Survey.from_frame(frame, answer="answer", strata="stratum", **options)
+        changed += bool(survey.notes)
+    # Each of the two populations is tested at the 5% level at most.
+    assert changed / count < 0.1 + monte_carlo(0.1, count)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([{}, {"cluster": "psu"}, SAMPLING]))

@@ -1,5 +1,6 @@
 """Answers on a form that stops at "5 or more"."""
 
+import hard_surveys
 import itemcount as ic
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import reference
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from pytest import approx
-from support import COLUMNS, EXPORTS, FLAGS, SAMPLING, answers_of, respondents
+from support import COLUMNS, EXPORTS, FLAGS, SAMPLING, answers_of, monte_carlo, respondents
 
 FILE, PEOPLE = EXPORTS / "capped_at_5.csv", {"frequency": "people"}
 SURVEY = ic.Survey.from_file(FILE, **COLUMNS, **PEOPLE, top_code=5)
@@ -197,3 +198,50 @@ def test_many_populations_are_no_pile_because_some_stop_at_one_answer(seed):
     treatment, control = rng.poisson(2, (2, 1000, 200))
     treatment += rng.random(treatment.shape) < 0.2
     assert ic.Survey.classic(list(treatment), list(control)).n_total == 400_000
+
+
+def refused(frame, **options):
+    try:
+        ic.Survey.from_frame(frame, answer="y", **options)
+    except ic.InputError as error:
+        assert "top_code=" in str(error)
+        return True
+    return False
+
+
+@pytest.mark.parametrize("cap", [2, 3, 4])
+def test_a_cap_that_holds_a_tenth_of_the_answers_is_caught(cap):
+    rng, count, caught = np.random.default_rng(cap), 200, np.zeros(3)
+    for _ in range(count):
+        frame = hard_surveys.capped(rng, 2400, "poisson", cap)
+        half = {name: column[:1200] for name, column in frame.items()}
+        caught += [
+            refused(half, treated="arm"),
+            refused(half, treated="arm", population="subgroup"),
+            refused(frame, shared=True, population="half", where="arm=1"),
+        ]
+    assert caught.min() / count > 0.95 - monte_carlo(0.95, count)
+
+
+@pytest.mark.parametrize("kind", ["days in a week", "list of 3", "list of 5", "rare count"])
+def test_answers_that_end_by_nature_pass_by_subgroup_too(kind):
+    rng, count = np.random.default_rng(1), 300
+    frames = (hard_surveys.uncapped(rng, kind, 2000) for _ in range(count))
+    rate = np.mean([refused(frame, treated="arm", population="subgroup") for frame in frames])
+    assert rate < 0.005 + monte_carlo(0.005, count)
+
+
+def test_a_cap_in_one_population_alone_is_caught():
+    frame = hard_surveys.uncapped(np.random.default_rng(2), "heaped count", 3000)
+    frame["y"] = np.where(frame["half"], np.minimum(frame["y"], 6), frame["y"])
+    with pytest.raises(ic.InputError, match="answers in 1 are 6"):
+        ic.Survey.from_frame(frame, answer="y", treated="arm", population="half")
+
+
+def test_the_plot_of_bounds_shows_the_range_and_no_point():
+    survey = ic.Design.classic(0.1, ic.Binomial(3, 0.5)).draw(2000, rng=1)
+    bounds = ic.bounds(survey)
+    ax = bounds.plot()
+    ends = [tuple(lines.get_segments()[0][:, 0]) for lines in ax.collections]
+    assert ends == [bounds[1].confidence_interval(), (bounds[1].low, bounds[1].high)]
+    assert not any(line.get_marker() == "o" for line in ax.lines)

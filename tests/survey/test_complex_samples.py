@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from pytest import approx
 from sampled_surveys import jackknife
@@ -36,6 +36,7 @@ def test_linearisation_keeps_the_design_of_the_rows_left_out(seed, dropped):
     kept, weights = frame["psu"] >= dropped, frame["weight"]
     blanked = frame | {"answer": np.where(kept, frame["answer"], np.nan)}
     survey = ic.Survey.from_frame(blanked, **COLUMNS, **SAMPLING, direct="direct")
+    assume(not survey.notes)  # By chance, the strata may call for an estimate within them.
     design, cells = reference.clustered(frame["stratum"], frame["psu"]), cells_of(frame, kept)
     value, variance, test_variance, df = reference.sampled_contrast(design, weights, cells)
     found = ic.compare(survey)
@@ -114,6 +115,7 @@ def test_a_stratum_of_one_cluster_can_be_adjusted(seed):
     frame = respondents(seed, 400)
     frame["psu"] = frame["psu"] * (frame["stratum"] != 3)
     survey = ic.Survey.from_frame(frame, **COLUMNS, **SAMPLING, single_cluster="adjust")
+    assume(not survey.notes)  # By chance, the strata may call for an estimate within them.
     design = reference.clustered(frame["stratum"], frame["psu"])
     wanted = reference.sampled_contrast(design, frame["weight"], cells_of(frame))
     assert_as_reference(ic.compare(survey), *wanted)

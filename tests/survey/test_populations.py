@@ -4,8 +4,11 @@ import itemcount as ic
 import numpy as np
 import pandas as pd
 import pytest
+from hard_surveys import urban_clusters
+from itemcount._survey.populations import RESULT_COLUMNS
 from pytest import approx
-from support import SAMPLING, real_data, respondents
+from sampled_surveys import jackknife
+from support import COLUMNS, SAMPLING, monte_carlo, real_data, respondents
 
 FRAME = pd.DataFrame(respondents(1, 3000)).assign(old=lambda rows: (rows["age"] > 0.5).astype(int))
 NAMES = {"answer": "answer", "treated": "treated"}
@@ -104,17 +107,146 @@ def test_overall_is_the_average_by_size_or_weight(weights):
     sizes = FRAME.assign(one=1).groupby("old")[weights or "one"].sum()
     shares = (sizes / sizes.sum()).to_numpy()
     assert found.overall.estimate == approx(shares @ found.table["estimate"])
-    assert found.overall.standard_error == approx(
-        np.linalg.norm(shares * found.table["standard_error"])
-    )
+    known_shares = np.linalg.norm(shares * found.table["standard_error"]) ** 2
+    deviations = (np.array(found.table["estimate"]) - found.overall.estimate)[FRAME["old"] * 1]
+    w = FRAME[weights] if weights else np.ones(len(FRAME))
+    of_shares = ((w * deviations / w.sum()) ** 2).sum()
+    # With weights the two parts are slightly correlated.
+    assert found.overall.standard_error**2 == approx(known_shares + of_shares, rel=2e-3)
 
 
 def test_overall_counts_a_shared_control_group_once():
     survey = ic.Design.shared((0.1, 0.3), ic.Poisson(2), control_share=1).draw(900, rng=1)
     first, second, control = np.array(survey.groups["variance"]) / 300
+    of_shares = ic.compare(survey).difference ** 2 / 4 / 899
     assert ic.prevalence(survey).overall.standard_error ** 2 == approx(
-        (first + second) / 4 + control
+        (first + second) / 4 + control + of_shares
     )
+
+
+@pytest.mark.parametrize("population", ["urban", "district"])
+def test_overall_covers_everyones_prevalence_in_a_cluster_sample(population):
+    rng, count, hits = np.random.default_rng(1), 600, 0
+    for _ in range(count):
+        frame, truth = urban_clusters(rng, 40, small=True)
+        columns = {"answer": "y", "treated": "arm", "cluster": "cluster"}
+        survey = ic.Survey.from_frame(frame, **columns, population=population)
+        low, high = ic.prevalence(survey).overall.confidence_interval()
+        hits += low <= truth <= high
+    assert hits / count == approx(0.95, abs=monte_carlo(0.95, count))
+
+
+def with_a_small_subgroup(**changes):
+    """Three populations, of which "tiny" has ten people, changed as given."""
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame(respondents(2, 3000)).assign(block=rng.integers(2, size=3000))
+    frame["item"] = np.where(frame["treated"], rng.choice(["tax", "vote"], 3000), "none")
+    tiny = frame[:10].assign(region="tiny", treated=[0, 1] * 5, psu=range(10), block=0, direct=0)
+    return pd.concat([frame, tiny.assign(**changes)], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "why"),
+    [
+        ({"block": [0, 1] + [0] * 8}, {"blocks": "block"}, "block 1 has nobody in the control"),
+        ({"answer": 3}, {"top_code": 3}, "everyone in the control group is at the cap"),
+        ({"psu": 0, "stratum": 0}, {"replicates": True}, "lies in a single cluster"),
+    ],
+)
+def test_a_small_subgroup_does_not_stop_the_others(changes, options, why):
+    frame = with_a_small_subgroup(**changes)
+    frame["answer"] = frame["answer"].clip(upper=options.get("top_code"))
+    if "replicates" in options:
+        frame["psu"] %= 8
+        replicates, options = jackknife(
+            *(frame[n].to_numpy() for n in ("weight", "stratum", "psu"))
+        )
+        frame, options = frame.assign(**replicates), options | {"weights": "weight"}
+    survey = ic.Survey.from_frame(frame, **COLUMNS, **options)
+    analysis = ic.analyze(survey)
+    assert survey.populations == ("north", "south")
+    assert why in analysis.prevalence.table["note"][2]
+    assert np.isfinite(analysis.prevalence.overall.standard_error)
+    with pytest.raises(ic.InputError, match=f"too small to estimate: .*{why}"):
+        ic.compare(survey, population="TINY")
+
+
+@pytest.mark.parametrize("function", [ic.direct_gap, ic.combined])
+def test_a_subgroup_without_direct_answers_lacks_only_that_part(function):
+    survey = ic.Survey.from_frame(with_a_small_subgroup(direct=np.nan), **COLUMNS, direct="direct")
+    result = function(survey)
+    assert "tiny" in ic.prevalence(survey)
+    assert [note is None for note in result.table["note"]] == [True, True, False]
+    assert "direct question" in str(ic.analyze(survey, combined=True))
+    with pytest.raises(ic.InputError, match="answered the direct question"):
+        getattr(result, "gap", result)["tiny"]
+
+
+@pytest.mark.parametrize("sampling", [{}, {"weights": "weight"}])
+def test_a_subgroup_that_lacks_one_item_has_the_others(sampling):
+    frame = with_a_small_subgroup(item=["none", "tax"] * 5, answer=[0, 1, 1, 2, 0] * 2)
+    items = {"treated": "item", "treated_value": ["tax", "vote"], "control_value": "none"}
+    survey = ic.Survey.from_frame(frame, answer="answer", population="region", **items, **sampling)
+    analysis = ic.analyze(survey)
+    assert list(analysis.prevalence["tax"]) == ["north", "south", "tiny"]
+    assert analysis.item_comparisons.table["population"] == [None, "north", "south"]
+    assert "Too small to estimate vote: tiny" in " ".join(str(analysis).split())
+    assert analysis.to_dict()["prevalence"]["vote"].keys() == {"north", "south"}
+    with pytest.raises(ic.InputError, match="too small to estimate"):
+        analysis.prevalence["vote", "tiny"]
+    with pytest.raises(ic.InputError, match="too small to estimate"):
+        ic.compare_items(survey, population="tiny")
+
+
+@pytest.mark.parametrize("small", [[], [1]])
+def test_arrays_go_on_without_a_small_population(small):
+    groups = {"a": [0, 1, 2, 1], "b": [1, 1, 3, 0]}
+    survey = ic.Survey.classic(groups | {"c": small}, groups | {"c": [0, 2]})
+    assert (survey.populations, list(survey.not_estimated)) == (("a", "b"), ["c"])
+    assert sum(entry.rows for entry in survey.left_out) == 2 + len(small)
+    family = dict.fromkeys("abc", "poisson")
+    with pytest.raises(ic.InputError, match="too small to estimate"):
+        ic.fit(survey, family=family).confidence_interval("c")
+
+
+@pytest.mark.parametrize("name", ["item", "result", "estimate", "baseline", "note"])
+def test_a_users_column_overwrites_none_of_a_tables_own(name):
+    frame = with_a_small_subgroup()[:3000].rename(columns={"item": "arm"})
+    frame[name], frame[f"population_{name}"] = frame["block"], 7
+    items = {"treated": "arm", "treated_value": ["tax", "vote"], "control_value": "none"}
+    columns = ["region", name, f"population_{name}"]
+    analysis = ic.analyze(ic.Survey.from_frame(frame, answer="answer", population=columns, **items))
+    table = analysis.prevalence.table
+    assert (set(table["item"]), set(table[f"population_{name}"])) == ({"tax", "vote"}, {7})
+    assert set(table[f"population_{name}_"]) == {0, 1}
+    assert set(analysis.table["result"]) == set(analysis.tables)
+
+
+@pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
+def test_the_names_of_all_the_results_columns_are_reserved():
+    frame = respondents(1) | {"second": respondents(2)["answer"]}
+    double = ic.Survey.from_frame(
+        frame, **COLUMNS | {"answer": ["answer", "second"]}, direct="direct"
+    )
+    listed = ic.Design.classic((0.1, 0.2, 0.3), ic.Binomial(3, 0.5)).draw(3000, rng=1)
+    for analysis in (ic.analyze(double, combined=True), ic.analyze(listed, family="binomial")):
+        assert set(analysis.table.columns) <= RESULT_COLUMNS
+
+
+def test_a_tuple_names_a_crossed_population_everywhere():
+    keys = [(region, old) for region in ("north", "south") for old in (0, 1)]
+    survey = ic.Survey.from_frame(
+        FRAME, **NAMES, population=["region", "old"], top_code=dict.fromkeys(keys, 50)
+    )
+    fit = ic.fit(survey, family=dict.fromkeys(keys, "poisson"))
+    assert fit.confidence_interval(keys[1]) == fit.confidence_interval("north, 1")
+    assert ic.compare(survey, population=keys[3]).population == "south, 1"
+    assert keys[2] in ic.bounds(survey) and keys[2] in survey.treatment
+
+
+def test_labels_of_mixed_types_become_an_arrow_table():
+    survey = ic.Survey.shared({1: [0, 1], "b": [1, 2]})
+    assert survey.to_frame("pyarrow")["population"].to_pylist() == ["1", "1", "b", "b"]
 
 
 @pytest.mark.parametrize(("kind", "value"), [(int, "1"), (bool, "True")])

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -14,13 +14,14 @@ from .._base.progress import working
 from .._base.types import Label, PerPopulation
 from .._output.files import write_whole
 from .._output.page import page
-from .._output.report import Figure, Report, Result, report_of
+from .._output.report import Caveat, Figure, Report, Result, report_of
 from .._output.table import Table, stacked
+from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
 from . import wording
 from .bounds import Bounds, bounds
 from .compare import Comparison, compare
-from .diagnose import Diagnosis, diagnose_assumed, of_all_items, verdict_report
+from .diagnose import NONRESPONSE, Diagnosis, diagnose_assumed, of_all_items, verdict_report
 from .direct import Combined, DirectGap, combined, direct_gap
 from .estimate import as_level
 from .fit import Fit, fit
@@ -78,6 +79,8 @@ class Analysis(Result):
         With several items, the analysis of each item.
     item_comparisons
         With several items, the comparison of every pair of them.
+    notes
+        The parts that the survey's columns or options call for but that were left out, and why.
     """
 
     survey: Survey
@@ -92,6 +95,7 @@ class Analysis(Result):
     bounds: Bounds | None = None
     items: "Mapping[Label, Analysis] | None" = None
     item_comparisons: ItemComparisons | None = None
+    notes: tuple[str, ...] = ()
     _method: str
 
     @property
@@ -138,7 +142,7 @@ class Analysis(Result):
         return page(
             Report(
                 "Item count survey",
-                findings,
+                [*map(str, self._leading_caveats()), *findings],
                 # The failed diagnostics come first among the caveats.
                 footer=sections["", "diagnostics"].caveats,
                 sections=list(sections.values()),
@@ -177,6 +181,11 @@ class Analysis(Result):
                 for prefix, name, part in parts
                 if part is not None
             },
+            **(
+                {("", "notes"): Report("Left out", list(map(Caveat, self.notes)))}
+                if self.notes
+                else {}
+            ),
             ("", "diagnostics"): verdict_report(data, self.diagnostics.checks),
         }
 
@@ -197,7 +206,15 @@ class Analysis(Result):
 
     def _report(self) -> Report:
         survey, *others = self._sections().values()
-        return dataclasses.replace(survey, sections=others)
+        leading = self._leading_caveats()
+        if not leading:
+            return dataclasses.replace(survey, sections=others)
+        return Report("Take care", leading, sections=[survey, *others])
+
+    def _leading_caveats(self) -> list[str]:
+        """Unequal non-response may bias every estimate, so it is said before them."""
+        name_of = data_of(self.survey).name_of
+        return [c.sentence(name_of) for c in self.diagnostics.failed if c.name == NONRESPONSE]
 
 
 @documented()
@@ -276,8 +293,8 @@ def _of_one_item(survey: Survey, options: _Options) -> Analysis:
     if supports("prevalence") or not supports("compare"):
         prevalences = prevalence(survey, method=options.t_method, **level)
     # Options that only a comparison can honour ask for one, and so get the reason if there is none.
-    names_a_pair = options.population is not None or options.baseline is not None
-    if supports("compare") or takes_family or names_a_pair:
+    asked = options.population, options.baseline, options.alternative, options.estimator
+    if supports("compare") or takes_family or asked != (None, None, "two-sided", "moments"):
         comparison = compare(
             survey,
             population=options.population,
@@ -297,21 +314,41 @@ def _of_one_item(survey: Survey, options: _Options) -> Analysis:
         combined=combined(survey, **level) if options.combined else None,
         fit=fitted,
         diagnostics=diagnose_assumed(data, fitted, options.family),
+        notes=tuple(_left_out(data)),
         _method=options.method,
     )
 
 
+def _left_out(data: SurveyData) -> Iterator[str]:
+    """The parts that one item's columns call for but that cannot be given, each with the reason."""
+    called_for = {
+        "prevalence": ("Each prevalence", data.layout.has_control),
+        "direct_gap": ("The direct question", data.features.has_direct),
+        "bounds": ("The bounds", bool(data.layout.limits)),
+    }
+    for method, (name, is_called_for) in called_for.items():
+        if is_called_for and (reason := data.features.why_not(method)):
+            yield f"{name}: {reason}."
+    if len(data.layout.populations) > MAX_PAIRWISE:
+        yield f"The table of all pairs: it takes at most {MAX_PAIRWISE} populations."
+
+
 def _of_all_items(survey: Survey, options: _Options) -> Analysis:
-    data, by_item = data_of(survey), {}
+    data, by_item, notes = data_of(survey), {}, list[str]()
     for item, part in data.parts.items():
         # Only some of the items may have a direct question.
         is_excused = data.features.has_direct and not part.features.has_direct
         wanted = options._replace(combined=False) if is_excused else options
         by_item[item] = _of_one_item(survey.item(item), wanted)
+        notes += by_item[item].notes
+        if is_excused and options.combined:
+            notes.append(f"The combined estimate for {item_name(item)}: it has no direct question.")
     prevalences = comparisons = None
     if data.features.supports("prevalence"):
         prevalences = prevalence(survey, method=options.t_method, confidence_level=options.level)
-    if data.features.supports("compare_items"):
+    if reason := data.features.why_not("compare_items"):
+        notes.append(f"The differences between items: {reason}.")
+    else:
         comparisons = compare_all_items(survey, options.t_method, options.level)
     return Analysis(
         survey=survey,
@@ -319,5 +356,6 @@ def _of_all_items(survey: Survey, options: _Options) -> Analysis:
         diagnostics=of_all_items(data, {item: part.diagnostics for item, part in by_item.items()}),
         items=Labelled(by_item.items()),
         item_comparisons=comparisons,
+        notes=tuple(dict.fromkeys(notes)),
         _method=options.method,
     )

@@ -97,7 +97,7 @@ class Bounds(ByPopulation[Range]):
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """The middle of each range, with its interval.
+        """Plots each range as a thick bar, and its interval as a thin line.
 
         Returns
         -------
@@ -105,10 +105,10 @@ class Bounds(ByPopulation[Range]):
             The axes that were drawn on.
         """
         rows = [
-            (name, (bounds.low + bounds.high) / 2, bounds.confidence_interval())
+            (name, (bounds.low, bounds.high), bounds.confidence_interval())
             for name, bounds in self._by_display_name().items()
         ]
-        return plots.intervals(rows, "Prevalence", self._level, ax)
+        return plots.intervals(rows, "Range of the prevalence", self._level, ax)
 
     def _report(self) -> Report:
         rows = ((label, r.low, r.high, r.confidence_interval()) for label, r in self.items())

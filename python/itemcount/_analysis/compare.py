@@ -266,6 +266,9 @@ def compare(
     """
     data = data_of(survey)
     data.features.require("compare")
+    if data.too_small:
+        data.populations.refuse_too_small(population, baseline)
+        family = data.populations.of_estimated("family", family)
     test = Test.from_options(
         data.features,
         choice("method", method, COMPARING_METHODS),

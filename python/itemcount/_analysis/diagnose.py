@@ -8,23 +8,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from .._base.checks import REJECT_BELOW
 from .._base.docstrings import documented
+from .._base.errors import InputError
 from .._base.labels import Labelled, item_name
 from .._base.types import Label
 from .._model.counts import Counts, people_up_to
 from .._model.families import FAMILIES, Families, as_families, candidate_families
-from .._model.layout import Arms, Limits, Question
+from .._model.layout import Arms, Limits, Quantity, Question
 from .._output.report import Report, Result, frozen
 from .._output.table import Table
 from .._survey.data import SurveyData
+from .._survey.nonresponse import Nonresponse
 from .._survey.sample import SimpleSample
 from .._survey.survey import Survey, data_of
-from .estimate import pvalue_of
+from .estimate import Estimate, pvalue_of
 from .fit import Fit, comparable_with_moments, fit_quietly
 from .frequencies import frequency_figure, frequency_report, frequency_table
 from .methods import by_moments_if_any
-from .model_checks import LEAST_EXPECTED, REJECT_BELOW, Check, GoodnessOfFit, family_test
-from .prevalence import disagreement
+from .model_checks import LEAST_EXPECTED, Check, GoodnessOfFit, family_test
+from .prevalence import disagreement, overall_prevalence
+
+NONRESPONSE = "non-response"
 
 
 @frozen
@@ -87,11 +92,13 @@ def verdict_report(data: SurveyData, checks: Sequence[Check]) -> Report:
         return Report("Diagnostics: without a control group, interference cannot be tested.")
     tested = sum(check.pvalue is not None for check in checks)
     failed = sum(not check.passed for check in checks)
-    methods = "We tested that the sensitive item only adds 0 or 1 (Blair and Imai 2012)."
+    methods = ["We tested that the sensitive item only adds 0 or 1 (Blair and Imai 2012)."]
+    if data.nonresponse:
+        methods.append("We also tested that the groups skipped the question equally often.")
     return Report(
         f"Diagnostics: {failed} of {tested} failed",
         [check.sentence(data.name_of) for check in checks],
-        methods=[methods] if data.layout.has_control else [],
+        methods=methods if data.layout.has_control else [],
     )
 
 
@@ -99,8 +106,9 @@ def verdict_report(data: SurveyData, checks: Sequence[Check]) -> Report:
 def diagnose(survey: Survey) -> Diagnosis:
     """Checks that treatment adds 0 or 1, which family fits, and that the estimators agree.
 
-    Only interference bears on the default method; the other checks concern the methods that
-    assume a family. The double design has none of those, and a test that its two questions agree.
+    Only interference and non-response bear on the default method; the other checks concern the
+    methods that assume a family. The double design has none of those, and a test that its two
+    questions agree.
 
     Returns
     -------
@@ -136,7 +144,7 @@ def diagnose_assumed(data: SurveyData, fitted: Fit | None, family: Any) -> Diagn
     interference_checks = _design_checks(data)
     checks = list(interference_checks)
     if fitted:
-        families = as_families(data.layout, family)
+        families = as_families(data.layout, data.populations.of_estimated("family", family))
         checks += [_named_family(data, question, name) for question, name in families.items()]
         # A list's fit shows a sharper test of its own.
         if not fitted.against_moments:
@@ -175,13 +183,47 @@ def _diagnosis(
 def _design_checks(data: SurveyData) -> list[Check]:
     """The checks that bear on the default method. Without a control group there are none."""
     populations = data.layout.populations
-    if not data.layout.is_double:
-        return [_interference(data, label) for label in populations if data.layout.has_control]
-    return [
-        check._replace(part=f"question {number}")
-        for number, part in data.parts.items()
-        for check in _design_checks(part)
-    ] + [_questions_agree(data, label) for label in populations]
+    if data.layout.is_double:
+        return [
+            check._replace(part=f"question {number}")
+            for number, part in data.parts.items()
+            for check in _design_checks(part)
+        ] + [_questions_agree(data, label) for label in populations]
+    checks = [_interference(data, label) for label in populations if data.layout.has_control]
+    return checks + [
+        _nonresponse(data, comparison)
+        for comparison in data.nonresponse
+        if comparison.population is None or comparison.population in populations
+    ]
+
+
+def _nonresponse(data: SurveyData, comparison: Nonresponse) -> Check:
+    population, _, treatment, control, pvalue = comparison
+    verdict = f"{treatment:.1%} of the treated and {control:.1%} of the controls gave no answer."
+    if pvalue < REJECT_BELOW and treatment < control:
+        verdict += " Those who answered may not be alike, so the estimate may be biased either way."
+    elif pvalue < REJECT_BELOW:
+        verdict += " If people with a yes skipped the question, the estimate is too low."
+        if estimate := _estimate_for(data, population):
+            # The extra non-respondents may all be noes, or all be yeses.
+            (low, high), excess = estimate.confidence_interval(), comparison.excess
+            verdict += (
+                f" Allowing for that, the 95% interval for the prevalence is "
+                f"{(1 - excess) * low:.3f} to {(1 - excess) * high + excess:.3f}."
+            )
+    return Check(NONRESPONSE, population, pvalue, verdict)
+
+
+def _estimate_for(data: SurveyData, population: Label) -> Estimate | None:
+    """The default estimate for a population, or for everyone, if there is one."""
+    if not data.features.supports("prevalence"):
+        return None
+    if population is not None:
+        return by_moments_if_any(data, Quantity(population), "corrected")
+    try:
+        return overall_prevalence(data, "corrected", 0.95)
+    except InputError:
+        return None
 
 
 def _questions_agree(data: SurveyData, population: Label) -> Check:
@@ -295,7 +337,9 @@ def _agreement(
             f"The {family} fit gives {value:.3f}{what} and the moments give "
             f"{moments.estimate:.3f}, {abs(gap):.1f} standard errors apart."
         )
-        if pvalue < REJECT_BELOW and all(check.passed for check in interference_checks):
+        if pvalue < REJECT_BELOW and all(
+            c.passed for c in interference_checks if c.name == "interference"
+        ):
             verdict += " Trust the moments."
         elif pvalue < REJECT_BELOW:
             verdict += " The interference check failed too, which puts both in doubt."

@@ -1,17 +1,18 @@
 """A direct question beside the item count: the gap between them, and their combination."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .._base.checks import show
+from .._base.checks import REJECT_BELOW, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled
 from .._base.types import Floats, Ints, Label
 from .._model.layout import Group, Quantity
-from .._output.report import Report, Result, frozen, row_of, warn_of_misfits
+from .._output.report import Caveat, Report, Result, frozen, row_of, warn_of_misfits
 from .._output.table import Table, summary_table
 from .._survey.data import SurveyData
 from .._survey.respondents import Respondents
@@ -27,7 +28,9 @@ from .estimate import (
     inflation_note,
     plot_estimates,
 )
-from .model_checks import REJECT_BELOW, Check
+from .model_checks import Check
+
+T = TypeVar("T")
 
 
 @frozen
@@ -48,11 +51,14 @@ class DirectGap(Result):
     gap: Mapping[Label, Estimate]
     unanswered: Mapping[Label, int]
     _data: SurveyData
+    _lacking: Mapping[Label, str] = dataclasses.field(hash=False)
 
     @property
     def table(self) -> Table:
         """One row for each population. The `estimate` is the gap."""
-        return self._data.populations.table({label: self._row_for(label) for label in self.gap})
+        return self._data.populations.table(
+            {label: self._row_for(label) for label in self.gap}, self._lacking
+        )
 
     def _row_for(self, population: Label) -> dict[str, Any]:
         gap, direct = self.gap[population], self.direct[population]
@@ -69,7 +75,11 @@ class DirectGap(Result):
         notes = inflation_note(gap.inflation for gap in self.gap.values())
         return self._data.report(
             "Indirect estimate less direct question",
-            [summary_table(rows, ("population", *columns), level), *notes],
+            [
+                summary_table(rows, ("population", *columns), level),
+                *notes,
+                *_lacking_note(self._data, self._lacking),
+            ],
         )
 
 
@@ -88,30 +98,51 @@ def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
     """
     data = data_of(survey)
     data.features.require("direct_gap")
-    respondents, sample, level = (
-        data.respondents,
-        data.sample_of_respondents,
-        as_level(confidence_level),
-    )
+    respondents, sample = data.respondents, data.sample_of_respondents
     assert respondents is not None
-    said, shares, gaps, unanswered = respondents.direct[None], {}, {}, {}
-    for label, everyone in respondents.members_of.items():
-        is_blank = np.isnan(said[everyone])
-        asked = everyone[~is_blank]
-        if len(asked) < 2:
+    said, level = respondents.direct[None], as_level(confidence_level)
+
+    def estimate(label: Label) -> tuple[float, Estimate, int]:
+        everyone = respondents.members_of[label]
+        is_blank, is_grouped = np.isnan(said[everyone]), respondents.group[everyone] >= 0
+        if (~is_blank).sum() < 2:
             raise InputError(
                 f"fewer than 2 respondents in {show(label)} answered the direct question"
             )
+        asked = everyone[~is_blank | is_asked[respondents.group[everyone]]]
         direct = sample.share(asked, said[asked], f"the direct question of {show(label)}")
         indirect = sample.contrast(data.layout.contrast(Quantity(label)))
-        shares[label], gaps[label] = (
-            direct.value,
-            estimate_from(sample.infer(indirect - direct), level),
-        )
-        unanswered[label] = int((is_blank & (respondents.group[everyone] >= 0)).sum())
-    return DirectGap(
-        Labelled(shares.items()), Labelled(gaps.items()), Labelled(unanswered.items()), data
+        gap = estimate_from(sample.infer(indirect - direct), level)
+        return direct.value, gap, int((is_blank & is_grouped).sum())
+
+    # A group in which nobody answered the direct question was not asked it.
+    is_asked = np.isin([*range(len(data.layout.groups)), -1], respondents.group[~np.isnan(said)])
+    results = _where_possible(data, estimate)
+    shares, gaps, unanswered = (
+        Labelled(zip(results, column, strict=True), lacking={**data.too_small, **results.lacking})
+        for column in zip(*results.values(), strict=True)
     )
+    return DirectGap(shares, gaps, unanswered, data, results.lacking)
+
+
+def _where_possible(data: SurveyData, estimate: Callable[[Label], T]) -> Labelled[T]:
+    """Each population's result. One that has none gets its reason, unless none has a result."""
+    results, errors = {}, {}
+    for label in data.layout.populations:
+        try:
+            results[label] = estimate(label)
+        except InputError as error:
+            errors[label] = error
+    if not results:
+        raise next(iter(errors.values()))
+    reasons = {label: str(error).partition(";")[0] for label, error in errors.items()}
+    return Labelled(results.items(), lacking=reasons)
+
+
+def _lacking_note(data: SurveyData, lacking: Mapping[Label, str]) -> list[str]:
+    if not lacking:
+        return []
+    return [Caveat(f"There is no such estimate for {data.populations.with_reasons(lacking)}.")]
 
 
 @frozen
@@ -172,6 +203,7 @@ class Combined(ByPopulation[CombinedEstimate]):
             [
                 self._summary_table(*SHOWN, "direct", "unanswered"),
                 *inflation_note(estimate.inflation for estimate in self.values()),
+                *_lacking_note(self._data, self._entries.lacking),
                 "It assumes that nobody confesses falsely, and that the group does not change the "
                 "direct answer.",
                 *(check.sentence(self._data.name_of) for check in self.checks),
@@ -217,11 +249,9 @@ def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
     """
     data = data_of(survey)
     data.features.require("combined")
-    assert data.respondents is not None
-    level, labels = as_level(confidence_level), data.layout.populations
-    estimates = Labelled(
-        (label, _combined_estimate(data.respondents, label, level)) for label in labels
-    )
+    respondents, level = data.respondents, as_level(confidence_level)
+    assert respondents is not None
+    estimates = _where_possible(data, lambda label: _combined_estimate(respondents, label, level))
     result = Combined(estimates, data, level)
     warn_of_misfits([check.sentence(data.name_of) for check in result.failed])
     return result

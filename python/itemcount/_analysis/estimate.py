@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 from scipy import special
 
 from .. import _core
-from .._base.checks import choice, proportion, show
+from .._base.checks import choice, proportion
 from .._base.choices import Alternative
 from .._base.errors import InputError
-from .._base.labels import Labelled, UnknownLabelError, crossed_label
+from .._base.labels import Labelled
 from .._base.types import Interval, Label
 from .._output import plots
 from .._output.report import Report, Result, frozen, row_of
@@ -212,9 +212,7 @@ class ByPopulation(Result, Mapping[Label, R], Generic[R]):
     _level: float
 
     def __getitem__(self, population: Label) -> R:
-        label = crossed_label(population) if isinstance(population, tuple) else population
-        if why := self._data.populations.too_small.get(label):
-            raise UnknownLabelError(f"{show(population)} is too small to estimate: {why}")
+        self._data.populations.refuse_too_small(population)
         return self._entries[population]
 
     def __iter__(self) -> Iterator[Label]:
@@ -235,7 +233,9 @@ class ByPopulation(Result, Mapping[Label, R], Generic[R]):
         If the populations are numeric codes, or cross several columns, the table also has those
         columns under their original names. A population that was too small has only a `note`.
         """
-        return self._data.populations.table({label: row_of(self[label]) for label in self})
+        return self._data.populations.table(
+            {label: row_of(entry) for label, entry in self._entries.items()}, self._entries.lacking
+        )
 
     def _summary_table(self, *columns: str) -> Table:
         rows = ({"population": label} | row_of(entry) for label, entry in self.items())

@@ -104,6 +104,7 @@ class Fit(Result):
             The low and the high end.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
+        self._data.populations.refuse_too_small(population)
         labels = self._data.layout.populations
         if population is None and len(labels) == 1:
             population = labels[0]
@@ -112,12 +113,12 @@ class Fit(Result):
     @property
     def table(self) -> Table:
         """One row for each population, with its profile interval and its neutral question."""
-        rows = []
+        records = {}
         for label, neutral in self.neutral.items():
-            interval = self._intervals[label]
-            rows.append((label, self.prevalence[label], *interval, neutral.mean, neutral.variance))
-        names = ("population", "estimate", "low", "high", "neutral_mean", "neutral_variance")
-        return Table(names, rows)
+            low, high = self._intervals[label]
+            records[label] = {"estimate": self.prevalence[label], "low": low, "high": high}
+            records[label] |= {"neutral_mean": neutral.mean, "neutral_variance": neutral.variance}
+        return self._data.populations.table(records)
 
     def plot(self) -> Any:
         """Plots the observed against the fitted frequencies, group by group.
@@ -288,6 +289,9 @@ def fit(
     0.33
     """
     data = data_of(survey)
+    family, start = (
+        data.populations.of_estimated(*given) for given in (("family", family), ("start", start))
+    )
     em = em_settings(data.layout, algorithm, start, tolerance, max_iterations)
     data.features.require("fit" if em is None else "em")
     require_family(family, "maximum likelihood")
@@ -330,8 +334,11 @@ def fit_quietly(
         maximum["at_boundary"].count(False) + len(neutral) + sum(map(bool, maximum["dispersion"]))
     )
     return Fit(
-        prevalence=Labelled(prevalence.items()),
-        neutral=Labelled((label, neutral[layout.question_of(label)]) for label in prevalence),
+        prevalence=Labelled(prevalence.items(), lacking=data.too_small),
+        neutral=Labelled(
+            ((label, neutral[layout.question_of(label)]) for label in prevalence),
+            lacking=data.too_small,
+        ),
         loglik=maximum["loglik"],
         converged=maximum["converged"],
         at_boundary=any(maximum["at_boundary"]),

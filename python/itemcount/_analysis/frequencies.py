@@ -32,7 +32,11 @@ def frequency_table(data: SurveyData) -> Table:
         [
             data.layout.describe(cell)
             | {name: int(counts.frequencies[span].sum()) for name, span in spans.items()}
-            | {"dispersion": counts.variance / counts.mean if counts.mean else None}
+            | {
+                "dispersion": counts.variance / counts.mean
+                if counts.size > 1 and counts.mean
+                else None
+            }
             for cell, counts in tables.items()
         ]
     )

@@ -8,9 +8,9 @@ from .._base.checks import choice
 from .._base.choices import T_METHODS, Alternative, TMethod
 from .._base.labels import choose_two, item_name, matching_label
 from .._base.types import Label
-from .._model.layout import Quantity
+from .._model.layout import Group, Quantity
 from .._output.report import Report, frozen
-from .._survey.sample import Linearised
+from .._survey.sample import Linearised, Sample
 from .._survey.survey import Survey, data_of
 from .compare import Comparison, comparison_fields
 from .estimate import as_level, estimate_from
@@ -77,7 +77,7 @@ def compare_items(
         The difference is `item` less `baseline`; by default the second less the first.
     population
         The population in which to compare them. By default the differences in all populations are
-        averaged by the populations' size, or their weight.
+        averaged over everyone in the survey, as in `Prevalences.overall`.
     method, alternative, confidence_level
         As in `compare`.
 
@@ -94,21 +94,21 @@ def compare_items(
     1.0
     """
     data = data_of(survey)
-    layout, sample = data.layout, data.sample
+    layout = data.layout
     data.features.require("compare_items")
     item, baseline = choose_two("item", layout.items, item, baseline)
+
+    def gap(sample: Sample, label: Label) -> Linearised:
+        first, second = (sample.layout.treatment_group(label, name) for name in (item, baseline))
+        return sample.mean(first) - sample.mean(second)
+
     if population is None:
-        shares = data.population_shares()
+        sample, difference = data.overall(gap)
     else:
+        for name in (item, baseline):
+            data.parts[name].populations.refuse_too_small(population)
         population = matching_label("population", population, layout.populations)
-        shares = {population: 1.0}
-
-    def treated(label: Label, item: Label) -> Linearised:
-        return sample.mean(layout.treatment_group(label, item))
-
-    difference = Linearised.total(
-        share * (treated(label, item) - treated(label, baseline)) for label, share in shares.items()
-    )
+        sample, difference = data.sample, gap(data.sample, population)
     one_item = data.features._replace(layout=layout.of_one_item)
     test = Test.from_options(one_item, choice("method", method, T_METHODS), alternative=alternative)
     # Items differ in their variance, so the test is never Student's.
@@ -143,7 +143,7 @@ class ItemComparisons(Pairwise):
 
 def compare_all_items(survey: Survey, method: TMethod, level: float) -> ItemComparisons:
     """For everyone; and in each population too, unless that would be too many rows to read."""
-    pairs = list(itertools.combinations(survey.items, 2))
+    data, pairs = data_of(survey), list(itertools.combinations(survey.items, 2))
     places: Sequence[Label] = survey.populations
     if len(places) > 1:
         places = [None, *places] if len(pairs) * len(places) <= MOST_COMPARISONS else [None]
@@ -158,5 +158,6 @@ def compare_all_items(survey: Survey, method: TMethod, level: float) -> ItemComp
         )
         for place in places
         for baseline, item in pairs
+        if not {Group(place, item), Group(place, baseline)}.intersection(data.excused_groups)
     )
-    return ItemComparisons(comparisons, holm(comparisons), data_of(survey))
+    return ItemComparisons(comparisons, holm(comparisons), data)

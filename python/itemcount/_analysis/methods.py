@@ -105,7 +105,13 @@ class Test(NamedTuple):
             layout.quantity(population, baseline),
             choice("estimator", estimator, ESTIMATORS),
         )
-        return cls(layout, method, quantity, alternative, families, estimator)
+        test = cls(layout, method, quantity, alternative, families, estimator)
+        if estimator != "moments" and test.procedure is not RESTRICTED:
+            raise InputError(
+                f"estimator={estimator!r} is for the restricted test in the classic design, which "
+                "estimates each neutral variance; leave it out, or choose method='restricted' there"
+            )
+        return test
 
     @property
     def procedure(self) -> Procedure:

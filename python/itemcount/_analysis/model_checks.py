@@ -9,6 +9,7 @@ from scipy import special
 
 from .. import _core
 from .._base import core_arguments
+from .._base.checks import REJECT_BELOW
 from .._base.labels import display_name
 from .._base.types import Floats, Ints, Label
 from .._model.counts import Counts
@@ -20,8 +21,6 @@ from .._output.table import Table, cell
 from .estimate import Estimate, pvalue_of
 
 LEAST_EXPECTED = 5
-REJECT_BELOW = 0.01
-"""A check's p-value below which a fit warns and a diagnostic fails."""
 
 
 @frozen

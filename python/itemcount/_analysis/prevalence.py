@@ -12,7 +12,6 @@ from .._model.layout import Quantity
 from .._output.report import Block, Figure, Report, frozen
 from .._output.table import Table, interval_name, stacked, without_columns
 from .._survey.data import SurveyData
-from .._survey.sample import Linearised
 from .._survey.survey import Survey, data_of
 from .estimate import (
     SHOWN,
@@ -66,17 +65,14 @@ class Prevalences(ByPopulation[Estimate]):
 
     @property
     def overall(self) -> Estimate:
-        """The populations' average, by their respondents or their weight, which it takes as given.
+        """The prevalence of everyone in the survey.
 
-        A population that was too small to estimate is no part of it.
+        Each population is weighted by all its people, or by their weights, whichever group they
+        were in and whether or not they answered. The standard error allows for those shares being
+        estimates. Populations that are too small for an estimate of their own are included.
         """
-        data, sample = self._data, self._data.sample
-        data.features.require("one item")
-        overall = Linearised.total(
-            share * sample.contrast(data.layout.contrast(Quantity(population)))
-            for population, share in data.population_shares().items()
-        )
-        return estimate_from(sample.infer(overall, statistic_of(self._method)), self._level)
+        self._data.features.require("one item")
+        return overall_prevalence(self._data, self._method, self._level)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -116,9 +112,10 @@ class ItemPrevalences(Prevalences):
     _by_item: Labelled[Prevalences]
 
     def __getitem__(self, key: Label) -> Any:
-        if key in self._by_item or not isinstance(key, tuple):
+        if key in self._by_item or not isinstance(key, tuple) or len(key) < 2:
             return self._by_item[key]
-        return self._entries[key]
+        item, *population = key
+        return self._by_item[item][population[0] if len(population) == 1 else tuple(population)]
 
     @property
     def table(self) -> Table:
@@ -147,6 +144,13 @@ class ItemPrevalences(Prevalences):
     def _title_and_tables(self) -> tuple[str, list[Block]]:
         title = f"{prevalence_title(self._data)}, with {interval_name(self._level)}s"
         return title, [without_columns(self.table, "statistic", "df", "pvalue")]
+
+
+def overall_prevalence(data: SurveyData, method: str, level: float) -> Estimate:
+    sample, overall = data.overall(
+        lambda sample, label: sample.contrast(sample.layout.contrast(Quantity(label)))
+    )
+    return estimate_from(sample.infer(overall, statistic_of(method)), level)
 
 
 def prevalence_title(data: SurveyData) -> str:

@@ -13,6 +13,9 @@ from .errors import InputError
 
 T = TypeVar("T")
 
+REJECT_BELOW = 0.01
+"""The p-value below which a check of the data fails, and a fit warns."""
+
 
 def show(value: object) -> str:
     """A value as a message quotes it."""

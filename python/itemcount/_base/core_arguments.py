@@ -87,6 +87,7 @@ class Blocks(NamedTuple):
     """Each respondent's block of randomisation, and the group that they were assigned to."""
 
     block: Ints
+    """It is −1 for those who need no block."""
     group: Ints
 
 

@@ -22,17 +22,26 @@ class UnknownLabelError(InputError, KeyError):
 class Labelled(Mapping[Label, T_co]):
     """A read-only mapping that keeps its order, and lists its keys when one is not found."""
 
-    def __init__(self, items: Iterable[tuple[Label, T_co]], why_empty: str = "") -> None:
-        self._items = dict(items)
-        self._why_empty = why_empty
+    def __init__(
+        self,
+        items: Iterable[tuple[Label, T_co]],
+        why_empty: str = "",
+        lacking: Mapping[Label, str] | None = None,
+    ) -> None:
+        self._items, self._why_empty = dict(items), why_empty
+        self.lacking = lacking or {}
+        """The labels that have no entry, each with the reason."""
 
     def __getitem__(self, label: Label) -> T_co:
         try:
             return self._items[label]
         except KeyError:
-            if isinstance(label, tuple) and crossed_label(label) in self._items:
-                return self._items[crossed_label(label)]
+            spelled = crossed_label(label) if isinstance(label, tuple) else label
+            if spelled in self._items:
+                return self._items[spelled]
             message = self._why_empty or f"there is no {show(label)}; choose from {listing(self)}"
+            if spelled in self.lacking:
+                message = f"{show(label)} is too small to estimate: {self.lacking[spelled]}"
             raise UnknownLabelError(message) from None
 
     def __iter__(self) -> Iterator[Label]:
@@ -141,6 +150,11 @@ def for_each(name: str, value: Any, labels: Sequence[Label]) -> list[Any]:
     """A value for each of `labels`, from a single value, a mapping or a sequence."""
     if hasattr(value, "items"):
         given = by_population(name, value)
+        # A crossed population may be named by the tuple of its values.
+        given = {
+            crossed_label(label) if isinstance(label, tuple) and label not in labels else label: one
+            for label, one in given.items()
+        }
         if set(given) != set(labels):
             raise InputError(
                 f"{name} has the labels {listing(given)}, but the populations are "

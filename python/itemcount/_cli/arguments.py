@@ -1,6 +1,7 @@
 """The options that several commands share, and the reading of their values."""
 
 import argparse
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -59,7 +60,9 @@ def add_cell_arguments(group: Any) -> None:
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
-    parser.add_argument("file", help="CSV, TSV, Excel, SPSS, Stata, R or Parquet")
+    parser.add_argument(
+        "file", help="CSV, TSV, Excel, SPSS, Stata, R or Parquet; or a survey saved as .json"
+    )
     group = parser.add_argument_group("columns (their letter case does not matter)")
     group.add_argument(
         "--treated", metavar="COL", help="the group: 0 and 1, true and false, or words"
@@ -183,7 +186,12 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
     ):
         if given.get(name):
             given[name] = one_or_each(given[name])
-    return {name: given[name] for name in ColumnOptions.names() if name in given}
+    defaults = {field.name: field.default for field in dataclasses.fields(ColumnOptions)}
+    return {
+        name: given[name]
+        for name in defaults
+        if name in given and given[name] not in (defaults[name], {})
+    }
 
 
 def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:

@@ -22,6 +22,7 @@ from .._model.counts import GroupAnswers, PairCounts, counts_from
 from .._model.layout import Group, Layout
 from .._model.neutral import distribution_of, report_probabilities
 from .._model.paired import Paired, joint_distribution_of
+from .._survey.collected import Collected
 from .._survey.data import SurveyData
 from .._survey.respondents import Respondents
 from .._survey.sampling import Sampling
@@ -83,7 +84,7 @@ def _draw_tables(scenario: Scenario, sizes: Sequence[int], key: bytes) -> Survey
             frequencies = np.bincount(answers.astype(np.int64), people)
             tables[group] = counts_from(frequencies.astype(np.int64))
     absent = np.round(sizes * (1 - scenario.response_rates)).tolist()
-    return SurveyData(layout, tables, _non_response(layout, absent))
+    return SurveyData(Collected(layout, tables), _non_response(layout, absent))
 
 
 def _complex_sample(scenario: Scenario, sizes: Sequence[int]) -> core_arguments.ComplexSample:
@@ -160,7 +161,7 @@ def _draw_people(scenario: Scenario, sizes: Sequence[int], key: bytes) -> Survey
         sampling=Sampling(weights[used] / weights[used].mean(), units, None, scenario.sampling),
     )
     absent = _non_response(layout, (sizes - answered).tolist())
-    return SurveyData(layout, respondents.tabulate(), absent, (), respondents)
+    return SurveyData(Collected(layout, respondents.tabulate(), respondents), absent)
 
 
 def _non_response(layout: Layout, absent: Sequence[float]) -> tuple[LeftOut, ...]:

@@ -158,7 +158,7 @@ def tabulate(name: str, answers: Any) -> Ints:
             f"{show(answers)}; Survey.from_frame reads text and blanks"
         )
     if not array.size:
-        raise InputError(f"{name} is empty; a group needs respondents")
+        return np.zeros(0, np.int64)
     dtype = np.float64 if array.dtype.kind == "f" else np.int64
     frequencies = _core.tabulate(np.require(array, dtype, "A"))
     if isinstance(frequencies, int):

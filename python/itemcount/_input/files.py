@@ -40,14 +40,19 @@ def read_source(data: Any, request: Request) -> Source:
     """The wanted columns of a frame or a file."""
     if not isinstance(data, str | os.PathLike):
         return read_frame(data, request.wanted)
-    with _reading(Path(data)), unpacked(Path(data)) as path:
+    with reading(Path(data)), unpacked(Path(data)) as path:
         if not path.is_file() and not path.is_fifo():
             raise InputError("it is not a file")
+        if path.suffix.lower() == ".json":
+            raise InputError(
+                "a .json file is a saved survey, which has no columns to choose. Open it with "
+                "Survey.from_file and no options; for covariates, use the original data"
+            )
         return _READERS.get(path.suffix.lower(), _delimited)(path, request)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     """Names the file in any error. Each library has exceptions of its own for a damaged one."""
     try:
         yield

@@ -57,11 +57,8 @@ class ColumnOptions:
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> "ColumnOptions":
         """The column options among a function's arguments."""
-        return cls(**{name: arguments[name] for name in cls.names() if name in arguments})
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)]
+        names = (field.name for field in dataclasses.fields(cls))
+        return cls(**{name: arguments[name] for name in names if name in arguments})
 
     def __post_init__(self) -> None:
         flag("shared", self.shared)
@@ -94,6 +91,12 @@ class ColumnOptions:
             raise InputError(
                 f"the same column is named twice, {show(twice)}; each answer and the group need one"
             )
+        for name in self.columns[len(names) :]:
+            if canonical(name) in map(canonical, names):
+                raise InputError(
+                    f"column {show(name)} holds the answers or the groups, so it cannot have "
+                    "another role too; check the names of the columns"
+                )
         if max(len(answer), len(control)) > 2 or (len(control) == 2 and len(treatment) != 2):
             raise InputError(
                 "the double design has two answers for each respondent: two columns in answer, or "

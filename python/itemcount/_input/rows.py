@@ -44,6 +44,7 @@ def left_out_sentence(
 
 
 MAX_EXPANDED = 20_000_000
+NO_ANSWER, FILTERED_OUT = "no answer", "filtered out"
 DIRECT = -3
 """The arm of those who were asked only the direct question."""
 
@@ -76,7 +77,7 @@ class Rows:
         self._dropped: dict[str, Ints] = {}
         for condition in filters:
             holds = condition.holds(self.column(condition.column), self.reader(condition.column))
-            self.drop(~holds, "filtered out")
+            self.drop(~holds, FILTERED_OUT)
         self.frequency = (
             None if options.frequency is None else self.reader(options.frequency).numbers()
         )
@@ -84,7 +85,7 @@ class Rows:
         self.direct = {item: self._direct(name) for item, name in options.direct_columns.items()}
         self.arm[self._asked_only_directly()] = DIRECT
         self.drop(self.arm == OTHER, "another group")
-        self.drop(~_answered(self.answers) & (self.arm != DIRECT), "no answer")
+        self.drop(~_answered(self.answers) & (self.arm != DIRECT), NO_ANSWER)
         self.drop(self.arm == BLANK, "no group")
         if options.frequency is not None:
             rule = "a frequency must be a whole number from 0 up"
@@ -153,6 +154,11 @@ class Rows:
         if newly.size:
             self._dropped[reason] = np.concatenate([self._dropped.get(reason, newly[:0]), newly])
             self.in_use[newly] = False
+
+    def dropped_for(self, reason: str) -> Flags:
+        dropped = np.zeros_like(self.in_use)
+        dropped[self._dropped.get(reason, [])] = True
+        return dropped
 
     def left_out(
         self, population: Ints | None = None, labels: Sequence[Label] = ()
@@ -228,7 +234,17 @@ class Rows:
                     "in one group only"
                 )
             arm[answered], answers[answered] = index, arm_answers[answered]
+        if (arm == BLANK).any():
+            # A code for "no answer" in the columns of just one arm shows whose question it was.
+            written = np.array([np.any(list(map(self._is_written, names)), 0) for names in columns])
+            is_known = (arm == BLANK) & (written.sum(axis=0) == 1)
+            arm[is_known] = written.argmax(axis=0)[is_known]
         return arm, answers
+
+    def _is_written(self, name: str) -> Flags:
+        codes, values = self.source.columns[name].coded()
+        written: Flags = np.array([not cells.is_blank(value) for value in values])[codes]
+        return written
 
     def _answers(self, judged: Flags) -> list[Floats]:
         """The answers for each entry of `answer_columns_by_arm`, with a column per question."""

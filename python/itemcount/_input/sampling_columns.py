@@ -9,8 +9,8 @@ from .._base.core_arguments import Clusters, ReplicateWeights
 from .._base.errors import InputError
 from .._base.labels import is_sequence
 from .._base.types import Floats, Ints
-from . import categories
-from .rows import Rows
+from . import categories, cells
+from .rows import FILTERED_OUT, Rows
 
 MAX_REPLICATE_CELLS = 5 * 10**8
 
@@ -22,6 +22,24 @@ def read_weights(rows: Rows) -> Floats:
     weights = rows.checked(rows.options.weights, 0, 1e30, "a weight must be a number from 0 up")
     rows.drop(weights == 0, "zero weight")
     return weights
+
+
+def people_in(rows: Rows, population: Ints, count: int) -> Floats:
+    """The weight of everyone in each of `count` populations, whether or not they answered."""
+    people = (population >= 0) & ~rows.dropped_for(FILTERED_OUT)
+    weights = None
+    for name in (rows.options.weights, rows.options.frequency):
+        if name is not None:
+            # A row that is left out need not have a valid weight. Then it counts for nothing.
+            column = rows.reader(name).column
+            values = column.data
+            if column.values is not None:
+                mark = cells.decimal_mark(name, rows.reader(name).distinct().values.values())
+                values = np.array([cells.number_of(v, mark) for v in column.values], float)[values]
+            is_code = ~rows.in_use & np.isin(values, rows.reader(name).general_codes)
+            values = np.where((values > 0) & (values <= 1e30) & ~is_code, values, 0)[people]
+            weights = values if weights is None else weights * values
+    return np.bincount(population[people], weights, count).astype(np.float64)
 
 
 def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
@@ -96,13 +114,17 @@ def _require_whole_weights(replicates: Floats, weights: Floats, column: str | No
         raise InputError(f"the replicate weights do not average to the weights; {advice}")
 
 
+def any_identifiers(rows: Rows, column: str) -> Ints:
+    """Equal numbers for equal values, in every row, and −1 for a blank."""
+    return categories.identifiers(rows.reader(column)._replace(in_use=np.ones_like(rows.in_use)))
+
+
 def read_identifiers(rows: Rows, column: str, what: str) -> Ints:
     """Equal numbers for equal values. Only a row that is left out may have none, which is −1."""
-    reader = rows.reader(column)
-    codes = categories.identifiers(reader._replace(in_use=np.ones_like(rows.in_use)))
+    codes = any_identifiers(rows, column)
     if (codes[rows.in_use] < 0).any():
         rule = f"a respondent needs a {what}; fill it in, or filter the row out"
-        raise reader.error(codes < 0, "", rule)
+        raise rows.reader(column).error(codes < 0, "", rule)
     return codes
 
 

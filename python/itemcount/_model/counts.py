@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._base.checks import show, whole
 from .._base.errors import InputError
+from .._base.labels import is_sequence
 from .._base.types import Floats, Ints
 from .._input.answers import MAX_RESPONDENTS, screen_for_codes, tabulate
 from .._output.report import Report, Result
@@ -40,6 +41,7 @@ class Counts(Result):
 
     def __init__(self, answers: ArrayLike) -> None:
         self.__setstate__(tabulate("answers", answers))
+        _not_empty("answers", self)
 
     def __getstate__(self) -> Ints:
         return self._frequencies
@@ -137,7 +139,14 @@ def people_up_to(counts: Counts, answers: Ints) -> Ints:
 
 
 def as_counts(name: str, answers: "Counts | ArrayLike") -> Counts:
-    return as_groups([name], [answers])[0]
+    (counts,) = as_groups([name], [answers])
+    return _not_empty(name, counts)
+
+
+def _not_empty(name: str, counts: Counts) -> Counts:
+    if not counts.size:
+        raise InputError(f"{name} is empty; a group needs respondents")
+    return counts
 
 
 def as_groups(
@@ -208,6 +217,26 @@ class PairCounts:
 GroupAnswers: TypeAlias = Counts | PairCounts
 
 
+def merged(tables: Sequence[GroupAnswers]) -> GroupAnswers:
+    """Several groups of one kind, as one."""
+    if len(tables) == 1:
+        return tables[0]
+    if pairs := [table for table in tables if isinstance(table, PairCounts)]:
+        answers = np.concatenate([table.answers for table in pairs])
+        return PairCounts(answers, np.concatenate([table.people for table in pairs]))
+    each_table = [table.frequencies for table in tables if isinstance(table, Counts)]
+    frequencies = np.zeros(max(map(len, each_table)), np.int64)
+    for table in each_table:
+        frequencies[: len(table)] += table
+    return counts_from(frequencies)
+
+
+def is_constant(table: GroupAnswers) -> bool:
+    """Whether everyone who answered a question gave the same answer."""
+    margins = [table] if isinstance(table, Counts) else [table.margin(1), table.margin(2)]
+    return all(np.count_nonzero(counts.frequencies) < 2 for counts in margins)
+
+
 def as_pairs(names: Sequence[str], groups: Sequence[Any], real: Sequence[int]) -> list[PairCounts]:
     """Bare arrays of two columns, checked for missing-value codes too."""
     arrays = list(map(_two_columns, names, groups))
@@ -229,6 +258,8 @@ def _two_columns(name: str, given: Any) -> Floats:
         array = array.astype(np.float64) if array.dtype.kind in "biufO" else np.empty(0)
     except (TypeError, ValueError, OverflowError):
         array = np.empty(0)
+    if is_sequence(given) and not len(given):
+        return np.empty((0, 2))
     if array.ndim != 2 or array.shape[1] != 2:
         raise InputError(
             f"{name} must be an array of numbers with a row for each respondent and a column for "

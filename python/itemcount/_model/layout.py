@@ -191,6 +191,21 @@ class Layout(Cached):
         controls = [cell for cell in self.cells if not cell.is_treated]
         return dataclasses.replace(self, cells=(*treated, *controls), items=tuple(items))
 
+    def with_populations(self, limits_from: Mapping[Label, Label]) -> "Layout":
+        """The same design for other populations. Each has the limits of one of the present ones."""
+        layout = Layout.classic(*limits_from)
+        if self.is_double:
+            layout = Layout.double(*limits_from)
+        elif self.is_shared:
+            layout = Layout.shared(*limits_from, control=self.has_control)
+        if self.items:
+            layout = layout.for_items(self.items)
+        return layout.with_limits(
+            lambda asked: self.limits_of(
+                asked._replace(population=limits_from.get(asked.population))
+            )
+        )
+
     def __hash__(self) -> int:
         return hash((self.kind, self.populations, self.items))
 
@@ -312,13 +327,11 @@ class Layout(Cached):
         limits = {question: limits_of(question) for question in self.questions}
         return dataclasses.replace(self, limits=limits) if any(map(any, limits.values())) else self
 
-    def with_declared_limits(
-        self, list_length: Any, top_code: Any, labels: Sequence[Label] | None = None
-    ) -> "Layout":
-        """With the limits as a user gives them, for the populations or for these other `labels`."""
+    def with_declared_limits(self, list_length: Any, top_code: Any) -> "Layout":
+        """With the limits as a user gives them."""
         if list_length is None and top_code is None:
             return self
-        labels, limits = labels or self.populations, {}
+        labels, limits = self.populations, {}
         for number in (1, 2) if self.is_double else (1,):
             lengths, caps = (
                 for_each(

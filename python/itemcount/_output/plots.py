@@ -56,9 +56,9 @@ def render(plot: Any, kind: str) -> bytes:
 
 
 def intervals(
-    rows: Sequence[tuple[Label, float, Interval]], title: str, level: float, ax: Any
+    rows: Sequence[tuple[Label, float | Interval, Interval]], title: str, level: float, ax: Any
 ) -> Any:
-    """Each row is a label, an estimate and its interval at that confidence `level`."""
+    """Each row is a label, an estimate or a range, and its interval at the confidence `level`."""
     labels, values, ends = zip(*rows, strict=True)
     width = max(6.4, 4.8 + 0.08 * max(len(text(label)) for label in labels))
     ax = _axes(ax, min(1.2 + 0.26 * len(rows), 60), width)
@@ -72,7 +72,11 @@ def intervals(
         color=_INK,
         linewidth=2,
     )
-    ax.plot(values, places, "o", color=_INK)
+    if isinstance(values[0], tuple):
+        # The caps keep a range of no width visible.
+        ax.hlines(places, *np.array(values).T, color=_INK, linewidth=7, capstyle="projecting")
+    else:
+        ax.plot(values, places, "o", color=_INK)
     ax.set_yticks(places, map(text, labels))
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with {percent(level)} interval")
     return ax

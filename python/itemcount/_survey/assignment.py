@@ -1,169 +1,276 @@
-"""How people were assigned to the groups: within blocks, or in equal shares across the strata."""
+"""How people were assigned to the groups: within blocks, or in shares that differ by stratum."""
 
-import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._base.checks import listing, show
-from .._base.core_arguments import Blocks, Clusters
+from .._base.core_arguments import Clusters
 from .._base.errors import InputError
-from .._base.types import Flags, Floats, Ints
+from .._base.types import Flags, Floats, Ints, Label
 from .._input.rows import DIRECT
 from .._input.sampling_columns import read_identifiers, renumbered
+from .._model.layout import Layout
+from .populations import MOST_NAMED
 from .respondents import Respondents, Selection
+from .sampling import blocks_from
 
-P_CERTAIN = 1e-6
-"""The shares treated are uneven if their p-value is below this."""
-P_LIKELY = 1e-3
-MATERIAL_SHIFT = 0.5
-"""They are also uneven below `P_LIKELY`, if they move a prevalence by so many standard errors."""
+BEYOND_CHANCE = ((0.01, 0.4), (0.05, 0.75))
+"""Uneven shares count if their shift has a p-value below the first of a pair, and is more standard
+errors of the estimate than the second. Smaller shifts cost the intervals little coverage."""
+COSTLY_LOSS, SURER = 0.15, 3
+"""If more than this share would be dropped, the shift's variance is taken so many times."""
+LACKS_A_GROUP = "stratum lacks a group"
 
 
-def within_blocks(respondents: Respondents, selection: Selection) -> Respondents:
-    """With the blocks, if any are declared. Each population has its own part of a block."""
-    rows, used = selection.rows, selection.used
-    column, population, labels = (
-        rows.options.blocks,
-        respondents.population,
-        respondents.layout.populations,
-    )
-    if column is None or respondents.sampling is None:
-        return respondents
-    arms = selection.arm
-    declared = read_identifiers(rows, column, "block")[used]
-    block = renumbered(declared * (len(labels) + 1) + population + 1)
-    needed = dict(enumerate(rows.options.arms)) | ({DIRECT: "direct"} if DIRECT in arms else {})
-    for code, arm in reversed(needed.items()):
-        lacking = (np.bincount(block, arms == code) == 0)[block]
-        if lacking.any():
-            first = population[lacking.argmax()]
-            names = rows.values(column, used[lacking & (population == first)])
-            whose = f" from {show(labels[first])}" if len(labels) > 1 and first >= 0 else ""
+def within_blocks(
+    respondents: Respondents, selection: Selection
+) -> tuple[Respondents, dict[Label, str]]:
+    """With any declared blocks; and the populations in which a block lacks a group, with reasons.
+
+    Each population has its own part of a block. But the shared design compares the populations
+    directly, so there they are all weighted to the same mix of blocks, if the blocks allow it.
+    """
+    rows, layout = selection.rows, respondents.layout
+    column = rows.options.blocks
+    if column is None:
+        return respondents, {}
+    declared = renumbered(read_identifiers(rows, column, "block")[selection.used])
+    # One respondent of each block, by which a message finds its name.
+    row_of = np.zeros(declared.max() + 1, np.int64)
+    row_of[declared] = selection.used
+
+    def names(blocks: Ints) -> str:
+        return listing(rows.values(column, row_of[blocks]))
+
+    if layout.is_shared:
+        reasons = _absent_from_blocks(respondents, declared, names)
+        if not reasons or (None not in reasons and len(layout.populations) - len(reasons) >= 2):
+            # Those who were only asked directly need no block, since they are not compared.
+            block = np.where(respondents.group < 0, -1, declared)
+            return respondents.with_blocks(blocks_from(block, respondents.group)), reasons
+        if not layout.has_control or (respondents.population < 0).any():
+            label, reason = next(iter(reasons.items()))
             raise InputError(
-                f"block {listing(names)} has nobody{whose} in the {arm} group, so nothing can "
-                "be estimated within it; merge it with a block that had the same share "
-                "treated, filter it out, or use regress with absorb="
+                f"{reason}{'' if label is None else f' of {show(label)}'}. The shared design "
+                "compares the populations within each block, so every block needs all of them, and "
+                "any control group; merge blocks, filter that one out, or leave out blocks="
             )
-    blocks = Blocks(block, renumbered(arms - arms.min()))
-    sampling = dataclasses.replace(respondents.sampling, blocks=blocks)
-    return dataclasses.replace(respondents, sampling=sampling)
+    block = renumbered(declared * len(layout.populations) + respondents.population)
+    blocked, reasons = respondents.with_blocks(blocks_from(block, selection.arm)), {}
+    arms = dict(enumerate(rows.options.arms)) | (
+        {DIRECT: "direct"} if DIRECT in selection.arm else {}
+    )
+    for code, arm in reversed(arms.items()):
+        needed = {"": selection.arm == code}
+        if layout.is_double and code != DIRECT:
+            for number, answers in enumerate(respondents.answers.T, 1):
+                needed[f" who answered question {number}"] = needed[""] & ~np.isnan(answers)
+        for who, members in needed.items():
+            lacking = (np.bincount(block, members) == 0)[block]
+            for population in np.unique(respondents.population[lacking]).tolist():
+                blocks = names(declared[lacking & (respondents.population == population)])
+                reason = f"block {blocks} has nobody in the {arm} group{who}"
+                reasons.setdefault(layout.populations[population], reason)
+    return blocked, reasons
 
 
-def require_even_shares(selection: Selection, within: Ints) -> None:
-    """Unless there are blocks, the share treated must be alike across the strata.
+def _absent_from_blocks(
+    respondents: Respondents, block: Ints, names: Callable[[Ints], str]
+) -> dict[Label, str]:
+    """The populations with a group that is not in every block. None stands for a shared control."""
+    reasons, every_block = dict[Label, str](), np.arange(block.max() + 1)
+    for group, rows in respondents.rows_of.items():
+        if (absent := np.setdiff1d(every_block, block[rows])).size:
+            reason = f"block {names(absent)} has nobody in {group._replace(population=None).name}"
+            reasons.setdefault(group.population, reason)
+    return reasons
 
-    Only respondents with the same value of `within` are compared, and none with −1.
-    """
-    rows, used, sampling = selection.rows, selection.used, selection.sampling
-    column = rows.options.strata
-    if column is None or rows.options.blocks is not None or sampling is None:
-        return
-    assert isinstance(sampling.units, Clusters)
-    arms, answers = selection.arm, rows.one_answer(used)
-    # Each item is set against the control group.
-    for arm in range(1, len(rows.options.arms)):
-        compared = np.where((arms == 0) | (arms == arm), within, -1)
-        uneven = _uneven_shares(answers, sampling.weights, arms == arm, sampling.units, compared)
-        if not uneven:
-            continue
-        low, high = (
-            f"{share:.0%} in stratum {listing(rows.values(column, used[[row]]))}"
-            for row, share in uneven
-        )
+
+def refuse_incomplete_blocks(reasons: Mapping[Label, str], layout: Layout) -> None:
+    for label, reason in reasons.items():
+        whose = f" from {show(label)}" if len(layout.populations) > 1 else ""
         raise InputError(
-            f"the share treated differs between strata beyond chance, from {low} to {high}, "
-            "so the groups are not alike and the estimate would be biased. If the groups were "
-            f"assigned within strata, say blocks={show(column)} (--blocks), or name the column "
-            "within which they were"
+            f"{reason.replace(' has nobody', f' has nobody{whose}')}, so nothing can be estimated "
+            "within it; merge it with a block that had the same share treated, filter it out, or "
+            "use regress with absorb="
         )
 
 
-class Extreme(NamedTuple):
-    row: int
-    """One of the stratum's respondents."""
-    share: float
+def lacks_a_group(block: Ints, group: Ints, answers: Floats) -> Flags:
+    """Whether each respondent's block lacks one of the groups, or its answers to a question.
 
-
-def _uneven_shares(
-    answers: Floats, weights: Floats, treated: Flags, clusters: Clusters, within: Ints
-) -> tuple[Extreme, Extreme] | None:
-    """The strata furthest below and above their population's share, if chance cannot explain them.
-
-    It is Pearson's test on the weighted shares, in all populations together and in each alone.
+    Respondents with a block of −1 are in none.
     """
-    rows = np.flatnonzero(within >= 0)
-    weights, treated, cluster = weights[rows], treated[rows], clusters.cluster[rows]
-    within = renumbered(within[rows])
-    # A part is a cluster's respondents in one population, and a cell a stratum's.
-    part = renumbered(within * len(clusters.stratum) + cluster)
-    row_of_part = _one_of_each(part)
-    stratum = clusters.stratum[cluster[row_of_part]]
-    cell = renumbered(within[row_of_part] * (stratum.max() + 1) + stratum)
-    row_of_cell = row_of_part[_one_of_each(cell)]
-    population = within[row_of_cell]
-    total, in_treatment, squares = (
-        _sums(part, values) for values in (weights, weights * treated, weights**2)
-    )
-    share = _sums(cell, in_treatment) / _sums(cell, total)
+    inside = block >= 0
+    block, group = renumbered(block + 1), renumbered(group - group.min())
+    groups, blocks = group.max() + 1, block.max() + 1
+    lacking = np.zeros(blocks, bool)
+    answered: Any = inside & ~np.isnan(answers.T) if answers.ndim == 2 else []
+    for members in (inside, *answered):
+        cells = np.unique((block * groups + group)[members])
+        lacking |= np.bincount(cells // groups, minlength=blocks) < len(np.unique(group[members]))
+    result: Flags = inside & lacking[block]
+    return result
 
+
+class WithinStrata(NamedTuple):
+    """The decision to estimate some populations within their strata."""
+
+    block: Ints
+    """For each row of the frame, its block; or −1 if its population needs none."""
+    note: str
+
+    def applied(self, respondents: Respondents, selection: Selection) -> Respondents:
+        return respondents.with_blocks(blocks_from(self.block[selection.used], selection.arm))
+
+
+def within_strata(
+    respondents: Respondents,
+    selection: Selection,
+    name_of: Callable[[Label], str],
+    classes: Ints | None = None,
+) -> WithinStrata | None:
+    """Uses the strata as blocks wherever uneven shares treated move an estimate beyond chance.
+
+    Such a population's strata that lack a group say nothing of its prevalence, so their rows are
+    dropped. A regression that fits a neutral mean for each of some `classes` allows for those.
+    """
+    rows, sampling, layout = selection.rows, selection.sampling, respondents.layout
+    if rows.options.strata is None or rows.options.blocks is not None or sampling is None:
+        return None
+    assert isinstance(sampling.units, Clusters)
+    # A shared control group that did not say its population is set against all the treated.
+    is_pooled = bool((respondents.population < 0).any())
+    population = np.zeros_like(respondents.population) if is_pooled else respondents.population
+    shifts = np.zeros(len(layout.populations))
+    for answers in respondents.answers.reshape(len(population), -1).T:
+        if classes is not None:
+            answers = answers - _means(classes, np.nan_to_num(answers), ~np.isnan(answers))[classes]
+        for arm in range(1, len(rows.options.arms)):
+            compared = ((selection.arm == 0) | (selection.arm == arm)) & ~np.isnan(answers)
+            shift = _shifts_beyond_chance(
+                answers[compared],
+                selection.arm[compared] == arm,
+                sampling.weights[compared],
+                sampling.units._replace(cluster=sampling.units.cluster[compared]),
+                population[compared],
+                len(shifts),
+            )
+            shifts = np.maximum(shifts, abs(shift))
+    if not shifts.any():
+        return None
+    is_uneven = shifts[population] > 0
+    block = sampling.units.stratum[sampling.units.cluster] * len(shifts) + population
+    lacking = is_uneven & lacks_a_group(block, selection.arm, respondents.answers)
+    lost = _means(population, lacking, sampling.weights)
+    if lost.max() > 0.5:
+        raise InputError(
+            f"the share treated differs between the strata of {show(rows.options.strata)} beyond "
+            "chance, and most people are in strata that lack a group, so the groups are not alike "
+            "and cannot be compared within strata either; merge strata that had the same share "
+            "treated, and name them with blocks= (--blocks)"
+        )
+    by_row = np.full(len(rows.in_use), -1)
+    by_row[selection.used[is_uneven]] = block[is_uneven]
+    rows.drop(np.isin(np.arange(len(by_row)), selection.used[lacking]), LACKS_A_GROUP)
+    place = ""
+    if len(layout.populations) > 1 and not is_pooled:
+        names = [name_of(layout.populations[index]) for index in np.flatnonzero(shifts)]
+        more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+        place = f" in {'; '.join(names[:MOST_NAMED])}{more}"
+    note = (
+        f"The share treated differs between the strata{place}, which would move an estimate by up "
+        f"to {shifts.max():.3f}, more than chance explains. The groups were therefore compared "
+        "within strata, as blocks= does."
+    )
+    return WithinStrata(by_row, note)
+
+
+def _shifts_beyond_chance(
+    answers: Floats,
+    treated: Flags,
+    weights: Floats,
+    clusters: Clusters,
+    population: Ints,
+    count: int,
+) -> Floats:
+    """How far uneven shares move each population's estimate, or 0 where chance explains it.
+
+    Everyone is given the mean neutral answer of their stratum. The two groups' means of that differ
+    by the shift, whose variance under random assignment is known.
+    """
+    cell = renumbered(population * len(clusters.stratum) + clusters.stratum[clusters.cluster])
+    weights = weights / np.bincount(population, weights)[population]
+
+    def total(values: Floats | Flags) -> Floats:
+        return np.asarray(np.bincount(population, weights * values, count), np.float64)
+
+    def ratio(numerator: Floats, denominator: Floats) -> Floats:
+        return np.divide(numerator, denominator, out=np.zeros(count), where=denominator > 1e-12)
+
+    share, cell_share = total(treated), _means(cell, treated, weights)[cell]
+    surplus = treated - cell_share
+    within_balance = total(surplus**2)
+    neutral = answers - treated * ratio(total(surplus * answers), within_balance)[population]
+    neutral -= total(neutral)[population]
+    of_stratum, balance = _means(cell, neutral, weights)[cell], share * (1 - share)
+    shift = ratio(total(of_stratum * treated), balance) * (within_balance > 1e-12)
     # Clusters may have been assigned whole, and then they hold fewer mixed pairs than chance gives.
-    by_chance = (share * (1 - share))[cell] @ (total**2 - squares)
-    mixed = float(in_treatment @ (total - in_treatment))
-    mixing = min(mixed / float(by_chance), 1.0) if by_chance > 0 else 0.0
-    spread = _sums(cell, mixing * squares + (1 - mixing) * total**2)
-    size = _sums(cell, total) ** 2 / spread
+    unit = renumbered(population * len(clusters.stratum) + clusters.cluster)
+    whole, in_treatment = (np.bincount(unit, w)[unit] for w in (weights, weights * treated))
+    mixed = weights @ (~treated * in_treatment)
+    by_chance = weights @ (cell_share * (1 - cell_share) * (whole - weights))
+    mixing = min(float(mixed / by_chance), 1.0) if by_chance > 1e-12 else 0.0
+    assigned_with = mixing * weights + (1 - mixing) * whole
+    shift_variance = ratio(total(assigned_with * of_stratum**2), balance)
+    residual = (neutral - of_stratum) * surplus
+    variance = shift_variance + ratio(total(weights * residual**2), within_balance**2)
+    # In small strata, the error of the prevalence that was taken from the answers shows too.
+    kept, by_unit = ratio(within_balance, balance), np.bincount(unit, weights * residual)[unit]
+    shift_variance += (1 - kept) ** 2 * ratio(total(by_unit * residual), within_balance**2 * kept)
+    # That noise also hides real shifts, so the test must be readier to find one. But where many
+    # would be dropped, as when few clusters are assigned in each stratum, it must be surer.
+    is_costly = total(cell_share * (1 - cell_share) == 0) > COSTLY_LOSS
+    shift_variance *= np.where(is_costly, SURER, np.maximum(kept**3, 0.5))
+    is_beyond = _is_beyond_chance(shift, shift_variance, variance)
+    # Small shifts in the same direction add up in the overall prevalence.
+    rest = np.bincount(population, minlength=count) * ~is_beyond
+    if _is_beyond_chance(rest @ shift, rest**2 @ shift_variance, rest**2 @ variance):
+        return shift
+    return np.where(is_beyond, shift, 0.0)
 
-    common = (_sums(population, size * share) / _sums(population, size))[population]
-    variance = np.maximum(common * (1 - common), 1e-9)
-    # As in Mantel and Haenszel's test, so that many small populations do not add up to a finding.
-    finite = 1 - 1 / _sums(population, size)[population]
-    score = (share - common) * np.sqrt(size / variance * np.maximum(finite, 0))
-    informative = _sums(population, variance > 1e-9) > 1
-    if not informative.any():
-        return None
-    statistic, df, excess = (
-        _sums(population, values)[informative]
-        for values in (score**2, np.ones(len(size)), np.maximum(1 / variance - 6, 0) / size)
+
+def _is_beyond_chance(shift: Any, shift_variance: Any, estimate_variance: Any) -> Any:
+    least = (
+        np.maximum(special.ndtri(pvalue / 2) ** 2 * shift_variance, errors**2 * estimate_variance)
+        for pvalue, errors in BEYOND_CHANCE
     )
-    together = _pvalue(statistic.sum(), (df - 1).sum(), excess.sum())
-    pvalue = 2 * min(together, len(df) * _pvalue(statistic, df - 1, excess).min())
-    if pvalue > P_LIKELY:
-        return None
-    if (
-        pvalue > P_CERTAIN
-        and _shift(answers[rows], weights, share[cell[part]], within) < MATERIAL_SHIFT
-    ):
-        return None
-    worst = population == population[abs(score).argmax()]
-    ends = np.where(worst, score, np.inf).argmin(), np.where(worst, score, -np.inf).argmax()
-    low, high = (Extreme(rows[row_of_cell[end]], share[end]) for end in ends)
-    return low, high
+    return shift**2 > np.minimum(*least) + 1e-20
 
 
-def _shift(answers: Floats, weights: Floats, share: Floats, population: Ints) -> float:
-    """The most that the strata's shares move a population's prevalence, in standard errors."""
-    weights = weights / _sums(population, weights)[population]
-    common = _sums(population, weights * share)
-    deviation = answers - _sums(population, weights * answers)[population]
-    covariance = _sums(population, weights * share * deviation)
-    chance = common * (1 - common) * _sums(population, (weights * deviation) ** 2)
-    return float((abs(covariance) / np.sqrt(np.maximum(chance, 1e-300))).max())
+def _means(codes: Ints, values: Floats | Flags, weights: Floats | Flags) -> Floats:
+    totals = np.bincount(codes, weights)
+    means: Floats = np.bincount(codes, weights * values) / np.where(totals > 0, totals, 1)
+    return means
 
 
-def _sums(codes: Ints, values: Floats | Flags) -> Floats:
-    return np.asarray(np.bincount(codes, values), dtype=np.float64)
+def merged_until_complete(block: Ints, group: Ints, answers: Floats, inside: Flags) -> Ints:
+    """Among the respondents `inside`, the blocks that lack a group are merged into one.
 
-
-def _one_of_each(codes: Ints) -> Ints:
-    positions = np.empty(codes.max() + 1, dtype=np.int64)
-    positions[codes] = np.arange(len(codes))
-    return positions
-
-
-def _pvalue(statistic: Floats, df: Floats, excess: Floats) -> Floats:
-    """Small strata and a rare group give the statistic an `excess` of variance over chi-squared."""
-    scale = 1 + excess / (2 * df)
-    pvalue: Floats = special.chdtrc(df / scale, statistic / scale)
-    return pvalue
+    If that one lacks a group too, it joins the smallest of the others, or else nobody is in a
+    block.
+    """
+    block = block.copy()
+    for attempt in range(3):
+        lacking = inside & lacks_a_group(block, group, answers)
+        complete, sizes = np.unique(block[inside & ~lacking], return_counts=True)
+        if not lacking.any():
+            break
+        if attempt == 0:
+            block[lacking] = block[lacking][0]
+        else:
+            block[lacking] = complete[sizes.argmin()] if complete.size else -1
+    return block

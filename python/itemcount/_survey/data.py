@@ -1,59 +1,149 @@
-"""What a survey holds, behind its public face, and how it is read from a frame."""
+"""What a survey holds behind its public face: the answers of the populations that it estimates."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, cast
-
-import numpy as np
+from typing import cast
 
 from .._base.caching import Memo
 from .._base.checks import counted, listing
 from .._base.errors import InputError
+from .._base.labels import item_name
 from .._base.types import Label
-from .._input.options import ColumnOptions
-from .._input.rows import LeftOut, Rows, left_out_sentence
-from .._model.counts import CellCounts, Counts, GroupAnswers, PairCounts, counts_by_cell
+from .._input.rows import LeftOut, left_out_sentence
+from .._model.counts import CellCounts, Counts, GroupAnswers, PairCounts
 from .._model.layout import Group, Layout
 from .._model.support import Features
-from .._output.report import Block, Figure, Report
-from .assignment import require_even_shares, within_blocks
-from .populations import Populations, read_populations, too_small
-from .respondents import Respondents, Selection
-from .sample import ComplexSample, Sample, SimpleSample
+from .._output.report import Block, Caveat, Figure, Report
+from .assignment import refuse_incomplete_blocks
+from .collected import Collected
+from .nonresponse import Nonresponse, nonresponse_caveat
+from .populations import Populations
+from .respondents import Respondents
+from .sample import ComplexSample, Linearised, Sample, SimpleSample
 from .sampling import Sampling, lost_replicates
+
+TOO_SMALL = "too small a population"
 
 
 @dataclasses.dataclass(frozen=True)
 class SurveyData(Memo):
-    layout: Layout
-    tables: Mapping[Group, GroupAnswers]
-    left_out: tuple[LeftOut, ...] = ()
+    """What was collected, and what reading it found. The rest follows from those."""
+
+    collected: Collected
+    rows_left_out: tuple[LeftOut, ...] = ()
     reading_notes: tuple[str, ...] = ()
-    respondents: Respondents | None = dataclasses.field(default=None, compare=False)
-    """They are kept where frequency tables are not enough."""
-    populations: Populations = dataclasses.field(default=Populations(), compare=False)
+    source: Populations = dataclasses.field(default=Populations(), compare=False)
+    """The populations' columns and sizes, if they came from a frame."""
+    nonresponse: tuple[Nonresponse, ...] = dataclasses.field(default=(), compare=False)
+    keeps_all: bool = dataclasses.field(default=False, compare=False)
+    """Whether a population that is too small is an error, because none may be left out."""
 
     def __post_init__(self) -> None:
-        is_double = self.layout.is_double
-        for group, table in self.tables.items():
-            if is_double and table.size < 3:
-                raise InputError(f"{group.name} needs at least 3 respondents")
-        for cell, counts in self.cell_counts.items():
-            if counts.size < 2:
-                has = "fewer than 2 answers to a question" if is_double else "one respondent"
-                raise InputError(f"{cell.group.name} has {has}; a variance needs at least 2")
         if len(self.tables) < 2:
             raise InputError(
                 "one treatment group alone estimates nothing; add a control group or a population"
             )
+        is_double, excused = self.layout.is_double, self.excused_groups
+        for group, table in self.tables.items():
+            if not table.size and group not in excused:
+                raise InputError(f"{group.name} is empty; {self._advice_for_empty(group)}")
+        refuse_incomplete_blocks(self.estimated.incomplete_blocks, self.layout)
+        for cell, counts in self.cell_counts.items():
+            group = cell.group
+            if group in excused:
+                continue
+            if is_double and self.tables[group].size < 3:
+                raise InputError(f"{group.name} needs at least 3 respondents")
+            if counts.size < 2:
+                has = "fewer than 2 answers to a question" if is_double else "one respondent"
+                raise InputError(f"{group.name} has {has}; a variance needs at least 2")
+
+    def _advice_for_empty(self, empty: Group) -> str:
+        if not self.source.sizes:
+            return "a group needs respondents"
+        controls = sum(table.size for group, table in self.tables.items() if group.arm == "control")
+        if empty.arm == "control" and not controls:
+            return (
+                "if all populations had the same neutral question and answer it alike, say "
+                "shared=True (--shared)"
+            )
+        return (
+            "if the label is mistyped, correct it; otherwise filter that population out with "
+            "where= "
+            f"(--where){', or leave out that item' if empty.arm in self.layout.items else ''}"
+        )
 
     def __hash__(self) -> int:
         return hash((self.layout, *self.tables.values()))
 
+    # The populations that are estimated
+
     @cached_property
+    def too_small(self) -> dict[Label, str]:
+        """The populations that are left out, each with the reason.
+
+        With several items, those are the ones that no item can estimate. If fewer than two would be
+        left to compare, none is left out, and the first fault is an error.
+        """
+        collected, count = self.collected, len(self.collected.layout.populations)
+        if count < 3 or self.keeps_all:
+            return {}
+        if collected.layout.items and collected.too_small():
+            first, *others = (collected.part(item).too_small() for item in collected.layout.items)
+            small = {label: why for label, why in first.items() if all(label in o for o in others)}
+        else:
+            small = collected.too_small()
+        return small if count - len(small) >= 2 else {}
+
+    @cached_property
+    def estimated(self) -> Collected:
+        if not self.too_small:
+            return self.collected
+        labels = self.collected.layout.populations
+        return self.collected.regrouped({p: p for p in labels if p not in self.too_small})
+
+    @cached_property
+    def excused_groups(self) -> Mapping[Group, str]:
+        """With several items, the groups that are too small in a population that has others."""
+        layout = self.layout
+        if not layout.items or len(layout.populations) < 3 or not self.estimated.unusable_groups:
+            return {}
+        return {
+            group: reason
+            for group, reason in self.estimated.unusable_groups.items()
+            if group.arm in layout.items and group.population in self.parts[group.arm].too_small
+        }
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.estimated.layout
+
+    @cached_property
+    def tables(self) -> Mapping[Group, GroupAnswers]:
+        return self.estimated.tables
+
+    @property
     def cell_counts(self) -> CellCounts:
-        return counts_by_cell(self.layout, self.tables)
+        return self.estimated.cell_counts
+
+    @property
+    def respondents(self) -> Respondents | None:
+        return self.estimated.respondents
+
+    @cached_property
+    def populations(self) -> Populations:
+        sizes = self.source.sizes or _sizes_of(self.collected, self.rows_left_out)
+        return self.source._replace(sizes=sizes, too_small=self.too_small)
+
+    @cached_property
+    def left_out(self) -> tuple[LeftOut, ...]:
+        small = (
+            LeftOut(group.population, str(group.arm), TOO_SMALL, table.size)
+            for group, table in self.collected.tables.items()
+            if group.population in self.too_small and table.size
+        )
+        return (*self.rows_left_out, *small)
 
     def counts(self, group: Group) -> Counts:
         """A group's answers, in a design with one question for each."""
@@ -86,46 +176,65 @@ class SurveyData(Memo):
         """Means of overlapping groups need this, even where the sample is simple."""
         people = self.respondents
         assert people is not None and people.sampling is not None
-        return ComplexSample(
-            self.layout, self.tables, people.sampling, people.answers, people.rows_of
-        )
+        rows = {g: rows for g, rows in people.rows_of.items() if g not in self.excused_groups}
+        return ComplexSample(self.layout, self.tables, people.sampling, people.answers, rows)
 
     @cached_property
     def parts(self) -> dict[Label, "SurveyData"]:
         """Each question of the double design, or each item, as an ordinary survey."""
-        reason = "no answer to this question" if self.layout.is_double else "another item"
-        parts, n_total = {}, self.n_total
-        for label, part in self.layout.parts.items():
-            tables = {group: self.cell_counts[cell] for group, cell in part.cells.items()}
-            others = n_total - sum(counts.size for counts in tables.values())
-            left_out = (*self.left_out, *([LeftOut(None, None, reason, others)] if others else []))
-            respondents = self.respondents and self.respondents.in_part(part)
+        whole, parts = self.estimated if self.layout.is_double else self.collected, {}
+        reason = "no answer to this question" if whole.layout.is_double else "another item"
+        n_total = sum(table.size for table in whole.tables.values())
+        left_out = self.left_out if self.layout.is_double else self.rows_left_out
+        for label in whole.layout.parts:
+            part = whole.part(label)
+            others = n_total - sum(table.size for table in part.tables.values())
             parts[label] = SurveyData(
-                part.layout, tables, left_out, self.notes, respondents, self.populations
+                part,
+                (*left_out, *([LeftOut(None, None, reason, others)] if others else [])),
+                (*self.reading_notes, *self._incomplete_note()),
+                self.populations,
+                tuple(one._replace(part=None) for one in self.nonresponse if one.part == label),
+                keeps_all=self.layout.is_double,
             )
         return parts
 
-    def population_shares(self) -> dict[Label, float]:
-        """Each population's share of the respondents, or of their weight, in its own groups."""
-        totals = dict.fromkeys(self.layout.populations, 0.0)
-        for group, table in self.tables.items():
-            size = float(table.size)
-            if self.sampling and self.respondents:
-                size = float(self.sampling.weights[self.respondents.rows_of[group]].sum())
-            if group.population is not None:
-                totals[group.population] += size
-        everyone = sum(totals.values())
-        return {label: total / everyone for label, total in totals.items()}
+    # Everyone together
+
+    def overall(
+        self, estimator: Callable[[Sample, Label], Linearised]
+    ) -> tuple[Sample, Linearised]:
+        """The average of a quantity over everyone, and the sample that gives its error.
+
+        The `estimator` gives the quantity in one population. Each is weighted by everyone in it,
+        and those shares are estimates too.
+        """
+        data, sizes = self._with_small_populations_pooled
+        shares = {label: size / sum(sizes.values()) for label, size in sizes.items()}
+        estimates = {label: estimator(data.sample, label) for label in shares}
+        average = Linearised.total(shares[label] * estimates[label] for label in shares)
+        if len(shares) > 1:
+            value = average.value
+            deviations = {label: estimate.value - value for label, estimate in estimates.items()}
+            average += data.sample.error_of_shares(shares, deviations, data.respondents)
+        return data.sample, average
+
+    @cached_property
+    def _with_small_populations_pooled(self) -> tuple["SurveyData", dict[Label, float]]:
+        data, new_label = self, {label: label for label in self.layout.populations}
+        if self.too_small or self.excused_groups:
+            pooled, new_label = self.collected.with_small_populations_pooled()
+            data = SurveyData(pooled, keeps_all=True)
+        sizes = dict.fromkeys(data.layout.populations, 0.0)
+        for label, new in new_label.items():
+            sizes[new] += self.populations.sizes[label]
+        return data, sizes
 
     # What reports say of the survey
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        notes = list(self.reading_notes)
-        pairs = (table for table in self.tables.values() if isinstance(table, PairCounts))
-        if incomplete := sum(table.incomplete for table in pairs):
-            people = counted(incomplete, "respondent")
-            notes.append(f"{people} answered only one question, and count in that one.")
+        notes = [*self.reading_notes, *self._incomplete_note()]
         if self.sampling:
             for group, cell in self.sample_of_respondents.cells.items():
                 notes += lost_replicates(
@@ -133,8 +242,14 @@ class SurveyData(Memo):
                 )
         return tuple(dict.fromkeys(notes))
 
+    def _incomplete_note(self) -> list[str]:
+        pairs = (table for table in self.tables.values() if isinstance(table, PairCounts))
+        people = sum(table.incomplete for table in pairs)
+        note = f"{counted(people, 'respondent')} answered only one question, and count in that one."
+        return [note] if people else []
+
     def name_of(self, population: Label) -> str:
-        return self.populations.display_name(population)
+        return self.source.display_name(population)
 
     def report(
         self,
@@ -161,65 +276,24 @@ class SurveyData(Memo):
         small = self.populations.too_small
         left_out = [entry for entry in self.left_out if entry.population not in small]
         if lost := sum(entry.rows for entry in self.left_out if entry.population in small):
-            left_out.append(LeftOut(None, None, "too small a population", lost))
+            left_out.append(LeftOut(None, None, TOO_SMALL, lost))
         counts = left_out_sentence(left_out, self.name_of)
-        return [*design, *self.populations.notes(), *counts, *self.notes]
+        caveats = [*self.populations.notes(), *nonresponse_caveat(self.nonresponse)]
+        for item in self.layout.items:
+            if small := {
+                g.population: why for g, why in self.excused_groups.items() if g.arm == item
+            }:
+                too_small = self.populations.with_reasons(small)
+                caveats.append(Caveat(f"Too small to estimate {item_name(item)}: {too_small}."))
+        return [*design, *caveats, *counts, *self.notes]
 
 
-def read_survey(frame: Any, options: ColumnOptions) -> SurveyData:
-    rows = Rows(frame, options)
-    population, populations = read_populations(rows)
-    labels = list(populations.values) or ["all"]
-
-    def select() -> tuple[Selection, Respondents]:
-        if rows.direct or options.sampling_features:
-            selection = Selection.one_by_one(rows, with_sampling=True)
-        else:
-            selection = Selection.counted(rows)
-        return selection, Respondents.from_selection(selection, population[selection.used], labels)
-
-    selection, respondents = select()
-    present = respondents.layout.populations
-    # Several items must all be asked of every population.
-    small = too_small(respondents) if len(present) > 2 and not options.items else {}
-    # If nothing would be left to compare, the first fault is an error.
-    if small and len(present) - len(small) >= 2:
-        is_small = np.array([label in small for label in labels] + [False])[population]
-        rows.drop(is_small & rows.needs_population, "too small a population")
-        selection, respondents = select()
-    else:
-        small = {}
-    values = {label: populations.values[label] for label in present if populations.values}
-    respondents = respondents.with_declared_limits(options, present)
-    _require_every_group(respondents)
-    respondents = within_blocks(respondents, selection)
-    require_even_shares(selection, respondents.population)
-    rows.drop(rows.arm < 0, "direct question only")
-    return SurveyData(
-        respondents.layout,
-        respondents.tabulate(),
-        rows.left_out(population, labels),
-        tuple(rows.notes),
-        respondents if respondents.sampling else None,
-        Populations(populations.columns, values, small),
-    )
-
-
-def _require_every_group(respondents: Respondents) -> None:
-    sizes = respondents.group_sizes()
-    empty = next((group for group, size in sizes.items() if not size), None)
-    if empty is None:
-        return
-    advice = (
-        "if the label is mistyped, correct it; otherwise filter that population out with where= "
-        "(--where)"
-    )
-    if empty.arm in respondents.layout.items:
-        advice += ", or leave out that item"
-    controls = sum(size for group, size in sizes.items() if group.arm == "control")
-    if empty.arm == "control" and not controls:
-        advice = (
-            "if all populations had the same neutral question and answer it alike, say "
-            "shared=True (--shared)"
-        )
-    raise InputError(f"{empty.name} is empty; {advice}")
+def _sizes_of(collected: Collected, left_out: Sequence[LeftOut]) -> dict[Label, float]:
+    """Everyone in each population of a survey that was not read from a frame."""
+    sizes = dict.fromkeys((*collected.layout.populations, None), 0.0)
+    for group, table in collected.tables.items():
+        sizes[group.population] += table.size
+    for entry in left_out:
+        sizes[entry.population] += entry.rows
+    del sizes[None]
+    return sizes

@@ -6,19 +6,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.checks import counted, listing, show
-from .._base.core_arguments import Clusters
 from .._base.errors import InputError
-from .._base.labels import MAX_POPULATIONS, canonical, crossed_label, display_name
+from .._base.labels import (
+    MAX_POPULATIONS,
+    UnknownLabelError,
+    canonical,
+    crossed_label,
+    display_name,
+    for_each,
+    is_sequence,
+)
 from .._base.types import Ints, Label
 from .._input.categories import categories
 from .._input.rows import Rows
 from .._output.report import Block, Caveat
 from .._output.table import Table, with_heading
-from .respondents import Respondents
 
-FEW_PEOPLE = 30
-"""Fewer people than this may all answer alike by chance. In more, it points to a wrong column."""
 MOST_NAMED = 8
+RESULT_COLUMNS = {
+    "result", "item", "population", "baseline", "note", "group", "question", "respondents",
+    "mean", "variance", "estimate", "difference", "standard_error", "low", "high", "statistic",
+    "df", "pvalue", "adjusted_pvalue", "weight", "gain", "agreement_pvalue", "low_error",
+    "high_error", "interval_low", "interval_high", "indirect", "direct", "unanswered",
+    "neutral_mean", "neutral_variance", "check", "part", "passed", "verdict",
+}  # fmt: skip
+"""The columns of the results' own tables. A user's column with such a name gets a prefix."""
 
 
 class Populations(NamedTuple):
@@ -27,6 +39,8 @@ class Populations(NamedTuple):
     columns: tuple[str, ...] = ()
     values: Mapping[Label, tuple[Label, ...]] = {}
     """Each population's value in each of the columns. It includes those that are too small."""
+    sizes: Mapping[Label, float] = {}
+    """The number or the weight of everyone in each population, whether or not they answered."""
     too_small: Mapping[Label, str] = {}
     """The populations that give no estimate, each with the reason."""
 
@@ -52,31 +66,58 @@ class Populations(NamedTuple):
             return block
         return with_heading(block, "population", heading)
 
-    def table(self, records: Mapping[Label, Mapping[str, Any]]) -> Table:
-        """A tidy table with each population's record, or a note on why it has none."""
+    def table(
+        self, records: Mapping[Label, Mapping[str, Any]], lacking: Mapping[Label, str] = {}
+    ) -> Table:
+        """A tidy table with each population's record, or a note on why it is `lacking` one."""
+        reasons = {**self.too_small, **lacking}
         blank = dict.fromkeys(next(iter(records.values())))
-        taken = {"population", "note", *blank}
-        names = [f"population_{name}" if name in taken else name for name in self.columns]
-        if self._labels_are_words:
-            names = []
+        names: list[str] = []
+        for name in () if self._labels_are_words else self.columns:
+            others = {*RESULT_COLUMNS, *self.columns, *names} - {name}
+            if name in RESULT_COLUMNS:
+                name = f"population_{name}"
+            while name in others:
+                name += "_"
+            names.append(name)
         rows = []
-        for label in self.values or records:
+        for label in self.sizes or records:
             values = dict(zip(names, self.values[label], strict=True)) if names else {}
-            note = {"note": self.too_small.get(label)} if self.too_small else {}
+            note = {"note": reasons.get(label)} if reasons else {}
             rows.append({"population": label, **values, **records.get(label, blank), **note})
         return Table.from_records(rows)
 
     def notes(self) -> list[str]:
         if not self.too_small:
             return []
-        named = [f"{self.display_name(label)} ({why})" for label, why in self.too_small.items()]
-        rest = f"; and {len(named) - MOST_NAMED:,} more" if len(named) > MOST_NAMED else ""
         return [
             Caveat(
-                f"{counted(len(named), 'population')} too small to estimate, and in no result: "
-                f"{'; '.join(named[:MOST_NAMED])}{rest}. If a label is mistyped, correct it."
+                f"{counted(len(self.too_small), 'population')} too small to estimate, and counted "
+                f"only in overall figures: {self.with_reasons(self.too_small)}. If a label is "
+                "mistyped, correct it."
             )
         ]
+
+    def with_reasons(self, reasons: Mapping[Label, str]) -> str:
+        """The first few of these populations, each with its reason."""
+        named = [f"{self.display_name(label)} ({why})" for label, why in reasons.items()]
+        rest = f"; and {len(named) - MOST_NAMED:,} more" if len(named) > MOST_NAMED else ""
+        return "; ".join(named[:MOST_NAMED]) + rest
+
+    def refuse_too_small(self, *labels: Label) -> None:
+        """Says why, if a user names a population that has no estimate."""
+        for small, why in self.too_small.items():
+            for label in labels:
+                if label is not None and canonical(label) == canonical(small):
+                    raise UnknownLabelError(f"{show(label)} is too small to estimate: {why}")
+
+    def of_estimated(self, name: str, option: Any) -> Any:
+        """An option for each population, without the values for those that are too small."""
+        has_each = hasattr(option, "items") or is_sequence(option)
+        if not self.too_small or not has_each or len(option) != len(self.sizes):
+            return option
+        values = zip(self.sizes, for_each(name, option, list(self.sizes)), strict=True)
+        return {label: value for label, value in values if label not in self.too_small}
 
 
 def read_populations(rows: Rows) -> tuple[Ints, Populations]:
@@ -126,35 +167,3 @@ def _too_many(columns: Sequence[str]) -> InputError:
         f"column {' by '.join(map(show, columns))} has more populations than the limit of "
         f"{MAX_POPULATIONS:,}; check that it is the right column"
     )
-
-
-def too_small(respondents: Respondents) -> dict[Label, str]:
-    """The populations that give no estimate, each with the reason."""
-    layout, sampling, answers = respondents.layout, respondents.sampling, respondents.answers
-    sizes, clusters = respondents.group_sizes(), None
-    if sampling and isinstance(sampling.units, Clusters) and "clusters" in sampling.features:
-        clusters = sampling.units.cluster
-    has_gaps = layout.is_double and np.isnan(answers).any()
-    if min(sizes.values()) >= FEW_PEOPLE and not has_gaps and clusters is None:
-        return {}
-    reasons: dict[Label, str] = {}
-    all_alike: dict[Label, list[bool]] = {}
-    for group, rows in respondents.rows_of.items():
-        (label, arm), size = group, sizes[group]
-        people = (
-            np.ones(len(rows)) if respondents.frequency is None else respondents.frequency[rows]
-        )
-        if size < layout.least_size:
-            reasons.setdefault(label, f"the {arm} group has {counted(size, 'respondent')}")
-        elif np.min(people @ ~np.isnan(answers[rows])) < 2:
-            reasons.setdefault(label, f"the {arm} group has fewer than 2 answers to a question")
-        elif clusters is not None and np.ptp(clusters[rows]) == 0:
-            reasons.setdefault(label, f"the {arm} group lies in a single cluster")
-        else:
-            given = answers[rows[people > 0]]
-            is_constant = (np.nanmax(given, axis=0) == np.nanmin(given, axis=0)).all()
-            all_alike.setdefault(label, []).append(bool(is_constant and size < FEW_PEOPLE))
-    for label, by_group in all_alike.items():
-        if len(by_group) > 1 and all(by_group):
-            reasons.setdefault(label, "its few answers do not vary")
-    return {label: reasons[label] for label in layout.populations if label in reasons}

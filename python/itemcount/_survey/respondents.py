@@ -4,11 +4,13 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from .._base.core_arguments import Blocks
 from .._base.errors import InputError
-from .._base.types import Floats, Ints, Label
+from .._base.types import Flags, Floats, Ints, Label
 from .._input.options import ColumnOptions
 from .._input.rows import Rows
 from .._model.counts import GroupAnswers, PairCounts, counts_from
@@ -76,6 +78,7 @@ class Respondents:
             renumbering = np.where(is_present, np.cumsum(is_present) - 1, -1)
             population = np.append(renumbering, -1)[population]
         layout = _layout(rows.options, labels, has_control=bool((arm == 0).any()))
+        layout = layout.with_declared_limits(rows.options.list_length, rows.options.top_code)
         if rows.direct:
             answers = selection.answers.copy()
             group = layout.group_codes(population, np.maximum(arm, 0))
@@ -86,12 +89,6 @@ class Respondents:
         return cls(
             layout, answers, group, population, selection.sampling, direct, selection.frequency
         )
-
-    def with_declared_limits(
-        self, options: ColumnOptions, labels: Sequence[Label] | None = None
-    ) -> "Respondents":
-        layout = self.layout.with_declared_limits(options.list_length, options.top_code, labels)
-        return dataclasses.replace(self, layout=layout)
 
     @cached_property
     def rows_of(self) -> dict[Group, Ints]:
@@ -104,11 +101,6 @@ class Respondents:
         labels = self.layout.populations
         return dict(zip(labels, rows_by_code(self.population, len(labels)), strict=True))
 
-    def group_sizes(self) -> dict[Group, int]:
-        groups = self.layout.groups
-        sizes = np.bincount(self.group + 1, self.frequency, minlength=len(groups) + 1)[1:]
-        return dict(zip(groups, map(int, sizes), strict=True))
-
     def tabulate(self) -> dict[Group, GroupAnswers]:
         """Each group's frequency table."""
         group, answers, frequency = self.group, self.answers, self.frequency
@@ -117,7 +109,7 @@ class Respondents:
                 name: PairCounts(answers[rows], None if frequency is None else frequency[rows])
                 for name, rows in self.rows_of.items()
             }
-        if self.direct:
+        if group.min(initial=0) < 0:
             group, answers = group[group >= 0], answers[group >= 0]
         # All the tables are counted in one pass, laid end to end.
         counts, lengths = answers.astype(np.int64), np.zeros(len(self.layout.groups), np.int64)
@@ -136,13 +128,54 @@ class Respondents:
         if self.layout.is_double:
             answers = answers[:, cell.question.number - 1]
         codes = np.where(np.isnan(answers), -1, new_position[self.group])
-        return dataclasses.replace(
+        respondents = dataclasses.replace(
             self,
             layout=part.layout,
             answers=np.where(codes < 0, np.nan, answers),
             group=codes,
             direct={None: self.direct[part.item]} if part.item in self.direct else {},
         )
+        skipped = np.isnan(answers) & (self.group >= 0)
+        if self.sampling and self.sampling.blocks and skipped.any():
+            # The groups must be evened out among those who answered this question.
+            return respondents.subset(~skipped)
+        return respondents
+
+    def subset(self, kept: Flags) -> "Respondents":
+        """Only these respondents. The clusters of the others stay in the sampling design."""
+        return dataclasses.replace(
+            self,
+            answers=self.answers[kept],
+            group=self.group[kept],
+            population=self.population[kept],
+            sampling=self.sampling and self.sampling.subset(kept),
+            direct={item: said[kept] for item, said in self.direct.items()},
+        )
+
+    def regrouped(self, layout: Layout, new_label: Mapping[Label, Label]) -> "Respondents":
+        """With each population under its new label in the `layout`, or left out if it has none."""
+        place = {label: index for index, label in enumerate(layout.populations)}
+        populations = [place.get(new_label.get(label), -1) for label in self.layout.populations]
+        groups = [layout.position.get(regrouped(g, new_label), -1) for g in self.layout.groups]
+        population = np.array([*populations, -1])[self.population]
+        group = np.array([*groups, -1])[self.group]
+        renamed = dataclasses.replace(self, layout=layout, population=population, group=group)
+        return renamed.subset((population >= 0) | (group >= 0))
+
+    def with_blocks(self, blocks: Blocks | None) -> "Respondents":
+        assert self.sampling is not None
+        return dataclasses.replace(self, sampling=dataclasses.replace(self.sampling, blocks=blocks))
+
+
+def regrouped(group: Group, new_label: Mapping[Label, Label]) -> Any:
+    """The group under its population's new label, or None if that population is left out."""
+    if group.population is None:
+        return group
+    return (
+        group._replace(population=new_label[group.population])
+        if group.population in new_label
+        else None
+    )
 
 
 def _layout(options: ColumnOptions, populations: Sequence[Label], *, has_control: bool) -> Layout:

@@ -19,7 +19,7 @@ import numpy as np
 from .. import _core
 from .._base.core_arguments import HomogeneityTest, MomentTest, ReplicateWeights, Term
 from .._base.errors import InputError
-from .._base.types import Floats, Ints
+from .._base.types import Floats, Ints, Label
 from .._core import NeutralEstimator, Statistic
 from .._input.sampling_columns import MAX_REPLICATE_CELLS
 from .._model.counts import Counts, GroupAnswers, PairCounts, counts_from, people_up_to
@@ -171,7 +171,19 @@ class Sample(ABC):
 
     @abstractmethod
     def share(self, rows: Ints, is_yes: Floats, name: str) -> Linearised:
-        """The share of yeses among some respondents. A message calls them by the `name`."""
+        """The share of yeses among some respondents, whom a message calls by the `name`."""
+
+    @abstractmethod
+    def error_of_shares(
+        self,
+        shares: Mapping[Label, float],
+        deviations: Mapping[Label, float],
+        respondents: Respondents | None,
+    ) -> Linearised:
+        """What an average over the populations gains in error because their shares are estimates.
+
+        Its value is zero. A person's score is their population's deviation from the average.
+        """
 
     @abstractmethod
     def moments(self, group: Group) -> tuple[float, float]:
@@ -217,6 +229,21 @@ class SimpleSample(Sample):
             "df_penalty": 1.0,
         }
         return Linearised({Mean(moments, name): 1})
+
+    def error_of_shares(
+        self,
+        shares: Mapping[Label, float],
+        deviations: Mapping[Label, float],
+        respondents: Respondents | None,
+    ) -> Linearised:
+        moments: _core.GroupMoments = {
+            "size": sum(table.size for table in self.tables.values()),
+            "mean": 0.0,
+            "variance": sum(share * deviations[label] ** 2 for label, share in shares.items()),
+            "third_moment": sum(share * deviations[label] ** 3 for label, share in shares.items()),
+            "df_penalty": 1.0,
+        }
+        return Linearised({Mean(moments, "the shares"): 1})
 
     def moments(self, group: Group) -> tuple[float, float]:
         return self._counts(group).mean, self._counts(group).variance
@@ -277,7 +304,26 @@ class ComplexSample(Sample):
         self.cells = {group: sampling.cell(rows[group], name.format(group.name)) for group in rows}
 
     def share(self, rows: Ints, is_yes: Floats, name: str) -> Linearised:
-        return Linearised({Mean(self.sampling.cell(rows, name).mean(is_yes), name): 1})
+        values = self.sampling.completed_within_blocks(rows, is_yes)
+        given = ~np.isnan(values)
+        return Linearised(
+            {Mean(self.sampling.cell(rows[given], name).mean(values[given]), name): 1}
+        )
+
+    def error_of_shares(
+        self,
+        shares: Mapping[Label, float],
+        deviations: Mapping[Label, float],
+        respondents: Respondents | None,
+    ) -> Linearised:
+        assert respondents is not None
+        rows = np.flatnonzero(respondents.population >= 0)
+        population, labels = respondents.population[rows], self.layout.populations
+        # Those who answered stand for everyone in their population.
+        answering = np.bincount(population, self.sampling.weights[rows])
+        totals = np.array([shares[label] * deviations[label] for label in labels])
+        scores = self.share(rows, (totals * answering.sum() / answering)[population], "everyone")
+        return scores - scores.value
 
     def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> "_core.Inference":
         first, second = (self._mean(g, self._combination(g, coefficients, 1)) for g in arms)
@@ -320,7 +366,11 @@ class ComplexSample(Sample):
     def _combination(
         self, group: Group, coefficients: tuple[float, float], inflation: float
     ) -> _core.WeightedMean:
-        columns = [self._answers[self._rows[group], column] for column in (0, 1)]
+        rows = self._rows[group]
+        columns = [
+            self.sampling.completed_within_blocks(rows, self._answers[rows, column])
+            for column in (0, 1)
+        ]
         return self.cells[group].combined_mean(columns, coefficients, inflation)
 
     def _below_cap(self, arms: Arms, cap: int) -> Sequence[Scores]:

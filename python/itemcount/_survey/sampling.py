@@ -12,7 +12,7 @@ from .._base.core_arguments import Blocks, Clusters, ReplicateWeights
 from .._base.errors import InputError
 from .._base.types import Flags, Floats, Ints
 from .._input.rows import Rows
-from .._input.sampling_columns import read_clusters, read_replicates, read_weights
+from .._input.sampling_columns import read_clusters, read_replicates, read_weights, renumbered
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,9 +25,9 @@ class Sampling(Cached):
     """The parts of the design that were declared, such as "weights" and "clusters"."""
 
     def subset(self, chosen: Flags) -> "Sampling":
-        """The design for some respondents, without blocks. All the clusters stay in it."""
+        """The design for some of the respondents. All the clusters stay in it."""
         rows = np.flatnonzero(chosen)
-        return dataclasses.replace(self.repeated(rows, np.ones(len(rows))), blocks=None)
+        return self.repeated(rows, np.ones(len(rows)))
 
     def repeated(self, respondents: Ints, factors: Floats) -> "Sampling":
         """The design for rows that each belong to a respondent, with a multiple of their weight."""
@@ -37,7 +37,7 @@ class Sampling(Cached):
             units = self.units._replace(cluster=self.units.cluster[respondents])
         else:
             units = self.units._replace(weights=self.units.weights[:, respondents] * factors)
-        blocks = self.blocks and Blocks(*(codes[respondents] for codes in self.blocks))
+        blocks = self.blocks and blocks_from(*(codes[respondents] for codes in self.blocks))
         return Sampling(self.weights[respondents] * factors, units, blocks, self.features)
 
     @cached_property
@@ -59,6 +59,25 @@ class Sampling(Cached):
             )
         return cell
 
+    def completed_within_blocks(self, rows: Ints, values: Floats) -> Floats:
+        """Values for everyone in `rows`, so that those who gave one stand for their group's block.
+
+        A NaN becomes the mean of its group in its block, and the others' deviations from that mean
+        are divided by the share who answered. That is the linearisation of the reweighted mean.
+        """
+        answered = ~np.isnan(values)
+        if self.blocks is None or answered.all():
+            return values
+        block, group = (codes[rows] for codes in self.blocks)
+        cell, weights = renumbered((block + 1) * (group.max() + 1) + group), self.weights[rows]
+        given, weight_given = np.where(answered, values, 0), np.bincount(cell, weights * answered)
+        if not weight_given.all():
+            raise InputError("in one of the blocks, nobody in a group answered the question")
+        mean = (np.bincount(cell, weights * given) / weight_given)[cell]
+        response_rate = (weight_given / np.bincount(cell, weights))[cell]
+        completed: Floats = mean + answered * (given - mean) / response_rate
+        return completed
+
     @property
     def has_only_equal_weights(self) -> bool:
         return self.features == ("weights",) and self.weights.min() == self.weights.max()
@@ -71,6 +90,17 @@ class Sampling(Cached):
     @property
     def technique(self) -> str:
         return "Taylor linearisation" if isinstance(self.units, Clusters) else "replication"
+
+
+def blocks_from(block: Ints, group: Ints) -> Blocks | None:
+    """The blocks as the core takes them, from any codes. A respondent with −1 is in no block."""
+    inside = block >= 0
+    if not inside.any():
+        return None
+    numbered = Blocks(np.full(len(block), -1), np.zeros(len(block), np.int64))
+    numbered.block[inside] = renumbered(block[inside])
+    numbered.group[inside] = renumbered(group[inside] - group[inside].min())
+    return numbered
 
 
 def read_sampling(rows: Rows) -> tuple[Ints, Sampling]:

@@ -19,11 +19,15 @@ from .._input.options import Codes, ColumnOptions, Columns, Direct, Recode, Wher
 from .._input.rows import LeftOut
 from .._model.counts import Counts, PairCounts, as_groups, as_pairs
 from .._model.layout import Layout
+from .._output.files import write_whole
 from .._output.report import Report, Result, frozen
 from .._output.table import Table
-from .data import SurveyData, read_survey
+from .collected import Collected
+from .data import SurveyData
+from .reading import read_survey
+from .saved import is_saved_survey, read_saved, to_json
 from .to_frame import to_frame
-from .undeclared_caps import screen_largest_answers
+from .undeclared_caps import require_some_below_the_cap, screen_largest_answers
 
 Answers: TypeAlias = Counts | ArrayLike
 
@@ -303,6 +307,8 @@ class Survey(Result):
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
         """Reads a survey from a CSV, TSV, Excel, SPSS, Stata, R or Parquet file.
 
+        A `.json` file that `save` wrote needs no options.
+
         Parameters
         ----------
         path
@@ -315,7 +321,24 @@ class Survey(Result):
         Survey
             The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
         """
+        if is_saved_survey(path) and not columns:
+            return cls(read_saved(path))
         return cls.from_frame(path, **columns)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the survey as a JSON file, which `from_file` and the commands open as it is.
+
+        The file keeps the design, the answers, the sampling design and the rows left out, so every
+        result is the same afterwards. Later releases will read it.
+
+        Parameters
+        ----------
+        path
+            The file, whose name must end in `.json`. One that exists is replaced.
+        """
+        if not isinstance(path, str | PathLike) or not str(path).lower().endswith(".json"):
+            raise InputError(f"a survey is saved under a name that ends in .json, not {show(path)}")
+        write_whole(path, to_json(self._data))
 
     def to_frame(
         self, library: Literal["pandas", "polars", "pyarrow"] = "pandas", *, frequency: bool = False
@@ -323,7 +346,8 @@ class Survey(Result):
         """A frame that `from_frame` reads back, with `population`, `treated` and `answer`.
 
         The double design has `answer_1` and `answer_2`; with several items, `treated` holds their
-        names. With `frequency`, a row stands for all who gave one answer in one group.
+        names. The frame has the answers and the sampling design, but not options such as `shared`
+        or `top_code`. To keep a survey whole, use `save`.
 
         Parameters
         ----------
@@ -429,7 +453,11 @@ class Survey(Result):
         """
         data, records = self._data, []
         by_question = data.parts.values() if data.layout.is_double else [data]
-        moments = (part.sample.moments(group) for part in by_question for group in part.tables)
+        moments = (
+            (None, None) if group in part.excused_groups else part.sample.moments(group)
+            for part in by_question
+            for group in part.tables
+        )
         for (cell, counts), (mean, variance) in zip(data.cell_counts.items(), moments, strict=True):
             numbers = {"respondents": counts.size, "mean": mean, "variance": variance}
             records.append(data.layout.describe(cell) | numbers)
@@ -461,7 +489,7 @@ class Survey(Result):
 
     def _report(self) -> Report:
         data, groups = self._data, self.groups
-        if data.sampling and {"weights", "blocks"}.intersection(data.sampling.features):
+        if data.sampling and ("weights" in data.sampling.features or data.sampling.blocks):
             names = {"mean": "weighted_mean", "variance": "weighted_variance"}
             groups = Table.from_columns({names.get(n, n): groups[n] for n in groups.columns})
         return data.report(f"Survey of {self.n_total:,} respondents, {data.layout.name}", [groups])
@@ -477,12 +505,13 @@ def _from_arrays(layout: Layout, answers: Sequence[Any]) -> Survey:
     """There is an array, or a `Counts`, for each of the layout's groups."""
     names = [group.name for group in layout.groups]
     tables = (as_pairs if layout.is_double else as_groups)(names, answers, layout.top_codes)
-    return _screened(SurveyData(layout, dict(zip(layout.groups, tables, strict=True))))
+    return _screened(SurveyData(Collected(layout, dict(zip(layout.groups, tables, strict=True)))))
 
 
 def _screened(data: SurveyData) -> Survey:
     survey = Survey(data)
-    screen_largest_answers(data.layout, data.cell_counts)
+    screen_largest_answers(data.collected.layout, data.collected.cell_counts)
+    require_some_below_the_cap(data.layout, data.cell_counts)
     return survey
 
 

@@ -9,6 +9,7 @@ from .._base.core_arguments import Clusters
 from .._base.errors import InputError, optional
 from .._base.types import Ints
 from .._input.rows import MAX_EXPANDED
+from .._input.sampling_columns import renumbered
 from .._model.counts import GroupAnswers, PairCounts
 from .._model.layout import Layout
 from .data import SurveyData
@@ -19,6 +20,8 @@ def to_frame(data: SurveyData, library: str, frequency: bool) -> Any:
     module = optional(choice("library", library, ("pandas", "polars", "pyarrow")), "to_frame")
     if data.respondents:
         population, columns = _from_respondents(data.respondents)
+        if frequency:
+            population, columns = _counted(population, columns)
     else:
         population, columns = _from_tables(data, frequency)
     labels = list(data.layout.populations)
@@ -35,10 +38,22 @@ def to_frame(data: SurveyData, library: str, frequency: bool) -> Any:
         return module.DataFrame(
             {"population": names[population % len(names)], **columns}, nan_to_null=True
         )
+    if len(set(map(type, labels))) > 1 or isinstance(labels[0], tuple):
+        labels = list(map(str, labels))
     names = module.DictionaryArray.from_arrays(
         module.array(population, mask=population < 0), labels, ordered=True
     )
     return module.table({"population": names, **columns})
+
+
+def _counted(population: Ints, columns: dict[str, Any]) -> tuple[Ints, dict[str, Any]]:
+    """Rows that are alike in every column become one, with their frequency."""
+    kind = population + 1
+    for values in columns.values():
+        kind = renumbered(kind * len(kind) + np.unique(values, return_inverse=True)[1])
+    _, first, frequency = np.unique(kind, return_index=True, return_counts=True)
+    distinct = {name: values[first] for name, values in columns.items()}
+    return population[first], distinct | {"frequency": frequency}
 
 
 def _from_tables(data: SurveyData, frequency: bool) -> tuple[Any, dict[str, Any]]:
@@ -107,7 +122,7 @@ def _from_respondents(respondents: Respondents) -> tuple[Any, dict[str, Any]]:
             columns["cluster"] = cluster
     else:
         columns |= {f"replicate_{i}": weights for i, weights in enumerate(units.weights, 1)}
-    if sampling.blocks is not None:
+    if sampling.blocks is not None and "blocks" in sampling.features:
         columns["block"] = padded(sampling.blocks.block, -1)
     for item, said in respondents.direct.items():
         columns["direct" if item is None else f"direct_{item}"] = padded(said, np.nan)

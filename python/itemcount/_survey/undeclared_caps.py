@@ -1,22 +1,29 @@
 """Whether the largest answers are as declared, and whether they stop at a cap that was not."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._base.checks import show
 from .._base.errors import InputError
-from .._base.types import Floats
-from .._model.counts import CellCounts
-from .._model.layout import Layout
+from .._base.types import Floats, Ints
+from .._model.counts import CellCounts, Counts
+from .._model.layout import Cell, Layout, Question
 
 PILE_MIN_PEOPLE, PILE_MIN_SHARE = 15, 0.01
 """With fewer respondents than this at the largest answer, a cap is not suspected."""
-CAP_MIN_SHARE, CAP_MIN_ANSWER = 0.1, 5
-"""So large a share at so large an answer is a cap: lists are shorter, or seldom apply in full."""
+CAP_MIN_PEOPLE, CAP_MIN_SHARE = 96, 0.08
+"""So large a pile is a cap. A cap that holds a tenth of 1,200 answers nearly always leaves one."""
+HIGH_CAP, HIGH_CAP_MIN_SHARE = 5, 0.13
+"""From this answer up, even a few people show a cap: lists are shorter, or seldom apply in full."""
+DAYS_IN_A_WEEK = 7
+"""Answers often pile up at 7 by nature, and in a small survey nobody may happen to say 8."""
 P_CAP = 1e-4
+LIST_LEEWAY = 0.45
+"""By how much chance may flatten the end of a list's log-frequencies, in a pile that large."""
 
 
 def screen_largest_answers(layout: Layout, counts: CellCounts) -> None:
@@ -39,58 +46,108 @@ def _require_within_limits(layout: Layout, by_cell: CellCounts) -> None:
                 "Check that, and which group is which; declare the answer missing= only if it is "
                 "a code"
             )
-        if (
-            not cell.is_treated
-            and limits.top_code
-            and 0 < counts.size == counts.frequencies[limits.top_code :].sum()
-        ):
+
+
+def require_some_below_the_cap(layout: Layout, by_cell: CellCounts) -> None:
+    for cell in layout.control_cells.values():
+        if all_at_the_cap(layout, cell, by_cell[cell]):
             raise InputError(f"everyone in {cell.group.name} is at the cap, which hides all")
 
 
+def all_at_the_cap(layout: Layout, cell: Cell, counts: Counts) -> bool:
+    cap = layout.limits_of(cell.question).top_code
+    return cap is not None and counts.size > 0 and not counts.frequencies[:cap].any()
+
+
+class _Pile(NamedTuple):
+    """Some groups whose answers all end at one value."""
+
+    place: str
+    pairs: Sequence[Floats]
+    """Each has the frequencies of a treatment group and of its control group, which may be zero."""
+    is_natural: bool = False
+    """Whether the other populations show that the neutral answer ends there, and yeses pass it."""
+
+
 def _require_no_pile(layout: Layout, by_cell: CellCounts) -> None:
-    """Each treatment group is tested with its control, and then all at the largest answer together.
-
-    Among many populations some stop at a lower answer by chance. Together they would look capped.
-    """
-    by_top: dict[int, list[Floats]] = {}
-    places, largest = [], 0
-    for cell, counts in by_cell.items():
-        if not cell.is_treated or any(layout.limits_of(cell.question)):
-            continue
-        treated = counts.frequencies
-        control = by_cell[layout.control_cells.get(cell.question, cell)].frequencies
-        largest = max(largest, len(treated) - 1, len(control) - 1)
-        if len(treated) == len(control) > 1:
-            pair = np.array([treated, control * layout.has_control], np.float64)
-            by_top.setdefault(len(treated) - 1, []).append(pair)
-            places.append((f" in {show(cell.group.population)}", [pair]))
-    if len(layout.populations) == 1 and len(places) == 1:
-        places = [("", places[0][1])]
-    # A control group that several share must not count several times.
-    if 2 * len(layout.control_cells) in (0, len(layout.cells)):
-        together = by_top.get(largest, [])
-        places += [("", together)] if len(together) > 1 else []
-    for place, pairs in places:
-        if _is_pile(pairs, P_CAP / len(places)):
-            everyone = np.sum(pairs, axis=(0, 1))
-            top = len(everyone) - 1
-            raise InputError(
-                f"{everyone[top] / everyone.sum():.0%} of the answers{place} are {top}, and none "
-                f"in any group is larger. If the form stopped at '{top} or more', a yes adds "
-                f"nothing there, which biases the estimate: say top_code={top} (--top-code {top}). "
-                "If it is a list, give its neutral items as list_length= (--list-length)"
-            )
+    # Most surveys have a thin tail in every group, which is quickly seen.
+    if all(
+        table.frequencies[-1:].sum() < PILE_MIN_SHARE * table.size for table in by_cell.values()
+    ):
+        return
+    for number in {question.number for question in layout.questions}:
+        undeclared = {
+            cell: counts.frequencies
+            for cell, counts in by_cell.items()
+            if cell.question.number == number and not any(layout.limits_of(cell.question))
+        }
+        piles = _piles(layout, undeclared)
+        for pile in piles:
+            if _is_cap(pile, P_CAP / len(piles)):
+                everyone = np.sum(pile.pairs, axis=(0, 1))
+                top = len(everyone) - 1
+                raise InputError(
+                    f"{everyone[top] / everyone.sum():.0%} of the answers{pile.place} are {top}, "
+                    f"and none in any group is larger. If the form stopped at '{top} or more', a "
+                    f"yes adds nothing there, which biases the estimate: say top_code={top} "
+                    f"(--top-code {top}). If it is a list, or the answer cannot be larger, give "
+                    "the largest neutral answer as list_length= (--list-length)"
+                )
 
 
-def _is_pile(pairs: Sequence[Floats], chance: float) -> bool:
-    """Each pair has a treatment and a control group's frequencies, which end at the same top."""
-    everyone = np.sum(pairs, axis=(0, 1))
-    top, share = len(everyone) - 1, everyone[-1] / everyone.sum()
-    if everyone[top] < PILE_MIN_PEOPLE or share < PILE_MIN_SHARE:
+def _piles(layout: Layout, frequencies: Mapping[Cell, Ints]) -> list[_Pile]:
+    """Each population, and the whole survey, if its groups all stop at the same answer."""
+    by_question: dict[Question, tuple[list[Ints], list[Ints]]] = {}
+    for cell, table in frequencies.items():
+        by_question.setdefault(cell.question, ([], []))[not cell.is_treated].append(table)
+    longest = max(map(len, frequencies.values()), default=0)
+    longest_control = max(
+        (len(t) for cell, t in frequencies.items() if not cell.is_treated), default=0
+    )
+    piles, pairs = [], []
+    for question, (treated, controls) in by_question.items():
+        length = max(map(len, (*treated, *controls)))
+        pairs.append(np.array([_added(treated, length), _added(controls, length)]))
+        if len(by_question) > 1:
+            is_natural = length == longest_control == longest - 1
+            piles.append(_Pile(f" in {show(question.population)}", pairs[-1:], is_natural))
+    if pairs:
+        piles.append(
+            _Pile("", [np.pad(pair, [(0, 0), (0, longest - pair.shape[1])]) for pair in pairs])
+        )
+    return [pile for pile in piles if _all_reach_the_top(np.sum(pile.pairs, axis=0))]
+
+
+def _added(tables: Sequence[Ints], length: int) -> Floats:
+    total = np.zeros(length)
+    for table in tables:
+        total[: len(table)] += table
+    return total
+
+
+def _all_reach_the_top(pair: Floats) -> bool:
+    treated, control = pair
+    return len(treated) > 1 and bool(treated[-1] and (control[-1] or not control.any()))
+
+
+def _is_cap(pile: _Pile, pvalue: float) -> bool:
+    treated, control = np.sum(pile.pairs, axis=0)
+    everyone = treated + control
+    top, people, share = len(everyone) - 1, everyone[-1], everyone[-1] / everyone.sum()
+    if people < PILE_MIN_PEOPLE or share < PILE_MIN_SHARE:
         return False
-    if top >= CAP_MIN_ANSWER and share >= CAP_MIN_SHARE:
+    if _chance_of_none_above(pile.pairs) < pvalue:
         return True
-    return min(_chance_of_none_above(pairs), _chance_of_the_rise(everyone)) < chance
+    if pile.is_natural or (top == 1 and not control.any()):
+        return False
+    if people >= CAP_MIN_PEOPLE and share >= CAP_MIN_SHARE:
+        # Without a control group, the treated answers to a short list pile up too.
+        return bool(control.any()) or not _ends_like_a_list(everyone)
+    if top == DAYS_IN_A_WEEK or top < 2:
+        return False
+    bend, error = _bend(everyone)
+    is_high = top >= HIGH_CAP and share >= HIGH_CAP_MIN_SHARE and not pile.place
+    return bool(is_high or special.ndtr(-bend / error) < pvalue)
 
 
 def _chance_of_none_above(pairs: Sequence[Floats]) -> float:
@@ -99,22 +156,31 @@ def _chance_of_none_above(pairs: Sequence[Floats]) -> float:
     for pair in pairs:
         sizes, answers = pair.sum(axis=1), np.arange(pair.shape[1])
         if not sizes.all():
-            return 1.0
+            continue
         means = pair @ answers / sizes
         spread = (pair @ answers**2 / sizes - means**2) @ (1 / sizes)
         share, gap = pair[1, -1] / sizes[1], means[0] - means[1]
         expected += sizes[0] * share * gap
         variance += sizes[0] ** 2 * (share**2 * spread + gap**2 * share / sizes[1])
+    if variance <= 0:
+        return 1.0
     # The mean of e^−m, where m is normal about what is expected, and counts as 0 below it.
     z, error = expected / math.sqrt(variance), math.sqrt(variance)
     above = math.exp(variance / 2 - expected + special.log_ndtr(z - error)) if error < 1e4 else 0.0
     return float(special.ndtr(-z) + above)
 
 
-def _chance_of_the_rise(everyone: Floats) -> float:
-    """Towards the end of a list the frequencies fall ever faster. A cap holds the whole tail."""
-    if len(everyone) < 3:
-        return 1.0
-    last = everyone[-3:] + 0.5
-    bend = np.log(last) @ [1, -2, 1]
-    return float(special.ndtr(-bend / math.sqrt([1, 4, 1] @ (1 / last))))
+def _bend(frequencies: Floats) -> tuple[float, float]:
+    """The second difference of the last three log-frequencies, and its standard error.
+
+    Towards the end of a list the frequencies fall ever faster, so it is negative. A cap holds the
+    whole tail, which raises it.
+    """
+    last = frequencies[-3:] + 0.5
+    return float(np.log(last) @ [1, -2, 1]), math.sqrt([1, 4, 1] @ (1 / last))
+
+
+def _ends_like_a_list(frequencies: Floats) -> bool:
+    """By Newton's inequality, independent items give a bend of at most −log(2J/(J − 1))."""
+    items = len(frequencies) - 1
+    return _bend(frequencies)[0] < LIST_LEEWAY - math.log(2 * items / (items - 1))
