@@ -36,7 +36,8 @@ def numbers(found):
 def test_the_maximum_and_its_errors(seed, negbin, clustered):
     frame = respondents(seed, 4000, dispersion=0.3 * negbin)
     try:
-        found = regress(frame, "negbin" if negbin else "poisson", **(SAMPLING if clustered else {}))
+        options = {"neutral": "region + age"} | (SAMPLING if clustered else {})
+        found = regress(frame, "negbin" if negbin else "poisson", **options)
     except ic.InputError:
         reject()
     x = np.column_stack([np.ones(4000), frame["region"] == "south", frame["age"]])

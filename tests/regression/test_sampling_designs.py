@@ -124,7 +124,7 @@ def test_what_cannot_be_absorbed():
 
 @pytest.mark.parametrize("model", [*MODELS, {"absorb": "psu"}])
 def test_each_replicate_is_fitted_anew(model):
-    frame = respondents(5, 4000, dispersion=0.3)
+    frame, model = respondents(5, 4000, dispersion=0.3), model | {"neutral": "region + age"}
     replicates, options = jackknife(frame["weight"], frame["stratum"], frame["psu"])
     found = regress(frame | replicates, weights="weight", **options, **model)
     each = [regress(frame | {"weight": w}, weights="weight", **model) for w in replicates.values()]

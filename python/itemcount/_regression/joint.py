@@ -1,11 +1,13 @@
 """The test that all of a term's coefficients are zero."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from .. import _core
 from .._analysis.estimate import Estimate, shown_df
 from .._base.checks import listing, show
 from .._base.errors import InputError
@@ -69,15 +71,27 @@ def coefficients_of(terms: Terms, wanted: object) -> list[str]:
 
 
 def joint_test(term: str, estimates: Mapping[Label, Estimate], correlation: Floats) -> JointTest:
-    """Hotelling's F, on the fewest degrees of freedom that any of the coefficients has."""
-    count, least = len(estimates), min(estimate.df for estimate in estimates.values())
-    if least < count or np.linalg.eigvalsh(correlation)[0] < 1e-10:
+    """Hotelling's F, on the mean of the coefficients' degrees of freedom."""
+    count, dfs = len(estimates), np.array([estimate.df for estimate in estimates.values()])
+    common_df = float(dfs.mean())
+    if common_df < count or np.linalg.eigvalsh(correlation)[0] < 1e-10:
         raise InputError(
             f"{show(term)} has {count} coefficients, but too few clusters to test them together; "
             "merge categories, or for populations use homogeneity"
         )
     t = np.array([estimate.statistic for estimate in estimates.values()])
-    statistic = float(t @ np.linalg.solve(correlation, t)) / count * (1 - (count - 1) / least)
-    df = count, least - count + 1
+    tail = special.stdtr(np.minimum(dfs, 1e9), -abs(t))
+    t = np.where(tail > 1e-200, -np.sign(t) * special.stdtrit(min(common_df, 1e9), tail), t)
+    statistic = float(t @ np.linalg.solve(correlation, t)) / count * (1 - (count - 1) / common_df)
+    df = count, common_df - count + 1
     pvalue = float(special.fdtrc(count, min(df[1], 1e9), statistic))
     return JointTest(term, tuple(estimates), statistic, df, pvalue)
+
+
+def correlation_of(fit: _core.RegressionFit, *, for_tests: bool) -> Floats:
+    """The coefficients' correlation matrix, with the sensitive ones first."""
+    flat = fit.covariance(for_tests)
+    covariance = flat.reshape(math.isqrt(len(flat)), -1)
+    spread = np.sqrt(covariance.diagonal())
+    correlation: Floats = (covariance + covariance.T) / 2 / np.outer(spread, spread)
+    return correlation

@@ -1,4 +1,4 @@
-"""What the data say against a regression: its family, and terms that its neutral mean lacks."""
+"""What the data say against a regression's family."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from scipy import special
 from .. import _core
 from .._analysis.estimate import estimate_from
 from .._analysis.model_checks import (
-    REJECT_BELOW,
     AgainstMoments,
     GoodnessOfFit,
     Pooled,
@@ -17,14 +16,11 @@ from .._analysis.model_checks import (
     pearson,
     pooled,
 )
-from .._base.checks import show
-from .._base.core_arguments import ModelMatrix, Term
+from .._base.core_arguments import Term
 from .._base.errors import InputError
 from .._base.types import Flags, Floats
 from .._model.families import FAMILIES
-from .._output.report import Misfit
 from .._survey.sampling import Sampling
-from .formula import variables_of
 from .model import FittedModel, ModelMatrices, Specification
 
 
@@ -72,48 +68,6 @@ def _design_effect(
     return effect, df
 
 
-def left_out_terms(
-    fit: FittedModel, matrices: ModelMatrices, untestable: Sequence[str]
-) -> list[Misfit]:
-    """A note if, in the control group, a term that the neutral mean lacks does change it.
-
-    Terms with an `untestable` variable are passed over.
-    """
-    specification, control = fit.specification, ~fit.specification.treated
-    lacking = [
-        term for term in specification.sensitive.terms if term not in specification.neutral.terms
-    ]
-    lacking = [term for term in lacking if not set(variables_of(term)).intersection(untestable)]
-    if not lacking:
-        return []
-    kept, sensitive = fit.neutral.core(matrices.neutral_columns), matrices.sensitive_columns
-    added = [place for term in lacking for place in fit.sensitive.positions(term)]
-    columns = [column[control] for column in (*kept.columns, *(sensitive[j] for j in added))]
-    names = [*kept.names, *(show(fit.sensitive.names[j]) for j in added)]
-    usable = [j for j in _independent(columns) if j >= len(kept.names)]
-    chosen = [*range(len(kept.names)), *usable]
-    matrix = kept._replace(names=[names[j] for j in chosen], columns=[columns[j] for j in chosen])
-    try:
-        summary = specification.control_group().fit(matrix, ModelMatrix([], None, [])).summary()
-        fitted = [j for place, j in enumerate(chosen) if place not in summary["absorbed_terms"]]
-        pairs = zip(fitted, summary["neutral"], strict=True)
-        pvalues = {
-            names[j]: estimate_from(inference).pvalue for j, inference in pairs if j in usable
-        }
-    except InputError as error:
-        return [Misfit(f"The terms left out of the neutral mean could not be tested: {error}.")]
-    worst = min(pvalues, key=pvalues.__getitem__, default=None)
-    if worst is None or pvalues[worst] * len(pvalues) >= REJECT_BELOW:
-        return []
-    return [
-        Misfit(
-            f"The neutral mean leaves out {worst}, but the control group's answers change with it "
-            f"(p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as "
-            "prevalence, so the results may be far off. Put the term in the neutral mean."
-        )
-    ]
-
-
 def against_moments_of(fit: FittedModel, matrices: ModelMatrices) -> list[AgainstMoments]:
     """For a list's family: the sample's mean prevalence, against the linear model's."""
     specification = fit.specification
@@ -137,11 +91,3 @@ def against_moments_of(fit: FittedModel, matrices: ModelMatrices) -> list[Agains
     return [
         hausman_test("the mean prevalence", likelihood.estimate, likelihood.standard_error, moments)
     ]
-
-
-def _independent(columns: Sequence[Floats]) -> list[int]:
-    """The columns that are not combinations of earlier ones."""
-    triangle = np.linalg.qr(np.column_stack(columns), mode="r")
-    left = abs(np.diag(triangle)) > 1e-9 * np.linalg.norm(triangle, axis=0)[: len(triangle)]
-    positions: list[int] = np.flatnonzero(left).tolist()
-    return positions

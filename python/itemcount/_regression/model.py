@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._base.caching import Cached
-from .._base.checks import show
+from .._base.checks import counted, show
 from .._base.core_arguments import AnswerModel, ModelMatrix, RegressionProblem, ReplicateWeights
 from .._base.errors import InputError
 from .._base.labels import position
@@ -21,6 +21,8 @@ from .._survey.sampling import Sampling
 from . import covariates
 from .covariates import Categories, Covariate
 from .formula import FormulaSide, Terms
+
+LEAST_ANSWERS, ANSWERS_PER_COEFFICIENT = 10, 4
 
 
 class ModelKind(NamedTuple):
@@ -115,7 +117,8 @@ class Specification:
             treated=self.treated[rows],
             covariates={name: covariates.take(one, rows) for name, one in self.covariates.items()},
             named=False,
-            sampling=None if self.sampling is None else self.sampling.subset(~self.treated),
+            sampling=self.sampling
+            and dataclasses.replace(self.sampling, blocks=None).subset(~self.treated),
             absorbed=None if self.absorbed is None else renumbered(self.absorbed[rows]),
             lengths=None if lengths is None else lengths[rows],
             top_code=None,
@@ -222,7 +225,21 @@ class ModelMatrices(NamedTuple):
         neutral, neutral_columns = sensitive, columns
         if (side := specification.neutral_by_question) != specification.sensitive:
             neutral, neutral_columns = Terms.fitted(side, sample, count)
+        treated = int(specification.treated.sum())
+        _require_enough("treatment", treated, len(columns))
+        _require_enough("control", count - treated, len(neutral_columns))
         return cls(neutral, sensitive, neutral_columns, columns)
+
+
+def _require_enough(arm: str, answers: int, coefficients: int) -> None:
+    """A model can fit fewer answers almost exactly, and its errors would then mean nothing."""
+    needed = max(LEAST_ANSWERS, ANSWERS_PER_COEFFICIENT * coefficients)
+    if answers < needed:
+        raise InputError(
+            f"the {arm} group has {counted(answers, 'answer')}, too few for standard errors of "
+            f"{counted(coefficients, 'coefficient')}; a regression needs at least {needed:,}. Use "
+            "fewer terms, or prevalence and compare"
+        )
 
 
 class FittedModel(Cached):

@@ -7,18 +7,19 @@ import numpy as np
 
 from .._base.checks import show
 from .._base.errors import InputError
-from .._base.labels import canonical
+from .._base.labels import canonical, display_name
 from .._base.types import Floats, Ints
 from .._input.options import ColumnOptions
 from .._input.rows import LeftOut, Rows
 from .._input.sampling_columns import read_identifiers, renumbered
 from .._model.counts import counts_by_cell
 from .._model.support import Features
-from .._survey.assignment import require_even_shares, within_blocks
+from .._survey.assignment import refuse_incomplete_blocks, within_blocks, within_strata
+from .._survey.nonresponse import compare_nonresponse, nonresponse_caveat
 from .._survey.respondents import Respondents, Selection
 from .._survey.sample import SimpleSample
-from .._survey.sampling import Sampling
-from .._survey.undeclared_caps import screen_largest_answers
+from .._survey.sampling import Sampling, blocks_from
+from .._survey.undeclared_caps import require_some_below_the_cap, screen_largest_answers
 from . import covariates
 from .covariates import Categories, Covariate
 from .formula import FormulaSide, made_categorical
@@ -80,32 +81,47 @@ def read_regression(
 
     # The double design is clustered by respondent, so it always needs a sampling design.
     with_sampling = bool(options.sampling_features) or options.is_double
-    selection = Selection.one_by_one(rows, with_sampling=with_sampling)
-    used = selection.used
-    chosen = dataclasses.replace(
-        whole,
-        answers=selection.answers,
-        treated=selection.arm == 1,
-        covariates={name: covariates.take(values, used) for name, values in read_in.items()},
-        absorbed=_absorbed(rows, used),
+
+    def select() -> tuple[Selection, Specification, Respondents]:
+        selection = Selection.one_by_one(rows, with_sampling=with_sampling)
+        used = selection.used
+        chosen = dataclasses.replace(
+            whole,
+            answers=selection.answers,
+            treated=selection.arm == 1,
+            covariates={name: covariates.take(values, used) for name, values in read_in.items()},
+            absorbed=_absorbed(rows, used),
+        )
+        if population is not None:
+            chosen = chosen.with_population(population, named=named is not None)
+        return selection, chosen, Respondents.from_selection(selection, *chosen.populations)
+
+    selection, chosen, respondents = select()
+    counts = counts_by_cell(respondents.layout, respondents.tabulate())
+    screen_largest_answers(respondents.layout, counts)
+    require_some_below_the_cap(respondents.layout, counts)
+    Features(respondents.layout, "survey").require(model)
+    notes = rows.notes + nonresponse_caveat(
+        compare_nonresponse(rows, np.zeros(len(rows.in_use), np.int64), [None])
     )
-    if population is not None:
-        chosen = chosen.with_population(population, named=named is not None)
-    respondents = Respondents.from_selection(selection, *chosen.populations)
-    respondents = respondents.with_declared_limits(options)
-    layout, notes = respondents.layout, rows.notes
-    screen_largest_answers(layout, counts_by_cell(layout, respondents.tabulate()))
-    Features(layout, "survey").require(model)
-    chosen, sampling = _with_limits(chosen, respondents), respondents.sampling
+    if options.strata is not None and not _has_own_neutral_mean(options.strata, chosen):
+        # A control group that did not say its population was given an arbitrary one.
+        known = np.where(bool(incomplete) & ~chosen.treated, -1, respondents.population)
+        tested = dataclasses.replace(respondents, population=known)
+        if strata := within_strata(tested, selection, display_name, _compared_together(chosen)):
+            selection, chosen, respondents = select()
+            respondents = strata.applied(respondents, selection)
+            notes.append(strata.note)
+    respondents, incomplete_blocks = within_blocks(respondents, selection)
+    layout, sampling = respondents.layout, respondents.sampling
+    refuse_incomplete_blocks(incomplete_blocks, layout)
+    chosen = _with_limits(chosen, respondents)
     if sampling is not None and sampling.features and not sampling.has_only_equal_weights:
-        respondents = within_blocks(respondents, selection)
-        if not incomplete and not _has_own_neutral_mean(options.strata, chosen):
-            require_even_shares(selection, _compared_together(chosen))
-        chosen = dataclasses.replace(chosen, sampling=respondents.sampling)
+        chosen = dataclasses.replace(chosen, sampling=sampling)
         notes = [sampling.description, *notes]
     if layout.is_double:
         chosen = _stacked(chosen, respondents)
-    return RegressionData(chosen, named, incomplete, rows.left_out(), notes, len(used))
+    return RegressionData(chosen, named, incomplete, rows.left_out(), notes, len(selection.used))
 
 
 def _with_limits(specification: Specification, respondents: Respondents) -> Specification:
@@ -188,6 +204,12 @@ def _stacked(specification: Specification, respondents: Respondents) -> Specific
         for column, values in specification.covariates.items()
     }
     factors = _question_weights(respondents, respondents.sampling)[respondent, question]
+    sampling = respondents.sampling.repeated(respondent, factors)
+    if sampling.blocks is not None:
+        # Each question is evened out among those who answered it.
+        block, group = sampling.blocks
+        by_question = blocks_from(np.where(block < 0, -1, 2 * block + question), group)
+        sampling = dataclasses.replace(sampling, blocks=by_question)
     return dataclasses.replace(
         specification,
         answers=specification.answers[respondent, question],
@@ -195,7 +217,7 @@ def _stacked(specification: Specification, respondents: Respondents) -> Specific
         covariates={**repeated, name: Categories(question, (1, 2))},
         lengths=None if lengths is None else lengths[respondent, question],
         question=name,
-        sampling=respondents.sampling.repeated(respondent, factors),
+        sampling=sampling,
         absorbed=None if levels is None else renumbered(2 * levels[respondent] + question),
     )
 

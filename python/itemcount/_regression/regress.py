@@ -19,8 +19,9 @@ from .._output.report import warn_of_misfits
 from .._survey.sampling import lost_replicates
 from .._survey.survey import Survey
 from .formula import parse
-from .misfit import against_moments_of, goodness, left_out_terms
+from .misfit import against_moments_of, goodness
 from .model import MODELS, FittedModel, ModelMatrices
+from .neutral_mean import left_out_terms, with_flexible_neutral_mean
 from .read import read_regression
 from .result import Regression
 
@@ -81,9 +82,10 @@ def regress(
         independent. With `list_length`, the logistic model's neutral mean is that length times a
         logistic, which is Imai's least squares. Only `"ml"` can honour a `top_code`.
     neutral
-        The neutral mean's own formula, such as `"age"`. By default it has the same terms. The
-        population is always added. Any other term that it lacks is tested on the control group,
-        and a `ModelWarning` says when it is needed.
+        The neutral mean's own formula, such as `"age"`. By default it has the same terms, and
+        in the logistic and `"ml"` models also any curvature and interactions that the control group
+        shows. The population is always added. Any other term that it lacks is tested on the control
+        group, and a `ModelWarning` says when it is needed.
     population
         The covariate that holds the populations: the default of `adjusted_difference`. It is
         fitted as a category, even if it is coded 1, 2, 3. In the negative binomial family each
@@ -129,6 +131,12 @@ def regress(
             family=family,
         )
         specification, matrices = data.specification, ModelMatrices.build(data.specification)
+        notes = list(data.notes)
+        if neutral is None and model != "linear":
+            flexible, added = with_flexible_neutral_mean(specification, matrices)
+            notes += added
+            if flexible is not specification:
+                specification, matrices = flexible, ModelMatrices.build(flexible)
         fit = FittedModel(specification, matrices)
         summary = fit.core.summary()
 
@@ -137,7 +145,7 @@ def regress(
         [name for name in fit.neutral.names if name not in absorbed], summary["neutral"], level
     )
     of_sensitive = _estimates(fit.sensitive.names, summary["sensitive"], level)
-    notes = [*data.notes, *inflation_note(estimate.inflation for estimate in of_sensitive.values())]
+    notes += inflation_note(estimate.inflation for estimate in of_sensitive.values())
     notes += lost_replicates(summary["lost_replicates"], "the model has no estimate there")
     if specification.absorbed is not None:
         taken = f", and with them the terms {listing(absorbed)}" if absorbed else ""

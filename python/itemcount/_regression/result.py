@@ -17,11 +17,12 @@ from .._analysis.estimate import (
     plot_estimates,
 )
 from .._analysis.model_checks import AgainstMoments, GoodnessOfFit
-from .._base.checks import listing, show
+from .._base.checks import listing, number, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled, difference_name, position
 from .._base.types import Floats, Label
+from .._input import cells
 from .._input.files import Request, read_source
 from .._input.reader import ColumnReader
 from .._input.rows import LeftOut, left_out_sentence
@@ -33,7 +34,7 @@ from .._output.table import Table, summary_table, without_columns
 from .._survey.populations import Populations
 from . import covariates
 from .covariates import Categories, Covariate
-from .joint import JointTest, coefficients_of, joint_test
+from .joint import JointTest, coefficients_of, correlation_of, joint_test
 from .model import MODELS, FittedModel, ModelMatrices
 
 
@@ -166,15 +167,10 @@ class Regression(Result):
         errors = np.array(
             [e.standard_error for e in (*self.sensitive.values(), *self.neutral.values())]
         )
-        covariance: Floats = self._correlation(for_tests=False) * np.outer(errors, errors)
+        covariance: Floats = correlation_of(self._fitted.core, for_tests=False) * np.outer(
+            errors, errors
+        )
         return covariance
-
-    def _correlation(self, *, for_tests: bool) -> Floats:
-        count = len(self.sensitive) + len(self.neutral)
-        covariance = self._fitted.core.covariance(for_tests).reshape(count, count)
-        spread = np.sqrt(covariance.diagonal())
-        correlation: Floats = (covariance + covariance.T) / 2 / np.outer(spread, spread)
-        return correlation
 
     def joint_test(self, term: str) -> JointTest:
         """Tests that a term has no effect on the prevalence.
@@ -192,7 +188,7 @@ class Regression(Result):
         """
         names = coefficients_of(self._fitted.sensitive, term)
         places = list(map(list(self.sensitive).index, names))
-        correlation = self._correlation(for_tests=True)[np.ix_(places, places)]
+        correlation = correlation_of(self._fitted.core, for_tests=True)[np.ix_(places, places)]
         return joint_test(str(term), {name: self.sensitive[name] for name in names}, correlation)
 
     def predict(self, frame: Any, *, confidence_level: float | None = None) -> Table:
@@ -280,18 +276,17 @@ class Regression(Result):
             )
         _require_rebuildable([term for term, used in fit.tied_to_sample.items() if name in used])
         sample, count = fit.specification.covariates, len(specification.answers)
-        layout = Layout.classic(*covariates.levels(name, sample[name]).labels)
-        Features(layout, "survey").require("compare")
-        population, baseline, _ = layout.quantity(population, baseline)
+        population, baseline = _two_values(name, sample[name], population, baseline)
 
-        def everyone_in(label: Label) -> list[Floats]:
-            labels = layout.populations
-            same: Covariate = Categories(np.full(count, labels.index(label)), labels)
-            if not isinstance(sample[name], Categories):
-                same = np.full(count, label, dtype=np.float64)
-            return fit.sensitive.columns({**sample, name: same}, count)
+        def everyone_at(value: Any) -> list[Floats]:
+            covariate = sample[name]
+            if isinstance(covariate, Categories):
+                covariate = covariate._replace(codes=np.full(count, covariate.labels.index(value)))
+            else:
+                covariate = np.full(count, value, dtype=np.float64)
+            return fit.sensitive.columns({**sample, name: covariate}, count)
 
-        adjusted = fit.core.adjusted(everyone_in(population), everyone_in(baseline))
+        adjusted = fit.core.adjusted(everyone_at(population), everyone_at(baseline))
         prevalences = {
             baseline: estimate_from(adjusted["baseline"], self.confidence_level),
             population: estimate_from(adjusted["population"], self.confidence_level),
@@ -344,6 +339,31 @@ class Regression(Result):
             parts.append(report_of(self.goodness_of_fit).title)
         parts += [*left_out_sentence(self.left_out), *self.notes]
         return Report(f"{title}: {self.formula}", parts)
+
+
+def _two_values(
+    name: str, covariate: Covariate, population: Label, baseline: Label
+) -> tuple[Label, Label]:
+    """The two values to compare: categories, or any numbers within a measurement's range."""
+    if isinstance(covariate, Categories) or covariates.few_values(covariate):
+        layout = Layout.classic(*covariates.levels(name, covariate).labels)
+        Features(layout, "survey").require("compare")
+        return layout.quantity(population, baseline)[:2]
+    low, high, values = covariate.min(), covariate.max(), []
+    for option, given in (("population", population), ("baseline", baseline)):
+        value = number(
+            f"{option}, a value of {show(name)},",
+            cells.any_number(given) if isinstance(given, str) else given,
+        )
+        if not low <= value <= high:
+            raise InputError(
+                f"{option}={show(given)} is outside the values of {show(name)} that were fitted, "
+                f"{low:g} to {high:g}"
+            )
+        values.append(int(value) if value.is_integer() else value)
+    if values[0] == values[1]:
+        raise InputError(f"population and baseline are both {show(population)}; choose two values")
+    return values[0], values[1]
 
 
 def _require_rebuildable(terms: list[str]) -> None:

@@ -1,0 +1,228 @@
+"""What the control group shows of the neutral mean: curvature, interactions, and left-out terms.
+
+In the logistic and the maximum likelihood model, whatever the neutral mean lacks is read as
+prevalence. The linear model is not affected, because its two groups have the same terms.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from .._analysis.estimate import estimate_from
+from .._base.checks import REJECT_BELOW, show
+from .._base.core_arguments import ModelMatrix
+from .._base.errors import InputError
+from .._base.types import Flags, Floats
+from .._output.report import Misfit
+from .covariates import Categories, is_measured, levels
+from .formula import made_categorical, variables_of
+from .joint import correlation_of, joint_test
+from .model import FittedModel, ModelMatrices, Specification
+
+P_SQUARE, P_CUBE, P_INTERACTIONS = 0.15, 0.01, 0.05
+"""The levels at which terms are added. A needless term costs little, and a missing one biases."""
+LEAST_PEOPLE = 20
+"""A candidate column needs so many people in the control group, for whom it is not constant."""
+MOST_INTERACTION_COLUMNS = 60
+
+Candidates: TypeAlias = dict[str, dict[str, Floats]]
+"""Groups of named columns that are tested together, each under the words that describe it."""
+
+
+def with_flexible_neutral_mean(
+    specification: Specification, matrices: ModelMatrices
+) -> tuple[Specification, list[str]]:
+    """Adds the curvature and the interactions that the control group shows, with a note on them."""
+    splines, interactions = _splines(specification), _interactions(specification)
+    powers: Candidates = {}
+    for name, columns in splines.items():
+        square, *higher = columns
+        powers[square] = {square: columns[square]}
+        powers |= {f"cube of {name}": {cube: columns[cube]} for cube in higher[:1]}
+    if not powers and not interactions:
+        return specification, []
+    try:
+        pvalues = _tests(specification, matrices, powers | interactions)
+    except InputError:
+        # A sparse interaction may leave the control group without an estimate.
+        try:
+            pvalues = _tests(specification, matrices, powers)
+        except InputError as error:
+            return specification, [f"The neutral mean could not be tested for curvature: {error}."]
+    added = {
+        f"a curve in {name}": columns
+        for name, columns in splines.items()
+        if pvalues.get(next(iter(columns)), 1) < P_SQUARE
+        or pvalues.get(f"cube of {name}", 1) < P_CUBE
+    } | {
+        words: columns
+        for words, columns in interactions.items()
+        if pvalues.get(words, 1) * len(interactions) < P_INTERACTIONS
+    }
+    if not added:
+        return specification, []
+    columns = {name: column for group in added.values() for name, column in group.items()}
+    control = ~specification.treated
+    present = [column[control] for column in matrices.neutral_columns]
+    new = _independent(present, [column[control] for column in columns.values()])
+    neutral, sample = specification.neutral, dict(specification.covariates)
+    for name in itertools.compress(columns, new):
+        neutral, sample[name] = neutral.plus(name), columns[name]
+    note = (
+        f"The neutral mean was given {', and '.join(added)}, because the control group shows that. "
+        "Otherwise it would be counted as prevalence. To choose the terms yourself, give neutral=."
+    )
+    return dataclasses.replace(specification, neutral=neutral, covariates=sample), [note]
+
+
+def _splines(specification: Specification) -> Candidates:
+    """For each measurement, what a cubic spline with a knot at the median adds to a line."""
+    splines, is_categorical = {}, set(map(made_categorical, specification.neutral.factors))
+    for name in specification.neutral.variables:
+        covariate = specification.covariates[name]
+        if (
+            isinstance(covariate, Categories)
+            or name in is_categorical
+            or not is_measured(covariate)
+        ):
+            continue
+        z = _standardised(covariate)
+        # The square and the cube are tested apart, so the cube is cleared of the lower powers.
+        square = z * z - np.mean(z**3) * z - 1
+        cube = z**3 - np.mean(z**3) - np.mean(z**4) * z
+        cube -= cube @ square / (square @ square) * square
+        knot = np.maximum(z - np.median(z), 0) ** 3
+        splines[name] = {f"{name} curve {k}": c for k, c in enumerate((square, cube, knot), 1)}
+    return splines
+
+
+def _interactions(specification: Specification) -> Candidates:
+    """The products of every two covariates, starting with those that take the fewest columns."""
+    control, factors = ~specification.treated, {}
+    for name in specification.neutral.variables:
+        covariate = specification.covariates[name]
+        if name in map(made_categorical, specification.neutral.factors):
+            covariate = levels(name, covariate)
+        factors[name] = covariate
+
+    def width(name: str) -> int:
+        covariate = factors[name]
+        return len(covariate.labels) - 1 if isinstance(covariate, Categories) else 1
+
+    @functools.cache
+    def columns_of(name: str) -> dict[str, Floats]:
+        covariate = factors[name]
+        if not isinstance(covariate, Categories):
+            if is_measured(covariate):
+                return {name: _standardised(covariate)}
+            return {name: (covariate > covariate.min()).astype(np.float64)}
+        return {
+            f"{name}[{label}]": (covariate.codes == code).astype(np.float64)
+            for code, label in enumerate(covariate.labels)
+            if code
+        }
+
+    room = min(MOST_INTERACTION_COLUMNS, int(control.sum()) // LEAST_PEOPLE)
+    interactions = {}
+    pairs = itertools.combinations(factors, 2)
+    for first, second in sorted(pairs, key=lambda pair: width(pair[0]) * width(pair[1])):
+        if (room := room - width(first) * width(second)) < 0:
+            break
+        products = {
+            f"{a} by {b}".replace("`", "'"): product
+            for (a, x), (b, y) in itertools.product(
+                columns_of(first).items(), columns_of(second).items()
+            )
+            if np.count_nonzero((product := x * y)[control]) >= LEAST_PEOPLE
+        }
+        if products:
+            interactions[f"an interaction of {first} and {second}"] = products
+    return interactions
+
+
+def _standardised(values: Floats) -> Floats:
+    standardised: Floats = (values - values.mean()) / values.std()
+    return standardised
+
+
+def left_out_terms(
+    fit: FittedModel, matrices: ModelMatrices, untestable: Sequence[str]
+) -> list[Misfit]:
+    """A note if a term of the prevalence that the neutral mean lacks does change that mean.
+
+    Terms with an `untestable` variable are passed over.
+    """
+    specification, names = fit.specification, fit.sensitive.names
+    candidates = {
+        names[place]: {names[place]: matrices.sensitive_columns[place]}
+        for term in specification.sensitive.terms
+        if term not in specification.neutral.terms and not set(variables_of(term)) & set(untestable)
+        for place in fit.sensitive.positions(term)
+    }
+    try:
+        pvalues = _tests(specification, matrices, candidates)
+    except InputError as error:
+        return [Misfit(f"The terms left out of the neutral mean could not be tested: {error}.")]
+    worst = min(pvalues, key=pvalues.__getitem__, default=None)
+    if worst is None or pvalues[worst] * len(pvalues) >= REJECT_BELOW:
+        return []
+    return [
+        Misfit(
+            f"The neutral mean leaves out {show(worst)}, but the control group's answers change "
+            f"with it (p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as "
+            "prevalence, so the results may be far off. Put the term in the neutral mean."
+        )
+    ]
+
+
+def _tests(
+    specification: Specification, matrices: ModelMatrices, candidates: Candidates
+) -> dict[str, float]:
+    """Adds all the candidates to the control group's mean, and gives each one's p-value.
+
+    A candidate that the present terms already imply gets none.
+    """
+    control, matrix = ~specification.treated, matrices.neutral.core(matrices.neutral_columns)
+    offered = [
+        (words, name, column[control])
+        for words, columns in candidates.items()
+        for name, column in columns.items()
+    ]
+    if not offered:
+        return {}
+    present = [column[control] for column in matrix.columns]
+    added = list(itertools.compress(offered, _independent(present, [c for *_, c in offered])))
+    if not added:
+        return {}
+    owners, names, columns = zip(*added, strict=True)
+    matrix = matrix._replace(names=[*matrix.names, *map(show, names)], columns=[*present, *columns])
+    fit = specification.control_group().fit(matrix, ModelMatrix([], None, []))
+    summary, by_owner = fit.summary(), dict[str, list[int]]()
+    fitted = [j for j in range(len(matrix.names)) if j not in summary["absorbed_terms"]]
+    for place, j in enumerate(fitted):
+        if j >= len(present):
+            by_owner.setdefault(owners[j - len(present)], []).append(place)
+    estimates = {j: estimate_from(summary["neutral"][j]) for js in by_owner.values() for j in js}
+    if all(len(places) == 1 for places in by_owner.values()):
+        return {words: estimates[place].pvalue for words, (place,) in by_owner.items()}
+    correlation = correlation_of(fit, for_tests=True)
+    return {
+        words: joint_test(words, {j: estimates[j] for j in js}, correlation[np.ix_(js, js)]).pvalue
+        for words, js in by_owner.items()
+    }
+
+
+def _independent(present: Sequence[Floats], offered: Sequence[Floats]) -> Flags:
+    """Which of the `offered` columns are not combinations of earlier ones, or of the `present`."""
+    columns = np.array([*present, *offered])
+    products = columns @ columns.T
+    lengths, is_new = products.diagonal().copy(), np.zeros(len(columns), bool)
+    for j in range(len(columns)):
+        if products[j, j] > 1e-10 * lengths[j]:
+            is_new[j] = True
+            products = products - np.outer(products[j], products[j] / products[j, j])
+    return is_new[len(present) :]
