@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .._analysis.estimate import side_of
 from .._analysis.fit import em_settings
 from .._analysis.methods import METHODS
 from .._base import randomness
 from .._base.checks import choice, proportion
-from .._base.choices import SIMULATED_METHODS, Algorithm, Alternative, Estimator, Family
+from .._base.choices import (
+    ALGORITHMS,
+    ESTIMATORS,
+    SIMULATED_METHODS,
+    Algorithm,
+    Alternative,
+    Estimator,
+    Family,
+)
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.progress import working
@@ -90,6 +99,18 @@ def sweep(
     [0.2, 0.6, 0.6, 1.0]
     """
     choice("study", study, ("power", "estimates"))
+    others = {
+        "estimator": choice("estimator", estimator, ESTIMATORS) != "moments",
+        "alternative": side_of(alternative) != 0,
+    }
+    if study == "power":
+        others = {
+            "algorithm": choice("algorithm", algorithm, (*ALGORITHMS, None)) == "em",
+            "tolerance": tolerance is not None,
+        }
+    for option, is_given in others.items():
+        if is_given:
+            raise InputError(f"{option}= does not apply to study={study!r}; leave it out")
     axes, totals, methods = (_named(designs), _named(fieldwork)), _axis(n_total), _axis(method)
     _require_few(len(axes[0]) * len(axes[1]) * len(totals) * len(methods))
     named: list[tuple[dict[str, Any], Scenario]] = []
@@ -99,6 +120,8 @@ def sweep(
             named.append((head | _describe(scenario), scenario))
     count = _require_few(len(named) * len(totals) * len(methods))
     cells = list(itertools.product(named, totals, methods))
+
+    any_uses_estimator = "restricted" in methods and not all(s.layout.is_shared for _, s in named)
 
     def plan(scenario: Scenario, total: int, name: Any, seed: int) -> _Planned:
         if study == "estimates":
@@ -115,7 +138,11 @@ def sweep(
             )
         # Among several methods, the family is meant for those that assume one.
         meant = len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
-        options: dict[str, Any] = {"estimator": estimator, "alternative": alternative}
+        # So is the estimator, for the restricted test of the classic design.
+        uses_estimator = name == "restricted" and not scenario.layout.is_shared
+        options: dict[str, Any] = {"alternative": alternative}
+        if uses_estimator or not any_uses_estimator:
+            options["estimator"] = estimator
         test = simulated_test(scenario, name, family=family if meant else None, **options)
         return power_study(scenario, total, test, alpha, replicates, seed)
 
