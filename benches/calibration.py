@@ -9,6 +9,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import codes
+import combinations
 import double
 import fieldwork
 import itemcount as ic
@@ -364,5 +365,6 @@ if __name__ == "__main__":
             *lists.SECTIONS,
             *fieldwork.SECTIONS,
             *codes.SECTIONS,
+            *combinations.SECTIONS,
         )
     )
