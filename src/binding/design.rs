@@ -48,7 +48,8 @@ impl SamplingDesign {
             }
         };
         if let Some(Blocks { block, group }) = blocks {
-            design = design.within_blocks(indices(&block)?, indices(&group)?)?;
+            let block = block.as_array().iter().map(|&code| usize::try_from(code).ok()).collect();
+            design = design.within_blocks(block, indices(&group)?)?;
         }
         Ok(Self(Arc::new(design)))
     }

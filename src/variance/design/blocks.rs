@@ -11,7 +11,7 @@ pub struct Blocks {
     pub places: Vec<Place>,
     /// The number of groups, each of which is in every block.
     pub groups: usize,
-    /// Each block's rows, in order.
+    /// Each block's rows, in order. The last entry has the rows that are in no block.
     pub members: Vec<Vec<Member>>,
 }
 
@@ -39,35 +39,43 @@ impl Member {
 }
 
 impl Blocks {
-    /// Takes each row's weight, block and group.
-    pub fn new(weights: &[f64], block: Vec<usize>, group: Vec<usize>) -> Result<Self> {
+    /// Takes each row's weight, block and group. A row without a block keeps its weight and score.
+    pub fn new(weights: &[f64], block: Vec<Option<usize>>, group: Vec<usize>) -> Result<Self> {
         let rows = weights.len();
         require(block.len() == rows && group.len() == rows, "block")?;
-        require(block.iter().chain(&group).all(|&index| index < rows), "block")?;
-        let count = |codes: &[usize]| codes.iter().max().map_or(0, |last| last + 1);
-        let (blocks, groups) = (count(&block), count(&group));
+        require(block.iter().flatten().chain(&group).all(|&index| index < rows), "block")?;
+        let blocks = block.iter().flatten().max().map_or(0, |last| last + 1);
+        let groups = group.iter().max().map_or(0, |last| last + 1);
         require(blocks * groups <= rows, "block")?;
 
         let mut group_weights = vec![vec![0.0; groups]; blocks];
         for row in 0..rows {
-            group_weights[block[row]][group[row]] += weights[row];
+            if let Some(block) = block[row] {
+                group_weights[block][group[row]] += weights[row];
+            }
         }
         require(group_weights.iter().flatten().all(|&weight| weight > 0.0), "block")?;
         let block_weights: Vec<f64> = group_weights.iter().map(|each| each.iter().sum()).collect();
 
-        let (mut places, mut members) = (Vec::new(), vec![Vec::new(); blocks]);
+        let (mut places, mut members) = (Vec::new(), vec![Vec::new(); blocks + 1]);
         for (row, (block, group)) in block.into_iter().zip(group).enumerate() {
-            let share_of_group = weights[row] / group_weights[block][group];
-            let share_of_block = weights[row] / block_weights[block];
+            let share_of_group = block.map_or(0.0, |b| weights[row] / group_weights[b][group]);
+            let share_of_block = block.map_or(0.0, |b| weights[row] / block_weights[b]);
+            let block = block.unwrap_or(blocks);
             places.push(Place { block, member: members[block].len() });
             members[block].push(Member { row, group, share_of_group, share_of_block });
         }
         Ok(Self { places, groups, members })
     }
 
+    /// Whether the row is in a block.
+    pub fn holds(&self, row: usize) -> bool {
+        self.places[row].block + 1 < self.members.len()
+    }
+
     /// Changes the weights so that each group has an equal part of its block's weight.
     pub fn balance(&self, weights: &mut [f64]) {
-        for member in self.members.iter().flatten() {
+        for member in self.members.iter().flatten().filter(|member| self.holds(member.row)) {
             weights[member.row] *=
                 member.share_of_group / member.share_of_block / self.groups as f64;
         }
@@ -93,7 +101,7 @@ mod tests {
 
     /// One block of four people, one of whom is in group 0.
     fn uneven_block() -> Blocks {
-        Blocks::new(&[1.0; 4], vec![0; 4], vec![0, 1, 1, 1]).unwrap()
+        Blocks::new(&[1.0; 4], vec![Some(0); 4], vec![0, 1, 1, 1]).unwrap()
     }
 
     #[test]
@@ -111,7 +119,14 @@ mod tests {
     }
 
     #[test]
+    fn a_row_in_no_block_keeps_its_weight() {
+        let (block, mut weights) = (vec![Some(0), Some(0), None], [1.0, 3.0, 5.0]);
+        Blocks::new(&weights, block, vec![0, 1, 1]).unwrap().balance(&mut weights);
+        assert_eq!(weights, [2.0, 2.0, 5.0]);
+    }
+
+    #[test]
     fn a_block_that_lacks_a_group_is_refused() {
-        assert!(Blocks::new(&[1.0; 4], vec![0, 0, 1, 1], vec![0, 1, 1, 1]).is_err());
+        assert!(Blocks::new(&[1.0; 4], [0, 0, 1, 1].map(Some).into(), vec![0, 1, 1, 1]).is_err());
     }
 }

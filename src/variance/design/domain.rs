@@ -14,7 +14,7 @@ use crate::matrix::{dot, gram, select_rows};
 pub struct Domain {
     pub design: Arc<SamplingDesign>,
     pub rows: Vec<usize>,
-    /// This is present if the design has blocks.
+    /// This is present if any of the rows is in a block.
     block_rows: Option<BlockRows>,
     aggregator: Aggregator,
 }
@@ -30,9 +30,14 @@ pub(super) enum UnitCovariance {
 impl Domain {
     /// The `rows` must be in increasing order, without repeats.
     pub fn new(design: Arc<SamplingDesign>, rows: Vec<usize>) -> Self {
-        let block_rows = design.blocks.as_ref().map(|blocks| BlockRows::new(blocks, &rows));
+        let blocks = design.blocks.as_ref().filter(|all| rows.iter().any(|&row| all.holds(row)));
+        let block_rows = blocks.map(|blocks| BlockRows::new(blocks, &rows));
         let reached = block_rows.as_ref().map_or(&rows, |block_rows| &block_rows.rows);
         Self { aggregator: Aggregator::new(&design, reached), design, rows, block_rows }
+    }
+
+    pub fn is_in_blocks(&self) -> bool {
+        self.block_rows.is_some()
     }
 
     /// The units that the domain's scores reach.

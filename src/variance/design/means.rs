@@ -253,9 +253,9 @@ impl<'a> WeightedContrast<'a> {
         self.terms().map(|(mean, a)| a * mean.value).sum()
     }
 
-    /// The square of the standard error to report. It is R's, unless the design has blocks.
+    /// The square of the standard error to report. It is R's, unless any row is in a block.
     pub fn reported_variance(&self) -> f64 {
-        if self.design().has_blocks() {
+        if self.terms().any(|(mean, _)| mean.cell.domain.is_in_blocks()) {
             self.corrected_variance()
         } else {
             self.uncorrected_variance()

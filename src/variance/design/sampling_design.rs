@@ -86,7 +86,7 @@ impl SamplingDesign {
 
     /// Declares that the groups were assigned within blocks, in shares that may differ. The weights
     /// then make each group's mean an average of its means in the blocks, by the blocks' sizes.
-    pub fn within_blocks(mut self, block: Vec<usize>, group: Vec<usize>) -> Result<Self> {
+    pub fn within_blocks(mut self, block: Vec<Option<usize>>, group: Vec<usize>) -> Result<Self> {
         let blocks = Blocks::new(&self.weights, block, group)?;
         blocks.balance(&mut self.weights);
         self.blocks = Some(blocks);
