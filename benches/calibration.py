@@ -230,14 +230,9 @@ def clustered(rng, count, clusters):
     frame = respondents(rng, count, clusters)
     frame["third"] = rng.integers(3, size=count)
     columns = {"answer": "answer", "treated": "treated", **SAMPLING}
-    refused = "Complex sample: strata refused for uneven shares"
-    try:
-        survey = ic.Survey.from_frame(frame, population="region", direct="direct", **columns)
-        three = ic.Survey.from_frame(frame, population="third", **columns)
-    except ic.InputError:
-        return {refused: True}
+    survey = ic.Survey.from_frame(frame, population="region", direct="direct", **columns)
+    three = ic.Survey.from_frame(frame, population="third", **columns)
     return {
-        refused: False,
         "Complex sample: interval for the difference": covers(
             ic.compare(survey).confidence_interval(), TRUE_GAP
         ),

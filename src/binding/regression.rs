@@ -133,6 +133,10 @@ impl RegressionFit {
         self.0.covariance(for_tests).as_slice().to_vec().into_pyarray(py)
     }
 
+    fn combination(&self, multiples: Floats) -> PyResult<Inference> {
+        Ok(self.0.combination(multiples.as_slice()?)?.into())
+    }
+
     fn adjusted(
         &self,
         population: Vec<Floats>,

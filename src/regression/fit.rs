@@ -182,16 +182,32 @@ impl RegressionFit {
     /// The covariance of the coefficients on their original scales, with the sensitive ones first.
     /// It is the one that the tests correct, or else that of the reported standard errors.
     pub fn covariance(&self, for_tests: bool) -> DMatrix<f64> {
-        let sensitive = (0..self.sensitive.len()).map(|term| self.sensitive_gradient(term));
-        let neutral = (0..self.neutral.len()).map(|term| self.neutral_gradient(term));
         let width = self.coefficients.len();
-        let gradients =
-            DMatrix::from_vec(width, width, sensitive.chain(neutral).flatten().collect());
+        let gradients = (0..width).flat_map(|index| self.gradient(index));
+        let gradients = DMatrix::from_iterator(width, width, gradients);
         let covariance = match &self.reported_covariance {
             Some(reported) if !for_tests => reported,
             _ => &self.test_covariance,
         };
         gradients.tr_mul(&covariance.tr_mul(&gradients))
+    }
+
+    /// A linear combination of the coefficients, which are in the order of [`Self::covariance`].
+    pub fn combination(&self, multiples: &[f64]) -> Result<RegressionEstimate> {
+        require(multiples.len() == self.coefficients.len(), "combination")?;
+        let mut gradient = vec![0.0; multiples.len()];
+        for (index, &multiple) in multiples.iter().enumerate().filter(|&(_, &m)| m != 0.0) {
+            add_multiple(&mut gradient, multiple, &self.gradient(index));
+        }
+        Ok(self.estimate(dot(&gradient, &self.coefficients), &gradient, self.correction(&gradient)))
+    }
+
+    /// The gradient of a coefficient, where the sensitive ones are counted first.
+    fn gradient(&self, index: usize) -> Vec<f64> {
+        match index.checked_sub(self.sensitive.len()) {
+            None => self.sensitive_gradient(index),
+            Some(term) => self.neutral_gradient(term),
+        }
     }
 
     /// Turns linear predictors into prevalences.

@@ -41,13 +41,15 @@ def test_a_term_is_found_as_people_name_it():
         fit.joint_test("age")
 
 
-@pytest.mark.parametrize("clusters", [None, 12])
-def test_the_size(clusters):
+@pytest.mark.parametrize(
+    ("clusters", "shares"), [(None, None), (12, None), (None, [0.03, 0.47, 0.3, 0.2])]
+)
+def test_the_size(clusters, shares):
     rng, count, surveys = np.random.default_rng(1), 480, 1000
     frame = {"treated": np.arange(count) // 12 % 2, "village": np.arange(count) % 12}
     pvalues = []
     for _ in range(surveys):
-        frame["band"] = rng.choice([*"abcd"], count)
+        frame["band"] = rng.choice([*"abcd"], count, p=shares)
         frame["y"] = rng.poisson(2, count) + frame["treated"] * (rng.random(count) < 0.3)
         fit = ic.regress("y ~ band", frame, treated="treated", cluster=clusters and "village")
         pvalues.append(fit.joint_test("band").pvalue)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from .. import _core
-from .._analysis.estimate import Estimate, shown_df
+from .._analysis.estimate import estimate_from, shown_df
 from .._base.checks import listing, show
 from .._base.errors import InputError
 from .._base.labels import canonical
@@ -70,28 +70,48 @@ def coefficients_of(terms: Terms, wanted: object) -> list[str]:
     return [terms.names[place] for term in matches for place in terms.positions(term)]
 
 
-def joint_test(term: str, estimates: Mapping[Label, Estimate], correlation: Floats) -> JointTest:
-    """Hotelling's F, on the mean of the coefficients' degrees of freedom."""
-    count, dfs = len(estimates), np.array([estimate.df for estimate in estimates.values()])
-    common_df = float(dfs.mean())
-    if common_df < count or np.linalg.eigvalsh(correlation)[0] < 1e-10:
-        raise InputError(
-            f"{show(term)} has {count} coefficients, but too few clusters to test them together; "
-            "merge categories, or for populations use homogeneity"
-        )
-    t = np.array([estimate.statistic for estimate in estimates.values()])
+def joint_test(term: str, places: Mapping[Label, int], fit: _core.RegressionFit) -> JointTest:
+    """Hotelling's F for the coefficients at these `places` in the fit's covariance matrix.
+
+    The coefficients are first made uncorrelated. Each of those contrasts has a t statistic with
+    degrees of freedom of its own, which is converted to one with their mean.
+    """
+    count, chosen, covariance = len(places), list(places.values()), _covariance(fit, for_tests=True)
+    block = covariance[np.ix_(chosen, chosen)]
+    too_few = InputError(
+        f"{show(term)} has {count} coefficients, but too few clusters to test them together; "
+        "merge categories, or for populations use homogeneity"
+    )
+    if np.linalg.eigvalsh(_scaled(block))[0] < 1e-10:
+        raise too_few
+    multiples = np.zeros((count, len(covariance)))
+    multiples[:, chosen] = np.linalg.inv(np.linalg.cholesky(block))
+    contrasts = [estimate_from(fit.combination(row)) for row in multiples]
+    t, dfs = np.array([(contrast.statistic, contrast.df) for contrast in contrasts]).T
+    if (common_df := float(dfs.mean())) < count:
+        raise too_few
     tail = special.stdtr(np.minimum(dfs, 1e9), -abs(t))
-    t = np.where(tail > 1e-200, -np.sign(t) * special.stdtrit(min(common_df, 1e9), tail), t)
-    statistic = float(t @ np.linalg.solve(correlation, t)) / count * (1 - (count - 1) / common_df)
+    t = np.where(
+        (tail > 1e-200) & (dfs != common_df), special.stdtrit(min(common_df, 1e9), tail), t
+    )
+    statistic = float(t @ t) / count * (1 - (count - 1) / common_df)
     df = count, common_df - count + 1
     pvalue = float(special.fdtrc(count, min(df[1], 1e9), statistic))
-    return JointTest(term, tuple(estimates), statistic, df, pvalue)
+    return JointTest(term, tuple(places), statistic, df, pvalue)
 
 
-def correlation_of(fit: _core.RegressionFit, *, for_tests: bool) -> Floats:
+def correlation_of(fit: _core.RegressionFit) -> Floats:
     """The coefficients' correlation matrix, with the sensitive ones first."""
+    return _scaled(_covariance(fit, for_tests=False))
+
+
+def _covariance(fit: _core.RegressionFit, *, for_tests: bool) -> Floats:
     flat = fit.covariance(for_tests)
     covariance = flat.reshape(math.isqrt(len(flat)), -1)
+    return (covariance + covariance.T) / 2
+
+
+def _scaled(covariance: Floats) -> Floats:
     spread = np.sqrt(covariance.diagonal())
-    correlation: Floats = (covariance + covariance.T) / 2 / np.outer(spread, spread)
+    correlation: Floats = covariance / np.outer(spread, spread)
     return correlation

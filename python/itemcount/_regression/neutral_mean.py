@@ -20,7 +20,7 @@ from .._base.types import Flags, Floats
 from .._output.report import Misfit
 from .covariates import Categories, is_measured, levels
 from .formula import made_categorical, variables_of
-from .joint import correlation_of, joint_test
+from .joint import joint_test
 from .model import FittedModel, ModelMatrices, Specification
 
 P_SQUARE, P_CUBE, P_INTERACTIONS = 0.15, 0.01, 0.05
@@ -206,13 +206,11 @@ def _tests(
     for place, j in enumerate(fitted):
         if j >= len(present):
             by_owner.setdefault(owners[j - len(present)], []).append(place)
-    estimates = {j: estimate_from(summary["neutral"][j]) for js in by_owner.values() for j in js}
-    if all(len(places) == 1 for places in by_owner.values()):
-        return {words: estimates[place].pvalue for words, (place,) in by_owner.items()}
-    correlation = correlation_of(fit, for_tests=True)
     return {
-        words: joint_test(words, {j: estimates[j] for j in js}, correlation[np.ix_(js, js)]).pvalue
-        for words, js in by_owner.items()
+        words: joint_test(words, dict(enumerate(places)), fit).pvalue
+        if len(places) > 1
+        else estimate_from(summary["neutral"][places[0]]).pvalue
+        for words, places in by_owner.items()
     }
 
 

@@ -167,9 +167,7 @@ class Regression(Result):
         errors = np.array(
             [e.standard_error for e in (*self.sensitive.values(), *self.neutral.values())]
         )
-        covariance: Floats = correlation_of(self._fitted.core, for_tests=False) * np.outer(
-            errors, errors
-        )
+        covariance: Floats = correlation_of(self._fitted.core) * np.outer(errors, errors)
         return covariance
 
     def joint_test(self, term: str) -> JointTest:
@@ -187,9 +185,8 @@ class Regression(Result):
             With `.statistic`, `.df` and `.pvalue`. For one coefficient it is that one's own test.
         """
         names = coefficients_of(self._fitted.sensitive, term)
-        places = list(map(list(self.sensitive).index, names))
-        correlation = correlation_of(self._fitted.core, for_tests=True)[np.ix_(places, places)]
-        return joint_test(str(term), {name: self.sensitive[name] for name in names}, correlation)
+        places: dict[Label, int] = {name: list(self.sensitive).index(name) for name in names}
+        return joint_test(str(term), places, self._fitted.core)
 
     def predict(self, frame: Any, *, confidence_level: float | None = None) -> Table:
         """The prevalence for each row of new data, with its standard error and interval.
