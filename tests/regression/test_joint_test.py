@@ -36,20 +36,23 @@ def test_a_term_is_found_as_people_name_it():
     places = [fit.table["term"].index(name) for name in found.coefficients]
     estimates = np.take(fit.table["estimate"], places)
     wald = estimates @ np.linalg.solve(fit.covariance[np.ix_(places, places)], estimates)
-    assert 3 * found.statistic * (found.df[1] + 2) / found.df[1] == approx(wald)
+    # Each t is converted to the common degrees of freedom, which moves it by the order of 1 / df.
+    df = found.df[1]
+    assert 3 * found.statistic * (df + 2) / df == approx(wald, rel=1 / df)
     with pytest.raises(ic.InputError, match="term must be one of"):
         fit.joint_test("age")
 
 
 @pytest.mark.parametrize(
-    ("clusters", "shares"), [(None, None), (12, None), (None, [0.03, 0.47, 0.3, 0.2])]
+    ("clusters", "sizes"), [(None, 60), (12, 60), (None, [8, 112, 72, 48])]
 )
-def test_the_size(clusters, shares):
+def test_the_size(clusters, sizes):
     rng, count, surveys = np.random.default_rng(1), 480, 1000
     frame = {"treated": np.arange(count) // 12 % 2, "village": np.arange(count) % 12}
-    pvalues = []
+    frame["band"], pvalues = np.full(count, "a"), []
     for _ in range(surveys):
-        frame["band"] = rng.choice([*"abcd"], count, p=shares)
+        for arm in (0, 1):
+            frame["band"][frame["treated"] == arm] = rng.permutation(np.repeat([*"abcd"], sizes))
         frame["y"] = rng.poisson(2, count) + frame["treated"] * (rng.random(count) < 0.3)
         fit = ic.regress("y ~ band", frame, treated="treated", cluster=clusters and "village")
         pvalues.append(fit.joint_test("band").pvalue)
