@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later, Rust and make. Everything is installed into .venv.
+# Needs only Python 3.14 or later, Rust and make. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
@@ -38,7 +38,7 @@ calibration: .venv/built .venv/with-extras
 
 .venv/tools: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q 'pip>=25.1' 'maturin>=1.9,<2'
+	$(BIN)/python -m pip install -q 'maturin>=1.17,<2'
 	@touch $@
 
 .venv/built: .venv/tools $(RUST)

@@ -206,7 +206,7 @@ def test_the_binding(name):
         for wrong in spoiled(argument):
             try:
                 function(*good[:index], wrong, *good[index + 1 :])
-            except (ValueError, TypeError, OverflowError, IndexError):
+            except ValueError, TypeError, OverflowError, IndexError:
                 refused += 1  # A panic is a BaseException, and fails the test.
     assert refused > 0 or name == "tabulate"
 

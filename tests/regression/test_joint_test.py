@@ -43,9 +43,7 @@ def test_a_term_is_found_as_people_name_it():
         fit.joint_test("age")
 
 
-@pytest.mark.parametrize(
-    ("clusters", "sizes"), [(None, 60), (12, 60), (None, [8, 112, 72, 48])]
-)
+@pytest.mark.parametrize(("clusters", "sizes"), [(None, 60), (12, 60), (None, [8, 112, 72, 48])])
 def test_the_size(clusters, sizes):
     rng, count, surveys = np.random.default_rng(1), 480, 1000
     frame = {"treated": np.arange(count) // 12 % 2, "village": np.arange(count) % 12}

@@ -93,7 +93,7 @@ class Analysis(Result):
     diagnostics: Diagnosis
     combined: Combined | None = None
     bounds: Bounds | None = None
-    items: "Mapping[Label, Analysis] | None" = None
+    items: Mapping[Label, Analysis] | None = None
     item_comparisons: ItemComparisons | None = None
     notes: tuple[str, ...] = ()
     _method: str
@@ -161,7 +161,7 @@ class Analysis(Result):
         """
         write_whole(path, self.to_html())
 
-    def _by_item(self) -> "dict[str, Analysis]":
+    def _by_item(self) -> dict[str, Analysis]:
         """Each item's analysis, by the prefix of its titles."""
         if self.items is None:
             return {"": self}

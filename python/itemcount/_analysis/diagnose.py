@@ -373,7 +373,8 @@ def interference(data: SurveyData, population: Label) -> Interference | None:
     if not testable.size:
         return None
     spaced = np.linspace(0, len(testable) - 1, MOST_THRESHOLDS).round().astype(int)
-    k, lag, pooled = (values[testable[np.unique(spaced)]] for values in (k, lag, pooled))
+    chosen = testable[np.unique(spaced)]
+    k, lag, pooled = k[chosen], lag[chosen], pooled[chosen]
     gap, scale = data.sample.cumulative_gaps(arms, (k, k - lag))
     excess = np.where(lag == 0, gap, -gap) / np.sqrt(pooled * (1 - pooled) * scale)
     binding = max(int((excess > -math.sqrt(math.log(total))).sum()), 1)

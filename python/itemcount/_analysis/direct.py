@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +29,6 @@ from .estimate import (
     plot_estimates,
 )
 from .model_checks import Check
-
-T = TypeVar("T")
 
 
 @frozen
@@ -125,7 +123,7 @@ def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
     return DirectGap(shares, gaps, unanswered, data, results.lacking)
 
 
-def _where_possible(data: SurveyData, estimate: Callable[[Label], T]) -> Labelled[T]:
+def _where_possible[T](data: SurveyData, estimate: Callable[[Label], T]) -> Labelled[T]:
     """Each population's result. One that has none gets its reason, unless none has a result."""
     results, errors = {}, {}
     for label in data.layout.populations:

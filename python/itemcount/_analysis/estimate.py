@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from scipy import special
 
@@ -124,7 +124,7 @@ class Estimate(Result):
         return Report("Estimate", [summary_table([self._row()], SHOWN, self.confidence_level)])
 
 
-def estimate_from(inference: "_core.Inference", level: float = 0.95) -> Estimate:
+def estimate_from(inference: _core.Inference, level: float = 0.95) -> Estimate:
     """The core's result, unless it has no standard error."""
     value, variance, df = inference["value"], inference["variance"], inference["df"]
     if df == 0:
@@ -145,7 +145,7 @@ def estimate_from(inference: "_core.Inference", level: float = 0.95) -> Estimate
     )
 
 
-def estimate_if_any(inference: "_core.Inference", level: float = 0.95) -> Estimate | None:
+def estimate_if_any(inference: _core.Inference, level: float = 0.95) -> Estimate | None:
     """The same, or None where the answers do not vary."""
     try:
         return estimate_from(inference, level)
@@ -200,11 +200,8 @@ def plot_estimates(estimates: Mapping[Label, Estimate], title: str, ax: Any) -> 
     return plots.intervals(rows, title, level, ax)
 
 
-R = TypeVar("R", bound=Result)
-
-
 @frozen
-class ByPopulation(Result, Mapping[Label, R], Generic[R]):
+class ByPopulation[R: Result](Result, Mapping[Label, R]):
     """A mapping from each population to its entry."""
 
     _entries: Labelled[R]

@@ -86,7 +86,7 @@ class Test(NamedTuple):
         alternative: Alternative = "two-sided",
         family: Any = None,
         estimator: Estimator = "moments",
-    ) -> "Test":
+    ) -> Test:
         """Checks a user's options. The caller has checked that it offers the `method`."""
         layout, is_one_sided = features.layout, side_of(alternative) != 0
         names_a_pair = population is not None or baseline is not None

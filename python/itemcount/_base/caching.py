@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Cached:
@@ -25,7 +23,7 @@ class Memo(Cached):
     def _remembered(self) -> dict[Hashable, Any]:
         return {}
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._remembered:
             self._remembered[key] = compute()
         value: T = self._remembered[key]

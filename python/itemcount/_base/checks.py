@@ -4,14 +4,12 @@ import math
 import reprlib
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
-
-T = TypeVar("T")
 
 REJECT_BELOW = 0.01
 """The p-value below which a check of the data fails, and a fit warns."""
@@ -90,13 +88,13 @@ def numbers(name: str, value: object) -> NDArray[Any]:
     return array
 
 
-def choice(name: str, value: T, options: Sequence[object]) -> T:
+def choice[T](name: str, value: T, options: Sequence[object]) -> T:
     if not (isinstance(value, str) or value is None) or value not in options:
         raise InputError(f"{name} must be one of {listing(options)}, not {show(value)}")
     return value
 
 
-def instance(name: str, value: object, kind: type[T], advice: str) -> T:
+def instance[T](name: str, value: object, kind: type[T], advice: str) -> T:
     if not isinstance(value, kind):
         raise InputError(f"{name} must be a {kind.__name__}, not {type(value).__name__}; {advice}")
     return value

@@ -1,17 +1,17 @@
 """The words that options take. The command line reads them here without importing NumPy."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
-Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
-Family: TypeAlias = Literal["poisson", "negbin", "binomial", "betabinomial"]
-Estimator: TypeAlias = Literal["moments", "ml"]
-Algorithm: TypeAlias = Literal["global", "em"]
-Method: TypeAlias = Literal["corrected", "t", "restricted", "likelihood-ratio"]
-TMethod: TypeAlias = Literal["corrected", "t"]
-PlannedMethod: TypeAlias = Literal["corrected", "t", "restricted", "homogeneity"]
-SimulatedMethod: TypeAlias = Literal[Method, "homogeneity"]
-Model: TypeAlias = Literal["linear", "logistic", "ml"]
-SingleCluster: TypeAlias = Literal["refuse", "adjust"]
+Alternative = Literal["two-sided", "greater", "less"]
+Family = Literal["poisson", "negbin", "binomial", "betabinomial"]
+Estimator = Literal["moments", "ml"]
+Algorithm = Literal["global", "em"]
+Method = Literal["corrected", "t", "restricted", "likelihood-ratio"]
+TMethod = Literal["corrected", "t"]
+PlannedMethod = Literal["corrected", "t", "restricted", "homogeneity"]
+SimulatedMethod = Literal[Method, "homogeneity"]
+Model = Literal["linear", "logistic", "ml"]
+SingleCluster = Literal["refuse", "adjust"]
 
 ALTERNATIVES = get_args(Alternative)
 FAMILY_NAMES = get_args(Family)

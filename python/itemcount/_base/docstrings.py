@@ -3,9 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-F = TypeVar("F", bound=Callable[..., Any])
+from typing import Any
 
 _SHARED = """
 algorithm
@@ -95,7 +93,7 @@ def parameters(function: Callable[..., Any]) -> dict[str, tuple[list[str], str]]
 _ENTRIES = entries(_SHARED)
 
 
-def documented(*like: Callable[..., Any]) -> Callable[[F], F]:
+def documented[F: Callable[..., Any]](*like: Callable[..., Any]) -> Callable[[F], F]:
     """Completes the Parameters section, from the shared entries and the functions it is `like`."""
 
     def complete(function: F) -> F:

@@ -2,15 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .checks import listing, show
 from .errors import InputError
 from .types import Label
-
-T_co = TypeVar("T_co", covariant=True)
 
 MAX_POPULATIONS = 1_000
 
@@ -19,12 +17,12 @@ class UnknownLabelError(InputError, KeyError):
     __str__ = InputError.__str__
 
 
-class Labelled(Mapping[Label, T_co]):
+class Labelled[T](Mapping[Label, T]):
     """A read-only mapping that keeps its order, and lists its keys when one is not found."""
 
     def __init__(
         self,
-        items: Iterable[tuple[Label, T_co]],
+        items: Iterable[tuple[Label, T]],
         why_empty: str = "",
         lacking: Mapping[Label, str] | None = None,
     ) -> None:
@@ -32,7 +30,7 @@ class Labelled(Mapping[Label, T_co]):
         self.lacking = lacking or {}
         """The labels that have no entry, each with the reason."""
 
-    def __getitem__(self, label: Label) -> T_co:
+    def __getitem__(self, label: Label) -> T:
         try:
             return self._items[label]
         except KeyError:

@@ -8,10 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 DELAY, EVERY = 1.0, 0.2
 """The seconds before the line appears, and between its updates."""
@@ -85,7 +81,7 @@ def working(name: str, total: int = 0, unit: str = "", shown: bool | None = None
         yield step
 
 
-def tracked(name: str, tasks: Sequence[T], unit: str, work: Callable[[T], U]) -> list[U]:
+def tracked[T, U](name: str, tasks: Sequence[T], unit: str, work: Callable[[T], U]) -> list[U]:
     """Does `work` on each of the tasks, and shows how many are done."""
     results = []
     with working(name, len(tasks), unit) as step:

@@ -10,10 +10,10 @@ _KEYS = 2**256
 """A seed between this and twice this holds a whole key, which was drawn from a generator."""
 
 
-def generator(rng: Rng) -> "np.random.Generator":
+def generator(rng: Rng) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"rng must be None, a non-negative integer or a NumPy Generator, not {show(rng)}"
         ) from None

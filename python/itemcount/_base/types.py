@@ -1,20 +1,16 @@
 """Type names that the whole package shares."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-T = TypeVar("T")
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
+type Interval = tuple[float, float]
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
-Interval: TypeAlias = tuple[float, float]
-
-Label: TypeAlias = Hashable
-PerPopulation: TypeAlias = T | Sequence[T] | Mapping[Any, T]
-Rng: TypeAlias = (
-    "int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None"
-)
+type Label = Hashable
+type PerPopulation[T] = T | Sequence[T] | Mapping[Any, T]
+type Rng = int | np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | None

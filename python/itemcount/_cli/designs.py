@@ -41,7 +41,7 @@ def add_fieldwork_arguments(parser: argparse.ArgumentParser) -> Any:
     return group
 
 
-def read_fieldwork(options: argparse.Namespace) -> "ic.Fieldwork | None":
+def read_fieldwork(options: argparse.Namespace) -> ic.Fieldwork | None:
     given = {name: getattr(options, name) for name in (*_SETTINGS, "randomise")}
     settings = {name: one_or_each(values) for name, values in given.items() if values}
     return ic.Fieldwork(**settings) if settings else None
@@ -143,7 +143,7 @@ def _pair(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]
 
 def design(
     options: argparse.Namespace, kind: str, prevalence: list[float], question: Any
-) -> "ic.Design":
+) -> ic.Design:
     shares: dict[str, Any] = {"treatment_share": one_or_each(options.treatment_share)}
     if options.control_share is not None:
         shares["control_share"] = one_or_each(options.control_share)

@@ -39,7 +39,7 @@ def _is_json(path: str) -> bool:
 
 
 def save(
-    options: argparse.Namespace, whole: object, tables: "Callable[[], Mapping[Any, ic.Table]]"
+    options: argparse.Namespace, whole: object, tables: Callable[[], Mapping[Any, ic.Table]]
 ) -> None:
     """Writes the --output, if there is one. Some tables take time, so they are made only then."""
     from .._output.files import write_whole, writer
@@ -69,7 +69,7 @@ class Part(NamedTuple):
 
     data: object
     text: str
-    table: "ic.Table | None"
+    table: ic.Table | None
 
 
 def show(results: Mapping[str, Any], options: argparse.Namespace) -> None:

@@ -160,7 +160,7 @@ def run(options: argparse.Namespace) -> None:
     output.show(parts, options)
 
 
-def _detectable(design: "ic.Design", plan: "ic.Plan", options: argparse.Namespace) -> output.Part:
+def _detectable(design: ic.Design, plan: ic.Plan, options: argparse.Namespace) -> output.Part:
     power = 0.8 if options.power is None else options.power
     difference = ic.detectable_difference(
         design if options.design != "compromise" and options.cost is None else plan.design,
@@ -175,7 +175,7 @@ def _detectable(design: "ic.Design", plan: "ic.Plan", options: argparse.Namespac
     return output.Part(difference, text, ic.Table.from_records([row]))
 
 
-def _privacy(design: "ic.Design", plan: "ic.Plan") -> output.Part:
+def _privacy(design: ic.Design, plan: ic.Plan) -> output.Part:
     from .._design.fieldwork import split_fieldwork
     from .._output.table import stacked
 
@@ -223,7 +223,7 @@ def _costs(options: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _cluster_sizes(design: "ic.Design", options: argparse.Namespace) -> "ic.ClusterChoice":
+def _cluster_sizes(design: ic.Design, options: argparse.Namespace) -> ic.ClusterChoice:
     usual = options.method == "corrected" and options.design_effect == 1
     if not options.cluster_cost or options.design == "compromise" or options.items or not usual:
         raise ic.InputError(
@@ -239,7 +239,7 @@ def _cluster_sizes(design: "ic.Design", options: argparse.Namespace) -> "ic.Clus
     )
 
 
-def _plan(design: "ic.Design", options: argparse.Namespace) -> "ic.Plan":
+def _plan(design: ic.Design, options: argparse.Namespace) -> ic.Plan:
     settings = arguments.picked(
         options, f"power prevalence_margin assurance method alternative {_FIELDWORK}"
     )

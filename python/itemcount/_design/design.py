@@ -48,7 +48,7 @@ class Design(Result):
         *,
         treatment_share: PerPopulation[float] = 1,
         control_share: PerPopulation[float] = 1,
-    ) -> "Design":
+    ) -> Design:
         """Each population has its own neutral question, with a treatment and a control group.
 
         Returns
@@ -80,7 +80,7 @@ class Design(Result):
         *,
         treatment_share: PerPopulation[float] = 1,
         control_share: float = 0,
-    ) -> "Design":
+    ) -> Design:
         """All populations get one neutral question. A `control_share` adds one control group.
 
         Parameters
@@ -121,7 +121,7 @@ class Design(Result):
         *,
         first_share: PerPopulation[float] = 1,
         second_share: PerPopulation[float] = 1,
-    ) -> "Design":
+    ) -> Design:
         """Everyone answers two neutral questions, and has the sensitive item in one of them.
 
         The shares are those of the groups that have it in the first question, and in the second.
@@ -157,7 +157,7 @@ class Design(Result):
         *,
         treatment_share: PerPopulation[float] = 1,
         control_share: PerPopulation[float] = 1,
-    ) -> "Design":
+    ) -> Design:
         """The classic design for several sensitive items, which share the control groups.
 
         `prevalence` has an entry for each item. A plan meets its targets for every item, and its
@@ -196,7 +196,7 @@ class Design(Result):
                 truths[cell.group] = scenario_of(alone).truths[group]
         return design_from(layout, truths)
 
-    def item(self, item: Label) -> "Design":
+    def item(self, item: Label) -> Design:
         """One of several sensitive items, with the control groups, as a classic design.
 
         Parameters

@@ -1,7 +1,6 @@
 """A scenario as the core draws from it: as frequency tables, or person by person."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +28,7 @@ from .._survey.sampling import Sampling
 from .fieldwork import simulated_weights
 from .scenario import Scenario, SharedClusters
 
-CoreSample: TypeAlias = core_arguments.SimpleSample | core_arguments.ComplexSample
+type CoreSample = core_arguments.SimpleSample | core_arguments.ComplexSample
 
 
 def core_sample(scenario: Scenario, sizes: Sequence[int]) -> CoreSample:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -44,7 +44,7 @@ class PopulationFieldwork(NamedTuple):
         distorted = self.liars, self.inattentive, self.correlation, self.top_code
         return any(distorted) or (self.is_clustered and bool(self.icc or self.neutral_icc))
 
-    def checked(self) -> "PopulationFieldwork":
+    def checked(self) -> PopulationFieldwork:
         needing = [name for name in ("icc", "neutral_icc") if getattr(self, name)]
         needing += ["randomise='clusters'"] if self.randomise == "clusters" else []
         if needing and self.cluster_size is None:
@@ -149,7 +149,7 @@ class Fieldwork(Result):
         return Report(f"Fieldwork({', '.join(changed)})")
 
 
-FieldworkByPopulation: TypeAlias = Mapping[Label, PopulationFieldwork]
+type FieldworkByPopulation = Mapping[Label, PopulationFieldwork]
 
 
 def split_fieldwork(fieldwork: Fieldwork, populations: Sequence[Label]) -> FieldworkByPopulation:

@@ -62,7 +62,7 @@ class ReportDistribution(NamedTuple):
     def reports(self) -> Floats:
         """The chance of each report."""
         answers = self.answers.astype(np.int64).reshape(2, -1)
-        chances = np.zeros(answers.max(axis=1) + 1)
+        chances = np.zeros(tuple(answers.max(axis=1) + 1))
         np.add.at(chances, tuple(answers), self.people.ravel())
         return chances
 
@@ -149,7 +149,7 @@ class Score(NamedTuple):
     """The chance of each kind of cluster."""
 
     @classmethod
-    def from_values(cls, group: ReportDistribution, values: Floats) -> "Score":
+    def from_values(cls, group: ReportDistribution, values: Floats) -> Score:
         chances = group.people.ravel()
         mean = float(chances @ values.ravel())
         gaps = values - mean

@@ -90,7 +90,7 @@ class Scenario(Cached):
 
     # Variations
 
-    def with_prevalences(self, prevalences: Mapping[Label, float]) -> "Scenario":
+    def with_prevalences(self, prevalences: Mapping[Label, float]) -> Scenario:
         """With other prevalences in some populations."""
         truths = {
             group: truth._replace(prevalence=prevalences[group.population])
@@ -100,13 +100,13 @@ class Scenario(Cached):
         }
         return dataclasses.replace(self, truths=truths)
 
-    def with_shares(self, shares: Iterable[float]) -> "Scenario":
+    def with_shares(self, shares: Iterable[float]) -> Scenario:
         pairs = zip(self.truths.items(), shares, strict=True)
         truths = {group: truth._replace(share=float(share)) for (group, truth), share in pairs}
         return dataclasses.replace(self, truths=truths)
 
     @cached_property
-    def each_item(self) -> list["Scenario"]:
+    def each_item(self) -> list[Scenario]:
         """The scenario for each item; or itself, if there is one item."""
         return [dataclasses.replace(self, item=item) for item in self.layout.items] or [self]
 

@@ -111,9 +111,11 @@ def _counts(reader: ColumnReader, frequency: Floats | None, caps: Collection[flo
         if not number.is_integer():
             raise reader.error(rows == code, value, why_not_a_count(number))
         table[code] = number
+    real_counts = table[list(values)][declared_real].tolist()
     if frequency is not None:
-        people = np.bincount(rows, np.where(reader.in_use, frequency, 0), len(people))
-    return _Counts(rows, table, people, table[list(values)][declared_real].tolist())
+        weighted = np.bincount(rows, np.where(reader.in_use, frequency, 0), len(people))
+        return _Counts(rows, table, weighted, real_counts)
+    return _Counts(rows, table, people, real_counts)
 
 
 MAX_RESPONDENTS = 10**12
@@ -150,7 +152,7 @@ def tabulate(name: str, answers: Any) -> Ints:
         )
         if array.dtype.kind == "O" and not any(isinstance(value, str) for value in array.flat):
             array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         array = np.empty((), dtype=object)
     if array.ndim != 1 or array.dtype.kind not in "biuf":
         raise InputError(
@@ -159,7 +161,7 @@ def tabulate(name: str, answers: Any) -> Ints:
         )
     if not array.size:
         return np.zeros(0, np.int64)
-    dtype = np.float64 if array.dtype.kind == "f" else np.int64
+    dtype: Any = np.float64 if array.dtype.kind == "f" else np.int64
     frequencies = _core.tabulate(np.require(array, dtype, "A"))
     if isinstance(frequencies, int):
         value = array[frequencies]

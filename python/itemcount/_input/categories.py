@@ -52,7 +52,8 @@ def identifiers(reader: ColumnReader) -> Ints:
     table[list(in_use)] = [
         index.setdefault(canonical(name), len(index)) for name in _names(reader, in_use).values()
     ]
-    return table[rows]
+    identifier: Ints = table[rows]
+    return identifier
 
 
 def read_arms(
@@ -85,7 +86,8 @@ def read_arms(
         raise InputError(f"{reader.name} holds {shown}; {advice}")
     table = np.full(len(people), BLANK)
     table[list(distinct)] = arm_of_value
-    return table[rows]
+    arms: Ints = table[rows]
+    return arms
 
 
 def _names(reader: ColumnReader, values: dict[int, object]) -> dict[int, Label]:

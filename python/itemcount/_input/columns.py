@@ -27,7 +27,7 @@ class Column(NamedTuple):
     @classmethod
     def from_cells(
         cls, name: str, cells: Iterable[object], order: Sequence[object] | None = None
-    ) -> "Column":
+    ) -> Column:
         try:
             index = {value: code for code, value in enumerate(order or ())}
             cells = list(cells)
@@ -36,7 +36,7 @@ class Column(NamedTuple):
                 cell: index.setdefault(None if _is_null(cell) else cell, len(index))
                 for cell in dict.fromkeys(cells)
             }
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"column {show(name)} must hold one number or word in each row"
             ) from None
@@ -44,7 +44,7 @@ class Column(NamedTuple):
         codes = np.fromiter(map(code_of.__getitem__, cells), np.int64, len(cells))
         return cls(name, codes, values, order is not None)
 
-    def in_order(self, order: Sequence[object]) -> "Column":
+    def in_order(self, order: Sequence[object]) -> Column:
         """The same column, with its values in the `order` of declared categories."""
         rows, values = self.coded()
         ordered = Column.from_cells(self.name, values, order)

@@ -56,7 +56,7 @@ def reading(path: Path) -> Iterator[None]:
     """Names the file in any error. Each library has exceptions of its own for a damaged one."""
     try:
         yield
-    except (ModuleNotFoundError, MemoryError):
+    except ModuleNotFoundError, MemoryError:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
@@ -76,7 +76,7 @@ def _delimited(path: Path, request: Request) -> Source:
         places = [find(name, header.names) for name in wanted]
         choices.append((header, places))
         numeric = (name in request.numeric for name in wanted)
-        kinds = list(map(ColumnRequest, places, numeric))
+        kinds = list(map(ColumnRequest, places, numeric, strict=True))
         return DelimitedLayout(delimiter, header.data_start, len(header.names), kinds)
 
     content = _bytes(path, request.encoding)

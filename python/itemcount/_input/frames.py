@@ -60,7 +60,7 @@ def _spelled(wanted: Sequence[str], names: Sequence[Any]) -> dict[str, Any]:
     return {name: names[find(name, names)] for name in wanted}
 
 
-def _frame(native: Any) -> "nw.DataFrame[Any] | nw.LazyFrame[Any]":
+def _frame(native: Any) -> nw.DataFrame[Any] | nw.LazyFrame[Any]:
     frame = nw.from_native(native, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         return frame
@@ -93,7 +93,7 @@ def _is_plain_numbers(values: Any) -> bool:
     return numeric and values.ndim == 1 and not isinstance(values, np.ma.MaskedArray)
 
 
-def _series(name: str, series: "nw.Series[Any]") -> Column:
+def _series(name: str, series: nw.Series[Any]) -> Column:
     dtype = series.dtype
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return Column(name, series.to_numpy())
@@ -114,7 +114,7 @@ def _series(name: str, series: "nw.Series[Any]") -> Column:
     return Column(name, positions.to_numpy(), [*values, None], declared is not None)
 
 
-def _declared_order(series: "nw.Series[Any]") -> list[Any] | None:
+def _declared_order(series: nw.Series[Any]) -> list[Any] | None:
     if isinstance(series.dtype, nw.Enum):
         return list(series.dtype.categories)
     # Only in pandas do unordered categories keep an order that the user may have chosen.

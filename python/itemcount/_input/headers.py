@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .._base.errors import InputError
 from .._base.labels import canonical
 from .cells import unquoted
 
-Grid: TypeAlias = Sequence[Sequence[object]]
+type Grid = Sequence[Sequence[object]]
 
 HEADER_WITHIN = 100
 """The header is looked for in this many rows."""

@@ -40,7 +40,7 @@ class Tally(NamedTuple):
     counts: NDArray[Any]
 
     @classmethod
-    def from_counts(cls, values: Floats, counts: NDArray[Any]) -> "Tally":
+    def from_counts(cls, values: Floats, counts: NDArray[Any]) -> Tally:
         """From values that may repeat, be NaN, or have a count of zero."""
         present = ~np.isnan(values) & (counts > 0)
         distinct, place = np.unique(values[present], return_inverse=True)

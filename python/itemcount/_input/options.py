@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from .._base.types import Label
 
 MAX_REPLICATES = 1_000
 
-Codes: TypeAlias = Iterable[object] | Mapping[str, Iterable[object]] | float | None
+type Codes = Iterable[object] | Mapping[str, Iterable[object]] | float | None
 """Values for all columns, or by column; the key "*" stands for all."""
-Columns: TypeAlias = str | Sequence[str] | None
-Direct: TypeAlias = str | Sequence[str] | Mapping[Any, str] | None
+type Columns = str | Sequence[str] | None
+type Direct = str | Sequence[str] | Mapping[Any, str] | None
 """One column; or one for each item, in their order or by their names."""
-Recode: TypeAlias = Mapping[str, Mapping[Any, object]] | None
-Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
+type Recode = Mapping[str, Mapping[Any, object]] | None
+type Where = Mapping[str, object] | Sequence[str] | str | None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ class ColumnOptions:
     encoding: str | None = None
 
     @classmethod
-    def from_arguments(cls, arguments: Mapping[str, Any]) -> "ColumnOptions":
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> ColumnOptions:
         """The column options among a function's arguments."""
         names = (field.name for field in dataclasses.fields(cls))
         return cls(**{name: arguments[name] for name in names if name in arguments})
@@ -130,7 +130,7 @@ class ColumnOptions:
     def _check_encoding(self) -> None:
         try:
             "".encode("utf-8" if self.encoding is None else self.encoding)
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise InputError(
                 f"encoding must be a name such as 'utf-8' or 'cp1252', not {show(self.encoding)}"
             ) from None

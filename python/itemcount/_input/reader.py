@@ -45,7 +45,7 @@ class ColumnReader(NamedTuple):
         place = self.locate(int(np.argmax(rows & self.in_use)))
         return InputError(f"{self.name} holds {show(value)} ({place}): {reason}")
 
-    def without(self, names: Sequence[object]) -> "ColumnReader":
+    def without(self, names: Sequence[object]) -> ColumnReader:
         return self._replace(column=blanked(self.column, names))
 
     def distinct(self) -> Distinct:
@@ -76,7 +76,8 @@ class ColumnReader(NamedTuple):
             table[code] = number = cells.number_of(value, mark)
             if number is None:
                 raise self.error(rows == code, value, self.unreadable(value, "number"))
-        return table[rows]
+        numbers: Floats = table[rows]
+        return numbers
 
     def unreadable(self, value: object, kind: str) -> str:
         """The advice for a word among numbers. "None" is an answer, so it needs `recode=`."""

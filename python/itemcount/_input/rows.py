@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,8 +47,6 @@ MAX_EXPANDED = 20_000_000
 NO_ANSWER, FILTERED_OUT = "no answer", "filtered out"
 DIRECT = -3
 """The arm of those who were asked only the direct question."""
-
-T = TypeVar("T")
 
 
 class Rows:
@@ -122,7 +120,7 @@ class Rows:
             self.source.from_text,
         )
 
-    def _given_for(self, name: str, by_name: Mapping[str, T]) -> list[T]:
+    def _given_for[T](self, name: str, by_name: Mapping[str, T]) -> list[T]:
         """The entries that name this column, however they spell it."""
         columns = self.source.columns
         return [

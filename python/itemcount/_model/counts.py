@@ -1,7 +1,7 @@
 """One group's answers as a frequency table: single answers, or the double design's pairs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,7 +51,7 @@ class Counts(Result):
         self._frequencies, self._size = frequencies, int(frequencies.sum())
 
     @classmethod
-    def from_table(cls, table: Mapping[int, int] | ArrayLike) -> "Counts":
+    def from_table(cls, table: Mapping[int, int] | ArrayLike) -> Counts:
         """Builds a group from the number of respondents who gave each answer.
 
         Parameters
@@ -135,10 +135,11 @@ def counts_from(frequencies: Ints) -> Counts:
 def people_up_to(counts: Counts, answers: Ints) -> Ints:
     """How many gave at most each of these answers, which may be from −1 up."""
     cumulative = np.append(0, np.cumsum(counts.frequencies))
-    return cumulative[np.minimum(answers + 1, len(counts.frequencies))]
+    people: Ints = cumulative[np.minimum(answers + 1, len(counts.frequencies))]
+    return people
 
 
-def as_counts(name: str, answers: "Counts | ArrayLike") -> Counts:
+def as_counts(name: str, answers: Counts | ArrayLike) -> Counts:
     (counts,) = as_groups([name], [answers])
     return _not_empty(name, counts)
 
@@ -150,7 +151,7 @@ def _not_empty(name: str, counts: Counts) -> Counts:
 
 
 def as_groups(
-    names: Sequence[str], groups: Sequence["Counts | ArrayLike"], real: Sequence[int] = ()
+    names: Sequence[str], groups: Sequence[Counts | ArrayLike], real: Sequence[int] = ()
 ) -> list[Counts]:
     """A user's groups. Bare arrays are checked, and screened together for missing-value codes."""
     tables, bare = [], []
@@ -214,7 +215,7 @@ class PairCounts:
         return hash(self.people.tobytes())
 
 
-GroupAnswers: TypeAlias = Counts | PairCounts
+type GroupAnswers = Counts | PairCounts
 
 
 def merged(tables: Sequence[GroupAnswers]) -> GroupAnswers:
@@ -239,7 +240,7 @@ def is_constant(table: GroupAnswers) -> bool:
 
 def as_pairs(names: Sequence[str], groups: Sequence[Any], real: Sequence[int]) -> list[PairCounts]:
     """Bare arrays of two columns, checked for missing-value codes too."""
-    arrays = list(map(_two_columns, names, groups))
+    arrays = list(map(_two_columns, names, groups, strict=True))
     for question in (0, 1):
         tables = []
         for name, array in zip(names, arrays, strict=True):
@@ -256,11 +257,11 @@ def _two_columns(name: str, given: Any) -> Floats:
             given.astype(float).filled(np.nan) if hasattr(given, "filled") else given
         )
         array = array.astype(np.float64) if array.dtype.kind in "biufO" else np.empty(0)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         array = np.empty(0)
     if is_sequence(given) and not len(given):
         return np.empty((0, 2))
-    if array.ndim != 2 or array.shape[1] != 2:
+    if array.shape[1:] != (2,):
         raise InputError(
             f"{name} must be an array of numbers with a row for each respondent and a column for "
             f"each of the two questions, not {show(given)}; Survey.from_frame reads text"
@@ -273,7 +274,7 @@ def _two_columns(name: str, given: Any) -> Floats:
     return array
 
 
-CellCounts: TypeAlias = Mapping[Cell, Counts]
+type CellCounts = Mapping[Cell, Counts]
 
 
 def counts_by_cell(layout: Layout, answers: Mapping[Group, GroupAnswers]) -> CellCounts:

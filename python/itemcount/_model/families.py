@@ -1,7 +1,7 @@
 """The families of neutral answers that can be fitted. Each one's model is a file of the core."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from .. import _core
 from .._base import core_arguments
@@ -47,7 +47,7 @@ FAMILIES = {
 }
 
 
-Families: TypeAlias = Mapping[Any, str]
+type Families = Mapping[Any, str]
 """The name of the family of each `Question`."""
 NO_FAMILIES: Families = Labelled(())
 

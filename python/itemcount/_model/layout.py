@@ -7,7 +7,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -84,7 +84,7 @@ class Quantity(NamedTuple):
         return [self.population] if self.baseline is None else [self.population, self.baseline]
 
 
-Contrast: TypeAlias = dict[Group, float]
+type Contrast = dict[Group, float]
 """The coefficient of each group's mean. Groups that answer the same question stand together."""
 
 
@@ -97,7 +97,7 @@ class Limits(NamedTuple):
     """The cap: the answer that stands for itself or more."""
 
     @classmethod
-    def checked(cls, list_length: object, top_code: object) -> "Limits":
+    def checked(cls, list_length: object, top_code: object) -> Limits:
         length = cap = None
         if list_length is not None:
             length = whole("list_length", list_length, 1, _core.MAX_LIST_LENGTH)
@@ -118,7 +118,7 @@ NO_LIMITS = Limits()
 class Part(NamedTuple):
     """One question of the double design, or one of several items, as a design by itself."""
 
-    layout: "Layout"
+    layout: Layout
     cells: Mapping[Group, Cell]
     """For each of its groups, the cell of the whole design that has the answers."""
     item: Label = None
@@ -139,7 +139,7 @@ class Layout(Cached):
 
     @classmethod
     @functools.lru_cache(maxsize=32, typed=True)
-    def classic(cls, *populations: Label) -> "Layout":
+    def classic(cls, *populations: Label) -> Layout:
         """Each population has a treatment group (X + Z) and a control group (X)."""
         cells = [
             Cell(Group(population, arm), Question(population), arm == "treatment")
@@ -150,7 +150,7 @@ class Layout(Cached):
 
     @classmethod
     @functools.lru_cache(maxsize=32, typed=True)
-    def shared(cls, *populations: Label, control: bool) -> "Layout":
+    def shared(cls, *populations: Label, control: bool) -> Layout:
         """Each population has a treatment group (X + Z). One control group (X) may serve all."""
         cells = [Cell(Group(label, "treatment"), Question(None), True) for label in populations]
         if not control:
@@ -160,7 +160,7 @@ class Layout(Cached):
 
     @classmethod
     @functools.lru_cache(maxsize=32, typed=True)
-    def double(cls, *populations: Label) -> "Layout":
+    def double(cls, *populations: Label) -> Layout:
         """Each population has a first group (X₁ + Z, X₂) and a second group (X₁, X₂ + Z)."""
         cells = [
             Cell(Group(population, arm), Question(population, number), arm == treated)
@@ -170,7 +170,7 @@ class Layout(Cached):
         ]
         return cls("double design", populations, tuple(cells))
 
-    def for_items(self, items: Sequence[Label]) -> "Layout":
+    def for_items(self, items: Sequence[Label]) -> Layout:
         """This design with treatment groups for each item. The items share the control groups."""
         count = len(self.populations) * len(items)
         if not 2 <= len(items) <= MAX_ITEMS or count > 10 * MAX_POPULATIONS:
@@ -191,7 +191,7 @@ class Layout(Cached):
         controls = [cell for cell in self.cells if not cell.is_treated]
         return dataclasses.replace(self, cells=(*treated, *controls), items=tuple(items))
 
-    def with_populations(self, limits_from: Mapping[Label, Label]) -> "Layout":
+    def with_populations(self, limits_from: Mapping[Label, Label]) -> Layout:
         """The same design for other populations. Each has the limits of one of the present ones."""
         layout = Layout.classic(*limits_from)
         if self.is_double:
@@ -323,11 +323,11 @@ class Layout(Cached):
     def has_lists(self) -> bool:
         return any(limits.list_length for limits in self.limits.values())
 
-    def with_limits(self, limits_of: Callable[[Question], Limits]) -> "Layout":
+    def with_limits(self, limits_of: Callable[[Question], Limits]) -> Layout:
         limits = {question: limits_of(question) for question in self.questions}
         return dataclasses.replace(self, limits=limits) if any(map(any, limits.values())) else self
 
-    def with_declared_limits(self, list_length: Any, top_code: Any) -> "Layout":
+    def with_declared_limits(self, list_length: Any, top_code: Any) -> Layout:
         """With the limits as a user gives them."""
         if list_length is None and top_code is None:
             return self
@@ -403,7 +403,7 @@ class Layout(Cached):
         return Part(layout, dict(zip(layout.groups, cells, strict=True)), item)
 
     @property
-    def of_one_item(self) -> "Layout":
+    def of_one_item(self) -> Layout:
         return self.parts[self.items[0]].layout if self.items else self
 
     def part_label(self, kind: Literal["item", "question"], label: Label) -> Label:

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,7 +29,7 @@ NEUTRAL_ESTIMATORS = {
     "ml": _core.NeutralEstimator.MaximumLikelihood,
 }
 
-NeutralLike: TypeAlias = "Neutral | Any"
+type NeutralLike = Neutral | Any
 """One of ours, or a frozen SciPy distribution on 0, 1, 2, ..."""
 
 
@@ -223,7 +223,7 @@ class NegativeBinomial(CountModel):
         vars(self).update(mean=mean, variance=variance)
 
     @classmethod
-    def from_paper(cls, r: float, p: float) -> "NegativeBinomial":
+    def from_paper(cls, r: float, p: float) -> NegativeBinomial:
         """From the paper's r and p. Its p is SciPy's and NumPy's 1 − p: the mean is rp/(1 − p).
 
         Parameters
@@ -241,7 +241,7 @@ class NegativeBinomial(CountModel):
         return cls(mean, mean / (1 - p))
 
     @classmethod
-    def fit(cls, answers: Counts | ArrayLike, *, method: Estimator = "ml") -> "NegativeBinomial":
+    def fit(cls, answers: Counts | ArrayLike, *, method: Estimator = "ml") -> NegativeBinomial:
         """Fitted to a control group, by maximum likelihood or by `"moments"`.
 
         Answers whose variance does not exceed their mean give the Poisson limit.
@@ -358,7 +358,7 @@ def as_neutral(value: NeutralLike) -> Neutral:
         raise InputError("this takes one neutral question; a pair is for Design.double")
     try:
         least, pmf = value.support()[0], value.pmf
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise InputError(
             "neutral must be Poisson(mean), NegativeBinomial(mean, variance), Empirical(answers) "
             f"or a frozen discrete SciPy distribution, not {show(value)}"

@@ -66,7 +66,7 @@ class Paired(Result, Cached):
             )
 
     @classmethod
-    def from_pilot(cls, first: ArrayLike, second: ArrayLike) -> "Paired":
+    def from_pilot(cls, first: ArrayLike, second: ArrayLike) -> Paired:
         """Builds the pair from the same people's answers to both questions, in the same order.
 
         Each question is answered exactly as in the pilot, with the pilot's correlation. Its table
@@ -93,7 +93,7 @@ class Paired(Result, Cached):
         return paired_from_answers(np.asarray(first, np.float64), np.asarray(second, np.float64))
 
     @cached_property
-    def _distribution(self) -> "JointDistribution":
+    def _distribution(self) -> JointDistribution:
         first, second = distribution_of(self.first), distribution_of(self.second)
         # If each question had a pilot of its own, the less precise pilot counts.
         pilots = filter(None, (first.pilot, second.pilot))

@@ -14,7 +14,7 @@ class PilotPrecision(NamedTuple):
     """The standard error of the variance's logarithm."""
 
     @classmethod
-    def from_answers(cls, values: Floats, people: Floats, *, are_counts: bool) -> "PilotPrecision":
+    def from_answers(cls, values: Floats, people: Floats, *, are_counts: bool) -> PilotPrecision:
         """From distinct `values` in order, with Bonett's (2006) kurtosis, about a trimmed mean.
 
         A pilot that missed the tail understates both the variance and the kurtosis. So if the

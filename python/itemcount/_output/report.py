@@ -5,16 +5,14 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
 
 from .._base.errors import ModelWarning
 from .table import Table, escape, printable, table_html
 
-T = TypeVar("T")
-
-Block: TypeAlias = str | Table
+type Block = str | Table
 """A paragraph or a table."""
 
 
@@ -40,7 +38,7 @@ class Report:
     body: Sequence[Block] = ()
     footer: Sequence[str] = ()
     """What applies to the survey as a whole. A report that combines several says it only once."""
-    sections: Sequence["Report"] = ()
+    sections: Sequence[Report] = ()
     figures: Sequence[Figure] = ()
     methods: Sequence[str] = ()
     """The sentences that the result adds to a methods paragraph."""
@@ -51,7 +49,7 @@ class Report:
     def heading(self) -> str:
         return f"{self.prefix}{self.title}"
 
-    def as_section(self, prefix: str = "") -> "Report":
+    def as_section(self, prefix: str = "") -> Report:
         """The report as part of a larger one: without its footer, and with a `prefix`."""
         return dataclasses.replace(self, footer=(), prefix=prefix)
 
@@ -96,7 +94,7 @@ def warn_of_misfits(notes: Iterable[str]) -> None:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
-def frozen(cls: type[T]) -> type[T]:
+def frozen[T](cls: type[T]) -> type[T]:
     """A frozen dataclass that keeps the `repr` it inherits."""
     return dataclasses.dataclass(frozen=True, repr=False)(cls)
 

@@ -49,7 +49,7 @@ class Table(Sequence[dict[str, Any]]):
         self._values = tuple(zip(*rows, strict=True)) or ((),) * len(self._columns)
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> "Table":
+    def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> Table:
         """Builds a table from columns of one length.
 
         Parameters
@@ -67,7 +67,7 @@ class Table(Sequence[dict[str, Any]]):
         return table
 
     @classmethod
-    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Table":
+    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> Table:
         """Builds a table from its rows.
 
         Parameters
@@ -95,7 +95,7 @@ class Table(Sequence[dict[str, Any]]):
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
     @overload
-    def __getitem__(self, index: slice | list[str]) -> "Table": ...
+    def __getitem__(self, index: slice | list[str]) -> Table: ...
     @overload
     def __getitem__(self, index: str) -> list[Any]: ...
     def __getitem__(self, index: int | slice | str | list[str]) -> Any:
@@ -218,7 +218,10 @@ class Table(Sequence[dict[str, Any]]):
 
     def _as_text(self) -> tuple[list[list[str]], list[bool]]:
         """The rows as text, header first, and whether each column holds words."""
-        rows = [list(map(cell, row, self._columns)) for row in zip(*self._values, strict=True)]
+        rows = [
+            list(map(cell, row, self._columns, strict=True))
+            for row in zip(*self._values, strict=True)
+        ]
         is_text = [any(isinstance(value, str) for value in values) for values in self._values]
         return [[name.replace("_", " ") for name in self._columns], *rows], is_text
 
@@ -228,7 +231,7 @@ class Table(Sequence[dict[str, Any]]):
         formats = [
             f"{'<' if left else '>'}{width}" for left, width in zip(is_text, widths, strict=True)
         ]
-        return "\n".join("  ".join(map(format, row, formats)).rstrip() for row in rows)
+        return "\n".join("  ".join(map(format, row, formats, strict=True)).rstrip() for row in rows)
 
     def _repr_html_(self) -> str:
         return table_html(self)

@@ -26,7 +26,7 @@ class Targets(NamedTuple):
     prevalence_margin: float | None
     assurance: float | None
 
-    def unless_budget(self, budget: float | None) -> "Targets | None":
+    def unless_budget(self, budget: float | None) -> Targets | None:
         if budget is not None and any(target is not None for target in self):
             raise InputError("give either a budget or targets, not both")
         return self if budget is None else None
@@ -52,7 +52,7 @@ class Goal(NamedTuple):
         targets: Targets | None,
         cost: PerPopulation[float] = 1,
         cluster_cost: PerPopulation[float] = 0,
-    ) -> "Goal":
+    ) -> Goal:
         by_population = _costs(scenario, cost, cluster_cost)
         if scenario.layout.is_shared:
             # A shared control group may come from any population, so it comes from the cheapest.

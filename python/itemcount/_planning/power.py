@@ -36,7 +36,7 @@ class PowerFormula(NamedTuple):
         alternative: Alternative,
         population: Label,
         baseline: Label,
-    ) -> "PowerFormula":
+    ) -> PowerFormula:
         if choice("method", method, SIMULATED_METHODS) not in PLANNED_METHODS:
             raise InputError(f"the {method} test has no closed-form power; use simulate_power")
         test = Test.from_options(

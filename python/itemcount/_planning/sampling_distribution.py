@@ -61,9 +61,7 @@ class ContrastGroups(NamedTuple):
     third: Floats
 
     @classmethod
-    def from_scenario(
-        cls, scenario: Scenario, sizes: Floats, contrast: Contrast
-    ) -> "ContrastGroups":
+    def from_scenario(cls, scenario: Scenario, sizes: Floats, contrast: Contrast) -> ContrastGroups:
         variance, third = scenario.cumulants(contrast, sizes)
         if not variance.any():
             raise InputError(

@@ -71,9 +71,8 @@ def _cheapest(goal: Goal) -> Floats:
         sizes[free] = high
         slack = goal.slack(sizes).min(axis=0)
         # Among equal costs, the plan with most to spare.
-        return np.where(
-            slack >= 0, goal.cost @ sizes - 1e-6 * goal.cost.min() * np.tanh(slack), np.inf
-        )
+        cost: Floats = goal.cost @ sizes - 1e-6 * goal.cost.min() * np.tanh(slack)
+        return np.where(slack >= 0, cost, np.inf)
 
     return _best_whole_sizes(goal, start, complete)
 
@@ -116,8 +115,8 @@ def _best_within(goal: Goal, budget: float) -> Floats:
 
     def complete(sizes: Floats, free: int, reach: float) -> Floats:
         sizes[free] += np.floor((budget - goal.cost @ sizes) / goal.cost[free] + 1e-9)
-        valid = sizes[free] >= goal.least[free]
-        return np.where(valid, loss(np.maximum(sizes, goal.least[:, None])), np.inf)
+        losses: Floats = loss(np.maximum(sizes, goal.least[:, None]))
+        return np.where(sizes[free] >= goal.least[free], losses, np.inf)
 
     return _best_whole_sizes(goal, goal.least + np.floor((smooth - goal.least) / over), complete)
 

@@ -1,7 +1,7 @@
 """Columns as covariates: measurements, or categories."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Categories(NamedTuple):
     labels: tuple[Label, ...]
 
 
-Covariate: TypeAlias = Floats | Categories
+type Covariate = Floats | Categories
 
 
 def read(reader: ColumnReader) -> Covariate:

@@ -32,7 +32,7 @@ class FormulaSide(NamedTuple):
     variables: tuple[str, ...]
 
     @classmethod
-    def from_terms(cls, text: str, terms: Iterable[Any]) -> "FormulaSide":
+    def from_terms(cls, text: str, terms: Iterable[Any]) -> FormulaSide:
         terms = tuple(terms)
         return cls(
             text, terms, tuple(dict.fromkeys(name for t in terms for name in variables_of(t)))
@@ -49,18 +49,18 @@ class FormulaSide(NamedTuple):
     def has_main_effect(self, name: str) -> bool:
         return any(variables_of(term) == [name] for term in self.terms)
 
-    def plus(self, name: str) -> "FormulaSide":
+    def plus(self, name: str) -> FormulaSide:
         added = [term for term in parse(f"`{name}`")[1].terms if variables_of(term)]
         return FormulaSide.from_terms(self.text, [*self.terms, *added])
 
-    def within(self, name: str) -> "FormulaSide":
+    def within(self, name: str) -> FormulaSide:
         """The same terms, with separate coefficients for each of a column's categories."""
         (outer,) = parse(f"0 + `{name}`")[1].terms
         return FormulaSide.from_terms(
             self.text, (outer * term if variables_of(term) else outer for term in self.terms)
         )
 
-    def without(self, name: str) -> "FormulaSide":
+    def without(self, name: str) -> FormulaSide:
         kept = [term for term in self.terms if name not in variables_of(term)]
         return FormulaSide.from_terms(self.text, dict.fromkeys([*parse("1")[1].terms, *kept]))
 
@@ -73,7 +73,7 @@ def evaluating(text: str) -> Iterator[None]:
         with _WARNINGS, warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("error", mismatch)
             yield
-    except (ModuleNotFoundError, MemoryError):
+    except ModuleNotFoundError, MemoryError:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
@@ -164,7 +164,7 @@ class Terms(NamedTuple):
     @classmethod
     def fitted(
         cls, side: FormulaSide, covariates: Mapping[str, Covariate], count: int
-    ) -> tuple["Terms", list[Floats]]:
+    ) -> tuple[Terms, list[Floats]]:
         for name in side.variables:
             covariate = covariates[name]
             if isinstance(covariate, Categories) and len(covariate.labels) == 1:

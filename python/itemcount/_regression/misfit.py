@@ -25,7 +25,7 @@ from .model import FittedModel, ModelMatrices, Specification
 
 
 def goodness(
-    specification: Specification, frequencies: Sequence["_core.FittedFrequencies"], fitted: int
+    specification: Specification, frequencies: Sequence[_core.FittedFrequencies], fitted: int
 ) -> GoodnessOfFit:
     """The control and the treatment group's frequencies against the fit's.
 

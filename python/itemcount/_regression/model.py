@@ -106,7 +106,7 @@ class Specification:
         )
         return _core.RegressionFit(problem, None if self.sampling is None else self.sampling.core)
 
-    def control_group(self) -> "Specification":
+    def control_group(self) -> Specification:
         """The control group alone, with a model for its mean that assumes no family."""
         rows, lengths = np.flatnonzero(~self.treated), self.fitted_lengths
         return dataclasses.replace(
@@ -141,7 +141,7 @@ class Specification:
         in_neutral = self.shared or self.neutral.has_main_effect(name)
         return in_neutral and not self._is_a_line(name)
 
-    def with_population(self, name: str, *, named: bool = True) -> "Specification":
+    def with_population(self, name: str, *, named: bool = True) -> Specification:
         """Makes that covariate a category, and unless the design is shared a neutral term too."""
         sample = dict(self.covariates)
         if self._is_a_line(name):
@@ -218,7 +218,7 @@ class ModelMatrices(NamedTuple):
     sensitive_columns: list[Floats]
 
     @classmethod
-    def build(cls, specification: Specification) -> "ModelMatrices":
+    def build(cls, specification: Specification) -> ModelMatrices:
         specification.require_estimable()
         sample, count = specification.covariates, len(specification.answers)
         sensitive, columns = Terms.fitted(specification.sensitive, sample, count)

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +28,7 @@ LEAST_PEOPLE = 20
 """A candidate column needs so many people in the control group, for whom it is not constant."""
 MOST_INTERACTION_COLUMNS = 60
 
-Candidates: TypeAlias = dict[str, dict[str, Floats]]
+type Candidates = dict[str, dict[str, Floats]]
 """Groups of named columns that are tested together, each under the words that describe it."""
 
 

@@ -150,7 +150,7 @@ def regress(
     if specification.absorbed is not None:
         taken = f", and with them the terms {listing(absorbed)}" if absorbed else ""
         notes.append(
-            f"Absorbed: {counted(specification.absorbed.max() + 1, 'level')} of "
+            f"Absorbed: {counted(int(specification.absorbed.max()) + 1, 'level')} of "
             f"{show(absorb)}{taken}."
         )
     misfits, test = left_out_terms(fit, matrices, data.incomplete), None
@@ -186,7 +186,7 @@ def regress(
 
 
 def _estimates(
-    names: Sequence[str], inferences: Sequence["_core.Inference"], level: float
+    names: Sequence[str], inferences: Sequence[_core.Inference], level: float
 ) -> Labelled[Estimate]:
     return Labelled(
         zip(names, (estimate_from(inference, level) for inference in inferences), strict=True)

@@ -262,7 +262,7 @@ def simulate_estimates(
     replicates: int = 10_000,
     rng: Rng = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: Progress = None,
 ) -> SimulatedEstimates:
     """The bias and mean squared error of the estimates, and the moment intervals' coverage.

@@ -146,7 +146,7 @@ def simulate_power(
     replicates: int = 100_000,
     rng: Rng = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: Progress = None,
 ) -> SimulatedPower:
     """Runs a test of `compare`, or `homogeneity`, on simulated surveys of `n_total` people.

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,21 +19,20 @@ from .study import PlannedStudy, replicates_in, split
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-Progress: TypeAlias = bool | Callable[[int, int], object] | None
+type Progress = bool | Callable[[int, int], object] | None
 """Whether to draw a bar, or a function of the replicates done and their total."""
-Outcome: TypeAlias = "_core.StudyResult"
+type Outcome = _core.StudyResult
 
-R = TypeVar("R")
 
 MAX_WORKERS = 1024
 _STUDIES_AT_ONCE = 256
 _TASKS = 512
 
 
-def run(
+def run[R](
     planned: Sequence[PlannedStudy[R]],
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: Progress = None,
 ) -> list[R]:
     studies = [plan.study for plan in planned]

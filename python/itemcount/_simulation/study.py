@@ -5,7 +5,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -36,15 +35,14 @@ from .._model.neutral import Poisson
 from .._model.paired import first_of
 from .._output.report import report_of
 
-R = TypeVar("R", covariant=True)
-
 MAX_REPLICATES = 10**12
 MOST_CHUNKS = 1024
 
 
-class PlannedStudy(NamedTuple, Generic[R]):
+@dataclasses.dataclass(frozen=True)
+class PlannedStudy[R]:
     study: Study
-    read: Callable[["_core.StudyResult"], R]
+    read: Callable[[_core.StudyResult], R]
     """Turns what the core counted into a result for the user."""
 
 

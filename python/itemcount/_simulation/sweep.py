@@ -63,7 +63,7 @@ def sweep(
     replicates: int = 10_000,
     rng: Rng = None,
     workers: int | None = None,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     progress: Progress = None,
 ) -> Table:
     """Simulates every combination of design, fieldwork, total and method, and returns a tidy table.

@@ -37,13 +37,13 @@ class Collected(Cached):
     def cell_counts(self) -> CellCounts:
         return counts_by_cell(self.layout, self.tables)
 
-    def part(self, label: Label) -> "Collected":
+    def part(self, label: Label) -> Collected:
         part = self.layout.parts[label]
         tables = {group: self.cell_counts[cell] for group, cell in part.cells.items()}
         respondents = self.respondents and self.respondents.in_part(part)
         return Collected(part.layout, tables, respondents, self.incomplete_blocks)
 
-    def regrouped(self, new_label: Mapping[Label, Label]) -> "Collected":
+    def regrouped(self, new_label: Mapping[Label, Label]) -> Collected:
         """Populations with the same new label are merged, and those with none are left out."""
         limits_from = {new: old for old, new in reversed(list(new_label.items()))}
         layout = self.layout.with_populations({new: limits_from[new] for new in new_label.values()})
@@ -106,7 +106,7 @@ class Collected(Cached):
         rows_of = respondents.rows_of
         return [g for g in rows_of if g not in unusable and not has_variance(rows_of[g])]
 
-    def with_small_populations_pooled(self) -> tuple["Collected", dict[Label, Label]]:
+    def with_small_populations_pooled(self) -> tuple[Collected, dict[Label, Label]]:
         """The answers for an overall figure, and the label that each population has in them.
 
         The populations that are too small become one. If that is too small as well, they join the
@@ -141,7 +141,7 @@ class Collected(Cached):
 
     def _with_blocks_for(
         self, members: Sequence[Label], lacking: Collection[Label], pool: Label
-    ) -> "Collected":
+    ) -> Collected:
         """Keeps the pool's members apart as blocks, since their shares treated may differ."""
         people, layout = self.respondents, self.layout
         if people is None or people.sampling is None or not people.sampling.features:

@@ -180,7 +180,7 @@ class SurveyData(Memo):
         return ComplexSample(self.layout, self.tables, people.sampling, people.answers, rows)
 
     @cached_property
-    def parts(self) -> dict[Label, "SurveyData"]:
+    def parts(self) -> dict[Label, SurveyData]:
         """Each question of the double design, or each item, as an ordinary survey."""
         whole, parts = self.estimated if self.layout.is_double else self.collected, {}
         reason = "no answer to this question" if whole.layout.is_double else "another item"
@@ -220,7 +220,7 @@ class SurveyData(Memo):
         return data.sample, average
 
     @cached_property
-    def _with_small_populations_pooled(self) -> tuple["SurveyData", dict[Label, float]]:
+    def _with_small_populations_pooled(self) -> tuple[SurveyData, dict[Label, float]]:
         data, new_label = self, {label: label for label in self.layout.populations}
         if self.too_small or self.excused_groups:
             pooled, new_label = self.collected.with_small_populations_pooled()

@@ -29,13 +29,13 @@ class Selection:
     """How many people each used row stands for. Without it, each is one person."""
 
     @classmethod
-    def counted(cls, rows: Rows) -> "Selection":
+    def counted(cls, rows: Rows) -> Selection:
         """Each row once, with its frequency. That is all that frequency tables need."""
         used = rows.used()
         return cls(rows, used, None, None if rows.frequency is None else rows.frequency[used])
 
     @classmethod
-    def one_by_one(cls, rows: Rows, *, with_sampling: bool) -> "Selection":
+    def one_by_one(cls, rows: Rows, *, with_sampling: bool) -> Selection:
         """Each row as often as its frequency says."""
         return cls(rows, *read_sampling(rows)) if with_sampling else cls(rows, rows.respondents())
 
@@ -65,7 +65,7 @@ class Respondents:
     @classmethod
     def from_selection(
         cls, selection: Selection, population: Ints, labels: Sequence[Label]
-    ) -> "Respondents":
+    ) -> Respondents:
         """`population` has the position among the `labels` of each row that is used."""
         rows, used, arm = selection.rows, selection.used, selection.arm
         # A population whose rows were all filtered out is no part of the survey.
@@ -119,7 +119,7 @@ class Respondents:
         tables = (counts_from(np.trim_zeros(table, "b")) for table in np.split(flat, ends[:-1]))
         return dict(zip(self.layout.groups, tables, strict=True))
 
-    def in_part(self, part: Part) -> "Respondents":
+    def in_part(self, part: Part) -> Respondents:
         """For one item or question. Everyone stays in, so that the sampling design is whole."""
         new_position = np.full(len(self.layout.groups) + 1, -1)
         for group, cell in part.cells.items():
@@ -141,7 +141,7 @@ class Respondents:
             return respondents.subset(~skipped)
         return respondents
 
-    def subset(self, kept: Flags) -> "Respondents":
+    def subset(self, kept: Flags) -> Respondents:
         """Only these respondents. The clusters of the others stay in the sampling design."""
         return dataclasses.replace(
             self,
@@ -152,7 +152,7 @@ class Respondents:
             direct={item: said[kept] for item, said in self.direct.items()},
         )
 
-    def regrouped(self, layout: Layout, new_label: Mapping[Label, Label]) -> "Respondents":
+    def regrouped(self, layout: Layout, new_label: Mapping[Label, Label]) -> Respondents:
         """With each population under its new label in the `layout`, or left out if it has none."""
         place = {label: index for index, label in enumerate(layout.populations)}
         populations = [place.get(new_label.get(label), -1) for label in self.layout.populations]
@@ -162,7 +162,7 @@ class Respondents:
         renamed = dataclasses.replace(self, layout=layout, population=population, group=group)
         return renamed.subset((population >= 0) | (group >= 0))
 
-    def with_blocks(self, blocks: Blocks | None) -> "Respondents":
+    def with_blocks(self, blocks: Blocks | None) -> Respondents:
         assert self.sampling is not None
         return dataclasses.replace(self, sampling=dataclasses.replace(self.sampling, blocks=blocks))
 

@@ -12,7 +12,7 @@ is not linear. Only this module asks whether a sample is simple or has a samplin
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from .._model.layout import Arms, Contrast, Group, Layout
 from .respondents import Respondents
 from .sampling import Sampling
 
-Scores: TypeAlias = "Ints | _core.GroupMoments | _core.WeightedMean"
+type Scores = Ints | _core.GroupMoments | _core.WeightedMean
 """What the core needs for the error of a mean: a frequency table, moments, or clusters' totals."""
 
 
@@ -57,7 +57,7 @@ class Linearised:
         self.coefficients, self.constant = coefficients, constant
 
     @classmethod
-    def total(cls, terms: "Iterable[Linearised]") -> "Linearised":
+    def total(cls, terms: Iterable[Linearised]) -> Linearised:
         """Their sum, in a time that does not grow with the square of their number."""
         coefficients, constant = dict[Mean, float](), 0.0
         for term in terms:
@@ -70,18 +70,18 @@ class Linearised:
     def value(self) -> float:
         return self.constant + sum(a * mean.value for mean, a in self.coefficients.items())
 
-    def __add__(self, other: "Linearised | float") -> "Linearised":
+    def __add__(self, other: Linearised | float) -> Linearised:
         if isinstance(other, Linearised):
             return Linearised.total((self, other))
         return Linearised(self.coefficients, self.constant + other)
 
-    def __sub__(self, other: "Linearised | float") -> "Linearised":
+    def __sub__(self, other: Linearised | float) -> Linearised:
         return self + -1 * other
 
-    def __rsub__(self, other: float) -> "Linearised":
+    def __rsub__(self, other: float) -> Linearised:
         return -1 * self + other
 
-    def __mul__(self, other: "Linearised | float") -> "Linearised":
+    def __mul__(self, other: Linearised | float) -> Linearised:
         if isinstance(other, Linearised):
             return self.value * other + other.value * self - self.value * other.value
         scaled = {mean: other * coefficient for mean, coefficient in self.coefficients.items()}
@@ -121,11 +121,11 @@ class Sample(ABC):
         """The plain mean of the answers, or of the `values`, from 0 up, that replace them."""
         return Linearised({self._mean(group, self._plain(group, values)): 1})
 
-    def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> "_core.Inference":
+    def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> _core.Inference:
         """In the double design, the groups' gap in the mean of a combination of the two answers."""
         return _core.pair_contrast(*self._pairs(arms), coefficients)
 
-    def blend(self, arms: Arms) -> "_core.Blend":
+    def blend(self, arms: Arms) -> _core.Blend:
         """The best blend of the double design's two answers. It takes no account of weights."""
         if arms not in self._blends:
             self._blends[arms] = _core.blend(*self._pairs(arms))
@@ -138,7 +138,7 @@ class Sample(ABC):
         estimators: Sequence[NeutralEstimator] = (),
         *,
         null: float = 0.0,
-    ) -> "_core.Inference":
+    ) -> _core.Inference:
         """The estimate's error, and its test against the `null` value."""
         scores, (terms,) = _core_terms([estimate])
         test = MomentTest(statistic, terms, estimators)
@@ -160,7 +160,9 @@ class Sample(ABC):
                 scores = self._below_cap(groups, cap)
             else:
                 scores = [self._plain(group, None)]
-            self._means.update(zip(groups, map(self._mean, groups, scores), strict=True))
+            self._means.update(
+                zip(groups, map(self._mean, groups, scores, strict=True), strict=True)
+            )
         return self._means[group]
 
     def _mean(self, group: Group, scores: Scores) -> Mean:
@@ -194,7 +196,7 @@ class Sample(ABC):
         """Each of the two groups has its own `values`, up to which its answers are counted."""
 
     @abstractmethod
-    def homogeneity(self, levels: Sequence[Linearised]) -> "_core.ChiSquared":
+    def homogeneity(self, levels: Sequence[Linearised]) -> _core.ChiSquared:
         """The test that these independent estimates all have the same expectation."""
 
     @abstractmethod
@@ -207,7 +209,7 @@ class Sample(ABC):
     def _below_cap(self, arms: Arms, cap: int) -> Sequence[Scores]: ...
 
     @abstractmethod
-    def _infer(self, scores: list[Any], test: MomentTest, null: float) -> "_core.Inference": ...
+    def _infer(self, scores: list[Any], test: MomentTest, null: float) -> _core.Inference: ...
 
 
 class SimpleSample(Sample):
@@ -256,7 +258,7 @@ class SimpleSample(Sample):
         )
         return CumulativeGaps(gap, 1 / treatment.size + 1 / control.size)
 
-    def homogeneity(self, levels: Sequence[Linearised]) -> "_core.ChiSquared":
+    def homogeneity(self, levels: Sequence[Linearised]) -> _core.ChiSquared:
         scores, terms = _core_terms(levels)
         return _core.homogeneity(scores, HomogeneityTest(terms))
 
@@ -275,7 +277,7 @@ class SimpleSample(Sample):
     def _below_cap(self, arms: Arms, cap: int) -> Sequence[Scores]:
         return _core.below_cap([self._counts(group).frequencies for group in arms], cap)
 
-    def _infer(self, scores: list[Any], test: MomentTest, null: float) -> "_core.Inference":
+    def _infer(self, scores: list[Any], test: MomentTest, null: float) -> _core.Inference:
         return _core.estimate(scores, test, null)
 
 
@@ -325,7 +327,7 @@ class ComplexSample(Sample):
         scores = self.share(rows, (totals * answering.sum() / answering)[population], "everyone")
         return scores - scores.value
 
-    def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> "_core.Inference":
+    def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> _core.Inference:
         first, second = (self._mean(g, self._combination(g, coefficients, 1)) for g in arms)
         return self.infer(Linearised({first: 1, second: -1}))
 
@@ -349,7 +351,7 @@ class ComplexSample(Sample):
         scale = sum(1 / self.cells[group].effective_size for group in arms)
         return CumulativeGaps(np.array(gaps), scale * np.array(design_effects))
 
-    def homogeneity(self, levels: Sequence[Linearised]) -> "_core.ChiSquared":
+    def homogeneity(self, levels: Sequence[Linearised]) -> _core.ChiSquared:
         scores, terms = _core_terms(levels)
         return _core.sampled_homogeneity(scores, HomogeneityTest(terms))
 
@@ -378,7 +380,7 @@ class ComplexSample(Sample):
         answers = [self._answers[self._rows[group]] for group in arms]
         return _core.sampled_below_cap(means, answers, cap)
 
-    def _infer(self, scores: list[Any], test: MomentTest, null: float) -> "_core.Inference":
+    def _infer(self, scores: list[Any], test: MomentTest, null: float) -> _core.Inference:
         is_corrected = test.statistic == Statistic.Corrected
         return _core.sampled_contrast(scores, test.terms, is_corrected, null)["estimate"]
 

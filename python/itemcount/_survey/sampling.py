@@ -24,12 +24,12 @@ class Sampling(Cached):
     features: tuple[str, ...]
     """The parts of the design that were declared, such as "weights" and "clusters"."""
 
-    def subset(self, chosen: Flags) -> "Sampling":
+    def subset(self, chosen: Flags) -> Sampling:
         """The design for some of the respondents. All the clusters stay in it."""
         rows = np.flatnonzero(chosen)
         return self.repeated(rows, np.ones(len(rows)))
 
-    def repeated(self, respondents: Ints, factors: Floats) -> "Sampling":
+    def repeated(self, respondents: Ints, factors: Floats) -> Sampling:
         """The design for rows that each belong to a respondent, with a multiple of their weight."""
         factors = factors / (self.weights[respondents] * factors).mean()
         units: Clusters | ReplicateWeights

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +29,7 @@ from .saved import is_saved_survey, read_saved, to_json
 from .to_frame import to_frame
 from .undeclared_caps import require_some_below_the_cap, screen_largest_answers
 
-Answers: TypeAlias = Counts | ArrayLike
+type Answers = Counts | ArrayLike
 
 
 @frozen
@@ -63,7 +63,7 @@ class Survey(Result):
         *,
         list_length: PerPopulation[int | None] = None,
         top_code: PerPopulation[int | None] = None,
-    ) -> "Survey":
+    ) -> Survey:
         """Each population has its own neutral question, with a treatment and a control group.
 
         Each group is an array with one answer for each respondent, or a `Counts`. `list_length`
@@ -101,7 +101,7 @@ class Survey(Result):
         *,
         list_length: int | None = None,
         top_code: int | None = None,
-    ) -> "Survey":
+    ) -> Survey:
         """All populations get one neutral question, and are assumed to answer it alike.
 
         Differences need no control group; each prevalence by itself needs one.
@@ -137,7 +137,7 @@ class Survey(Result):
         *,
         list_length: Any = None,
         top_code: Any = None,
-    ) -> "Survey":
+    ) -> Survey:
         """Everyone answers two neutral questions, and has the sensitive item in one of them.
 
         Each group is an array with a row for each respondent and a column for each question. The
@@ -176,7 +176,7 @@ class Survey(Result):
         *,
         list_length: PerPopulation[int | None] = None,
         top_code: PerPopulation[int | None] = None,
-    ) -> "Survey":
+    ) -> Survey:
         """Several sensitive items, each with its own treatment groups, share the control groups.
 
         Parameters
@@ -239,7 +239,7 @@ class Survey(Result):
         where: Where = None,
         sheet: str | None = None,
         encoding: str | None = None,
-    ) -> "Survey":
+    ) -> Survey:
         """Reads a survey from a pandas, Polars or Arrow table, a dict of columns, or a file.
 
         Parameters
@@ -304,7 +304,7 @@ class Survey(Result):
             return _screened(read_survey(frame, ColumnOptions.from_arguments(locals())))
 
     @classmethod
-    def from_file(cls, path: str | PathLike[str], **columns: Any) -> "Survey":
+    def from_file(cls, path: str | PathLike[str], **columns: Any) -> Survey:
         """Reads a survey from a CSV, TSV, Excel, SPSS, Stata, R or Parquet file.
 
         A `.json` file that `save` wrote needs no options.
@@ -363,7 +363,7 @@ class Survey(Result):
         """
         return to_frame(self._data, library, flag("frequency", frequency))
 
-    def item(self, item: Label) -> "Survey":
+    def item(self, item: Label) -> Survey:
         """One of several sensitive items, with the control groups, as an ordinary survey.
 
         Parameters
@@ -378,7 +378,7 @@ class Survey(Result):
         """
         return Survey(self._data.parts[self._data.layout.part_label("item", item)])
 
-    def question(self, question: int) -> "Survey":
+    def question(self, question: int) -> Survey:
         """Question 1 or 2 of the double design alone, as an ordinary survey.
 
         Parameters
