@@ -3,7 +3,8 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from concurrent.futures import Executor
+from typing import Any, cast
 
 import numpy as np
 
@@ -36,9 +37,6 @@ from .study import (
     setting_notes,
     study_of,
 )
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 MAX_KEPT = 2 * 10**8
 _SHOWN = ("truth", "bias", "bias_error", "mse", "mse_error", "coverage", "coverage_error")

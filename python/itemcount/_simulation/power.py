@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import Executor
+from typing import Any
 
 from .._analysis.methods import METHODS, Test
 from .._base import randomness
@@ -27,9 +28,6 @@ from .study import (
     setting_notes,
     study_of,
 )
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 
 @frozen

@@ -4,8 +4,9 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,6 @@ from .._base.core_arguments import Study
 from .._base.errors import InputError
 from .._base.progress import working
 from .study import PlannedStudy, replicates_in, split
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 type Progress = bool | Callable[[int, int], object] | None
 """Whether to draw a bar, or a function of the replicates done and their total."""

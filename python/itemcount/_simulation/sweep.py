@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from concurrent.futures import Executor
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,9 +34,6 @@ from .estimates import SimulatedEstimates, estimates_study
 from .power import SimulatedPower, power_study, simulated_test
 from .runner import Progress, run
 from .study import PlannedStudy
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 MAX_CELLS = 100_000
 _Planned = PlannedStudy[SimulatedPower | SimulatedEstimates]
