@@ -21,6 +21,11 @@ pub enum Error {
          cells that hold the separator"
     )]
     LongRow { line: u64, cells: usize, width: usize },
+    #[error(
+        "line {line} has {cells} cells between spaces, but the header has {width}, so it is \
+         unclear which is missing; write NA for an empty cell, or save the file as CSV"
+    )]
+    ShortRow { line: u64, cells: usize, width: usize },
     #[error("{0}")]
     Workbook(String),
     #[error(

@@ -61,8 +61,8 @@ impl Workbook {
         Ok(Self(workbook::Workbook::open(&path)?))
     }
 
-    fn sheets(&self) -> Vec<String> {
-        self.0.sheets()
+    fn sheets(&self, with_very_hidden: bool) -> Vec<String> {
+        self.0.sheets(with_very_hidden)
     }
 
     fn head(&mut self, sheet: &str, rows: usize) -> PyResult<Vec<Vec<Value>>> {

@@ -45,6 +45,8 @@ fn csv_reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
         .has_headers(false)
         .flexible(true)
         .delimiter(delimiter)
+        // R's `write.table` separates by spaces, and puts a backslash before a quotation mark.
+        .escape((delimiter == b' ').then_some(b'\\'))
         .from_reader(text.as_bytes())
 }
 
@@ -161,6 +163,9 @@ pub fn read(text: &str, mut layout: DelimitedLayout, poll: Poll) -> Result<Delim
         }
         if record.len() > width && !record.iter().skip(width).all(is_blank) {
             return Err(Error::LongRow { line, cells: record.len(), width });
+        }
+        if delimiter == b' ' && record.len() < width {
+            return Err(Error::ShortRow { line, cells: record.len(), width });
         }
         row_delimiters = row_delimiters.min(record.len() - 1).max(min_delimiters);
         lines.push(line as u32);

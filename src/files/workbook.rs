@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use calamine::{Data, Reader, SheetType, Sheets};
+use calamine::{Data, Dimensions, Reader, SheetType, SheetVisible, Sheets};
 
 use crate::error::{Error, Result};
 use crate::interrupt::Poll;
@@ -52,6 +52,21 @@ pub struct SheetColumns {
     pub rows: Vec<usize>,
 }
 
+impl SheetColumns {
+    /// Gives the value of a merged cell, which is stored in its first row, to all of its rows.
+    fn fill_merged(&mut self, positions: &[usize], ranges: &[Dimensions]) {
+        for (column, &position) in self.columns.iter_mut().zip(positions) {
+            for range in ranges.iter().filter(|range| range.start.1 as usize == position) {
+                if let Ok(first) = self.rows.binary_search(&(range.start.0 as usize + 1)) {
+                    let end = self.rows.partition_point(|&row| row <= range.end.0 as usize + 1);
+                    let value = column[first].clone();
+                    column[first..end.max(first)].fill(value);
+                }
+            }
+        }
+    }
+}
+
 pub struct Workbook(Sheets<BufReader<File>>);
 
 impl Workbook {
@@ -60,10 +75,13 @@ impl Workbook {
     }
 
     /// The names of the worksheets. Charts and other kinds of sheet are left out.
-    pub fn sheets(&self) -> Vec<String> {
+    ///
+    /// A very hidden sheet is one that Excel's menus do not offer to show.
+    pub fn sheets(&self, with_very_hidden: bool) -> Vec<String> {
         let sheets = self.0.sheets_metadata().iter();
         sheets
             .filter(|sheet| sheet.typ == SheetType::WorkSheet)
+            .filter(|sheet| with_very_hidden || sheet.visible != SheetVisible::VeryHidden)
             .map(|sheet| sheet.name.clone())
             .collect()
     }
@@ -81,7 +99,22 @@ impl Workbook {
         positions: &[usize],
         poll: Poll,
     ) -> Result<SheetColumns> {
-        collect_columns(self.cells(sheet)?, skip_rows, positions, poll)
+        let mut read = collect_columns(self.cells(sheet)?, skip_rows, positions, poll)?;
+        // The merged ranges take a second pass through the sheet.
+        if read.columns.iter().any(|column| column.contains(&BLANK)) {
+            read.fill_merged(positions, &self.merged_ranges(sheet)?);
+        }
+        Ok(read)
+    }
+
+    /// calamine does not give the ranges of an OpenDocument file.
+    fn merged_ranges(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
+        match &mut self.0 {
+            Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
+            Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
+            Sheets::Xls(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// A sheet's cells, row by row. Only Excel's two current formats can be streamed.
@@ -247,6 +280,16 @@ mod tests {
         let read = second_column(cells).unwrap();
         assert_eq!(read.rows, [2, 5]);
         assert_eq!(read.columns, [[Value::Number(2.0), BLANK]]);
+    }
+
+    #[test]
+    fn a_merged_cell_fills_its_rows() {
+        let mut cells: Vec<_> = (1..5).map(|row| number(row, 0, 0.0)).collect();
+        cells.insert(1, number(1, 1, 7.0));
+        let mut read = second_column(cells).unwrap();
+        read.fill_merged(&[1], &[Dimensions::new((1, 1), (3, 1)), Dimensions::new((1, 0), (4, 0))]);
+        let seven = || Value::Number(7.0);
+        assert_eq!(read.columns, [[seven(), seven(), seven(), BLANK]]);
     }
 
     #[test]

@@ -4,10 +4,12 @@ import gzip
 import re
 import zipfile
 
+import duckdb
 import itemcount as ic
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 from support import COLUMNS, EXPORTS, FLAGS
 
@@ -65,7 +67,8 @@ def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("ending", ["\n", "\t\n"])
 def test_row_names_without_a_header(tmp_path, ending):
-    FRAME.to_csv(path := tmp_path / "a.tsv", sep="\t", index_label=False, lineterminator=ending)
+    text = FRAME.to_csv(sep="\t", index_label=False, lineterminator="\n").replace("\n", ending)
+    (path := tmp_path / "a.tsv").write_text(text, encoding="utf-8")
     assert read(path) == WANTED
 
 
@@ -182,6 +185,88 @@ def test_an_arrow_table_keeps_the_order_that_pandas_gave():
     frame = FRAME.assign(region=pd.Categorical(FRAME["region"], ["Zürich", "Kraków"]))
     table = pa.Table.from_pandas(frame)
     assert ic.Survey.from_frame(table, **COLUMNS).populations == ("Zürich", "Kraków")
-    bands = pa.Table.from_pandas(FRAME.assign(region=pd.cut(FRAME["id"], 2)))
-    with pytest.raises(ic.InputError, match="one number or word"):
-        ic.Survey.from_frame(bands, **COLUMNS)
+    bands = FRAME.assign(region=pd.cut(FRAME["id"], 2))
+    assert ic.Survey.from_frame(pa.Table.from_pandas(bands), **COLUMNS) == ic.Survey.from_frame(
+        bands, **COLUMNS
+    )
+
+
+def test_integer_categories_in_parquet_are_sorted_and_stay_categories(tmp_path):
+    def saved(order):
+        region = pd.Categorical(FRAME["id"] % 3, order)
+        FRAME.assign(region=region).to_parquet(path := tmp_path / f"{order[0]}.parquet")
+        return path
+
+    # No reader can recover their order, because it is not in the file.
+    assert saved([2, 0, 1]).read_bytes() == saved([0, 1, 2]).read_bytes()
+    assert read(saved([2, 0, 1])).populations == (0, 1, 2)
+    model = ic.regress("answer ~ id + region", saved([0, 1, 2]), treated="treated")
+    assert "region[T.2]" in model.sensitive
+
+
+def test_a_duckdb_enum_keeps_its_order():
+    query = "select answer, treated, region::enum('Zürich', 'Kraków') as region from survey"
+    relation = duckdb.from_df(FRAME).query("survey", query)
+    assert ic.compare(ic.Survey.from_frame(relation, **COLUMNS)).difference == pytest.approx(0.275)
+
+
+MONTHS = pd.to_datetime(FRAME["region"].map({"Kraków": "2024-01-01", "Zürich": "2024-02-01"}))
+
+
+def test_dates_and_periods_keep_their_names(tmp_path):
+    def names(data, **options):
+        return list(map(str, ic.Survey.from_frame(data, **COLUMNS | options).populations))
+
+    FRAME.assign(region=MONTHS.dt.to_period("M")).to_parquet(parquet := tmp_path / "a.parquet")
+    assert names(parquet) == ["2024-01", "2024-02"]
+    dated, stata = FRAME.assign(region=MONTHS), tmp_path / "a.dta"
+    dated.to_stata(stata, convert_dates={"region": "tm"})
+    assert names(stata) == ["2024m1", "2024m2"]
+    days = ["2024-01-01", "2024-02-01"]
+    dated = FRAME.assign(region=MONTHS.dt.date)
+    pyreadstat.write_dta(dated, stata, variable_format={"region": "%tdDD/NN/CCYY"})
+    assert names(stata) == days
+    assert names(EXPORTS / "session.RData", population="started") == days
+    nanoseconds = {**FRAME, "region": MONTHS.to_numpy("datetime64[ns]")}
+    assert names(nanoseconds, where="region!=2024-03-01") == [f"{day} 00:00:00" for day in days]
+    assert names(nanoseconds, where="region=2024-01-01") == ["2024-01-01 00:00:00"]
+
+
+@pytest.mark.parametrize("treated", ["arm", "group"])
+def test_value_labels_in_r_whatever_the_class(treated):
+    survey = ic.Survey.from_file(EXPORTS / "session.RData", **COLUMNS | {"treated": treated})
+    assert survey == WANTED
+
+
+def test_other_columns_of_r():
+    assert ic.Survey.from_file(EXPORTS / "integer64.rds", **COLUMNS, where="age<40").n_total == 80
+    for column in ("scores", "visits"):
+        with pytest.raises(ic.InputError, match="a list or a matrix"):
+            ic.Survey.from_file(EXPORTS / "session.RData", **COLUMNS, cluster=column)
+
+
+def test_a_transport_file_of_sas(tmp_path):
+    pyreadstat.write_xport(FRAME, path := tmp_path / "survey.xpt")
+    assert read(path) == WANTED
+
+
+def test_a_multiindex_is_written_as_merged_cells(tmp_path):
+    FRAME.set_index(["region", "treated", "id"]).sort_index().to_excel(path := tmp_path / "a.xlsx")
+    assert read(path) == WANTED
+
+
+def test_merged_cells_in_opendocument_are_refused(tmp_path):
+    FRAME.set_index(["region", "treated", "id"]).sort_index().to_excel(
+        path := tmp_path / "a.ods", engine="odf"
+    )
+    with pytest.raises(ic.InputError, match="merged over several rows"):
+        read(path)
+
+
+def test_a_very_hidden_sheet_is_read_only_by_name(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "survey.xlsx", engine="openpyxl") as book:
+        FRAME.to_excel(book, sheet_name="data")
+        FRAME[:100].to_excel(book, sheet_name="backup")
+        book.sheets["backup"].sheet_state = "veryHidden"
+    assert read(path) == WANTED
+    assert ic.Survey.from_file(path, **COLUMNS, sheet="backup").n_total == 100

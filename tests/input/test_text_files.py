@@ -47,6 +47,11 @@ def read(tmp_path):
         ("clean.rds", FLAGS, 0),
         ("clean.RData", FLAGS, 0),
         ("r_row_names.tsv", FLAGS, 0),
+        ("r_spaces.txt", FLAGS, 0),
+        ("workspace.RData", FLAGS, 0),
+        ("session.RData", FLAGS, 0),
+        ("labels_without_class.rds", FLAGS, 0),
+        ("merged_cells.xlsx", FLAGS, 0),
         ("stray_cell.xlsx", FLAGS, 0),
         ("real_line_breaks.csv", FLAGS, 0),
         ("unit_answers.csv", FLAGS, 0),
@@ -105,6 +110,9 @@ VARIANTS = {
     "bars": CLEAN.replace(",", "|"),
     "old Mac lines": CLEAN.replace("\n", "\r"),
     "spaces": CLEAN.replace(",", " , "),
+    "separated by spaces": CLEAN.replace(",", " "),
+    "spaces and an escaped quotation mark": CLEAN.replace(",", " ").replace("\n", ' "5\\" x"\n'),
+    "a title that names the columns": "The answer by region and treated\n" + CLEAN,
     "quoted after a space": "\n".join(
         ", ".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()
     ),
@@ -132,7 +140,7 @@ def test_variants_of_a_text_file(read, name):
         ("id,region,treated,answer\n", "no rows"),
         (CLEAN + "1,Zürich,1,2,5\n", "line 162 has 5 cells"),
         (CLEAN.replace("\n106,", '\n"106,'), "quotation mark near line 4"),
-        (CLEAN + "1,Zürich,1,None\n", r"'None' \(line 162\): it is not a number"),
+        (CLEAN + "1,Zürich,1,None\n", r"'None' \(line 162\). It must hold counts"),
         (CLEAN.replace("\n", "\r\n") + "\r\n1,Zürich,1,2.5\r\n", r"'2.5' \(line 163\).*whole"),
         (CLEAN + '1,Zürich,1,"1,000"\n', "decimals or thousands"),
         (CLEAN + "1,Zürich,1,5 or more\n", "top-coded"),
@@ -245,3 +253,10 @@ def test_choice_codes_are_never_mixed_with_answers(tmp_path):
     pyreadstat.write_sav(coded, str(path), variable_value_labels={"answer": labels | {1: "Never"}})
     with pytest.raises(ic.InputError, match=r"'Never'.*recode="):
         ic.Survey.from_file(path, **COLUMNS)
+
+
+def test_spaces_that_leave_the_columns_unclear_are_refused(read):
+    with pytest.raises(ic.InputError, match="runs of spaces"):
+        read(FRAME.to_string(index=False))
+    with pytest.raises(ic.InputError, match="line 162 has 3 cells"):
+        read(CLEAN.replace(",", " ") + "161 1 2\n")

@@ -1,5 +1,6 @@
 """The labels of populations and items: matching their spellings, and arguments given by label."""
 
+import datetime
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -71,6 +72,8 @@ def canonical(label: object) -> str:
         label = int(label)
     if isinstance(label, tuple):
         label = crossed_label(label)
+    if isinstance(label, datetime.datetime):
+        label = str(label).removesuffix(" 00:00:00")
     return tidy(str(label)).casefold()
 
 

@@ -22,7 +22,9 @@ class Column(NamedTuple):
     ordered: bool = False
     """Whether the values stand in the order of declared categories."""
     labels: Mapping[Any, str] = {}
-    """The value labels of an SPSS or Stata file."""
+    """The value labels of an SPSS, Stata or R file."""
+    is_ordinal: bool = False
+    """Whether the categories were declared to run from low to high."""
 
     @classmethod
     def from_cells(
@@ -40,7 +42,7 @@ class Column(NamedTuple):
             raise InputError(
                 f"column {show(name)} must hold one number or word in each row"
             ) from None
-        values = [value.item() if isinstance(value, np.generic) else value for value in index]
+        values = list(map(_as_python, index))
         codes = np.fromiter(map(code_of.__getitem__, cells), np.int64, len(cells))
         return cls(name, codes, values, order is not None)
 
@@ -71,6 +73,13 @@ class Column(NamedTuple):
         return codes, [*values, None]
 
 
+def _as_python(cell: object) -> object:
+    if isinstance(cell, np.datetime64 | np.timedelta64) and np.datetime_data(cell.dtype)[0] == "ns":
+        # In nanoseconds it would become a bare number.
+        cell = cell.astype(f"{cell.dtype.kind}8[us]")
+    return cell.item() if isinstance(cell, np.generic) else cell
+
+
 def _is_null(cell: object) -> bool:
     """NaN differs from itself, and pandas' NA does not know whether it does."""
     same = cell == cell
@@ -86,6 +95,11 @@ class Source(NamedTuple):
     from_text: bool = False
     """Whether every cell was text, so that a label such as "1" means the number."""
     from_qualtrics: bool = False
+
+
+class AbsentColumnError(InputError):
+    columns: Sequence[str] = ()
+    """The names of the columns that there are."""
 
 
 def find(wanted: str, names: Sequence[object]) -> int:
@@ -104,9 +118,11 @@ def find(wanted: str, names: Sequence[object]) -> int:
                 "command line repeat the option"
             )
         hint = f"did you mean {listing(near)}? The" if near else "the"
-        raise InputError(
+        error = AbsentColumnError(
             f"there is no column {show(wanted)}; {hint} columns are {listing(by_key.values(), 30)}"
         )
+        error.columns = list(map(str, by_key.values()))
+        raise error
     return matches[0]
 
 

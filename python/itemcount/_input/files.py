@@ -2,8 +2,8 @@
 
 import gzip
 import os
+import re
 import tempfile
-import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,11 +19,12 @@ from .._base.core_arguments import ColumnRequest, DelimitedLayout
 from .._base.errors import InputError, optional
 from .._base.labels import canonical, position
 from . import r_files
-from .columns import Column, Source, find
+from .columns import AbsentColumnError, Column, Source, find
 from .frames import read_frame
 from .headers import ROWS_NEEDED, Header, find_header, has_row_names
+from .package_files import READER_NAMES, read_package_file
 
-_DELIMITERS = b",;\t|"
+_DELIMITERS = b",;\t| "
 
 
 class Request(NamedTuple):
@@ -60,7 +61,18 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        if isinstance(error, AbsentColumnError):
+            error.args = (f"cannot read {path}: {cause}",)
+            raise
         raise InputError(f"cannot read {path}: {cause}") from error
+
+
+def columns_of(path: str, sheet: str | None, encoding: str | None) -> Sequence[str]:
+    """The names of a file's columns, as every reader lists them when it lacks the wanted one."""
+    try:
+        return list(read_source(path, Request(["\0"], (), sheet, encoding)).columns)
+    except AbsentColumnError as error:
+        return error.columns
 
 
 def _delimited(path: Path, request: Request) -> Source:
@@ -68,8 +80,15 @@ def _delimited(path: Path, request: Request) -> Source:
     choices: list[tuple[Header, list[int]]] = []
 
     def choose(readings: list[list[list[str]]]) -> DelimitedLayout:
-        header = find_header(readings, wanted)
+        # Titles and names hold spaces too, so those separate the cells only if nothing else does.
+        header = max(
+            find_header(readings[:-1], wanted),
+            find_header(readings[-1:], wanted)._replace(grid=len(readings) - 1),
+            key=lambda header: (header.matches, len(header.names) > 1),
+        )
         delimiter = _DELIMITERS[header.grid]
+        if delimiter == ord(" ") and "" in header.names[1:-1]:
+            raise InputError("its columns are lined up with runs of spaces; save it as CSV")
         # Between commas a further cell is more likely half of a decimal, and is refused.
         if delimiter != ord(",") and has_row_names(header, readings[header.grid]):
             header = header._replace(names=["", *header.names])
@@ -101,7 +120,7 @@ def _workbook(path: Path, request: Request) -> Source:
     book = _core.Workbook(str(path))
     headers = {
         sheet: find_header([head], request.wanted)
-        for sheet in book.sheets()
+        for sheet in book.sheets(with_very_hidden=request.sheet is not None)
         if (head := book.head(sheet, ROWS_NEEDED))
     }
     sheet = _one_table("sheet", {name: header.names for name, header in headers.items()}, request)
@@ -112,8 +131,17 @@ def _workbook(path: Path, request: Request) -> Source:
         name: Column.from_cells(str(header.names[place]).strip(), cells)
         for name, place, cells in zip(request.wanted, places, data["columns"], strict=True)
     }
+    if path.suffix.lower() == ".ods" and any("" in cells for cells in data["columns"]):
+        _require_no_merged_rows(path)
     rows, where = data["rows"], f"of sheet {show(sheet)}"
     return Source(columns, lambda row: f"row {rows[row]} {where}", True, header.from_qualtrics)
+
+
+def _require_no_merged_rows(path: Path) -> None:
+    """calamine does not say which cells of an OpenDocument file are merged, and gives blanks."""
+    with zipfile.ZipFile(path) as book:
+        if re.search(rb'number-rows-spanned="(?!1")', book.read("content.xml")):
+            raise InputError("it has cells that are merged over several rows; save it as .xlsx")
 
 
 def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Request) -> str:
@@ -133,33 +161,8 @@ def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Reque
     return min(tables, key=absent.__getitem__)
 
 
-def _spss_or_stata(path: Path, request: Request) -> Source:
-    """Values that the file declares missing arrive as blanks."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    library = optional("pyreadstat", "reading SPSS and Stata files")
-    parse = library.read_dta if path.suffix.lower() == ".dta" else library.read_sav
-
-    def read(**options: Any) -> Any:
-        # Given a path, it would ask the system for each row, and could not be stopped. Here Ctrl-C
-        # reaches the waiting thread, which closes the file under the one that reads.
-        options |= {"output_format": "dict", "encoding": request.encoding}
-        with ThreadPoolExecutor(1) as thread, path.open("rb") as file:
-            return thread.submit(parse, file, **options).result()
-
-    names = read(metadataonly=True)[1].column_names
-    chosen = {name: names[find(name, names)] for name in request.wanted}
-    data, meta = read(usecols=list(set(chosen.values())))
-    columns = {}
-    for name, actual in chosen.items():
-        first = next((cell for cell in data[actual] if cell is not None), 0)
-        column = (
-            Column(actual, np.array(data[actual], dtype=np.float64))
-            if isinstance(first, float | int)
-            else Column.from_cells(actual, data[actual])
-        )
-        columns[name] = column._replace(labels=meta.variable_value_labels.get(actual, {}))
-    return Source(columns, _counted_from_one)
+def _statistical_package(path: Path, request: Request) -> Source:
+    return Source(read_package_file(path, request.wanted, request.encoding), _counted_from_one)
 
 
 def _parquet(path: Path, request: Request) -> Source:
@@ -170,22 +173,13 @@ def _parquet(path: Path, request: Request) -> Source:
 
 
 def _r_data(path: Path, request: Request) -> Source:
-    """An .rds file holds one object, and an .RData file any number, by name."""
-    rdata = optional("rdata", "reading R's files")
-    with warnings.catch_warnings():
-        # It warns of each class that it has no constructor for, such as that of a tibble.
-        warnings.simplefilter("ignore", UserWarning)
-        stored = rdata.read_rds(
-            path, constructor_dict=r_files.CLASSES, default_encoding=request.encoding or "utf-8"
-        )
-    objects = stored if isinstance(stored, dict) else {"": stored}
-    frames = {
-        str(name): value.columns
-        for name, value in objects.items()
-        if isinstance(value, r_files.Frame)
+    frames = r_files.frames_in(r_files.RObject.from_file(path, request.encoding))
+    names = {frame: [name for name, _ in columns] for frame, columns in frames.items()}
+    frame = _one_table("data frame", names, request)
+    columns = {
+        name: r_files.as_column(*frames[frame][find(name, names[frame])]) for name in request.wanted
     }
-    frame = frames[_one_table("data frame", frames, request)]
-    return read_frame(frame, request.wanted)._replace(locate=_counted_from_one)
+    return Source(columns, _counted_from_one)
 
 
 def _counted_from_one(row: int) -> str:
@@ -194,7 +188,7 @@ def _counted_from_one(row: int) -> str:
 
 _READERS: dict[str, Callable[[Path, Request], Source]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
-    **dict.fromkeys((".sav", ".zsav", ".dta"), _spss_or_stata),
+    **dict.fromkeys(READER_NAMES, _statistical_package),
     **dict.fromkeys((".rds", ".rdata", ".rda"), _r_data),
     **dict.fromkeys((".parquet", ".pq"), _parquet),
 }

@@ -16,14 +16,16 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
     # A pandas frame is read as a mapping too, since narwhals refuses one with any repeated name.
     if hasattr(frame, "keys") and getattr(frame, "ndim", 2) == 2:
         chosen = _spelled(wanted, list(frame))
+        columns = {name: _column(str(actual), frame[actual]) for name, actual in chosen.items()}
     else:
         frame = _frame(frame)
-        chosen = _spelled(wanted, frame.collect_schema().names())
+        schema = frame.collect_schema()
+        chosen = _spelled(wanted, schema.names())
         if isinstance(frame, nw.LazyFrame):
             frame = frame.select(*dict.fromkeys(chosen.values())).collect()
-    columns = {name: _column(str(actual), frame[actual]) for name, actual in chosen.items()}
-    if isinstance(frame, nw.DataFrame) and frame.implementation.is_pyarrow():
-        columns = {name: _in_pandas_order(frame.to_native(), c) for name, c in columns.items()}
+        columns = {
+            name: _declared(frame, actual, schema[actual]) for name, actual in chosen.items()
+        }
     if len({len(column.data) for column in columns.values()}) > 1:
         raise InputError("the columns differ in length; give each one a value for every row")
     if isinstance(frame, Mapping):
@@ -31,14 +33,35 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
     return Source(columns)
 
 
-def _in_pandas_order(table: Any, column: Column) -> Column:
-    """Arrow's unordered categories have no order, but pandas stored the one that its user chose."""
+def _declared(frame: nw.DataFrame[Any], name: str, declared_type: object) -> Column:
+    """A column as its author declared it in DuckDB or pandas. Arrow's types lose some of that."""
+    if not frame.implementation.is_pyarrow():
+        return _series(name, frame[name])
+    if isinstance(declared_type, nw.Enum):
+        column = _series(name, frame[name]).in_order(declared_type.categories)
+        return column._replace(is_ordinal=True)
+    table = frame.to_native()
     stored = (table.schema.pandas_metadata or {}).get("columns", ())
-    kinds = {each["field_name"]: each["pandas_type"] for each in stored}
-    cells = table[column.name]
-    if kinds.get(column.name) != "categorical" or not hasattr(cells.type, "index_type"):
-        return column
-    return column.in_order(cells.combine_chunks().dictionary.to_pylist())
+    in_pandas = next((entry for entry in stored if entry["field_name"] == name), None)
+    if in_pandas is None:
+        return _series(name, frame[name])
+    cells = table[name]
+    # Only pandas knows what its periods and intervals stand for.
+    if in_pandas["numpy_type"].startswith(("period", "interval")):
+        optional("pandas", "reading pandas' periods and intervals")
+        return _column(name, table.select([name]).to_pandas()[name])
+    if in_pandas["pandas_type"] != "categorical":
+        return _series(name, frame[name])
+    # Parquet stores the order of categories only if they are text. Other categories are sorted.
+    if not hasattr(cells.type, "index_type"):
+        column = _series(name, frame[name]).in_order(cells.unique().drop_null().sort().to_pylist())
+    else:
+        cells = cells.combine_chunks()
+        order = cells.dictionary
+        values = order.to_pandas().tolist() if hasattr(order, "storage") else order.to_pylist()
+        codes = cells.indices.cast("int64").fill_null(len(values)).to_numpy()
+        column = Column(name, codes, [*values, None], ordered=True)
+    return column._replace(is_ordinal=in_pandas["metadata"]["ordered"])
 
 
 def require_one_index(columns: Mapping[Any, Any]) -> None:
@@ -77,14 +100,17 @@ def _column(name: str, values: Any) -> Column:
         return values._replace(name=name)
     if _is_plain_numbers(values):
         return Column(name, np.asarray(values))
-    if hasattr(values, "__arrow_c_array__"):
-        values = optional("pyarrow", "reading an Arrow array").chunked_array([values])
     series = nw.from_native(values, allow_series=True, pass_through=True)
+    if not isinstance(series, nw.Series) and hasattr(values, "__arrow_c_array__"):
+        chunks = optional("pyarrow", "reading an Arrow array").chunked_array([values])
+        series = nw.from_native(chunks, series_only=True)
     if isinstance(series, nw.Series):
         return _series(name, series)
     if isinstance(values, str) or not np.iterable(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"column {show(name)} must be a flat array, with one value in each row")
-    return Column.from_cells(name, values.tolist() if isinstance(values, np.ndarray) else values)
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "mM":
+        return Column.from_cells(name, values.tolist())
+    return Column.from_cells(name, values)
 
 
 def _is_plain_numbers(values: Any) -> bool:
@@ -111,7 +137,8 @@ def _series(name: str, series: nw.Series[Any]) -> Column:
         # Each library has types that it cannot look up, such as lists, and errors of its own.
         cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
         return Column.from_cells(name, (None if blank else cell for cell, blank in cells), declared)
-    return Column(name, positions.to_numpy(), [*values, None], declared is not None)
+    column = Column(name, positions.to_numpy(), [*values, None], declared is not None)
+    return column._replace(is_ordinal=nw.is_ordered_categorical(series))
 
 
 def _declared_order(series: nw.Series[Any]) -> list[Any] | None:

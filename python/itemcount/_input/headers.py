@@ -27,6 +27,8 @@ class Header(NamedTuple):
     names: Sequence[object]
     data_start: int
     from_qualtrics: bool
+    matches: int
+    """How many of the wanted columns it names."""
 
 
 class _Candidate(NamedTuple):
@@ -54,13 +56,16 @@ def find_header(grids: Sequence[Grid], wanted: Sequence[str]) -> Header:
     if most_matches == len(keys):
         _, _, index, grid = min(best, key=lambda row: (row.line, -row.width, row.grid))
     else:
-        # The message about the absent column should list the likeliest header.
-        _, _, index, grid = min(best, key=lambda row: (-row.width, row.line, row.grid))
+        # The message about the absent column should list the likeliest header. That is the first
+        # of the widest rows, not counting a cell for R's row names.
+        widest = max(row.width for row in best)
+        best = [row for row in best if row.width >= widest - (widest > 2)]
+        _, _, index, grid = min(best, key=lambda row: (row.line, -row.width, row.grid))
     header, *below = map(_unquoted, grids[grid][index : index + _BELOW_HEADER + 1])
     if not most_matches and any("\0" in str(cell) for row in grids[0][:3] for cell in row):
         raise InputError(
             "it is not a table of text. Other formats go by their endings: .xlsx, .xls, .ods, "
-            ".sav, .dta, .rds, .RData and .parquet"
+            ".sav, .dta, .sas7bdat, .xpt, .rds, .RData and .parquet"
         )
     # Qualtrics puts the questions' wording under the header, and in CSV their ids under that.
     filled = [(offset, row) for offset, row in enumerate(below, 1) if any(map(canonical, row))]
@@ -69,7 +74,7 @@ def find_header(grids: Sequence[Grid], wanted: Sequence[str]) -> Header:
         for offset, row in filled[:2]
         if any(str(cell).startswith('{"ImportId"') or cell in _QUALTRICS_WORDING for cell in row)
     ]
-    return Header(grid, header, index + 1 + max(extra, default=0), bool(extra))
+    return Header(grid, header, index + 1 + max(extra, default=0), bool(extra), most_matches)
 
 
 def _unquoted(row: Sequence[object]) -> list[object]:
