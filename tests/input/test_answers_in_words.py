@@ -98,3 +98,24 @@ def test_a_number_that_is_both_a_code_and_a_label_is_ambiguous(tmp_path):
     assert ic.Survey.from_file(path, **COLUMNS) == WANTED
     with pytest.raises(ic.InputError, match="one value's code and another's label"):
         ic.Survey.from_file(path, **COLUMNS, treated_value=1)
+
+
+@pytest.mark.parametrize("code", ["A{}", "AO0{}", "option_{}", "Option {}", "{}a", "{}_choice"])
+def test_choice_codes_are_not_counts(saved, code):
+    with pytest.raises(ic.InputError, match="recode="):
+        ic.Survey.from_file(saved([code.format(k + 1) for k in range(TOP + 1)]), **COLUMNS)
+
+
+def test_choice_codes_with_their_meanings():
+    frame = pd.read_csv(EXPORTS / "choice_codes.csv")
+    for arm, name in enumerate(["short", "long"]):
+        frame[name] = frame["answer"].where(frame["treated"] == arm)
+    counts = {f"A{k + 1}": k for k in range(5)}
+    survey = ic.Survey.from_frame(
+        frame,
+        control_answer="short",
+        treatment_answer="long",
+        frequency="people",
+        recode={"short": counts | {"A5": None}, "long": counts | {"A6": None}},
+    )
+    assert ic.prevalence(survey)["all"].estimate == pytest.approx(0.10)

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     output.check_outputs(options, [options.report], options.file)
+    _require_columns(options)
     survey = ic.Survey.from_file(options.file, **arguments.file_options(options))
     analysis = ic.analyze(
         survey,
@@ -46,3 +47,20 @@ def run(options: argparse.Namespace) -> None:
         analysis.save_report(options.report)
     output.save(options, analysis, lambda: analysis.tables)
     print(output.as_json(analysis) if options.json else analysis)
+
+
+def _require_columns(options: argparse.Namespace) -> None:
+    from .._base.checks import listing
+    from .._input.files import columns_of
+    from .._survey.saved import is_saved_survey
+
+    in_one_column = options.answer and (options.treated or options.shared)
+    by_group = options.control_answer and options.treatment_answer
+    if not (in_one_column or by_group or is_saved_survey(options.file)):
+        columns = columns_of(options.file, options.sheet, options.encoding)
+        raise ic.InputError(
+            "name the column of reported counts with --answer, and the column of groups with "
+            "--treated. If each group has its own column of counts, use --control-answer and "
+            "--treatment-answer instead. To compare populations, add --population. The columns of "
+            f"{options.file} are {listing(columns, 60)}"
+        )

@@ -61,7 +61,7 @@ def add_cell_arguments(group: Any) -> None:
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> Any:
     parser.add_argument(
-        "file", help="CSV, TSV, Excel, SPSS, Stata, R or Parquet; or a survey saved as .json"
+        "file", help="CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet; or a survey saved as .json"
     )
     group = parser.add_argument_group("columns (their letter case does not matter)")
     group.add_argument(
@@ -207,10 +207,12 @@ def _codes(texts: Iterable[str] | None) -> dict[str, list[str]]:
 
 
 def _changes(texts: Iterable[str] | None) -> dict[str, dict[str, str]]:
+    # An old value may hold commas and equals signs, and a new one may not.
+    pair = re.compile(r"(.+?)=([^=,]*)(?:,|$)", re.DOTALL)
     changes: dict[str, dict[str, str]] = {}
     for text in texts or ():
         column, _, pairs = text.partition(":")
-        if not re.fullmatch(r"[^=]+=[^=,]*(,[^=]+=[^=,]*)*", pairs):
+        if not re.fullmatch(r".+=[^=,]*", pairs, re.DOTALL):
             raise ic.InputError(f"cannot read --recode {text!r}; write it like 'q5:None=0,One=1'")
-        changes.setdefault(column, {}).update(re.findall(r"([^=]+)=([^=,]*),?", pairs))
+        changes.setdefault(column, {}).update(pair.findall(pairs))
     return changes

@@ -1,6 +1,7 @@
 """Answers as counts, from the columns of a frame or from bare arrays."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from .cells import stated_cap, stated_counts
 from .columns import among
 from .missing_codes import general_codes_in
 from .reader import ColumnReader
+from .unclear_values import together
 
 _TOP_CODED = (
     "the answers are top-coded, which biases the estimate, because a yes adds nothing to an answer "
@@ -45,7 +47,7 @@ def read_answers(
     A code that was declared for all columns is taken to be meant for these, unless it lies among
     the answers and `other_columns` hold it too.
     """
-    columns = [_counts(reader, frequency, caps) for reader in readers]
+    columns = together(partial(_counts, reader, frequency, caps) for reader in readers)
     tally = missing_codes.Tally.from_counts(
         np.concatenate([column.table for column in columns]),
         np.concatenate([column.people for column in columns]),
@@ -63,7 +65,7 @@ def read_answers(
         ]
         missing_codes.refuse_unclear(reader.column.name, unclear)
         if any(code in table for code in suspects):
-            missing_codes.refuse(reader.name, suspects, missing_codes.declare(suspects))
+            raise missing_codes.query(reader.name, suspects, tally, "*")
         for code in np.flatnonzero((table < 0) | (table > _core.MAX_ANSWER)):
             raise reader.error(rows == code, table[code], why_not_a_count(table[code]))
     return [column.table[column.rows] for column in columns]
@@ -89,28 +91,37 @@ def _counts(reader: ColumnReader, frequency: Floats | None, caps: Collection[flo
         *(cells.any_number(v) for v in values.values() if v not in labels),
     }
     declared_real = among(reader.column, list(values.values()), reader.real)
+    unclear, rule = {}, "It must hold counts."
     for (code, value), real in zip(values.items(), declared_real, strict=True):
         text, number = labels.get(value, value), cells.number_of(value, mark)
-        cap = (
-            stated_cap(text, exact_counts) if isinstance(text, str) and text not in stated else None
-        )
+        words = text if isinstance(text, str) else ""
+        cap = None if words in stated else stated_cap(words, exact_counts)
         if cap is not None and {cap} == set(caps):
             number = float(cap)
-        elif isinstance(text, str) and cells.TOP_CODED.search(text):
-            raise reader.error(rows == code, text, _TOP_CODED.format(cap or "N"))
-        elif isinstance(text, str) and cells.NON_RESPONSE.search(text):
-            if not real or number is None:
-                raise reader.error(rows == code, text, reader.unreadable(text, "count"))
-        elif isinstance(text, str) and text in stated:
-            number = stated[text]
-        elif number is None or value in labels or choice_codes:
-            reason = reader.unreadable(text, "count")
+        elif cells.TOP_CODED.search(words):
             if cap is not None:
-                reason += f". If it means {cap} or more, say top_code={cap} (--top-code {cap})"
-            raise reader.error(rows == code, text, reason)
-        if not number.is_integer():
+                raise reader.error(rows == code, text, _TOP_CODED.format(cap))
+            number = None
+            rule += f" They are top-coded at {show(text)}, so give that count as top_code= too."
+        elif cells.NON_RESPONSE.search(words):
+            number = number if real else None
+        elif words in stated:
+            number = stated[words]
+        elif number is None or value in labels or choice_codes:
+            number = None
+            if cap is not None and stated and cap > max(stated.values()):
+                rule += (
+                    f" If {show(text)} means {cap} or more, say top_code={cap} (--top-code {cap})."
+                )
+        if number is None:
+            unclear[code] = text
+        elif not number.is_integer():
             raise reader.error(rows == code, value, why_not_a_count(number))
-        table[code] = number
+        else:
+            table[code] = number
+    if unclear:
+        in_order = sorted(unclear, key=lambda code: cells.rank(values[code]))
+        raise reader.unclear(rows, {code: unclear[code] for code in in_order}, rule)
     real_counts = table[list(values)][declared_real].tolist()
     if frequency is not None:
         weighted = np.bincount(rows, np.where(reader.in_use, frequency, 0), len(people))
@@ -130,16 +141,15 @@ def screen_for_codes(tables: Sequence[tuple[str, Ints]], real: Sequence[int]) ->
     for _, table in tables:
         pooled[: len(table)] += table
     answers = np.flatnonzero(pooled)
-    if suspects := missing_codes.among_answers(
-        missing_codes.Tally(answers.astype(np.float64), pooled[answers]), real
-    ):
+    tally = missing_codes.Tally(answers.astype(np.float64), pooled[answers])
+    if suspects := missing_codes.among_answers(tally, real):
         first = int(suspects[0])
         name = next(name for name, table in tables if table[first : first + 1].any())
-        advice = (
-            f"Remove those answers, or use Survey.from_frame with missing=[{listing(suspects)}]. "
-            "If they are real, pass Counts(answers), or give from_frame real="
+        raise InputError(
+            f"{missing_codes.finding(name, suspects, tally)} If it is real, pass Counts(answers). "
+            "If it means no answer, remove those answers, or use Survey.from_frame with "
+            f"missing=[{listing(suspects)}]"
         )
-        missing_codes.refuse(name, suspects, advice)
 
 
 def tabulate(name: str, answers: Any) -> Ints:
@@ -181,4 +191,7 @@ def why_not_a_count(value: float) -> str:
         return "answers cannot be negative. If it is a missing-value code, leave it out"
     if value > _core.MAX_ANSWER:
         return f"answers cannot exceed the limit of {_core.MAX_ANSWER:,}. Check that it is a count"
-    return "answers must be whole numbers, not fractions. Check that it is a count"
+    return (
+        "answers must be whole numbers, not fractions. If they come from a slider, round them to "
+        "the nearest whole number first, in every group alike"
+    )

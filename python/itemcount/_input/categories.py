@@ -1,15 +1,14 @@
 """A column as categories, as identifiers, or as the arms of the experiment."""
 
-import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._base.checks import listing, show
 from .._base.errors import InputError
 from .._base.labels import canonical, tidy
-from .._base.types import Ints, Label
+from .._base.types import Floats, Ints, Label
 from . import cells, missing_codes
 from .columns import among, named
 from .missing_codes import general_codes_in, refuse_outlying_codes, without_codes
@@ -32,7 +31,7 @@ def categories(reader: ColumnReader, *, screened: bool = True) -> tuple[Ints, li
         order = sorted(spelling.values())
     else:
         sort_values = values if reader.column.labels else names
-        order = sorted(spelling.values(), key=lambda code: _rank(sort_values[code]))
+        order = sorted(spelling.values(), key=lambda code: cells.rank(sort_values[code]))
     place = {canonical(names[code]): index for index, code in enumerate(order)}
     table = np.full(len(people), -1)
     table[list(names)] = [place[canonical(name)] for name in names.values()]
@@ -56,16 +55,15 @@ def identifiers(reader: ColumnReader) -> Ints:
     return identifier
 
 
-def read_arms(
-    reader: ColumnReader, words: Sequence[Collection[str]], chosen: Sequence[object], advice: str
-) -> Ints:
-    """Each row's arm, or `BLANK` or `OTHER` where it has none. A no and a yes are read likewise.
+def read_arms(reader: ColumnReader, chosen: Sequence[object]) -> Ints:
+    """Each row's arm, or `BLANK` or `OTHER` where it has none.
 
-    An arm is known by the value that the user has `chosen` for it, or else by its usual `words`.
+    An arm is known by the value that the user has `chosen` for it, or else by its usual words.
     """
+    words = (cells.CONTROL, cells.TREATED)
     rows, distinct, people = reader.without(reader.general_codes).distinct()
     labels, values = reader.column.labels, list(distinct.values())
-    shown = listing(sorted(set(_names(reader, distinct).values()), key=_rank))
+    shown = listing(sorted(set(_names(reader, distinct).values()), key=cells.rank))
     # A label says more than its code: 1 may be labelled "control".
     by_label = [labels.get(value) for value in values]
     labels_name_arms = bool(labels) and named(by_label, [*words[0], *words[1]]).any()
@@ -83,11 +81,43 @@ def read_arms(
     if len(absent) == len(others) == 1 and any_chosen:
         arm_of_value[arm_of_value == OTHER] = absent[0]
     elif others and (absent or not any_chosen):
-        raise InputError(f"{reader.name} holds {shown}; {advice}")
+        raise InputError(
+            f"{reader.name} holds {shown}; say which groups to use with treated_value= and "
+            "control_value= (--treated-value, --control-value)"
+        )
     table = np.full(len(people), BLANK)
     table[list(distinct)] = arm_of_value
     arms: Ints = table[rows]
     return arms
+
+
+def read_yes_or_no(reader: ColumnReader) -> Floats:
+    """The answers to a direct question: 1 for yes, 0 for no, and NaN for a blank."""
+    rows, values, people = reader.without(reader.general_codes).distinct()
+    labels = reader.column.labels
+    if 0 in values.values() and all(cells.yes_or_no(labels.get(n)) in (..., n) for n in (0, 1)):
+        # Nothing in the labels speaks against 0 for no and 1 for yes.
+        labels = {value: label for value, label in labels.items() if value not in (0, 1)}
+    codes = sorted(values, key=lambda code: cells.rank(values[code]))
+    said = [labels.get(values[code], values[code]) for code in codes]
+    is_yes, is_no = named(said, cells.YES), named(said, cells.NO)
+    if unclear := {codes[i]: said[i] for i in np.flatnonzero(~is_yes & ~is_no)}:
+        rule, spelled = (
+            "A direct question must hold 1 for yes and 0 for no.",
+            {*map(cells.spelling, said)},
+        )
+        if spelled >= {"1", "2"} and "0" not in spelled:
+            rule += " We suppose here that 1 is yes and 2 is no."
+            raise reader.unclear(rows, unclear, rule, _two_as_no)
+        raise reader.unclear(rows, unclear, rule, cells.yes_or_no)
+    table = np.full(len(people), np.nan)
+    table[codes] = is_yes
+    answers: Floats = table[rows]
+    return answers
+
+
+def _two_as_no(value: object) -> object:
+    return 0 if cells.spelling(value) == "2" else cells.evident_meaning(value)
 
 
 def _names(reader: ColumnReader, values: dict[int, object]) -> dict[int, Label]:
@@ -112,17 +142,12 @@ def _require_clear_na(reader: ColumnReader, rows: Ints, values: dict[int, object
     if values and all(short):
         for code, value in enumerate(reader.column.values or ()):
             if code not in values and value == "NA" and (rows[reader.in_use] == code).any():
-                missing_codes.refuse(
-                    reader.name, ["NA"], missing_codes.declare(["NA"], reader.column.name)
+                raise InputError(
+                    f"{reader.name} holds what may be real, or may be a missing-value code: 'NA'. "
+                    + missing_codes.both_readings(["NA"], reader.column.name)
                 )
 
 
 def _whole(name: Label) -> int | None:
     text = cells.spelling(name)
     return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,28}", text) else None
-
-
-def _rank(label: object) -> tuple[float, str]:
-    """Numbers in their order, then words in theirs."""
-    number = cells.number_of(label, ".")
-    return math.inf if number is None else number, canonical(label)

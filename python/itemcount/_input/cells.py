@@ -94,33 +94,54 @@ def number_of(value: Any, mark: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
-_ONE_NUMBER = re.compile(r"([^\d<>≤≥.,−-]*)([0-9]{1,6})(\D*)")
+def rank(value: object) -> tuple[float, str]:
+    """The key that sorts numbers in their order, and then words in theirs."""
+    number = number_of(value, ".")
+    return math.inf if number is None else number, canonical(value)
+
+
+def evident_meaning(value: object) -> object:
+    """None for words such as "Don't know", and otherwise `...`. People mean zero by "None"."""
+    return None if isinstance(value, str) and NON_RESPONSE.search(value) else ...
+
+
+def yes_or_no(value: object) -> object:
+    """1 or 0 for a sentence that begins with a yes or a no, or else its `evident_meaning`."""
+    first_word = re.split(r"\W+", canonical(value))[0]
+    if evident_meaning(value) is None or not first_word.isalpha() or first_word not in YES | NO:
+        return evident_meaning(value)
+    return int(first_word in YES)
+
+
+_COUNT_AND_UNIT = re.compile(r"([0-9]{1,6})(|x|(?:[ (-]|[^\0-\x7f]|[a-z]{3})[^\d_]*)")
 _ABOVE = re.compile(r">(?!=)|\b(more than|over)\s+\d", re.IGNORECASE)
 
 
 def stated_counts(texts: Iterable[str]) -> dict[str, float]:
     """The count that each of a column's `texts` states, for those that certainly state one.
 
-    Each holds one whole number, and is worded as another is. A lone wording may be a cap, such as
-    "5 oder mehr", or no answer at all. Only a zero may be lone, or a singular that begins as the
+    Such a text is a whole number and then its unit, and is worded as another is. A number that
+    follows letters, as in "A1" or "Option 1", is a choice code. A lone wording may be a cap, such
+    as "5 oder mehr", or no answer at all. Only a zero may be lone, or a singular that begins as the
     plural does.
     """
-    counts, wordings = {}, {}
+    counts, units = {}, {}
     for text in texts:
-        if (match := _ONE_NUMBER.fullmatch(text)) and not TOP_CODED.search(text):
-            counts[text], wordings[text] = float(match[2]), canonical(f"{match[1]}#{match[3]}")
+        match = _COUNT_AND_UNIT.fullmatch(canonical(unquoted(text)))
+        if match and not TOP_CODED.search(text):
+            counts[text], units[text] = float(match[1]), match[2]
     stated_by: dict[str, set[float]] = {}
-    for text, wording in wordings.items():
-        stated_by.setdefault(wording, set()).add(counts[text])
-    usual = {wording for wording, stated in stated_by.items() if len(stated) > 1}
-    beginnings = {wording[:4] for wording in usual}
+    for text, unit in units.items():
+        stated_by.setdefault(unit, set()).add(counts[text])
+    usual = {unit for unit, stated in stated_by.items() if len(stated) > 1}
+    beginnings = {unit[:3] for unit in usual}
     return {
         text: counts[text]
-        for text, wording in wordings.items()
-        if wording in usual
-        or wording == "#"
-        or counts[text] == 0
-        or (counts[text] == 1 and wording[:4] in beginnings)
+        for text, unit in units.items()
+        if unit in usual
+        or not unit
+        or (counts[text] == 0 and (usual or len(units) == 1))
+        or (counts[text] == 1 and unit[:3] in beginnings)
     }
 
 

@@ -6,7 +6,6 @@ and its neighbours cannot explain how often it occurs there.
 
 import math
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -14,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from .._base.checks import listing, show
+from .._base.checks import counted, listing, show
 from .._base.errors import InputError
 from .._base.types import Floats, Ints
 from . import cells
 from .columns import rows_with
 from .reader import ColumnReader
+from .unclear_values import declaration
 
 P_CODE, P_CODE_OF_NINES = 1e-4, 1e-3
 """A value is taken for a code below this p-value. docs/validation.md has the error rates."""
@@ -157,22 +157,27 @@ def _pvalue(value: float, count: float, below: Tally) -> float:
     )
 
 
-def refuse(where: str, codes: Collection[object], advice: str) -> None:
-    if codes:
-        raise InputError(
-            f"{where} holds what looks like a missing-value code: {listing(codes)}. {advice}"
-        )
-
-
-def declare(codes: Collection[object], column: str | None = None) -> str:
-    """The advice on declaring codes. It names the `column`, lest they also blank real answers."""
-    values = f"[{listing(codes)}]"
-    flag = listing(codes).replace("'", "").replace(", ", ",")
-    if column is not None:
-        values, flag = f"{{{show(column)}: {values}}}", shlex.quote(f"{column}:{flag}")
+def finding(where: str, codes: Collection[float], tally: Tally) -> str:
+    """The sentences that name suspect values, with their frequencies and their neighbours'."""
+    is_code = np.isin(tally.values, list(codes))
+    is_near = np.convolve(is_code, np.ones(5))[2:-2] > 0
+    nearby = list(zip(tally.values[is_near], tally.counts[is_near], strict=True))[-12:]
+    frequencies = ", ".join(f"{show(value)} ({counted(int(n), 'time')})" for value, n in nearby)
     return (
-        f"Declare missing={values} (--missing={flag}) to leave them out, or, for those that are "
-        f"real values, real={values} (--real={flag})"
+        f"{where} holds what may be real, or may be a missing-value code: {listing(codes)}. "
+        f"The values around there are {frequencies}."
+    )
+
+
+def query(where: str, codes: Collection[float], tally: Tally, column: str) -> InputError:
+    return InputError(f"{finding(where, codes, tally)} {both_readings(codes, column)}")
+
+
+def both_readings(codes: Collection[object], column: str) -> str:
+    """The advice on declaring codes for one `column`, or with "*" for all."""
+    return (
+        f"Keep what is real with {declaration('real', codes, column)}. Leave out what means no "
+        f"answer with {declaration('missing', codes, column)}"
     )
 
 
@@ -181,7 +186,7 @@ def refuse_unclear(column: str, codes: Collection[float]) -> None:
     if codes:
         raise InputError(
             f"column {show(column)} holds {listing(codes)}, which is declared missing for all "
-            f"columns but could be real in this one. {declare(codes, column)}"
+            f"columns but could be real in this one. {both_readings(codes, column)}"
         )
 
 
@@ -251,7 +256,8 @@ def _codes(reader: ColumnReader, tally: Tally, evident: Sequence[float]) -> list
     declared = [code for code in reader.general_codes if code in tally.values]
     real = set(map(cells.any_number, reader.real))
     undeclared = sorted(set(evident).difference(declared, real))
-    refuse(reader.name, undeclared, declare(undeclared, reader.column.name))
+    if undeclared:
+        raise query(reader.name, undeclared, tally, reader.column.name)
     if not declared or len(declared) == len(tally.values):
         return declared
     apart = [*evident, *among_measurements(tally, declared)]

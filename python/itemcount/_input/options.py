@@ -100,7 +100,8 @@ class ColumnOptions:
         if max(len(answer), len(control)) > 2 or (len(control) == 2 and len(treatment) != 2):
             raise InputError(
                 "the double design has two answers for each respondent: two columns in answer, or "
-                "two each in treatment_answer and control_answer"
+                "two each in treatment_answer and control_answer. If the control group answered "
+                "each neutral item separately, add those columns up into one count first"
             )
         if self.is_double and (self.shared or self.items):
             raise InputError(
@@ -126,6 +127,12 @@ class ColumnOptions:
                 "recode gives each column's old and new values, like {'admits': {2: 0}}, not "
                 f"{show(self.recode)}"
             )
+        for column, changes in (self.recode or {}).items():
+            if unfilled := [old for old, new in changes.items() if new is ... or new == "..."]:
+                raise InputError(
+                    f"recode still has dots for {listing(unfilled)} in {show(column)}; put each "
+                    "one's meaning in their place"
+                )
 
     def _check_encoding(self) -> None:
         try:
@@ -180,6 +187,10 @@ class ColumnOptions:
         if answer:
             return [answer]
         return [control, treatment] if self.is_double else [control, *([n] for n in treatment)]
+
+    @property
+    def answer_columns_by_question(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.answer_columns_by_arm, strict=True))
 
     @property
     def is_double(self) -> bool:

@@ -3,7 +3,7 @@
 Only the rows that are still in use are checked. An excluded row may hold anything.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._base.errors import InputError
 from .._base.types import Flags, Floats, Ints
 from . import cells
 from .columns import Column, blanked, named
+from .unclear_values import UnclearValues, UnclearValuesError, declaration
 
 
 class Distinct(NamedTuple):
@@ -58,9 +59,17 @@ class ColumnReader(NamedTuple):
         in_use = {
             code: values[code] for code in used if real[code] or not cells.is_blank(values[code])
         }
-        for code, value in in_use.items():
-            if isinstance(value, str) and cells.ERROR.fullmatch(value) and not real[code]:
-                raise self.error(rows == code, value, _FAILED.format(show(value)))
+        failed = {
+            code: value
+            for code, value in in_use.items()
+            if isinstance(value, str) and cells.ERROR.fullmatch(value) and not real[code]
+        }
+        for code, value in failed.items():
+            reason = (
+                "a formula failed there; mend it. Only if the question went unanswered, declare "
+                + declaration("missing", failed.values(), "*")
+            )
+            raise self.error(rows == code, value, reason)
         return Distinct(rows, in_use, people)
 
     def numbers(self) -> Floats:
@@ -72,30 +81,24 @@ class ColumnReader(NamedTuple):
             cells.decimal_mark(self.column.name, values.values()),
             np.full(len(people), np.nan),
         )
+        words = {}
         for code, value in values.items():
             table[code] = number = cells.number_of(value, mark)
             if number is None:
-                raise self.error(rows == code, value, self.unreadable(value, "number"))
+                words[code] = value
+        if words:
+            raise self.unclear(rows, words, "It must hold numbers.")
         numbers: Floats = table[rows]
         return numbers
 
-    def unreadable(self, value: object, kind: str) -> str:
-        """The advice for a word among numbers. "None" is an answer, so it needs `recode=`."""
-        shown, name = show(value), self.column.name
-        if isinstance(value, str) and cells.NON_RESPONSE.search(value):
-            return (
-                f"it is not a number. If it means no answer, declare missing=[{shown}] "
-                f"(--missing={shown})"
-            )
-        flag = show(f"{name}:{value}=N")
-        return (
-            f"it is not a number that can be read for certain. If it stands for one exact {kind} "
-            f"N, say recode={{{show(name)}: {{{shown}: N}}}} (--recode {flag}); "
-            "only if the question went unanswered, put None for N (nothing, in --recode)"
-        )
-
-
-_FAILED = (
-    "a formula failed there; mend it. Only if the question went unanswered, declare missing=[{0}] "
-    "(--missing={0})"
-)
+    def unclear(
+        self,
+        rows: Ints,
+        values: Mapping[int, object],
+        rule: str,
+        meaning: Callable[[object], object] = cells.evident_meaning,
+    ) -> UnclearValuesError:
+        """An error that asks what these `values` mean. They are given by their code in `rows`."""
+        place = self.locate(int(np.argmax((rows == next(iter(values))) & self.in_use)))
+        meanings = {value: meaning(value) for value in values.values()}
+        return UnclearValuesError(UnclearValues(self.column.name, place, meanings, rule))

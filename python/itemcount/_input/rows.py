@@ -1,25 +1,26 @@
 """The rows of a frame or file: their answers and groups, and why any is left out."""
 
-import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.checks import counted, listing, show
+from .._base.checks import counted, listing
 from .._base.errors import InputError
 from .._base.labels import display_name
 from .._base.types import Flags, Floats, Ints, Label
 from . import cells
 from .answers import MAX_RESPONDENTS, read_answers
-from .categories import BLANK, OTHER, read_arms
+from .categories import BLANK, OTHER, read_arms, read_yes_or_no
 from .columns import Column, blanked, named, recoded
 from .files import Request, read_source
 from .filters import Threshold, conditions
 from .missing_codes import refuse_outlying_codes
 from .options import ColumnOptions, by_column
 from .reader import ColumnReader
+from .unclear_values import together
 
 
 class LeftOut(NamedTuple):
@@ -79,8 +80,11 @@ class Rows:
         self.frequency = (
             None if options.frequency is None else self.reader(options.frequency).numbers()
         )
-        self.arm, self.answers = self._groups_and_answers()
-        self.direct = {item: self._direct(name) for item, name in options.direct_columns.items()}
+        self.arm: Ints
+        self.answers: Floats
+        self.direct: dict[Label, Floats] = {}
+        directs = (partial(self._read_direct, *entry) for entry in options.direct_columns.items())
+        together([partial(self._read_groups_and_answers), *directs])
         self.arm[self._asked_only_directly()] = DIRECT
         self.drop(self.arm == OTHER, "another group")
         self.drop(~_answered(self.answers) & (self.arm != DIRECT), NO_ANSWER)
@@ -204,20 +208,15 @@ class Rows:
             )
         return numbers
 
-    def _groups_and_answers(self) -> tuple[Ints, Floats]:
+    def _read_groups_and_answers(self) -> None:
         options = self.options
         if options.answer is None:
-            return self._from_separate_columns()
-        arm = np.ones(len(self.in_use), dtype=np.int64)
+            self.arm, self.answers = self._from_separate_columns()
+            return
+        self.arm = np.ones(len(self.in_use), dtype=np.int64)
         if options.treated is not None:
-            arm = read_arms(
-                self.reader(options.treated),
-                (cells.CONTROL, cells.TREATED),
-                options.chosen_groups,
-                "say which groups to use with treated_value= and control_value= "
-                "(--treated-value, --control-value)",
-            )
-        return arm, self._answers(self.in_use & (arm != OTHER))[0]
+            self.arm = read_arms(self.reader(options.treated), options.chosen_groups)
+        self.answers = self._answers(self.in_use & (self.arm != OTHER))[0]
 
     def _from_separate_columns(self) -> tuple[Ints, Floats]:
         by_arm, columns = self._answers(self.in_use), self.options.answer_columns_by_arm
@@ -247,27 +246,22 @@ class Rows:
     def _answers(self, judged: Flags) -> list[Floats]:
         """The answers for each entry of `answer_columns_by_arm`, with a column per question."""
         others = list(map(self.reader, self._screened))
-        by_question = [
-            read_answers(
+        by_question = together(
+            partial(
+                read_answers,
                 [self.reader(n)._replace(in_use=judged) for n in names],
                 self.frequency,
                 others,
                 self.options.top_codes,
             )
-            for names in zip(*self.options.answer_columns_by_arm, strict=True)
-        ]
+            for names in self.options.answer_columns_by_question
+        )
         if len(by_question) == 1:
             return by_question[0]
         return list(map(np.column_stack, zip(*by_question, strict=True)))
 
-    def _direct(self, column: str) -> Floats:
-        advice = (
-            "a direct question must hold 0 for no and 1 for yes. Say what each value means: if 1 "
-            f"is yes and 2 is no, recode={{{show(column)}: {{2: 0}}}} "
-            f"(--recode {show(f'{column}:2=0')})"
-        )
-        answers = read_arms(self.reader(column), (cells.NO, cells.YES), (None, None), advice)
-        return np.where(answers < 0, np.nan, answers)
+    def _read_direct(self, item: Label, column: str) -> None:
+        self.direct[item] = read_yes_or_no(self.reader(column))
 
     def _asked_only_directly(self) -> Flags:
         """The rows of a separate group that had only the direct question.
@@ -284,4 +278,4 @@ class Rows:
 def _answered(answers: Floats) -> Flags:
     """Whether each row has an answer, in any of its columns."""
     blank = np.isnan(answers)
-    return ~blank if answers.ndim == 1 else ~functools.reduce(np.logical_and, blank.T)
+    return ~blank if answers.ndim == 1 else ~reduce(np.logical_and, blank.T)
