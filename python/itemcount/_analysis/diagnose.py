@@ -126,6 +126,8 @@ def _diagnose(data: SurveyData) -> Diagnosis:
     if not data.features.supports("fit"):
         if not layout.is_double:
             verdict = "The tests of a family cannot honour a sampling design."
+            if doubt := data.features.doubt_about_origin:
+                verdict = f"No family is tested, because {doubt}."
             checks.append(Check("family", None, None, verdict))
         return _diagnosis(data, checks, {})
     best = {question: _best_family(data, question) for question in layout.questions}

@@ -20,6 +20,8 @@ class Features(NamedTuple):
     sampling: tuple[str, ...] = ()
     """The parts of a sampling design that it has, such as weights and clusters."""
     has_direct: bool = False
+    doubt_about_origin: str = ""
+    """Why the counts seem not to start at zero, if they do not."""
 
     def why_not(self, method: str) -> str | None:
         """The reason why the method cannot be used, or None if it can."""
@@ -44,6 +46,7 @@ class Features(NamedTuple):
             "items": listing(self.layout.items),
             "first_item": listing(self.layout.items[:1]),
             "sampling": f"{'survey' if is_survey else 'fieldwork'}'s {' and '.join(self.sampling)}",
+            "doubt_about_origin": self.doubt_about_origin,
             "or_regress": ", or regress with model='ml'" if is_survey else "",
         }
 
@@ -71,6 +74,7 @@ NO_LAST_ANSWER = Obstacle(
     lambda has: not all(any(has.layout.limits_of(asked)) for asked in has.layout.questions),
 )
 SAMPLING = Obstacle("a sampling design", lambda has: bool(has.sampling))
+NO_ZERO = Obstacle("counts that seem to start at 1", lambda has: bool(has.doubt_about_origin))
 NO_DIRECT = Obstacle("no direct question", lambda has: not has.has_direct)
 
 
@@ -93,6 +97,10 @@ def _cannot_honour_sampling(method: str) -> str:
     return f"{method} cannot honour the {{sampling}}; use the default method{{or_regress}}"
 
 
+def _needs_zero(method: str) -> str:
+    return f"{method} needs counts that start at 0, but {{doubt_about_origin}}"
+
+
 _ONE_ITEM_AT_A_TIME = {
     ITEMS: "the {subject} has the items {items}; choose one, as in {subject}.item({first_item})"
 }
@@ -107,6 +115,7 @@ _MOMENTS = {CAP_OUTSIDE_CLASSIC: _cannot_honour_a_cap("the moment estimate in th
 _LIKELIHOOD = _ONE_ITEM_AT_A_TIME | {
     DOUBLE: _not_for_the_double_design("maximum likelihood"),
     SAMPLING: _cannot_honour_sampling("maximum likelihood"),
+    NO_ZERO: _needs_zero("maximum likelihood"),
 }
 _A_DIRECT_QUESTION = _ONE_ITEM_AT_A_TIME | {
     CAP: _cannot_honour_a_cap("a direct question, which is put to everyone,"),
@@ -137,6 +146,7 @@ SUPPORT = {
             **_TWO_POPULATIONS,
             CAP: _cannot_honour_a_cap("the restricted test"),
             SAMPLING: _cannot_honour_sampling("method='restricted'"),
+            NO_ZERO: _needs_zero("the restricted test"),
         },
     ),
     "likelihood-ratio": Support(
@@ -144,6 +154,7 @@ SUPPORT = {
         {
             DOUBLE: _not_for_the_double_design("method='likelihood-ratio'"),
             SAMPLING: _cannot_honour_sampling("method='likelihood-ratio'"),
+            NO_ZERO: _LIKELIHOOD[NO_ZERO],
         },
     ),
     "homogeneity": Support("`homogeneity`", _ONE_ITEM_AT_A_TIME | _TWO_POPULATIONS | _MOMENTS),
@@ -164,6 +175,7 @@ SUPPORT = {
             NO_LAST_ANSWER: "bounds need to know where the answers end; build the survey with "
             "list_length= or top_code= (--list-length, --top-code)",
             **_A_CONTROL_GROUP,
+            NO_ZERO: _needs_zero("bounds"),
         },
     ),
     "direct_gap": Support("`direct_gap`", _A_DIRECT_QUESTION | _A_CONTROL_GROUP),
@@ -177,8 +189,13 @@ SUPPORT = {
     ),
     "linear": Support("`regress`", _REGRESSION | {CAP: _cannot_honour_a_cap("model='linear'")}),
     "logistic": Support(
-        '`regress(model="logistic")`', _REGRESSION | {CAP: _cannot_honour_a_cap("model='logistic'")}
+        '`regress(model="logistic")`',
+        _REGRESSION
+        | {CAP: _cannot_honour_a_cap("model='logistic'"), NO_ZERO: _needs_zero("model='logistic'")},
     ),
-    "ml": Support('`regress(model="ml")`', _REGRESSION | {DOUBLE: _LIKELIHOOD[DOUBLE]}),
+    "ml": Support(
+        '`regress(model="ml")`',
+        _REGRESSION | {DOUBLE: _LIKELIHOOD[DOUBLE], NO_ZERO: _LIKELIHOOD[NO_ZERO]},
+    ),
     "one item": Support("Planning for one item, such as `compare_designs`", _ONE_ITEM_AT_A_TIME),
 }

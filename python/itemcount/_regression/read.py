@@ -9,6 +9,7 @@ from .._base.checks import show
 from .._base.errors import InputError
 from .._base.labels import canonical, display_name
 from .._base.types import Floats, Ints
+from .._input.columns import AbsentColumnError
 from .._input.options import ColumnOptions
 from .._input.rows import LeftOut, Rows
 from .._input.sampling_columns import read_identifiers, renumbered
@@ -16,13 +17,14 @@ from .._model.counts import counts_by_cell
 from .._model.support import Features
 from .._survey.assignment import refuse_incomplete_blocks, within_blocks, within_strata
 from .._survey.nonresponse import compare_nonresponse, nonresponse_caveat
+from .._survey.origin import doubts_about_origin
 from .._survey.respondents import Respondents, Selection
 from .._survey.sample import SimpleSample
 from .._survey.sampling import Sampling, blocks_from
 from .._survey.undeclared_caps import require_some_below_the_cap, screen_largest_answers
 from . import covariates
 from .covariates import Categories, Covariate
-from .formula import FormulaSide, made_categorical
+from .formula import BACKTICKS, FormulaSide, made_categorical
 from .model import Specification
 
 LEAST_WEIGHT = 0.02
@@ -57,7 +59,14 @@ def read_regression(
             raise InputError(
                 f"{show(name)} is the answer or the group, and cannot be a covariate too"
             )
-    rows = Rows(frame, options, names)
+    try:
+        rows = Rows(frame, options, names)
+    except AbsentColumnError as error:
+        written = canonical(f"{sensitive.text} {(neutral or sensitive).text}")
+        bare = (name for name in error.columns if f"`{canonical(name)}`" not in written)
+        if any(not name.isidentifier() and canonical(name) in written for name in bare):
+            raise InputError(f"{error}. {BACKTICKS}") from None
+        raise
     read_in = {name: covariates.read(rows.reader(name)) for name in names}
     whole = Specification(
         model=model,
@@ -94,13 +103,15 @@ def read_regression(
         )
         if population is not None:
             chosen = chosen.with_population(population, named=named is not None)
-        return selection, chosen, Respondents.from_selection(selection, *chosen.populations)
+        codes, labels, _ = chosen.populations
+        return selection, chosen, Respondents.from_selection(selection, codes, labels)
 
     selection, chosen, respondents = select()
     counts = counts_by_cell(respondents.layout, respondents.tabulate())
-    screen_largest_answers(respondents.layout, counts)
+    screen_largest_answers(respondents.layout, counts, options.answer_columns_by_question)
     require_some_below_the_cap(respondents.layout, counts)
-    Features(respondents.layout, "survey").require(model)
+    doubts = doubts_about_origin(counts, options.answer_columns_by_question).values()
+    Features(respondents.layout, "survey", doubt_about_origin=next(iter(doubts), "")).require(model)
     notes = rows.notes + nonresponse_caveat(
         compare_nonresponse(rows, np.zeros(len(rows.in_use), np.int64), [None])
     )

@@ -18,6 +18,7 @@ from .._output.report import Block, Caveat, Figure, Report
 from .assignment import refuse_incomplete_blocks
 from .collected import Collected
 from .nonresponse import Nonresponse, nonresponse_caveat
+from .origin import doubts_about_origin
 from .populations import Populations
 from .respondents import Respondents
 from .sample import ComplexSample, Linearised, Sample, SimpleSample
@@ -38,6 +39,8 @@ class SurveyData(Memo):
     nonresponse: tuple[Nonresponse, ...] = dataclasses.field(default=(), compare=False)
     keeps_all: bool = dataclasses.field(default=False, compare=False)
     """Whether a population that is too small is an error, because none may be left out."""
+    answer_columns: Sequence[Sequence[str]] = dataclasses.field(default=((), ()), compare=False)
+    """The columns that held each question's answers, for messages."""
 
     def __post_init__(self) -> None:
         if len(self.tables) < 2:
@@ -163,7 +166,8 @@ class SurveyData(Memo):
     def features(self) -> Features:
         sampling = self.sampling.features if self.sampling else ()
         has_direct = bool(self.respondents and self.respondents.direct)
-        return Features(self.layout, "survey", sampling, has_direct)
+        doubts = doubts_about_origin(self.cell_counts, self.answer_columns).values()
+        return Features(self.layout, "survey", sampling, has_direct, next(iter(doubts), ""))
 
     @cached_property
     def sample(self) -> Sample:
@@ -187,7 +191,7 @@ class SurveyData(Memo):
         n_total = sum(table.size for table in whole.tables.values())
         left_out = self.left_out if self.layout.is_double else self.rows_left_out
         for label in whole.layout.parts:
-            part = whole.part(label)
+            part, cell = whole.part(label), next(iter(whole.layout.parts[label].cells.values()))
             others = n_total - sum(table.size for table in part.tables.values())
             parts[label] = SurveyData(
                 part,
@@ -196,6 +200,7 @@ class SurveyData(Memo):
                 self.populations,
                 tuple(one._replace(part=None) for one in self.nonresponse if one.part == label),
                 keeps_all=self.layout.is_double,
+                answer_columns=[self.answer_columns[cell.question.number - 1]],
             )
         return parts
 

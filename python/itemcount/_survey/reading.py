@@ -49,4 +49,5 @@ def read_survey(frame: Any, options: ColumnOptions) -> SurveyData:
             sizes={label: sizes[label] for label in layout.populations},
         ),
         tuple(nonresponse),
+        answer_columns=options.answer_columns_by_question,
     )

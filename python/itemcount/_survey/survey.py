@@ -305,7 +305,7 @@ class Survey(Result):
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> Survey:
-        """Reads a survey from a CSV, TSV, Excel, SPSS, Stata, R or Parquet file.
+        """Reads a survey from a CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file.
 
         A `.json` file that `save` wrote needs no options.
 
@@ -510,7 +510,7 @@ def _from_arrays(layout: Layout, answers: Sequence[Any]) -> Survey:
 
 def _screened(data: SurveyData) -> Survey:
     survey = Survey(data)
-    screen_largest_answers(data.collected.layout, data.collected.cell_counts)
+    screen_largest_answers(data.collected.layout, data.collected.cell_counts, data.answer_columns)
     require_some_below_the_cap(data.layout, data.cell_counts)
     return survey
 

@@ -12,6 +12,7 @@ from .._base.errors import InputError
 from .._base.types import Floats, Ints
 from .._model.counts import CellCounts, Counts
 from .._model.layout import Cell, Layout, Question
+from .origin import doubts_about_origin
 
 PILE_MIN_PEOPLE, PILE_MIN_SHARE = 15, 0.01
 """With fewer respondents than this at the largest answer, a cap is not suspected."""
@@ -24,15 +25,26 @@ DAYS_IN_A_WEEK = 7
 P_CAP = 1e-4
 LIST_LEEWAY = 0.45
 """By how much chance may flatten the end of a list's log-frequencies, in a pile that large."""
+_PLACEBO = (
+    "If the control list had a placebo item, count it in list_length=; the difference in means "
+    "then holds, but bounds and the binomial families do not"
+)
 
 
-def screen_largest_answers(layout: Layout, counts: CellCounts) -> None:
-    """The check that all answers from a user get, in a survey and in a regression."""
-    _require_within_limits(layout, counts)
+def screen_largest_answers(
+    layout: Layout, counts: CellCounts, columns: Sequence[Sequence[str]]
+) -> None:
+    """The check that all answers from a user get, in a survey and in a regression.
+
+    The `columns` are those that held each question's answers, where they are known.
+    """
+    _require_within_limits(layout, counts, columns)
     _require_no_pile(layout, counts)
 
 
-def _require_within_limits(layout: Layout, by_cell: CellCounts) -> None:
+def _require_within_limits(
+    layout: Layout, by_cell: CellCounts, columns: Sequence[Sequence[str]]
+) -> None:
     for cell, counts in by_cell.items():
         limits, largest = layout.limits_of(cell.question), len(counts.frequencies) - 1
         possible = limits.largest_answer(is_treated=cell.is_treated)
@@ -41,10 +53,16 @@ def _require_within_limits(layout: Layout, by_cell: CellCounts) -> None:
             if limits.top_code is None:
                 added = " and the sensitive one" if cell.is_treated else ""
                 declared = f"the list of {limits.list_length} neutral items{added}"
-            raise InputError(
-                f"{cell.group.name} has an answer of {largest}, which is past {declared}. "
+            advice = (
                 "Check that, and which group is which; declare the answer missing= only if it is "
                 "a code"
+            )
+            if doubt := doubts_about_origin(by_cell, columns).get(cell.question.number):
+                advice = f"Also, {doubt}"
+            elif not cell.is_treated and largest - 1 == limits.list_length:
+                advice += f". {_PLACEBO}"
+            raise InputError(
+                f"{cell.group.name} has an answer of {largest}, which is past {declared}. {advice}"
             )
 
 
