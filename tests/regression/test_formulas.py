@@ -5,9 +5,10 @@ import warnings
 
 import itemcount as ic
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
-from support import monte_carlo, respondents
+from support import EXPORTS, monte_carlo, respondents
 
 pytestmark = pytest.mark.filterwarnings("error::itemcount.ModelWarning")
 
@@ -170,3 +171,36 @@ def test_such_a_term_still_adjusts_a_difference_and_center_predicts():
     assert own.difference == approx(wanted.adjusted_difference("region").difference)
     centred = pickle.loads(pickle.dumps(regress(frame, "answer ~ region + center(age)")))
     assert centred.predict(new)["high"] == approx(wanted.predict(new)["high"])
+
+
+@pytest.mark.parametrize("source", ["frame", "csv", "R"])
+def test_booleans_and_ordered_categories_in_code(source, tmp_path):
+    frame = pd.read_csv(EXPORTS / "clean.csv")
+    frame["employed"], level = frame["id"] % 5 < 2, frame["id"] % 3
+    frame["education"] = pd.Categorical.from_codes(level, ["low", "mid", "high"], ordered=True)
+    frame.to_csv(tmp_path / "a.csv")
+    data = {"frame": frame, "csv": tmp_path / "a.csv", "R": EXPORTS / "session.RData"}[source]
+    terms = {
+        "I(~employed)": ~frame["employed"],
+        "I(employed & (id > 40))": frame["employed"] & (frame["id"] > 40),
+        **({} if source == "csv" else {"I(education >= 'mid')": level >= 1}),
+    }
+    for term, values in terms.items():
+        model = ic.regress(
+            f"answer ~ region + {term}", data, treated="treated", population="region"
+        )
+        by_hand = ic.regress("answer ~ region + x", frame.assign(x=1.0 * values), treated="treated")
+        assert model.table["estimate"] == approx(by_hand.table["estimate"])
+        assert model.predict(frame[:4])["prevalence"] == approx(
+            by_hand.predict(frame.assign(x=1.0 * values)[:4])["prevalence"]
+        )
+    both = ic.regress("answer ~ employed + I(employed & (id > 40))", data, treated="treated")
+    frame["x"] = 1.0 * terms["I(employed & (id > 40))"]
+    by_hand = ic.regress("answer ~ employed + x", frame, treated="treated")
+    assert both.table["estimate"] == approx(by_hand.table["estimate"])
+
+
+def test_categories_without_an_order_are_not_compared_by_size():
+    frame = pd.read_csv(EXPORTS / "clean.csv").astype({"region": "category"})
+    with pytest.raises(ic.InputError, match="Unordered"):
+        ic.regress("answer ~ I(region >= 'Zürich')", frame, treated="treated")

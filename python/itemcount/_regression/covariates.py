@@ -21,6 +21,7 @@ MOST_CODES = 10
 class Categories(NamedTuple):
     codes: Ints
     labels: tuple[Label, ...]
+    is_ordinal: bool = False
 
 
 type Covariate = Floats | Categories
@@ -34,7 +35,7 @@ def read(reader: ColumnReader) -> Covariate:
                 f"{reader.name} has over {MAX_CATEGORIES} categories; merge some, or leave it out"
             )
         codes, labels = categories(reader)
-        return Categories(codes, tuple(labels))
+        return Categories(codes, tuple(labels), reader.column.is_ordinal)
     numbers = measurements(reader)
     if (huge := (abs(numbers) > 1e100) & reader.in_use).any():
         raise reader.error(huge, numbers[huge][0], "a covariate must be a finite number")
@@ -67,7 +68,7 @@ def is_measured(covariate: Covariate) -> bool:
 
 def rows_of(covariate: Covariate, rows: Ints) -> Covariate:
     if isinstance(covariate, Categories):
-        return Categories(covariate.codes[rows], covariate.labels)
+        return covariate._replace(codes=covariate.codes[rows])
     return covariate[rows]
 
 
@@ -78,7 +79,7 @@ def take(covariate: Covariate, rows: Ints) -> Covariate:
     codes = covariate.codes[rows]
     present = np.bincount(codes, minlength=len(covariate.labels)) > 0
     labels = (label for label, there in zip(covariate.labels, present, strict=True) if there)
-    return Categories((np.cumsum(present) - 1)[codes], tuple(labels))
+    return covariate._replace(codes=(np.cumsum(present) - 1)[codes], labels=tuple(labels))
 
 
 def levels(name: str, covariate: Covariate) -> Categories:
@@ -118,7 +119,7 @@ def read_like(
                     f"{listing(known.labels)}"
                 )
             places = np.array([*(position(name, label, known.labels) for label in labels), -1])
-            covariates[name] = Categories(places[codes], known.labels)
+            covariates[name] = known._replace(codes=places[codes])
         else:
             covariates[name] = reader.numbers()
         if (blank := is_missing(covariates[name])).any():

@@ -15,11 +15,13 @@ import numpy as np
 from .._base import core_arguments
 from .._base.checks import show
 from .._base.errors import InputError, optional
-from .._base.types import Floats
+from .._base.labels import canonical
+from .._base.types import Flags, Floats
 from .covariates import MAX_CATEGORIES, Categories, Covariate, rows_of
 
 _QUOTED = re.compile(r"""`(.*?)`|\bQ\(['"](.*?)['"]\)""")
 _NAMESPACES = ("np", "contr")
+BACKTICKS = "In a formula, a name with spaces or signs goes between backticks, as in `age group`"
 _WARNINGS = threading.Lock()
 """The warning filters are global, and two threads would restore each other's."""
 
@@ -68,15 +70,17 @@ class FormulaSide(NamedTuple):
 @contextmanager
 def evaluating(text: str) -> Iterator[None]:
     """A formula holds the user's own Python, which may raise anything."""
-    mismatch = optional("formulaic.errors", "regress").DataMismatchWarning
+    errors = optional("formulaic.errors", "regress")
     try:
         with _WARNINGS, warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("error", mismatch)
+            warnings.simplefilter("error", errors.DataMismatchWarning)
             yield
     except ModuleNotFoundError, MemoryError:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
+        if isinstance(error, errors.FormulaParsingError | SyntaxError):
+            cause = f"{cause.rstrip('.')}. {BACKTICKS}"
         raise InputError(f"cannot use the formula {show(text)}: {cause}") from error
 
 
@@ -260,15 +264,32 @@ def _require_small(terms: int, count: int) -> None:
         )
 
 
+def _as_boolean(name: str, covariate: Covariate, side: FormulaSide) -> Flags | None:
+    """A column of true and false, or of 1 and 0, if the formula applies ~, & or | to it."""
+    column = rf"(`{re.escape(name)}`|\b{re.escape(name)}\b)"
+    code = " ".join(factor.expr for factor in side.factors if is_code(factor))
+    if not re.search(rf"[~&|]\s*{column}|{column}\s*[&|]", code):
+        return None
+    if not isinstance(covariate, Categories):
+        return covariate == 1 if np.isin(covariate, (0, 1)).all() else None
+    words = list(map(canonical, covariate.labels))
+    is_true: Flags = np.isin(words, ["true", "1"])[covariate.codes]
+    return is_true if set(words) <= {"true", "false", "1", "0"} else None
+
+
 def _build(
     side: FormulaSide, spec: Any, covariates: Mapping[str, Covariate], count: int
 ) -> tuple[Any, list[Floats]]:
-    pandas, frame = optional("pandas", "regress"), {}
+    pandas, frame = optional("pandas", "regress"), dict[str, Any]()
     categorical = set(map(made_categorical, side.factors))
     for name in side.variables:
         covariate = covariates[name]
-        if isinstance(covariate, Categories):
-            frame[name] = pandas.Categorical.from_codes(covariate.codes, covariate.labels)
+        if (flags := _as_boolean(name, covariate, side)) is not None:
+            frame[name] = flags
+        elif isinstance(covariate, Categories):
+            frame[name] = pandas.Categorical.from_codes(
+                covariate.codes, covariate.labels, ordered=covariate.is_ordinal
+            )
         elif (
             name in categorical
             and (covariate == covariate.round()).all()

@@ -202,7 +202,7 @@ class Specification:
         if not replicated and name != self.population:
             return
         if not covariates.is_measured(covariate):
-            codes, labels = covariates.levels(name, covariate)
+            codes, labels, _ = covariates.levels(name, covariate)
             for code, label in enumerate(labels):
                 rows = np.flatnonzero(inside & (codes == code))
                 if rows.size:
