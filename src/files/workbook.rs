@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use calamine::{Data, Dimensions, Reader, SheetType, SheetVisible, Sheets};
 
@@ -67,18 +67,24 @@ impl SheetColumns {
     }
 }
 
-pub struct Workbook(Sheets<BufReader<File>>);
+pub struct Workbook {
+    path: PathBuf,
+    book: Sheets<BufReader<File>>,
+}
 
 impl Workbook {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self(calamine::open_workbook_auto(path).map_err(unreadable)?))
+        Ok(Self {
+            path: path.into(),
+            book: calamine::open_workbook_auto(path).map_err(unreadable)?,
+        })
     }
 
     /// The names of the worksheets. Charts and other kinds of sheet are left out.
     ///
     /// A very hidden sheet is one that Excel's menus do not offer to show.
     pub fn sheets(&self, with_very_hidden: bool) -> Vec<String> {
-        let sheets = self.0.sheets_metadata().iter();
+        let sheets = self.book.sheets_metadata().iter();
         sheets
             .filter(|sheet| sheet.typ == SheetType::WorkSheet)
             .filter(|sheet| with_very_hidden || sheet.visible != SheetVisible::VeryHidden)
@@ -99,17 +105,19 @@ impl Workbook {
         positions: &[usize],
         poll: Poll,
     ) -> Result<SheetColumns> {
-        let mut read = collect_columns(self.cells(sheet)?, skip_rows, positions, poll)?;
-        // The merged ranges take a second pass through the sheet.
-        if read.columns.iter().any(|column| column.contains(&BLANK)) {
-            read.fill_merged(positions, &self.merged_ranges(sheet)?);
-        }
-        Ok(read)
+        // The merged ranges take a second pass through the sheet, which runs beside the first.
+        let path = self.path.clone();
+        std::thread::scope(|scope| {
+            let ranges = scope.spawn(|| Self::open(&path)?.merged_ranges(sheet));
+            let mut read = collect_columns(self.cells(sheet)?, skip_rows, positions, poll)?;
+            read.fill_merged(positions, &ranges.join().map_err(|_| unreadable("it is damaged"))??);
+            Ok(read)
+        })
     }
 
     /// calamine does not give the ranges of an OpenDocument file.
     fn merged_ranges(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
-        match &mut self.0 {
+        match &mut self.book {
             Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
             Sheets::Xls(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
@@ -119,7 +127,7 @@ impl Workbook {
 
     /// A sheet's cells, row by row. Only Excel's two current formats can be streamed.
     fn cells(&mut self, sheet: &str) -> Result<SheetCells<'_>> {
-        Ok(match &mut self.0 {
+        Ok(match &mut self.book {
             Sheets::Xlsx(book) => {
                 let mut reader = book.worksheet_cells_reader(sheet).map_err(unreadable)?;
                 Box::new(std::iter::from_fn(move || {

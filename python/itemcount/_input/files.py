@@ -81,11 +81,10 @@ def _delimited(path: Path, request: Request) -> Source:
 
     def choose(readings: list[list[list[str]]]) -> DelimitedLayout:
         # Titles and names hold spaces too, so those separate the cells only if nothing else does.
-        header = max(
-            find_header(readings[:-1], wanted),
-            find_header(readings[-1:], wanted)._replace(grid=len(readings) - 1),
-            key=lambda header: (header.matches, len(header.names) > 1),
-        )
+        header = find_header(readings[:-1], wanted)
+        if header.matches < len(set(map(canonical, wanted))):
+            by_spaces = find_header(readings[-1:], wanted)._replace(grid=len(readings) - 1)
+            header = max(header, by_spaces, key=lambda one: (one.matches, len(one.names) > 1))
         delimiter = _DELIMITERS[header.grid]
         if delimiter == ord(" ") and "" in header.names[1:-1]:
             raise InputError("its columns are lined up with runs of spaces; save it as CSV")
