@@ -210,6 +210,7 @@ class RegressionFit:
 class StudyResult(TypedDict):
     rejected: int
     undefined: int
+    rejected_by_pair: list[int]
     covered: list[int]
     no_interval: list[int]
     no_estimate: list[int]
@@ -226,6 +227,7 @@ class DrawnTable(TypedDict):
 
 class DrawnPeople(TypedDict):
     answers: list[Floats]
+    direct_answers: Floats
     weights: Floats
     clusters: Ints
 

@@ -9,7 +9,7 @@ use crate::lanes::with_simd;
 use crate::likelihood::Question;
 use crate::limits::MAX_GROUP_SIZE;
 use crate::random::{self, ClusterSet, ComplexSample, Stream, pack_pair, unpack_pair};
-use crate::simulation::{self, Accuracy, Chunks, ErrorSums, Tally, Task};
+use crate::simulation::{self, Accuracy, Chunks, CriticalValue, ErrorSums, Tally, Task};
 
 /// Answers are drawn in runs of this many, between which Ctrl-C is checked.
 const DRAWS_PER_POLL: usize = 1 << 24;
@@ -108,6 +108,7 @@ pub fn draw_tables<'py>(
 #[derive(IntoPyObject)]
 pub struct DrawnPeople<'py> {
     answers: [FloatArray<'py>; 2],
+    direct_answers: FloatArray<'py>,
     weights: FloatArray<'py>,
     clusters: IntArray<'py>,
 }
@@ -123,6 +124,7 @@ pub fn draw_people(
     let groups = py.detach(|| with_simd!(simd => sample.draw_survey(simd, &mut stream)));
     let convert = |people: random::DrawnPeople| DrawnPeople {
         answers: [people.first_answers.into_pyarray(py), people.second_answers.into_pyarray(py)],
+        direct_answers: people.direct_answers.into_pyarray(py),
         weights: people.weights.into_pyarray(py),
         clusters: people.clusters.into_pyarray(py),
     };
@@ -136,9 +138,18 @@ enum Sample<'py> {
 }
 
 #[derive(FromPyObject)]
-struct CriticalValue {
+struct ChebyshevSeries {
     max_inverse_df: f64,
     coefficients: Vec<f64>,
+}
+
+impl FromPyObject<'_, '_> for CriticalValue {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<PyAny>) -> PyResult<Self> {
+        let ChebyshevSeries { max_inverse_df, coefficients } = object.extract()?;
+        Ok(Self::new(max_inverse_df, coefficients))
+    }
 }
 
 #[derive(FromPyObject)]
@@ -160,9 +171,7 @@ impl Study<'_> {
                 simulation::Sample::Complex(ComplexSample::new(cluster_sets)?.into())
             }
         };
-        let CriticalValue { max_inverse_df, coefficients } = self.critical_value;
-        let critical_value = simulation::CriticalValue::new(max_inverse_df, coefficients);
-        simulation::Study::new(sample, self.questions, self.task, critical_value, self.chunks)
+        simulation::Study::new(sample, self.questions, self.task, self.critical_value, self.chunks)
     }
 }
 
@@ -171,6 +180,7 @@ impl Study<'_> {
 pub struct StudyResult<'py> {
     rejected: u64,
     undefined: u64,
+    rejected_by_pair: Vec<u64>,
     covered: Vec<u64>,
     no_interval: Vec<u64>,
     no_estimate: Vec<u64>,
@@ -198,6 +208,9 @@ impl<'py> StudyResult<'py> {
         Self {
             rejected: tallies.iter().map(|tally| tally.rejected).sum(),
             undefined: tallies.iter().map(|tally| tally.undefined).sum(),
+            rejected_by_pair: (0..tallies.first().map_or(0, |tally| tally.rejected_by_pair.len()))
+                .map(|pair| tallies.iter().map(|tally| tally.rejected_by_pair[pair]).sum())
+                .collect(),
             covered: totals(|accuracy| accuracy.covered),
             no_interval: totals(|accuracy| accuracy.no_interval),
             no_estimate: totals(|accuracy| accuracy.no_estimate),

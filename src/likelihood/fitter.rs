@@ -86,6 +86,12 @@ impl<'a, S: Simd> Fitter<'a, S> {
         for question in quantity.questions(self.layout) {
             self.fit(surveys, question);
         }
+        self.last_fit_of(quantity)
+    }
+
+    /// The quantity in the last fit of its questions.
+    #[inline(always)]
+    pub fn last_fit_of(&self, quantity: Quantity) -> UnrestrictedFit<S> {
         UnrestrictedFit {
             estimate: quantity.value_at(&self.parameters.prevalence),
             loglik: self.loglik(quantity.questions(self.layout)),

@@ -29,6 +29,8 @@ pub struct DrawnPeople {
     pub first_answers: Vec<f64>,
     /// These are zero, except in the double design.
     pub second_answers: Vec<f64>,
+    /// These are zero, unless there is a direct question.
+    pub direct_answers: Vec<f64>,
     pub weights: Vec<f64>,
     pub clusters: Vec<i64>,
 }
@@ -52,10 +54,13 @@ impl ComplexSample {
 
         let sample = Self { samplers, locations };
         let groups = || sample.samplers.iter().flat_map(|sampler| &sampler.set.groups);
-        let people: usize = groups().map(|group| group.size).sum();
+        let people: usize = sample.samplers.iter().map(|sampler| sampler.set.people).sum();
         require(people.max(sample.clusters()) <= MAX_PEOPLE, "number of people")?;
         let paired = groups().filter(|group| group.sensitive_question.is_some()).count();
         require(paired == 0 || paired == count, "pairs")?;
+        let has_direct = |sampler: &ClusterSetSampler| sampler.set.has_direct;
+        let is_uniform = sample.samplers.iter().all(|one| has_direct(one) == sample.has_direct());
+        require(is_uniform, "direct question")?;
         Ok(sample)
     }
 
@@ -67,10 +72,14 @@ impl ComplexSample {
         self.samplers.iter().map(|sampler| sampler.set.clusters).sum()
     }
 
-    /// A group's cluster set, and its position among that set's groups.
-    pub fn set_of(&self, group: usize) -> (&ClusterSet, usize) {
+    pub fn has_direct(&self) -> bool {
+        self.samplers[0].set.has_direct
+    }
+
+    /// The sampler of a group's cluster set, and the group's position among that set's groups.
+    pub fn sampler_of(&self, group: usize) -> (&ClusterSetSampler, usize) {
         let Location { set, position, .. } = self.locations[group];
-        (&self.samplers[set].set, position)
+        (&self.samplers[set], position)
     }
 
     /// The numbers in the whole survey of the clusters that a group is dealt round.
@@ -96,6 +105,10 @@ impl ComplexSample {
                         &mut scratch,
                         #[inline(always)]
                         |person| {
+                            if person.is_in_group[0] == 0 {
+                                return;
+                            }
+                            people.direct_answers.push(person.direct_answer[0]);
                             people.first_answers.push(person.first_answer[0]);
                             people.second_answers.push(person.second_answer[0]);
                             people.weights.push(person.weight[0]);

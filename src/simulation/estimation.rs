@@ -20,6 +20,9 @@ pub struct EstimationTask {
     pub likelihood: Vec<LikelihoodTarget>,
     /// Without settings for EM, the fits find the global maximum.
     pub em: Option<EmSettings>,
+    /// The normal quantile at which the profile likelihood intervals end, if their coverage is to be
+    /// counted. That needs the global maximum.
+    pub critical_root: Option<f64>,
     /// Whether to return every replicate's estimates.
     pub keep_estimates: bool,
 }
@@ -134,16 +137,31 @@ impl EstimationTask {
         poll: Poll,
     ) -> Result<()> {
         let (mut fitter, mut prevalence) = (Fitter::new(simd, layout), Vec::new());
+        let mut fits = Vec::new();
         for replicates in batch.lane_ranges() {
             let surveys = batch.tables().surveys(replicates.clone());
             for question in 0..layout.questions.len() {
                 poll()?;
                 fitter.fit(&surveys, question);
             }
-            for (lane, replicate) in replicates.enumerate() {
+            for (lane, replicate) in replicates.clone().enumerate() {
                 prevalence.clear();
                 prevalence.extend(fitter.parameters.prevalence.iter().map(|lanes| lanes[lane]));
                 self.record_fit(replicate, &prevalence, true, out);
+            }
+            let Some(critical_root) = self.critical_root else { continue };
+            // A profile interval holds the truth if the likelihood-ratio test does not reject it.
+            // Those tests overwrite the fit, so all that they need of it is read first.
+            fits.clear();
+            for target in &self.likelihood {
+                fits.push(fitter.last_fit_of(target.quantity));
+            }
+            let accuracies = &mut out.accuracy[self.moments.len()..];
+            for ((target, &fit), accuracy) in self.likelihood.iter().zip(&fits).zip(accuracies) {
+                poll()?;
+                let root = fitter.signed_root(splat(simd, target.truth), target.quantity, fit, &[]);
+                let holds = root.abs().simd_le(critical_root);
+                accuracy.covered += count_lanes(&replicates, holds.to_bitmask());
             }
         }
         Ok(())

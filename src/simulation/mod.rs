@@ -14,6 +14,7 @@ mod batch;
 mod complex;
 mod critical_value;
 mod estimation;
+mod holm;
 mod moments;
 mod power;
 mod sample;
@@ -24,6 +25,7 @@ mod threads;
 
 pub use critical_value::CriticalValue;
 pub use estimation::{EstimationTask, LikelihoodTarget, MomentTarget};
+pub use holm::HolmTest;
 pub use power::{PowerTask, Test};
 pub use sample::Sample;
 pub use study::{Chunks, Study, Task};

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::batch::{Batch, Drawn, count_lanes};
 use super::critical_value::CriticalValue;
+use super::holm::HolmTest;
 use super::sample::{Detail, Sample};
 use super::tally::Tally;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::interrupt::Poll;
 use crate::lanes::*;
 use crate::likelihood::{Fitter, Quantity, QuestionLayout};
@@ -20,6 +21,7 @@ pub enum Test {
     /// The likelihood-ratio test that the quantity is zero.
     LikelihoodRatio(Quantity),
     Homogeneity(HomogeneityTest),
+    Holm(HolmTest),
 }
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
@@ -41,6 +43,10 @@ impl PowerTask {
         let mut details = vec![Detail::Nothing; sample.groups()];
         match &mut self.test {
             Test::Moments(test) => sample.prepare_test(test, &mut details)?,
+            Test::Holm(HolmTest { pairs, steps }) => {
+                require(pairs.len() == steps.len(), "number of steps")?;
+                pairs.iter_mut().try_for_each(|test| sample.prepare_test(test, &mut details))?;
+            }
             Test::LikelihoodRatio(quantity) => {
                 quantity.check(layout)?;
                 for question in quantity.questions(layout) {
@@ -83,6 +89,7 @@ impl PowerTask {
                     counter.add_estimate(&replicates, estimate, self.null, is_symmetric);
                 }
             }
+            (Test::Holm(test), _) => test.tally(simd, batch, counter.tally, poll)?,
             (Test::Homogeneity(test), Drawn::Simple(drawn)) => {
                 let mut test = SimpleHomogeneity::new(test);
                 for replicates in batch.lane_ranges() {

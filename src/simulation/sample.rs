@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{Result, require};
 use crate::limits::MAX_CLUSTERS;
-use crate::random::{ComplexSample, Group};
+use crate::random::{ClusterSet, ComplexSample, Group};
 use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::variance::Term;
 use crate::variance::welch::can_be_skewed;
@@ -103,6 +103,10 @@ impl Sample {
                 require(caps.is_empty() || groups.len() == 2 * caps.len(), "caps")
             }
             Self::Complex(sample) => {
+                // A person has one second value at most.
+                let is_taken = |set: &ClusterSet| set.is_paired() || set.top_code.is_some();
+                let any_taken = sample.samplers.iter().any(|sampler| is_taken(&sampler.set));
+                require(!(sample.has_direct() && any_taken), "direct question")?;
                 require(!needs_tables && sample.clusters() <= MAX_CLUSTERS, "task")
             }
         }

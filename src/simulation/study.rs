@@ -31,6 +31,7 @@ impl Task {
     fn moment_tests(&self) -> Vec<&MomentTest> {
         match self {
             Self::Power(PowerTask { test: Test::Moments(test), .. }) => vec![test],
+            Self::Power(PowerTask { test: Test::Holm(test), .. }) => test.pairs.iter().collect(),
             Self::Power(_) => Vec::new(),
             Self::Estimation(task) => task.moments.iter().map(|target| &target.test).collect(),
         }

@@ -8,6 +8,8 @@ pub struct Tally {
     /// undefined.
     pub rejected: u64,
     pub undefined: u64,
+    /// If all pairs are tested, the replicates in which each was rejected.
+    pub rejected_by_pair: Vec<u64>,
     /// In a study of estimates, there is an entry for each estimate.
     pub accuracy: Vec<Accuracy>,
     /// If they are kept, all the estimates of one replicate after another.
@@ -18,7 +20,7 @@ pub struct Tally {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Accuracy {
     pub errors: ErrorSums<f64>,
-    /// For a moment estimate: the intervals that contain the truth, and the replicates without one.
+    /// The intervals that contain the truth, and the replicates without one.
     pub covered: u64,
     pub no_interval: u64,
     /// The replicates that have no estimate either. They add nothing to `errors`.

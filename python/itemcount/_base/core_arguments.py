@@ -152,17 +152,21 @@ class SimpleSample(NamedTuple):
 
 
 class ClusteredGroup(NamedTuple):
-    """A group whose people are dealt in turn round the clusters of a `ClusterSet`."""
+    """A group whose people come from the clusters of a `ClusterSet`."""
 
     group: int
     size: int
     """The people approached, whether or not they answer."""
-    first_cluster: int
+    first_person: int
+    """Where the group starts in the list of the set's people, unless a coin assigns them."""
+    item: int
+    """Neighbouring groups with the same number share their clusters' sensitive answers."""
     sensitive_question: int | None
     """In the double design, the question that has the sensitive item."""
     probabilities: Floats
     """For each neutral answer, and last for copying the cluster's: the probability of giving it and
-    adding 0, 1, or the cluster's sensitive answer."""
+    adding 0, 1, or the cluster's sensitive answer. With a direct question there are three such
+    tables, for a direct answer of 0, of 1, and of the cluster's."""
     response_rate: float
     cluster_yes: Floats
     """The probability that a cluster's sensitive answer is yes, given each neutral answer."""
@@ -172,6 +176,11 @@ class ClusterSet(NamedTuple):
     """Clusters that some groups share. With weights alone, each person is a cluster."""
 
     clusters: int
+    people: int
+    cluster_sizes: Sequence[int]
+    """It is empty if the clusters are as equal as they can be."""
+    is_by_coin: bool
+    has_direct: bool
     second_answers: int
     """How many answers the double design's second question has, and else 1."""
     cluster_neutral: Floats
@@ -188,8 +197,14 @@ class ComplexSample(NamedTuple):
     cluster_sets: Sequence[ClusterSet]
 
 
+class HolmTest(NamedTuple):
+    pairs: Sequence[MomentTest]
+    steps: Sequence[CriticalValue]
+    """With m pairs, the two-sided critical values for α/m, α/(m − 1), ..., α."""
+
+
 class PowerTask(NamedTuple):
-    test: MomentTest | Quantity | HomogeneityTest
+    test: MomentTest | Quantity | HomogeneityTest | HolmTest
     """A quantity stands for its likelihood-ratio test."""
     side: int
     """1 or -1 for a one-sided test, and 0 for a two-sided one."""
@@ -211,6 +226,8 @@ class EstimationTask(NamedTuple):
     likelihood: Sequence[LikelihoodTarget]
     em: EmSettings | None
     """None for the global maximum."""
+    critical_root: float | None
+    """The normal quantile at which the profile intervals end, if their coverage is counted."""
     keep_estimates: bool
 
 

@@ -51,10 +51,11 @@ impl ComplexSamplers {
 
         let (mut domains, mut fixed_cells, mut first_row) = (Vec::new(), Vec::new(), 0);
         for group in groups {
-            let (set, position) = sample.set_of(group);
+            let (sampler, position) = sample.sampler_of(group);
+            let set = &sampler.set;
             let rows = (first_row..first_row + set.clusters).collect();
             let domain = Arc::new(Domain::new(design.clone(), rows));
-            let fixed_cell = || cell_in_lane(&domain, &GroupTotals::new(set, position), 0);
+            let fixed_cell = || cell_in_lane(&domain, &GroupTotals::new(sampler, position), 0);
             fixed_cells.push(set.has_fixed_weights().then(fixed_cell).flatten());
             domains.push(domain);
             first_row += set.clusters;
@@ -97,7 +98,7 @@ pub struct ComplexBatch<'a> {
 
 impl<'a> ComplexBatch<'a> {
     pub fn new(samplers: &'a ComplexSamplers) -> Self {
-        let sets = (0..samplers.sample.groups()).map(|group| samplers.sample.set_of(group));
+        let sets = (0..samplers.sample.groups()).map(|group| samplers.sample.sampler_of(group));
         let totals: Vec<_> = sets.map(|(set, position)| GroupTotals::new(set, position)).collect();
         let lane_means = totals.iter().map(|_| LaneMeans::default()).collect();
         let (scratch, survey_means) = Default::default();
@@ -114,12 +115,12 @@ impl<'a> ComplexBatch<'a> {
             }
         }
         self.survey_means = Default::default();
-        // In the double design and under a cap, a population's two groups are scored together. Its
-        // first group is in the first half of the groups, and its second in the other half.
+        // If people have a second value, a population's two groups are scored together. Its first
+        // group is in the first half of the groups, and its second in the other half.
         let half = totals.len() / 2;
         for group in 0..totals.len() {
-            let (set, _) = sample.set_of(group);
-            if !set.is_paired() && set.top_code.is_none() {
+            let set = &sample.sampler_of(group).0.set;
+            if !set.has_second_value() {
                 scores::score_plain(simd, &totals[group], &mut self.lane_means[group]);
             } else if group < half {
                 let both = [&totals[group], &totals[group + half]];
@@ -127,6 +128,8 @@ impl<'a> ComplexBatch<'a> {
                     self.lane_means.get_disjoint_mut([group, group + half]).expect("two groups");
                 if set.is_paired() {
                     scores::score_blend(simd, both, out);
+                } else if set.has_direct {
+                    scores::score_less_direct(simd, both, out);
                 } else {
                     scores::score_below_cap(simd, both, out);
                 }

@@ -1,7 +1,8 @@
 //! Turns a group's totals into its mean and its clusters' scores.
 //!
-//! The double design's blend, and the linearised answer below a cap, are both linear combinations
-//! of A and B (see [`GroupTotals`]). So their scores are that combination of the scores of A and B.
+//! The double design's blend, the linearised answer below a cap, and the gap to a direct question
+//! are all linear combinations of A and B (see [`GroupTotals`]). So their scores are that
+//! combination of the scores of A and B.
 
 use super::totals::GroupTotals;
 use crate::lanes::*;
@@ -72,24 +73,7 @@ pub fn score_below_cap<S: Simd>(simd: S, totals: [&GroupTotals; 2], out: [&mut L
     let [treatment, control] = totals;
     let means = [WeightedMeans::new(simd, treatment), WeightedMeans::new(simd, control)];
     let (difference, share_at_cap) = (means[0].a - means[1].a, means[1].b);
-    let [of_treatment, of_control] = linearised_coefficients(difference, share_at_cap);
-    let linearised = for_every_lane(
-        simd,
-        totals,
-        #[inline(always)]
-        |lane| {
-            [
-                AnalysedAnswer::new(
-                    of_treatment,
-                    pair_moments(simd, treatment, lane).combine(of_treatment),
-                ),
-                AnalysedAnswer::new(
-                    of_control,
-                    pair_moments(simd, control, lane).combine(of_control),
-                ),
-            ]
-        },
-    );
+    let linearised = combined(simd, totals, linearised_coefficients(difference, share_at_cap));
     let at_cap = from_array(simd, &control.unweighted.b);
     let is_defined = at_cap.simd_lt(from_array(simd, &control.respondents));
     for (group, out) in out.into_iter().enumerate() {
@@ -98,6 +82,43 @@ pub fn score_below_cap<S: Simd>(simd: S, totals: [&GroupTotals; 2], out: [&mut L
         let value = means[group].a * linearised[group].coefficients.a;
         is_defined.select(value, splat(simd, f64::NAN)).store_array(&mut out.value);
     }
+}
+
+/// Scores one population's treatment and control group, so that the difference of their means is
+/// the indirect estimate less the share of both groups who say yes directly.
+#[simd]
+pub fn score_less_direct<S: Simd>(simd: S, totals: [&GroupTotals; 2], out: [&mut LaneMeans; 2]) {
+    let means = [WeightedMeans::new(simd, totals[0]), WeightedMeans::new(simd, totals[1])];
+    let (a, weight) = (splat(simd, 1.0), means[0].weight + means[1].weight);
+    let coefficients = [
+        Coefficients { a, b: -means[0].weight / weight },
+        Coefficients { a, b: means[1].weight / weight },
+    ];
+    let answers = combined(simd, totals, coefficients);
+    for (group, out) in out.into_iter().enumerate() {
+        let is_defined = has_respondents(simd, totals[group], MIN_RESPONDENTS);
+        answers[group].write(totals[group], means[group], is_defined, out);
+    }
+}
+
+/// Each of two groups' combination of A and B.
+#[simd]
+fn combined<S: Simd>(
+    simd: S,
+    totals: [&GroupTotals; 2],
+    [first, second]: [Coefficients<Lanes<S>>; 2],
+) -> [AnalysedAnswer<S>; 2] {
+    for_every_lane(
+        simd,
+        totals,
+        #[inline(always)]
+        |lane| {
+            [
+                AnalysedAnswer::new(first, pair_moments(simd, totals[0], lane).combine(first)),
+                AnalysedAnswer::new(second, pair_moments(simd, totals[1], lane).combine(second)),
+            ]
+        },
+    )
 }
 
 #[inline(always)]

@@ -2,14 +2,15 @@
 
 use crate::lanes::*;
 use crate::matrix::sum;
-use crate::random::{ClusterScratch, ClusterSet, ClusterSetSampler, Stream};
+use crate::random::{ClusterScratch, ClusterSetSampler, Stream};
 use crate::variance::design::WeightShares;
 use crate::variance::double::PairSums;
 
 /// One group's totals in eight surveys.
 ///
 /// A is a person's answer. B is the second answer in the double design, and under a cap it is the
-/// indicator that A is at the cap. Otherwise there is no B.
+/// indicator that A is at the cap. With a direct question it is the answer to that. Otherwise there
+/// is no B.
 #[derive(Default)]
 pub struct GroupTotals {
     /// For each cluster, the weighted sums of A and of B.
@@ -27,10 +28,10 @@ pub struct GroupTotals {
 impl GroupTotals {
     /// The totals start with the weights that the group has if everyone answers with a weight of
     /// one. If that always holds, they are never written again.
-    pub fn new(set: &ClusterSet, position: usize) -> Self {
-        let size = [set.groups[position].size as f64; LANES];
-        let weights: Vec<_> =
-            set.cluster_sizes(position).map(|size| [size as f64; LANES]).collect();
+    pub fn new(sampler: &ClusterSetSampler, position: usize) -> Self {
+        let size = [sampler.set.groups[position].size as f64; LANES];
+        let people = sampler.people_by_cluster(position);
+        let weights: Vec<_> = people.into_iter().map(|size| [size as f64; LANES]).collect();
         let squared_weights = weights.clone();
         Self { weights, squared_weights, cubed_weights: size, respondents: size, ..Self::default() }
     }
@@ -59,7 +60,7 @@ impl GroupTotals {
         scratch: &mut ClusterScratch,
     ) {
         let set = &sampler.set;
-        match (set.has_fixed_weights(), set.is_paired() || set.top_code.is_some()) {
+        match (set.has_fixed_weights(), set.has_second_value()) {
             (true, false) => {
                 self.draw_as::<S, true, false>(simd, stream, sampler, position, scratch)
             }
@@ -115,7 +116,7 @@ impl GroupTotals {
                     if HAS_B {
                         let b = match cap {
                             Some(cap) => a.simd_ge(cap).select(one, zero),
-                            None => person.second_answer,
+                            None => person.second_answer + person.direct_answer,
                         };
                         add_to(&mut weighted_b[cluster], weight * b);
                         sums.b += b;
