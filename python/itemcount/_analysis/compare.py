@@ -27,7 +27,7 @@ from .estimate import (
     shown_df,
 )
 from .fit import INDEPENDENCE_NOTE, fit_quietly
-from .methods import CORRECTED, LIKELIHOOD_RATIO, Test, by_moments
+from .methods import LIKELIHOOD_RATIO, Test, by_moments
 from .model_checks import disagreements, family_misfit, family_test
 from .profile import Profile
 
@@ -188,10 +188,8 @@ class Comparison(Result):
 
 def comparison_fields(data: SurveyData, test: Test, estimate: Estimate) -> dict[str, Any]:
     """The fields that any `Comparison` takes from its test and its estimate."""
-    title = test.title(skewed=estimate.skewness != 0)
-    if data.sampling:
-        title = f"t test with standard errors by {data.sampling.technique}"
-        title += ", corrected for the design" if test.procedure is CORRECTED else ""
+    technique = data.sampling.technique if data.sampling else None
+    title = test.title(skewed=estimate.skewness != 0, technique=technique)
     return {
         "difference": estimate.estimate,
         "standard_error": estimate.standard_error,

@@ -3,12 +3,14 @@
 Analysis, simulation and planning all take their tests from here.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
 from .._base.checks import choice
 from .._base.choices import ESTIMATORS, Alternative, Estimator
 from .._base.errors import InputError
+from .._base.labels import matching_label
 from .._base.types import Label
 from .._core import NeutralEstimator, Statistic
 from .._model.families import (
@@ -61,7 +63,11 @@ METHODS = {
     "restricted": Procedures(RESTRICTED, RESTRICTED_SHARED, takes_family=True),
     "likelihood-ratio": Procedures(LIKELIHOOD_RATIO, LIKELIHOOD_RATIO, takes_family=True),
     "homogeneity": Procedures(HOMOGENEITY, HOMOGENEITY),
+    "pairwise": Procedures(CORRECTED, CORRECTED),
+    "direct-gap": Procedures(CORRECTED, CORRECTED),
 }
+_OF_ALL_POPULATIONS = {"homogeneity": "homogeneity", "pairwise": "all pairs"}
+MAX_PLANNED_PAIRWISE = 25
 
 
 class Test(NamedTuple):
@@ -74,6 +80,8 @@ class Test(NamedTuple):
     families: Families = NO_FAMILIES
     """It is empty unless the method was given any."""
     estimator: Estimator = "moments"
+    several: tuple[Quantity, ...] = ()
+    """All the quantities, if the method tests more than one. The first is the `quantity`."""
 
     @classmethod
     def from_options(
@@ -90,8 +98,9 @@ class Test(NamedTuple):
         """Checks a user's options. The caller has checked that it offers the `method`."""
         layout, is_one_sided = features.layout, side_of(alternative) != 0
         names_a_pair = population is not None or baseline is not None
-        if method == "homogeneity" and (is_one_sided or names_a_pair):
-            raise InputError("the test of homogeneity takes no alternative, population or baseline")
+        if method in _OF_ALL_POPULATIONS and (is_one_sided or names_a_pair):
+            name = _OF_ALL_POPULATIONS[method]
+            raise InputError(f"the test of {name} takes no alternative, population or baseline")
         features.require(method)
         if family is not None and not METHODS[method].takes_family:
             raise InputError(
@@ -101,17 +110,24 @@ class Test(NamedTuple):
         families = NO_FAMILIES if family is None else as_families(layout, family)
         if method == "restricted":
             require_count_families(families, "the restricted test")
-        quantity, estimator = (
-            layout.quantity(population, baseline),
-            choice("estimator", estimator, ESTIMATORS),
-        )
-        test = cls(layout, method, quantity, alternative, families, estimator)
+        quantities = _quantities(layout, method, population, baseline)
+        estimator = choice("estimator", estimator, ESTIMATORS)
+        several = tuple(quantities) if len(quantities) > 1 else ()
+        test = cls(layout, method, quantities[0], alternative, families, estimator, several)
         if estimator != "moments" and test.procedure is not RESTRICTED:
             raise InputError(
                 f"estimator={estimator!r} is for the restricted test in the classic design, which "
                 "estimates each neutral variance; leave it out, or choose method='restricted' there"
             )
         return test
+
+    @property
+    def quantities(self) -> tuple[Quantity, ...]:
+        return self.several or (self.quantity,)
+
+    def of(self, quantity: Quantity) -> Test:
+        """The test of one of its quantities by itself."""
+        return self._replace(quantity=quantity, several=())
 
     @property
     def procedure(self) -> Procedure:
@@ -147,15 +163,36 @@ class Test(NamedTuple):
             for name in self.assumed_families.values()
         ]
 
-    def title(self, *, skewed: bool) -> str:
-        """The test's name, in words."""
+    def title(self, *, skewed: bool, technique: str | None = None) -> str:
+        """The test's name, in words. Under a sampling design, a `technique` gives the errors."""
         procedure, title = self.procedure, self.procedure.title
+        if technique and procedure.uses_t:
+            corrected = ", corrected for the design" if procedure is CORRECTED else ""
+            return f"t test with standard errors by {technique}{corrected}"
         families = list(reversed(self.assumed_families.values()))  # The baseline's comes first.
         if procedure is RESTRICTED:
             title += " (15)" if "negbin" in families else " (2)"
         if families:
             title += f", {family_titles(families)}"
         return f"{title}, corrected for skewness" if skewed and procedure is CORRECTED else title
+
+
+def _quantities(layout: Layout, method: str, population: Label, baseline: Label) -> list[Quantity]:
+    """What a method tests: every pair, each population's direct gap, or else one quantity."""
+    labels = layout.populations
+    if method == "pairwise":
+        if len(labels) > MAX_PLANNED_PAIRWISE:
+            raise InputError(
+                f"method='pairwise' takes at most {MAX_PLANNED_PAIRWISE} populations, not "
+                f"{len(labels):,}; use method='homogeneity'"
+            )
+        return [Quantity(second, first) for first, second in itertools.combinations(labels, 2)]
+    if method != "direct-gap":
+        return [layout.quantity(population, baseline)]
+    if baseline is not None:
+        raise InputError("a direct gap is that of one population; leave out baseline")
+    named = labels if population is None else [matching_label("population", population, labels)]
+    return list(map(Quantity, named))
 
 
 def by_moments(data: SurveyData, test: Test, level: float = 0.95) -> Estimate:

@@ -14,7 +14,7 @@ alternative
     `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
 assurance
     For a question from a pilot, the probability with which the plan is to meet its targets.
-    Without it, that probability is about a half.
+    Without it, the plan meets them on average over the pilot's sampling error.
 ax
     The matplotlib axes to draw on. By default there is a new figure.
 budget

@@ -15,7 +15,7 @@ from .._base.core_arguments import (
     Pmf,
 )
 from .._base.errors import InputError
-from .._base.types import Rng
+from .._base.types import Floats, Ints, Label, Rng
 from .._input.rows import LeftOut
 from .._model.counts import GroupAnswers, PairCounts, counts_from
 from .._model.layout import Group, Layout
@@ -25,7 +25,7 @@ from .._survey.collected import Collected
 from .._survey.data import SurveyData
 from .._survey.respondents import Respondents
 from .._survey.sampling import Sampling
-from .fieldwork import simulated_weights
+from .fieldwork import simulated_cluster_sizes, simulated_weights
 from .scenario import Scenario, SharedClusters
 
 type CoreSample = core_arguments.SimpleSample | core_arguments.ComplexSample
@@ -33,8 +33,8 @@ type CoreSample = core_arguments.SimpleSample | core_arguments.ComplexSample
 
 def core_sample(scenario: Scenario, sizes: Sequence[int]) -> CoreSample:
     """The item's groups, for a study."""
-    if scenario.sampling:
-        return _complex_sample(scenario, sizes)
+    if scenario.sampling or scenario.subtracts_direct:
+        return _complex_sample(scenario, sizes, with_direct=scenario.subtracts_direct)
     layout = scenario.features.layout
     by_moments = layout.is_capped and scenario.features.supports("corrected")
     caps = [limits.top_code for limits in layout.limits.values()] if by_moments else []
@@ -42,7 +42,7 @@ def core_sample(scenario: Scenario, sizes: Sequence[int]) -> CoreSample:
 
 
 def draw_survey(scenario: Scenario, n_total: int, rng: Rng) -> SurveyData:
-    draw = _draw_people if scenario.sampling else _draw_tables
+    draw = _draw_people if scenario.sampling or scenario.features.has_direct else _draw_tables
     return draw(scenario, scenario.split_total(n_total), randomness.key(rng))
 
 
@@ -86,16 +86,20 @@ def _draw_tables(scenario: Scenario, sizes: Sequence[int], key: bytes) -> Survey
     return SurveyData(Collected(layout, tables), _non_response(layout, absent))
 
 
-def _complex_sample(scenario: Scenario, sizes: Sequence[int]) -> core_arguments.ComplexSample:
+def _complex_sample(
+    scenario: Scenario, sizes: Sequence[int], *, with_direct: bool
+) -> core_arguments.ComplexSample:
     if sum(sizes) > _core.MAX_PEOPLE:
         raise InputError(
-            f"a survey in clusters or with weights is simulated with at most "
-            f"{_core.MAX_PEOPLE:,} people, not {sum(sizes):,}; power has a closed form for any size"
+            f"a survey in clusters, with weights or with a direct question is simulated with at "
+            f"most {_core.MAX_PEOPLE:,} people, not {sum(sizes):,}; power has a closed form for "
+            "any size"
         )
+    sizes = [round(size / scenario.design_effect) for size in sizes]
     drawn = {group: position for position, group in enumerate(scenario.groups)}
     return core_arguments.ComplexSample(
         [
-            _cluster_set(scenario, shared, sizes, drawn)
+            _cluster_set(scenario, shared, sizes, drawn, with_direct=with_direct)
             for shared in scenario.shared_clusters
             if any(group in drawn for group in shared.groups)
         ]
@@ -103,42 +107,63 @@ def _complex_sample(scenario: Scenario, sizes: Sequence[int]) -> core_arguments.
 
 
 def _cluster_set(
-    scenario: Scenario, shared: SharedClusters, sizes: Sequence[int], drawn: Mapping[Group, int]
+    scenario: Scenario,
+    shared: SharedClusters,
+    sizes: Sequence[int],
+    drawn: Mapping[Group, int],
+    *,
+    with_direct: bool,
 ) -> ClusterSet:
-    """People are dealt round the clusters, so the clusters' sizes differ by one at most.
-
-    The groups of other items take their turns too, but only those in `drawn` are drawn.
-    """
-    people = [sizes[row] for row in shared.rows]
-    clusters = int(sum(people) / shared.cluster_size + 0.5)
-    fieldwork, groups, dealt = scenario.fieldwork_of(shared.groups[0]), [], 0
-    for group, size in zip(shared.groups, people, strict=True):
+    """The groups of other items take their places in the clusters too, but are not `drawn`."""
+    layout, fieldwork = scenario.layout, shared.fieldwork
+    people = sum(sizes[row] for row in shared.rows)
+    clusters, groups, placed = int(people / shared.cluster_size + 0.5), list[ClusteredGroup](), 0
+    for group, row in zip(shared.groups, shared.rows, strict=True):
         if group in drawn:
             reports = scenario.reports(group)
+            by_answer, yes = reports.by_answer, reports.yes
+            if with_direct:
+                direct = scenario.direct_reports(group)
+                by_answer, yes = direct.by_answer, direct.honest.yes
+            # The control group has no item of its own, and stands after the last item's group.
+            item = drawn[group] if group.arm in layout.items or not groups else groups[-1].item
             groups.append(
                 ClusteredGroup(
-                    drawn[group],
-                    size,
-                    dealt % clusters,
-                    reports.question,
-                    np.append(reports.independent.reshape(3, -1).T, reports.copying),
-                    fieldwork.response_rate,
-                    reports.yes.ravel(),
+                    group=drawn[group],
+                    size=sizes[row],
+                    first_person=placed,
+                    item=item,
+                    sensitive_question=reports.question,
+                    probabilities=by_answer.ravel(),
+                    response_rate=fieldwork.response_rate,
+                    cluster_yes=yes.ravel(),
                 )
             )
-        dealt += size
-    layout, cap = scenario.layout, fieldwork.top_code
+        placed += sizes[row]
+    cap = fieldwork.top_code
     if not layout.is_double:
         cap = layout.limits_of(layout.first_cell[shared.groups[0]].question).top_code
-    weights = simulated_weights(fieldwork.weight_cv)
     return ClusterSet(
-        clusters, reports.neutral.shape[1], reports.neutral.ravel(), weights, cap, groups
+        clusters=clusters,
+        people=people,
+        cluster_sizes=simulated_cluster_sizes(people, clusters, shared.size_cv)
+        if shared.size_cv
+        else [],
+        is_by_coin=shared.is_by_coin,
+        has_direct=with_direct,
+        second_answers=reports.neutral.shape[1],
+        cluster_neutral=reports.neutral.ravel(),
+        weights=simulated_weights(fieldwork.weight_cv),
+        top_code=cap,
+        groups=groups,
     )
 
 
 def _draw_people(scenario: Scenario, sizes: Sequence[int], key: bytes) -> SurveyData:
-    layout = scenario.layout
-    drawn = _core.draw_people(_complex_sample(scenario, sizes).cluster_sets, key)
+    layout, has_direct = scenario.layout, scenario.features.has_direct
+    drawn = _core.draw_people(
+        _complex_sample(scenario, sizes, with_direct=has_direct).cluster_sets, key
+    )
     # Whoever gave no answer has a weight of zero.
     answered = np.array([np.count_nonzero(people["weights"]) for people in drawn])
     for group, count in zip(layout.groups, answered, strict=True):
@@ -147,20 +172,34 @@ def _draw_people(scenario: Scenario, sizes: Sequence[int], key: bytes) -> Survey
     weights = np.concatenate([people["weights"] for people in drawn])
     cluster = np.concatenate([people["clusters"] for people in drawn])
     answers = np.concatenate([np.transpose(people["answers"]) for people in drawn])
-    used = weights > 0
+    used, group_of = weights > 0, np.repeat(np.arange(len(drawn)), answered)
     units = Clusters(cluster[used], np.zeros(cluster.max() + 1, np.int64))
     place = {label: index for index, label in enumerate(layout.populations)}
+    population = np.array([place.get(group.population, -1) for group in layout.groups])[group_of]
+    direct = np.concatenate([people["direct_answers"] for people in drawn])[used]
     respondents = Respondents(
         layout,
         answers[used] if layout.is_double else answers[used, 0],
-        group=np.repeat(np.arange(len(drawn)), answered),
-        population=np.repeat(
-            [place.get(group.population, -1) for group in layout.groups], answered
-        ),
-        sampling=Sampling(weights[used] / weights[used].mean(), units, None, scenario.sampling),
+        group_of,
+        population,
+        Sampling(weights[used] / weights[used].mean(), units, None, scenario.sampling),
+        _direct_by_item(layout, direct, group_of) if has_direct else {},
     )
-    absent = _non_response(layout, (sizes - answered).tolist())
+    approached = np.array([len(people["weights"]) for people in drawn])
+    absent = _non_response(layout, (approached - answered).tolist())
     return SurveyData(Collected(layout, respondents.tabulate(), respondents), absent)
+
+
+def _direct_by_item(layout: Layout, direct: Floats, group_of: Ints) -> dict[Label, Floats]:
+    """A control group that serves several items or populations is not asked directly."""
+    by_item = {}
+    for item in layout.items or [None]:
+        is_asked = [
+            group.arm == item if layout.items else group.population is not None
+            for group in layout.groups
+        ]
+        by_item[item] = np.where(np.take(is_asked, group_of), direct, np.nan)
+    return by_item
 
 
 def _non_response(layout: Layout, absent: Sequence[float]) -> tuple[LeftOut, ...]:

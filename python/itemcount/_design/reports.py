@@ -59,6 +59,11 @@ class ReportDistribution(NamedTuple):
         capped: Floats = np.minimum(answers, self.top_code or np.inf)
         return capped
 
+    @property
+    def by_answer(self) -> Floats:
+        """A row for each neutral answer, and last for copying it, with the three things to add."""
+        return np.vstack([self.independent.reshape(3, -1).T, self.copying])
+
     def reports(self) -> Floats:
         """The chance of each report."""
         answers = self.answers.astype(np.int64).reshape(2, -1)
@@ -259,3 +264,10 @@ def _extreme(probabilities: Floats, prevalence: float, direction: int) -> Floats
     taken = np.clip(prevalence - (np.cumsum(ordered) - ordered), 0, ordered)
     chances: Floats = (taken / np.maximum(ordered, 1e-300))[::direction]
     return chances
+
+
+@functools.lru_cache(maxsize=64)
+def chance_of_commonest(question: Neutral, top_code: int | None) -> float:
+    """The chance of the question's most common answer, which may be its cap."""
+    chances = distribution_of(question).probabilities()
+    return float(max(chances.max(), chances[top_code:].sum() if top_code else 0))

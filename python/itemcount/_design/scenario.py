@@ -19,11 +19,13 @@ from .._model.layout import Contrast, Group, Layout, Limits, Quantity
 from .._model.neutral import Neutral, distribution_of
 from .._model.paired import Paired, first_of, joint_distribution_of
 from .._model.support import Features
+from .direct_question import DirectReports
 from .fieldwork import Fieldwork, FieldworkByPopulation, PopulationFieldwork, join_fieldwork
 from .reports import (
     ReportDistribution,
     Score,
     blended_scores,
+    chance_of_commonest,
     plain_score,
     report_distribution,
     scores_below_cap,
@@ -31,6 +33,12 @@ from .reports import (
 
 MAX_TOTAL = 10**12
 FEWEST_CLUSTERS = 2
+P_UNUSABLE = 1e-5
+"""The chance that a plan allows for one population's answers not to vary."""
+MOST_FOR_VARIATION = 10_000
+FEWEST_BY_CHANCE = 24
+"""Where chance decides who is in a group, a plan expects this many respondents in it. Even of only
+two clusters, both then hold some of them in all but about 1 of 100,000 surveys."""
 
 
 class GroupTruth(NamedTuple):
@@ -48,6 +56,16 @@ class SharedClusters(NamedTuple):
     rows: list[int]
     """The groups' rows in an array of sizes."""
     cluster_size: int
+    fieldwork: PopulationFieldwork
+
+    @property
+    def is_by_coin(self) -> bool:
+        """Whether the groups' sizes in a cluster, and so in the survey, are left to chance."""
+        return len(self.groups) > 1 and self.fieldwork.randomise == "people"
+
+    @property
+    def size_cv(self) -> float:
+        return self.fieldwork.cluster_size_cv if self.cluster_size > 1 else 0.0
 
     def clusters(self, sizes: Floats) -> Floats:
         """The number of clusters, which need not be whole."""
@@ -77,6 +95,8 @@ class Scenario(Cached):
     """The population from which a plan took a shared control group."""
     is_divisible: bool = False
     """Whether the formula may split a person between groups, which smooths it for a search."""
+    subtracts_direct: bool = False
+    """Whether a population's contrast is its prevalence less the share who admit it directly."""
 
     def __post_init__(self) -> None:
         if self.design_effect != 1 and self.sampling:
@@ -110,6 +130,11 @@ class Scenario(Cached):
         """The scenario for each item; or itself, if there is one item."""
         return [dataclasses.replace(self, item=item) for item in self.layout.items] or [self]
 
+    @cached_property
+    def less_direct(self) -> Scenario:
+        """The scenario in which the contrasts are the gaps to the direct question."""
+        return dataclasses.replace(self, subtracts_direct=True)
+
     # The layout and the fieldwork
 
     @cached_property
@@ -140,7 +165,8 @@ class Scenario(Cached):
     @cached_property
     def features(self) -> Features:
         """The features of one item, since items are planned and simulated one at a time."""
-        return Features(self.layout.of_one_item, "design", self.sampling)
+        has_direct = all(one.direct_liars is not None for one in self.fieldwork.values())
+        return Features(self.layout.of_one_item, "design", self.sampling, has_direct)
 
     @cached_property
     def public_fieldwork(self) -> Fieldwork | None:
@@ -178,8 +204,8 @@ class Scenario(Cached):
         sets: dict[object, SharedClusters] = {}
         for group, row in self.layout.position.items():
             fieldwork = self.fieldwork_of(group)
-            is_split = fieldwork.is_clustered and fieldwork.randomise == "people"
-            new = SharedClusters([], [], fieldwork.cluster_size or 1)
+            is_split = fieldwork.is_clustered and fieldwork.randomise != "clusters"
+            new = SharedClusters([], [], fieldwork.cluster_size or 1, fieldwork)
             shared = sets.setdefault((group.population,) if is_split else group, new)
             shared.groups.append(group)
             shared.rows.append(row)
@@ -221,13 +247,30 @@ class Scenario(Cached):
 
     @cached_property
     def least_sizes(self) -> Floats:
+        """The smallest groups that a plan may have. Chance hardly ever leaves them unusable."""
+        respondents = np.maximum(self.layout.least_size, self._people_for_variation())
         counting = np.minimum(self.effective_fractions, self.response_rates)
-        least: Floats = np.ceil(self.layout.least_size / counting - 1e-9)
-        for _, rows, cluster_size in self.real_clusters:
+        least: Floats = np.ceil(respondents / counting - 1e-9)
+        for shared in self.shared_clusters:
+            rows, rate = shared.rows, shared.fieldwork.response_rate
+            if shared.is_by_coin or (rate < 1 and (self.sampling or self.features.has_direct)):
+                least[rows] = np.maximum(least[rows], np.ceil(FEWEST_BY_CHANCE / rate))
+            clusters = FEWEST_CLUSTERS * (1 + shared.size_cv) ** 2
             least[rows] = np.maximum(
-                least[rows], np.ceil(FEWEST_CLUSTERS * cluster_size / len(rows))
+                least[rows], np.ceil(clusters * shared.cluster_size / len(rows))
             )
         return least
+
+    def _people_for_variation(self) -> Floats:
+        """So many respondents in each group all but ensure that a population's answers vary."""
+        commonest = np.empty(len(self.truths))
+        for row, (group, (prevalence, neutral, _)) in enumerate(self.truths.items()):
+            chance = chance_of_commonest(first_of(neutral), self.fieldwork_of(group).top_code)
+            commonest[row] = min(chance, max(prevalence or 0, 1 - (prevalence or 0)))
+        # It is enough if either of a population's groups varies, and most have two.
+        varies = commonest < 1 - 1e-9
+        people = np.log(P_UNUSABLE) / np.log(np.where(varies, commonest, 0.5)) / 2
+        return np.where(varies, np.ceil(np.minimum(people, MOST_FOR_VARIATION)), 0)
 
     def rounded_up(self, sizes: Floats) -> Floats:
         """The smallest valid groups that are at least as large, in whole people and clusters."""
@@ -273,7 +316,8 @@ class Scenario(Cached):
     @cached_property
     def is_ideal(self) -> bool:
         """Whether the answers are independent draws of X + Z, whose moments have closed forms."""
-        return not any(fieldwork.changes_answers for fieldwork in self.fieldwork.values())
+        is_changed = any(fieldwork.changes_answers for fieldwork in self.fieldwork.values())
+        return not is_changed and not self.subtracts_direct
 
     def prevalence(self, population: Label) -> float:
         return self.truths[self.layout.treatment_group(population, self.item)].prevalence or 0.0
@@ -294,20 +338,35 @@ class Scenario(Cached):
         fieldwork = self.fieldwork_of(group)
         return report_distribution(neutral, prevalence, fieldwork, self.treated_question(group))
 
+    def direct_reports(self, group: Group) -> DirectReports:
+        """The group's reports together with its direct answers."""
+        prevalence, neutral, _ = self.truths[group]
+        fieldwork, is_treated = self.fieldwork_of(group), prevalence is not None
+        if prevalence is None:
+            prevalence = self.prevalence(self.source_of(group))
+        question = self.treated_question(group)
+        return DirectReports.from_truth(
+            neutral, prevalence, fieldwork, question, is_treated=is_treated
+        )
+
     @cached_property
     def scores(self) -> dict[Group, Score]:
         """What a person in each of the item's groups adds to the estimates."""
         self.features.require("corrected")
         layout, scores = self.layout, dict[Group, Score]()
-        if not layout.is_capped and not layout.is_double:
+        if not (layout.is_capped or layout.is_double or self.subtracts_direct):
             return {group: plain_score(self.reports(group)) for group in self.groups}
         for population in layout.populations:
             arms = layout.groups_of(population, self.item)
             treatment, control = map(self.reports, arms)
             pair: Sequence[Score]
-            if layout.is_double:
-                shares = self.fractions[self.rows(arms)].tolist()
-                pair = blended_scores((treatment, control), shares)
+            shares = self.fractions[self.rows(arms)]
+            if self.subtracts_direct:
+                # The control group's mean is subtracted, so its direct answers are added to it.
+                multiples = zip(arms, shares / shares.sum() * [-1, 1], strict=True)
+                pair = [self.direct_reports(group).score(multiple) for group, multiple in multiples]
+            elif layout.is_double:
+                pair = blended_scores((treatment, control), shares.tolist())
             elif layout.limits_of(layout.question_of(population)).top_code:
                 pair = scores_below_cap(treatment, control)
             else:

@@ -121,6 +121,10 @@ _A_DIRECT_QUESTION = _ONE_ITEM_AT_A_TIME | {
     CAP: _cannot_honour_a_cap("a direct question, which is put to everyone,"),
     NO_DIRECT: "the survey has no direct question; name it with Survey.from_frame(..., direct=...)",
 }
+_GAP_IN_THE_CLASSIC_DESIGN = (
+    "method='direct-gap' plans for one neutral question and a control group in each population, "
+    "which the {design} does not have; use the classic design"
+)
 _REGRESSION = {
     ITEMS: "a regression is of one sensitive item, not of {items}; name one at a time, with "
     "control_value= for the control group"
@@ -196,6 +200,17 @@ SUPPORT = {
     "ml": Support(
         '`regress(model="ml")`',
         _REGRESSION | {DOUBLE: _LIKELIHOOD[DOUBLE], NO_ZERO: _LIKELIHOOD[NO_ZERO]},
+    ),
+    "pairwise": Support('Planning with `method="pairwise"`', _TWO_POPULATIONS | _MOMENTS),
+    "direct-gap": Support(
+        'Planning with `method="direct-gap"`',
+        {
+            NO_DIRECT: "method='direct-gap' needs the share of yeses who deny it when asked "
+            "directly; give it as Fieldwork(direct_liars=...) (--direct-liars)",
+            CAP: _A_DIRECT_QUESTION[CAP],
+            DOUBLE: _GAP_IN_THE_CLASSIC_DESIGN,
+            SHARED_CONTROL: _GAP_IN_THE_CLASSIC_DESIGN,
+        },
     ),
     "one item": Support("Planning for one item, such as `compare_designs`", _ONE_ITEM_AT_A_TIME),
 }

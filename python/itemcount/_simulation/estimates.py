@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from .._analysis.estimate import as_level
+from .._analysis.estimate import as_level, critical_value
 from .._analysis.fit import em_settings
 from .._analysis.methods import Test
 from .._base import randomness
@@ -22,7 +22,7 @@ from .._base.types import Floats, Label, PerPopulation, Rng
 from .._design.design import Design, design_of, scenario_of
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import Scenario
-from .._model.families import Families, as_families, require_count_families
+from .._model.families import Families, as_families, family_titles, require_count_families
 from .._model.layout import Quantity
 from .._output.report import Report, Result, frozen
 from .._output.table import Table, stacked
@@ -34,6 +34,7 @@ from .study import (
     default_families,
     for_item,
     people,
+    sample_of,
     setting_notes,
     study_of,
 )
@@ -59,7 +60,8 @@ class Accuracy(Result):
     mse_error
         The Monte Carlo error of the mean squared error.
     coverage
-        For moments: the share of all replicates whose interval held the truth.
+        The share of all replicates whose interval held the truth. For maximum likelihood it is
+        there only if `ml_coverage` was asked for.
     coverage_error
         The Monte Carlo error of the coverage.
     undefined
@@ -232,6 +234,11 @@ class SimulatedEstimates(Result):
             f"{self.seed})",
             [
                 table[list(columns)],
+                *(
+                    [f"The likelihood takes the neutral answer to be {family_titles(self.family)}."]
+                    if self._ml
+                    else []
+                ),
                 *setting_notes(self.fieldwork, self.design_effect, self.item),
                 *notes,
             ],
@@ -256,6 +263,7 @@ def simulate_estimates(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
     item: Label = None,
+    ml_coverage: bool = False,
     keep_estimates: bool = False,
     replicates: int = 10_000,
     rng: Rng = None,
@@ -276,6 +284,9 @@ def simulate_estimates(
         As in `power`. The truth is the design's prevalence, whatever people report.
     item
         Which of several sensitive items.
+    ml_coverage
+        Whether to count the coverage of the profile likelihood intervals too. That takes another
+        fit for each quantity.
     keep_estimates
         Whether to keep every replicate's estimates, as each accuracy's `.estimates`.
     replicates, rng, workers, executor, progress
@@ -308,6 +319,7 @@ def simulate_estimates(
         confidence_level=confidence_level,
         population=population,
         baseline=baseline,
+        ml_coverage=ml_coverage,
         keep=keep_estimates,
     )
     return run([planned], workers, executor, progress)[0]
@@ -326,13 +338,16 @@ def estimates_study(
     confidence_level: float = 0.95,
     population: Label = None,
     baseline: Label = None,
+    ml_coverage: bool = False,
     keep: bool = False,
 ) -> PlannedStudy[SimulatedEstimates]:
     features, layout = scenario.features, scenario.features.layout
     test = Test.from_options(
         features, choice("method", method, T_METHODS), population=population, baseline=baseline
     )
-    if family is not None or em is not None:
+    if flag("ml_coverage", ml_coverage) and algorithm != "global":
+        raise InputError("ml_coverage needs the global maximum; leave out algorithm=")
+    if family is not None or em is not None or ml_coverage:
         features.require("fit" if em is None else "em")
     families: Families = {}
     if features.supports("fit"):
@@ -355,11 +370,12 @@ def estimates_study(
         ],
         [LikelihoodTarget(core_quantity(layout, q), scenario.truth(q)) for q in by_likelihood],
         em,
+        critical_value(1 - level, 0) if ml_coverage else None,
         flag("keep_estimates", keep),
     )
     study = study_of(
         scenario,
-        n_total,
+        sample_of(scenario, n_total),
         task,
         test=test,
         alpha=1 - level,
@@ -423,17 +439,17 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
     rows.flags.writeable = False
     accuracies = []
     for index, (truth, (bias, mse, fourth)) in enumerate(zip(truths, means.tolist(), strict=True)):
-        counts: dict[str, Any]
-        if index < len(task.moments):
+        counts: dict[str, Any] = {}
+        if index < len(task.moments) or task.critical_root is not None:
             coverage = outcome["covered"][index] / count
-            counts = {
-                "coverage": coverage,
-                "coverage_error": error(coverage, coverage, count),
+            counts = {"coverage": coverage, "coverage_error": error(coverage, coverage, count)}
+        if index < len(task.moments):
+            counts |= {
                 "undefined": outcome["no_interval"][index],
                 "no_estimate": outcome["no_estimate"][index],
             }
         else:
-            counts = {
+            counts |= {
                 "at_boundary": outcome["at_boundary"][index],
                 "not_converged": outcome["not_converged"][index],
             }

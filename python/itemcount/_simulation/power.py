@@ -11,13 +11,15 @@ from .._base.checks import choice, proportion
 from .._base.choices import SIMULATED_METHODS, Alternative, Estimator, Family, SimulatedMethod
 from .._base.core_arguments import PowerTask
 from .._base.docstrings import documented
+from .._base.labels import display_name
 from .._base.types import Label, PerPopulation, Rng
 from .._design.design import Design, design_of, scenario_of
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import Scenario
-from .._model.layout import Question
+from .._model.layout import Quantity, Question
 from .._output.report import Report, Result, frozen
 from .._output.table import Table
+from .._survey.sampling import LINEARISATION
 from .runner import Outcome, Progress, run
 from .study import (
     PlannedStudy,
@@ -25,6 +27,7 @@ from .study import (
     default_families,
     for_item,
     people,
+    sample_of,
     setting_notes,
     study_of,
 )
@@ -37,7 +40,8 @@ class SimulatedPower(Result):
     Attributes
     ----------
     power
-        The share of all replicates that rejected. An undefined one did not.
+        The share of all replicates that rejected. An undefined one did not. For all pairs, it is
+        that of the weakest pair that differs; if none does, it is the share in which any rejected.
     standard_error
         The Monte Carlo error of `power`.
     undefined
@@ -102,7 +106,13 @@ class SimulatedPower(Result):
             by_question.setdefault(scenario.layout.first_cell[group].question, set()).add(
                 size[group]
             )
-        return self._test.title(skewed=any(len(sizes) > 1 for sizes in by_question.values()))
+        title = self._test.title(
+            skewed=any(len(sizes) > 1 for sizes in by_question.values()),
+            technique=LINEARISATION if scenario_of(self.design, self.fieldwork).sampling else None,
+        )
+        if self.method == "pairwise":
+            return f"{title}, with Holm's adjustment for all pairs"
+        return f"{title}, for the direct gap" if self.method == "direct-gap" else title
 
     @property
     def table(self) -> Table:
@@ -120,9 +130,20 @@ class SimulatedPower(Result):
             f"{people(self.n_total, self.fieldwork)} in the {scenario_of(self.design).layout.name}",
             [
                 Table(("power", "Monte Carlo error", "undefined", "replicates", "seed"), [row]),
+                *self._weakest_note(),
                 *setting_notes(self.fieldwork, self.design_effect, self.item),
             ],
         )
+
+    def _weakest_note(self) -> list[str]:
+        if not self._test.several:
+            return []
+        if self.population is None:
+            return ["No pair differs, so this is how often any pair was rejected."]
+        named = (label for label in (self.population, self.baseline) if label is not None)
+        return [
+            f"This is the weakest test, which is that of {' less '.join(map(display_name, named))}."
+        ]
 
 
 @documented()
@@ -152,7 +173,7 @@ def simulate_power(
     Parameters
     ----------
     method
-        A method of `compare`, or `"homogeneity"`.
+        A method of `compare`, or `"homogeneity"`, `"pairwise"` or `"direct-gap"`, as in `power`.
     family
         By default Poisson for a Poisson question, binomial or beta-binomial for a list's
         likelihood, and negative binomial for any other.
@@ -192,7 +213,7 @@ def simulate_power(
     )
     items = scenario.each_item if item is None else [for_item(scenario, item)]
     seed = randomness.seed(rng)
-    planned = [power_study(one, n_total, test, alpha, replicates, seed) for one in items]
+    planned = power_studies(items, n_total, test, alpha, replicates, seed)
     return weakest(run(planned, workers, executor, progress))
 
 
@@ -207,15 +228,28 @@ def simulated_test(scenario: Scenario, method: str, *, family: Any = None, **opt
     return Test.from_options(scenario.features, method, family=family, **options)
 
 
+def power_studies(
+    items: Iterable[Scenario], n_total: int, test: Test, alpha: float, replicates: int, seed: int
+) -> list[PlannedStudy[SimulatedPower]]:
+    """A study for each item, and for the direct gap one for each population too."""
+    if test.method != "direct-gap":
+        return [power_study(one, n_total, test, alpha, replicates, seed) for one in items]
+    return [
+        power_study(one.less_direct, n_total, test._replace(quantity=gap), alpha, replicates, seed)
+        for one in items
+        for gap in test.quantities
+    ]
+
+
 def power_study(
     scenario: Scenario, n_total: int, test: Test, alpha: float, replicates: int, seed: int
 ) -> PlannedStudy[SimulatedPower]:
-    alpha = proportion("alpha", alpha, ends=False)
+    alpha, sample = proportion("alpha", alpha, ends=False), sample_of(scenario, n_total)
     null = scenario.neutral_gap(scenario.contrast(test.quantity))
     study = study_of(
         scenario,
-        n_total,
-        PowerTask(core_test(test), test.side, null),
+        sample,
+        PowerTask(core_test(test, alpha, sample), test.side, null),
         test=test,
         alpha=alpha,
         families=test.families,
@@ -224,8 +258,14 @@ def power_study(
     )
 
     def read(outcome: Outcome) -> SimulatedPower:
-        count = study.chunks.replicates
-        power = outcome["rejected"] / count
+        count, rejected, tested = study.chunks.replicates, outcome["rejected"], test.quantity
+        if test.method == "pairwise":
+            by_pair = dict(zip(test.quantities, outcome["rejected_by_pair"], strict=True))
+            tested = min(
+                filter(scenario.truth, by_pair), key=by_pair.__getitem__, default=Quantity(None)
+            )
+            rejected = by_pair.get(tested, rejected)
+        power = rejected / count
         return SimulatedPower(
             power=power,
             standard_error=math.sqrt(power * (1 - power) / count),
@@ -234,8 +274,8 @@ def power_study(
             seed=seed,
             design=design_of(scenario),
             n_total=int(n_total),
-            population=test.quantity.population,
-            baseline=test.quantity.baseline,
+            population=tested.population,
+            baseline=tested.baseline,
             method=test.method,
             family=tuple(test.families.values()) or None,
             estimator=test.estimator,

@@ -109,6 +109,7 @@ def _joined(pieces: Sequence[Outcome]) -> Outcome:
     return {
         "rejected": sum(piece["rejected"] for piece in pieces),
         "undefined": sum(piece["undefined"] for piece in pieces),
+        "rejected_by_pair": total(piece["rejected_by_pair"] for piece in pieces),
         "covered": total(piece["covered"] for piece in pieces),
         "no_interval": total(piece["no_interval"] for piece in pieces),
         "no_estimate": total(piece["no_estimate"] for piece in pieces),

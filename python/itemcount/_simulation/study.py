@@ -18,6 +18,7 @@ from .._base.core_arguments import (
     Chunks,
     CriticalValue,
     EstimationTask,
+    HolmTest,
     HomogeneityTest,
     MomentTest,
     PowerTask,
@@ -46,9 +47,28 @@ class PlannedStudy[R]:
     """Turns what the core counted into a result for the user."""
 
 
+def sample_of(scenario: Scenario, n_total: int) -> CoreSample:
+    sample = core_sample(scenario, scenario.split_total(n_total))
+    if isinstance(sample, core_arguments.ComplexSample) and (
+        sum(shared.clusters for shared in sample.cluster_sets) > _core.MAX_CLUSTERS
+    ):
+        raise InputError(
+            f"a study has at most {_core.MAX_CLUSTERS:,} clusters, and with only weights or a "
+            "direct question each person is one; power has a closed form for any size"
+        )
+    return sample
+
+
+def least_df_of(sample: CoreSample, layout: Layout) -> int:
+    """The fewest degrees of freedom that a t test can have in the sample."""
+    if isinstance(sample, core_arguments.ComplexSample):
+        return 1
+    return min(group.size for group in sample.groups) + 1 - layout.least_size
+
+
 def study_of(
     scenario: Scenario,
-    n_total: int,
+    sample: CoreSample,
     task: PowerTask | EstimationTask,
     *,
     test: Test,
@@ -58,15 +78,7 @@ def study_of(
     seed: int,
 ) -> Study:
     """`test` and `alpha` give the critical value. The `families` may be empty if none is fitted."""
-    sample, layout = core_sample(scenario, scenario.split_total(n_total)), test.layout
-    least_df = 1
-    if isinstance(sample, core_arguments.SimpleSample):
-        least_df = min(group.size for group in sample.groups) + 1 - layout.least_size
-    elif sum(shared.clusters for shared in sample.cluster_sets) > _core.MAX_CLUSTERS:
-        raise InputError(
-            f"a study has at most {_core.MAX_CLUSTERS:,} clusters, and with weights alone each "
-            "person is one; power has a closed form for any size"
-        )
+    layout, least_df = test.layout, least_df_of(sample, test.layout)
     replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
     if test.procedure is HOMOGENEITY:
         critical = chi_squared_critical(alpha, len(layout.populations) - 1, bool(scenario.sampling))
@@ -95,7 +107,15 @@ def core_quantity(layout: Layout, quantity: Quantity) -> core_arguments.Quantity
     return core_arguments.Quantity(*(layout.position[group] for group in groups))
 
 
-def core_test(test: Test) -> MomentTest | core_arguments.Quantity | HomogeneityTest:
+def core_test(
+    test: Test, alpha: float, sample: CoreSample
+) -> MomentTest | core_arguments.Quantity | HomogeneityTest | HolmTest:
+    if test.method == "pairwise":
+        pairs, least_df = test.quantities, least_df_of(sample, test.layout)
+        return HolmTest(
+            [core_moment_test(test.of(pair)) for pair in pairs],
+            [t_critical(alpha / left, 0, least_df) for left in range(len(pairs), 0, -1)],
+        )
     if test.procedure is HOMOGENEITY:
         return HomogeneityTest([_terms(test.layout, level) for level in test.layout.levels()])
     if test.procedure is LIKELIHOOD_RATIO:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._analysis.estimate import side_of
 from .._analysis.fit import em_settings
 from .._analysis.methods import METHODS
 from .._base import randomness
-from .._base.checks import choice, proportion
+from .._base.checks import choice, flag, proportion
 from .._base.choices import (
     ALGORITHMS,
     ESTIMATORS,
@@ -31,7 +31,7 @@ from .._design.scenario import Scenario
 from .._model.paired import Paired, first_of
 from .._output.table import Table
 from .estimates import SimulatedEstimates, estimates_study
-from .power import SimulatedPower, power_study, simulated_test
+from .power import SimulatedPower, power_studies, simulated_test, weakest
 from .runner import Progress, run
 from .study import PlannedStudy
 
@@ -52,6 +52,7 @@ def sweep(
     alternative: Alternative = "two-sided",
     algorithm: Algorithm | None = "global",
     tolerance: float | None = None,
+    ml_coverage: bool = False,
     fieldwork: Fieldwork
     | Iterable[Fieldwork | None]
     | Mapping[Any, Fieldwork | None]
@@ -80,6 +81,8 @@ def sweep(
         `"power"` or `"estimates"`.
     method
         One method of `simulate_power`, or several.
+    ml_coverage
+        Whether a study of estimates also counts the coverage of the profile likelihood intervals.
     fieldwork
         One `Fieldwork`, several, or a mapping by name.
 
@@ -105,6 +108,7 @@ def sweep(
         others = {
             "algorithm": choice("algorithm", algorithm, (*ALGORITHMS, None)) == "em",
             "tolerance": tolerance is not None,
+            "ml_coverage": flag("ml_coverage", ml_coverage),
         }
     for option, is_given in others.items():
         if is_given:
@@ -121,9 +125,9 @@ def sweep(
 
     any_uses_estimator = "restricted" in methods and not all(s.layout.is_shared for _, s in named)
 
-    def plan(scenario: Scenario, total: int, name: Any, seed: int) -> _Planned:
+    def plan(scenario: Scenario, total: int, name: Any, seed: int) -> Sequence[_Planned]:
         if study == "estimates":
-            return estimates_study(
+            planned = estimates_study(
                 scenario,
                 total,
                 replicates,
@@ -133,7 +137,9 @@ def sweep(
                 em=em_settings(scenario.features.layout, algorithm, None, tolerance, None),
                 method=name,
                 confidence_level=1 - proportion("alpha", alpha, ends=False),
+                ml_coverage=ml_coverage,
             )
+            return [planned]
         # Among several methods, the family is meant for those that assume one.
         meant = len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
         # So is the estimator, for the restricted test of the classic design.
@@ -142,24 +148,28 @@ def sweep(
         if uses_estimator or not any_uses_estimator:
             options["estimator"] = estimator
         test = simulated_test(scenario, name, family=family if meant else None, **options)
-        return power_study(scenario, total, test, alpha, replicates, seed)
+        return power_studies([scenario], total, test, alpha, replicates, seed)
 
-    with working("PopulationFieldwork up", shown=None if progress is None else False):
+    with working("Setting up", shown=None if progress is None else False):
         seeded = zip(cells, randomness.seeds(rng, count), strict=True)
         planned = [
             plan(scenario, total, name, seed) for ((_, scenario), total, name), seed in seeded
         ]
     records = []
-    results = run(planned, workers, executor, progress)
-    for ((described, _), _, _), result in zip(cells, results, strict=True):
+    results = iter(run(list(itertools.chain(*planned)), workers, executor, progress))
+    for ((described, _), _, _), studies in zip(cells, planned, strict=True):
+        result, *_ = of_cell = [next(results) for _ in studies]
         head = described | {"n_total": result.n_total, "method": result.method}
-        tail = {"replicates": result.replicates, "seed": result.seed}
+        tail: dict[str, Any] = {"replicates": result.replicates, "seed": result.seed}
         if isinstance(result, SimulatedPower):
+            result = weakest(cast(list[SimulatedPower], of_cell))
             rows: Any = [
                 {key: getattr(result, key) for key in ("power", "standard_error", "undefined")}
             ]
         else:
             rows = result.table
+        if result.family and (isinstance(result, SimulatedPower) or result.algorithm):
+            tail["family"] = ", ".join(dict.fromkeys(result.family))
         records += [head | row | tail for row in rows]
     return Table.from_records(records)
 

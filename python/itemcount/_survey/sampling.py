@@ -14,6 +14,8 @@ from .._base.types import Flags, Floats, Ints
 from .._input.rows import Rows
 from .._input.sampling_columns import read_clusters, read_replicates, read_weights, renumbered
 
+LINEARISATION = "Taylor linearisation"
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sampling(Cached):
@@ -89,7 +91,7 @@ class Sampling(Cached):
 
     @property
     def technique(self) -> str:
-        return "Taylor linearisation" if isinstance(self.units, Clusters) else "replication"
+        return LINEARISATION if isinstance(self.units, Clusters) else "replication"
 
 
 def blocks_from(block: Ints, group: Ints) -> Blocks | None:
