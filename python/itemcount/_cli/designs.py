@@ -10,11 +10,13 @@ from .arguments import add_cell_arguments, cell_options, numbers, one_or_each
 
 _SETTINGS = {
     "cluster_size": "the people approached in one cluster",
+    "cluster_size_cv": "the standard deviation of the clusters' sizes over their mean",
     "icc": "the correlation of the sensitive answers within a cluster",
     "neutral_icc": "that of the neutral answers",
     "weight_cv": "the weights' standard deviation over their mean",
     "response_rate": "the share of those approached who answer",
     "liars": "the share of yeses who leave out the 1",
+    "direct_liars": "the share of yeses who deny it when asked directly",
     "inattentive": "the share who answer at random",
     "correlation": "between a person's neutral and sensitive answer",
     "top_code": "the answer that stands for itself or more",
@@ -29,7 +31,7 @@ def add_fieldwork_arguments(parser: argparse.ArgumentParser) -> Any:
         "--randomise",
         type=lambda text: text.split(","),
         metavar="UNIT",
-        help="people, the default, or clusters",
+        help="people (each by a coin; the default), balanced (clusters split evenly) or clusters",
     )
     group.add_argument(
         "--design-effect",

@@ -41,6 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--budget", type=float, help="instead of targets: the most power that this buys"
     )
     targets.add_argument(
+        "--minimise",
+        choices=["prevalence_margin"],
+        type=lambda text: text.replace("-", "_"),
+        help="spend the budget on the widest margin of a prevalence, instead of on power",
+    )
+    targets.add_argument(
         "--n-total",
         type=arguments.count,
         metavar="N",
@@ -120,6 +126,9 @@ def run(options: argparse.Namespace) -> None:
         [options.report, options.plot, options.privacy_plot, options.sensitivity_plot],
         options.pilot,
     )
+    is_allocated = options.budget is not None and options.design != "compromise"
+    if options.minimise and (options.cluster_candidates or not is_allocated):
+        raise ic.InputError("--minimise needs --budget, and takes no --cluster-candidates")
     if options.cluster_candidates:
         options.cluster_size = options.cluster_candidates[:1]
     options.fieldwork = designs.read_fieldwork(options)
@@ -265,5 +274,5 @@ def _plan(design: ic.Design, options: argparse.Namespace) -> ic.Plan:
     if not (options.cost or options.cluster_cost or design.items) and options.budget is None:
         return ic.sample_size(design, margin=options.margin, **settings)
     return ic.allocate(
-        design, **_costs(options), budget=options.budget, margin=options.margin, **settings
+        design, **_costs(options), **arguments.picked(options, "budget minimise margin"), **settings
     )

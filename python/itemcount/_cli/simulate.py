@@ -54,6 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of the fits in --study estimates",
     )
     parser.add_argument("--tolerance", type=float, help="of EM")
+    parser.add_argument(
+        "--ml-coverage",
+        action="store_true",
+        help="in --study estimates, also count the coverage of the profile likelihood intervals",
+    )
     parser.add_argument("--replicates", type=arguments.count, default=10_000, metavar="N")
     parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
     output.add_outputs(parser)
@@ -81,6 +86,7 @@ def run(options: argparse.Namespace) -> None:
             options,
             "study family estimator alpha alternative tolerance replicates workers design_effect",
         ),
+        ml_coverage=options.ml_coverage,
     )
     output.save(options, table, lambda: {"simulation": table})
     if not options.output:

@@ -10,6 +10,9 @@ from .._model.paired import pilot_of
 from .._model.pilot import PilotPrecision
 from .goal import Goal
 
+LEVELS = 64
+MOST_FOR_THE_MEAN = 20
+
 
 def pilots(goal: Goal, sizes: Floats) -> dict[PilotPrecision, float]:
     """Each pilot, with the share of the estimate's variance that rests on it."""
@@ -17,7 +20,8 @@ def pilots(goal: Goal, sizes: Floats) -> dict[PilotPrecision, float]:
     if not any(pilot_of(truth.neutral) for truth in scenario.truths.values()):
         return {}
     groups = scenario.groups
-    if goal.prevalence_margin is None and not goal.formula.is_homogeneity:
+    test = goal.formula.test
+    if not (goal.is_for_every_prevalence or goal.formula.is_homogeneity or test.several):
         groups = list(goal.formula.contrast(scenario))
     no_yeses = scenario.with_prevalences(dict.fromkeys(scenario.layout.populations, 0.0))
     weights = 1 / scenario.effective_sizes(sizes[:, None])[scenario.rows(groups), 0]
@@ -38,3 +42,43 @@ def factor(shares: dict[PilotPrecision, float], level: float) -> float:
     middle = sum(share * (pilot.factor(0) - 1) for pilot, share in shares.items())
     gaps = [share * (pilot.factor(z) - pilot.factor(0)) for pilot, share in shares.items()]
     return 1 + middle + math.copysign(float(np.linalg.norm(gaps)), z)
+
+
+def _likely_factors(shares: dict[PilotPrecision, float]) -> Floats:
+    """Equally likely values of the true variance over that of the plan."""
+    return np.array([factor(shares, level) for level in (np.arange(LEVELS) + 0.5) / LEVELS])
+
+
+def mean_power(goal: Goal, sizes: Floats, shares: dict[PilotPrecision, float]) -> float:
+    """The power by the formula, averaged over the variances that the pilots leave possible."""
+    return float(_mean_powers(goal, sizes, _likely_factors(shares), np.ones(1))[0])
+
+
+def _mean_powers(goal: Goal, sizes: Floats, factors: Floats, scales: Floats) -> Floats:
+    """The mean power of each multiple of the groups. More variance acts as fewer people do."""
+    effective = np.divide.outer(scales, factors)
+    grid = np.geomspace(effective.min(), effective.max(), 128)
+    groups = np.maximum(np.multiply.outer(sizes, grid), goal.least[:, None])
+    powers: Floats = np.interp(effective, grid, goal.with_levels_at(sizes).power_of(groups)).mean(
+        axis=1
+    )
+    return powers
+
+
+def factor_for_the_mean(
+    goal: Goal, sizes: Floats, shares: dict[PilotPrecision, float], power: float
+) -> float:
+    """The multiple of the groups at which the mean power and the mean margins meet their targets.
+
+    The groups meet them at the pilots' own variances, with this `power`.
+    """
+    factors, needed = _likely_factors(shares), [1.0]
+    slack = goal._replace(power=None).slack(sizes[:, None])
+    if slack.size:
+        needed.append(np.sqrt(factors).mean() ** 2 * np.exp(-2 * slack.min()))
+    if goal.power is not None:
+        # The formula's miss, if the power was simulated, is taken to stay the same.
+        target = goal.power + goal.power_of(sizes[:, None])[0] - power
+        scales = np.geomspace(1, MOST_FOR_THE_MEAN, 256)
+        needed.append(np.interp(target, _mean_powers(goal, sizes, factors, scales), scales))
+    return float(max(needed))

@@ -1,34 +1,36 @@
 """The classic, shared, compromise and double designs and a direct question, side by side."""
 
 import dataclasses
-import itertools
+import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from .._analysis.estimate import critical_value
 from .._base.checks import number
 from .._base.choices import Alternative
 from .._base.docstrings import documented
 from .._base.labels import Labelled, for_each
 from .._base.progress import working
 from .._base.types import Label, PerPopulation
-from .._design.design import Design, design_of, scenario_of
-from .._design.fieldwork import Fieldwork, FieldworkByPopulation, join_fieldwork
-from .._model.neutral import Neutral, Poisson
+from .._design.design import Design, design_of, require_one_item, scenario_of
+from .._design.fieldwork import Fieldwork, join_fieldwork
+from .._model.neutral import Neutral
 from .._model.paired import Paired, first_of
-from .._model.support import Features
 from .._output.report import Report, Result, frozen
 from .._output.table import Table, without_columns
+from .direct_alternative import Numbers, direct_question
 from .plan import Plan, goal_of, plan_for
 from .sample_size import allocate
-from .sampling_distribution import sampling_distribution
+from .sampling_distribution import variance_of
 from .search import affordable
 
 _TRUTHFUL = "the sensitive question does not change the neutral answer"
 _ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
 _CAPPED = "The shared and double designs are left out: their moment estimates cannot honour a cap."
+_SAME_LIARS = (
+    "The direct question is taken to be answered as honestly as the item count, so it always wins. "
+    "To weigh the two, give the share of yeses who would deny it as direct_liars in the fieldwork."
+)
+_NO_DIRECT_PLAN = "The direct question has no power to reach, and gets the classic design's people."
 _TERMS = {
     "classic": ("the difference and each prevalence", _TRUTHFUL),
     "shared": ("only the difference", _ALIKE),
@@ -54,7 +56,7 @@ class DesignChoice(Result):
     table
         All the rows, of which the summary may show only some.
     plans
-        The `Plan` of each design.
+        The `Plan` of each design. The direct question has none if it has no power to reach.
     neutral_gap
         The gap between neutral means at which false rejections are shown.
     notes
@@ -70,8 +72,24 @@ class DesignChoice(Result):
         hidden = ["estimates", "assumes"]
         if self.table["cost"] == self.table["n_total"]:
             hidden.append("cost")
-        if not any(self.table["bias"]):
-            hidden.append("bias")
+        for column in ("bias", "prevalence_bias", "beats_direct_from"):
+            if not any(self.table[column]):
+                hidden.append(column)
+        legend = [
+            "The RMSE is the root mean squared error of what is tested, which counts its bias."
+        ]
+        if "beats_direct_from" not in hidden:
+            legend.append(
+                "From the total in the last column on, a design has a smaller RMSE than a direct "
+                "question that is put to as many people."
+            )
+        if "shared" in self.plans:
+            legend.append(
+                "False rejection is the test's rate if the prevalences are equal but the neutral "
+                f"means differ by {self.neutral_gap:.3g}."
+            )
+        else:
+            hidden.append("false_rejection")
         return Report(
             "The best plan in each design",
             [
@@ -81,8 +99,7 @@ class DesignChoice(Result):
                     f"{row['assumes']}."
                     for row in self.table
                 ),
-                "False rejection is the test's rate if the prevalences are equal but the neutral "
-                f"means differ by {self.neutral_gap:.3g}.",
+                " ".join(legend),
                 *self.notes,
             ],
         )
@@ -107,10 +124,13 @@ def compare_designs(
 ) -> DesignChoice:
     """What each design costs for one power, what it can estimate, and what it must assume.
 
-    It takes the first two populations of `design`. Where their neutral questions differ, the
-    designs with one question take those for the two populations' answers to it. The double design
-    gets the `Paired` questions of a double `design`, of which the others get the first; or else two
-    such questions as the design has, which do not correlate.
+    It also shows each design's bias and root mean squared error, and the total from which it beats
+    a direct question. Give the fieldwork's `direct_liars` for that.
+
+    It takes the first two populations of `design`, or its only one. Where their neutral questions
+    differ, the designs with one question take those for the two populations' answers to it. The
+    double design gets the `Paired` questions of a double `design`, of which the others get the
+    first; or else two such questions as the design has, which do not correlate.
 
     Parameters
     ----------
@@ -118,18 +138,19 @@ def compare_designs(
         By default the power is 0.8. With a budget instead, each design is as strong as that buys.
     prevalence_margin
         The compromise's margin of error for each prevalence; by default the classic plan's widest.
+        With one population it is a target for every design.
     neutral_gap
         The gap between the populations' neutral means at which false rejections are shown; by
         default that between the design's own, or 5% of the mean if they have none.
     assurance, cost, cluster_cost, fieldwork, response_rate, design_effect
-        As in `allocate`. A direct question has the same liars as the others.
+        As in `allocate`. Without `direct_liars`, a direct question has the others' liars.
 
     Returns
     -------
     DesignChoice
         A `.table` with a row for each design, and their `.plans`.
     """
-    Features(scenario_of(design).layout, "design").require("compare")
+    require_one_item(design)
     labels = design.populations
 
     def two(name: str, value: Any) -> dict[Label, Any]:
@@ -140,7 +161,8 @@ def compare_designs(
         k: q if isinstance(q, Paired) else Paired(q, q)
         for k, q in two("neutral", design.neutral).items()
     }
-    first, second = (first_of(pair) for pair in pairs.values())
+    questions = [first_of(pair) for pair in pairs.values()]
+    first, second = questions[0], questions[-1]
     gap = second.mean - first.mean or 0.05 * first.mean
     if neutral_gap is not None:
         gap = number("neutral_gap", neutral_gap, -1e5, 1e5)
@@ -156,24 +178,35 @@ def compare_designs(
         "design_effect": design_effect,
     }
     targets: dict[str, Any] = {"power": power, "budget": budget, "assurance": assurance}
-    shared = _shared(prevalence, first, second, 0)
+    if len(labels) == 1 and prevalence_margin is not None:
+        targets["prevalence_margin"] = prevalence_margin
+    notes = (
+        [] if all(one.direct_liars is not None for one in in_the_field.values()) else [_SAME_LIARS]
+    )
     with working("Planning"):
-        plans = {
-            "classic": allocate(Design.classic(prevalence, [first, second]), **targets, **options)
-        }
-        direct = _direct(prevalence, in_the_field, options | targets)
-        if goal_of(plans["classic"])[0].scenario.layout.is_capped:
-            plans["direct"], notes = direct, [_CAPPED]
-        else:
-            plans["shared"], notes = allocate(shared, **targets, **options), []
-            with_control = _shared(prevalence, first, second, 1)
+        plans = {"classic": allocate(Design.classic(prevalence, questions), **targets, **options)}
+        is_capped = goal_of(plans["classic"])[0].scenario.layout.is_capped
+        if len(labels) > 1 and not is_capped:
+            shared, with_control = (_shared(prevalence, first, second, share) for share in (0, 1))
+            plans["shared"] = allocate(shared, **targets, **options)
             plans["compromise"] = _compromise(
                 with_control, plans["classic"], prevalence_margin, targets, options
             )
-            plans["direct"] = direct
+        direct_plan, direct = direct_question(plans["classic"], options | targets)
+        if direct_plan is not None:
+            plans["direct"] = direct_plan
+        else:
+            notes.append(_NO_DIRECT_PLAN)
+        rows = [_row(name, plan, gap, direct) for name, plan in plans.items() if name != "direct"]
+        rows.append(_described("direct", direct, alpha))
+        if is_capped:
+            notes.append(_CAPPED)
+        else:
             plans["double"] = allocate(Design.double(prevalence, pairs), **targets, **options)
-        table = Table.from_records([_row(name, plan, gap) for name, plan in plans.items()])
-    return DesignChoice(table, Labelled(plans.items()), gap, tuple(notes))
+            rows.append(_row("double", plans["double"], gap, direct))
+    if len(labels) == 1:
+        rows = [row | {"estimates": "the prevalence"} for row in rows]
+    return DesignChoice(Table.from_records(rows), Labelled(plans.items()), gap, tuple(notes))
 
 
 def _shared(prevalence: Any, first: Neutral, second: Neutral, control_share: float) -> Design:
@@ -207,32 +240,40 @@ def _compromise(
     return plan_for(goal, affordable(goal, sizes, targets["budget"]))
 
 
-def _direct(
-    prevalence: dict[Label, Any], fieldwork: FieldworkByPopulation, options: dict[str, Any]
-) -> Plan:
-    """With nothing added to the answer, the pooled test is the usual one of two proportions."""
-    design = Design.shared(prevalence, Poisson(0))
-    no_neutral: dict[str, Any] = {"neutral_icc": 0, "correlation": 0, "top_code": None}
-    asked = join_fieldwork({label: one._replace(**no_neutral) for label, one in fieldwork.items()})
-    can_pool = scenario_of(design, asked).features.supports("restricted")
-    options = options | {"fieldwork": asked, "assurance": None}
-    return allocate(design, method="restricted" if can_pool else "corrected", **options)
+def _row(name: str, plan: Plan, gap: float, direct: Numbers) -> dict[str, Any]:
+    goal, sizes = goal_of(plan)
+    variance = variance_of(goal.scenario, sizes, goal.formula.contrast(goal.scenario))
+    numbers = Numbers(
+        n_total=plan.n_total,
+        cost=plan.cost,
+        power=plan.power,
+        prevalence_margin=max(plan.prevalence_margin.values(), default=None),
+        bias=plan.bias,
+        prevalence_bias=max(plan.prevalence_bias.values(), key=abs, default=None),
+        variance=variance,
+    )
+    false_rejection = (
+        _false_rejection(plan, gap) if _TERMS[name][1] == _ALIKE else goal.formula.alpha
+    )
+    return _described(name, numbers, false_rejection) | {
+        "beats_direct_from": numbers.beats_from(direct)
+    }
 
 
-def _row(name: str, plan: Plan, gap: float) -> dict[str, Any]:
+def _described(name: str, numbers: Numbers, false_rejection: float) -> dict[str, Any]:
     estimates, assumes = _TERMS[name]
-    widest = max(plan.prevalence_margin.values(), default=None)
-    alpha = goal_of(plan)[0].formula.alpha
     return {
         "design": name,
-        "n_total": plan.n_total,
-        "cost": int(plan.cost) if plan.cost.is_integer() else plan.cost,
-        "power": plan.power,
-        "prevalence_margin": _direct_margin(plan) if name == "direct" else widest,
-        "false_rejection": _false_rejection(plan, gap) if assumes == _ALIKE else alpha,
-        "bias": plan.bias,
+        "n_total": numbers.n_total,
+        "cost": int(numbers.cost) if numbers.cost.is_integer() else numbers.cost,
+        "power": numbers.power,
+        "prevalence_margin": numbers.prevalence_margin,
+        "false_rejection": false_rejection,
+        "bias": numbers.bias,
         "estimates": estimates,
         "assumes": assumes,
+        "prevalence_bias": numbers.prevalence_bias,
+        "rmse": math.sqrt(numbers.variance + numbers.bias**2),
     }
 
 
@@ -242,14 +283,3 @@ def _false_rejection(plan: Plan, gap: float) -> float:
     null = goal.scenario.with_prevalences({population: goal.scenario.prevalence(baseline)})
     side, distribution = goal.formula.test.side, goal.formula.distribution(null, sizes[:, None])
     return float(goal.formula.power_at(abs(gap) * side if side else gap, distribution)[0])
-
-
-def _direct_margin(plan: Plan) -> float:
-    goal, sizes = goal_of(plan)
-    scenario = goal.scenario
-    # A population in which all answer alike has no sampling error.
-    varied = itertools.compress(scenario.groups, scenario.cumulants(scenario.groups)[0])
-    variance = max(
-        sampling_distribution(scenario, sizes[:, None], {group: 1}).variance[0] for group in varied
-    )
-    return critical_value(goal.formula.alpha, 0) * float(np.sqrt(variance))

@@ -12,7 +12,7 @@ from .._base.types import Floats
 from .._design.scenario import Scenario
 from .._model.layout import Quantity
 from .._model.paired import first_of
-from .._simulation.power import SimulatedPower, power_study, simulated_test, weakest
+from .._simulation.power import SimulatedPower, power_studies, simulated_test, weakest
 from .._simulation.runner import run
 from .goal import Goal
 from .power import PowerFormula
@@ -30,7 +30,8 @@ CLOSE = 0.004
 def simulated(goal: Goal, sizes: Floats, replicates: int, seed: int) -> SimulatedPower:
     """The simulated power of these groups. With several items it is that of the weakest."""
     formula, scenario = goal.formula, goal.scenario.with_shares(sizes)
-    population, baseline = (None, None) if formula.is_homogeneity else formula.test.quantity[:2]
+    is_of_all = formula.test.several or formula.test.method in ("homogeneity", "pairwise")
+    population, baseline = (None, None) if is_of_all else formula.test.quantity[:2]
     test = simulated_test(
         scenario,
         formula.test.method,
@@ -38,25 +39,23 @@ def simulated(goal: Goal, sizes: Floats, replicates: int, seed: int) -> Simulate
         population=population,
         baseline=baseline,
     )
-    planned = [
-        power_study(one, int(sizes.sum()), test, formula.alpha, replicates, seed)
-        for one in scenario.each_item
-    ]
+    planned = power_studies(
+        scenario.each_item, int(sizes.sum()), test, formula.alpha, replicates, seed
+    )
     return weakest(run(planned))
 
 
 def true_power(goal: Goal, sizes: Floats) -> float | None:
     """The simulated power, or None where the formula's stands."""
-    if not any(
-        _may_miss(scenario, goal.formula, sizes[:, None]) for scenario in goal.scenario.each_item
-    ):
+    if not any(_may_miss(scenario, formula, sizes[:, None]) for scenario, formula in goal.tests):
         return None
     power = _simulated_power(goal, sizes)
     return None if -MOST_SHORT <= power - goal.power_of(sizes[:, None])[0] <= MOST_OVER else power
 
 
 def _simulated_power(goal: Goal, sizes: Floats) -> float:
-    replicates = REPLICATES_IN_CLUSTERS if goal.scenario.sampling else REPLICATES
+    is_by_person = goal.scenario.sampling or goal.formula.test.method == "direct-gap"
+    replicates = REPLICATES_IN_CLUSTERS if is_by_person else REPLICATES
     try:
         return simulated(goal, sizes, replicates, SEED).power
     except InputError as error:

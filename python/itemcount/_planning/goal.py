@@ -11,7 +11,7 @@ from scipy import special
 from .._analysis.methods import Test
 from .._base.checks import number, positive, proportion, show
 from .._base.errors import InputError
-from .._base.labels import for_each
+from .._base.labels import display_name, for_each
 from .._base.types import Floats, Label, PerPopulation
 from .._design.scenario import MAX_TOTAL, Scenario
 from .._model.layout import Quantity
@@ -43,6 +43,8 @@ class Goal(NamedTuple):
     margin: float | None = None
     prevalence_margin: float | None = None
     assurance: float | None = None
+    minimise: str | None = None
+    """What a budget is to make small, instead of making the power large."""
 
     @classmethod
     def from_options(
@@ -64,14 +66,15 @@ class Goal(NamedTuple):
             return cls(scenario, formula, costs)
         if targets.power is None and targets.margin is None and targets.prevalence_margin is None:
             targets = targets._replace(power=0.8)
-        checked = (
-            None if value is None else proportion(name, value, ends=False)
+        checked: dict[str, Any] = {
+            name: None if value is None else proportion(name, value, ends=False)
             for name, value in targets._asdict().items()
-        )
-        goal = cls(scenario, formula, costs, *checked)
+        }
+        goal = cls(scenario, formula, costs, **checked)
         if goal.power is not None:
-            for one in scenario.each_item:
-                _require_reachable(one, formula, goal.power)
+            _require_above_alpha(goal.power, formula.alpha)
+            for one, single in formula.each_test(scenario):
+                _require_reachable(one, single)
         if goal.prevalence_margin is not None:
             scenario.features.require("prevalence")
         return goal
@@ -90,32 +93,62 @@ class Goal(NamedTuple):
         return float(self.cost @ self.least_groups)
 
     @property
-    def bias(self) -> float:
-        """The bias of the estimate that is tested. With several items it is the largest."""
+    def tests(self) -> list[tuple[Scenario, PowerFormula]]:
+        return self.formula.each_test(self.scenario)
+
+    @property
+    def is_for_every_prevalence(self) -> bool:
+        return self.prevalence_margin is not None or self.minimise == "prevalence_margin"
+
+    def with_levels_at(self, sizes: Floats) -> Goal:
+        return self._replace(formula=self.formula.with_levels_at(self.scenario, sizes))
+
+    def bias_of(self, quantity: Quantity) -> float:
+        """What the fieldwork adds to an estimate. With several items it is the largest."""
         biases = (
-            one.expected(self.formula.contrast(one)) - one.truth(self.formula.test.quantity)
+            one.expected(one.contrast(quantity)) - one.truth(quantity)
             for one in self.scenario.each_item
         )
         largest: float = max(biases, key=abs)
         return round(largest, 10) + 0.0
 
+    @property
+    def bias(self) -> float:
+        """The largest bias of an estimate that is tested."""
+        return max(map(self.bias_of, self.formula.test.quantities), key=abs)
+
+    @property
+    def prevalence_bias(self) -> dict[Label, float]:
+        """The bias of each prevalence. It is empty if the design estimates none."""
+        labels = self.scenario.layout.populations
+        if not self.scenario.features.supports("prevalence"):
+            return {}
+        return {label: self.bias_of(Quantity(label)) for label in labels}
+
     def power_of(self, sizes: Floats) -> Floats:
         return self.formula.power(self.scenario, sizes)
 
     def margin_of(self, sizes: Floats, population: Label = None) -> Floats:
-        """Half the interval's width: for a population's prevalence, or else for the difference.
+        """Half the interval's width: for a population's prevalence, or else for what is tested.
 
-        With several items it is the widest.
+        With several items or tests it is the widest.
         """
         widest: Floats = functools.reduce(np.maximum, self._margins(sizes, population))
         return widest
 
+    def widest_prevalence_margin(self, sizes: Floats) -> Floats:
+        margins = (self.margin_of(sizes, label) for label in self.scenario.layout.populations)
+        widest: Floats = functools.reduce(np.maximum, margins)
+        return widest
+
     def _margins(self, sizes: Floats, population: Label) -> Iterator[Floats]:
         planned = self.formula.test
-        quantity = planned.quantity if population is None else Quantity(population)
         method = planned.method if planned.procedure.uses_t else "corrected"
-        formula = self.formula._replace(test=Test(planned.layout, method, quantity))
-        for scenario in self.scenario.each_item:
+        estimates = [(one, Quantity(population)) for one in self.scenario.each_item]
+        if population is None:
+            estimates = [(one, formula.test.quantity) for one, formula in self.tests]
+        for scenario, quantity in estimates:
+            formula = PowerFormula(Test(planned.layout, method, quantity), self.formula.alpha)
             estimate = formula.distribution(scenario, sizes)
             critical = -special.stdtrit(
                 np.minimum(1 / estimate.inverse_df, 1e10), formula.alpha / 2
@@ -126,8 +159,8 @@ class Goal(NamedTuple):
         """One row for each target, at or above zero where it is met, and smooth in the sizes."""
         rows: list[Any] = []
         if self.power is not None:
-            for scenario in self.scenario.each_item:
-                power = self.formula.power_of_item(scenario, sizes)
+            for scenario, formula in self.tests:
+                power = formula.power_of_item(scenario, sizes)
                 rows.append(
                     special.ndtri(np.clip(power, 1e-300, 1 - 1e-16)) - special.ndtri(self.power)
                 )
@@ -174,12 +207,23 @@ def _costs(
     return dict(zip(labels, (people + np.divide(clusters, sizes)).tolist(), strict=True))
 
 
-def _require_reachable(scenario: Scenario, formula: PowerFormula, power: float) -> None:
-    if power <= formula.alpha:
+def _require_above_alpha(power: float, alpha: float) -> None:
+    if power <= alpha:
         raise InputError(
-            f"power must exceed alpha, {formula.alpha:g}, which even no data reach; not {power:g}"
+            f"power must exceed alpha, {alpha:g}, which even no data reach; not {power:g}"
         )
+
+
+def _require_reachable(scenario: Scenario, formula: PowerFormula) -> None:
     difference, test = formula.effect(scenario), formula.test
+    if scenario.subtracts_direct:
+        if difference <= 0 or test.side < 0:
+            raise InputError(
+                f"in {display_name(test.quantity.population)} the item count less the direct "
+                f"question would be {difference:.3g}, so no sample size would show "
+                "under-reporting; direct_liars must exceed liars, and alternative may not be 'less'"
+            )
+        return
     if not formula.is_homogeneity and difference * scenario.truth(test.quantity) <= 0 < abs(
         scenario.truth(test.quantity)
     ):

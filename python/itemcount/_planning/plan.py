@@ -1,7 +1,7 @@
 """A plan: whole groups, and what they achieve."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -20,12 +20,13 @@ from .._model.paired import questions_of
 from .._output import plots
 from .._output.files import write_whole
 from .._output.page import page
-from .._output.report import Caveat, Figure, Report, Result, frozen, report_of
-from .._output.table import Table
+from .._output.report import Block, Caveat, Figure, Report, Result, frozen, report_of
+from .._output.table import Table, without_columns
 from .._simulation.power import SimulatedPower
 from . import assurance, confirm
 from .goal import Goal
-from .plan_wording import methods_sentences, what_is_tested
+from .implications import bias_sentences, pair_table
+from .plan_wording import assumption_table, methods_sentences, what_is_tested
 from .sampling_distribution import sampling_distribution
 from .sensitivity import Sensitivity, sensitivity
 
@@ -47,7 +48,8 @@ class Plan(Result):
     cost
         The cost of everyone approached, and of their clusters.
     power
-        The chance that the test rejects.
+        The chance that the test rejects. With several items or tests it is that of the weakest. For
+        a question from a pilot, it holds if the pilot's variance is the true one.
     by_simulation
         Whether the power was simulated, because the formula missed it.
     margin
@@ -89,10 +91,10 @@ class Plan(Result):
     @property
     def design_effect(self) -> float:
         """Kish's: the estimate's variance over that in a simple sample of as many respondents."""
-        scenario, sizes = self._goal.scenario.each_item[0], self._sizes[:, None]
+        (scenario, formula), sizes = self._goal.tests[0], self._sizes[:, None]
         if not scenario.sampling:
             return scenario.design_effect
-        contrast = self._goal.formula.contrast(scenario)
+        contrast = formula.contrast(scenario)
         respondents = (self._sizes * scenario.response_rates)[scenario.rows(contrast)]
         simple = scenario.cumulants(contrast, sizes)[0] @ (1 / respondents)
         return float(sampling_distribution(scenario, sizes, contrast).variance[0] / simple)
@@ -103,28 +105,35 @@ class Plan(Result):
         return self._goal.bias
 
     @property
+    def prevalence_bias(self) -> Mapping[Label, float]:
+        """What the fieldwork adds to each prevalence. It is empty without a control group."""
+        return Labelled(self._goal.prevalence_bias.items())
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """The remarks that the summary makes below the numbers."""
-        notes, assured = [], self._goal.assurance
-        if self.bias:
-            notes.append(
-                f"The fieldwork biases the estimate by {self.bias:+.4f}, which the margins leave "
-                "out."
-            )
+        notes = [
+            " ".join(bias_sentences(self._goal, self._sizes)),
+            " ".join(self._pilot_sentences()),
+        ]
         if self.exposed is not None:
-            notes.append(_EXPOSED.format(self.exposed))
+            notes.insert(1, _EXPOSED.format(self.exposed))
+        return tuple(filter(None, notes))
+
+    def _pilot_sentences(self) -> Iterator[str]:
+        goal, sizes = self._goal, self._sizes
         if self.n_total_interval:
             low, high = self.n_total_interval
-            chance = (
-                f"The plan has enough with probability {assured:g}"
-                if assured
-                else "assurance= allows for that"
-            )
-            notes.append(
+            yield (
                 f"A pilot's variance is an estimate: the total needed is {low:,} to {high:,}, with "
-                f"95% confidence. {chance}."
+                "95% confidence."
             )
-        return tuple(notes)
+        if goal.assurance is not None:
+            yield f"The plan has enough with probability {goal.assurance:g}."
+        elif pilots := assurance.pilots(goal, sizes):
+            miss = self.power - goal.power_of(sizes[:, None])[0]
+            mean = assurance.mean_power(goal, sizes, pilots) + miss
+            yield f"Averaged over the pilot's error, the power is {mean:.2f}."
 
     @property
     def exposed(self) -> float | None:
@@ -218,17 +227,22 @@ class Plan(Result):
         )
         methods = methods_sentences(
             goal,
-            self.n_total,
+            self._sizes,
             self.power,
             by_simulation=self.by_simulation,
             design_effect=self.design_effect,
+            has_pilot=self.n_total_interval is not None,
         )
         return page(
             Report(
                 "Plan of an item count survey",
                 [finding],
                 footer=list(map(Caveat, self.notes)),
-                sections=[detail, report_of(self.design), report_of(decay)],
+                sections=[
+                    detail,
+                    Report("Assumptions", [assumption_table(goal.scenario)]),
+                    report_of(decay),
+                ],
                 figures=[curve, Figure(decay.plot, "Power and bias as each imperfection grows.")],
                 methods=list(methods),
             )
@@ -260,6 +274,8 @@ class Plan(Result):
             "fieldwork": self.fieldwork,
             "design_effect": self.design_effect,
             "bias": self.bias,
+            "prevalence_bias": self.prevalence_bias,
+            "pairs": pair_table(self._goal, self._sizes),
             "assurance": self._goal.assurance,
             "exposed": self.exposed,
             "notes": self.notes,
@@ -267,49 +283,78 @@ class Plan(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each group."""
-        records, clusters = [], dict(self.clusters)
-        for group, size in zip(
-            self._goal.scenario.layout.groups, self.groups.values(), strict=True
-        ):
+        """One row for each group. Clusters that groups share are counted in the first one's row."""
+        scenario, records = self._goal.scenario, []
+        first_groups = {shared.groups[0] for shared in scenario.real_clusters}
+        clusters = {group: count for group, count in self.clusters.items() if group in first_groups}
+        for group, size in zip(scenario.layout.groups, self.groups.values(), strict=True):
             record = {"population": group.population, "group": group.arm, "people": size}
             records.append(record | ({"clusters": clusters.get(group)} if clusters else {}))
         return Table.from_records(records)
 
     def _report(self) -> Report:
-        layout, formula = self._goal.scenario.layout, self._goal.formula
-        title = f"{self.n_total:,} people in the {layout.name}"
+        scenario, table = self._goal.scenario, self.table
+        title = f"{self.n_total:,} people in the {scenario.layout.name}"
         if self.respondents != self.n_total:
             title += f", of whom {self.respondents:,} should answer"
         if self.cost != self.n_total:
             title += f", at a cost of {self.cost:,.0f}"
         if round(self.design_effect, 2) != 1:
             title += f", allowing for a design effect of {self.design_effect:.3g}"
-        margins = [
-            f"{m:.4f} for {display_name(label)}" for label, m in self.prevalence_margin.items()
-        ]
-        difference = "the difference"
-        if len(layout.populations) > 2:
-            difference = " less ".join(map(display_name, formula.test.quantity.populations))
-        if len(layout.populations) > 1:
-            margins.insert(0, f"{self.margin:.4f} for {difference}")
-        kind: str = (
-            "in the test of homogeneity" if formula.is_homogeneity else formula.test.alternative
-        )
-        if len(layout.populations) > 2 and not formula.is_homogeneity:
-            kind = f"for {difference}, {kind}"
+        body: list[Block] = [table]
+        if any(len(shared.groups) > 1 for shared in scenario.real_clusters):
+            total = sum(filter(None, table["clusters"]))
+            body.append(f"There are {total:,} clusters in all. A population's groups share theirs.")
+        body += [self._power_sentence(), self._margin_sentence(), *self._pairs()]
+        return Report(title, [*body, *self.notes])
+
+    def _tested(self) -> str:
+        """The quantity that has the power and the first margin."""
+        test = self._goal.formula.test
+        if test.method == "direct-gap":
+            place = "" if test.several else f" of {display_name(test.quantity.population)}"
+            return f"the direct gap{place}"
+        if test.several:
+            return "a pair that differs"
+        if len(test.layout.populations) > 2:
+            return " less ".join(map(display_name, test.quantity.populations))
+        return "the difference"
+
+    def _power_sentence(self) -> str:
+        layout, formula = self._goal.scenario.layout, self._goal.formula
+        kind: str = formula.test.alternative
+        if formula.is_homogeneity:
+            kind = "in the test of homogeneity"
+        elif formula.is_holm:
+            kind = f"for the weakest pair that differs, under Holm's adjustment, {kind}"
+        elif formula.test.several:
+            kind = f"for the direct gap in the weakest population, {kind}"
+        elif len(layout.populations) > 2 or formula.test.method == "direct-gap":
+            kind = f"for {self._tested()}, {kind}"
         if layout.items:
             kind += ", for the weakest item,"
         how = " by simulation" if self.by_simulation else ""
-        return Report(
-            title,
-            [
-                self.table,
-                f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}.",
-                f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}.",
-                *self.notes,
-            ],
-        )
+        return f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}."
+
+    def _margin_sentence(self) -> str:
+        formula = self._goal.formula
+        margins = [
+            f"{m:.4f} for {display_name(label)}" for label, m in self.prevalence_margin.items()
+        ]
+        if formula.test.quantity.baseline is not None or formula.test.method == "direct-gap":
+            at_most = "at most " if formula.test.several else ""
+            margins.insert(0, f"{at_most}{self.margin:.4f} for {self._tested()}")
+        return f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}."
+
+    def _pairs(self) -> list[Block]:
+        formula = self._goal.formula
+        if len(formula.test.layout.populations) < 3 or formula.test.method == "direct-gap":
+            return []
+        table = pair_table(self._goal, self._sizes)
+        how = "under Holm's adjustment" if formula.is_holm else "two-sided and without adjustment"
+        which = "each pair" if len(formula.test.layout.populations) <= 10 else "the first pairs"
+        shown = table if any(table["bias"]) else without_columns(table, "bias")
+        return [f"The power for {which}, by the formula and {how}:", shown]
 
 
 def goal_of(plan: Plan) -> tuple[Goal, Floats]:
@@ -320,21 +365,24 @@ def goal_of(plan: Plan) -> tuple[Goal, Floats]:
 def plan_meeting(goal: Goal, sizes: Floats) -> Plan:
     """The plan that really meets the targets, from groups that meet them by the formula."""
     with working("Planning"):
-        power, interval = confirm.true_power(goal, sizes), None
+        power = confirm.true_power(goal, sizes)
         if goal.power is not None and power is not None:
             sizes, power = confirm.resized(goal, sizes, power, goal.power)
-    if pilots := assurance.pilots(goal, sizes):
-        low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
-        interval = low, high
-    if goal.assurance is not None:
-        if not pilots:
+    pilots = assurance.pilots(goal, sizes)
+    if not pilots:
+        if goal.assurance is not None:
             raise InputError(
                 "assurance allows for a pilot's error, so it needs a question from one, such as "
                 "Empirical(answers)"
             )
-        larger = sizes[:, None] * assurance.factor(pilots, goal.assurance)
-        return plan_for(goal, goal.scenario.rounded_up(larger)[:, 0], interval)
-    return _plan(goal, sizes, power, interval)
+        return _plan(goal, sizes, power, None)
+    low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
+    if goal.assurance is not None:
+        factor = assurance.factor(pilots, goal.assurance)
+    else:
+        reached = goal.power_of(sizes[:, None])[0] if power is None else power
+        factor = assurance.factor_for_the_mean(goal, sizes, pilots, reached)
+    return plan_for(goal, goal.scenario.rounded_up(sizes[:, None] * factor)[:, 0], (low, high))
 
 
 def plan_for(goal: Goal, sizes: Floats, interval: Interval | None = None) -> Plan:

@@ -1,6 +1,7 @@
 """Power in closed form: the chance that a test rejects, from its estimate's distribution."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -17,8 +18,14 @@ from .._base.types import Floats, Label, PerPopulation
 from .._design.design import Design, scenario_of
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import MAX_TOTAL, Scenario
-from .._model.layout import Contrast
-from .sampling_distribution import ContrastGroups, SamplingDistribution, sampling_distribution
+from .._model.layout import Contrast, Quantity
+from .holm import effective_levels
+from .sampling_distribution import (
+    ContrastGroups,
+    SamplingDistribution,
+    sampling_distribution,
+    variance_of,
+)
 
 
 class PowerFormula(NamedTuple):
@@ -26,6 +33,8 @@ class PowerFormula(NamedTuple):
     alpha: float
     far_tail: bool = True
     """Whether a rejection in the wrong direction counts."""
+    levels: Mapping[tuple[Label, Quantity], float] | None = None
+    """For all pairs, the level of each item's and pair's test, if a search holds them fixed."""
 
     @classmethod
     def from_options(
@@ -63,9 +72,53 @@ class PowerFormula(NamedTuple):
             )
         return scenario.expected(self.contrast(scenario))
 
+    def each_test(self, scenario: Scenario) -> list[tuple[Scenario, PowerFormula]]:
+        """The single tests that must all reach the power, each with the scenario of its item."""
+        test, items = self.test, scenario.each_item
+        if test.method == "direct-gap":
+            gaps = [self._replace(test=test.of(gap)) for gap in test.quantities]
+            return [(one.less_direct, formula) for one in items for formula in gaps]
+        if not test.several:
+            return [(one, self) for one in items]
+        tests, strictest = [], self.alpha / len(test.several)
+        for one in items:
+            for pair in filter(one.truth, test.several):
+                level = (self.levels or {}).get((one.item, pair), strictest)
+                tests.append((one, PowerFormula(test.of(pair), level, self.far_tail)))
+            if not any(map(one.truth, test.several)):
+                tests.append((one, self._replace(test=test.of(test.quantity))))
+        return tests
+
+    @property
+    def is_holm(self) -> bool:
+        return self.test.method == "pairwise" and bool(self.test.several)
+
+    def with_levels_at(self, scenario: Scenario, sizes: Floats) -> PowerFormula:
+        """For all pairs, with the levels that Holm's method has in effect in one plan's groups."""
+        if not self.is_holm:
+            return self
+        levels: dict[tuple[Label, Quantity], float] = {}
+        for one in scenario.each_item:
+            contrasts = one.layout.levels(one.item)
+            means = np.array(list(map(one.expected, contrasts)))
+            variances = np.array([variance_of(one, sizes, contrast) for contrast in contrasts])
+            by_pair = zip(
+                self.test.several,
+                effective_levels(means, variances + 1e-30, self.alpha),
+                strict=True,
+            )
+            levels |= {(one.item, pair): float(level) for pair, level in by_pair}
+        return self._replace(levels=levels)
+
     def power(self, scenario: Scenario, sizes: Floats) -> Floats:
-        """The power for each column of `sizes`. With several items it is that of the weakest."""
-        powers = (self.power_of_item(one, sizes) for one in scenario.each_item)
+        """The power for each column of `sizes`. With several tests it is that of the weakest."""
+        if self.is_holm and self.levels is None:
+            plans = (
+                self.with_levels_at(scenario, plan).power(scenario, plan[:, None])
+                for plan in sizes.T
+            )
+            return np.array([power for (power,) in plans])
+        powers = (formula.power_of_item(one, sizes) for one, formula in self.each_test(scenario))
         least: Floats = functools.reduce(np.minimum, powers)
         return least
 
@@ -194,9 +247,11 @@ def power(
     n_total
         Everyone approached, in all groups; or an array of such totals.
     method
-        `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
-        With one population, the test is that its prevalence is zero. With several items, the
-        power is that of the weakest.
+        `"corrected"`, `"t"` or `"restricted"`, as in `compare`; with one population, they test that
+        its prevalence is zero. `"homogeneity"` tests that all populations are alike. `"pairwise"`
+        tests every pair with Holm's adjustment, and gives the power of the weakest pair that
+        differs. `"direct-gap"` tests that a direct question finds less than the item count, in the
+        `population` or else in the weakest. With several items, the power is that of the weakest.
     far_tail
         Whether a rejection in the wrong direction counts. The paper's tables leave it out.
     fieldwork

@@ -1,11 +1,12 @@
 """The groups that meet a target or suit a budget, and the difference that a sample can detect."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
-from .._base.checks import number, positive, proportion
-from .._base.choices import Alternative, PlannedMethod
+from .._base.checks import choice, number, positive, proportion
+from .._base.choices import COMPARING_METHODS, Alternative, PlannedMethod
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.progress import working
@@ -17,7 +18,7 @@ from .._model.paired import first_of
 from .goal import Goal, Targets
 from .plan import Plan, plan_for, plan_meeting
 from .power import PowerFormula
-from .search import best_groups
+from .search import best_groups, smallest_groups
 
 
 @documented()
@@ -45,15 +46,12 @@ def sample_size(
     Parameters
     ----------
     method
-        `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
+        The test to plan for, as in `power`.
     power
         Of the test that `method` names, as in `power`. With no target at all, it is 0.8.
     margin, prevalence_margin
         The largest margin of error, at the level 1 − `alpha`, for the difference and for each
         prevalence.
-    assurance
-        For a question from a pilot, the probability with which the plan is to meet its targets.
-        Without it, that is about a half.
     fieldwork, response_rate, design_effect
         As in `power`. The groups count everyone approached, and fill whole clusters.
 
@@ -74,7 +72,7 @@ def sample_size(
     goal = Goal.from_options(
         scenario, formula, Targets(power, margin, prevalence_margin, assurance)
     )
-    return plan_meeting(goal, goal.smallest_groups(scenario.fractions))
+    return plan_meeting(goal, smallest_groups(goal, scenario.fractions))
 
 
 @documented()
@@ -113,7 +111,7 @@ def detectable_difference(
     require_one_item(design)
     scenario = scenario_of(design, fieldwork, response_rate, design_effect)
     formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
-    if formula.is_homogeneity:
+    if method not in COMPARING_METHODS:
         raise InputError(
             "a detectable difference is between two populations; choose another method"
         )
@@ -165,6 +163,7 @@ def allocate(
     cost: PerPopulation[float] = 1,
     cluster_cost: PerPopulation[float] = 0,
     budget: float | None = None,
+    minimise: Literal["prevalence_margin"] | None = None,
     power: float | None = None,
     margin: float | None = None,
     prevalence_margin: float | None = None,
@@ -185,10 +184,16 @@ def allocate(
     power cannot vary, because it is alpha or 1, the margin of error is minimised instead. Other
     options are as in `sample_size`.
 
+    No group is starved. A population that the targets do not name, and a shared control group, get
+    enough people to be about as precise as the populations that they do name.
+
     Parameters
     ----------
+    minimise
+        With `"prevalence_margin"`, a budget makes the widest margin of a prevalence as narrow as it
+        can be, instead of making the power large.
     method
-        `"corrected"`, `"t"` or `"restricted"`, as in `compare`, or `"homogeneity"`.
+        The test to plan for, as in `power`.
 
     Returns
     -------
@@ -207,7 +212,15 @@ def allocate(
     formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
     budget = None if budget is None else positive("budget", budget, 1e30)
     targets = Targets(power, margin, prevalence_margin, assurance).unless_budget(budget)
+    if method == "direct-gap":
+        # The groups' shares enter its scores, and the best groups are nearly equal.
+        scenario = scenario.with_shares(np.ones(len(scenario.truths)))
     goal = Goal.from_options(scenario, formula, targets, cost, cluster_cost)
+    if choice("minimise", minimise, ("prevalence_margin", None)) is not None:
+        if budget is None:
+            raise InputError("minimise needs a budget; without one, give prevalence_margin=")
+        scenario.features.require("prevalence")
+        goal = goal._replace(minimise=minimise)
     with working("Planning"):
         return planned(goal, best_groups(goal, budget), budget)
 

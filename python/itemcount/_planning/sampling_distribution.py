@@ -46,6 +46,13 @@ def sampling_distribution(
     return SamplingDistribution(variance, variance, inverse_df, skewness, skewness, corrected)
 
 
+def variance_of(scenario: Scenario, sizes: Floats, contrast: Contrast) -> float:
+    """The variance of a contrast in one plan's groups. It is zero if their answers cannot vary."""
+    if not scenario.cumulants(contrast, sizes)[0].any():
+        return 0.0
+    return float(sampling_distribution(scenario, sizes[:, None], contrast).variance[0])
+
+
 class ContrastGroups(NamedTuple):
     """The groups of a contrast, one in each row, as a simple sample would have them."""
 
@@ -220,35 +227,49 @@ def _of_shared_clusters(
     person_variance, person_third = scenario.cumulants(groups, sizes)
     variance = (a * a * person_variance) @ (1 / sizes[rows]) * second
     third = (a**3 * person_third) @ (1 / sizes[rows] ** 2) * cube
+    unevenness = 1 + shared.size_cv**2
     if fieldwork.is_clustered and not scenario.is_ideal:
         chances = scenario.scores[groups[0]].clusters
         means = np.array([scenario.scores[group].by_cluster for group in groups]) * a[:, None]
         covariance, together = (means * chances) @ means.T, means.sum(axis=0)
-        # Every two people of a cluster covary, but nobody is counted with themselves.
-        variance += covariance.sum() / clusters - covariance.diagonal() @ (1 / sizes[rows])
-        if not scenario.is_divisible:
-            variance += np.einsum("gh,ghn->n", covariance, _uneven_split(shared, sizes, rows))
-        third += chances @ together**3 / clusters**2
+        # Every two people of a cluster covary, and large clusters hold more than their share of the
+        # pairs. But nobody is counted with themselves.
+        variance += covariance.sum() * unevenness / clusters
+        if shared.is_by_coin:
+            variance -= covariance.sum() / (clusters * shared.cluster_size)
+        else:
+            variance -= covariance.diagonal() @ (1 / sizes[rows])
+            if not scenario.is_divisible:
+                variance += np.einsum("gh,ghn->n", covariance, _uneven_split(shared, sizes, rows))
+        third += chances @ together**3 * unevenness**3 / clusters**2
     # A heavy weight also raises the variance when it throws the estimate, which halves its toll.
-    df_penalty = 1 + (fourth / second**2 - 1) / (2 * shared.cluster_size)
+    df_penalty = unevenness + (fourth / second**2 - 1) / (2 * shared.cluster_size)
     return _Cumulants(np.maximum(variance, 1e-100), third, df_penalty / np.maximum(clusters - 1, 1))
 
 
 def _uneven_split(shared: SharedClusters, sizes: Floats, rows: Sequence[int]) -> Floats:
     """The covariance of the groups' shares in one cluster, summed over the clusters.
 
-    People are dealt round the clusters, so a group's last round may reach only some of them.
+    Each cluster gives each group its share, rounded up or down to whole people.
     """
     clusters, places = shared.clusters(sizes), [shared.rows.index(row) for row in rows]
     ends = np.cumsum(sizes[shared.rows], axis=0)[places] / clusters
-    last, first = ends % 1, (ends - sizes[rows] / clusters) % 1
+    starts = ends - sizes[rows] / clusters
 
     def overlap(x: Floats, y: Floats) -> Floats:
-        covariance: Floats = np.minimum(x[:, None], y) - x[:, None] * y
+        covariance: Floats = np.minimum(x[:, None] % 1, y % 1) - (x[:, None] % 1) * (y % 1)
         return covariance
 
-    counts = (
-        overlap(last, last) - overlap(last, first) - overlap(first, last) + overlap(first, first)
-    )
+    def of_counts(first: Floats, last: Floats) -> Floats:
+        return (
+            overlap(last, last)
+            - overlap(last, first)
+            - overlap(first, last)
+            + overlap(first, first)
+        )
+
+    # Unequal clusters leave every remainder, so we average over a run of sizes.
+    scales = 1 + np.arange(12 if shared.size_cv else 1) / shared.cluster_size
+    counts = np.mean([of_counts(scale * starts, scale * ends) for scale in scales], axis=0)
     covariances: Floats = clusters * counts / (sizes[rows][:, None] * sizes[rows])
     return covariances

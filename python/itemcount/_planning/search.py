@@ -3,46 +3,108 @@
 import dataclasses
 import functools
 import itertools
-import warnings
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from scipy import special
 
 from .._base.errors import InputError
-from .._base.types import Floats
+from .._base.types import Floats, Label
 from .._design.scenario import MAX_TOTAL, Scenario
+from .._model.layout import Contrast
 from .goal import Goal
+from .sampling_distribution import variance_of
 
 MAX_ALLOCATED = 25
 _NEIGHBOURS = 5_000
+_HOLM_ROUNDS = 3
+
+
+type Objective = Literal["power", "margin", "prevalence_margin"]
+"""What a budget is spent on."""
+
+
+def smallest_groups(goal: Goal, fractions: Floats) -> Floats:
+    """The smallest whole groups in these proportions that meet the targets."""
+    sizes = goal.smallest_groups(fractions)
+    if not goal.formula.is_holm or goal.power is None:
+        return sizes
+    for _ in range(_HOLM_ROUNDS):
+        sizes = goal.with_levels_at(sizes).smallest_groups(fractions)
+    while goal.power_of(sizes[:, None])[0] < goal.power:
+        sizes = goal.scenario.rounded_up(1.001 * sizes[:, None])[:, 0]
+    return sizes
 
 
 def best_groups(goal: Goal, budget: float | None) -> Floats:
+    """The cheapest groups that meet the targets, or the best that the budget buys."""
     if len(goal.scenario.fieldwork) > MAX_ALLOCATED or len(goal.cost) > 4 * MAX_ALLOCATED:
         raise InputError(
             f"allocate takes at most {MAX_ALLOCATED} populations, and {4 * MAX_ALLOCATED} groups; "
             "use sample_size"
         )
+    # Holm's levels depend on the groups, so they are held fixed in a search, and then found anew.
+    fixed = goal._replace(formula=goal.formula._replace(levels={}))
+    sizes = _searched(fixed, budget)
+    for _ in range(_HOLM_ROUNDS if goal.formula.is_holm else 0):
+        fixed = goal.with_levels_at(sizes)
+        sizes = _searched(fixed, budget)
+    filled = _with_none_starved(goal, sizes)
+    if np.array_equal(filled, sizes) and not (goal.formula.is_holm and budget is None):
+        return sizes
+    if budget is not None:
+        return affordable(goal, filled, budget)
+    return smallest_groups(goal, filled / filled.sum())
+
+
+def _searched(goal: Goal, budget: float | None) -> Floats:
     if goal.scenario.real_clusters:
         return _in_clusters(goal, budget)
     return _cheapest(goal) if budget is None else _best_within(goal, budget)
 
 
-def _neyman(goal: Goal) -> Floats:
-    """Each group in proportion to its standard deviation over the root of its cost.
+def _with_none_starved(goal: Goal, sizes: Floats) -> Floats:
+    """Raises the groups that the targets leave out, until they are as precise as the others.
 
-    A group that serves k items counts √k times.
+    Those are the groups of the populations that no target names, and a shared control group.
     """
+    layout, sizes = goal.scenario.layout, sizes.copy()
+    if goal.is_for_every_prevalence or len(layout.populations) == 1:
+        return sizes
+    for one in goal.scenario.each_item:
+        estimates: dict[Label, Contrast] = dict(
+            zip(layout.populations, layout.levels(one.item), strict=True)
+        )
+        named = {p for _, formula in goal.tests for p in formula.test.quantity.populations}
+        if goal.formula.is_homogeneity:
+            named = {end(estimates, key=lambda p: one.expected(estimates[p])) for end in (min, max)}
+        if layout.is_shared and layout.has_control:
+            estimates[None] = {layout.groups_of(layout.populations[0]).control: 1}
+        allowed = max(variance_of(one, sizes, estimates[label]) for label in named)
+        for contrast in (estimates[label] for label in estimates if label not in named):
+            rows, trial = one.rows(contrast), sizes.copy()
+            shares = _neyman_weights(goal)[rows]
+            trial[rows] = sizes.sum() * shares / shares.sum()
+            needed = trial[rows] * variance_of(one, trial, contrast) / allowed
+            sizes[rows] = np.maximum(sizes[rows], needed)
+    return sizes
+
+
+def _neyman_weights(goal: Goal) -> Floats:
+    """Each group's standard deviation over the root of its cost."""
     scenario = goal.scenario
     variance, _ = scenario.ideal_cumulants(scenario.layout.groups)
-    weights = np.sqrt((variance + 1e-9) / (goal.cost * scenario.response_rates))
-    serves = np.full(len(weights), 1e-30)
-    needs_everyone = goal.prevalence_margin is not None or goal.formula.is_homogeneity
-    for one in scenario.each_item:
-        serves[one.rows(one.groups if needs_everyone else goal.formula.contrast(one))] += 1
-    weights *= np.sqrt(serves)
+    return np.sqrt((variance + 1e-9) / (goal.cost * scenario.response_rates))
+
+
+def _neyman(goal: Goal) -> Floats:
+    """The shares of the groups that the targets need. One that serves k tests counts √k times."""
+    serves = np.full(len(goal.cost), 1e-30)
+    needs_everyone = goal.is_for_every_prevalence or goal.formula.is_homogeneity
+    for one, formula in goal.tests:
+        serves[one.rows(one.groups if needs_everyone else formula.contrast(one))] += 1
+    weights = _neyman_weights(goal) * np.sqrt(serves)
     return np.asarray(weights / weights.sum())
 
 
@@ -77,8 +139,8 @@ def _cheapest(goal: Goal) -> Floats:
     return _best_whole_sizes(goal, start, complete)
 
 
-def _best_continuous(goal: Goal, budget: float) -> tuple[Floats, bool]:
-    """The best groups if they need not be whole, and whether power tells them apart."""
+def _best_continuous(goal: Goal, budget: float) -> tuple[Floats, Objective]:
+    """The best groups if they need not be whole, and what they are best for."""
     spare = budget - float(goal.cost @ goal.least)
     if goal.least_cost > budget:
         raise InputError(
@@ -89,28 +151,38 @@ def _best_continuous(goal: Goal, budget: float) -> tuple[Floats, bool]:
         raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")
     shares = _neyman(goal)
     start = goal.least + shares * spare / (goal.cost @ shares)
-    informative = all(goal.formula.effect(one) != 0 for one in goal.scenario.each_item)
-    by_power = bool(
-        informative and goal.formula.alpha + 1e-9 < goal.power_of(start[:, None])[0] < 1 - 1e-9
-    )
-
-    if goal.scenario.layout.items:
-        return _evened_across_items(goal, start, budget, by_power=by_power), by_power
-    loss = functools.partial(_loss, goal, by_power)
-    return _continuous(
-        goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None]
-    ), by_power
+    objective = _objective(goal, start)
+    if objective == "prevalence_margin" or len(goal.tests) > 1:
+        return _evened(goal, start, budget, objective), objective
+    loss = functools.partial(_loss, goal, objective)
+    best = _continuous(goal, start, loss, lambda n: np.log(budget / (goal.cost @ n))[None])
+    return best, objective
 
 
-def _loss(goal: Goal, by_power: bool, sizes: Floats) -> Any:
-    if by_power:
-        return -special.ndtri(np.minimum(goal.power_of(sizes), 1 - 1e-16))
-    return np.log(goal.margin_of(sizes))
+def _objective(goal: Goal, sizes: Floats) -> Objective:
+    """Unless the user chose, it is the power, as long as that tells plans of this size apart."""
+    if goal.minimise is not None:
+        return "prevalence_margin"
+    if any(formula.effect(one) == 0 for one, formula in goal.tests):
+        return "margin"
+    least = min(formula.alpha for _, formula in goal.tests)
+    return "power" if least + 1e-9 < goal.power_of(sizes[:, None])[0] < 1 - 1e-9 else "margin"
+
+
+def _achieved(goal: Goal, objective: Objective, sizes: Floats) -> Floats:
+    if objective == "power":
+        return np.minimum(goal.power_of(sizes), 1 - 1e-16)
+    return goal.margin_of(sizes) if objective == "margin" else goal.widest_prevalence_margin(sizes)
+
+
+def _loss(goal: Goal, objective: Objective, sizes: Floats) -> Any:
+    achieved = _achieved(goal, objective, sizes)
+    return -special.ndtri(achieved) if objective == "power" else np.log(achieved)
 
 
 def _best_within(goal: Goal, budget: float) -> Floats:
-    smooth, by_power = _best_continuous(goal, budget)
-    loss, spare = functools.partial(_loss, goal, by_power), budget - float(goal.cost @ goal.least)
+    smooth, objective = _best_continuous(goal, budget)
+    loss, spare = functools.partial(_loss, goal, objective), budget - float(goal.cost @ goal.least)
     over = max(float(goal.cost @ (smooth - goal.least)) / max(spare, 1e-300), 1)
 
     def complete(sizes: Floats, free: int, reach: float) -> Floats:
@@ -132,8 +204,8 @@ def _in_clusters(goal: Goal, budget: float | None) -> Floats:
             for shares in (_alike_in_every_cluster(scenario, best), best)
         ]
         return min(candidates, key=lambda sizes: float(goal.cost @ sizes))
-    best, by_power = _best_continuous(divisible, budget)
-    loss = functools.partial(_loss, goal, by_power)
+    best, objective = _best_continuous(divisible, budget)
+    loss = functools.partial(_loss, goal, objective)
     candidates = [
         _more_clusters(goal, affordable(goal, shares, budget), budget, loss)
         for shares in (_alike_in_every_cluster(scenario, best), best)
@@ -177,16 +249,17 @@ def _more_clusters(
     return sizes
 
 
-def _evened_across_items(goal: Goal, sizes: Floats, budget: float, *, by_power: bool) -> Floats:
-    """The weakest item's power has kinks, on which a search stalls.
+def _evened(goal: Goal, sizes: Floats, budget: float, objective: Objective) -> Floats:
+    """The weakest power, or the widest margin, of several has kinks that stall a search.
 
-    So it finds the cheapest groups that do as well for every item, spends the saving, and repeats.
+    So it finds the cheapest groups that do as well for all of them, spends the saving, and repeats.
     """
     for _ in range(4):
-        if by_power:
-            target = goal._replace(power=min(float(goal.power_of(sizes[:, None])[0]), 1 - 1e-9))
-        else:
-            target = goal._replace(margin=float(goal.margin_of(sizes[:, None])[0]))
+        achieved = float(_achieved(goal, objective, sizes[:, None])[0])
+        changes: dict[str, Any] = {
+            objective: min(achieved, 1 - 1e-9) if objective == "power" else achieved
+        }
+        target = goal._replace(**changes)
         above = _cheapest_continuous(target, sizes) - goal.least
         spare = budget - goal.cost @ goal.least
         sizes = goal.least + above * spare / max(float(goal.cost @ above), 1e-300)
@@ -208,18 +281,15 @@ def _continuous(
         "fun": lambda x: slack(np.exp(x)[:, None])[:, 0],
         "jac": lambda x: slopes(slack, x),
     }
-    with warnings.catch_warnings():
-        # Older SciPy warns when it clips a step that rounding took past a bound.
-        warnings.filterwarnings("ignore", "Values in x were outside bounds")
-        optimum = cast(Any, minimize)(
-            lambda x: loss(np.exp(x)[:, None])[0],
-            np.log(start),
-            jac=lambda x: slopes(loss, x),
-            method="SLSQP",
-            bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
-            constraints=constraint,
-            options={"ftol": 1e-12, "maxiter": 200},
-        )
+    optimum = cast(Any, minimize)(
+        lambda x: loss(np.exp(x)[:, None])[0],
+        np.log(start),
+        jac=lambda x: slopes(loss, x),
+        method="SLSQP",
+        bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
+        constraints=constraint,
+        options={"ftol": 1e-12, "maxiter": 200},
+    )
     return np.maximum(np.exp(optimum.x), goal.least) if np.isfinite(optimum.x).all() else start
 
 

@@ -73,8 +73,8 @@ class Sensitivity(Result):
 
 
 def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitivity:
-    names = [*LEVELS, "top_code", "cluster_size"]
-    rows: list[tuple[str, float, float | None, float | None, str | None]] = []
+    names = [*LEVELS, "top_code", "cluster_size", "cluster_size_cv", "direct_liars"]
+    rows: list[tuple[object, ...]] = []
     for name, levels in (asked or _usual(goal)).items():
         if name not in names:
             raise InputError(f"{show(name)} is no imperfection; choose from {listing(names)}")
@@ -85,12 +85,15 @@ def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitiv
             try:
                 rows.append((name, float(level), *_with(goal, sizes, {name: checked}), None))
             except InputError as error:
-                rows.append((name, float(level), None, None, str(error)))
-    return Sensitivity(Table(("imperfection", "level", "power", "bias", "impossible"), rows))
+                rows.append((name, float(level), None, None, None, str(error)))
+    columns = ("imperfection", "level", "power", "bias", "prevalence_bias", "impossible")
+    return Sensitivity(Table(columns, rows))
 
 
-def _with(goal: Goal, sizes: Floats, change: Mapping[str, Any]) -> tuple[float, float]:
-    """The power and the bias, with that change in every population's fieldwork."""
+def _with(
+    goal: Goal, sizes: Floats, change: Mapping[str, Any]
+) -> tuple[float, float, float | None]:
+    """The power, the bias and the largest bias of a prevalence, with that change everywhere."""
     fieldwork = {
         label: one._replace(**change).checked() for label, one in goal.scenario.fieldwork.items()
     }
@@ -98,7 +101,8 @@ def _with(goal: Goal, sizes: Floats, change: Mapping[str, Any]) -> tuple[float, 
     scenario.require_enough(sizes.sum(), sizes)
     scenario.features.require(goal.formula.test.method)
     changed = goal._replace(scenario=scenario)
-    return float(changed.power_of(sizes[:, None])[0]), changed.bias
+    of_prevalence = max(changed.prevalence_bias.values(), key=abs, default=None)
+    return float(changed.power_of(sizes[:, None])[0]), changed.bias, of_prevalence
 
 
 def _usual(goal: Goal) -> dict[str, Sequence[float]]:

@@ -1,0 +1,44 @@
+"""The level at which Holm's method tests each pair, in effect.
+
+It lies between α/m and α, and depends on how many of the other pairs are rejected. We find it by
+integrating over the populations' estimates, which are independent and about normal.
+"""
+
+import functools
+import itertools
+
+import numpy as np
+from scipy import special
+
+from .._base.types import Floats
+
+POINTS = 2**14
+CERTAIN = 0.999
+"""A power above this says too little about its level, which is then taken to be α/m."""
+
+
+def effective_levels(means: Floats, variances: Floats, alpha: float) -> Floats:
+    """For each pair, the level at which a test of it alone has the power that Holm's method gives.
+
+    The pairs are in the order of `itertools.combinations`.
+    """
+    first, second = np.array(list(itertools.combinations(range(len(means)), 2))).T
+    errors = np.sqrt(variances[first] + variances[second])
+    estimates = means + np.sqrt(variances) * _normal_points(len(means))
+    statistics = abs(estimates[:, second] - estimates[:, first]) / errors
+    steps = -special.ndtri(alpha / 2 / np.arange(len(errors), 0, -1))
+    passed = np.logical_and.accumulate(-np.sort(-statistics) > steps, axis=1).sum(axis=1)
+    power = (statistics > steps[np.minimum(passed, len(steps) - 1), None]).mean(axis=0)
+    critical = abs(means[second] - means[first]) / errors - special.ndtri(power)
+    critical = np.where(power > CERTAIN, steps[0], np.clip(critical, steps[-1], steps[0]))
+    levels: Floats = 2 * special.ndtr(-critical)
+    return levels
+
+
+@functools.lru_cache(maxsize=4)
+def _normal_points(dimensions: int) -> Floats:
+    """Points that fill the normal distribution evenly, from the multiples of roots of primes."""
+    primes = (n for n in itertools.count(2) if all(n % divisor for divisor in range(2, n)))
+    roots = np.sqrt(list(itertools.islice(primes, dimensions)))
+    points: Floats = special.ndtri(np.outer(np.arange(1, POINTS + 1), roots) % 1)
+    return points
