@@ -423,6 +423,8 @@ def fielded_population(rng, chances, prevalence, clusters, replicates, **setting
     shape = (replicates, clusters, size)
     (own_x, own_z), (common_x, common_z) = drawn(shape), drawn((replicates, clusters, 1))
     copying, treated = rng.random(shape), np.arange(size) % 2 == np.zeros(shape)
+    if "cluster_size" in setting and setting.get("randomise", "people") == "people":
+        treated = rng.random(shape) < 0.5
     if setting.get("randomise") == "clusters":
         treated = np.arange(clusters)[:, None] % 2 == np.zeros(shape)
     x, z = (

@@ -9,7 +9,7 @@ import pytest
 import reference
 from pytest import approx
 from scipy import stats
-from support import Z, monte_carlo
+from support import Z, assert_distributed, monte_carlo
 
 QUESTION = ic.Poisson(1)
 PAIR = ic.Paired(QUESTION, ic.Binomial(3, 0.4), correlation=0.3)
@@ -30,6 +30,7 @@ EVERYTHING = CLUSTERS | {
 }
 SETTINGS = {
     "clusters": CLUSTERS,
+    "balanced clusters": CLUSTERS | {"randomise": "balanced"},
     "whole clusters": CLUSTERS | {"randomise": "clusters"},
     "weights": {"weight_cv": 0.6},
     "non-response": {"response_rate": 0.6},
@@ -72,8 +73,14 @@ def test_power_bias_and_coverage_are_those_of_the_reference(setting):
     assert found.mse == approx(squares.mean(), abs=Z * squares.std() / both**0.5)
 
 
+UNEQUAL = {
+    f"unequal clusters, {how}": CLUSTERS | {"cluster_size_cv": 0.7, "randomise": how}
+    for how in ("people", "balanced", "clusters")
+}
+
+
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
-@pytest.mark.parametrize("setting", SETTINGS.values(), ids=SETTINGS)
+@pytest.mark.parametrize("setting", (SETTINGS | UNEQUAL).values(), ids=SETTINGS | UNEQUAL)
 def test_the_formula_agrees_with_simulation(design, setting):
     fieldwork = ic.Fieldwork(**setting)
     if "top_code" in setting and design in (DESIGNS["shared"], DESIGNS["double"]):
@@ -102,6 +109,7 @@ def test_the_formula_agrees_with_simulation(design, setting):
         (ic.Design.shared((0.2, 0.3, 0.4), QUESTION, control_share=1), EVERYTHING),
         (ic.Design.double((0.2, 0.3, 0.4), PAIR, first_share=2), EVERYTHING),
         (ic.Design.double((0.2, 0.3), PAIR), {"weight_cv": 1}),
+        *((ic.Design.classic((0.2, 0.3), QUESTION), setting) for setting in UNEQUAL.values()),
     ],
 )
 def test_a_study_tests_each_survey_as_an_analysis_does(design, setting, method):
@@ -156,6 +164,35 @@ def test_everyone_approached_is_counted(design):
         survey = design.draw(720, fieldwork=ic.Fieldwork(**setting), rng=1)
         assert survey.n_total + sum(entry.rows for entry in survey.left_out) == 720
         assert survey.n_total / 720 == approx(0.7, abs=monte_carlo(0.7, 720))
+
+
+def test_a_coin_leaves_each_cluster_binomial_and_the_sizes_are_as_stated():
+    def drawn(**setting):
+        fieldwork = ic.Fieldwork(cluster_size=10, **setting)
+        frame = (
+            ic.Design.classic(0.3, QUESTION).draw(100_000, fieldwork=fieldwork, rng=1).to_frame()
+        )
+        return frame.groupby("cluster")["treated"].agg(["sum", "size"])
+
+    assert_distributed(np.bincount(drawn()["sum"]), stats.binom.pmf(range(11), 10, 0.5))
+    unequal = drawn(cluster_size_cv=0.7, randomise="balanced")
+    # Rounding to whole people adds a variance of about a sixth.
+    assert unequal["size"].var() == approx(7**2, abs=0.25)
+    assert (unequal["sum"] - unequal["size"] / 2).abs().max() <= 1
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+@pytest.mark.parametrize("setting", [{}, CLUSTERS | {"response_rate": 0.7}])
+def test_a_drawn_direct_question_is_under_reported_as_stated(design, setting):
+    fieldwork = ic.Fieldwork(**setting, liars=0.1, direct_liars=0.4, inattentive=0.1)
+    survey = design.draw(120_000, fieldwork=fieldwork, rng=1)
+    if design.items:
+        survey, design = survey.item("vote"), design.item("vote")
+    shares = ic.direct_gap(survey).direct
+    for label, prevalence in design.prevalence.items():
+        wanted = 0.9 * 0.6 * prevalence + 0.1 / 2
+        # The smallest group has 14,000 respondents, and a design effect below 2.
+        assert shares[label] == approx(wanted, abs=monte_carlo(wanted, 7000))
 
 
 def test_a_drawn_frame_reads_back():
@@ -231,6 +268,10 @@ def test_a_sweep_over_fieldwork_and_items():
     ("setting", "options", "message"),
     [
         ({"icc": 0.1}, {}, "icc needs clusters"),
+        ({"cluster_size_cv": 0.5}, {}, "cluster_size_cv needs clusters"),
+        ({"direct_liars": (0.1, None)}, {}, "for every population, or for none"),
+        ({}, {"method": "direct-gap"}, "give it as Fieldwork.direct_liars"),
+        ({}, {"method": "pairwise", "alternative": "less"}, "takes no alternative"),
         ({"randomise": "clusters", "cluster_size": (5, None)}, {}, "randomise='clusters' needs"),
         ({"randomise": "villages"}, {}, "randomise must be one of"),
         ({"liars": (0.1, 2)}, {}, "liars must"),

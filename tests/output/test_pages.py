@@ -76,10 +76,10 @@ def test_a_plans_report(command, tmp_path):
     done = command("plan", *flags, "--report", tmp_path / "plan.html", "--json")
     page = (tmp_path / "plan.html").read_text()
     assert findings(page)[0].startswith(f"Approach {done.data['plan']['n_total']:,} people")
-    assert page.index("biases the estimate") < page.index("<table")
+    assert page.index("fieldwork biases") < page.index("<table")
     assert (
         page.count("<figure"),
-        page.count("withheld of 0 in population 1 and 0.1 in population 2"),
+        page.count(">0 in population 1 and 0.1 in population 2"),
     ) == (2, 1)
 
 

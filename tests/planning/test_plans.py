@@ -143,7 +143,8 @@ def test_a_plan_is_the_smallest_that_reaches_its_power(gap, neutral, power, shar
     assert sum(plan.groups.values()) == plan.n_total
     assert plan.design.groups(plan.n_total) == plan.groups
     assert plan.power >= power
-    if not plan.by_simulation:
+    # A small plan may have more than its power needs, so that its answers surely vary.
+    if not plan.by_simulation and min(plan.groups.values()) > plan._goal.least.max():
         assert ic.power(design, plan.n_total) == approx(plan.power)
         assert ic.power(design, plan.n_total - len(plan.groups)) < power
 
@@ -171,8 +172,9 @@ def test_non_response_and_a_design_effect():
 def test_a_huge_effect_still_needs_some_variation():
     """The test is undefined until somebody gives a neutral answer above zero."""
     plan = ic.sample_size(ic.Design.classic((0, 1), ic.Poisson(0.001)))
-    assert 1 - np.exp(-0.001 * plan.n_total) == approx(plan.power, abs=monte_carlo(0.8, 2**17))
-    assert 0.8 <= plan.power < 0.81
+    for label in (1, 2):
+        people = plan.groups[label, "treatment"] + plan.groups[label, "control"]
+        assert np.exp(-0.001 * people) < 0.001
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less"])
@@ -187,7 +189,7 @@ def test_the_detectable_difference_has_the_power(alternative):
 
 def everything(goal, most):
     """Every allocation with groups of at most `most`, and its cost."""
-    grid = np.array(np.meshgrid(*[np.arange(2.0, size + 1) for size in most])).reshape(
+    grid = np.array(np.meshgrid(*map(np.arange, goal.least, np.add(most, 1), strict=True))).reshape(
         len(most), -1
     )
     return grid, goal.cost @ grid

@@ -18,7 +18,7 @@ WHOLE = ic.Fieldwork(cluster_size=20, icc=0.05, neutral_icc=0.1, randomise="clus
 @pytest.mark.parametrize(
     ("design", "options"),
     [
-        (ic.Design.shared((0, 1), ic.Poisson(0.001)), {}),
+        (ic.Design.shared((0.02, 0.98), ic.NegativeBinomial(0.5, 9)), {}),
         (ic.Design.classic((0.05, 0.95), ic.NegativeBinomial(0.3, 3)), {"method": "restricted"}),
         (
             ic.Design.shared((0.05, 0.95, 0.05), ic.NegativeBinomial(1, 9)),
@@ -44,15 +44,18 @@ def test_a_doubtful_plan_is_sized_by_simulation(design, options):
 
 def test_a_plan_sized_by_simulation_keeps_its_margin_and_a_budget_its_cost():
     assert ic.sample_size(LARGE, power=0.8, margin=0.3).margin <= 0.3
-    plan = ic.allocate(ic.Design.shared((0, 1), ic.Poisson(0.01)), budget=60)
+    plan = ic.allocate(ic.Design.shared((0, 1), ic.NegativeBinomial(0.5, 9)), budget=120)
     found = plan.simulate(rng=1)
-    assert (plan.by_simulation, plan.cost) == (True, 60)
+    assert (plan.by_simulation, plan.cost) == (True, 120)
     assert plan.power == approx(found.power, abs=2**0.5 * Z * found.standard_error)
 
 
 def test_what_is_randomised_decides_the_design_effect():
     people, whole = (ic.sample_size(DESIGN, fieldwork=each) for each in (VILLAGES, WHOLE))
-    assert 0.88 < people.design_effect < 1
+    balanced = dataclasses.replace(VILLAGES, randomise="balanced")
+    assert 0.88 < ic.sample_size(DESIGN, fieldwork=balanced).design_effect < 1
+    # Under a coin the clusters' neutral means cancel only on average, as in a simple sample.
+    assert people.design_effect == approx(1 + 19 * 0.8 * 0.05 * 0.25 / 2 / 8.25)
     # Kish's 1 + (m − 1)ρ, where the treatment groups' variance holds a little of the smaller icc.
     assert whole.design_effect == approx(1 + 19 * (0.1 * 8 + 0.05 * 0.25) / 8.25)
     assert people.n_total == 20 * (

@@ -5,6 +5,7 @@ may have a column for each of several plans.
 """
 
 import dataclasses
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -33,12 +34,14 @@ from .reports import (
 
 MAX_TOTAL = 10**12
 FEWEST_CLUSTERS = 2
-P_UNUSABLE = 1e-5
+P_UNUSABLE = 1e-4
 """The chance that a plan allows for one population's answers not to vary."""
 MOST_FOR_VARIATION = 10_000
-FEWEST_BY_CHANCE = 24
-"""Where chance decides who is in a group, a plan expects this many respondents in it. Even of only
-two clusters, both then hold some of them in all but about 1 of 100,000 surveys."""
+FEWEST_BY_CHANCE = 16
+"""Where chance decides who is in a group, a plan expects at least this many respondents in it."""
+FEWEST_PLANNED_CLUSTERS = 4
+"""A plan has this many clusters for each of the two groups that an estimate compares. With fewer,
+all their totals are too often equal, which leaves no variance."""
 
 
 class GroupTruth(NamedTuple):
@@ -255,7 +258,9 @@ class Scenario(Cached):
             rows, rate = shared.rows, shared.fieldwork.response_rate
             if shared.is_by_coin or (rate < 1 and (self.sampling or self.features.has_direct)):
                 least[rows] = np.maximum(least[rows], np.ceil(FEWEST_BY_CHANCE / rate))
-            clusters = FEWEST_CLUSTERS * (1 + shared.size_cv) ** 2
+            if shared.cluster_size == 1:
+                continue
+            clusters = FEWEST_PLANNED_CLUSTERS * min(len(rows), 2) * (1 + shared.size_cv**2)
             least[rows] = np.maximum(
                 least[rows], np.ceil(clusters * shared.cluster_size / len(rows))
             )
@@ -263,14 +268,20 @@ class Scenario(Cached):
 
     def _people_for_variation(self) -> Floats:
         """So many respondents in each group all but ensure that a population's answers vary."""
-        commonest = np.empty(len(self.truths))
+        layout, log_commonest = self.layout, np.empty(len(self.truths))
         for row, (group, (prevalence, neutral, _)) in enumerate(self.truths.items()):
             chance = chance_of_commonest(first_of(neutral), self.fieldwork_of(group).top_code)
-            commonest[row] = min(chance, max(prevalence or 0, 1 - (prevalence or 0)))
-        # It is enough if either of a population's groups varies, and most have two.
-        varies = commonest < 1 - 1e-9
-        people = np.log(P_UNUSABLE) / np.log(np.where(varies, commonest, 0.5)) / 2
-        return np.where(varies, np.ceil(np.minimum(people, MOST_FOR_VARIATION)), 0)
+            log_commonest[row] = math.log(min(chance, max(prevalence or 0, 1 - (prevalence or 0))))
+        # It is enough if any group varies among those that an estimate compares.
+        compared: list[Sequence[Group]] = [layout.groups]
+        if layout.has_control:
+            items = layout.items or [None]
+            compared = [layout.groups_of(p, item) for p in layout.populations for item in items]
+        people = np.zeros(len(log_commonest))
+        for rows in map(self.rows, compared):
+            needed = math.log(P_UNUSABLE) / min(log_commonest[rows].sum(), -1e-9)
+            people[rows] = np.maximum(people[rows], math.ceil(min(needed, MOST_FOR_VARIATION)))
+        return np.where(log_commonest < -1e-9, people, 0)
 
     def rounded_up(self, sizes: Floats) -> Floats:
         """The smallest valid groups that are at least as large, in whole people and clusters."""

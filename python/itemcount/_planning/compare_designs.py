@@ -21,7 +21,7 @@ from .direct_alternative import Numbers, direct_question
 from .plan import Plan, goal_of, plan_for
 from .sample_size import allocate
 from .sampling_distribution import variance_of
-from .search import affordable
+from .search import affordable, best_groups
 
 _TRUTHFUL = "the sensitive question does not change the neutral answer"
 _ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
@@ -230,7 +230,11 @@ def _compromise(
 ) -> Plan:
     """A budget buys the proportions that would match the classic plan most cheaply."""
     if margin is None:
-        margin = min(max(classic.prevalence_margin.values()), 0.999)
+        goal, sizes = goal_of(classic)
+        if classic.n_total_interval:
+            # The compromise will allow for the pilot itself, so we take the plan before that.
+            sizes = best_groups(goal, None)
+        margin = min(float(goal.widest_prevalence_margin(sizes[:, None])[0]), 0.999)
     if targets["budget"] is None:
         targets = targets | {"power": goal_of(classic)[0].power}
         return allocate(design, prevalence_margin=margin, **targets, **options)

@@ -44,21 +44,31 @@ def best_groups(goal: Goal, budget: float | None) -> Floats:
             f"allocate takes at most {MAX_ALLOCATED} populations, and {4 * MAX_ALLOCATED} groups; "
             "use sample_size"
         )
-    # Holm's levels depend on the groups, so they are held fixed in a search, and then found anew.
-    fixed = goal._replace(formula=goal.formula._replace(levels={}))
-    sizes = _searched(fixed, budget)
-    for _ in range(_HOLM_ROUNDS if goal.formula.is_holm else 0):
-        fixed = goal.with_levels_at(sizes)
-        sizes = _searched(fixed, budget)
-    filled = _with_none_starved(goal, sizes)
-    if np.array_equal(filled, sizes) and not (goal.formula.is_holm and budget is None):
-        return sizes
+    if goal.formula.is_holm:
+        filled = _with_none_starved(goal, _best_under_holm(goal, budget))
+    else:
+        sizes = _best_whole(goal, budget)
+        if np.array_equal(filled := _with_none_starved(goal, sizes), sizes):
+            return sizes
     if budget is not None:
         return affordable(goal, filled, budget)
     return smallest_groups(goal, filled / filled.sum())
 
 
-def _searched(goal: Goal, budget: float | None) -> Floats:
+def _best_under_holm(goal: Goal, budget: float | None) -> Floats:
+    """Holm's levels depend on the groups, so a search holds them fixed, and then renews them."""
+    goal = goal._replace(scenario=dataclasses.replace(goal.scenario, is_divisible=True))
+    fixed = goal._replace(formula=goal.formula._replace(levels={}))
+    for _ in range(_HOLM_ROUNDS):
+        if budget is None:
+            sizes = _cheapest_continuous(fixed, fixed.smallest_groups(_neyman(fixed)))
+        else:
+            sizes = _best_continuous(fixed, budget)[0]
+        fixed = goal.with_levels_at(sizes)
+    return sizes
+
+
+def _best_whole(goal: Goal, budget: float | None) -> Floats:
     if goal.scenario.real_clusters:
         return _in_clusters(goal, budget)
     return _cheapest(goal) if budget is None else _best_within(goal, budget)
@@ -288,7 +298,8 @@ def _continuous(
         method="SLSQP",
         bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
         constraints=constraint,
-        options={"ftol": 1e-12, "maxiter": 200},
+        # The slopes leave out how a blend's weight moves, so its search cannot be as exact.
+        options={"ftol": 1e-6 if goal.scenario.layout.is_double else 1e-12, "maxiter": 200},
     )
     return np.maximum(np.exp(optimum.x), goal.least) if np.isfinite(optimum.x).all() else start
 

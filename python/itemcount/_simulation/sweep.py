@@ -156,11 +156,12 @@ def sweep(
             plan(scenario, total, name, seed) for ((_, scenario), total, name), seed in seeded
         ]
     records = []
-    results = iter(run(list(itertools.chain(*planned)), workers, executor, progress))
+    outcomes = run(list(itertools.chain(*planned)), workers, executor, progress)
+    results, is_any_fitted = iter(outcomes), any(map(_family_of, outcomes))
     for ((described, _), _, _), studies in zip(cells, planned, strict=True):
         result, *_ = of_cell = [next(results) for _ in studies]
         head = described | {"n_total": result.n_total, "method": result.method}
-        tail: dict[str, Any] = {"replicates": result.replicates, "seed": result.seed}
+        tail = {"replicates": result.replicates, "seed": result.seed}
         if isinstance(result, SimulatedPower):
             result = weakest(cast(list[SimulatedPower], of_cell))
             rows: Any = [
@@ -168,10 +169,16 @@ def sweep(
             ]
         else:
             rows = result.table
-        if result.family and (isinstance(result, SimulatedPower) or result.algorithm):
-            tail["family"] = ", ".join(dict.fromkeys(result.family))
+        if is_any_fitted:
+            head["family"] = _family_of(result)
         records += [head | row | tail for row in rows]
     return Table.from_records(records)
+
+
+def _family_of(result: SimulatedPower | SimulatedEstimates) -> str | None:
+    """The families that a study assumed, if it assumed any."""
+    is_assumed = result.family and (isinstance(result, SimulatedPower) or result.algorithm)
+    return ", ".join(dict.fromkeys(result.family or ())) if is_assumed else None
 
 
 def _require_few(count: int) -> int:
