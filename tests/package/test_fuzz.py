@@ -307,7 +307,9 @@ def test_odd_double_designs_and_items(prevalence, questions, correlation, share,
         optional={
             "icc": st.sampled_from([0.1, 1]),
             "neutral_icc": st.sampled_from([0.1, 1]),
-            "randomise": st.just("clusters"),
+            "randomise": st.sampled_from(["clusters", "balanced"]),
+            "cluster_size_cv": st.sampled_from([1e-9, 2]),
+            "direct_liars": st.sampled_from([0, 0.6, 1]),
             "weight_cv": st.sampled_from([1e-9, 3]),
             "response_rate": st.sampled_from([1e-6, 0.3]),
             "liars": st.sampled_from([0.5, 1]),
@@ -329,6 +331,9 @@ def test_odd_fieldwork(prevalence, question, kind, setting, n_total):
     sound(ic.power, design, n_total, **fielded)
     sound(ic.allocate, design, budget=n_total, **fielded)
     sound(ic.sample_size, design, margin=0.3, **fielded)
+    for method in ("pairwise", "direct-gap"):
+        sound(ic.allocate, design, budget=n_total, method=method, **fielded)
+        sound(ic.simulate_power, design, n_total, method=method, replicates=9, rng=1, **fielded)
     for simulate in (ic.simulate_power, ic.simulate_estimates):
         sound(simulate, design, n_total, replicates=9, rng=1, **fielded)
     if survey := sound(design.draw, n_total, rng=1, **fielded):
