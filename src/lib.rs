@@ -24,6 +24,7 @@ pub mod random;
 pub mod regression;
 pub mod simulation;
 pub mod statistics;
+pub mod survey_array;
 pub mod table;
 #[cfg(test)]
 mod testing;

@@ -175,6 +175,21 @@ pub struct PowerSums<T> {
     pub cubes: T,
 }
 
+impl PowerSums<f64> {
+    /// The sums for `(answer, count)` pairs, with the answers measured from the `origin`.
+    #[inline(always)]
+    pub fn of_entries(origin: f64, entries: impl Iterator<Item = (f64, f64)>) -> Self {
+        let (mut answers, mut squares, mut cubes) = (0.0, 0.0, 0.0);
+        for (answer, count) in entries {
+            let deviation = answer - origin;
+            answers += count * deviation;
+            squares += count * deviation * deviation;
+            cubes += count * deviation * deviation * deviation;
+        }
+        Self { answers, squares, cubes }
+    }
+}
+
 /// A group's mean and central moments in eight surveys. The moments divide by n, not by n − 1.
 #[derive(Clone, Copy)]
 pub struct Moments<S: Simd> {
@@ -195,13 +210,7 @@ impl<S: Simd> Moments<S> {
         origin: f64,
         entries: impl Iterator<Item = (f64, f64)>,
     ) -> Self {
-        let (mut answers, mut squares, mut cubes) = (0.0, 0.0, 0.0);
-        for (answer, count) in entries {
-            let deviation = answer - origin;
-            answers += count * deviation;
-            squares += count * deviation * deviation;
-            cubes += count * deviation * deviation * deviation;
-        }
+        let PowerSums { answers, squares, cubes } = PowerSums::of_entries(origin, entries);
         let sums = PowerSums {
             answers: splat(simd, answers),
             squares: splat(simd, squares),

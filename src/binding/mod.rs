@@ -12,6 +12,7 @@ mod likelihood;
 mod regression;
 mod simple;
 mod simulation;
+mod survey_array;
 
 use pyo3::prelude::*;
 
@@ -46,6 +47,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::simulation::{draw_answers, draw_people, draw_tables, simulate};
+    #[pymodule_export]
+    use super::survey_array::{draw_array, estimate_each, fit_each, group_sizes, profile_each};
     #[pymodule_export]
     use crate::answers::Family;
     #[pymodule_export]

@@ -46,7 +46,7 @@ pub struct Group<'py> {
     size: u32,
 }
 
-fn read_groups(groups: &[Group]) -> Result<Vec<random::Group>> {
+pub(super) fn read_groups(groups: &[Group]) -> Result<Vec<random::Group>> {
     let read =
         |group: &Group| random::Group::new(group.neutral.read()?, group.prevalence, group.size);
     groups.iter().map(read).collect()

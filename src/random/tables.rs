@@ -145,6 +145,46 @@ impl TableSampler {
         out.finish(self.size.into());
     }
 
+    /// The answers that occur in a batch's first `replicates`. Some may be listed more than once.
+    pub fn answers_in(&self, batch: &TableBatch, replicates: usize) -> impl Iterator<Item = u32> {
+        let counts = batch.common_counts.chunks_exact(batch.replicates).enumerate();
+        let common = counts.filter(move |(_, counts)| counts[..replicates].iter().any(|&n| n > 0));
+        let rare = batch.rare_ranks_of(0..replicates).iter().map(|&rank| rank as usize);
+        common.map(|(rank, _)| rank).chain(rare).map(|rank| self.answers[rank])
+    }
+
+    /// Adds a batch's first `replicates` to tables in `out` that start `stride` apart. `cell_of`
+    /// gives each answer's place in a table.
+    pub fn spread(
+        &self,
+        batch: &TableBatch,
+        replicates: usize,
+        cell_of: impl Fn(u32) -> usize,
+        out: &mut [i64],
+        stride: usize,
+    ) {
+        for (counts, &answer) in
+            batch.common_counts.chunks_exact(batch.replicates).zip(&self.answers)
+        {
+            // An answer that nobody gave may lie outside the tables.
+            if counts[..replicates].iter().any(|&count| count > 0) {
+                for (cell, &count) in out[cell_of(answer)..].iter_mut().step_by(stride).zip(counts)
+                {
+                    *cell = count.into();
+                }
+            }
+        }
+        // One loop serves all the replicates, because a short loop for each would mispredict its end.
+        let ranks = batch.rare_ranks_of(0..replicates);
+        let mut replicates_ending = vec![0u32; ranks.len() + 1];
+        batch.rare_ends[..replicates].iter().for_each(|&end| replicates_ending[end as usize] += 1);
+        let mut replicate = 0;
+        for (&rank, &ending) in ranks.iter().zip(&replicates_ending) {
+            replicate += ending as usize;
+            out[replicate * stride + cell_of(self.answers[rank as usize])] += 1;
+        }
+    }
+
     /// One replicate's `(answer, count)` pairs. A rare answer has a pair for each who gave it.
     #[inline(always)]
     pub fn entries<'a>(

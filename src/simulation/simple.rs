@@ -10,9 +10,9 @@ use crate::random::{
     AnswerPowers, Budget, Group, PowerSumBatch, Stream, SumSampler, TableBatch, TableSampler,
 };
 use crate::statistics::MomentTest;
-use crate::table::{GroupSummary, LaneTables, Moments, Surveys, Table};
+use crate::table::{LaneTables, Moments, Surveys, Table};
 use crate::variance::Estimate;
-use crate::variance::below_cap::linearised_moments;
+use crate::variance::below_cap::below_caps;
 use crate::variance::homogeneity::SimpleHomogeneity;
 
 /// The most replicates in a batch, and about the most numbers that it stores (16 MB).
@@ -203,7 +203,7 @@ impl SimpleSurveys<'_> {
         if self.batch.samplers.caps.is_empty() {
             test.estimate(simd, self, scratch)
         } else {
-            test.estimate(simd, &self.below_caps(simd)[..], scratch)
+            test.estimate(simd, &below_caps(simd, self, &self.batch.samplers.caps)[..], scratch)
         }
     }
 
@@ -212,31 +212,8 @@ impl SimpleSurveys<'_> {
         if self.batch.samplers.caps.is_empty() {
             test.statistic(simd, self)
         } else {
-            test.statistic(simd, &self.below_caps(simd)[..])
+            test.statistic(simd, &below_caps(simd, self, &self.batch.samplers.caps)[..])
         }
-    }
-
-    /// The groups, transformed so that their means give the prevalences below the caps.
-    #[simd]
-    fn below_caps<S: Simd>(&self, simd: S) -> Vec<GroupSummary<S>> {
-        let caps = &self.batch.samplers.caps;
-        let (mut groups, mut tables) = (Vec::new(), LaneTables::new(simd));
-        for group in 0..2 * caps.len() {
-            groups.push(GroupSummary::unpenalised(self.moments(simd, group)));
-        }
-        for (treatment, cap) in caps.iter().enumerate() {
-            let Some(cap) = *cap else { continue };
-            let control = treatment + caps.len();
-            self.tables(simd, control, &mut tables);
-            let mut at_cap = splat(simd, 0.0);
-            for &(_, count) in tables.entries.iter().filter(|&&(answer, _)| answer >= cap) {
-                at_cap += count;
-            }
-            let (treated, untreated) = (groups[treatment].moments, groups[control].moments);
-            [groups[treatment].moments, groups[control].moments] =
-                linearised_moments(treated, untreated, at_cap / tables.size, cap);
-        }
-        groups
     }
 }
 

@@ -9,7 +9,34 @@ use super::design::WeightedMean;
 use super::double::Coefficients;
 use crate::lanes::*;
 use crate::matrix::dot;
-use crate::table::Moments;
+use crate::table::{GroupSummary, LaneTables, Moments, Surveys};
+
+/// The groups of a classic design, transformed so that their means give the prevalences below the
+/// populations' `caps`. All the treatment groups come before all the control groups.
+#[simd]
+pub fn below_caps<S: Simd, T: Surveys<S>>(
+    simd: S,
+    surveys: &T,
+    caps: &[Option<f64>],
+) -> Vec<GroupSummary<S>> {
+    let (mut groups, mut tables) = (Vec::new(), LaneTables::new(simd));
+    for group in 0..2 * caps.len() {
+        groups.push(GroupSummary::unpenalised(surveys.moments(simd, group)));
+    }
+    for (treatment, cap) in caps.iter().enumerate() {
+        let Some(cap) = *cap else { continue };
+        let control = treatment + caps.len();
+        surveys.tables(simd, control, &mut tables);
+        let mut at_cap = splat(simd, 0.0);
+        for &(_, count) in tables.entries.iter().filter(|&&(answer, _)| answer >= cap) {
+            at_cap += count;
+        }
+        let (treated, untreated) = (groups[treatment].moments, groups[control].moments);
+        [groups[treatment].moments, groups[control].moments] =
+            linearised_moments(treated, untreated, at_cap / tables.size, cap);
+    }
+    groups
+}
 
 /// The moments of the linearised answers, in the treatment and in the control group.
 /// `share_at_cap` is the control group's.
