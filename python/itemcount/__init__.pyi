@@ -54,6 +54,7 @@ from ._planning.sample_size import sample_size as sample_size
 from ._planning.sensitivity import Sensitivity as Sensitivity
 from ._regression.regress import regress as regress
 from ._regression.result import Regression as Regression
+from ._simulation.batch import Batch as Batch
 from ._simulation.estimates import SimulatedEstimates as SimulatedEstimates
 from ._simulation.estimates import simulate_estimates as simulate_estimates
 from ._simulation.power import SimulatedPower as SimulatedPower

@@ -240,6 +240,37 @@ def simulate(
     studies: Sequence[structs.Study], workers: int, progress: Callable[..., object] | None
 ) -> list[StudyResult]: ...
 
+# Many surveys at once. Their tables are indexed by survey, group and cell.
+
+class GroupSizes(TypedDict):
+    respondents: Ints
+    in_fullest_cell: Ints
+
+class MomentResults(TypedDict):
+    value: Floats
+    variance: Floats
+    inverse_df: Floats
+    skewness: Floats
+    statistic: Floats
+
+class Fits(TypedDict):
+    prevalence: list[Floats]
+    mean: list[Floats]
+    dispersion: list[Floats]
+
+def draw_array(groups: Sequence[structs.Group], chunks: structs.Chunks) -> Ints: ...
+def group_sizes(tables: Ints) -> GroupSizes: ...
+def estimate_each(
+    tables: Ints, answers: structs.SingleAnswers | structs.PairedAnswers, test: structs.MomentTest
+) -> MomentResults: ...
+def fit_each(tables: Ints, questions: Sequence[structs.Question]) -> Fits: ...
+def profile_each(
+    tables: Ints,
+    questions: Sequence[structs.Question],
+    quantity: structs.Quantity,
+    intervals: Sequence[tuple[float, float]],
+) -> Floats: ...
+
 # Files
 
 class DelimitedColumn(TypedDict):

@@ -331,8 +331,9 @@ def test_odd_fieldwork(prevalence, question, kind, setting, n_total):
     sound(ic.power, design, n_total, **fielded)
     sound(ic.allocate, design, budget=n_total, **fielded)
     sound(ic.sample_size, design, margin=0.3, **fielded)
+    sound(ic.allocate, design, budget=n_total, method="pairwise", **fielded)
     for method in ("pairwise", "direct-gap"):
-        sound(ic.allocate, design, budget=n_total, method=method, **fielded)
+        sound(ic.power, design, n_total, method=method, **fielded)
         sound(ic.simulate_power, design, n_total, method=method, replicates=9, rng=1, **fielded)
     for simulate in (ic.simulate_power, ic.simulate_estimates):
         sound(simulate, design, n_total, replicates=9, rng=1, **fielded)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from scipy import special
 
 from .. import _core
@@ -42,9 +43,13 @@ def critical_value(alpha: float, side: int, df: float = math.inf) -> float:
 
 
 def pvalue_of(statistic: float, side: int, df: float = math.inf) -> float:
-    lower = -side * statistic if side else -abs(statistic)
-    tail = special.ndtr(lower) if df == math.inf else special.stdtr(df, lower)
-    return float(tail if side else 2 * tail)
+    return float(pvalues_of(statistic, side, df))
+
+
+def pvalues_of(statistics: Any, side: int, df: Any) -> Any:
+    """The p-value of one statistic, or of each in an array."""
+    tail = special.stdtr(df, -side * statistics if side else -abs(statistics))
+    return tail if side else 2 * tail
 
 
 def statistic_range(confidence_level: float, side: int, df: float = math.inf) -> Interval:
@@ -132,7 +137,7 @@ def estimate_from(inference: _core.Inference, level: float = 0.95) -> Estimate:
             "these groups have as many strata as clusters, which leaves method='t' no degrees of "
             "freedom; use the default method"
         )
-    if not min(variance, inference["test_variance"]) > 1e-28 * max(value * value, 1e-200):
+    if not has_variance(value, min(variance, inference["test_variance"])):
         raise InputError(NO_VARIATION)
     return Estimate(
         value,
@@ -156,16 +161,24 @@ def estimate_if_any(inference: _core.Inference, level: float = 0.95) -> Estimate
 def interval_of(estimate: Estimate, level: float, side: int) -> Interval:
     """The values that the test on that side does not reject."""
     error, skewness = estimate.standard_error * estimate.inflation, estimate.skewness
+    low, high = (
+        estimate.estimate
+        - error * (float(uncorrected(end, skewness)) if math.isfinite(end) else end)
+        for end in statistic_range(level, side, estimate.df)
+    )
+    return low, high
 
-    def uncorrected(statistic: float) -> float:
-        """The inverse of Hall's cubic."""
-        if not skewness:
-            return statistic
-        return 3 * (math.cbrt(1 + skewness * (statistic - skewness / 6)) - 1) / skewness
 
-    at_low, at_high = statistic_range(level, side, estimate.df)
-    value = estimate.estimate
-    return value - error * uncorrected(at_low), value - error * uncorrected(at_high)
+def uncorrected(statistic: Any, skewness: Any) -> Any:
+    """The inverse of Hall's cubic, for a finite statistic or for an array of them."""
+    shifted = statistic - skewness / 6
+    root = np.cbrt(1 + skewness * shifted)
+    return shifted * (3 / (root * root + root + 1))
+
+
+def has_variance(value: Any, variance: Any) -> Any:
+    """Whether an estimate's variance, or each in an array, is more than rounding."""
+    return (variance > 1e-28 * value * value) & (variance > 1e-228)
 
 
 def shown_df(df: float) -> int | str:

@@ -68,6 +68,10 @@ METHODS = {
 }
 _OF_ALL_POPULATIONS = {"homogeneity": "homogeneity", "pairwise": "all pairs"}
 MAX_PLANNED_PAIRWISE = 25
+RESTRICTED_IS_UNDEFINED = (
+    "the restricted test is undefined for these answers: its variance is not positive, because an "
+    "estimated prevalence lies far outside 0 to 1; use the default method"
+)
 
 
 class Test(NamedTuple):
@@ -204,10 +208,7 @@ def by_moments(data: SurveyData, test: Test, level: float = 0.95) -> Estimate:
         and test.procedure is RESTRICTED
         and any(data.counts(group).variance > 0 for group in contrast)
     ):
-        raise InputError(
-            "the restricted test is undefined for these answers: its variance is not positive, "
-            "because an estimated prevalence lies far outside 0 to 1; use the default method"
-        )
+        raise InputError(RESTRICTED_IS_UNDEFINED)
     return estimate_from(inference, level)
 
 

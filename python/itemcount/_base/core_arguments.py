@@ -257,6 +257,22 @@ class Study(NamedTuple):
     chunks: Chunks
 
 
+# Many surveys at once
+
+
+class SingleAnswers(NamedTuple):
+    caps: Sequence[int | None]
+    """Each population's top code if the estimate is the prevalence below it, and else empty."""
+
+
+class PairedAnswers(NamedTuple):
+    """The double design's tables, whose rows have this `width`."""
+
+    width: int
+    has_blanks: bool
+    """Whether the last row and the last column are for those who did not answer that question."""
+
+
 # Files
 
 

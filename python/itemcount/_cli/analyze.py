@@ -1,6 +1,7 @@
 """Estimate and compare prevalences in a survey file."""
 
 import argparse
+import textwrap
 
 import itemcount as ic
 
@@ -22,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL",
         help="a direct yes-or-no question, to set against the estimate; once for each item",
     )
+    columns.add_argument(
+        "--by",
+        action="append",
+        metavar="COL",
+        help="analyse a survey for each value of this column; repeat it to cross several",
+    )
     parser.add_argument(
         "--combined", action="store_true", help="also combine the direct question with the counts"
     )
@@ -35,6 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     output.check_outputs(options, [options.report], options.file)
     _require_columns(options)
+    if options.by:
+        _analyze_each(options)
+        return
     survey = ic.Survey.from_file(options.file, **arguments.file_options(options))
     analysis = ic.analyze(
         survey,
@@ -47,6 +57,47 @@ def run(options: argparse.Namespace) -> None:
         analysis.save_report(options.report)
     output.save(options, analysis, lambda: analysis.tables)
     print(output.as_json(analysis) if options.json else analysis)
+
+
+def _analyze_each(options: argparse.Namespace) -> None:
+    """A table of each kind, with rows for every survey."""
+    from .._analysis.methods import METHODS
+
+    for name in ("report", "combined", "direct"):
+        if getattr(options, name):
+            raise ic.InputError(
+                f"--{name} is for one survey; leave out --by, and choose one with --where"
+            )
+    batch = ic.Batch.from_frame(options.file, by=options.by, **arguments.file_options(options))
+    level, tables, notes = {"confidence_level": options.confidence_level}, {}, []
+    takes_family = METHODS[options.method].takes_family
+    try:
+        tables["prevalence"] = batch.prevalence(
+            method="t" if options.method == "t" else "corrected", **level
+        )
+    except ic.InputError as error:
+        notes.append(f"The prevalences are left out: {error}.")
+    # Options that only a comparison can honour ask for one, and so get the reason if there is none.
+    asked = options.compare, options.baseline, options.alternative, options.estimator
+    if len(batch.populations) > 1 or takes_family or asked != (None, None, "two-sided", "moments"):
+        tables["comparison"] = batch.compare(
+            population=options.compare,
+            family=options.family if takes_family else None,
+            **arguments.picked(options, "baseline method estimator alternative"),
+            **level,
+        )
+    if options.family is not None:
+        tables["fit"] = batch.fit(family=options.family)
+    parts = {"batch": output.Part(batch, "\n".join([str(batch), *notes]), None)}
+    for name, table in tables.items():
+        parts[name] = output.Part(table, _as_text(name, table, options), table)
+    output.show(parts, options)
+
+
+def _as_text(name: str, table: ic.Table, options: argparse.Namespace) -> str:
+    """Every row, unless they go to a file or into JSON."""
+    rows = repr(table) if options.output or options.json else ic.Table.__repr__(table)
+    return f"{name.capitalize()}\n{textwrap.indent(rows, '  ')}"
 
 
 def _require_columns(options: argparse.Namespace) -> None:

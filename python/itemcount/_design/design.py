@@ -4,10 +4,14 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import itemcount
+
+from .._base import randomness
 from .._base.checks import instance, number, positive, proportion, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled, by_population, for_each, is_sequence
+from .._base.progress import working
 from .._base.types import Label, PerPopulation, Rng
 from .._model.layout import Group, Layout, Limits
 from .._model.neutral import Neutral, NeutralLike, as_neutral
@@ -15,8 +19,9 @@ from .._model.paired import Paired, as_paired, questions_of
 from .._model.support import Features
 from .._output.report import Report, Result, frozen
 from .._output.table import Table
+from .._survey.batch_data import require_room
 from .._survey.survey import Survey
-from .drawing import draw_survey
+from .drawing import BatchPlan, draw_survey
 from .fieldwork import Fieldwork, FieldworkByPopulation, PopulationFieldwork, split_fieldwork
 from .scenario import GroupTruth, Scenario
 
@@ -281,6 +286,43 @@ class Design(Result):
         return Survey(
             draw_survey(scenario_of(self, fieldwork, response_rate, design_effect), n_total, rng)
         )
+
+    @documented()
+    def draw_batch(
+        self,
+        n_total: int,
+        *,
+        replicates: int = 10_000,
+        fieldwork: Fieldwork | None = None,
+        response_rate: PerPopulation[float] = 1,
+        design_effect: float = 1,
+        rng: Rng = None,
+    ) -> itemcount.Batch:
+        """Many simulated surveys at once, as frequency tables.
+
+        Tables cannot hold clusters or weights, so those need `draw`. Nor do they hold the answers
+        to a direct question.
+
+        Returns
+        -------
+        Batch
+            The simulated surveys, with their `.frequencies`.
+
+        Examples
+        --------
+        >>> import itemcount as ic
+        >>> design = ic.Design.classic((0.1, 0.2), ic.Poisson(2))
+        >>> batch = design.draw_batch(2000, replicates=500, rng=1)
+        >>> batch.frequencies.shape[:2]
+        (500, 4)
+        """
+        scenario = scenario_of(self, fieldwork, response_rate, design_effect)
+        plan = BatchPlan.from_options(scenario, n_total, replicates, randomness.key(rng))
+        advice = "draw fewer, or let sweep(statistic=...) draw them in parts"
+        require_room(plan.chunks.replicates, plan.cells, advice)
+        with working("Drawing"):
+            # A batch has its analyses as methods, so its class lies in a higher layer.
+            return itemcount.Batch(plan.draw(0, plan.chunks.end))
 
     @property
     def table(self) -> Table:

@@ -1,12 +1,16 @@
 """A scenario as the core draws from it: as frequency tables, or person by person."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._base import core_arguments, randomness
+from .._base.checks import whole
 from .._base.core_arguments import (
+    Chunks,
     ClusteredGroup,
     Clusters,
     ClusterSet,
@@ -21,12 +25,17 @@ from .._model.counts import GroupAnswers, PairCounts, counts_from
 from .._model.layout import Group, Layout
 from .._model.neutral import distribution_of, report_probabilities
 from .._model.paired import Paired, joint_distribution_of
+from .._survey.batch_data import BatchData
 from .._survey.collected import Collected
 from .._survey.data import SurveyData
 from .._survey.respondents import Respondents
 from .._survey.sampling import Sampling
 from .fieldwork import simulated_cluster_sizes, simulated_weights
 from .scenario import Scenario, SharedClusters
+
+MAX_REPLICATES = 10**12
+CELLS_PER_CHUNK = 2**17
+"""A chunk's tables fit in the processor's cache while they are written."""
 
 type CoreSample = core_arguments.SimpleSample | core_arguments.ComplexSample
 
@@ -44,6 +53,56 @@ def core_sample(scenario: Scenario, sizes: Sequence[int]) -> CoreSample:
 def draw_survey(scenario: Scenario, n_total: int, rng: Rng) -> SurveyData:
     draw = _draw_people if scenario.sampling or scenario.features.has_direct else _draw_tables
     return draw(scenario, scenario.split_total(n_total), randomness.key(rng))
+
+
+class BatchPlan(NamedTuple):
+    """All that a worker needs in order to draw some chunks of a batch."""
+
+    layout: Layout
+    groups: Sequence[core_arguments.Group]
+    absent: tuple[LeftOut, ...]
+    chunks: Chunks
+    cells: int
+    """About how many cells each survey's tables have."""
+
+    @classmethod
+    def from_options(
+        cls, scenario: Scenario, n_total: int, replicates: int, key: bytes
+    ) -> BatchPlan:
+        """With several items it has them all, unless the scenario is for one."""
+        if scenario.sampling:
+            raise InputError(
+                f"a batch holds frequency tables, which have no room for the fieldwork's "
+                f"{' and '.join(scenario.sampling)}; call design.draw for each survey instead"
+            )
+        sizes, replicates = (
+            scenario.split_total(n_total),
+            whole("replicates", replicates, 1, MAX_REPLICATES),
+        )
+        groups = _simple_groups(scenario, sizes)
+        rare = 1 / (replicates * sum(sizes))
+        extents = np.array(
+            [_extent(scenario.reports(group).reports(), rare) for group in scenario.groups]
+        )
+        cells = len(groups) * int(extents.max(axis=0).prod())
+        size = 8 * int(np.clip(CELLS_PER_CHUNK // (8 * cells), 1, 128))
+        layout = scenario.layout if scenario.item is None else scenario.layout.of_one_item
+        absent = np.round(sizes * (1 - scenario.response_rates))[scenario.rows(scenario.groups)]
+        chunks = Chunks(key, replicates, size, 0, math.ceil(replicates / size))
+        return cls(layout, groups, _non_response(layout, absent.tolist()), chunks, cells)
+
+    def draw(self, first: int, end: int) -> BatchData:
+        """The surveys of the chunks from `first` up to `end`."""
+        tables = _core.draw_array(self.groups, self.chunks._replace(first=first, end=end))
+        return BatchData(
+            self.layout, tables if self.layout.is_double else tables[..., 0], self.absent
+        )
+
+
+def _extent(chances: Floats, rare: float) -> list[int]:
+    """How many answers to each question have more than a `rare` chance of being reached."""
+    margins = chances.sum(axis=1), chances.sum(axis=0)
+    return [max(int((np.cumsum(margin[::-1]) > rare).sum()), 1) for margin in margins]
 
 
 def _simple_groups(scenario: Scenario, sizes: Sequence[int]) -> list[core_arguments.Group]:

@@ -52,6 +52,13 @@ class Column(NamedTuple):
         ordered = Column.from_cells(self.name, values, order)
         return ordered._replace(data=ordered.data[rows])
 
+    def of_rows(self, rows: Ints) -> Column:
+        """Only these rows. A long list of values is cut to those that they hold."""
+        if self.values is None or len(self.values) <= len(rows):
+            return self._replace(data=self.data[rows])
+        held, codes = np.unique(self.data[rows], return_inverse=True)
+        return self._replace(data=codes, values=[self.values[code] for code in held.tolist()])
+
     def coded(self) -> tuple[Ints, Sequence[object]]:
         """Each row's position in a list of values. Some of the values may not occur."""
         if self.values is not None:

@@ -1,5 +1,6 @@
 """The rows of a frame or file: their answers and groups, and why any is left out."""
 
+import copy
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
@@ -98,6 +99,23 @@ class Rows:
                 "not answers, and can move the estimate; export the choice text instead."
             )
 
+    def subset(self, rows: Ints) -> Rows:
+        """Some of the rows, as they stand now, without reading or screening anything again."""
+        part, source = copy.copy(self), self.source
+        part.source = source._replace(
+            columns={name: column.of_rows(rows) for name, column in source.columns.items()},
+            locate=lambda row: source.locate(int(rows[row])),
+        )
+        part.in_use, part.arm, part.answers = self.in_use[rows], self.arm[rows], self.answers[rows]
+        part.direct = {item: said[rows] for item, said in self.direct.items()}
+        part.frequency = None if self.frequency is None else self.frequency[rows]
+        part.notes, part._dropped = list(self.notes), {}
+        for reason, dropped in self._dropped.items():
+            is_dropped = dropped.take(dropped.searchsorted(rows), mode="clip") == rows
+            if is_dropped.any():
+                part._dropped[reason] = np.flatnonzero(is_dropped)
+        return part
+
     def column(self, name: str) -> Column:
         """The column as it was written, apart from `recode=`."""
         column = self.source.columns[name]
@@ -154,7 +172,9 @@ class Rows:
     def drop(self, rows: Flags, reason: str) -> None:
         newly = np.flatnonzero(rows & self.in_use)
         if newly.size:
-            self._dropped[reason] = np.concatenate([self._dropped.get(reason, newly[:0]), newly])
+            self._dropped[reason] = (
+                np.union1d(self._dropped[reason], newly) if reason in self._dropped else newly
+            )
             self.in_use[newly] = False
 
     def dropped_for(self, reason: str) -> Flags:

@@ -9,6 +9,7 @@ from .._base.checks import choice
 from .._base.core_arguments import AnswerModel
 from .._base.errors import InputError
 from .._base.labels import Labelled, for_each
+from .._base.types import Floats
 from .layout import Group, Layout, Limits, Question
 from .neutral import BetaBinomial, Binomial, NegativeBinomial, Neutral, Poisson
 
@@ -20,6 +21,13 @@ class AnswerFamily(NamedTuple):
     """Builds the neutral question from its mean, its dispersion and a list's length."""
     has_dispersion: bool
     is_list: bool = False
+
+    def variance(self, mean: Floats, dispersion: Floats, list_length: Any) -> Floats:
+        """The variance of each of many fitted questions."""
+        if not self.is_list:
+            return mean + dispersion * mean * mean
+        variance: Floats = mean * (1 - mean / list_length) * (1 + (list_length - 1) * dispersion)
+        return variance
 
 
 FAMILIES = {

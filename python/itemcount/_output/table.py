@@ -22,7 +22,8 @@ _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 class Table(Sequence[dict[str, Any]]):
     r"""A tidy table: `table[0]` is a row as a dict, and `table["power"]` a column as a list.
 
-    A slice gives a table of some rows, and a list of names one of those columns.
+    A slice gives a table of some rows, and a list of names one of those columns. In the results
+    of a `Batch`, a column is a NumPy array instead of a list.
 
     Each column has one type, with None where there is no value: whole numbers among others become
     floats, and numbers among text become text. `pandas.DataFrame(table)` accepts it.
@@ -90,7 +91,7 @@ class Table(Sequence[dict[str, Any]]):
 
     @cached_property
     def _typed(self) -> tuple[tuple[Any, ...], ...]:
-        return tuple(map(_of_one_type, self._values))
+        return tuple(map(of_one_type, self._values))
 
     @overload
     def __getitem__(self, index: int) -> dict[str, Any]: ...
@@ -109,9 +110,12 @@ class Table(Sequence[dict[str, Any]]):
             return {
                 name: values[index] for name, values in zip(self._columns, self._typed, strict=True)
             }
-        if index not in self._columns:
-            raise UnknownLabelError(f"no column {show(index)}; there are {listing(self._columns)}")
-        return list(self._typed[self._columns.index(index)])
+        return list(self._typed[self._columns.index(self._known(index))])
+
+    def _known(self, name: str) -> str:
+        if name not in self._columns:
+            raise UnknownLabelError(f"no column {show(name)}; there are {listing(self._columns)}")
+        return name
 
     def __len__(self) -> int:
         return len(self._values[0]) if self._values else 0
@@ -130,7 +134,7 @@ class Table(Sequence[dict[str, Any]]):
         dict
             A list for each column.
         """
-        return {name: self[name] for name in self._columns}
+        return dict(zip(self._columns, map(list, self._typed), strict=True))
 
     def to_pandas(self) -> Any:
         """The table as a pandas data frame.
@@ -290,7 +294,7 @@ def interval_name(level: float) -> str:
     return f"{percent(level)} interval"
 
 
-def _of_one_type(values: tuple[Any, ...]) -> tuple[Any, ...]:
+def of_one_type(values: tuple[Any, ...]) -> tuple[Any, ...]:
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) < 2:
         return values

@@ -34,6 +34,7 @@ from .study import (
     default_families,
     for_item,
     people,
+    rate_and_error,
     sample_of,
     setting_notes,
     study_of,
@@ -422,9 +423,6 @@ def estimates_study(
 def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accuracy]:
     """The accuracy of each estimate by moments, and then of each by maximum likelihood."""
 
-    def error(mean: float, mean_square: float, count: int) -> float:
-        return math.sqrt(max(mean_square - mean * mean, 0) / count)
-
     truths = [target.truth for target in task.moments] + [
         target.truth for target in task.likelihood
     ]
@@ -441,8 +439,8 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
     for index, (truth, (bias, mse, fourth)) in enumerate(zip(truths, means.tolist(), strict=True)):
         counts: dict[str, Any] = {}
         if index < len(task.moments) or task.critical_root is not None:
-            coverage = outcome["covered"][index] / count
-            counts = {"coverage": coverage, "coverage_error": error(coverage, coverage, count)}
+            coverage, coverage_error = rate_and_error(outcome["covered"][index], count)
+            counts = {"coverage": coverage, "coverage_error": coverage_error}
         if index < len(task.moments):
             counts |= {
                 "undefined": outcome["no_interval"][index],
@@ -454,11 +452,12 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
                 "not_converged": outcome["not_converged"][index],
             }
         values = rows[:, index] if task.keep_estimates else None
-        bias_error, mse_error = (
-            error(bias, mse, estimated[index]),
-            error(mse, fourth, estimated[index]),
-        )
-        accuracies.append(
-            Accuracy(truth, bias, bias_error, mse, mse_error, **counts, _values=values)
-        )
+        accuracy = accuracy_from(truth, bias, mse, fourth, estimated[index])
+        accuracies.append(dataclasses.replace(accuracy, **counts, _values=values))
     return accuracies
+
+
+def accuracy_from(truth: float, bias: float, mse: float, fourth: float, count: int) -> Accuracy:
+    """From the means of the errors, of their squares and of their fourth powers."""
+    bias_error = math.sqrt(max(mse - bias * bias, 0) / count)
+    return Accuracy(truth, bias, bias_error, mse, math.sqrt(max(fourth - mse * mse, 0) / count))

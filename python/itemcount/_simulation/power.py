@@ -1,6 +1,5 @@
 """Power and size by simulation."""
 
-import math
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any
@@ -27,6 +26,7 @@ from .study import (
     default_families,
     for_item,
     people,
+    rate_and_error,
     sample_of,
     setting_notes,
     study_of,
@@ -265,10 +265,10 @@ def power_study(
                 filter(scenario.truth, by_pair), key=by_pair.__getitem__, default=Quantity(None)
             )
             rejected = by_pair.get(tested, rejected)
-        power = rejected / count
+        power, error = rate_and_error(rejected, count)
         return SimulatedPower(
             power=power,
-            standard_error=math.sqrt(power * (1 - power) / count),
+            standard_error=error,
             undefined=outcome["undefined"],
             replicates=count,
             seed=seed,

@@ -4,8 +4,9 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ type Outcome = _core.StudyResult
 
 MAX_WORKERS = 1024
 _STUDIES_AT_ONCE = 256
-_TASKS = 512
+MOST_TASKS = 512
 
 
 def run[R](
@@ -35,9 +36,9 @@ def run[R](
 ) -> list[R]:
     studies = [plan.study for plan in planned]
     if workers is None:
-        workers = 1 if executor is not None else _cores()
+        workers = 1 if executor is not None else cores()
     workers = whole("workers", workers, 1, MAX_WORKERS)
-    with _reporter(progress, sum(study.chunks.replicates for study in studies)) as report:
+    with reporter(progress, sum(study.chunks.replicates for study in studies)) as report:
         if executor is None:
             outcomes = list(_here(studies, workers, report))
         else:
@@ -45,7 +46,7 @@ def run[R](
     return [plan.read(outcome) for plan, outcome in zip(planned, outcomes, strict=True)]
 
 
-def _cores() -> int:
+def cores() -> int:
     usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
     return min(len(usable) or os.cpu_count() or 1, MAX_WORKERS)
 
@@ -68,36 +69,48 @@ def _task(pieces: list[Study], workers: int) -> list[Outcome]:
 def _elsewhere(
     studies: Sequence[Study], workers: int, executor: Any, report: Callable[[int], object]
 ) -> Iterator[Outcome]:
-    from concurrent.futures import BrokenExecutor
-
-    if not hasattr(executor, "submit"):
-        raise InputError(f"executor must be a concurrent.futures.Executor, not {show(executor)}")
-    by_study = [split(study, _TASKS // len(studies)) for study in studies]
+    by_study = [split(study, MOST_TASKS // len(studies)) for study in studies]
     pieces = [piece for study in by_study for piece in study]
-    step = math.ceil(len(pieces) / _TASKS)
+    step = math.ceil(len(pieces) / MOST_TASKS)
     tasks = [pieces[start : start + step] for start in range(0, len(pieces), step)]
-    futures, outcomes, done = [], [], 0
-    try:
-        for task in tasks:
-            futures.append(executor.submit(_task, task, workers))
-        for task, future in zip(tasks, futures, strict=True):
-            try:
-                outcomes += future.result()
-            except Exception:
-                # Dask fails a task whose worker died just after it. A true error comes again.
-                outcomes += executor.submit(_task, task, workers).result()
-            done += sum(map(replicates_in, task))
-            report(done)
-    except BrokenExecutor:
-        # Dask and Ray rerun a dead worker's tasks; the standard pools give up for good.
-        warnings.warn("the executor lost a worker; finishing on this machine", stacklevel=4)
-        outcomes += _here(pieces[len(outcomes) :], _cores(), lambda more: report(done + more))
-    finally:
-        for future in futures:
-            future.cancel()
+    outcomes, done = [], 0
+    results = on_executor(
+        executor, partial(_task, workers=workers), tasks, partial(_task, workers=cores())
+    )
+    for task, result in zip(tasks, results, strict=True):
+        outcomes += result
+        done += sum(map(replicates_in, task))
+        report(done)
     remaining = iter(outcomes)
     for study_pieces in by_study:
         yield _joined([next(remaining) for _ in study_pieces])
+
+
+def on_executor[T, R](
+    executor: Any, work: Callable[[T], R], tasks: Sequence[T], work_here: Callable[[T], R]
+) -> Iterator[R]:
+    """The result of each task, in order. If the executor breaks, the rest are done here."""
+    if not hasattr(executor, "submit"):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {show(executor)}")
+    futures, done = [], 0
+    try:
+        for task in tasks:
+            futures.append(executor.submit(work, task))
+        for task, future in zip(tasks, futures, strict=True):
+            try:
+                result = future.result()
+            except Exception:
+                # Dask fails a task whose worker died just after it. A true error comes again.
+                result = executor.submit(work, task).result()
+            done += 1
+            yield result
+    except BrokenExecutor:
+        # Dask and Ray rerun a dead worker's tasks; the standard pools give up for good.
+        warnings.warn("the executor lost a worker; finishing on this machine", stacklevel=5)
+        yield from map(work_here, tasks[done:])
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 def _joined(pieces: Sequence[Outcome]) -> Outcome:
@@ -121,7 +134,7 @@ def _joined(pieces: Sequence[Outcome]) -> Outcome:
 
 
 @contextmanager
-def _reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object]]:
+def reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object]]:
     if callable(progress):
         yield lambda done: progress(done, total)
         return

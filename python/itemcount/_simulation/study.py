@@ -27,7 +27,7 @@ from .._base.core_arguments import (
 )
 from .._base.errors import InputError
 from .._base.types import Label
-from .._design.drawing import CoreSample, core_sample
+from .._design.drawing import MAX_REPLICATES, CoreSample, core_sample
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import Scenario
 from .._model.families import Families, core_questions
@@ -36,7 +36,6 @@ from .._model.neutral import Poisson
 from .._model.paired import first_of
 from .._output.report import report_of
 
-MAX_REPLICATES = 10**12
 MOST_CHUNKS = 1024
 
 
@@ -224,3 +223,9 @@ def _series(function: Callable[[float], float], reach: float, nodes: int) -> Cri
     series = np.cos(np.outer(np.arange(nodes), angles)) @ values * (2 / nodes)
     series[0] /= 2
     return CriticalValue(reach, series.tolist())
+
+
+def rate_and_error(successes: float, replicates: int) -> tuple[float, float]:
+    """A simulated rate, and its Monte Carlo error."""
+    rate = successes / replicates
+    return rate, math.sqrt(rate * (1 - rate) / replicates)

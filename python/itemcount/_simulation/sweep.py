@@ -1,8 +1,9 @@
 """A grid of designs and sample sizes in one call."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -26,6 +27,7 @@ from .._base.errors import InputError
 from .._base.progress import working
 from .._base.types import Label, PerPopulation, Rng
 from .._design.design import Design, scenario_of
+from .._design.drawing import BatchPlan
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import Scenario
 from .._model.paired import Paired, first_of
@@ -33,6 +35,7 @@ from .._output.table import Table
 from .estimates import SimulatedEstimates, estimates_study
 from .power import SimulatedPower, power_studies, simulated_test, weakest
 from .runner import Progress, run
+from .statistic import Statistic, StatisticStudy, named_statistics, run_statistics
 from .study import PlannedStudy
 
 MAX_CELLS = 100_000
@@ -45,6 +48,7 @@ def sweep(
     n_total: int | Iterable[int],
     *,
     study: Literal["power", "estimates"] = "power",
+    statistic: Statistic | Mapping[Any, Statistic] | None = None,
     method: str | Sequence[str] = "corrected",
     family: PerPopulation[Family] | None = None,
     estimator: Estimator = "moments",
@@ -79,6 +83,12 @@ def sweep(
         One total of people approached, or several.
     study
         `"power"` or `"estimates"`.
+    statistic
+        Your own estimator, in place of a `study` and a `method`; or several by name, which then see
+        the same surveys. It is a function of a `Batch`. It returns a dict with the array
+        `"estimate"`, and perhaps `"pvalue"`, `"low"` and `"high"`, each with a number for every
+        survey. The truth is the second population's prevalence less the first's, or the only
+        prevalence. It runs on one thread, unless you give `workers` or an `executor`.
     method
         One method of `simulate_power`, or several.
     ml_coverage
@@ -110,9 +120,19 @@ def sweep(
             "tolerance": tolerance is not None,
             "ml_coverage": flag("ml_coverage", ml_coverage),
         }
+    subject = f"study={study!r}"
+    if statistic is not None:
+        subject = "a statistic of your own"
+        others |= {
+            "study": study != "power",
+            "method": _axis(method) != ["corrected"],
+            "family": family is not None,
+            "estimator": estimator != "moments",
+            "alternative": alternative != "two-sided",
+        }
     for option, is_given in others.items():
         if is_given:
-            raise InputError(f"{option}= does not apply to study={study!r}; leave it out")
+            raise InputError(f"{option}= does not apply to {subject}; leave it out")
     axes, totals, methods = (_named(designs), _named(fieldwork)), _axis(n_total), _axis(method)
     _require_few(len(axes[0]) * len(axes[1]) * len(totals) * len(methods))
     named: list[tuple[dict[str, Any], Scenario]] = []
@@ -121,6 +141,10 @@ def sweep(
             head = {"design": name} | ({} if fieldwork is None else {"fieldwork": how})
             named.append((head | _describe(scenario), scenario))
     count = _require_few(len(named) * len(totals) * len(methods))
+    if statistic is not None:
+        run_all = partial(run_statistics, workers=workers, executor=executor, progress=progress)
+        grid = list(itertools.product(named, totals))
+        return _of_statistics(statistic, grid, alpha, replicates, rng, run_all)
     cells = list(itertools.product(named, totals, methods))
 
     any_uses_estimator = "restricted" in methods and not all(s.layout.is_shared for _, s in named)
@@ -173,6 +197,43 @@ def sweep(
             head["family"] = _family_of(result)
         records += [head | row | tail for row in rows]
     return Table.from_records(records)
+
+
+def _of_statistics(
+    statistic: Any,
+    grid: Sequence[tuple[tuple[dict[str, Any], Scenario], int]],
+    alpha: float,
+    replicates: int,
+    rng: Rng,
+    run_all: Callable[[list[StatisticStudy]], list[dict[Label, dict[str, Any]]]],
+) -> Table:
+    """A row for each of the user's statistics, in each scenario and total of the `grid`."""
+    seeds = randomness.seeds(rng, len(grid))
+    statistics, alpha = named_statistics(statistic), proportion("alpha", alpha, ends=False)
+    studies = [
+        StatisticStudy(
+            BatchPlan.from_options(scenario, total, replicates, randomness.key(seed)),
+            scenario.truth(scenario.layout.quantity()),
+            alpha,
+            statistics,
+        )
+        for ((_, scenario), total), seed in zip(grid, seeds, strict=True)
+    ]
+    outcomes = zip(grid, seeds, run_all(studies), strict=True)
+    return Table.from_records(
+        [
+            described
+            | {
+                "n_total": int(total),
+                "method": name,
+                **row,
+                "replicates": int(replicates),
+                "seed": seed,
+            }
+            for ((described, _), total), seed, rows in outcomes
+            for name, row in rows.items()
+        ]
+    )
 
 
 def _family_of(result: SimulatedPower | SimulatedEstimates) -> str | None:

@@ -25,6 +25,7 @@ from .sample import ComplexSample, Linearised, Sample, SimpleSample
 from .sampling import Sampling, lost_replicates
 
 TOO_SMALL = "too small a population"
+ONE_GROUP = "one treatment group alone estimates nothing; add a control group or a population"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,9 +45,7 @@ class SurveyData(Memo):
 
     def __post_init__(self) -> None:
         if len(self.tables) < 2:
-            raise InputError(
-                "one treatment group alone estimates nothing; add a control group or a population"
-            )
+            raise InputError(ONE_GROUP)
         is_double, excused = self.layout.is_double, self.excused_groups
         for group, table in self.tables.items():
             if not table.size and group not in excused:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._base.types import Ints
 from .._input.options import ColumnOptions
 from .._input.rows import Rows
 from .._input.sampling_columns import people_in
@@ -9,13 +10,18 @@ from .assignment import within_blocks, within_strata
 from .collected import Collected
 from .data import SurveyData
 from .nonresponse import compare_nonresponse
-from .populations import read_populations
+from .populations import Populations, read_populations
 from .respondents import Respondents, Selection
 
 
 def read_survey(frame: Any, options: ColumnOptions) -> SurveyData:
     rows = Rows(frame, options)
-    population, populations = read_populations(rows)
+    return survey_from(rows, *read_populations(rows))
+
+
+def survey_from(rows: Rows, population: Ints, populations: Populations) -> SurveyData:
+    """`population` has each row's position among the `populations`, or −1."""
+    options = rows.options
     labels = list(populations.values) or ["all"]
 
     def select() -> tuple[Selection, Respondents]:

@@ -1,0 +1,422 @@
+"""The comparisons, prevalences and fits of all the surveys in a batch.
+
+The core analyses the frequency tables. A survey that needs more, such as one with a sampling
+design, is analysed by itself.
+"""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebval
+from scipy import special
+
+from .. import _core
+from .._analysis.compare import compare
+from .._analysis.estimate import (
+    NO_VARIATION,
+    has_variance,
+    pvalues_of,
+    statistic_range,
+    uncorrected,
+)
+from .._analysis.fit import fit_quietly
+from .._analysis.methods import (
+    LIKELIHOOD_RATIO,
+    RESTRICTED,
+    RESTRICTED_IS_UNDEFINED,
+    Test,
+    by_moments,
+)
+from .._base.core_arguments import PairedAnswers, SingleAnswers
+from .._base.errors import InputError, ModelWarning
+from .._base.labels import display_name, item_name, matching_label
+from .._base.progress import working
+from .._base.types import Flags, Floats, Ints, Label
+from .._model.families import FAMILIES, Families, core_questions
+from .._model.layout import Group, Layout, Quantity
+from .._output.array_table import ArrayTable, Coded, Column
+from .._output.report import row_of
+from .._survey.batch_data import BatchData, flattened
+from .._survey.data import SurveyData
+from .._survey.origin import lacks_lower_answers
+from .._survey.survey import Survey
+from .study import core_moment_test, core_quantity, t_critical
+
+SERIES_FROM_DF = 30
+"""From so many degrees of freedom on, a short series gives the critical value to 12 digits."""
+_ESTIMATE_COLUMNS = ("estimate", "standard_error", "low", "high", "statistic", "df", "pvalue")
+_COMPARISON_COLUMNS = ("difference", "standard_error", "low", "high", "pvalue", "statistic", "df")
+_NOT_FROM_ZERO = (
+    "nobody answered 0, although many gave the lowest value, so the codes may start at 1; this "
+    "method needs counts that start at 0"
+)
+
+
+class Notes:
+    """The reason, for each survey that has no result. The first that is given stands."""
+
+    def __init__(self, surveys: int) -> None:
+        self.codes, self.reasons = np.full(surveys, -1, np.int32), dict[str, int]()
+
+    def add(self, surveys: Flags | int, reason: str) -> None:
+        if np.any(surveys) or isinstance(surveys, int):
+            code = self.reasons.setdefault(reason, len(self.reasons))
+            earlier = self.codes[surveys]
+            self.codes[surveys] = np.where(earlier < 0, code, earlier)
+
+
+class Rows(NamedTuple):
+    """One row for each survey: of one item, and of one population or pair."""
+
+    item: Label
+    labels: Mapping[str, Label]
+    numbers: dict[str, Floats]
+    notes: Notes
+    unfinished: Flags
+    """The surveys that must be analysed by themselves, by the function `alone`."""
+    alone: Callable[[SurveyData], Mapping[str, Any]]
+
+
+class Part(NamedTuple):
+    """One item's tables for some of the populations, as a batch by itself."""
+
+    data: BatchData
+    layout: Layout
+    positions: list[int]
+    """Where the layout's groups are among those of the whole batch."""
+
+    @classmethod
+    def of(cls, data: BatchData, item: Label, populations: Sequence[Label]) -> Part:
+        whole = data.layout.of_one_item
+        layout = whole.with_populations({p: p for p in whole.populations if p in populations})
+        own = (
+            data.layout.treatment_group(g.population, item) if g.arm == "treatment" else g
+            for g in layout.groups
+        )
+        return cls(data, layout, [data.layout.position[group] for group in own])
+
+    def tables(self, surveys: Flags | None = None) -> Ints:
+        tables = self.data.tables
+        if self.positions != list(range(tables.shape[1])):
+            tables = tables[:, self.positions]
+        return tables if surveys is None or surveys.all() else tables[surveys]
+
+    def sizes(self, kind: str = "respondents") -> Ints:
+        return self.data.sizes[kind][:, self.positions]
+
+    def is_too_small(self) -> Mapping[Group, Flags]:
+        """For each group, the surveys in which it cannot give a variance."""
+        small = self.sizes() < self.layout.least_size
+        if self.data.has_blanks:
+            tables = self.tables()
+            for answered in (tables[:, :, :-1], tables[:, :, :, :-1]):
+                small |= answered.sum(axis=(2, 3)) < 2
+        return dict(zip(self.layout.groups, small.T, strict=True))
+
+    def notes_on_size(self, needed: Sequence[Group]) -> Notes:
+        notes, is_too_small = Notes(len(self.data)), self.is_too_small()
+        for group in needed:
+            notes.add(is_too_small[group], f"{group.name} has too few respondents for a variance")
+        return notes
+
+    def to_analyse_alone(self, notes: Notes) -> Flags:
+        """The surveys in which only a group that the estimate can do without is too small."""
+        has_small: Flags = np.any(list(self.is_too_small().values()), axis=0)
+        return has_small & (notes.codes < 0)
+
+    def varies(self) -> Flags:
+        varies: Flags = (self.sizes("in_fullest_cell") < self.sizes()).any(axis=1)
+        return varies
+
+
+def comparisons(data: BatchData, test: Test, level: float) -> ArrayTable:
+    names = {"population": test.quantity.population, "baseline": test.quantity.baseline}
+    families = test.assumed_families
+
+    def alone(survey: SurveyData) -> Mapping[str, Any]:
+        family: Any = (
+            {p: test.families[test.layout.question_of(p)] for p in survey.layout.populations}
+            if families
+            else None
+        )
+        return compare(
+            Survey(survey),
+            **names,
+            method=test.method,  # type: ignore[arg-type]
+            family=family,
+            estimator=test.estimator,
+            alternative=test.alternative,
+            confidence_level=level,
+        ).table[0]
+
+    def rows(item: Label) -> Rows:
+        analyse = _likelihood_ratios if test.procedure is LIKELIHOOD_RATIO else _moment_tests
+        numbers, notes, unfinished = analyse(data, item, test, level)
+        numbers["difference"] = numbers["estimate"]
+        return Rows(
+            item,
+            names,
+            {name: numbers[name] for name in _COMPARISON_COLUMNS},
+            notes,
+            unfinished,
+            alone,
+        )
+
+    return _table(data, list(map(rows, data.layout.items or [None])))
+
+
+def prevalences(
+    data: BatchData, populations: Sequence[Label], method: str, level: float
+) -> ArrayTable:
+    def rows(item: Label, label: Label) -> Rows:
+        def alone(survey: SurveyData) -> Mapping[str, Any]:
+            _require_estimated(survey, label)
+            survey.features.require("prevalence")
+            return row_of(by_moments(survey, Test(survey.layout, method, Quantity(label)), level))
+
+        test = Test(data.layout.of_one_item, method, Quantity(label))
+        return Rows(item, {"population": label}, *_moment_tests(data, item, test, level), alone)
+
+    return _table(
+        data, [rows(item, label) for item in data.layout.items or [None] for label in populations]
+    )
+
+
+def fits(data: BatchData, populations: Sequence[Label], families: Families) -> ArrayTable:
+    return _table(
+        data,
+        [
+            rows
+            for item in data.layout.items or [None]
+            for rows in _fits(data, item, populations, families)
+        ],
+    )
+
+
+def _require_estimated(survey: SurveyData, label: Label) -> None:
+    survey.populations.refuse_too_small(label)
+    if label not in survey.layout.populations:
+        raise InputError(f"{display_name(label)} has no respondents")
+
+
+def _moment_tests(
+    data: BatchData, item: Label, test: Test, level: float
+) -> tuple[dict[str, Floats], Notes, Flags]:
+    count = len(data)
+    if data.features.sampling:
+        return (
+            {name: np.full(count, np.nan) for name in _ESTIMATE_COLUMNS},
+            Notes(count),
+            np.ones(count, bool),
+        )
+    part = Part.of(data, item, test.quantity.populations)
+    layout, tables = part.layout, part.tables()
+    answers: SingleAnswers | PairedAnswers = PairedAnswers(tables.shape[-1], data.has_blanks)
+    if not layout.is_double:
+        answers = SingleAnswers(
+            [limits.top_code for limits in layout.limits.values()] if layout.is_capped else []
+        )
+    results = _core.estimate_each(
+        flattened(tables), answers, core_moment_test(test._replace(layout=layout))
+    )
+    value, variance, inverse_df = results["value"], results["variance"], results["inverse_df"]
+    notes = part.notes_on_size(list(layout.contrast(test.quantity)))
+    for cell in layout.control_cells.values():
+        if cap := layout.limits_of(cell.question).top_code:
+            at_cap = ~tables[:, layout.position[cell.group], :cap].any(axis=1)
+            notes.add(at_cap, f"everyone in {cell.group.name} is at the cap, which hides all")
+    if test.method == "restricted":
+        notes.add(_seem_not_from_zero(data, item), _NOT_FROM_ZERO)
+    is_undefined = ~has_variance(value, variance)
+    if test.procedure is RESTRICTED:
+        notes.add(is_undefined & part.varies(), RESTRICTED_IS_UNDEFINED)
+    notes.add(is_undefined, NO_VARIATION)
+    with np.errstate(all="ignore"):
+        error, df = np.sqrt(variance), 1 / inverse_df
+        critical = _critical_values(1 - level, test.side, np.where(notes.codes < 0, inverse_df, 0))
+        low = (
+            value - error * uncorrected(critical, results["skewness"])
+            if test.side >= 0
+            else np.full(count, -np.inf)
+        )
+        high = (
+            value - error * uncorrected(-critical, results["skewness"])
+            if test.side <= 0
+            else np.full(count, np.inf)
+        )
+    pvalue = pvalues_of(results["statistic"], test.side, df)
+    columns = (value, error, low, high, results["statistic"], df, pvalue)
+    return dict(zip(_ESTIMATE_COLUMNS, columns, strict=True)), notes, part.to_analyse_alone(notes)
+
+
+def _critical_values(alpha: float, side: int, inverse_df: Floats) -> Floats:
+    """SciPy's quantile takes longer than all the rest of a test, so most come from a series."""
+    largest = float(inverse_df.max())
+    reach, coefficients = t_critical(alpha, side, SERIES_FROM_DF if largest > 1 / 200 else 200)
+    critical: Floats = chebval(inverse_df * (2 / reach) - 1, coefficients)
+    if largest > reach:
+        few = inverse_df > reach
+        critical[few] = -special.stdtrit(1 / inverse_df[few], alpha if side else alpha / 2)
+    return critical
+
+
+def _seem_not_from_zero(data: BatchData, item: Label) -> Flags:
+    positions = [data.layout.position[group] for group in data.layout.groups_for(item)]
+    no_zero: Flags = ~data.tables[:, positions, 0].any(axis=1)
+    pooled = np.pad(
+        data.tables[no_zero][:, positions].sum(axis=1, dtype=np.float64), [(0, 0), (0, 1)]
+    )
+    surveys, lowest = np.arange(len(pooled)), (pooled > 0).argmax(axis=1)
+    no_zero[no_zero] = lacks_lower_answers(
+        np.maximum(pooled[surveys, lowest], 1), pooled[surveys, lowest + 1]
+    )
+    return no_zero
+
+
+def _for_likelihood(
+    data: BatchData, item: Label, populations: Sequence[Label]
+) -> tuple[Part, Notes, Flags, Flags]:
+    """The groups that bear on some populations, and which surveys can be fitted together or alone.
+
+    All the groups of the shared design do. A survey by itself leaves out those that are too small.
+    """
+    layout = data.layout.of_one_item
+    part = Part.of(data, item, layout.populations if layout.is_shared else populations)
+    notes = part.notes_on_size([g for g in part.layout.groups if g.population in populations])
+    notes.add(~part.varies(), NO_VARIATION)
+    notes.add(_seem_not_from_zero(data, item), _NOT_FROM_ZERO)
+    alone = part.to_analyse_alone(notes)
+    return part, notes, (notes.codes < 0) & ~alone, alone
+
+
+def _spread(values: Floats, surveys: Flags) -> Floats:
+    """The values of some surveys, with NaN for the others."""
+    if len(values) == len(surveys):
+        return values.copy()
+    spread = np.full(len(surveys), np.nan)
+    spread[surveys] = values
+    return spread
+
+
+def _likelihood_ratios(
+    data: BatchData, item: Label, test: Test, level: float
+) -> tuple[dict[str, Floats], Notes, Flags]:
+    part, notes, together, alone = _for_likelihood(data, item, test.quantity.populations)
+    questions = core_questions(part.layout, test.families, part.layout.groups)
+    # The standard error is half the width of the range in which the signed root is within ±1.
+    intervals = [(1.0, -1.0), statistic_range(level, test.side)]
+    rows = _core.profile_each(
+        flattened(part.tables(together)),
+        questions,
+        core_quantity(part.layout, test.quantity),
+        intervals,
+    )
+    value, statistic, below, above, low, high = (
+        _spread(column, together) for column in rows.reshape(-1, 6).T
+    )
+    df, pvalue = np.full(len(data), math.inf), pvalues_of(statistic, test.side, math.inf)
+    columns = (value, (above - below) / 2, low, high, statistic, df, pvalue)
+    return dict(zip(_ESTIMATE_COLUMNS, columns, strict=True)), notes, alone
+
+
+def _fits(
+    data: BatchData, item: Label, populations: Sequence[Label], families: Families
+) -> Iterator[Rows]:
+    """The populations that share a question are fitted at once."""
+    layout, fitted = data.layout.of_one_item, {}
+    for label in populations:
+        part, notes, together, unfinished = _for_likelihood(data, item, [label])
+        question = layout.question_of(label)
+        if question not in fitted:
+            questions = core_questions(part.layout, families, part.layout.groups)
+            fitted = {question: _core.fit_each(flattened(part.tables(together)), questions)}
+        (mean,), (dispersion,) = fitted[question]["mean"], fitted[question]["dispersion"]
+        length = layout.limits_of(question).list_length
+        numbers = {
+            "estimate": fitted[question]["prevalence"][part.layout.populations.index(label)],
+            "neutral_mean": mean,
+            "neutral_variance": FAMILIES[families[question]].variance(mean, dispersion, length),
+        }
+
+        def alone(survey: SurveyData, label: Label = label) -> Mapping[str, Any]:
+            _require_estimated(survey, label)
+            fit = fit_quietly(survey, families)
+            neutral = fit.neutral[label]
+            return {
+                "estimate": fit.prevalence[label],
+                "neutral_mean": neutral.mean,
+                "neutral_variance": neutral.variance,
+            }
+
+        spread = {name: _spread(values, together) for name, values in numbers.items()}
+        yield Rows(item, {"population": label}, spread, notes, unfinished, alone)
+
+
+def _finish_alone(data: BatchData, blocks: Sequence[Rows]) -> None:
+    """Fills in the rows of the surveys that must be analysed by themselves."""
+    indices = np.flatnonzero(np.any([block.unfinished for block in blocks], axis=0)).tolist()
+    with (
+        warnings.catch_warnings(action="ignore", category=ModelWarning),
+        working("Analysing", len(indices), "surveys") as step,
+    ):
+        for index in indices:
+            survey = None
+            for block in (block for block in blocks if block.unfinished[index]):
+                try:
+                    survey = survey or data.survey(index)
+                    if block.item is not None and block.item not in survey.parts:
+                        raise InputError(f"nobody was asked {item_name(block.item)}")
+                    row = block.alone(survey if block.item is None else survey.parts[block.item])
+                except InputError as error:
+                    block.notes.add(index, str(error))
+                    continue
+                for name, column in block.numbers.items():
+                    column[index] = row[name]
+            step.done += 1
+
+
+def _table(data: BatchData, blocks: Sequence[Rows]) -> ArrayTable:
+    """Each survey's rows stand together, in the order of the `blocks`."""
+    if any(block.unfinished.any() for block in blocks):
+        _finish_alone(data, blocks)
+    reasons = list(dict.fromkeys(reason for block in blocks for reason in block.notes.reasons))
+    place = {reason: index for index, reason in enumerate(reasons)}
+
+    def interleaved(columns: Sequence[Any]) -> Any:
+        return columns[0] if len(columns) == 1 else np.stack(columns, axis=1).ravel()
+
+    def for_each_block(key: Column) -> Column:
+        if isinstance(key, Coded):
+            return key._replace(codes=np.repeat(key.codes, len(blocks)))
+        return np.repeat(key, len(blocks))
+
+    def of_each_block(labels: Sequence[Label]) -> Coded:
+        return Coded(np.tile(np.arange(len(blocks), dtype=np.int32), len(data)), labels)
+
+    columns = {name: for_each_block(key) for name, key in data.keys.items()}
+    if data.layout.items:
+        columns["item"] = of_each_block([block.item for block in blocks])
+    for name in blocks[0].labels:
+        columns[name] = of_each_block([block.labels[name] for block in blocks])
+    notes = interleaved(
+        [
+            np.array([*map(place.get, block.notes.reasons), -1], np.int32)[block.notes.codes]
+            for block in blocks
+        ]
+    )
+    for name in blocks[0].numbers:
+        columns[name] = numbers = interleaved([block.numbers[name] for block in blocks])
+        if reasons:
+            numbers[notes >= 0] = np.nan
+    return ArrayTable(columns | {"note": Coded(notes, reasons)})
+
+
+def chosen_populations(layout: Layout, population: Label) -> Sequence[Label]:
+    return (
+        layout.populations
+        if population is None
+        else [matching_label("population", population, layout.populations)]
+    )
