@@ -30,8 +30,8 @@ lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/built .venv/with-extras .venv/with-test .venv/with-bench
-	$(BIN)/python benches/speed.py $(ONLY)
+bench: .venv/built .venv/with-extras .venv/with-test .venv/bench
+	PYTHONPATH="$(VIRTUAL_ENV)/bench" $(BIN)/python benches/speed.py $(ONLY)
 
 calibration: .venv/built .venv/with-extras
 	PYTHONPATH=tests $(BIN)/python benches/calibration.py $(ONLY)
@@ -47,6 +47,11 @@ calibration: .venv/built .venv/with-extras
 
 .venv/with-extras: .venv/tools | .venv/built
 	$(BIN)/maturin develop -q --release --locked --extras all > /dev/null
+	@touch $@
+
+# Numba needs an older NumPy, so the benchmarks' libraries are kept apart from the others.
+.venv/bench: .venv/tools
+	$(BIN)/python -m pip install -q --upgrade --target $@ --group bench
 	@touch $@
 
 .venv/with-%: .venv/tools

@@ -1,7 +1,7 @@
 """Fair NumPy and SciPy versions of what `baselines.py` does not cover."""
 
 import numpy as np
-from baselines import Z_SQUARED, _moments, _tables
+from baselines import Z_SQUARED, _moments, draw_tables
 from scipy import optimize, special, stats
 
 
@@ -58,7 +58,9 @@ def _maximum(tables, owners, negbin):
 
 
 def _surveys(rng, neutral, prevalences, n_group, replicates):
-    return np.stack([_tables(rng, neutral, p, n_group, replicates) for p in prevalences], axis=1)
+    return np.stack(
+        [draw_tables(rng, neutral, p, n_group, replicates) for p in prevalences], axis=1
+    )
 
 
 def scipy_shared_fit(rng, neutral, prevalences, n_group, replicates):
@@ -85,7 +87,7 @@ def numpy_restricted_ml(rng, neutral, prevalences, n_group, replicates):
     """Test (15), with Newton's method for r across all replicates at once."""
     estimates, variances = [], []
     for prevalence in prevalences:
-        control = _tables(rng, neutral, 0, n_group, replicates)
+        control = draw_tables(rng, neutral, 0, n_group, replicates)
         control = control[:, : np.flatnonzero(control.sum(0))[-1] + 1]
         mean, variance = _moments(control, n_group)
         above, steps = n_group - control.cumsum(1), np.arange(control.shape[1])
