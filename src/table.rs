@@ -175,18 +175,23 @@ pub struct PowerSums<T> {
     pub cubes: T,
 }
 
+impl<T: Copy + std::ops::AddAssign + std::ops::Mul<f64, Output = T>> PowerSums<T> {
+    /// Adds `count` respondents who gave this answer.
+    #[inline(always)]
+    pub fn add(&mut self, answer: f64, count: T) {
+        self.answers += count * answer;
+        self.squares += count * answer * answer;
+        self.cubes += count * answer * answer * answer;
+    }
+}
+
 impl PowerSums<f64> {
     /// The sums for `(answer, count)` pairs, with the answers measured from the `origin`.
     #[inline(always)]
     pub fn of_entries(origin: f64, entries: impl Iterator<Item = (f64, f64)>) -> Self {
-        let (mut answers, mut squares, mut cubes) = (0.0, 0.0, 0.0);
-        for (answer, count) in entries {
-            let deviation = answer - origin;
-            answers += count * deviation;
-            squares += count * deviation * deviation;
-            cubes += count * deviation * deviation * deviation;
-        }
-        Self { answers, squares, cubes }
+        let mut sums = Self { answers: 0.0, squares: 0.0, cubes: 0.0 };
+        entries.for_each(|(answer, count)| sums.add(answer - origin, count));
+        sums
     }
 }
 

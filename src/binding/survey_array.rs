@@ -53,7 +53,7 @@ pub struct GroupSizes<'py> {
 #[pyfunction]
 pub fn group_sizes<'py>(py: Python<'py>, tables: Tables) -> PyResult<GroupSizes<'py>> {
     let array = read(&tables)?;
-    let sizes = py.detach(|| array.sizes());
+    let sizes = py.detach(|| with_simd!(simd => array.sizes(simd)));
     Ok(GroupSizes {
         respondents: sizes.respondents.into_pyarray(py),
         in_fullest_cell: sizes.in_fullest_cell.into_pyarray(py),
@@ -99,20 +99,13 @@ pub struct Fits<'py> {
     dispersion: Vec<FloatArray<'py>>,
 }
 
-fn layout_of(tables: &Tables, questions: Vec<Question>) -> PyResult<QuestionLayout> {
-    let sizes = read(tables)?.sizes().respondents;
-    let are_counts = tables.as_slice()?.iter().fold(0, |all, &count| all | count) >= 0;
-    require(are_counts && sizes.iter().all(|&size| size >= 1), "tables")?;
-    Ok(QuestionLayout::new(questions, tables.shape()[1])?)
-}
-
 #[pyfunction]
 pub fn fit_each<'py>(
     py: Python<'py>,
     tables: Tables,
     questions: Vec<Question>,
 ) -> PyResult<Fits<'py>> {
-    let (array, layout) = (read(&tables)?, layout_of(&tables, questions)?);
+    let (array, layout) = (read(&tables)?, QuestionLayout::new(questions, tables.shape()[1])?);
     let fits = interruptible(
         py,
         |poll| with_simd!(simd => survey_array::fit_each(simd, array, &layout, poll)),
@@ -136,7 +129,7 @@ pub fn profile_each<'py>(
     quantity: Quantity,
     intervals: Vec<[f64; 2]>,
 ) -> PyResult<FloatArray<'py>> {
-    let (array, layout) = (read(&tables)?, layout_of(&tables, questions)?);
+    let (array, layout) = (read(&tables)?, QuestionLayout::new(questions, tables.shape()[1])?);
     require(layout.questions.len() <= 2, "number of questions")?;
     require(!intervals.as_flattened().iter().any(|root| root.is_nan()), "level")?;
     let critical =

@@ -134,6 +134,7 @@ pub fn fit_each<S: Simd>(
     let mut all = fitter.parameters.map(|_| Vec::with_capacity(array.surveys()));
     while done < array.surveys() {
         let run = array.run_from(done, LANES);
+        array.require_respondents(run.surveys.clone())?;
         for question in 0..layout.questions.len() {
             poll()?;
             fitter.fit(&run, question);
@@ -160,6 +161,7 @@ pub fn likelihood_ratios(
     array.require_single_answers()?;
     let mut rows = Vec::new();
     for survey in 0..array.surveys() {
+        array.require_respondents(survey..survey + 1)?;
         let likelihood = ProfileLikelihood::new(layout.clone(), array.tables_of(survey));
         rows.push(likelihood.estimate(quantity)?);
         rows.extend(likelihood.signed_roots(quantity, &[0.0], poll)?);

@@ -11,6 +11,9 @@ pub use draw::DrawnArray;
 
 use std::ops::Range;
 
+use fearless_simd::u64x8;
+
+use crate::elementary::SHIFTER;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::limits::MAX_ANSWER;
@@ -43,12 +46,25 @@ impl<'a> SurveyArray<'a> {
     }
 
     /// The sizes of all the groups, survey by survey.
-    pub fn sizes(&self) -> GroupSizes {
-        let tables = self.counts.chunks_exact(self.cells);
-        let fullest = |table: &[i64]| table.iter().fold(0, |most, &count| count.max(most));
-        let (respondents, in_fullest_cell) =
-            tables.map(|table| (total(table), fullest(table))).unzip();
-        GroupSizes { respondents, in_fullest_cell }
+    #[simd]
+    pub fn sizes<S: Simd>(&self, _: S) -> GroupSizes {
+        let zeros = vec![0; self.counts.len() / self.cells];
+        let mut sizes = GroupSizes { respondents: zeros.clone(), in_fullest_cell: zeros };
+        for (index, table) in self.counts.chunks_exact(self.cells).enumerate() {
+            sizes.respondents[index] = total(table);
+            sizes.in_fullest_cell[index] = table.iter().fold(0, |most, &count| count.max(most));
+        }
+        sizes
+    }
+
+    /// A likelihood needs a respondent in every group.
+    #[inline(always)]
+    fn require_respondents(&self, surveys: Range<usize>) -> Result<()> {
+        let length = self.groups * self.cells;
+        let counts = &self.counts[surveys.start * length..surveys.end * length];
+        let are_counts = counts.iter().fold(0, |all, &count| all | count) >= 0;
+        let has_respondents = |group| total(self.counts_of(surveys.start, group)) > 0;
+        require(are_counts && (0..self.groups).all(has_respondents), "tables")
     }
 
     #[inline(always)]
@@ -106,6 +122,30 @@ impl Run<'_> {
             *out = value(self.array.counts_of(survey, group));
         }
         values
+    }
+
+    /// Visits each answer up to the largest in the run, with its count in each lane.
+    #[inline(always)]
+    fn for_each_answer<S: Simd>(
+        &self,
+        simd: S,
+        group: usize,
+        mut visit: impl FnMut(f64, Lanes<S>),
+    ) {
+        let Range { start, end } = self.surveys;
+        let tables: [&[i64]; LANES] = std::array::from_fn(
+            #[inline(always)]
+            |lane| self.array.counts_of((start + lane).min(end - 1), group),
+        );
+        let is_given =
+            |&answer: &usize| tables.iter().fold(0, |any, table| any | table[answer]) != 0;
+        let largest = (0..self.array.cells).rfind(is_given).unwrap_or(0);
+        for answer in 0..largest + 1 {
+            // Below 2⁵² this converts a count, for which AVX2 has no instruction.
+            let bits = Lanes::from_fn(simd, |lane| f64::from_bits(tables[lane][answer] as u64));
+            let shifted = bits.bitcast::<u64x8<S>>() | SHIFTER.to_bits();
+            visit(answer as f64, shifted.bitcast::<Lanes<S>>() - SHIFTER);
+        }
     }
 
     #[inline(always)]
@@ -170,30 +210,27 @@ impl<S: Simd> Surveys<S> for Run<'_> {
     fn moments(&self, simd: S, group: usize) -> Moments<S> {
         let first = self.first_table(group);
         let origin = first.iter().position(|&count| count > 0).unwrap_or(0) as f64;
-        let sums = self.by_lane(
+        let zero = splat(simd, 0.0);
+        let mut sums = PowerSums { answers: zero, squares: zero, cubes: zero };
+        self.for_each_answer(
+            simd,
             group,
             #[inline(always)]
-            |table| PowerSums::of_entries(origin, entries(table)),
+            |answer, counts| sums.add(answer - origin, counts),
         );
-        let sums = PowerSums {
-            answers: Lanes::from_fn(simd, |lane| sums[lane].answers),
-            squares: Lanes::from_fn(simd, |lane| sums[lane].squares),
-            cubes: Lanes::from_fn(simd, |lane| sums[lane].cubes),
-        };
         Moments::from_sums(total(first) as f64, origin, sums)
     }
 
     #[inline(always)]
     fn tables(&self, simd: S, group: usize, out: &mut LaneTables<S>) {
-        let Range { start, end } = self.surveys;
-        let tables: [&[i64]; LANES] =
-            std::array::from_fn(|lane| self.array.counts_of((start + lane).min(end - 1), group));
         out.entries.clear();
-        for answer in 0..self.array.cells {
-            let counts = tables.map(|table| table[answer] as f64);
-            out.entries.push((answer as f64, from_array(simd, &counts)));
-        }
-        out.finish(total(tables[0]) as f64);
+        self.for_each_answer(
+            simd,
+            group,
+            #[inline(always)]
+            |answer, counts| out.entries.push((answer, counts)),
+        );
+        out.finish(total(self.first_table(group)) as f64);
     }
 }
 

@@ -25,6 +25,7 @@ from .undeclared_caps import screen_largest_answers
 
 MAX_CELLS = 5 * 10**8
 """The most counts in a batch, which take 4 GB."""
+BLOCK_CELLS = 2**17
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,9 +57,9 @@ class BatchData(Cached):
 
     @cached_property
     def sizes(self) -> Mapping[str, Ints]:
-        """Each group's `respondents`, and how many are `in_fullest_cell`, by survey and group."""
+        """Each group's `respondents`, and how many are `in_fullest_cell`, by group and survey."""
         sizes: Any = _core.group_sizes(flattened(self.tables))
-        return {name: counts.reshape(self.tables.shape[:2]) for name, counts in sizes.items()}
+        return {name: counts.reshape(len(self), -1).T.copy() for name, counts in sizes.items()}
 
     def survey(self, index: int) -> SurveyData:
         return SurveyData(Collected(self.layout, self.as_groups(self.tables[index])), self.left_out)
@@ -114,13 +115,21 @@ def batch_from_tables(layout: Layout, given: Sequence[Any]) -> BatchData:
                 f"{surveys:,}; give each group a row for every survey"
             )
     require_room(surveys, len(arrays) * width, "analyse the surveys in parts")
-    tables = np.zeros((surveys, len(arrays), width), np.int64)
-    for index, (group, array) in enumerate(arrays.items()):
-        _require_counts(group.name, array)
-        tables[:, index, : array.shape[1]] = array
+    tables, totals = (
+        np.zeros((surveys, len(arrays), width), np.int64),
+        np.zeros((len(arrays), width)),
+    )
+    # Each block is checked, copied and added up while it is in the cache.
+    step = max(1, BLOCK_CELLS // totals.size)
+    for first in range(0, surveys, step):
+        for index, (group, array) in enumerate(arrays.items()):
+            block = array[first : first + step]
+            _require_counts(group.name, block, first)
+            tables[first : first + step, index, : block.shape[1]] = block
+        totals += tables[first : first + step].sum(axis=0)
     data = BatchData(layout, tables)
     # The surveys may be copies of one, so a cap must show in their average table.
-    data.screen(np.ceil(tables.mean(axis=0)).astype(np.int64))
+    data.screen(np.ceil(totals / surveys).astype(np.int64))
     return data
 
 
@@ -141,7 +150,8 @@ def _as_array(name: str, tables: Any) -> Any:
     return array
 
 
-def _require_counts(name: str, array: Any) -> None:
+def _require_counts(name: str, array: Any, first: int) -> None:
+    """The `array` holds the surveys from `first` on."""
     is_whole = array.dtype.kind != "f" or (array == np.floor(array)).all()
     if is_whole and array.min() >= 0 and array.max() <= MAX_RESPONDENTS:
         return
@@ -156,6 +166,6 @@ def _require_counts(name: str, array: Any) -> None:
         else "not a whole number"
     )
     raise InputError(
-        f"{name} has the count {show(value)} for the answer {answer} in survey {survey}, which is "
-        f"{fault}; a table holds the number of respondents who gave each answer"
+        f"{name} has the count {show(value)} for the answer {answer} in survey {first + survey}, "
+        f"which is {fault}; a table holds the number of respondents who gave each answer"
     )
