@@ -84,7 +84,7 @@ def has_nan(value):
         return any(map(has_nan, value.values()))
     if isinstance(value, list | tuple):
         return any(map(has_nan, value))
-    fields = vars(value) if hasattr(value, "_summary") and hasattr(value, "__dict__") else {}
+    fields = vars(value) if hasattr(value, "_report") and hasattr(value, "__dict__") else {}
     return any(has_nan(item) for name, item in fields.items() if name[0] != "_")
 
 
@@ -103,7 +103,7 @@ def sound(function, *arguments, **options):
         return None
     RESULTS[function.__name__] += 1
     assert not has_nan(found)
-    if hasattr(found, "_summary"):
+    if hasattr(found, "_report"):
         assert "nan" not in str(found).split()
         assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
     return found
@@ -111,6 +111,7 @@ def sound(function, *arguments, **options):
 
 DESIGN, FRAME = ic.Design.classic((0.1, 0.2), ic.Poisson(2)), respondents(1, 300)
 SURVEY, FEW = DESIGN.draw(200, rng=1), {"replicates": 20}
+BATCH = DESIGN.draw_batch(200, **FEW, rng=1)
 PAIR = ic.Paired(ic.Poisson(1), ic.Poisson(2), correlation=0.3)
 ITEMS = ic.Design.several({"a": (0.1, 0.2), "b": 0.3}, ic.Poisson(2)).draw(300, rng=1)
 GOOD = {
@@ -130,6 +131,13 @@ GOOD = {
     ic.Design.classic: {"prevalence": (0.1, 0.2), "neutral": ic.Poisson(2)},
     ic.Design.shared: {"prevalence": (0.1, 0.2), "neutral": ic.Poisson(2)},
     DESIGN.draw: {"n_total": 40},
+    DESIGN.draw_batch: {"n_total": 40, **FEW},
+    ic.Batch.classic: {"treatment": [[1, 2]], "control": [[2, 1]]},
+    ic.Batch.shared: {"treatment": [[[1, 2]], [[2, 1]]]},
+    ic.Batch.from_frame: {"frame": FRAME, "by": "stratum", **COLUMNS},
+    BATCH.compare: {},
+    BATCH.prevalence: {},
+    BATCH.fit: {"family": "poisson"},
     ic.fit: {"survey": SURVEY, "family": "poisson", "algorithm": "em"},
     ic.fit(SURVEY, family="poisson").confidence_interval: {"population": 1},
     ic.privacy: {"neutral": ic.Poisson(2), "prevalence": 0.2},
@@ -185,7 +193,8 @@ GOOD = {
 @pytest.mark.parametrize("function", GOOD, ids=lambda function: function.__qualname__)
 def test_junk_in_each_argument(function):
     assert sound(function, **GOOD[function]) is not None
-    for name in inspect.signature(function).parameters:
+    parameters = inspect.signature(function).parameters.values()
+    for name in (own.name for own in parameters if own.kind != own.VAR_KEYWORD):
         for value in JUNK:
             try:
                 sound(function, **GOOD[function] | {name: value})
