@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from itemcount._cli import main
-from itemcount._simulation.batch_analysis import _critical_values
+from itemcount._simulation.batch_analysis import _critical_values, _pvalues
 from scipy import special, stats
 from support import (
     COLUMNS,
@@ -142,6 +142,15 @@ def test_the_series_gives_the_critical_value(alpha, side, least_df):
     assert _critical_values(alpha, side, 1 / df) == pytest.approx(exact, rel=1e-11)
 
 
+@pytest.mark.parametrize("side", [-1, 0, 1])
+def test_the_series_gives_the_pvalue(side):
+    df, statistics = (
+        grid.ravel() for grid in np.meshgrid(np.geomspace(1, 1e9, 300), np.linspace(-30, 30, 601))
+    )
+    exact = stats.t.sf(side * statistics if side else abs(statistics), df) * (1 if side else 2)
+    assert np.allclose(_pvalues(statistics, side, df), exact, rtol=1e-9, atol=0)
+
+
 def waves(seed, count=3000):
     """A frame with six usual waves, one too small, and one that lacks a region."""
     rng = np.random.default_rng([seed, 1])
@@ -211,6 +220,17 @@ def test_a_frame_may_have_a_hundred_thousand_groups_in_crossed_columns():
     assert len(gaps) == 100_000
     assert gaps.abs().max() < 1e-12
     assert table["estimate"].isna().equals(table["note"].notna())
+
+
+def test_years_are_printed_as_they_stand():
+    frame = waves(3).assign(year=lambda frame: 2024 + frame["stratum"])
+    batch = ic.Batch.from_frame(frame, by="year", **COLUMNS)
+    by_year = ic.Survey.from_frame(frame, **COLUMNS | {"population": "year"})
+    for table in (batch.compare(), ic.prevalence(by_year).table):
+        assert "2,024" not in repr(table) + table.to_latex() + table._repr_html_()
+    assert batch.prevalence()["respondents"].sum() == sum(
+        ic.prevalence(by_year).table["respondents"]
+    )
 
 
 def test_the_columns_are_arrays_in_every_library():

@@ -13,7 +13,7 @@ from .._model.layout import NO_LIMITS
 from .._model.neutral import fit_negative_binomial
 from .._output import plots
 from .._output.report import Caveat, Figure, Report, Result, frozen, warn_of_misfits
-from .._output.table import Table, percent, summary_table
+from .._output.table import Table, for_print, percent, summary_table
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
 from .estimate import (
@@ -128,7 +128,8 @@ class Comparison(Result):
     @property
     def table(self) -> Table:
         """One row, with the interval's ends as `low` and `high`."""
-        return Table.from_records([self._row() | {"statistic": self.statistic, "df": self.df}])
+        row = self._row() | {"statistic": self.statistic, "df": self.df}
+        return for_print(Table.from_records([row]), self.confidence_level)
 
     def _name(self) -> str:
         return difference_name(*map(self._data.name_of, (self.population, self.baseline)))

@@ -55,7 +55,7 @@ class DirectGap(Result):
     def table(self) -> Table:
         """One row for each population. The `estimate` is the gap."""
         return self._data.populations.table(
-            {label: self._row_for(label) for label in self.gap}, self._lacking
+            {label: self._row_for(label) for label in self.gap}, 0.95, self._lacking
         )
 
     def _row_for(self, population: Label) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from .._base.labels import Labelled
 from .._base.types import Interval, Label
 from .._output import plots
 from .._output.report import Report, Result, frozen, row_of
-from .._output.table import Table, summary_table
+from .._output.table import Table, for_print, summary_table
 from .._survey.data import SurveyData
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
@@ -114,7 +114,7 @@ class Estimate(Result):
     @property
     def table(self) -> Table:
         """One row, with the interval's ends as `low` and `high`."""
-        return Table.from_records([self._row()])
+        return for_print(Table.from_records([self._row()]), self.confidence_level)
 
     def _row(self) -> dict[str, Any]:
         low, high = self.confidence_interval()
@@ -243,9 +243,12 @@ class ByPopulation[R: Result](Result, Mapping[Label, R]):
         If the populations are numeric codes, or cross several columns, the table also has those
         columns under their original names. A population that was too small has only a `note`.
         """
-        return self._data.populations.table(
-            {label: row_of(entry) for label, entry in self._entries.items()}, self._entries.lacking
-        )
+        records = {label: self._row_for(label) for label in self}
+        omitted = ("pvalue", "weight", "gain", "agreement_pvalue")
+        return self._data.populations.table(records, self._level, self._entries.lacking, omitted)
+
+    def _row_for(self, population: Label) -> dict[str, Any]:
+        return row_of(self._entries[population])
 
     def _summary_table(self, *columns: str) -> Table:
         rows = ({"population": label} | row_of(entry) for label, entry in self.items())

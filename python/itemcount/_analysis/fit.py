@@ -118,7 +118,7 @@ class Fit(Result):
             low, high = self._intervals[label]
             records[label] = {"estimate": self.prevalence[label], "low": low, "high": high}
             records[label] |= {"neutral_mean": neutral.mean, "neutral_variance": neutral.variance}
-        return self._data.populations.table(records)
+        return self._data.populations.table(records, self.confidence_level)
 
     def plot(self) -> Any:
         """Plots the observed against the fitted frequencies, group by group.

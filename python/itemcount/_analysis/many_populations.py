@@ -14,7 +14,7 @@ from .._base.errors import InputError
 from .._base.progress import tracked
 from .._base.types import PerPopulation
 from .._output.report import Figure, Report, Result, frozen, row_of
-from .._output.table import Table, interval_name
+from .._output.table import Table, for_print, interval_name
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
 from .compare import DIFFERENCES_CAPTION, Comparison, compare, plot_differences
@@ -105,7 +105,8 @@ class Pairwise(Result):
         """One row for each pair. The intervals are not adjusted."""
         rows = tracked("Finding intervals", self.comparisons, "pairs", row_of)
         pairs = zip(rows, self.adjusted_pvalues, strict=True)
-        return Table.from_records([row | {"adjusted_pvalue": pvalue} for row, pvalue in pairs])
+        table = Table.from_records([row | {"adjusted_pvalue": pvalue} for row, pvalue in pairs])
+        return for_print(table, self.comparisons[0].confidence_level)
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:

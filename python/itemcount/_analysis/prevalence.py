@@ -93,6 +93,11 @@ class Prevalences(ByPopulation[Estimate]):
         """
         return plot_estimates(self._by_display_name(), prevalence_title(self._data), ax)
 
+    def _row_for(self, population: Label) -> dict[str, Any]:
+        groups = self._data.layout.groups_of(population)
+        respondents = sum(self._data.tables[group].size for group in groups)
+        return super()._row_for(population) | {"respondents": respondents}
+
     def _title_and_tables(self) -> tuple[str, list[Block]]:
         return prevalence_title(self._data), [self._summary_table(*SHOWN), *_by_question(self)]
 

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.errors import optional
-from .table import Table, escape, of_one_type
-
-ROWS_AT_EACH_END = 10
+from .table import Style, Table, aligned, of_one_type
 
 
 class Coded(NamedTuple):
@@ -38,6 +36,7 @@ class ArrayTable(Table):
 
     def __init__(self, columns: Mapping[str, Column]) -> None:
         self._columns, self._arrays = tuple(columns), dict(columns)
+        self._style = Style(tuple(name for name in columns if isinstance(columns[name], Coded)))
         for column in columns.values():
             _codes_or_numbers(column).flags.writeable = False
 
@@ -110,15 +109,7 @@ class ArrayTable(Table):
         )
 
     def __repr__(self) -> str:
-        if len(self) <= 2 * ROWS_AT_EACH_END:
-            return super().__repr__()
-        ends = self._rows(np.r_[:ROWS_AT_EACH_END, -ROWS_AT_EACH_END:0])
-        lines = repr(ends).split("\n")
-        lines.insert(1 + ROWS_AT_EACH_END, f"... {len(self) - len(ends):,} more rows ...")
-        return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+        return aligned(self._shortened())
 
 
 def _codes_or_numbers(column: Column) -> NDArray[Any]:

@@ -79,9 +79,11 @@ class Report:
 
         return "\n".join(map(text, [self.heading, *self.blocks]))
 
-    def to_html(self) -> str:
+    def to_html(self, *, shortened: bool = False) -> str:
         def html(block: Block) -> str:
-            return table_html(block) if isinstance(block, Table) else f"<p>{escape(block)}</p>"
+            if isinstance(block, Table):
+                return table_html(block, shortened=shortened)
+            return f"<p>{escape(block)}</p>"
 
         return f"<div><h4>{escape(self.heading)}</h4>{''.join(map(html, self.blocks))}</div>"
 
@@ -129,7 +131,7 @@ class Result:
         return self._report().to_text()
 
     def _repr_html_(self) -> str:
-        return self._report().to_html()
+        return self._report().to_html(shortened=True)
 
 
 def report_of(result: Result) -> Report:

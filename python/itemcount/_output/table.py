@@ -4,19 +4,40 @@ import csv
 import html
 import io
 import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, overload
+from typing import Any, NamedTuple, Self, overload
 
-from .._base.checks import listing, show, whole
+from .._base.checks import instance, listing, show, whole
 from .._base.errors import optional
 from .._base.labels import UnknownLabelError
 from . import markup
 
 _LABELS = ("population", "baseline", "item", "seed")
 """The columns whose numbers are names, and so are printed as they stand."""
+MOST_ROWS_SHOWN, ROWS_AT_EACH_END = 60, 10
+"""A notebook shows only the ends of a longer table."""
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
+
+
+class Style(NamedTuple):
+    """How a table is shown. It changes nothing in a data frame or a CSV file."""
+
+    labels: tuple[str, ...] = ()
+    """Further columns whose numbers are names, such as years."""
+    level: float | None = None
+    """The confidence level of `low` and `high`. With it, the two are printed as one interval."""
+    omitted: tuple[str, ...] = ()
+    """The columns that a paper would not print."""
+
+
+class Text(NamedTuple):
+    """A table as it is shown: its rows, header first, and whether each column holds words."""
+
+    rows: list[list[str]]
+    is_text: list[bool]
 
 
 class Table(Sequence[dict[str, Any]]):
@@ -44,6 +65,8 @@ class Table(Sequence[dict[str, Any]]):
     | a\|b | 0.25 |
     | c | 1.00 |
     """
+
+    _style = Style()
 
     def __init__(self, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
         self._columns = tuple(columns)
@@ -101,16 +124,20 @@ class Table(Sequence[dict[str, Any]]):
     def __getitem__(self, index: str) -> list[Any]: ...
     def __getitem__(self, index: int | slice | str | list[str]) -> Any:
         if isinstance(index, list):
-            return Table.from_columns({name: self[str(name)] for name in index})
+            chosen = Table.from_columns({name: self[str(name)] for name in index})
+            return chosen._styled(self._style._replace(omitted=()))
         if isinstance(index, slice):
-            return Table(
-                self._columns, zip(*(values[index] for values in self._values), strict=True)
-            )
+            rows = zip(*(values[index] for values in self._values), strict=True)
+            return Table(self._columns, rows)._styled(self._style)
         if not isinstance(index, str):
             return {
                 name: values[index] for name, values in zip(self._columns, self._typed, strict=True)
             }
         return list(self._typed[self._columns.index(self._known(index))])
+
+    def _styled(self, style: Style) -> Self:
+        self._style = style
+        return self
 
     def _known(self, name: str) -> str:
         if name not in self._columns:
@@ -166,45 +193,67 @@ class Table(Sequence[dict[str, Any]]):
         """
         return optional("pyarrow", "to_arrow").table(self.to_dict())
 
-    def to_markdown(self, *, digits: int | None = None) -> str:
+    def to_markdown(self, *, digits: int | None = None, caption: str | None = None) -> str:
         """The table as Markdown.
+
+        A table of estimates has the columns that a paper would print, with each interval in one
+        of them. To print others, select them first, as in `table[["estimate", "df"]]`.
 
         Parameters
         ----------
         digits
             The decimals of every fraction. By default there are four, and more for small numbers.
+        caption
+            A sentence to stand above the table.
 
         Returns
         -------
         str
             A pipe table, in which all text is escaped.
         """
-        return markup.markdown(*self._for_print(digits))
+        return markup.markdown(*self._for_print(_as_digits(digits)), _as_line("caption", caption))
 
-    def to_latex(self, *, digits: int | None = None) -> str:
-        """The table as LaTeX.
+    def to_latex(
+        self, *, digits: int | None = None, caption: str | None = None, label: str | None = None
+    ) -> str:
+        r"""The table as LaTeX, with the same columns as in `to_markdown`.
 
         Parameters
         ----------
         digits
             As in `to_markdown`.
+        caption
+            With a caption or a label, the table floats in a `table` environment.
+        label
+            The name by which `\ref` finds the table.
 
         Returns
         -------
         str
             A `tabular` for the package booktabs, in which all text is escaped.
         """
-        return markup.latex(*self._for_print(digits))
+        shown = self._for_print(_as_digits(digits))
+        return markup.latex(*shown, _as_line("caption", caption), _as_line("label", label))
 
-    def _for_print(self, digits: int | None) -> tuple[list[list[str]], list[bool]]:
-        places = None if digits is None else whole("digits", digits, 0, 15)
-        columns, is_text = [], []
+    def _for_print(self, digits: int | None) -> Text:
+        labels, level, omitted = self._style
+        columns, is_text = {}, {}
         for name, given, typed in zip(self._columns, self._values, self._typed, strict=True):
-            words = name in _LABELS or any(isinstance(value, str | bool) for value in typed)
-            texts = (cell(value, name, places) for value in (given if words else typed))
-            columns.append([printable(name).replace("_", " "), *texts])
-            is_text.append(words)
-        return list(map(list, zip(*columns, strict=True))), is_text
+            if name not in omitted:
+                is_label = name in _LABELS or name in labels
+                is_text[name] = is_label or any(isinstance(value, str | bool) for value in typed)
+                kind = _LABELS[0] if is_label else name
+                values = given if is_text[name] else typed
+                columns[name] = [cell(value, kind, digits) for value in values]
+        headings = {name: printable(name).replace("_", " ") for name in columns}
+        if level is not None:
+            headings |= {"pvalue": "p-value", "adjusted_pvalue": "adjusted p-value"}
+            if "low" in columns and "high" in columns:
+                ends = zip(columns["low"], columns.pop("high"), strict=True)
+                columns["low"] = [low and f"{low} to {high}" for low, high in ends]
+                headings["low"] = interval_name(level)
+        rows = zip(*([headings[name], *texts] for name, texts in columns.items()), strict=True)
+        return Text(list(map(list, rows)), [is_text[name] for name in columns])
 
     def to_csv(self) -> str:
         """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe.
@@ -220,29 +269,52 @@ class Table(Sequence[dict[str, Any]]):
         )
         return out.getvalue()
 
-    def _as_text(self) -> tuple[list[list[str]], list[bool]]:
-        """The rows as text, header first, and whether each column holds words."""
-        rows = [
-            list(map(cell, row, self._columns, strict=True))
-            for row in zip(*self._values, strict=True)
-        ]
+    def _as_text(self) -> Text:
+        kinds = [_LABELS[0] if name in self._style.labels else name for name in self._columns]
+        rows = [list(map(cell, row, kinds, strict=True)) for row in zip(*self._values, strict=True)]
         is_text = [any(isinstance(value, str) for value in values) for values in self._values]
-        return [[name.replace("_", " ") for name in self._columns], *rows], is_text
+        return Text([[name.replace("_", " ") for name in self._columns], *rows], is_text)
+
+    def _shortened(self) -> Text:
+        """Only the first and the last rows, if there are many."""
+        if len(self) <= MOST_ROWS_SHOWN:
+            return self._as_text()
+        first, last = self[:ROWS_AT_EACH_END]._as_text(), self[-ROWS_AT_EACH_END:]._as_text()
+        gap = [f"({len(self) - 2 * ROWS_AT_EACH_END:,} more)"] + ["..."] * (len(self._columns) - 1)
+        is_text = list(map(operator.or_, first.is_text, last.is_text, strict=True))
+        return Text([*first.rows, gap, *last.rows[1:]], is_text)
 
     def __repr__(self) -> str:
-        rows, is_text = self._as_text()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        formats = [
-            f"{'<' if left else '>'}{width}" for left, width in zip(is_text, widths, strict=True)
-        ]
-        return "\n".join("  ".join(map(format, row, formats, strict=True)).rstrip() for row in rows)
+        return aligned(self._as_text())
 
     def _repr_html_(self) -> str:
-        return table_html(self)
+        return table_html(self, shortened=True)
 
 
-def table_html(table: Table) -> str:
-    (header, *rows), is_text = table._as_text()
+def _as_digits(digits: Any) -> int | None:
+    return None if digits is None else whole("digits", digits, 0, 15)
+
+
+def _as_line(name: str, text: Any) -> str | None:
+    return None if text is None else printable(instance(name, text, str, "give it as text"))
+
+
+def for_print(table: Table, level: float, *omitted: str, labels: Iterable[str] = ()) -> Table:
+    """Marks a new table of estimates, so that it is printed as in a paper. See `Style`."""
+    return table._styled(Style(tuple(labels), level, ("statistic", "df", *omitted)))
+
+
+def aligned(text: Text) -> str:
+    rows, is_text = text
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    formats = [
+        f"{'<' if left else '>'}{width}" for left, width in zip(is_text, widths, strict=True)
+    ]
+    return "\n".join("  ".join(map(format, row, formats, strict=True)).rstrip() for row in rows)
+
+
+def table_html(table: Table, *, shortened: bool) -> str:
+    (header, *rows), is_text = table._shortened() if shortened else table._as_text()
 
     def line(tag: str, row: list[str]) -> str:
         cells = (
@@ -281,9 +353,10 @@ def with_heading(table: Table, column: str, heading: str) -> Table:
 
 def stacked(tables: Mapping[Any, Table], column: str = "result") -> Table:
     """The tables one below another, with each one's name in a new first `column`."""
-    return Table.from_records(
-        [{column: name} | row for name, table in tables.items() for row in table]
-    )
+    rows = [{column: name} | row for name, table in tables.items() for row in table]
+    styles = {table._style for table in tables.values()}
+    labels = tuple(label for style in styles for label in style.labels)
+    return Table.from_records(rows)._styled(styles.pop() if len(styles) == 1 else Style(labels))
 
 
 def without_columns(table: Table, *names: str) -> Table:

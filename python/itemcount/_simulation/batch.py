@@ -284,7 +284,7 @@ class Batch(Result):
     def table(self) -> Table:
         """One row for each group, with its least and most respondents in a survey."""
         sizes = self._data.sizes["respondents"]
-        rows = zip(self.groups, sizes.min(axis=0).tolist(), sizes.max(axis=0).tolist(), strict=True)
+        rows = zip(self.groups, sizes.min(axis=1).tolist(), sizes.max(axis=1).tolist(), strict=True)
         columns = ("population", "group", "least_respondents", "most_respondents")
         return Table(columns, ((*group, least, most) for group, least, most in rows))
 

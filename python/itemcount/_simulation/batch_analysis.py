@@ -78,6 +78,8 @@ class Rows(NamedTuple):
     unfinished: Flags
     """The surveys that must be analysed by themselves, by the function `alone`."""
     alone: Callable[[SurveyData], Mapping[str, Any]]
+    counts: Mapping[str, Ints] = {}
+    """The columns that a survey has even if it cannot be analysed."""
 
 
 class Part(NamedTuple):
@@ -105,7 +107,8 @@ class Part(NamedTuple):
         return tables if surveys is None or surveys.all() else tables[surveys]
 
     def sizes(self, kind: str = "respondents") -> Ints:
-        return self.data.sizes[kind][:, self.positions]
+        """By group and survey."""
+        return self.data.sizes[kind][self.positions]
 
     def is_too_small(self) -> Mapping[Group, Flags]:
         """For each group, the surveys in which it cannot give a variance."""
@@ -113,8 +116,8 @@ class Part(NamedTuple):
         if self.data.has_blanks:
             tables = self.tables()
             for answered in (tables[:, :, :-1], tables[:, :, :, :-1]):
-                small |= answered.sum(axis=(2, 3)) < 2
-        return dict(zip(self.layout.groups, small.T, strict=True))
+                small |= answered.sum(axis=(2, 3)).T < 2
+        return dict(zip(self.layout.groups, small, strict=True))
 
     def notes_on_size(self, needed: Sequence[Group]) -> Notes:
         notes, is_too_small = Notes(len(self.data)), self.is_too_small()
@@ -128,7 +131,7 @@ class Part(NamedTuple):
         return has_small & (notes.codes < 0)
 
     def varies(self) -> Flags:
-        varies: Flags = (self.sizes("in_fullest_cell") < self.sizes()).any(axis=1)
+        varies: Flags = (self.sizes("in_fullest_cell") < self.sizes()).any(axis=0)
         return varies
 
 
@@ -178,7 +181,9 @@ def prevalences(
             return row_of(by_moments(survey, Test(survey.layout, method, Quantity(label)), level))
 
         test = Test(data.layout.of_one_item, method, Quantity(label))
-        return Rows(item, {"population": label}, *_moment_tests(data, item, test, level), alone)
+        counts = {"respondents": Part.of(data, item, [label]).sizes().sum(axis=0)}
+        tests = _moment_tests(data, item, test, level)
+        return Rows(item, {"population": label}, *tests, alone, counts)
 
     return _table(
         data, [rows(item, label) for item in data.layout.items or [None] for label in populations]
@@ -247,7 +252,7 @@ def _moment_tests(
             if test.side <= 0
             else np.full(count, np.inf)
         )
-    pvalue = pvalues_of(results["statistic"], test.side, df)
+        pvalue = _pvalues(results["statistic"], test.side, df)
     columns = (value, error, low, high, results["statistic"], df, pvalue)
     return dict(zip(_ESTIMATE_COLUMNS, columns, strict=True)), notes, part.to_analyse_alone(notes)
 
@@ -263,17 +268,34 @@ def _critical_values(alpha: float, side: int, inverse_df: Floats) -> Floats:
     return critical
 
 
+def _pvalues(statistics: Floats, side: int, df: Floats) -> Floats:
+    """SciPy's t distribution is slow too, so most statistics are made normal as in Hill (1970)."""
+    half_less = df - 0.5
+    y, b = half_less * np.log1p(statistics * statistics / df), 48 * half_less * half_less
+    correction = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
+    normal = np.copysign((correction / b + 1) * np.sqrt(y), statistics)
+    pvalues: Floats = special.ndtr(-side * normal) if side else 2 * special.ndtr(-abs(normal))
+    beyond = ~((df >= 2 * SERIES_FROM_DF) & (y < 0.25 * df))
+    pvalues[beyond] = pvalues_of(statistics[beyond], side, df[beyond])
+    return pvalues
+
+
 def _seem_not_from_zero(data: BatchData, item: Label) -> Flags:
     positions = [data.layout.position[group] for group in data.layout.groups_for(item)]
-    no_zero: Flags = ~data.tables[:, positions, 0].any(axis=1)
-    pooled = np.pad(
-        data.tables[no_zero][:, positions].sum(axis=1, dtype=np.float64), [(0, 0), (0, 1)]
-    )
-    surveys, lowest = np.arange(len(pooled)), (pooled > 0).argmax(axis=1)
-    no_zero[no_zero] = lacks_lower_answers(
-        np.maximum(pooled[surveys, lowest], 1), pooled[surveys, lowest + 1]
-    )
-    return no_zero
+
+    def pooled(surveys: Any, answer: int) -> Floats:
+        counts = data.tables[surveys, :, answer : answer + 1]
+        return np.asarray(np.einsum("sga->s", counts[:, positions]), np.float64)
+
+    # The loop climbs to each survey's lowest answer.
+    seems, surveys = np.zeros(len(data), bool), np.flatnonzero(pooled(slice(None), 0) == 0)
+    for answer in range(1, data.tables.shape[2]):
+        if not len(surveys):
+            break
+        counts = pooled(surveys, answer)
+        found, surveys = surveys[counts > 0], surveys[counts == 0]
+        seems[found] = lacks_lower_answers(counts[counts > 0], pooled(found, answer + 1))
+    return seems
 
 
 def _for_likelihood(
@@ -411,6 +433,8 @@ def _table(data: BatchData, blocks: Sequence[Rows]) -> ArrayTable:
         columns[name] = numbers = interleaved([block.numbers[name] for block in blocks])
         if reasons:
             numbers[notes >= 0] = np.nan
+    for name in blocks[0].counts:
+        columns[name] = interleaved([block.counts[name] for block in blocks])
     return ArrayTable(columns | {"note": Coded(notes, reasons)})
 
 

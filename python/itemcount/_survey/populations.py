@@ -20,7 +20,7 @@ from .._base.types import Ints, Label
 from .._input.categories import categories
 from .._input.rows import Rows
 from .._output.report import Block, Caveat
-from .._output.table import Table, with_heading
+from .._output.table import Table, for_print, with_heading
 
 MOST_NAMED = 8
 RESULT_COLUMNS = {
@@ -67,9 +67,16 @@ class Populations(NamedTuple):
         return with_heading(block, "population", heading)
 
     def table(
-        self, records: Mapping[Label, Mapping[str, Any]], lacking: Mapping[Label, str] = {}
+        self,
+        records: Mapping[Label, Mapping[str, Any]],
+        level: float,
+        lacking: Mapping[Label, str] = {},
+        omitted: Sequence[str] = (),
     ) -> Table:
-        """A tidy table with each population's record, or a note on why it is `lacking` one."""
+        """A tidy table with each population's record, or a note on why it is `lacking` one.
+
+        The intervals have the confidence `level`. The `omitted` columns are not for print.
+        """
         reasons = {**self.too_small, **lacking}
         blank = dict.fromkeys(next(iter(records.values())))
         names: list[str] = []
@@ -85,7 +92,8 @@ class Populations(NamedTuple):
             values = dict(zip(names, self.values[label], strict=True)) if names else {}
             note = {"note": reasons.get(label)} if reasons else {}
             rows.append({"population": label, **values, **records.get(label, blank), **note})
-        return Table.from_records(rows)
+        repeated = ["population"] if names else []
+        return for_print(Table.from_records(rows), level, *repeated, *omitted, labels=names)
 
     def notes(self) -> list[str]:
         if not self.too_small:
