@@ -55,9 +55,13 @@ pub enum Error {
         "the control group answered only zeros, so its mean has no logarithm; use model='linear'"
     )]
     OnlyZeros,
-    #[error("{symptom} {whom}, so there is no finite estimate; use fewer terms, or model='linear'")]
+    #[error(
+        "{symptom} {whom}, so there is no finite estimate; give penalty=True (--penalty), or use fewer terms or model='linear'"
+    )]
     Separation { symptom: &'static str, whom: String },
-    #[error("the fit did not converge; use fewer terms, or model='linear'")]
+    #[error(
+        "the fit did not converge; give penalty=True (--penalty), or use fewer terms or model='linear'"
+    )]
     NotConverged,
     #[error("interrupted")]
     Interrupted,

@@ -165,6 +165,11 @@ class RegressionModel:
     Logistic: ClassVar[RegressionModel]
     Likelihood: ClassVar[RegressionModel]
 
+@final
+class Prior:
+    Flat: ClassVar[Prior]
+    Weak: ClassVar[Prior]
+
 class FittedFrequencies(TypedDict):
     observed: list[float]
     expected: list[float]
@@ -177,11 +182,6 @@ class RegressionSummary(TypedDict):
     dispersion: list[float]
     loglik: float | None
     frequencies: list[FittedFrequencies] | None
-
-class AdjustedDifference(TypedDict):
-    population: Inference
-    baseline: Inference
-    difference: Inference
 
 class Predictions(TypedDict):
     predictor: Floats
@@ -199,9 +199,11 @@ class RegressionFit:
     def summary(self) -> RegressionSummary: ...
     def covariance(self, for_tests: bool) -> Floats: ...
     def combination(self, multiples: Floats) -> Inference: ...
-    def adjusted(
-        self, population: Sequence[Floats], baseline: Sequence[Floats]
-    ) -> AdjustedDifference: ...
+    def mean_prevalence(
+        self, terms: Sequence[Floats], weights: Floats | None
+    ) -> tuple[float, Floats]: ...
+    def derived(self, value: float, gradient: Floats) -> Inference: ...
+    def influence(self, gradient: Floats) -> Floats: ...
     def predict(self, terms: Sequence[Floats], population: Ints) -> Predictions: ...
     def inverse_link(self, predictors: Floats) -> Floats: ...
 

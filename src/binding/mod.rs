@@ -52,7 +52,7 @@ mod _core {
     #[pymodule_export]
     use crate::answers::Family;
     #[pymodule_export]
-    use crate::regression::RegressionModel;
+    use crate::regression::{Prior, RegressionModel};
     #[pymodule_export]
     use crate::statistics::{NeutralEstimator, Statistic};
 

@@ -11,7 +11,7 @@ use super::interrupt::{abandonable, interruptible};
 use super::simple::Inference;
 use crate::answers::AnswerModel;
 use crate::error::require;
-use crate::regression::{self, FittedFrequencies, RegressionEstimate, RegressionModel};
+use crate::regression::{self, FittedFrequencies, Prior, RegressionEstimate, RegressionModel};
 
 const MAX_TERMS: usize = 1_000;
 
@@ -48,6 +48,8 @@ pub struct RegressionProblem<'py> {
     population: Indices<'py>,
     absorbed: Option<Indices<'py>>,
     list_lengths: Option<Floats<'py>>,
+    prior: Prior,
+    keeps_influence: bool,
     answer_model: AnswerModel,
     dispersion_by_population: bool,
 }
@@ -68,13 +70,6 @@ pub struct RegressionSummary {
     dispersion: Vec<f64>,
     loglik: Option<f64>,
     frequencies: Option<[FittedFrequencies; 2]>,
-}
-
-#[derive(IntoPyObject)]
-pub struct AdjustedDifference {
-    population: Inference,
-    baseline: Inference,
-    difference: Inference,
 }
 
 /// See [`regression::Predictions`].
@@ -108,6 +103,8 @@ impl RegressionFit {
             design: sampling.map(|sampling| sampling.0.clone()),
             absorbed: problem.absorbed.as_ref().map(indices).transpose()?,
             list_lengths: problem.list_lengths.map(|lengths| lengths.as_array().to_vec()),
+            prior: problem.prior,
+            keeps_influence: problem.keeps_influence,
             answer_model: problem.answer_model,
             dispersion_by_population: problem.dispersion_by_population,
         };
@@ -137,17 +134,24 @@ impl RegressionFit {
         Ok(self.0.combination(multiples.as_slice()?)?.into())
     }
 
-    fn adjusted(
+    /// The value and the gradient of a [`regression::MeanPrevalence`].
+    fn mean_prevalence<'py>(
         &self,
-        population: Vec<Floats>,
-        baseline: Vec<Floats>,
-    ) -> PyResult<AdjustedDifference> {
-        let adjusted = self.0.adjusted_difference(&slices(&population)?, &slices(&baseline)?)?;
-        Ok(AdjustedDifference {
-            population: adjusted.population.into(),
-            baseline: adjusted.baseline.into(),
-            difference: adjusted.difference.into(),
-        })
+        py: Python<'py>,
+        terms: Vec<Floats>,
+        weights: Option<Floats>,
+    ) -> PyResult<(f64, FloatArray<'py>)> {
+        let weights = weights.as_ref().map(Floats::as_slice).transpose()?;
+        let mean = self.0.mean_prevalence(&slices(&terms)?, weights)?;
+        Ok((mean.value, mean.gradient.into_pyarray(py)))
+    }
+
+    fn derived(&self, value: f64, gradient: Floats) -> PyResult<Inference> {
+        Ok(self.0.derived(value, gradient.as_slice()?)?.into())
+    }
+
+    fn influence<'py>(&self, py: Python<'py>, gradient: Floats) -> PyResult<FloatArray<'py>> {
+        Ok(self.0.influence(gradient.as_slice()?)?.into_pyarray(py))
     }
 
     fn predict<'py>(

@@ -12,7 +12,7 @@ use super::fitted_frequencies::FittedFrequencies;
 use super::links::inverse_logits;
 use super::model_matrix::Standardisation;
 use super::problem::{RegressionModel, RegressionProblem};
-use super::solution::Solution;
+use super::solution::{Influence, Solution};
 use super::{linear, logistic, maximum_likelihood};
 use crate::error::{Error, Result, require};
 use crate::interrupt::Poll;
@@ -35,6 +35,7 @@ pub struct RegressionFit {
     /// reports the corrected errors.
     reported_covariance: Option<DMatrix<f64>>,
     corrector: Option<Corrector>,
+    influence: Option<Influence>,
     /// The degrees of freedom of every estimate, if there is no corrector.
     df: f64,
     /// The correction of each sensitive coefficient.
@@ -67,11 +68,10 @@ pub struct RegressionEstimate {
     pub df: f64,
 }
 
-/// The sample's mean prevalence under two sets of covariates, and the first less the second.
-pub struct AdjustedDifference {
-    pub population: RegressionEstimate,
-    pub baseline: RegressionEstimate,
-    pub difference: RegressionEstimate,
+/// A weighted mean of fitted prevalences, and its gradient in the standardised coefficients.
+pub struct MeanPrevalence {
+    pub value: f64,
+    pub gradient: Vec<f64>,
 }
 
 /// Each vector has a value for each row.
@@ -105,8 +105,15 @@ impl RegressionFit {
                 maximum_likelihood::solve(&problem, domain.as_ref(), poll)?
             }
         };
-        let Solution { mut coefficients, covariance, linearisation, df, loglik, frequencies } =
-            solution;
+        let Solution {
+            mut coefficients,
+            covariance,
+            linearisation,
+            influence,
+            df,
+            loglik,
+            frequencies,
+        } = solution;
 
         let corrector = match linearisation {
             Some(linearisation) => Corrector::new(&problem, linearisation, domain)?,
@@ -142,6 +149,7 @@ impl RegressionFit {
                 Vec::new()
             },
             corrector,
+            influence,
             df,
             sensitive_corrections: Vec::new(),
             absorbed_terms,
@@ -199,7 +207,7 @@ impl RegressionFit {
         for (index, &multiple) in multiples.iter().enumerate().filter(|&(_, &m)| m != 0.0) {
             add_multiple(&mut gradient, multiple, &self.gradient(index));
         }
-        Ok(self.estimate(dot(&gradient, &self.coefficients), &gradient, self.correction(&gradient)))
+        self.derived(dot(&gradient, &self.coefficients), &gradient)
     }
 
     /// The gradient of a coefficient, where the sensitive ones are counted first.
@@ -220,40 +228,38 @@ impl RegressionFit {
         if self.model == RegressionModel::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
     }
 
-    /// Each argument has the columns of the sensitive terms, as they would be if everyone in the
-    /// sample belonged to that population.
-    pub fn adjusted_difference(
+    /// The mean prevalence of rows with these `terms`. Without `weights` they have the sample's own.
+    pub fn mean_prevalence(
         &self,
-        population: &[&[f64]],
-        baseline: &[&[f64]],
-    ) -> Result<AdjustedDifference> {
-        let estimate =
-            |value, gradient: &[f64]| self.estimate(value, gradient, self.correction(gradient));
-        let (population, population_gradient) = self.mean_prevalence(population)?;
-        let (baseline, baseline_gradient) = self.mean_prevalence(baseline)?;
-        let mut gradient = population_gradient.clone();
-        add_multiple(&mut gradient, -1.0, &baseline_gradient);
-        Ok(AdjustedDifference {
-            population: estimate(population, &population_gradient),
-            baseline: estimate(baseline, &baseline_gradient),
-            difference: estimate(population - baseline, &gradient),
-        })
-    }
-
-    /// The sample's weighted mean prevalence at these sensitive `terms`, and its gradient.
-    fn mean_prevalence(&self, terms: &[&[f64]]) -> Result<(f64, Vec<f64>)> {
-        let (weights, total_weight) = (&self.weights, self.weights.iter().sum::<f64>());
-        let columns = self.standardise(terms, weights.len())?;
+        terms: &[&[f64]],
+        weights: Option<&[f64]>,
+    ) -> Result<MeanPrevalence> {
+        let weights = weights.unwrap_or(&self.weights);
+        let (columns, total_weight) =
+            (self.standardise(terms, weights.len())?, weights.iter().sum::<f64>());
         let prevalence = self.inverse_link(self.predictors(&columns, weights.len()));
         let slopes: Vec<f64> =
             prevalence.iter().zip(weights).map(|(&p, w)| w * self.link_slope(p)).collect();
-        let gradient: Vec<f64> =
-            columns.iter().map(|column| dot(column, &slopes) / total_weight).collect();
-        Ok((dot(&prevalence, weights) / total_weight, self.with_neutral_zeros(&gradient)))
+        let mut gradient = vec![0.0; self.coefficients.len() - columns.len()];
+        gradient.extend(columns.iter().map(|column| dot(column, &slopes) / total_weight));
+        Ok(MeanPrevalence { value: dot(&prevalence, weights) / total_weight, gradient })
+    }
+
+    /// The error of a function of the coefficients that has this `value` and this `gradient`.
+    pub fn derived(&self, value: f64, gradient: &[f64]) -> Result<RegressionEstimate> {
+        require(gradient.len() == self.coefficients.len(), "gradient")?;
+        Ok(self.estimate(value, gradient, self.correction(gradient)))
+    }
+
+    /// What each row adds to the error of such a function. The problem must have asked for it.
+    pub fn influence(&self, gradient: &[f64]) -> Result<Vec<f64>> {
+        require(gradient.len() == self.coefficients.len() && self.influence.is_some(), "gradient")?;
+        Ok(self.influence.as_ref().map_or_default(|influence| influence.on(gradient)))
     }
 
     /// The prevalence of new rows, from their sensitive `terms` and their populations.
     pub fn predict(&self, terms: &[&[f64]], population: &[usize]) -> Result<Predictions> {
+        require(self.sensitive.len() > 0, "terms")?;
         let rows = population.len();
         let columns = self.standardise(terms, rows)?;
         let mut test_variance = self.predictor_variances(&columns, &self.test_covariance, rows);
@@ -328,14 +334,17 @@ impl RegressionFit {
         variances
     }
 
+    /// Standardises the terms of a prevalence. Those of a direct question are its neutral ones.
     fn standardise(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<Column>> {
+        let own = if self.sensitive.len() > 0 { &self.sensitive } else { &self.neutral };
         let are_complete = terms.iter().all(|column| column.len() == rows);
-        require(terms.len() == self.sensitive.len() && are_complete, "terms")?;
-        self.sensitive.apply(terms)
+        require(terms.len() == own.len() && are_complete, "terms")?;
+        own.apply(terms)
     }
 
     fn predictors(&self, columns: &[Column], rows: usize) -> Vec<f64> {
-        linear_combination(columns, &self.coefficients[self.neutral.len()..], 0..rows)
+        let first = self.coefficients.len() - columns.len();
+        linear_combination(columns, &self.coefficients[first..], 0..rows)
     }
 
     /// Extends a gradient in the sensitive coefficients to all the coefficients.
@@ -425,7 +434,7 @@ fn refit_replicates(
 mod tests {
     use super::*;
     use crate::answers::{AnswerModel, Family};
-    use crate::regression::ModelMatrix;
+    use crate::regression::{ModelMatrix, Prior};
     use crate::testing::assert_within;
 
     /// The prevalence of a regression on an intercept alone, with its variance and df. The treated
@@ -442,6 +451,8 @@ mod tests {
             design: None,
             absorbed: None,
             list_lengths: None,
+            prior: Prior::Flat,
+            keeps_influence: false,
             answer_model: AnswerModel::unbounded(Family::Poisson),
             dispersion_by_population: false,
         };

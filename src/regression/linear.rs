@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::fixed_effects::FixedEffects;
 use super::problem::RegressionProblem;
-use super::solution::{Linearisation, Solution};
+use super::solution::{Influence, Linearisation, Solution};
 use crate::error::{Error, Result};
 use crate::matrix::{
     Column, add_multiple, collinear_columns, dot, gram, inverse_root, linear_combination,
@@ -29,11 +29,10 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>) -> Result<Sol
     let parameters = columns.len() + fixed_effects.as_ref().map_or(0, FixedEffects::levels);
     let fit = Linearisation::new(columns, residuals, inverse_root, &weights);
 
+    let weighted_residuals = times(&fit.residuals, &weights);
+    let scores = || fit.jacobian.iter().map(|column| times(column, &weighted_residuals));
     let meat = match domain {
-        Some(domain) => {
-            let weighted_residuals = times(&fit.residuals, &weights);
-            domain.covariance(fit.jacobian.iter().map(|column| times(column, &weighted_residuals)))
-        }
+        Some(domain) => domain.covariance(scores()),
         None => {
             let level_leverage =
                 fixed_effects.map_or(vec![0.0; rows], |levels| levels.shares(&weights));
@@ -44,6 +43,7 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>) -> Result<Sol
     Ok(Solution {
         coefficients,
         covariance: &bread * meat * &bread,
+        influence: Influence::new(problem, &bread, scores()),
         linearisation: Some(fit),
         df: rows as f64 - parameters as f64,
         loglik: None,

@@ -10,11 +10,11 @@ use super::multistart::climb;
 use super::newton::Maximum;
 use super::objective::{Criterion, Objective, Rows};
 use super::problem::{RegressionProblem, Start};
-use super::solution::{NonlinearRows, Solution, invert_information};
+use super::solution::{Influence, NonlinearRows, Solution, diagonal, invert_information};
 use crate::answers::{AnswerModel, Family};
 use crate::error::{Error, Result};
 use crate::interrupt::Poll;
-use crate::matrix::{Column, add_multiple, gram, times};
+use crate::matrix::{Column, add_multiple, dot, gram, times};
 use crate::variance::design::Domain;
 
 /// Fits the model. The covariance is the sandwich of both stages' estimating equations, under the
@@ -32,9 +32,12 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
     }
     let second_factors = times(&weights, &rows.sensitive_slopes);
 
-    let information = gram(neutral, &times(&first_factors, &rows.neutral_slopes));
+    let [first_penalties, second_penalties] = penalties(problem);
+    let information =
+        gram(neutral, &times(&first_factors, &rows.neutral_slopes)) + diagonal(&first_penalties);
     let first = invert_information(problem, information, 0, fit.first_converged)?;
-    let information = gram(sensitive, &times(&second_factors, &rows.sensitive_slopes));
+    let information = gram(sensitive, &times(&second_factors, &rows.sensitive_slopes))
+        + diagonal(&second_penalties);
     let second = invert_information(problem, information, neutral.len(), fit.second_converged)?;
 
     // An error in the neutral mean passes into the second stage.
@@ -47,23 +50,27 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
 
     let first_scores = times(&first_factors, &rows.residuals);
     let second_scores = times(&second_factors, &rows.residuals);
-    let meat = match domain {
-        Some(domain) => {
-            let first = neutral.iter().map(|column| times(column, &first_scores));
-            let second = sensitive.iter().map(|column| times(column, &second_scores));
-            domain.covariance(first.chain(second))
-        }
-        None => {
-            // The stages use different respondents, so their scores are independent.
-            let first = gram(neutral, &times(&first_scores, &first_scores));
-            let second = gram(sensitive, &times(&second_scores, &second_scores));
-            let size = problem.rows() as f64;
-            block_diagonal(&first, &second) * (size / (size - problem.width() as f64))
-        }
+    let scores = || {
+        let first = neutral.iter().map(|column| times(column, &first_scores));
+        first.chain(sensitive.iter().map(|column| times(column, &second_scores)))
     };
+    // The prior counts as further data, whose scores have this variance.
+    let prior = times(&[first_penalties, second_penalties].concat(), &scales(problem).concat());
+    let meat = diagonal(&prior)
+        + match domain {
+            Some(domain) => domain.covariance(scores()),
+            None => {
+                // The stages use different respondents, so their scores are independent.
+                let first = gram(neutral, &times(&first_scores, &first_scores));
+                let second = gram(sensitive, &times(&second_scores, &second_scores));
+                let size = problem.rows() as f64;
+                block_diagonal(&first, &second) * (size / (size - problem.width() as f64))
+            }
+        };
     Ok(Solution {
         coefficients: fit.coefficients,
         covariance: &bread * meat * bread.transpose(),
+        influence: Influence::new(problem, &bread, scores()),
         linearisation: domain.map(|_| rows.linearise(problem, &weights)).transpose()?,
         df: f64::INFINITY,
         loglik: None,
@@ -88,6 +95,25 @@ pub fn refit(
     }
 }
 
+/// For each coefficient of the two stages, what its objective is as a multiple of a log-likelihood.
+/// For least squares that is the variance of the answers.
+fn scales(problem: &RegressionProblem) -> [Vec<f64>; 2] {
+    let variance = |group: &[f64]| {
+        let (answers, size) = (times(&problem.answers, group), dot(group, group).max(1.0));
+        (dot(&answers, &answers) / size - (dot(&answers, group) / size).powi(2)).max(0.01)
+    };
+    let first = if problem.list_lengths.is_some() { variance(&problem.control()) } else { 1.0 };
+    [
+        vec![first; problem.neutral.width()],
+        vec![variance(&problem.treated); problem.sensitive.width()],
+    ]
+}
+
+fn penalties(problem: &RegressionProblem) -> [Vec<f64>; 2] {
+    let (precisions, scales) = (problem.precisions(), scales(problem));
+    [0, 1].map(|stage| times(&precisions[stage], &scales[stage]))
+}
+
 struct TwoStageFit {
     coefficients: Vec<f64>,
     first_converged: bool,
@@ -100,15 +126,19 @@ fn fit_stages(
     start: Start,
     poll: Poll,
 ) -> Result<TwoStageFit> {
-    let first = fit_neutral_mean(problem, weights, start.neutral, poll)?;
+    let [first_penalties, second_penalties] = penalties(problem);
+    let first = fit_neutral_mean(problem, weights, first_penalties, start.neutral, poll)?;
     let (mut coefficients, mut second_converged) = (first.theta, true);
     if problem.sensitive.width() > 0 {
         let mut added = problem.answers.clone();
         add_multiple(&mut added, -1.0, &problem.neutral_means(&coefficients).means);
         let (treated, weights) = (&problem.treated, &times(weights, &problem.treated));
         let rows = Rows { answers: &added, treated, weights, list_lengths: None };
-        let second =
-            climb(&least_squares(rows, &problem.sensitive.columns), start.sensitive, poll)?;
+        let second = climb(
+            &least_squares(rows, &problem.sensitive.columns, second_penalties),
+            start.sensitive,
+            poll,
+        )?;
         coefficients.extend(second.theta);
         second_converged = second.converged;
     }
@@ -119,6 +149,7 @@ fn fit_stages(
 fn fit_neutral_mean(
     problem: &RegressionProblem,
     weights: &[f64],
+    penalties: Vec<f64>,
     start: Vec<f64>,
     poll: Poll,
 ) -> Result<Maximum> {
@@ -127,19 +158,19 @@ fn fit_neutral_mean(
         let treated = &vec![0.0; problem.rows()];
         let rows = Rows { answers: &problem.answers, treated, weights, list_lengths: None };
         let poisson = Criterion::Likelihood(AnswerModel::unbounded(Family::Poisson));
-        return climb(&Objective::new(poisson, rows, [columns, &[], &[]]), start, poll);
+        return climb(&Objective::new(poisson, rows, [columns, &[], &[]], penalties), start, poll);
     };
     // The share of the items that apply is logistic, so it is fitted as if it were a prevalence.
     let shares: Vec<f64> = problem.answers.iter().zip(lengths).map(|(y, j)| y / j).collect();
     let (treated, weights) =
         (&vec![1.0; problem.rows()], &times(&times(lengths, lengths), weights));
     let rows = Rows { answers: &shares, treated, weights, list_lengths: None };
-    climb(&least_squares(rows, columns), start, poll)
+    climb(&least_squares(rows, columns, penalties), start, poll)
 }
 
 /// The objective that fits a logistic curve in these `columns` to the answers.
-fn least_squares<'a>(rows: Rows<'a>, columns: &'a [Column]) -> Objective<'a> {
-    Objective::new(Criterion::LeastSquares, rows, [&[], &[], columns])
+fn least_squares<'a>(rows: Rows<'a>, columns: &'a [Column], penalties: Vec<f64>) -> Objective<'a> {
+    Objective::new(Criterion::LeastSquares, rows, [&[], &[], columns], penalties)
 }
 
 fn block_diagonal(first: &DMatrix<f64>, second: &DMatrix<f64>) -> DMatrix<f64> {

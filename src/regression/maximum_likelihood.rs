@@ -1,10 +1,12 @@
 //! The nonlinear model, fitted by maximum likelihood.
 
+use std::cell::LazyCell;
+
 use super::fitted_frequencies::fitted_frequencies;
 use super::multistart::{climb, highest_peak};
 use super::objective::{Criterion, Objective, Rows};
 use super::problem::{RegressionProblem, Start};
-use super::solution::{NonlinearRows, Solution, invert_information};
+use super::solution::{Influence, NonlinearRows, Solution, diagonal, invert_information};
 use crate::answers::{DISPERSION, MEAN, PREVALENCE};
 use crate::error::{Error, Result};
 use crate::interrupt::Poll;
@@ -25,12 +27,15 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
     // A dispersion at zero stays there, and adds nothing to the errors.
     free.retain(|&j| objective.axis_of(j) != DISPERSION || peak.theta[j] > 0.0);
     let information = -peak.evaluation.hessian.select_rows(&free).select_columns(&free);
-    let mut covariance = invert_information(problem, information, 0, peak.converged)?;
-    let mut linearisation = None;
+    let bread = invert_information(problem, information, 0, peak.converged)?;
+    let predictor_scores = LazyCell::new(|| objective.predictor_scores(&peak.theta));
+    let scores_of =
+        |&j: &usize| times(objective.column(j), &predictor_scores[objective.axis_of(j)]);
+    let (mut covariance, mut linearisation) = (bread.clone(), None);
     if let Some(domain) = domain {
-        let scores = objective.predictor_scores(&peak.theta);
-        let scores_of = |&j: &usize| times(objective.column(j), &scores[objective.axis_of(j)]);
-        covariance = &covariance * domain.covariance(free.iter().map(scores_of)) * &covariance;
+        // The prior counts as further data, as it does in the information.
+        let prior = diagonal(&free.iter().map(|&j| objective.penalties[j]).collect::<Vec<_>>());
+        covariance = &bread * (domain.covariance(free.iter().map(scores_of)) + prior) * &bread;
         linearisation =
             Some(NonlinearRows::new(problem, &coefficients).linearise(problem, &weights)?);
     }
@@ -38,8 +43,9 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
         coefficients,
         covariance: covariance.view((0, 0), (problem.width(), problem.width())).into_owned(),
         linearisation,
+        influence: Influence::new(problem, &bread, free.iter().map(scores_of)),
         df: f64::INFINITY,
-        loglik: Some(peak.evaluation.value),
+        loglik: Some(peak.evaluation.value + objective.penalty(&peak.theta)),
         frequencies: Some(fitted_frequencies(&objective, problem.answer_model, &peak.theta, poll)?),
     })
 }
@@ -89,7 +95,9 @@ fn objective<'a>(
     let list_lengths = problem.list_lengths.as_deref();
     let rows = Rows { answers: &problem.answers, treated: &problem.treated, weights, list_lengths };
     let columns = [&problem.neutral.columns[..], indicators, &problem.sensitive.columns];
-    Objective::new(Criterion::Likelihood(problem.answer_model), rows, columns)
+    let [neutral, sensitive] = problem.precisions();
+    let penalties = [neutral, vec![0.0; indicators.len()], sensitive].concat();
+    Objective::new(Criterion::Likelihood(problem.answer_model), rows, columns, penalties)
 }
 
 /// The position in θ of each of a [`Solution`]'s coefficients, which have the dispersions last.

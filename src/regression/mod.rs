@@ -20,10 +20,12 @@ mod model_matrix;
 mod multistart;
 mod newton;
 mod objective;
+mod prior;
 mod problem;
 mod solution;
 
-pub use fit::{AdjustedDifference, Predictions, RegressionEstimate, RegressionFit};
+pub use fit::{MeanPrevalence, Predictions, RegressionEstimate, RegressionFit};
 pub use fitted_frequencies::FittedFrequencies;
 pub use model_matrix::ModelMatrix;
+pub use prior::Prior;
 pub use problem::{RegressionModel, RegressionProblem};

@@ -62,7 +62,12 @@ fn climb_subsample(whole: &Objective, start: Vec<f64>, poll: Poll) -> Result<Max
     };
     let columns: [Vec<Column>; 3] =
         whole.columns.map(|columns| columns.iter().map(|column| select(column).into()).collect());
-    let subsample = Objective::new(whole.criterion, rows, columns.each_ref().map(Vec::as_slice));
+    let subsample = Objective::new(
+        whole.criterion,
+        rows,
+        columns.each_ref().map(Vec::as_slice),
+        whole.penalties.clone(),
+    );
     maximise(&subsample, start, SUBSAMPLE_STEPS, poll)
 }
 

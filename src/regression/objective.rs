@@ -47,6 +47,8 @@ pub struct Objective<'a> {
     /// The columns of each axis. Those of the dispersion are indicators, one of which is set in
     /// each row.
     pub columns: [&'a [Column]; 3],
+    /// Half of each entry, times the square of its coefficient, is taken off the objective.
+    pub penalties: Vec<f64>,
     /// For unbounded counts: one more than the largest answer, and Σ weight × log answer!.
     answer_limit: usize,
     log_factorials: f64,
@@ -158,7 +160,12 @@ struct TileDerivatives {
 }
 
 impl<'a> Objective<'a> {
-    pub fn new(criterion: Criterion, rows: Rows<'a>, columns: [&'a [Column]; 3]) -> Self {
+    pub fn new(
+        criterion: Criterion,
+        rows: Rows<'a>,
+        columns: [&'a [Column]; 3],
+        penalties: Vec<f64>,
+    ) -> Self {
         let mut weight_by_answer = Vec::new();
         if matches!(criterion, Criterion::Likelihood(model) if !model.is_bounded()) {
             for (&answer, &weight) in rows.answers.iter().zip(rows.weights) {
@@ -168,7 +175,14 @@ impl<'a> Objective<'a> {
         let log_factorial = |k: usize| libm::lgamma(k as f64 + 1.0);
         let log_factorials =
             weight_by_answer.iter().enumerate().map(|(k, weight)| weight * log_factorial(k)).sum();
-        Self { criterion, rows, columns, answer_limit: weight_by_answer.len(), log_factorials }
+        Self {
+            criterion,
+            rows,
+            columns,
+            penalties,
+            answer_limit: weight_by_answer.len(),
+            log_factorials,
+        }
     }
 
     /// The length of θ.
@@ -206,7 +220,17 @@ impl<'a> Objective<'a> {
     }
 
     pub fn evaluate(&self, theta: &[f64]) -> Evaluation {
-        with_simd!(simd => self.evaluate_by_tiles(simd, theta, None))
+        let mut evaluation = with_simd!(simd => self.evaluate_by_tiles(simd, theta, None));
+        evaluation.value -= self.penalty(theta);
+        for (j, penalty) in self.penalties.iter().enumerate() {
+            evaluation.gradient[j] -= penalty * theta[j];
+            evaluation.hessian[(j, j)] -= penalty;
+        }
+        evaluation
+    }
+
+    pub fn penalty(&self, theta: &[f64]) -> f64 {
+        self.penalties.iter().zip(theta).map(|(penalty, x)| penalty * x * x / 2.0).sum()
     }
 
     /// For each axis, every row's weighted derivative in that axis's predictor.
@@ -522,7 +546,8 @@ mod tests {
                 columns[MEAN] = &neutral;
                 columns[DISPERSION] = if family.has_dispersion() { &indicators } else { &[] };
             }
-            let objective = Objective::new(criterion, rows, columns);
+            let penalties = vec![0.3; columns.iter().map(|own| own.len()).sum()];
+            let objective = Objective::new(criterion, rows, columns, penalties);
             let moved = |j: usize, step: f64| {
                 let mut theta = [0.3, -0.4, 0.7, 0.02, 0.5, -0.6][..objective.width()].to_vec();
                 theta[j] += step;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::fixed_effects::FixedEffects;
 use super::links::{inverse_logits, inverse_logs, logit};
 use super::model_matrix::ModelMatrix;
+use super::prior::Prior;
 use crate::answers::AnswerModel;
 use crate::error::{Error, Result, require};
 use crate::limits::MAX_ANSWER;
@@ -32,7 +33,8 @@ pub struct RegressionProblem {
     /// This is 1 for the treated, and 0 for the others.
     pub treated: Vec<f64>,
     pub neutral: Arc<ModelMatrix>,
-    /// This has no columns in a regression of the control group alone.
+    /// This has no columns in a regression of the control group alone, or of a direct question. A
+    /// direct question is fitted as a list of one item, so its neutral mean is a prevalence.
     pub sensitive: Arc<ModelMatrix>,
     /// Each row's population, numbered from zero.
     pub population: Vec<usize>,
@@ -41,6 +43,10 @@ pub struct RegressionProblem {
     pub absorbed: Option<Vec<usize>>,
     /// For a list, each row's number of neutral items.
     pub list_lengths: Option<Vec<f64>>,
+    /// The linear model ignores it.
+    pub prior: Prior,
+    /// Whether the fit keeps each row's influence, which takes as much memory as the terms.
+    pub keeps_influence: bool,
     /// Only maximum likelihood uses these last two.
     pub answer_model: AnswerModel,
     pub dispersion_by_population: bool,
@@ -95,6 +101,15 @@ impl RegressionProblem {
     /// The number of neutral and sensitive coefficients together.
     pub(super) fn width(&self) -> usize {
         self.neutral.width() + self.sensitive.width()
+    }
+
+    /// The prior's precision for each neutral coefficient, and for each sensitive one.
+    pub(super) fn precisions(&self) -> [Vec<f64>; 2] {
+        let neutral = match self.sensitive.width() {
+            0 => self.prior.of_prevalence(&self.neutral),
+            _ => self.prior.of_neutral_mean(&self.neutral),
+        };
+        [neutral, self.prior.of_prevalence(&self.sensitive)]
     }
 
     pub(super) fn populations(&self) -> usize {

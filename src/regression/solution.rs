@@ -22,11 +22,43 @@ pub struct Solution {
     pub covariance: DMatrix<f64>,
     /// A model leaves this out if its errors need no correction.
     pub linearisation: Option<Linearisation>,
+    pub influence: Option<Influence>,
     /// The degrees of freedom in a simple sample.
     pub df: f64,
     /// Maximum likelihood also gives these. The control group's frequencies come first.
     pub loglik: Option<f64>,
     pub frequencies: Option<[FittedFrequencies; 2]>,
+}
+
+/// To first order, the coefficients' error is `bread` times the sum of the rows' weighted `scores`.
+pub struct Influence {
+    bread: DMatrix<f64>,
+    scores: Vec<Column>,
+}
+
+impl Influence {
+    /// Returns `None` unless the problem asks for it.
+    pub fn new(
+        problem: &RegressionProblem,
+        bread: &DMatrix<f64>,
+        scores: impl Iterator<Item = Vec<f64>>,
+    ) -> Option<Self> {
+        let keep = || Self {
+            bread: bread.rows(0, problem.width()).into(),
+            scores: scores.map(Column::from).collect(),
+        };
+        problem.keeps_influence.then(keep)
+    }
+
+    /// What each row adds to the error of Σ gradient × coefficient.
+    pub fn on(&self, gradient: &[f64]) -> Vec<f64> {
+        let direction = self.bread.tr_mul(&DVector::from_column_slice(gradient));
+        linear_combination(&self.scores, direction.as_slice(), 0..self.scores[0].len())
+    }
+}
+
+pub fn diagonal(values: &[f64]) -> DMatrix<f64> {
+    DMatrix::from_diagonal(&DVector::from_column_slice(values))
 }
 
 /// The linear model that is nearest to a fit.

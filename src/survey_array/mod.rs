@@ -142,8 +142,11 @@ impl Run<'_> {
         let largest = (0..self.array.cells).rfind(is_given).unwrap_or(0);
         for answer in 0..largest + 1 {
             // Below 2⁵² this converts a count, for which AVX2 has no instruction.
-            let bits = Lanes::from_fn(simd, |lane| f64::from_bits(tables[lane][answer] as u64));
-            let shifted = bits.bitcast::<u64x8<S>>() | SHIFTER.to_bits();
+            let counts = tables.map(
+                #[inline(always)]
+                |table| table[answer] as u64,
+            );
+            let shifted = u64x8::load_array(simd, counts) | SHIFTER.to_bits();
             visit(answer as f64, shifted.bitcast::<Lanes<S>>() - SHIFTER);
         }
     }

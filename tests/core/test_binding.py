@@ -33,6 +33,8 @@ PROBLEM = s.RegressionProblem(
     0 * TREATED,
     None,
     None,
+    _core.Prior.Flat,
+    True,
     s.AnswerModel(_core.Family.Poisson),
     False,
 )
@@ -50,6 +52,7 @@ def sampled(weights, units, blocks, rows, answers, terms):
 def predicted(problem, terms, population):
     fit = _core.RegressionFit(problem, None)
     fit.summary()
+    fit.influence(fit.mean_prevalence(terms, np.ones(len(population)))[1])
     return fit.predict(terms, population)["prevalence"][0]
 
 

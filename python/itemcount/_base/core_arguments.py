@@ -6,7 +6,7 @@ They are plain values, so they pickle to any worker.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._core import Family, NeutralEstimator, RegressionModel, Statistic
+from .._core import Family, NeutralEstimator, Prior, RegressionModel, Statistic
 from .types import Floats, Ints
 
 # Tests
@@ -113,6 +113,8 @@ class RegressionProblem(NamedTuple):
     """Each row's level of the fixed effects."""
     list_lengths: Floats | None
     """For a list, each row's number of neutral items."""
+    prior: Prior
+    keeps_influence: bool
     answer_model: AnswerModel
     dispersion_by_population: bool
 
