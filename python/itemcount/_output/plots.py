@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from .table import percent, printable
 
 MOST_PANELS = 24
 _INK, _FILL, _ACCENT, _FAINT = "#1f4e79", "#a9c6e3", "#c4451c", "#888888"
+_COLOURS, _MARKERS = (_INK, _ACCENT, "#2a8c6a", "#d99a00", "#8a4f9e", "#555555"), "osD^v"
+_UNNAMED = "_nolegend_"
 
 
 _off_screen = ContextVar("off_screen", default=False)
@@ -55,31 +58,64 @@ def render(plot: Any, kind: str) -> bytes:
     return out.getvalue()
 
 
-def intervals(
-    rows: Sequence[tuple[Label, float | Interval, Interval]], title: str, level: float, ax: Any
-) -> Any:
-    """Each row is a label, an estimate or a range, and its interval at the confidence `level`."""
+type Row = tuple[Label, float | Interval, Interval]
+"""A label, an estimate or a range, and its interval."""
+
+
+def intervals(rows: Sequence[Row], title: str, level: float, ax: Any) -> Any:
+    """The intervals have the confidence `level`.
+
+    If the axes hold earlier results, this one gets a new colour, and shares their rows where it has
+    the same labels. `ax.legend(names)` then names the results in order.
+    """
     labels, values, ends = zip(*rows, strict=True)
-    width = max(6.4, 4.8 + 0.08 * max(len(text(label)) for label in labels))
-    ax = _axes(ax, min(1.2 + 0.26 * len(rows), 60), width)
+    names = list(map(text, labels))
+    ax = _axes(ax, min(1.2 + 0.26 * len(rows), 60), _width_for(names))
+    results = [drawn for drawn in ax.containers if drawn.get_label() == _UNNAMED]
+    ticks = [tick.get_text() for tick in ax.get_yticklabels()] if results else []
+    place_of, places = {name: place for place, name in enumerate(ticks)}, []
+    for name in names:
+        places.append(place_of.pop(name, len(ticks)))
+        ticks += [name] * (places[-1] == len(ticks))
+    if not results:
+        ax.axvline(0, color=_FAINT, linewidth=0.8, label=_UNNAMED)
+    colour = _COLOURS[len(results) % len(_COLOURS)]
     low, high = np.array(ends).T
-    places = np.arange(len(rows))
-    ax.axvline(0, color=_FAINT, linewidth=0.8)
-    ax.hlines(
-        places,
-        np.where(np.isinf(low), -1, low),
-        np.where(np.isinf(high), 1, high),
-        color=_INK,
-        linewidth=2,
-    )
+    low, high = np.where(np.isinf(low), -1, low), np.where(np.isinf(high), 1, high)
+    bars = ax.hlines(places, low, high, color=colour, linewidth=2, label=_UNNAMED)
     if isinstance(values[0], tuple):
         # The caps keep a range of no width visible.
-        ax.hlines(places, *np.array(values).T, color=_INK, linewidth=7, capstyle="projecting")
+        marks = ax.hlines(
+            places, *np.array(values).T, color=colour, linewidth=7, capstyle="projecting"
+        )
     else:
-        ax.plot(values, places, "o", color=_INK)
-    ax.set_yticks(places, map(text, labels))
-    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with {percent(level)} interval")
+        (marks,) = ax.plot(values, places, _MARKERS[len(results) % len(_MARKERS)], color=colour)
+    container = optional("matplotlib.container", "plotting").Container
+    results.append(ax.add_container(container((bars, marks), label=_UNNAMED)))
+    shift = optional("matplotlib.transforms", "plotting").Affine2D
+    for index, artists in enumerate(results):
+        offset = (index - (len(results) - 1) / 2) * 0.7 / len(results)
+        for artist in artists:
+            artist.set_transform(shift().translate(0, offset) + ax.transData)
+    ax.set_yticks(range(len(ticks)), ticks)
+    ax.set(ylim=(len(ticks) - 0.5, -0.5), xlabel=f"{title}, with {percent(level)} interval")
     return ax
+
+
+def side_by_side(results: Mapping[str, Sequence[Row]], title: str, level: float, ax: Any) -> Any:
+    """Several results for the same labels, with a legend of their names."""
+    names = [text(label) for label, *_ in next(iter(results.values()))]
+    ax, marks = _axes(ax, min(1.5 + 0.2 * len(results) * len(names), 60), _width_for(names)), []
+    for rows in results.values():
+        marks.append(intervals(rows, title, level, ax).lines[-1])
+    ax.legend(
+        marks, results, frameon=False, ncols=len(marks), loc="lower left", bbox_to_anchor=(0, 1)
+    )
+    return ax
+
+
+def _width_for(names: Sequence[str]) -> float:
+    return max(6.4, 4.8 + 0.08 * max(map(len, names)))
 
 
 class Panel(NamedTuple):
@@ -163,12 +199,22 @@ def power_curve(
 def privacy_against_cost(
     names: Sequence[Label], totals: Sequence[int], disclosure: Sequence[float], ax: Any
 ) -> Any:
-    ax = _axes(ax)
+    ax = _axes(ax, min(max(3.6, 1 + 0.2 * len(names)), 60), _width_for(list(map(text, names))) + 1)
     ax.plot(totals, disclosure, "o", color=_INK)
-    for name, point in zip(names, zip(totals, disclosure, strict=True), strict=True):
-        ax.annotate(text(name), point, xytext=(5, 5), textcoords="offset points", fontsize="small")
+    # The points may lie close together, so their names stand in a column beside them.
+    line = {"arrowstyle": "-", "color": _FAINT, "linewidth": 0.5, "relpos": (0, 0.5)}
+    for rank, index in enumerate(np.argsort(disclosure, kind="stable").tolist()):
+        ax.annotate(
+            text(names[index]),
+            (totals[index], disclosure[index]),
+            xytext=(1.02, (rank + 0.5) / len(names)),
+            textcoords="axes fraction",
+            verticalalignment="center",
+            fontsize="small",
+            arrowprops=line,
+        )
     ax.set(
-        xlim=(0, 1.3 * max(totals)),
+        xlim=(0, 1.15 * max(totals)),
         ylim=(0, 1.2 * max(disclosure) or 1),
         xlabel="People to approach",
     )
@@ -180,7 +226,7 @@ def privacy_against_cost(
 
 
 def power_and_bias(curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> Any:
-    """Each curve is an imperfection's levels, with the power and the bias at each."""
+    """Each curve is an imperfection's levels, from best to worst, with the power and the bias."""
     figure = new_figure(width=1.0 + 1.55 * len(curves), height=4)
     grid = figure.subplots(2, len(curves), sharex="col", sharey="row", squeeze=False)
     for (name, points), (above, below) in zip(curves.items(), grid.T, strict=True):
@@ -188,10 +234,9 @@ def power_and_bias(curves: Mapping[str, Sequence[tuple[float, float, float]]]) -
         _axes(above).plot(levels, power, "o-", color=_INK, markersize=4)
         _axes(below).axhline(0, color=_FAINT, linewidth=0.8)
         below.plot(levels, bias, "o-", color=_ACCENT, markersize=4)
-        below.set(xlabel=name)
+        below.set(xlabel=textwrap.fill(name, 18))
         below.xaxis.get_major_locator().set_params(nbins=3, integer=min(levels) >= 1)
-        # Things get worse to the right.
-        below.xaxis.set_inverted(name in ("response_rate", "top_code"))
+        below.xaxis.set_inverted(levels[0] > levels[-1])
     grid[0, 0].set(ylim=(0, 1.03), ylabel="Power")
     reach = max(0.01, *map(abs, grid[1, 0].get_ylim()))
     grid[1, 0].set(ylim=(-reach, reach), ylabel="Bias")

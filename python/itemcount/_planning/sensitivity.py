@@ -29,6 +29,20 @@ LEVELS: dict[str, Sequence[float]] = {
     "neutral_icc": (0, 0.02, 0.05, 0.1, 0.2),
 }
 MOST_LEVELS = 200
+IN_WORDS = {
+    "liars": "Share of yeses who lie",
+    "inattentive": "Share who are inattentive",
+    "response_rate": "Response rate",
+    "weight_cv": "Variation of the weights (CV)",
+    "correlation": "Correlation of trait and neutral answer",
+    "icc": "Trait's correlation in a cluster",
+    "neutral_icc": "Neutral answer's correlation in a cluster",
+    "top_code": "Cap on the answers",
+    "cluster_size": "People in a cluster",
+    "cluster_size_cv": "Variation of the cluster sizes (CV)",
+    "direct_liars": "Share of yeses who deny it directly",
+}
+HIGHER_IS_BETTER = ("response_rate", "top_code")
 
 
 @frozen
@@ -58,7 +72,12 @@ class Sensitivity(Result):
                 curves.setdefault(row["imperfection"], []).append(point)
         if not curves:
             raise InputError("none of these levels is possible, so there is nothing to plot")
-        return plots.power_and_bias(curves)
+        return plots.power_and_bias(
+            {
+                IN_WORDS[name]: sorted(points, reverse=name in HIGHER_IS_BETTER)
+                for name, points in curves.items()
+            }
+        )
 
     def _report(self) -> Report:
         impossible = (
@@ -73,7 +92,7 @@ class Sensitivity(Result):
 
 
 def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitivity:
-    names = [*LEVELS, "top_code", "cluster_size", "cluster_size_cv", "direct_liars"]
+    names = list(IN_WORDS)
     rows: list[tuple[object, ...]] = []
     for name, levels in (asked or _usual(goal)).items():
         if name not in names:
