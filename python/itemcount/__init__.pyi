@@ -2,13 +2,13 @@ from ._analysis.analyze import Analysis as Analysis
 from ._analysis.analyze import analyze as analyze
 from ._analysis.bounds import Bounds as Bounds
 from ._analysis.bounds import bounds as bounds
+from ._analysis.combined import Combined as Combined
+from ._analysis.combined import combined as combined
 from ._analysis.compare import Comparison as Comparison
 from ._analysis.compare import compare as compare
 from ._analysis.diagnose import Diagnosis as Diagnosis
 from ._analysis.diagnose import diagnose as diagnose
-from ._analysis.direct import Combined as Combined
 from ._analysis.direct import DirectGap as DirectGap
-from ._analysis.direct import combined as combined
 from ._analysis.direct import direct_gap as direct_gap
 from ._analysis.estimate import Estimate as Estimate
 from ._analysis.fit import Fit as Fit
@@ -54,6 +54,7 @@ from ._planning.sample_size import sample_size as sample_size
 from ._planning.sensitivity import Sensitivity as Sensitivity
 from ._regression.regress import regress as regress
 from ._regression.result import Regression as Regression
+from ._regression.side_by_side import regression_table as regression_table
 from ._simulation.batch import Batch as Batch
 from ._simulation.estimates import SimulatedEstimates as SimulatedEstimates
 from ._simulation.estimates import simulate_estimates as simulate_estimates

@@ -20,9 +20,10 @@ from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
 from . import wording
 from .bounds import Bounds, bounds
+from .combined import Combined, combined
 from .compare import Comparison, compare
 from .diagnose import NONRESPONSE, Diagnosis, diagnose_assumed, of_all_items, verdict_report
-from .direct import Combined, DirectGap, combined, direct_gap
+from .direct import DirectGap, direct_gap
 from .estimate import as_level
 from .fit import Fit, fit
 from .frequencies import frequency_report
@@ -196,6 +197,7 @@ class Analysis(Result):
             shown.append(
                 (prefix, "pairwise" if 0 < len(pairs) <= MOST_DIFFERENCES else "comparison")
             )
+            shown.append((prefix, "direct"))
         shown.append(("", "fit" if self.fit else "frequencies"))
         return [
             figure._replace(caption=f"{prefix}{figure.caption}")

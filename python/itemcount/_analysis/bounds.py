@@ -83,6 +83,8 @@ class Range(Result):
 class Bounds(ByPopulation[Range]):
     """A mapping from each population to the `Range` of its prevalence."""
 
+    _data: SurveyData
+
     _hiding: str
 
     @property

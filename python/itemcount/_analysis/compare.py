@@ -19,6 +19,7 @@ from .._survey.survey import Survey, data_of
 from .estimate import (
     SIDES,
     Estimate,
+    Subject,
     as_level,
     impossible_note,
     inflation_note,
@@ -75,7 +76,7 @@ class Comparison(Result):
     method: Method
     test: str
     confidence_level: float
-    _data: SurveyData
+    _data: Subject
     _estimate: Estimate
     _profile: Profile | None = None
     """The likelihood-ratio test takes its intervals from this."""
@@ -191,15 +192,20 @@ def comparison_fields(data: SurveyData, test: Test, estimate: Estimate) -> dict[
     """The fields that any `Comparison` takes from its test and its estimate."""
     technique = data.sampling.technique if data.sampling else None
     title = test.title(skewed=estimate.skewness != 0, technique=technique)
+    return estimate_fields(data, estimate, test.alternative) | {
+        "method": test.method,
+        "test": title,
+    }
+
+
+def estimate_fields(data: Subject, estimate: Estimate, alternative: str) -> dict[str, Any]:
     return {
         "difference": estimate.estimate,
         "standard_error": estimate.standard_error,
         "statistic": estimate.statistic,
         "df": estimate.df,
-        "pvalue": pvalue_of(estimate.statistic, test.side, estimate.df),
-        "alternative": test.alternative,
-        "method": test.method,
-        "test": title,
+        "pvalue": pvalue_of(estimate.statistic, SIDES[alternative], estimate.df),
+        "alternative": alternative,
         "confidence_level": estimate.confidence_level,
         "_data": data,
         "_estimate": estimate,

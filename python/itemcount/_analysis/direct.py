@@ -1,34 +1,67 @@
-"""A direct question beside the item count: the gap between them, and their combination."""
+"""The gap between the item count and a direct question."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+import operator
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.checks import REJECT_BELOW, show
+from .._base.checks import show
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled
-from .._base.types import Floats, Ints, Label
-from .._model.layout import Group, Quantity
-from .._output.report import Caveat, Report, Result, frozen, row_of, warn_of_misfits
+from .._base.types import Label
+from .._model.layout import Quantity
+from .._output import plots
+from .._output.report import Caveat, Figure, Report, Result, frozen, row_of
 from .._output.table import Table, summary_table
 from .._survey.data import SurveyData
-from .._survey.respondents import Respondents
-from .._survey.sample import sample_among
+from .._survey.sample import Linearised
 from .._survey.survey import Survey, data_of
+from .compare import Comparison, estimate_fields
 from .estimate import (
-    SHOWN,
-    ByPopulation,
     Estimate,
+    Subject,
     as_level,
     estimate_from,
     estimate_if_any,
     inflation_note,
     plot_estimates,
 )
-from .model_checks import Check
+
+
+class Gap(NamedTuple):
+    """One population's figures. The two shares have no estimate if their answers do not vary."""
+
+    gap: Estimate
+    direct_share: float
+    direct: Estimate | None
+    indirect: Estimate | None
+    unanswered: int
+
+
+@frozen
+class GapComparison(Comparison):
+    """The difference between two populations' gaps."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The remarks that the summary makes below the numbers."""
+        meaning = "A positive difference means that more of the first population under-report."
+        return meaning, *inflation_note([self.inflation]), *map(Caveat, self._assumptions())
+
+    @documented()
+    def plot(self, *, ax: Any = None) -> Any:
+        """Plots the difference with its interval.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
+        return plot_estimates({self._name(): self._estimate}, "Difference in under-reporting", ax)
 
 
 @frozen
@@ -42,21 +75,70 @@ class DirectGap(Result):
     gap
         Each population's indirect estimate less that share.
     unanswered
-        How many did not answer the direct question. They still count in the indirect estimate.
+        How many were asked the direct question and did not answer it. They still count in the
+        indirect estimate.
     """
 
     direct: Mapping[Label, float]
     gap: Mapping[Label, Estimate]
     unanswered: Mapping[Label, int]
-    _data: SurveyData
-    _lacking: Mapping[Label, str] = dataclasses.field(hash=False)
+    _data: Subject = dataclasses.field(compare=False)
+    _gaps: Labelled[Gap]
+    _between: Callable[[Label, Label], Estimate] = dataclasses.field(compare=False)
+    """Gives the first population's gap less the second's."""
+
+    @documented()
+    def compare(self, *, population: Label = None, baseline: Label = None) -> Comparison:
+        """Tests whether two populations under-report alike.
+
+        Returns
+        -------
+        Comparison
+            The gap of the `population` less that of the `baseline`.
+        """
+        if len(self.gap) < 2:
+            raise InputError(
+                "there is only one gap, and a comparison needs those of two populations"
+            )
+        self._data.populations.refuse_too_small(population, baseline)
+        pair = self._data.layout.quantity(population, baseline)
+        labels = pair.population, pair.baseline
+        if lacking := [label for label in labels if label not in self.gap]:
+            raise InputError(f"{show(lacking[0])} has no gap: {self._gaps.lacking[lacking[0]]}")
+        fields = estimate_fields(self._data, self._between(*labels), "two-sided")
+        return GapComparison(*labels, **fields, method="corrected", test="test of equal gaps")
+
+    @documented()
+    def plot(self, *, ax: Any = None) -> Any:
+        """Plots the direct estimate, the indirect one and the gap, side by side.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
+        direct, indirect, gaps = (list[plots.Row]() for _ in range(3))
+        for label, own in self._gaps.items():
+            name, share = self._data.name_of(label), own.direct_share
+            for rows, estimate, value in (
+                (direct, own.direct, share),
+                (indirect, own.indirect, share + own.gap.estimate),
+                (gaps, own.gap, own.gap.estimate),
+            ):
+                ends = estimate.confidence_interval() if estimate else (value, value)
+                rows.append((name, value, ends))
+        series = {"Direct question": direct, "Item count": indirect, "Gap": gaps}
+        return plots.side_by_side(series, "Share of the population", self._level, ax)
 
     @property
     def table(self) -> Table:
         """One row for each population. The `estimate` is the gap."""
-        return self._data.populations.table(
-            {label: self._row_for(label) for label in self.gap}, 0.95, self._lacking
-        )
+        records = {label: self._row_for(label) for label in self.gap}
+        return self._data.populations.table(records, self._level, self._gaps.lacking)
+
+    @property
+    def _level(self) -> float:
+        return next(iter(self.gap.values())).confidence_level
 
     def _row_for(self, population: Label) -> dict[str, Any]:
         gap, direct = self.gap[population], self.direct[population]
@@ -69,16 +151,28 @@ class DirectGap(Result):
             for label, gap in self.gap.items()
         )
         columns = "indirect", "direct", "gap", "standard_error", "interval", "pvalue", "unanswered"
-        level = next(iter(self.gap.values())).confidence_level
         notes = inflation_note(gap.inflation for gap in self.gap.values())
         return self._data.report(
             "Indirect estimate less direct question",
             [
-                summary_table(rows, ("population", *columns), level),
+                summary_table(rows, ("population", *columns), self._level),
                 *notes,
-                *_lacking_note(self._data, self._lacking),
+                *lacking_note(self._data, self._gaps.lacking),
             ],
+            figures=[Figure(self.plot, "The direct question, the item count and their gap.")],
         )
+
+
+def direct_gap_from(
+    data: Subject, gaps: Labelled[Gap], between: Callable[[Label, Label], Estimate]
+) -> DirectGap:
+    def column(field: str) -> Labelled[Any]:
+        entries = ((label, getattr(own, field)) for label, own in gaps.items())
+        return Labelled(entries, lacking={**data.populations.too_small, **gaps.lacking})
+
+    return DirectGap(
+        column("direct_share"), column("gap"), column("unanswered"), data, gaps, between
+    )
 
 
 @documented()
@@ -92,38 +186,50 @@ def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
     Returns
     -------
     DirectGap
-        Each population's `.direct` share, and its `.gap` as an `Estimate`.
+        Each population's `.direct` share and its `.gap` as an `Estimate`, with `.compare()`.
     """
     data = data_of(survey)
     data.features.require("direct_gap")
+    respondents, sample, level = (
+        data.respondents,
+        data.sample_of_respondents,
+        as_level(confidence_level),
+    )
+    assert respondents is not None
+
+    def estimate(label: Label) -> Gap:
+        indirect, direct = _indirect_and_direct(data, label)
+        return Gap(
+            estimate_from(sample.infer(indirect - direct), level),
+            direct.value,
+            estimate_if_any(sample.infer(direct), level),
+            estimate_if_any(sample.infer(indirect), level),
+            int(respondents.skipped_direct[respondents.members_of[label]].sum()),
+        )
+
+    return direct_gap_from(data, where_possible(data, estimate), partial(_between, data, level))
+
+
+def _indirect_and_direct(data: SurveyData, label: Label) -> tuple[Linearised, Linearised]:
     respondents, sample = data.respondents, data.sample_of_respondents
     assert respondents is not None
-    said, level = respondents.direct[None], as_level(confidence_level)
+    said, everyone = respondents.direct[None], respondents.members_of[label]
+    answered = ~np.isnan(said[everyone])
+    if answered.sum() < 2:
+        raise InputError(f"fewer than 2 respondents in {show(label)} answered the direct question")
+    asked = everyone[answered | respondents.skipped_direct[everyone]]
+    direct = sample.share(asked, said[asked], f"the direct question of {show(label)}")
+    return sample.contrast(data.layout.contrast(Quantity(label))), direct
 
-    def estimate(label: Label) -> tuple[float, Estimate, int]:
-        everyone = respondents.members_of[label]
-        is_blank, is_grouped = np.isnan(said[everyone]), respondents.group[everyone] >= 0
-        if (~is_blank).sum() < 2:
-            raise InputError(
-                f"fewer than 2 respondents in {show(label)} answered the direct question"
-            )
-        asked = everyone[~is_blank | is_asked[respondents.group[everyone]]]
-        direct = sample.share(asked, said[asked], f"the direct question of {show(label)}")
-        indirect = sample.contrast(data.layout.contrast(Quantity(label)))
-        gap = estimate_from(sample.infer(indirect - direct), level)
-        return direct.value, gap, int((is_blank & is_grouped).sum())
 
-    # A group in which nobody answered the direct question was not asked it.
-    is_asked = np.isin([*range(len(data.layout.groups)), -1], respondents.group[~np.isnan(said)])
-    results = _where_possible(data, estimate)
-    shares, gaps, unanswered = (
-        Labelled(zip(results, column, strict=True), lacking={**data.too_small, **results.lacking})
-        for column in zip(*results.values(), strict=True)
+def _between(data: SurveyData, level: float, population: Label, baseline: Label) -> Estimate:
+    first, second = (
+        operator.sub(*_indirect_and_direct(data, one)) for one in (population, baseline)
     )
-    return DirectGap(shares, gaps, unanswered, data, results.lacking)
+    return estimate_from(data.sample_of_respondents.infer(first - second), level)
 
 
-def _where_possible[T](data: SurveyData, estimate: Callable[[Label], T]) -> Labelled[T]:
+def where_possible[T](data: Subject, estimate: Callable[[Label], T]) -> Labelled[T]:
     """Each population's result. One that has none gets its reason, unless none has a result."""
     results, errors = {}, {}
     for label in data.layout.populations:
@@ -137,183 +243,7 @@ def _where_possible[T](data: SurveyData, estimate: Callable[[Label], T]) -> Labe
     return Labelled(results.items(), lacking=reasons)
 
 
-def _lacking_note(data: SurveyData, lacking: Mapping[Label, str]) -> list[str]:
+def lacking_note(data: Subject, lacking: Mapping[Label, str]) -> list[str]:
     if not lacking:
         return []
     return [Caveat(f"There is no such estimate for {data.populations.with_reasons(lacking)}.")]
-
-
-@frozen
-class CombinedEstimate(Estimate):
-    """Those who said yes, plus the item count's estimate for the others.
-
-    Attributes
-    ----------
-    direct
-        The share who said yes.
-    unanswered
-        How many did not answer the direct question. The item count is used for them.
-    among_yes
-        The item count's estimate for those who said yes. Its test is that this is one.
-    group_effect
-        The treatment group's share of yeses less the control group's.
-    """
-
-    direct: float = 0.0
-    unanswered: int = 0
-    among_yes: Estimate | None = None
-    group_effect: Estimate | None = None
-
-    def _row(self) -> dict[str, Any]:
-        return super()._row() | {"direct": self.direct, "unanswered": self.unanswered}
-
-
-@frozen
-class Combined(ByPopulation[CombinedEstimate]):
-    """A mapping from each population to its combined `Estimate`, with the `checks`."""
-
-    @property
-    def checks(self) -> tuple[Check, ...]:
-        """The two tests of its assumptions, for each population."""
-        return tuple(
-            check for label, estimate in self.items() for check in _checks(label, estimate)
-        )
-
-    @property
-    def failed(self) -> tuple[Check, ...]:
-        """The checks that failed."""
-        return tuple(check for check in self.checks if not check.passed)
-
-    @documented()
-    def plot(self, *, ax: Any = None) -> Any:
-        """Plots the estimates with their intervals.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes that were drawn on.
-        """
-        return plot_estimates(self._by_display_name(), "Prevalence, with the direct question", ax)
-
-    def _report(self) -> Report:
-        return self._data.report(
-            "Prevalence, combined with the direct question",
-            [
-                self._summary_table(*SHOWN, "direct", "unanswered"),
-                *inflation_note(estimate.inflation for estimate in self.values()),
-                *_lacking_note(self._data, self._entries.lacking),
-                "It assumes that nobody confesses falsely, and that the group does not change the "
-                "direct answer.",
-                *(check.sentence(self._data.name_of) for check in self.checks),
-            ],
-            methods=[
-                "The combined estimate took a direct yes at its word, and used the item count for "
-                "all other respondents (Aronow et al. 2015)."
-            ],
-        )
-
-
-def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
-    """Takes a direct yes at its word, and uses the item count only for everyone else.
-
-    With a share d of yeses, it needs about 1 − d times the respondents. It assumes that nobody
-    confesses falsely and that the group does not change the direct answer. Both are tested, and a
-    `ModelWarning` says when either fails.
-
-    Parameters
-    ----------
-    survey
-        From `Survey.from_frame(..., direct=...)`. Both groups must have been asked directly.
-    confidence_level
-        The level of the intervals in the summary, the table and the plot.
-
-    Returns
-    -------
-    Combined
-        A mapping from each population to an `Estimate`, with `.checks`.
-
-    References
-    ----------
-    P. Aronow, A. Coppock, F. Crawford and D. Green (2015), "Combining list experiment and direct
-    question estimates of sensitive behavior prevalence", doi:10.1093/jssam/smu023.
-
-    Examples
-    --------
-    >>> import itemcount as ic
-    >>> columns = {"answer": "q5", "treated": "arm", "population": "region", "direct": "admits"}
-    >>> survey = ic.Survey.from_file("examples/survey.csv", **columns)
-    >>> ic.combined(survey)["south"].standard_error < ic.prevalence(survey)["south"].standard_error
-    True
-    """
-    data = data_of(survey)
-    data.features.require("combined")
-    respondents, level = data.respondents, as_level(confidence_level)
-    assert respondents is not None
-    estimates = _where_possible(data, lambda label: _combined_estimate(respondents, label, level))
-    result = Combined(estimates, data, level)
-    warn_of_misfits([check.sentence(data.name_of) for check in result.failed])
-    return result
-
-
-def _combined_estimate(
-    respondents: Respondents, population: Label, level: float
-) -> CombinedEstimate:
-    said, arms = respondents.direct[None], respondents.layout.groups_of(population)
-    rows = {group: respondents.rows_of[group] for group in arms}
-    for group in arms:
-        if np.isnan(said[rows[group]]).all():
-            raise InputError(
-                f"nobody in {group.name} answered the direct question, but the combined estimate "
-                "needs it from both groups; see direct_gap"
-            )
-    everyone = np.sort(np.concatenate(list(rows.values())))
-    said_yes = {group: rows[group][said[rows[group]] == 1] for group in arms}
-    others = {group: rows[group][said[rows[group]] != 1] for group in arms}
-    name = "the part of {} that did not say yes"
-    sample = sample_among(respondents, respondents.answers, others, name)
-    # The two are uncorrelated, because the gap is taken given the direct answers.
-    gap = sample.mean(arms.treatment) - sample.mean(arms.control)
-    direct = sample.share(everyone, (said[everyone] == 1) * 1.0, "the direct question")
-    return CombinedEstimate(
-        **vars(estimate_from(sample.infer(direct + (1 - direct) * gap), level)),
-        direct=direct.value,
-        unanswered=int(np.isnan(said[everyone]).sum()),
-        among_yes=_test_of_gap(respondents, respondents.answers, said_yes, null=1.0),
-        group_effect=_test_of_gap(respondents, (said == 1) * 1.0, rows, null=0.0),
-    )
-
-
-def _test_of_gap(
-    respondents: Respondents, answers: Floats, rows: Mapping[Group, Ints], null: float
-) -> Estimate | None:
-    """The first group's mean less the second's, unless they are too small or too alike to test."""
-    try:
-        sample = sample_among(respondents, answers, rows)
-    except InputError:
-        return None
-    treatment, control = map(sample.mean, rows)
-    return estimate_if_any(sample.infer(treatment - control, null=null))
-
-
-def _checks(population: Label, estimate: CombinedEstimate) -> Iterator[Check]:
-    for name, test, finding, explanation in (
-        (
-            "no false confessions",
-            estimate.among_yes,
-            "Among those who said yes, the item count gives {:.3f}, which should be 1.",
-            "Some may have confessed falsely, or left the item out of their count.",
-        ),
-        (
-            "no effect on the direct answer",
-            estimate.group_effect,
-            "The groups' shares of yeses differ by {:.3f}, which should be 0.",
-            "The item count may have changed the direct answer, or the groups are not alike.",
-        ),
-    ):
-        if test is None:
-            yield Check(name, population, None, "There are too few yeses to tell.")
-            continue
-        verdict = finding.format(test.estimate)
-        if test.pvalue < REJECT_BELOW:
-            verdict += f" {explanation} Trust the item count alone."
-        yield Check(name, population, test.pvalue, verdict)

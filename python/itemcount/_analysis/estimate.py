@@ -2,8 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
@@ -14,10 +14,12 @@ from .._base.choices import Alternative
 from .._base.errors import InputError
 from .._base.labels import Labelled
 from .._base.types import Interval, Label
+from .._input.rows import LeftOut
+from .._model.layout import Layout
 from .._output import plots
-from .._output.report import Report, Result, frozen, row_of
+from .._output.report import Block, Figure, Report, Result, frozen, row_of
 from .._output.table import Table, for_print, summary_table
-from .._survey.data import SurveyData
+from .._survey.populations import Populations
 
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
 SHOWN = ("estimate", "standard_error", "interval")
@@ -116,6 +118,11 @@ class Estimate(Result):
         """One row, with the interval's ends as `low` and `high`."""
         return for_print(Table.from_records([self._row()]), self.confidence_level)
 
+    def _value_at(self, statistic: float) -> float:
+        """The null value against which the test would have this finite statistic."""
+        error = self.standard_error * self.inflation
+        return self.estimate - error * float(uncorrected(statistic, self.skewness))
+
     def _row(self) -> dict[str, Any]:
         low, high = self.confidence_interval()
         numbers = {"estimate": self.estimate, "standard_error": self.standard_error}
@@ -160,10 +167,8 @@ def estimate_if_any(inference: _core.Inference, level: float = 0.95) -> Estimate
 
 def interval_of(estimate: Estimate, level: float, side: int) -> Interval:
     """The values that the test on that side does not reject."""
-    error, skewness = estimate.standard_error * estimate.inflation, estimate.skewness
     low, high = (
-        estimate.estimate
-        - error * (float(uncorrected(end, skewness)) if math.isfinite(end) else end)
+        estimate._value_at(end) if math.isfinite(end) else -end
         for end in statistic_range(level, side, estimate.df)
     )
     return low, high
@@ -213,12 +218,32 @@ def plot_estimates(estimates: Mapping[Label, Estimate], title: str, ax: Any) -> 
     return plots.intervals(rows, title, level, ax)
 
 
+class Subject(Protocol):
+    """What a result is about: a survey, or the subgroups of a regression's sample."""
+
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def populations(self) -> Populations: ...
+    @property
+    def left_out(self) -> tuple[LeftOut, ...]: ...
+    def name_of(self, population: Label) -> str: ...
+    def report(
+        self,
+        title: str,
+        body: Iterable[Block],
+        *,
+        figures: Sequence[Figure] = (),
+        methods: Sequence[str] = (),
+    ) -> Report: ...
+
+
 @frozen
 class ByPopulation[R: Result](Result, Mapping[Label, R]):
     """A mapping from each population to its entry."""
 
     _entries: Labelled[R]
-    _data: SurveyData
+    _data: Subject
     _level: float
 
     def __getitem__(self, population: Label) -> R:
@@ -251,7 +276,7 @@ class ByPopulation[R: Result](Result, Mapping[Label, R]):
         return row_of(self._entries[population])
 
     def _summary_table(self, *columns: str) -> Table:
-        rows = ({"population": label} | row_of(entry) for label, entry in self.items())
+        rows = ({"population": label} | self._row_for(label) for label in self)
         return summary_table(rows, ("population", *columns), self._level)
 
     def _by_display_name(self) -> Mapping[Label, R]:

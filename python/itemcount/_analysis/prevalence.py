@@ -1,18 +1,23 @@
 """Each population's prevalence, by moments."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from .._base.checks import choice
 from .._base.choices import T_METHODS, TMethod
 from .._base.docstrings import documented
+from .._base.errors import InputError
 from .._base.labels import Labelled, item_name
 from .._base.types import Label
 from .._model.layout import Quantity
-from .._output.report import Block, Figure, Report, frozen
+from .._output.report import Block, Caveat, Figure, Report, frozen
 from .._output.table import Table, interval_name, stacked, without_columns
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
+from . import pooling
 from .estimate import (
     SHOWN,
     ByPopulation,
@@ -61,6 +66,7 @@ class BlendedEstimate(Estimate):
 class Prevalences(ByPopulation[Estimate]):
     """A mapping from each population to the `Estimate` of its prevalence."""
 
+    _data: SurveyData
     _method: str
 
     @property
@@ -73,6 +79,46 @@ class Prevalences(ByPopulation[Estimate]):
         """
         self._data.features.require("one item")
         return overall_prevalence(self._data, self._method, self._level)
+
+    def pooled(self) -> Prevalences:
+        """Shrinks the populations' estimates towards each other, and the noisiest the most.
+
+        With many small subgroups this lowers the error on average. But a subgroup that truly stands
+        out is pulled in too, and its interval then misses more often than the others.
+
+        Returns
+        -------
+        Prevalences
+            The posterior means and standard deviations of a normal model of the prevalences.
+        """
+        if len(self) < 3:
+            raise InputError(f"pooling needs at least 3 populations, and there are {len(self)}")
+        data, estimates = self._data, list(self.values())
+        arms = [data.layout.groups_of(label) for label in self]
+        common = 0.0
+        if data.layout.is_shared:
+            # The one control group's error is in every estimate alike, so pooling cannot lessen it.
+            common = data.sample.infer(data.sample.mean(arms[0].control))["test_variance"]
+        own = [(one.standard_error * one.inflation) ** 2 for one in estimates]
+        groups = [[pair.treatment] if data.layout.is_shared else pair for pair in arms]
+        sizes = [1 / sum(1 / data.tables[group].size for group in used) for used in groups]
+        variances = pooling.steadied(
+            np.maximum(np.subtract(own, common), 0.01 * np.array(own)),
+            np.array([one.df for one in estimates]),
+            np.array(sizes),
+        )
+        means, variances = pooling.posterior(
+            np.array([one.estimate for one in estimates]), variances
+        )
+        pooled = (
+            Estimate(mean, error, mean / error, math.inf, confidence_level=self._level)
+            for mean, error in zip(
+                means.tolist(), np.sqrt(variances + common).tolist(), strict=True
+            )
+        )
+        return PooledPrevalences(
+            Labelled(zip(self, pooled, strict=True)), data, self._level, self._method
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -108,6 +154,36 @@ class Prevalences(ByPopulation[Estimate]):
 
 
 @frozen
+class PooledPrevalences(Prevalences):
+    """The prevalences after partial pooling."""
+
+    def pooled(self) -> Prevalences:
+        """These are pooled already.
+
+        Returns
+        -------
+        Prevalences
+            The same estimates.
+        """
+        return self
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The remarks that the summary makes below the numbers."""
+        return (
+            Caveat(
+                "Partial pooling pulls every population towards the others, including any that is "
+                "truly extreme. The intervals hold on average, but less often for the highest and "
+                "the lowest. To test a difference, use compare."
+            ),
+        )
+
+    def _title_and_tables(self) -> tuple[str, list[Block]]:
+        title, tables = super()._title_and_tables()
+        return f"{title}, partially pooled", tables
+
+
+@frozen
 class ItemPrevalences(Prevalences):
     """The prevalences of several items, by (item, population).
 
@@ -121,6 +197,17 @@ class ItemPrevalences(Prevalences):
             return self._by_item[key]
         item, *population = key
         return self._by_item[item][population[0] if len(population) == 1 else tuple(population)]
+
+    def pooled(self) -> Prevalences:
+        """Shrinks each item's estimates towards each other.
+
+        Returns
+        -------
+        Prevalences
+            With the same keys.
+        """
+        by_item = {item: result.pooled() for item, result in self._by_item.items()}
+        return _of_items(by_item, self._data, self._level, self._method)
 
     @property
     def table(self) -> Table:
@@ -194,12 +281,7 @@ def _prevalences(data: SurveyData, method: str, level: float) -> Prevalences:
     layout = data.layout
     if layout.items:
         by_item = {item: _prevalences(data.parts[item], method, level) for item in layout.items}
-        every = (
-            ((item, label), estimate)
-            for item, result in by_item.items()
-            for label, estimate in result.items()
-        )
-        return ItemPrevalences(Labelled(every), data, level, method, Labelled(by_item.items()))
+        return _of_items(by_item, data, level, method)
     data.features.require("prevalence")
     estimates = {}
     for label in layout.populations:
@@ -207,6 +289,17 @@ def _prevalences(data: SurveyData, method: str, level: float) -> Prevalences:
         if layout.is_double:
             estimates[label] = _with_each_question(data, label, method, estimates[label])
     return Prevalences(Labelled(estimates.items()), data, level, method)
+
+
+def _of_items(
+    by_item: Mapping[Label, Prevalences], data: SurveyData, level: float, method: str
+) -> ItemPrevalences:
+    every = (
+        ((item, label), estimate)
+        for item, result in by_item.items()
+        for label, estimate in result.items()
+    )
+    return ItemPrevalences(Labelled(every), data, level, method, Labelled(by_item.items()))
 
 
 def _with_each_question(

@@ -2,6 +2,7 @@
 
 import argparse
 import textwrap
+from typing import Any
 
 import itemcount as ic
 
@@ -32,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--combined", action="store_true", help="also combine the direct question with the counts"
     )
+    parser.add_argument(
+        "--pooled", action="store_true", help="also shrink many subgroups towards each other"
+    )
     parser.add_argument("--method", choices=COMPARING_METHODS, default="corrected")
     arguments.add_test_arguments(parser)
     parser.add_argument(
@@ -53,17 +57,43 @@ def run(options: argparse.Namespace) -> None:
             options, "baseline method family estimator alternative combined confidence_level"
         ),
     )
+    further = _further_results(survey, analysis, options)
     if options.report:
         analysis.save_report(options.report)
-    output.save(options, analysis, lambda: analysis.tables)
-    print(output.as_json(analysis) if options.json else analysis)
+    data = analysis.to_dict() | further if options.json or options.output else None
+    output.save(
+        options,
+        data,
+        lambda: {**analysis.tables, **{name: one.table for name, one in further.items()}},
+    )
+    print(
+        output.as_json(data)
+        if options.json
+        else "\n\n".join(map(str, [analysis, *further.values()]))
+    )
+
+
+def _further_results(
+    survey: ic.Survey, analysis: ic.Analysis, options: argparse.Namespace
+) -> dict[str, Any]:
+    further: dict[str, Any] = {}
+    if options.pooled:
+        prevalences = analysis.prevalence or ic.prevalence(survey)
+        further["pooled"] = prevalences.pooled()
+    if (
+        (gaps := analysis.direct)
+        and (pair := analysis.comparison)
+        and {pair.population, pair.baseline} <= set(gaps.gap)
+    ):
+        further["gap_comparison"] = gaps.compare(population=pair.population, baseline=pair.baseline)
+    return further
 
 
 def _analyze_each(options: argparse.Namespace) -> None:
     """A table of each kind, with rows for every survey."""
     from .._analysis.methods import METHODS
 
-    for name in ("report", "combined", "direct"):
+    for name in ("report", "combined", "direct", "pooled"):
         if getattr(options, name):
             raise ic.InputError(
                 f"--{name} is for one survey; leave out --by, and choose one with --where"

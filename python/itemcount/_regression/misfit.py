@@ -83,7 +83,7 @@ def against_moments_of(fit: FittedModel, matrices: ModelMatrices) -> list[Agains
             dataclasses.replace(specification, model="linear", family=None), matrices
         )
         likelihood, moments = (
-            estimate_from(model.core.adjusted(columns, columns)["population"])
+            estimate_from(model.core.derived(*model.core.mean_prevalence(columns, None)))
             for model in (fit, linear)
         )
     except InputError:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._base.caching import Cached
-from .._base.checks import counted, show
+from .._base.checks import counted, listing, show
 from .._base.core_arguments import AnswerModel, ModelMatrix, RegressionProblem, ReplicateWeights
 from .._base.errors import InputError
 from .._base.labels import position
@@ -62,6 +62,9 @@ class Specification:
     lengths: Floats | None = None
     """For a list, the number of neutral items behind each answer."""
     top_code: int | None = None
+    penalty: bool = False
+    keeps_influence: bool = False
+    """Whether the fit can say what each answer adds to an error. A direct question needs that."""
     question: str | None = None
     """In the double design, the covariate that says which question a row answers."""
 
@@ -101,6 +104,8 @@ class Specification:
             population=self.populations.codes,
             absorbed=self.absorbed,
             list_lengths=self.fitted_lengths,
+            prior=_core.Prior.Weak if self.penalty else _core.Prior.Flat,
+            keeps_influence=self.keeps_influence,
             answer_model=self.answer_model,
             dispersion_by_population=self.dispersion_by_population,
         )
@@ -226,17 +231,17 @@ class ModelMatrices(NamedTuple):
         if (side := specification.neutral_by_question) != specification.sensitive:
             neutral, neutral_columns = Terms.fitted(side, sample, count)
         treated = int(specification.treated.sum())
-        _require_enough("treatment", treated, len(columns))
-        _require_enough("control", count - treated, len(neutral_columns))
+        require_enough("the treatment group", treated, len(columns))
+        require_enough("the control group", count - treated, len(neutral_columns))
         return cls(neutral, sensitive, neutral_columns, columns)
 
 
-def _require_enough(arm: str, answers: int, coefficients: int) -> None:
+def require_enough(subject: str, answers: int, coefficients: int) -> None:
     """A model can fit fewer answers almost exactly, and its errors would then mean nothing."""
     needed = max(LEAST_ANSWERS, ANSWERS_PER_COEFFICIENT * coefficients)
     if answers < needed:
         raise InputError(
-            f"the {arm} group has {counted(answers, 'answer')}, too few for standard errors of "
+            f"{subject} has {counted(answers, 'answer')}, too few for standard errors of "
             f"{counted(coefficients, 'coefficient')}; a regression needs at least {needed:,}. Use "
             "fewer terms, or prevalence and compare"
         )
@@ -259,6 +264,16 @@ class FittedModel(Cached):
     def tied_to_sample(self) -> dict[str, list[str]]:
         specification = self.specification
         return self.sensitive.tied_to_sample(specification.covariates, len(specification.answers))
+
+    def require_rebuildable(self, variable: str | None = None) -> None:
+        """Refuses if some terms, or some in that `variable`, cannot be built for other rows."""
+        tied = self.tied_to_sample.items()
+        if terms := [term for term, used in tied if variable is None or variable in used]:
+            raise InputError(
+                f"the term {listing(terms)} depends on the rows that were fitted, and cannot be "
+                "rebuilt for others; use center() or scale(), write the number into the formula, "
+                "or make the term a column"
+            )
 
     def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.RegressionFit:
         neutral_matrix = None if self.neutral is self.sensitive else self.neutral.core(neutral)

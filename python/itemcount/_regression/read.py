@@ -1,6 +1,7 @@
 """From a frame or a file to a regression's specification."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._base.checks import show
 from .._base.errors import InputError
 from .._base.labels import canonical, display_name
-from .._base.types import Floats, Ints
+from .._base.types import Flags, Floats, Ints
 from .._input.columns import AbsentColumnError
 from .._input.options import ColumnOptions
 from .._input.rows import LeftOut, Rows
@@ -31,15 +32,35 @@ LEAST_WEIGHT = 0.02
 """Least squares needs positive weights, though the best one of a question may be below zero."""
 
 
+class Participants(NamedTuple):
+    """Everyone in a regression's sample, once each, including any who were only asked directly."""
+
+    covariates: Mapping[str, Covariate]
+    sampling: Sampling | None
+    """It has no blocks, which serve only to compare the groups."""
+    is_listed: Flags
+    """Who answered the item count."""
+    is_described: Flags
+    """Who gave every covariate. A shared control group need not give its population."""
+    of_answer: Ints
+    """Whose each of the fitted answers is."""
+    direct: Floats | None
+    skipped_direct: Flags | None
+
+    @property
+    def weights(self) -> Floats:
+        return np.ones(len(self.is_listed)) if self.sampling is None else self.sampling.weights
+
+
 class RegressionData(NamedTuple):
     specification: Specification
+    people: Participants
     population: str | None
     """The column that was named, or that is the lone covariate."""
     incomplete: list[str]
     """The covariates that some of the control group did not give, and did not need to."""
     left_out: tuple[LeftOut, ...]
     notes: list[str]
-    respondents: int
 
 
 def read_regression(
@@ -50,14 +71,17 @@ def read_regression(
     *,
     model: str,
     family: str | None,
+    penalty: bool,
 ) -> RegressionData:
     if options.answer is not None and options.treated is None:
         raise InputError("name the column of groups with treated=; regression needs both groups")
     names = list(dict.fromkeys([*sensitive.variables, *(neutral or sensitive).variables]))
     for name in names:
-        if canonical(name) in map(canonical, options.answers_and_groups):
+        if canonical(name) in map(
+            canonical, [*options.answers_and_groups, *options.direct_columns.values()]
+        ):
             raise InputError(
-                f"{show(name)} is the answer or the group, and cannot be a covariate too"
+                f"{show(name)} is an answer or the group, and cannot be a covariate too"
             )
     try:
         rows = Rows(frame, options, names)
@@ -77,6 +101,8 @@ def read_regression(
         treated=rows.arm == 1,
         covariates=read_in,
         shared=options.shared,
+        penalty=penalty,
+        keeps_influence=bool(rows.direct),
     )
     if len(options.population_columns) > 1:
         raise InputError("regress takes one column of populations; cross others in the formula")
@@ -86,6 +112,7 @@ def read_regression(
         raise InputError("shared=True needs the column of populations; name it with population=")
     if options.shared and population is not None and neutral is None:
         whole = dataclasses.replace(whole, neutral=sensitive.without(population))
+    is_described = ~np.any([*map(covariates.is_missing, read_in.values()), ~rows.in_use], axis=0)
     incomplete = _drop_incomplete(rows, read_in, whole.neutral, population)
 
     # The double design is clustered by respondent, so it always needs a sampling design.
@@ -124,6 +151,12 @@ def read_regression(
             respondents = strata.applied(respondents, selection)
             notes.append(strata.note)
     respondents, incomplete_blocks = within_blocks(respondents, selection)
+    people = _participants(chosen, respondents, is_described[selection.used])
+    if not people.is_listed.all():
+        chosen, respondents = (
+            _of_listed(chosen, people.is_listed),
+            respondents.subset(people.is_listed),
+        )
     layout, sampling = respondents.layout, respondents.sampling
     refuse_incomplete_blocks(incomplete_blocks, layout)
     chosen = _with_limits(chosen, respondents)
@@ -132,7 +165,36 @@ def read_regression(
         notes = [sampling.description, *notes]
     if layout.is_double:
         chosen = _stacked(chosen, respondents)
-    return RegressionData(chosen, named, incomplete, rows.left_out(), notes, len(selection.used))
+    return RegressionData(chosen, people, named, incomplete, rows.left_out(), notes)
+
+
+def _participants(
+    specification: Specification, respondents: Respondents, is_described: Flags
+) -> Participants:
+    sampling, direct = respondents.sampling, respondents.direct.get(None)
+    return Participants(
+        specification.covariates,
+        dataclasses.replace(sampling, blocks=None) if sampling and sampling.features else None,
+        respondents.group >= 0,
+        is_described,
+        np.nonzero(~np.isnan(respondents.answers))[0],
+        direct,
+        None if direct is None else respondents.skipped_direct,
+    )
+
+
+def _of_listed(specification: Specification, is_listed: Flags) -> Specification:
+    """Without those who were only asked directly. All the categories stay."""
+    rows, absorbed = np.flatnonzero(is_listed), specification.absorbed
+    return dataclasses.replace(
+        specification,
+        answers=specification.answers[rows],
+        treated=specification.treated[rows],
+        covariates={
+            name: covariates.rows_of(one, rows) for name, one in specification.covariates.items()
+        },
+        absorbed=None if absorbed is None else renumbered(absorbed[rows]),
+    )
 
 
 def _with_limits(specification: Specification, respondents: Respondents) -> Specification:

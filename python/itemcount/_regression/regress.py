@@ -7,7 +7,7 @@ from .. import _core
 from .._analysis.estimate import Estimate, as_level, estimate_from, inflation_note
 from .._analysis.fit import INDEPENDENCE_NOTE
 from .._analysis.model_checks import disagreements, family_misfit
-from .._base.checks import choice, counted, instance, listing, show
+from .._base.checks import choice, counted, flag, instance, listing, show
 from .._base.choices import Family, Model, SingleCluster
 from .._base.docstrings import documented
 from .._base.errors import InputError
@@ -35,7 +35,9 @@ def regress(
     treated: str | None = None,
     model: Model = "linear",
     family: Family | None = None,
+    penalty: bool = False,
     neutral: str | None = None,
+    direct: str | None = None,
     population: str | None = None,
     shared: bool = False,
     absorb: str | None = None,
@@ -78,9 +80,15 @@ def regress(
     model
         `"linear"` and `"logistic"` assume no distribution. `"ml"` has a logistic prevalence, and
         needs a `family` for the neutral count; a `ModelWarning` says when the answers reject it.
-        It also assumes that, specification the covariates, the neutral and the sensitive answer are
+        It also assumes that, given the covariates, the neutral and the sensitive answer are
         independent. With `list_length`, the logistic model's neutral mean is that length times a
         logistic, which is Imai's least squares. Only `"ml"` can honour a `top_code`.
+    penalty
+        Whether the logistic and `"ml"` models get a weakly informative prior, with which every
+        estimate is finite. It helps with up to a few thousand respondents, or with a rare trait.
+    direct
+        The column of a direct yes-or-no question, for `.direct_gap()`. It may have been put to the
+        same people or to a separate group.
     neutral
         The neutral mean's own formula, such as `"age"`. By default it has the same terms, and
         in the logistic and `"ml"` models also any curvature and interactions that the control group
@@ -102,7 +110,7 @@ def regress(
     Returns
     -------
     Regression
-        With the coefficients, `.predict()` and `.adjusted_difference()`.
+        With the coefficients, `.average()`, `.predict()` and `.adjusted_difference()`.
     """
     if MODELS[choice("model", model, list(MODELS))].takes_family:
         require_family(choice("family", family, [*FAMILIES, None]), f"model={model!r}")
@@ -112,6 +120,10 @@ def regress(
         raise InputError(
             f"absorb= needs model='linear'; with model={model!r}, put a column with few levels in "
             "neutral=, or use blocks="
+        )
+    if flag("penalty", penalty) and model == "linear":
+        raise InputError(
+            "penalty=True needs model='logistic' or 'ml'; the linear fit is always finite"
         )
     level = as_level(confidence_level)
     left, sensitive = parse(instance("formula", formula, str, "write it like 'q5 ~ region + age'"))
@@ -129,6 +141,7 @@ def regress(
             neutral_side,
             model=model,
             family=family,
+            penalty=bool(penalty),
         )
         specification, matrices = data.specification, ModelMatrices.build(data.specification)
         notes = list(data.notes)
@@ -147,6 +160,15 @@ def regress(
     of_sensitive = _estimates(fit.sensitive.names, summary["sensitive"], level)
     notes += inflation_note(estimate.inflation for estimate in of_sensitive.values())
     notes += lost_replicates(summary["lost_replicates"], "the model has no estimate there")
+    if penalty:
+        notes.append(
+            "A weakly informative prior pulls the coefficients towards zero, and keeps them "
+            "finite. The standard errors include its uncertainty."
+        )
+    if only_direct := int((~data.people.is_listed).sum()):
+        notes.append(
+            f"Asked only the direct question: {counted(only_direct, 'further respondent')}."
+        )
     if specification.absorbed is not None:
         taken = f", and with them the terms {listing(absorbed)}" if absorbed else ""
         notes.append(
@@ -176,12 +198,14 @@ def regress(
         loglik=summary["loglik"],
         goodness_of_fit=test,
         against_moments=tuple(against_moments),
-        n_total=data.respondents,
+        n_total=int(data.people.is_listed.sum()),
         left_out=data.left_out,
         notes=(*notes, *misfits),
         population=data.population,
         confidence_level=level,
+        penalty=bool(penalty),
         _fitted=fit,
+        _people=data.people,
     )
 
 

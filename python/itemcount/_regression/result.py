@@ -1,12 +1,13 @@
 """A fitted regression: its coefficients, predictions and adjusted differences."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from .._analysis.direct import DirectGap
 from .._analysis.estimate import (
     SHOWN,
     Estimate,
@@ -30,16 +31,21 @@ from .._model.families import FAMILIES
 from .._model.layout import Layout
 from .._model.support import Features
 from .._output.report import Block, Report, Result, frozen, report_of, row_of
-from .._output.table import Table, summary_table, without_columns
+from .._output.table import Table, for_print, summary_table
 from .._survey.populations import Populations
 from . import covariates
+from .average import Averages, FittedShare, averages, share_estimate
 from .covariates import Categories, Covariate
+from .direct import fitted_gaps
+from .formula import INTERCEPT
 from .joint import JointTest, coefficients_of, correlation_of, joint_test
 from .model import MODELS, FittedModel, ModelMatrices
+from .read import Participants
+from .shares import Difference, difference_of
 
 
 @frozen
-class AdjustedDifference(Estimate):
+class AdjustedDifference(Difference):
     """The difference in prevalence if both populations had the whole sample's covariates.
 
     Attributes
@@ -71,27 +77,41 @@ class AdjustedDifference(Estimate):
     def table(self) -> Table:
         """A row for each adjusted prevalence, and one with a `baseline` for their difference."""
         rows = [(label, None, estimate) for label, estimate in self.prevalence.items()]
-        return Table.from_records(
-            [
-                {"population": label, "baseline": baseline} | row_of(estimate)
-                for label, baseline, estimate in [*rows, (self.population, self.baseline, self)]
-            ]
-        )
+        records = [
+            {"population": label, "baseline": baseline} | row_of(estimate)
+            for label, baseline, estimate in [*rows, (self.population, self.baseline, self)]
+        ]
+        return for_print(Table.from_records(records), self.confidence_level)
+
+    @documented()
+    def plot(self, *, ax: Any = None) -> Any:
+        """Plots the two adjusted prevalences and their difference, with their intervals.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
+        return plot_estimates(self._by_display_name(), "Adjusted prevalence", ax)
+
+    def _by_display_name(self) -> dict[Label, Estimate]:
+        values = {label: (label,) for label in self.prevalence}
+        name_of = Populations((self.column or "population",), values).display_name
+        named: dict[Label, Estimate] = {
+            name_of(label): one for label, one in self.prevalence.items()
+        }
+        return named | {difference_name(name_of(self.population), name_of(self.baseline)): self}
 
     def _extra_keys(self) -> dict[str, Any]:
         return super()._extra_keys() | {"difference": self.estimate}
 
     def _report(self) -> Report:
-        values = {label: (label,) for label in self.prevalence}
-        name_of = Populations((self.column or "population",), values).display_name
-        rows = {
-            name_of(label): row_of(one) | {"pvalue": None} for label, one in self.prevalence.items()
-        }
-        rows[difference_name(name_of(self.population), name_of(self.baseline))] = self._row()
         table = summary_table(
             (
-                {"population": name, "prevalence": row["estimate"]} | row
-                for name, row in rows.items()
+                {"population": name, "prevalence": one.estimate}
+                | row_of(one)
+                | ({} if one is self else {"pvalue": None})
+                for name, one in self._by_display_name().items()
             ),
             ("population", "prevalence", "standard_error", "interval", "pvalue"),
             self.confidence_level,
@@ -132,7 +152,9 @@ class Regression(Result):
     population
         The column of populations, if there is one.
     confidence_level
-        The level of the intervals, here and in predictions and adjusted differences.
+        The level of the intervals, here and in everything that is derived from the model.
+    penalty
+        Whether the coefficients had a weakly informative prior.
     """
 
     formula: str
@@ -149,7 +171,9 @@ class Regression(Result):
     notes: tuple[str, ...]
     population: str | None
     confidence_level: float
+    penalty: bool
     _fitted: FittedModel = dataclasses.field(compare=False)
+    _people: Participants = dataclasses.field(compare=False)
 
     @property
     def table(self) -> Table:
@@ -159,7 +183,8 @@ class Regression(Result):
             for part, terms in (("sensitive", self.sensitive), ("neutral", self.neutral))
             for term, estimate in terms.items()
         ]
-        return without_columns(Table.from_records(records), "statistic", "df")
+        columns = ["part", "term", "estimate", "standard_error", "low", "high", "pvalue", "df"]
+        return for_print(Table.from_records(records)[columns], self.confidence_level)
 
     @property
     def covariance(self) -> Floats:
@@ -188,6 +213,43 @@ class Regression(Result):
         places: dict[Label, int] = {name: list(self.sensitive).index(name) for name in names}
         return joint_test(str(term), places, self._fitted.core)
 
+    def average(self, *, by: str | Sequence[str] | None = None) -> Averages:
+        """The fitted prevalence, averaged over the respondents with their weights.
+
+        The errors take the covariates as given.
+
+        Parameters
+        ----------
+        by
+            A covariate of the prevalence, or several to cross. Each subgroup is averaged over its
+            own respondents, so the subgroups still differ in their other covariates.
+
+        Returns
+        -------
+        Averages
+            An `Estimate` for each subgroup, or for "all"; with `.table` and `.plot()`.
+        """
+        return averages(self._fitted, self._people, by, self.confidence_level)
+
+    def direct_gap(self, *, by: str | Sequence[str] | None = None) -> DirectGap:
+        """How much more the item count finds than the question that `direct=` names.
+
+        The direct answer is fitted on the terms of the prevalence: by least squares beside the
+        linear model, and by logistic regression beside the others. Both fits are then averaged over
+        all the respondents, whichever question they were asked.
+
+        Parameters
+        ----------
+        by
+            As in `average`.
+
+        Returns
+        -------
+        DirectGap
+            Each subgroup's `.direct` share and its `.gap`, with `.compare()` and `.plot()`.
+        """
+        return fitted_gaps(self._fitted, self._people, by, self.confidence_level)
+
     def predict(self, frame: Any, *, confidence_level: float | None = None) -> Table:
         """The prevalence for each row of new data, with its standard error and interval.
 
@@ -207,7 +269,7 @@ class Regression(Result):
         alpha = 1 - as_level(
             self.confidence_level if confidence_level is None else confidence_level
         )
-        _require_rebuildable(list(fit.tied_to_sample))
+        fit.require_rebuildable()
         names = specification.sensitive.variables
         source = read_source(frame, Request(names, names))
         count = len(source.columns[names[0]].data) if names else 1
@@ -271,24 +333,28 @@ class Regression(Result):
                 f"population= and baseline=; or, if it holds codes, give regress "
                 f"population={show(name)}"
             )
-        _require_rebuildable([term for term, used in fit.tied_to_sample.items() if name in used])
+        fit.require_rebuildable(name)
         sample, count = fit.specification.covariates, len(specification.answers)
         population, baseline = _two_values(name, sample[name], population, baseline)
 
-        def everyone_at(value: Any) -> list[Floats]:
+        def everyone_at(value: Any) -> FittedShare:
             covariate = sample[name]
             if isinstance(covariate, Categories):
                 covariate = covariate._replace(codes=np.full(count, covariate.labels.index(value)))
             else:
                 covariate = np.full(count, value, dtype=np.float64)
-            return fit.sensitive.columns({**sample, name: covariate}, count)
+            columns = fit.sensitive.columns({**sample, name: covariate}, count)
+            return FittedShare(*fit.core.mean_prevalence(columns, None))
 
-        adjusted = fit.core.adjusted(everyone_at(population), everyone_at(baseline))
+        first, second, level = everyone_at(population), everyone_at(baseline), self.confidence_level
         prevalences = {
-            baseline: estimate_from(adjusted["baseline"], self.confidence_level),
-            population: estimate_from(adjusted["population"], self.confidence_level),
+            baseline: share_estimate(fit.core, self.model, second, level),
+            population: share_estimate(fit.core, self.model, first, level),
         }
-        difference = estimate_from(adjusted["difference"], self.confidence_level)
+        whole = fit.core.derived(first.value - second.value, first.gradient - second.gradient)
+        difference = difference_of(
+            estimate_from(whole, level), [prevalences[population]], [prevalences[baseline]]
+        )
         notes += inflation_note(
             estimate.inflation for estimate in (difference, *prevalences.values())
         )
@@ -305,14 +371,16 @@ class Regression(Result):
     def plot(self, *, ax: Any = None) -> Any:
         """Plots the sensitive coefficients with their intervals.
 
+        The intercept is left out if there are others, because it would dwarf them.
+
         Returns
         -------
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return plot_estimates(
-            self.sensitive, f"Effect on the {MODELS[self.model].sensitive_scale}", ax
-        )
+        slopes = {term: one for term, one in self.sensitive.items() if term != INTERCEPT}
+        title = f"Effect on the {MODELS[self.model].sensitive_scale}"
+        return plot_estimates(slopes or self.sensitive, title, ax)
 
     def _report(self) -> Report:
         row = MODELS[self.model]
@@ -361,15 +429,6 @@ def _two_values(
     if values[0] == values[1]:
         raise InputError(f"population and baseline are both {show(population)}; choose two values")
     return values[0], values[1]
-
-
-def _require_rebuildable(terms: list[str]) -> None:
-    if terms:
-        raise InputError(
-            f"the term {listing(terms)} depends on the rows that were fitted, and cannot be "
-            "rebuilt for others; use center() or scale(), write the number into the formula, or "
-            "make the term a column"
-        )
 
 
 def _critical_values(alpha: float, df: Floats) -> Floats:

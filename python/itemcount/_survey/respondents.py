@@ -101,6 +101,16 @@ class Respondents:
         labels = self.layout.populations
         return dict(zip(labels, rows_by_code(self.population, len(labels)), strict=True))
 
+    @cached_property
+    def skipped_direct(self) -> Flags:
+        """Who was asked the direct question and gave no answer.
+
+        A group in which nobody answered it was not asked it.
+        """
+        is_blank = np.isnan(self.direct[None])
+        skipped: Flags = is_blank & np.isin(self.group, self.group[~is_blank])
+        return skipped
+
     def tabulate(self) -> dict[Group, GroupAnswers]:
         """Each group's frequency table."""
         group, answers, frequency = self.group, self.answers, self.frequency
