@@ -14,6 +14,7 @@ import double
 import fieldwork
 import itemcount as ic
 import lists
+import models
 import numpy as np
 import sampled
 from common import markdown, questions, run
@@ -361,5 +362,6 @@ if __name__ == "__main__":
             *fieldwork.SECTIONS,
             *codes.SECTIONS,
             *combinations.SECTIONS,
+            *models.SECTIONS,
         )
     )

@@ -29,16 +29,20 @@ def covers(estimate, truth):
 
 def rates(job):
     """The mean of each figure that `trial` gives for one simulated survey, in percent."""
-    (trial, *arguments), seed = job
+    (trial, *arguments), seed, surveys = job
     warnings.simplefilter("ignore", ic.ModelWarning)
+    warnings.filterwarnings("ignore", "Mean of empty slice")
     rng = np.random.default_rng([22, seed])
-    return 100 * np.nanmean([trial(rng, *arguments) for _ in range(SURVEYS)], axis=0)
+    return 100 * np.nanmean([trial(rng, *arguments) for _ in range(surveys)], axis=0)
 
 
-def table(title, header, jobs):
+def table(title, header, jobs, surveys=SURVEYS):
     with ProcessPoolExecutor() as pool:
-        results = pool.map(rates, zip(jobs.values(), itertools.count()))
-        rows = [[name, *(f"{x:.1f}" for x in row)] for name, row in zip(jobs, results, strict=True)]
+        results = pool.map(rates, zip(jobs.values(), itertools.count(), itertools.repeat(surveys)))
+        rows = [
+            [*np.atleast_1d(name), *("" if np.isnan(x) else f"{x:.1f}" for x in row)]
+            for name, row in zip(jobs, results, strict=True)
+        ]
     markdown(title, header, rows)
 
 

@@ -95,3 +95,53 @@ def uncapped(rng, kind, size):
         ),
     }[kind]
     return _with_subgroups(rng, neutral.astype(int), 0.1)
+
+
+def with_covariates(rng, count, intercept=-1.0, clusters=None, separate=False):
+    """Five covariates, a list of three items, a count, and a direct question that some yeses deny.
+
+    In clusters, people share the region and random effects on the trait and the neutral answer.
+    The columns `chance` and `admitting` are each person's probabilities given the covariates.
+    """
+    cluster = np.arange(count) % (clusters or count)
+    south = (rng.permutation(clusters or count) % 5 < 2)[cluster] * 1
+    age, income = rng.normal(size=(2, count))
+    male, college = (rng.random((2, count)) < [[0.5], [0.4]]) * 1
+    chance = special.expit(intercept + 0.7 * south + 0.4 * age + 0.3 * male - 0.3 * college)
+
+    def shared_with_cluster(draws):
+        """Some copy their cluster's draw, which leaves each person's distribution as it was."""
+        copies = (rng.random(count) < 0.25) & bool(clusters)
+        return np.where(copies, rng.random(clusters or count)[cluster], draws)
+
+    rank = shared_with_cluster(rng.random(count))
+    admitting = special.expit(special.logit(chance) - 0.5 - 0.5 * south)
+    neutral_rank, predictor = shared_with_cluster(rng.random(count)), 0.2 * age + 0.2 * south
+    treated, asked = rng.integers(2, size=count), rng.random(count) < 0.3
+    added, listed = treated * (rank < chance), np.where(separate & asked, np.nan, 1)
+    return {
+        "items": (stats.binom.ppf(neutral_rank, 3, special.expit(predictor)) + added) * listed,
+        "count": (stats.poisson.ppf(neutral_rank, np.exp(predictor - 0.3)) + added) * listed,
+        "treated": treated * listed,
+        "direct": np.where(separate & ~asked, np.nan, rank < admitting),
+        **{"south": south, "age": age, "income": income, "male": male, "college": college},
+        **{"cluster": cluster, "weight": rng.uniform(0.5, 2, count)},
+        **{"chance": chance, "admitting": admitting},
+    }
+
+
+def many_subgroups(rng, subgroups, people, spread, clusters=None):
+    """Subgroups of unequal sizes and neutral means, with prevalences from a beta distribution."""
+    shape = 0.25 * 0.75 / spread**2 - 1
+    truth = rng.beta(0.25 * shape, 0.75 * shape, subgroups)
+    subgroup = np.repeat(
+        np.arange(subgroups), (people * rng.uniform(0.5, 1.5, subgroups)).astype(int)
+    )
+    count = len(subgroup)
+    cluster = rng.integers(clusters, size=count) if clusters else np.arange(count)
+    place = subgroup * (clusters or 0) + cluster
+    mean = rng.uniform(0.7, 2, subgroups)[subgroup] * rng.gamma(8, 1 / 8, place.max() + 1)[place]
+    rank = np.where(rng.random(count) < 0.25, rng.random(place.max() + 1)[place], rng.random(count))
+    treated = rng.integers(2, size=count)
+    answer = rng.poisson(mean) + treated * (rank < truth[subgroup])
+    return {"answer": answer, "treated": treated, "subgroup": subgroup, "cluster": place}, truth

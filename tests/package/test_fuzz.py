@@ -112,6 +112,7 @@ def sound(function, *arguments, **options):
 DESIGN, FRAME = ic.Design.classic((0.1, 0.2), ic.Poisson(2)), respondents(1, 300)
 SURVEY, FEW = DESIGN.draw(200, rng=1), {"replicates": 20}
 BATCH = DESIGN.draw_batch(200, **FEW, rng=1)
+MODEL = ic.regress("answer ~ region", FRAME, treated="treated", direct="direct")
 PAIR = ic.Paired(ic.Poisson(1), ic.Poisson(2), correlation=0.3)
 ITEMS = ic.Design.several({"a": (0.1, 0.2), "b": 0.3}, ic.Poisson(2)).draw(300, rng=1)
 GOOD = {
@@ -146,6 +147,11 @@ GOOD = {
     ic.regress: {"formula": "answer ~ age", "frame": FRAME, "treated": "treated"},
     ic.regress("answer ~ region", FRAME, treated="treated").adjusted_difference: {},
     ic.regress("answer ~ age", FRAME, treated="treated").predict: {"frame": FRAME},
+    MODEL.average: {},
+    MODEL.direct_gap: {},
+    MODEL.direct_gap(by="region").compare: {},
+    MODEL.table.to_latex: {},
+    ic.regression_table: {"models": [MODEL]},
     ic.direct_gap: {"survey": ic.Survey.from_frame(FRAME, **COLUMNS, direct="direct")},
     ic.combined: {"survey": ic.Survey.from_frame(FRAME, **COLUMNS, direct="direct")},
     ic.Survey.double: {"first": [[1, 2], [0, 1], [3, 1]], "second": [[1, 1], [0, 2], [2, 2]]},

@@ -201,9 +201,7 @@ def test_missing_covariates_are_counted_and_codes_are_caught():
     frame = respondents(8)
     age = np.round(50 + 12 * frame["age"]).clip(18, 98)
     age[:6] = [np.nan, np.nan, -99, -99, -99, 99]
-    with pytest.raises(
-        ic.InputError, match="column 'age' holds what looks like a missing-value code: -99"
-    ):
+    with pytest.raises(ic.InputError, match=r"column 'age' holds .* a missing-value code: -99"):
         regress(frame | {"age": age})
     with pytest.raises(ic.InputError, match=r"'age' holds 99.*could be real"):
         regress(frame | {"age": age}, missing=[99, -99])
