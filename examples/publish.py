@@ -16,6 +16,6 @@ survey = ic.Survey.from_file(
     missing=["Prefer not to say"],
 )
 analysis = ic.analyze(survey)
-table = analysis.prevalence.table[["region", "age_band", "estimate", "low", "high", "note"]]
-Path("subgroups.tex").write_text(table.to_latex(digits=3), encoding="utf-8")
+latex = analysis.prevalence.table.to_latex(digits=3, caption="Prevalence by region and age")
+Path("subgroups.tex").write_text(latex, encoding="utf-8")
 analysis.save_report("report.html")
