@@ -61,6 +61,15 @@ pub fn add_to<S: Simd>(sums: &mut LaneArray, lanes: Lanes<S>) {
     (from_array(lanes.token(), sums) + lanes).store_array(sums);
 }
 
+#[inline(always)]
+pub fn sum_of<S: Simd>(simd: S, arrays: &[LaneArray]) -> Lanes<S> {
+    let mut sum = splat(simd, 0.0);
+    for array in arrays {
+        sum += from_array(simd, array);
+    }
+    sum
+}
+
 /// Applies a function to each value, eight at a time.
 #[inline(always)]
 pub fn map_in_place<S: Simd>(simd: S, values: &mut [f64], function: impl Fn(Lanes<S>) -> Lanes<S>) {

@@ -17,7 +17,7 @@ mod stream;
 mod sums;
 mod tables;
 
-pub use clusters::{ClusterScratch, ClusterSet, ClusterSetSampler};
+pub use clusters::{ClusterScratch, ClusterSet, ClusterSetSampler, ClusteredGroup};
 pub use complex_sample::{ComplexSample, DrawnPeople};
 pub use cost::Budget;
 pub use distribution::{Distribution, Group, pack_pair, unpack_pair};

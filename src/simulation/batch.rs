@@ -103,7 +103,7 @@ impl<'a> Batch<'a> {
     ) -> Result<()> {
         out.clear();
         match &self.drawn {
-            Drawn::Complex(batch) => out.push(batch.estimate(simd, self.replicates, index, test)),
+            Drawn::Complex(batch) => out.push(batch.estimate(simd, index, test)),
             Drawn::Simple(batch) => {
                 let (mut scratch, is_slow) = (DispersionScratch::new(simd), test.is_iterative());
                 out.reserve(self.replicates.div_ceil(LANES));

@@ -40,8 +40,8 @@ impl<S: Simd> Cumulants<S> {
 
     /// The cumulants of a contrast. `cells` looks up a cell by its number.
     #[inline(always)]
-    pub fn of_contrast(simd: S, terms: &[Term], cells: &impl Fn(usize) -> CellMoments<S>) -> Self {
-        let mut sum = Self::zero(simd);
+    pub fn of_contrast(simd: S, terms: &[Term], cells: impl Fn(usize) -> CellMoments<S>) -> Self {
+        let (mut sum, cells) = (Self::zero(simd), &cells);
         for terms in Term::by_question(terms) {
             sum = sum + Self::of_one_answer(simd, terms, cells).of_terms(terms, cells);
         }

@@ -33,7 +33,7 @@ pub fn corrected_welch<S: Simd>(
     surveys: &(impl Surveys<S> + ?Sized),
     terms: &[Term],
 ) -> Estimate<S> {
-    let skewness = Cumulants::of_contrast(simd, terms, &cell_moments(simd, surveys)).skewness();
+    let skewness = Cumulants::of_contrast(simd, terms, cell_moments(simd, surveys)).skewness();
     Estimate { skewness, ..welch(simd, surveys, terms) }
 }
 

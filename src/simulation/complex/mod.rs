@@ -7,16 +7,14 @@
 mod scores;
 mod totals;
 
-use std::borrow::Cow;
-use std::cell::OnceCell;
 use std::sync::Arc;
 
 use crate::lanes::*;
 use crate::random::{ClusterScratch, ComplexSample, Stream};
 use crate::statistics::{MomentTest, Statistic};
 use crate::variance::design::{
-    CentralMoments, Clusters, Domain, DomainUnion, FixedWeightContrast, LaneMeans, SamplingDesign,
-    WeightedCell, WeightedContrast, WeightedMean,
+    CentralMoments, Clusters, Domain, DomainUnion, FixedWeightContrast, LaneCell, LaneMeans,
+    SamplingDesign, WeightedCell, WeightedMean, varying_weight_estimate,
 };
 use crate::variance::homogeneity::{HomogeneityTest, sampled_homogeneity};
 use crate::variance::{Estimate, Term};
@@ -34,10 +32,9 @@ pub struct ComplexSamplers {
 }
 
 enum PreparedContrast {
-    /// All the cells have fixed weights, so eight surveys are analysed at once.
     FixedWeights(FixedWeightContrast),
-    /// The weights vary, so each survey is analysed by itself.
-    VaryingWeights(DomainUnion),
+    /// Nothing can be computed in advance. It holds the terms, renumbered.
+    VaryingWeights(Vec<Term>),
 }
 
 impl ComplexSamplers {
@@ -62,15 +59,14 @@ impl ComplexSamplers {
         }
 
         let prepare = |&MomentTest { terms, statistic, .. }: &&MomentTest| {
+            let Some(cells) = terms.iter().map(|term| fixed_cells[term.cell].clone()).collect()
+            else {
+                return PreparedContrast::VaryingWeights(Term::renumbered(terms));
+            };
             let term_domains: Vec<_> = terms.iter().map(|term| &*domains[term.cell]).collect();
             let (union, corrected) =
                 (DomainUnion::new(&term_domains), *statistic == Statistic::Corrected);
-            match terms.iter().map(|term| fixed_cells[term.cell].clone()).collect() {
-                Some(cells) => PreparedContrast::FixedWeights(FixedWeightContrast::new(
-                    union, cells, terms, corrected,
-                )),
-                None => PreparedContrast::VaryingWeights(union),
-            }
+            PreparedContrast::FixedWeights(FixedWeightContrast::new(union, cells, terms, corrected))
         };
         Self { contrasts: tests.iter().map(prepare).collect(), sample, domains, fixed_cells }
     }
@@ -91,9 +87,6 @@ pub struct ComplexBatch<'a> {
     scratch: ClusterScratch,
     totals: Vec<GroupTotals>,
     lane_means: Vec<LaneMeans>,
-    /// Each survey's means by themselves, which are made when they are first needed. A group has
-    /// none if the analysis of a real survey would refuse it.
-    survey_means: [OnceCell<Vec<Option<WeightedMean>>>; LANES],
 }
 
 impl<'a> ComplexBatch<'a> {
@@ -101,8 +94,7 @@ impl<'a> ComplexBatch<'a> {
         let sets = (0..samplers.sample.groups()).map(|group| samplers.sample.sampler_of(group));
         let totals: Vec<_> = sets.map(|(set, position)| GroupTotals::new(set, position)).collect();
         let lane_means = totals.iter().map(|_| LaneMeans::default()).collect();
-        let (scratch, survey_means) = Default::default();
-        Self { samplers, scratch, totals, lane_means, survey_means }
+        Self { samplers, scratch: ClusterScratch::default(), totals, lane_means }
     }
 
     #[simd]
@@ -114,7 +106,6 @@ impl<'a> ComplexBatch<'a> {
                 totals[group.group].draw(simd, stream, sampler, position, &mut self.scratch);
             }
         }
-        self.survey_means = Default::default();
         // If people have a second value, a population's two groups are scored together. Its first
         // group is in the first half of the groups, and its second in the other half.
         let half = totals.len() / 2;
@@ -137,38 +128,24 @@ impl<'a> ComplexBatch<'a> {
         }
     }
 
-    /// A contrast's estimate in the first `surveys` lanes. It is NaN where the analysis of a real
-    /// survey would be refused. `index` is the position of the `test` among the study's.
+    /// A contrast's estimate. It is NaN where the analysis of a real survey would be refused.
+    /// `index` is the position of the `test` among the study's.
     #[simd]
-    pub fn estimate<S: Simd>(
-        &self,
-        simd: S,
-        surveys: usize,
-        index: usize,
-        test: &MomentTest,
-    ) -> Estimate<S> {
-        let union = match &self.samplers.contrasts[index] {
-            PreparedContrast::FixedWeights(contrast) => {
-                return contrast.estimate(simd, &self.lane_means);
+    pub fn estimate<S: Simd>(&self, simd: S, index: usize, test: &MomentTest) -> Estimate<S> {
+        match &self.samplers.contrasts[index] {
+            PreparedContrast::FixedWeights(contrast) => contrast.estimate(simd, &self.lane_means),
+            PreparedContrast::VaryingWeights(terms) => {
+                let sample = &self.samplers.sample;
+                let cell = |term: &Term| LaneCell {
+                    means: &self.lane_means[term.cell],
+                    weights: &self.totals[term.cell].weights,
+                    first_cluster: sample.clusters_of(term.cell).start,
+                };
+                let cells: Vec<_> = test.terms.iter().map(cell).collect();
+                let corrected = test.statistic == Statistic::Corrected;
+                varying_weight_estimate(simd, sample.clusters(), &cells, terms, corrected)
             }
-            PreparedContrast::VaryingWeights(union) => union,
-        };
-        let (terms, corrected) =
-            (Term::renumbered(&test.terms), test.statistic == Statistic::Corrected);
-        let nan = splat(simd, f64::NAN);
-        let mut all = Estimate { value: nan, variance: nan, inverse_df: nan, skewness: nan };
-        for lane in 0..surveys {
-            let Some(means) = self.means(lane, test.terms.iter().map(|term| term.cell)) else {
-                continue;
-            };
-            let contrast = WeightedContrast::with_union(Cow::Borrowed(union), &means, &terms);
-            let one = contrast.estimate(simd, corrected);
-            all.value[lane] = one.value[0];
-            all.variance[lane] = one.variance[0];
-            all.inverse_df[lane] = one.inverse_df[0];
-            all.skewness[lane] = one.skewness[0];
         }
-        all
     }
 
     /// The statistic of homogeneity in the first `surveys` lanes, and by how much its 1/df exceeds
@@ -183,25 +160,16 @@ impl<'a> ComplexBatch<'a> {
         let cells = test.contrasts.iter().flatten().map(|term| term.cell + 1).max().unwrap_or(0);
         let (mut statistic, mut extra_inverse_df) = (splat(simd, f64::NAN), splat(simd, 0.0));
         for lane in 0..surveys {
-            let Some(means) = self.means(lane, 0..cells) else { continue };
-            let result = sampled_homogeneity(simd, test, &means);
+            let means: Option<Vec<_>> = (0..cells).map(|group| self.mean(group, lane)).collect();
+            let Some(means) = means else { continue };
+            let result = sampled_homogeneity(simd, test, &means.iter().collect::<Vec<_>>());
             statistic[lane] = result.statistic;
             extra_inverse_df[lane] = 1.0 / result.df - 1.0 / test.df();
         }
         (statistic, extra_inverse_df)
     }
 
-    /// The means of these `groups` in one survey, if they all have one.
-    fn means(
-        &self,
-        lane: usize,
-        groups: impl Iterator<Item = usize>,
-    ) -> Option<Vec<&WeightedMean>> {
-        let all_means = || (0..self.totals.len()).map(|group| self.mean(group, lane)).collect();
-        let means = self.survey_means[lane].get_or_init(all_means);
-        groups.map(|group| means[group].as_ref()).collect()
-    }
-
+    /// A group's mean in one survey, unless the analysis of a real survey would refuse it.
     fn mean(&self, group: usize, lane: usize) -> Option<WeightedMean> {
         let LaneMeans { value, moments, cluster_scores } = &self.lane_means[group];
         if !value[lane].is_finite() {
@@ -214,5 +182,71 @@ impl<'a> ComplexBatch<'a> {
         let scores: Vec<f64> = cluster_scores.iter().map(|scores| scores[lane]).collect();
         let moments = CentralMoments { second: moments.second[lane], third: moments.third[lane] };
         Some(WeightedMean::from_scores(cell, value[lane], &scores, moments))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::{ClusterSet, ClusteredGroup};
+    use crate::testing::assert_within;
+    use crate::variance::design::WeightedContrast;
+
+    /// Two groups that share some clusters, by a coin, with weights and non-response.
+    fn cluster_set(first_group: usize, clusters: usize) -> ClusterSet {
+        let group = |position: usize| ClusteredGroup {
+            group: first_group + position,
+            size: clusters * (1 + 2 * position),
+            first_person: 0,
+            item: 0,
+            sensitive_question: None,
+            probabilities: vec![0.5, 0.1, 0.0, 0.1, 0.05, 0.05, 0.1, 0.05, 0.05],
+            response_rate: 0.8,
+            cluster_yes: vec![0.3, 0.3],
+        };
+        ClusterSet {
+            clusters,
+            people: 4 * clusters,
+            cluster_sizes: Vec::new(),
+            is_by_coin: true,
+            has_direct: false,
+            second_answers: 1,
+            cluster_neutral: vec![0.75, 0.25],
+            weights: (1..=256).map(|rank| 0.2 + f64::from(rank) / 100.0).collect(),
+            top_code: None,
+            groups: vec![group(0), group(1)],
+        }
+    }
+
+    #[test]
+    fn varying_weights_give_what_each_survey_gives_alone() {
+        let term = |cell, coefficient| Term { cell, coefficient, question: cell / 2 };
+        let terms = vec![term(0, 1.0), term(1, -1.0), term(2, -1.0), term(3, 1.0)];
+        let (simd, mut stream, mut compared) = (portable(), Stream::new([1; 32], 0), 0);
+        for (clusters, statistic) in [2, 3, 12, 150, 400].into_iter().flat_map(|clusters| {
+            [Statistic::Corrected, Statistic::Student].map(|statistic| (clusters, statistic))
+        }) {
+            let test = MomentTest { statistic, terms: terms.clone(), estimators: Vec::new() };
+            let sets = vec![cluster_set(0, clusters), cluster_set(2, clusters + 1)];
+            let samplers =
+                ComplexSamplers::new(Arc::new(ComplexSample::new(sets).unwrap()), &[&test]);
+            let mut batch = ComplexBatch::new(&samplers);
+            batch.draw(simd, &mut stream);
+            let all = batch.estimate(simd, 0, &test);
+            for lane in 0..LANES {
+                let means: Option<Vec<_>> = (0..4).map(|group| batch.mean(group, lane)).collect();
+                assert_eq!(means.is_none(), all.value[lane].is_nan());
+                let Some(means) = means else { continue };
+                let means: Vec<_> = means.iter().collect();
+                let one = WeightedContrast::new(&means, &terms)
+                    .estimate(simd, statistic == Statistic::Corrected);
+                assert_within(all.value[lane], one.value[0], 1e-12);
+                assert_within(all.variance[lane], one.variance[0], 1e-12);
+                assert_within(all.inverse_df[lane], one.inverse_df[0], 1e-10);
+                assert_within(all.skewness[lane], one.skewness[0], 1e-12);
+                compared += 1;
+            }
+        }
+        assert!(compared > 48);
     }
 }

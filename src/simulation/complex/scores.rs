@@ -30,7 +30,7 @@ pub fn score_plain<S: Simd>(simd: S, totals: &GroupTotals, out: &mut LaneMeans) 
         |lane| {
             [AnalysedAnswer::new(
                 coefficients,
-                Moments::from_sums(totals.respondents[lane], 0.0, sums),
+                Moments::from_sums(totals.weights.respondents[lane], 0.0, sums),
             )]
         },
     );
@@ -75,7 +75,7 @@ pub fn score_below_cap<S: Simd>(simd: S, totals: [&GroupTotals; 2], out: [&mut L
     let (difference, share_at_cap) = (means[0].a - means[1].a, means[1].b);
     let linearised = combined(simd, totals, linearised_coefficients(difference, share_at_cap));
     let at_cap = from_array(simd, &control.unweighted.b);
-    let is_defined = at_cap.simd_lt(from_array(simd, &control.respondents));
+    let is_defined = at_cap.simd_lt(from_array(simd, &control.weights.respondents));
     for (group, out) in out.into_iter().enumerate() {
         linearised[group].write_scores(totals[group], means[group], out);
         // The indicator of the cap is centred, so it adds nothing to the mean.
@@ -123,7 +123,7 @@ fn combined<S: Simd>(
 
 #[inline(always)]
 fn has_respondents<S: Simd>(simd: S, totals: &GroupTotals, fewest: f64) -> Mask<S> {
-    from_array(simd, &totals.respondents).simd_ge(fewest)
+    from_array(simd, &totals.weights.respondents).simd_ge(fewest)
 }
 
 /// A group's unweighted moments. They are right in the lanes with as many respondents as `lane`.
@@ -133,7 +133,7 @@ fn pair_moments<S: Simd>(simd: S, totals: &GroupTotals, lane: usize) -> PairMome
         #[inline(always)]
         |sums| from_array(simd, &sums),
     );
-    PairMoments::from_sums(totals.respondents[lane], [0.0; 2], sums)
+    PairMoments::from_sums(totals.weights.respondents[lane], [0.0; 2], sums)
 }
 
 /// The sum of a group's weights, and its weighted means of A and of B.
@@ -147,20 +147,11 @@ struct WeightedMeans<S: Simd> {
 impl<S: Simd> WeightedMeans<S> {
     #[inline(always)]
     fn new(simd: S, totals: &GroupTotals) -> Self {
-        let weight = sum_over_clusters(simd, &totals.weights);
-        let a = sum_over_clusters(simd, &totals.weighted_a) / weight;
-        let b = sum_over_clusters(simd, &totals.weighted_b) / weight;
+        let weight = sum_of(simd, &totals.weights.sums);
+        let a = sum_of(simd, &totals.weighted_a) / weight;
+        let b = sum_of(simd, &totals.weighted_b) / weight;
         Self { weight, a, b }
     }
-}
-
-#[inline(always)]
-fn sum_over_clusters<S: Simd>(simd: S, clusters: &[LaneArray]) -> Lanes<S> {
-    let mut sum = splat(simd, 0.0);
-    for cluster in clusters {
-        sum += from_array(simd, cluster);
-    }
-    sum
 }
 
 /// The combination of A and B that is analysed in one group, with its unweighted moments.
@@ -213,7 +204,7 @@ impl<S: Simd> AnalysedAnswer<S> {
         let on_a = self.coefficients.a * stretch / means.weight;
         let on_b = self.coefficients.b * stretch / means.weight;
 
-        let (scores, weights) = (&mut out.cluster_scores, &totals.weights);
+        let (scores, weights) = (&mut out.cluster_scores, &totals.weights.sums);
         scores.resize(weights.len(), [0.0; LANES]);
         for ((score, total), weight) in scores.iter_mut().zip(&totals.weighted_a).zip(weights) {
             let residual = from_array(simd, total) - means.a * from_array(simd, weight);
@@ -243,7 +234,8 @@ fn for_every_lane<S: Simd, const GROUPS: usize>(
 ) -> [AnalysedAnswer<S>; GROUPS] {
     let mut is_like_first = Mask::splat(simd, true);
     for group in totals {
-        is_like_first &= from_array(simd, &group.respondents).simd_eq(group.respondents[0]);
+        is_like_first &=
+            from_array(simd, &group.weights.respondents).simd_eq(group.weights.respondents[0]);
     }
     let mut groups = analyse(0);
     for lane in lanes_in(!is_like_first.to_bitmask()) {

@@ -3,7 +3,7 @@
 use crate::lanes::*;
 use crate::matrix::sum;
 use crate::random::{ClusterScratch, ClusterSetSampler, Stream};
-use crate::variance::design::WeightShares;
+use crate::variance::design::{LaneWeights, WeightShares};
 use crate::variance::double::PairSums;
 
 /// One group's totals in eight surveys.
@@ -16,12 +16,8 @@ pub struct GroupTotals {
     /// For each cluster, the weighted sums of A and of B.
     pub weighted_a: Vec<LaneArray>,
     pub weighted_b: Vec<LaneArray>,
-    /// For each cluster, the sums of the weights and of their squares.
-    pub weights: Vec<LaneArray>,
-    squared_weights: Vec<LaneArray>,
-    /// The remaining sums are over all the clusters.
-    cubed_weights: LaneArray,
-    pub respondents: LaneArray,
+    pub weights: LaneWeights,
+    /// These sums are over all the clusters.
     pub unweighted: PairSums<LaneArray>,
 }
 
@@ -31,21 +27,22 @@ impl GroupTotals {
     pub fn new(sampler: &ClusterSetSampler, position: usize) -> Self {
         let size = [sampler.set.groups[position].size as f64; LANES];
         let people = sampler.people_by_cluster(position);
-        let weights: Vec<_> = people.into_iter().map(|size| [size as f64; LANES]).collect();
-        let squared_weights = weights.clone();
-        Self { weights, squared_weights, cubed_weights: size, respondents: size, ..Self::default() }
+        let sums: Vec<_> = people.into_iter().map(|size| [size as f64; LANES]).collect();
+        let weights =
+            LaneWeights { squares: sums.clone(), sums, total_cubes: size, respondents: size };
+        Self { weights, ..Self::default() }
     }
 
     /// The clusters' shares of the group's weight, in one survey.
     pub fn shares(&self, lane: usize) -> WeightShares {
-        let mut sums: Vec<f64> = self.weights.iter().map(|weights| weights[lane]).collect();
+        let mut sums: Vec<f64> = self.weights.sums.iter().map(|weights| weights[lane]).collect();
         let scale = 1.0 / sum(&sums);
         sums.iter_mut().for_each(|sum| *sum *= scale);
         WeightShares {
             sums,
-            squares: self.squared_weights.iter().map(|sums| sums[lane] * (scale * scale)).collect(),
-            total_cubes: self.cubed_weights[lane] * (scale * scale * scale),
-            respondents: self.respondents[lane],
+            squares: self.weights.squares.iter().map(|sums| sums[lane] * (scale * scale)).collect(),
+            total_cubes: self.weights.total_cubes[lane] * (scale * scale * scale),
+            respondents: self.weights.respondents[lane],
         }
     }
 
@@ -88,11 +85,12 @@ impl GroupTotals {
         let cap = set.top_code.filter(|_| !set.is_paired()).map(f64::from);
         let weighted_a = zeroed(&mut self.weighted_a, set.clusters);
         let weighted_b = zeroed(&mut self.weighted_b, if HAS_B { set.clusters } else { 0 });
-        let (weights, squared_weights) = (&mut self.weights[..], &mut self.squared_weights[..]);
+        let (weights, squared_weights) =
+            (&mut self.weights.sums[..], &mut self.weights.squares[..]);
         if !FIXED_WEIGHTS {
             weights.fill([0.0; LANES]);
             squared_weights.fill([0.0; LANES]);
-            (self.respondents, self.cubed_weights) = Default::default();
+            (self.weights.respondents, self.weights.total_cubes) = Default::default();
         }
         self.unweighted = PairSums::default();
 
@@ -136,8 +134,8 @@ impl GroupTotals {
             );
             add_sums::<S, HAS_B>(&mut self.unweighted, sums);
             if !FIXED_WEIGHTS {
-                add_to(&mut self.respondents, respondents);
-                add_to(&mut self.cubed_weights, cubed_weights);
+                add_to(&mut self.weights.respondents, respondents);
+                add_to(&mut self.weights.total_cubes, cubed_weights);
             }
         }
     }

@@ -48,6 +48,12 @@ pub(super) struct SquaredTraces<T> {
     pub with_estimate: T,
 }
 
+/// Whether the exact tr(PΩPΩ) is needed, given tr(PDPD).
+#[inline(always)]
+pub(super) fn has_few_df<S: Simd>(traces: Traces<Lanes<S>>, unfitted: Lanes<S>) -> Mask<S> {
+    (traces.unfitted * traces.full).simd_lt(unfitted * PLENTY_OF_DF)
+}
+
 /// One over the degrees of freedom.
 #[inline(always)]
 pub(super) fn inverse_df<S: Simd>(
@@ -56,7 +62,7 @@ pub(super) fn inverse_df<S: Simd>(
 ) -> Lanes<S> {
     let (mut numerator, mut trace) = (squared.unfitted, traces.unfitted);
     if let Some(exact) = squared.exact {
-        let has_few_df = (traces.unfitted * traces.full).simd_lt(squared.unfitted * PLENTY_OF_DF);
+        let has_few_df = has_few_df(traces, squared.unfitted);
         numerator = has_few_df.select(exact, numerator);
         trace = has_few_df.select(traces.factored, trace);
     }

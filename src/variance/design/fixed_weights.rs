@@ -91,7 +91,7 @@ impl FixedWeightContrast {
                     let factor = coefficient * coefficient * self.cells[cell].bessel_factor();
                     scales.push(cells(cell).moments.variance * factor);
                 }
-                let skewness = Cumulants::of_contrast(simd, &self.terms, &cells).skewness();
+                let skewness = Cumulants::of_contrast(simd, &self.terms, cells).skewness();
                 Estimate { value, variance, inverse_df: forms.inverse_df(simd, &scales), skewness }
             }
         }

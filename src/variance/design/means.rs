@@ -195,23 +195,15 @@ pub struct WeightedContrast<'a> {
     means: &'a [&'a WeightedMean],
     terms: Cow<'a, [Term]>,
     /// The union of the terms' domains.
-    union: Cow<'a, DomainUnion>,
+    union: DomainUnion,
     traces: TraceCalculator,
 }
 
 impl<'a> WeightedContrast<'a> {
     pub fn new(means: &'a [&'a WeightedMean], terms: &'a [Term]) -> Self {
         let domains: Vec<_> = terms.iter().map(|term| &*means[term.cell].cell.domain).collect();
-        Self::with_union(Cow::Owned(DomainUnion::new(&domains)), means, terms)
-    }
-
-    /// Like [`Self::new`], if the union of the terms' domains is already known.
-    pub fn with_union(
-        union: Cow<'a, DomainUnion>,
-        means: &'a [&'a WeightedMean],
-        terms: &'a [Term],
-    ) -> Self {
-        Self { means, terms: terms.into(), union, traces: TraceCalculator::default() }
+        let (union, traces) = (DomainUnion::new(&domains), TraceCalculator::default());
+        Self { means, terms: terms.into(), union, traces }
     }
 
     /// Makes this another contrast of the same cells, and keeps the work that was done on them.
@@ -245,7 +237,7 @@ impl<'a> WeightedContrast<'a> {
             value: splat(simd, self.value()),
             variance: splat(simd, self.corrected_variance()),
             inverse_df: self.traces.inverse_df(simd, &self.union, &components),
-            skewness: Cumulants::of_contrast(simd, &self.terms, &cells).skewness(),
+            skewness: Cumulants::of_contrast(simd, &self.terms, cells).skewness(),
         }
     }
 

@@ -19,6 +19,7 @@ mod fixed_weights;
 mod means;
 mod sampling_design;
 mod strata;
+mod varying_weights;
 mod working_model;
 
 pub use degrees_of_freedom::degrees_of_freedom;
@@ -26,4 +27,5 @@ pub use domain::{Domain, DomainUnion};
 pub use fixed_weights::{FixedWeightContrast, LaneMeans};
 pub use means::{CentralMoments, WeightShares, WeightedCell, WeightedContrast, WeightedMean};
 pub use sampling_design::{Clusters, ReplicateWeights, SamplingDesign};
+pub use varying_weights::{LaneCell, LaneWeights, varying_weight_estimate};
 pub use working_model::{FittedParameter, WorkingModel};

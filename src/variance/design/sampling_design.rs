@@ -52,11 +52,7 @@ impl SamplingDesign {
         }
         let mut strata = Vec::new();
         for members in by_stratum.chunk_by(|&a, &b| stratum[a] == stratum[b]) {
-            let (end, size) = (unit_of[members[0]] + members.len(), members.len() as f64);
-            strata.push(match members {
-                [_] => Stratum { end, scale: 1.0, centring: 0.0 },
-                _ => Stratum { end, scale: size / (size - 1.0), centring: 1.0 / size },
-            });
+            strata.push(Stratum::of_clusters(members.len(), unit_of[members[0]] + members.len()));
         }
         Self::new(weights, Units::Clusters(cluster.iter().map(|&c| unit_of[c]).collect()), strata)
     }

@@ -4,7 +4,7 @@
 //! of the units, so a vector of totals holds only the units of a [`UnitSet`].
 
 use std::iter::repeat_n;
-use std::ops::Range;
+use std::ops::{Add, Mul, Range};
 
 use nalgebra::DMatrix;
 
@@ -25,8 +25,27 @@ pub struct Stratum {
 }
 
 impl Stratum {
-    fn diagonal_entry(&self) -> f64 {
+    /// A stratum of so many clusters. A lone cluster is not centred.
+    pub fn of_clusters(count: usize, end: usize) -> Self {
+        let size = count as f64;
+        match count {
+            1 => Self { end, scale: 1.0, centring: 0.0 },
+            _ => Self { end, scale: size / (size - 1.0), centring: 1.0 / size },
+        }
+    }
+
+    pub fn diagonal_entry(&self) -> f64 {
         self.scale * (1.0 - self.centring)
+    }
+
+    /// tr(PDPD) within the stratum, from the sum of D's diagonal and the sum of its squares.
+    #[inline(always)]
+    pub fn trace_of_square<T>(&self, sum: T, squares: T) -> T
+    where
+        T: Copy + Add<Output = T> + Mul<Output = T> + Mul<f64, Output = T>,
+    {
+        let centred = sum * self.centring;
+        (squares * (1.0 - 2.0 * self.centring) + centred * centred) * self.scale.powi(2)
     }
 }
 
@@ -203,10 +222,9 @@ impl UnitSet {
 
     /// tr(PDPD), for the same D.
     pub fn trace_of_square(&self, diagonal: &[f64]) -> f64 {
-        self.sum_over_strata(|range, &Stratum { scale, centring, .. }| {
+        self.sum_over_strata(|range, stratum| {
             let d = &diagonal[range];
-            let (sum, squares) = (sum(d), sum_by(d, d, |d, _| d * d));
-            scale.powi(2) * ((1.0 - 2.0 * centring) * squares + (centring * sum).powi(2))
+            stratum.trace_of_square(sum(d), sum_by(d, d, |d, _| d * d))
         })
     }
 }

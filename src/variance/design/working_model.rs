@@ -17,6 +17,9 @@ use super::domain::{Aggregator, Domain, UnitCovariance};
 use super::sampling_design::SamplingDesign;
 use crate::matrix::{add_multiple, sum};
 
+/// A design that sees less than this share of an estimate's variance sees only rounding.
+pub(super) const LEAST_SEEN: f64 = 1e-9;
+
 /// A fitted parameter, whose error is independent of the other parameters' errors.
 ///
 /// A row's score is the row's true error, less its `slope` times the parameter's error.
@@ -109,7 +112,7 @@ impl WorkingModel {
 
     /// The factor that makes u′Pu unbiased, or `None` if u′Pu sees none of the estimate's error.
     pub fn inflation(&self) -> Option<f64> {
-        (self.traces.full > 1e-9 * self.variance).then(|| self.variance / self.traces.full)
+        (self.traces.full > LEAST_SEEN * self.variance).then(|| self.variance / self.traces.full)
     }
 
     /// How the estimate's variance is spread over the units.
