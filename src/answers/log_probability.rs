@@ -98,21 +98,48 @@ impl<S: Simd> LogProbability<S> {
         let value = log_scale + ln_1p(a.min(b));
         Self { value, ..Self::derivatives_of_sum(self, a * inverse, other, b * inverse) }
     }
+}
 
-    /// One minus the probability. The result is inexact where it is below about 1e-10.
+/// A sum of probabilities, with its derivatives. Its fields are those of a [`LogProbability`], but
+/// for the sum itself, so that adding to it takes no logarithm.
+pub struct ProbabilitySum<S: Simd>(LogProbability<S>);
+
+impl<S: Simd> ProbabilitySum<S> {
     #[inline(always)]
-    pub fn complement(self) -> Self {
-        let Self { value, d_mean, d_dispersion, d2_mean, d2_mixed, d2_dispersion } = self;
-        let probability = exp(value.max(-700.0));
-        let complement = (1.0 - probability).max(1e-15);
-        let odds = probability / complement;
-        Self {
+    pub fn zero(simd: S) -> Self {
+        Self(LogProbability::constant(splat(simd, 0.0)))
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, term: LogProbability<S>) {
+        let (sum, probability) = (&mut self.0, exp(term.value.max(-700.0)));
+        sum.value += probability;
+        sum.d_mean += probability * term.d_mean;
+        sum.d_dispersion += probability * term.d_dispersion;
+        sum.d2_mean += probability * (term.d2_mean + term.d_mean * term.d_mean);
+        sum.d2_mixed += probability * (term.d2_mixed + term.d_mean * term.d_dispersion);
+        sum.d2_dispersion +=
+            probability * (term.d2_dispersion + term.d_dispersion * term.d_dispersion);
+    }
+
+    #[inline(always)]
+    pub fn total(&self) -> Lanes<S> {
+        self.0.value
+    }
+
+    /// One minus the sum. The result is inexact where it is below about 1e-10.
+    #[inline(always)]
+    pub fn complement(&self) -> LogProbability<S> {
+        let (sum, complement) = (&self.0, (1.0 - self.0.value).max(1e-15));
+        let factor = -1.0 / complement;
+        let (d_mean, d_dispersion) = (sum.d_mean * factor, sum.d_dispersion * factor);
+        LogProbability {
             value: ln(complement),
-            d_mean: -odds * d_mean,
-            d_dispersion: -odds * d_dispersion,
-            d2_mean: -odds * (d2_mean + d_mean * d_mean * (odds + 1.0)),
-            d2_mixed: -odds * (d2_mixed + d_mean * d_dispersion * (odds + 1.0)),
-            d2_dispersion: -odds * (d2_dispersion + d_dispersion * d_dispersion * (odds + 1.0)),
+            d_mean,
+            d_dispersion,
+            d2_mean: sum.d2_mean * factor - d_mean * d_mean,
+            d2_mixed: sum.d2_mixed * factor - d_mean * d_dispersion,
+            d2_dispersion: sum.d2_dispersion * factor - d_dispersion * d_dispersion,
         }
     }
 }

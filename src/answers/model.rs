@@ -1,9 +1,11 @@
 //! The families, and the probabilities of answers that are bounded by a list's length or a cap.
 
+use std::sync::LazyLock;
+
 use super::beta_binomial::{ItemList, MAX_CORRELATION};
 use super::count_family::{CountFamily, MIN_MEAN};
 use super::derivatives::Derivatives;
-use super::log_probability::LogProbability;
+use super::log_probability::{LogProbability, ProbabilitySum};
 use super::mixture::ReportProbability;
 use super::negative_binomial::MAX_DISPERSION;
 use crate::error::{Result, require};
@@ -14,6 +16,11 @@ use crate::limits::{MAX_LIST_LENGTH, MAX_TOP_CODE};
 /// tail is then added up term by term, for at most `MAX_TAIL_TERMS` terms.
 const THIN_TAIL: f64 = 1e-6;
 const MAX_TAIL_TERMS: usize = 2_000;
+
+/// The logarithm of each whole number that the terms of a tail can reach.
+static LOGARITHMS: LazyLock<Vec<f64>> = LazyLock::new(|| {
+    (0..MAX_TOP_CODE as usize + MAX_TAIL_TERMS + 2).map(|k| libm::log(k as f64)).collect()
+});
 
 /// A family of distributions for the neutral answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -229,17 +236,19 @@ fn push_capped_count<S: Simd>(
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     let per_unit = linear_part(family, zero, one);
     let mut current = linear_part(family, one, zero);
-    let mut below_cap = LogProbability::impossible(simd);
+    let mut below_cap = ProbabilitySum::zero(simd);
     for k in 0..cap {
         out.push(current);
-        below_cap = below_cap.either(current);
+        below_cap.add(current);
         current = current + per_unit + step_part(simd, family, k);
     }
 
-    // If the terms still fall slowly at the last one allowed, their sum would not have converged.
-    let last_fall = (per_unit + step_part(simd, family, cap + MAX_TAIL_TERMS)).value;
-    let would_converge = last_fall.simd_lt(-30.0 / MAX_TAIL_TERMS as f64);
-    let is_thin = below_cap.value.simd_gt(-THIN_TAIL) & would_converge;
+    let mut is_thin = below_cap.total().simd_gt(1.0 - THIN_TAIL);
+    if is_thin.any_true() {
+        // If the terms still fall slowly at the last one allowed, their sum would not converge.
+        let last_fall = (per_unit + step_part(simd, family, cap + MAX_TAIL_TERMS)).value;
+        is_thin &= last_fall.simd_lt(-30.0 / MAX_TAIL_TERMS as f64);
+    }
     let (mut tail, mut unfinished) = (current, is_thin);
     for k in cap..cap + MAX_TAIL_TERMS {
         if !unfinished.any_true() {
@@ -263,11 +272,11 @@ fn linear_part<S: Simd>(
 }
 
 /// log f(k + 1) − log f(k), apart from the linear part.
-#[simd]
+#[inline(always)]
 fn step_part<S: Simd>(simd: S, family: &impl CountFamily<S>, k: usize) -> LogProbability<S> {
     let mut derivatives = Derivatives::zero(simd);
     family.add_step_derivatives(&mut derivatives, k, &[splat(simd, 1.0)]);
-    let value = family.step_term(splat(simd, k as f64)) - libm::log(k as f64 + 1.0);
+    let value = family.step_term(splat(simd, k as f64)) - LOGARITHMS[k + 1];
     LogProbability::new(value, &derivatives)
 }
 

@@ -40,18 +40,30 @@ pub fn maximise_question<S: Simd>(
     // the boundary that the search with a dispersion can miss.
     search.profile.data.model.family = model.family.without_dispersion();
     let is_only_scan = !model.family.has_dispersion() && !model.is_bounded();
-    search.scan::<MEAN>(&means, usual.high, !is_only_scan);
+    let likely_means = search.likely_means(&means);
+    search.scan::<MEAN>(&likely_means, usual.high, !is_only_scan);
+    if model.family.has_dispersion() {
+        search.profile.data.model = model;
+        let likely_means = search.likely_means(&means);
+        search.profile.forget_position();
+        search.scan_means(&likely_means);
+    } else if model.top_code.is_none() {
+        return;
+    }
+    if search.is_settled(simd) {
+        return;
+    }
+
     if model.top_code.is_some() {
-        search.scan_unusual_means(simd);
+        search.profile.data.model.family = model.family.without_dispersion();
+        search.scan_means_afresh(&means);
+        search.profile.data.model = model;
     }
     if !model.family.has_dispersion() {
         return;
     }
-
-    search.profile.data.model = model;
-    search.scan_means_afresh(&means);
-    if search.can_skip_dispersions(simd) {
-        return;
+    if model.is_bounded() {
+        search.scan_means_afresh(&means);
     }
 
     // With few answers, or with answers that fit very badly, the dispersion can have several peaks.
@@ -137,6 +149,21 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
         self.scan::<MEAN>(grid, self.profile.usual_means.high, true);
     }
 
+    /// The grid in which the maximum nearly always lies.
+    ///
+    /// That is the `usual` one, except under a cap and in the beta-binomial family. There it ends at
+    /// the best mean for prevalences of zero, which can be above the mean answer.
+    #[inline(always)]
+    fn likely_means(&mut self, usual: &Grid<S>) -> Grid<S> {
+        let model = self.profile.data.model;
+        if model.top_code.is_none() && !(model.is_bounded() && model.family.has_dispersion()) {
+            return *usual;
+        }
+        let Bounds { low, high } = self.profile.usual_means;
+        let high = self.profile.mean_without_yeses(high.token()).max(high);
+        mean_grid(Bounds { low, high }, self.first_kink)
+    }
+
     /// Scans all the possible means, without starting from the last solution.
     #[inline(always)]
     fn scan_means_afresh(&mut self, usual_grid: &Grid<S>) {
@@ -186,13 +213,13 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
         grid
     }
 
-    /// Whether the negative binomial fits of all eight lanes need no scan along the dispersion.
+    /// Whether the fits of all eight lanes need no scans along the dispersion, or of unusual means.
     ///
-    /// That scan costs several times the rest of the search. It finds a higher peak only among few
+    /// Those scans cost several times the rest of the search. They find a higher peak only among few
     /// answers, at a tiny mean, or where the family fits badly. The limits below were found on
     /// millions of simulated surveys, and have a margin.
     #[simd]
-    fn can_skip_dispersions(&mut self, simd: S) -> bool {
+    fn is_settled(&mut self, simd: S) -> bool {
         const MIN_GROUP_SIZE: f64 = 40.0;
         const MIN_FITTED_MEAN: f64 = 0.06;
         /// The misfit allowed for each respondent. It comes on top of one for each entry of the
@@ -202,8 +229,10 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
         const MAX_MISFIT_NEAR_ONE: f64 = 0.1;
 
         let QuestionData { question, model, tables, pooled } = self.profile.data;
-        if model.is_bounded() || question.groups().any(|group| tables[group].size < MIN_GROUP_SIZE)
-        {
+        if question.groups().any(|group| tables[group].size < MIN_GROUP_SIZE) {
+            return false;
+        }
+        if model.family.has_dispersion() && cap_hides_much(simd, self.profile.data) {
             return false;
         }
         let (misfit, entries) = misfit_and_entries(self.profile.data, self.best_loglik);
@@ -229,7 +258,22 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
     }
 }
 
-/// How far the `loglik` of unbounded counts falls short of the saturated model's, which is half the
+/// Whether a cap leaves so little of the distribution's shape that a dispersion can mimic much.
+#[inline(always)]
+fn cap_hides_much<S: Simd>(simd: S, data: QuestionData<S>) -> bool {
+    const MIN_CAP: u32 = 3;
+    const MAX_SHARE_AT_CAP: f64 = 0.25;
+    let Some(cap) = data.model.top_code else { return false };
+    let mut at_cap = splat(simd, 0.0);
+    for group in data.question.groups() {
+        for &(answer, counts) in &data.tables[group].entries {
+            at_cap += counts * f64::from(answer >= f64::from(cap));
+        }
+    }
+    cap < MIN_CAP || at_cap.simd_gt(data.pooled.size * MAX_SHARE_AT_CAP).any_true()
+}
+
+/// How far the `loglik` falls short of the saturated model's, which is half the
 /// deviance; and how many entries of the tables are not empty.
 #[inline(always)]
 fn misfit_and_entries<S: Simd>(data: QuestionData<S>, loglik: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
@@ -240,7 +284,10 @@ fn misfit_and_entries<S: Simd>(data: QuestionData<S>, loglik: Lanes<S>) -> (Lane
             entries += counts.min(1.0);
         }
     }
-    // The log-likelihood was computed without the factorials.
+    if data.model.is_bounded() {
+        return (misfit, entries);
+    }
+    // The log-likelihood of unbounded counts was computed without the factorials.
     for (step, &count) in data.pooled.exceeding.iter().enumerate().skip(1) {
         misfit += count * libm::log(step as f64 + 1.0);
     }

@@ -4,8 +4,8 @@ use std::cell::{RefCell, RefMut};
 
 use super::layout::{Parameters, Question, QuestionLayout};
 use crate::answers::{
-    AnswerModel, CountFamily, Derivatives, MIN_MEAN, MixtureSums, PREVALENCE, ReportProbability,
-    ReportTable, mixture_factor,
+    AnswerModel, CountFamily, DISPERSION, Derivatives, MIN_MEAN, MixtureSums, PREVALENCE,
+    ReportProbability, ReportTable, mixture_factor,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
@@ -226,8 +226,15 @@ impl<S: Simd> BoundedLoglik<'_, S> {
     #[simd]
     fn group_derivatives(&self, simd: S, group: usize, prevalence: Lanes<S>) -> Derivatives<S> {
         let mut sums = Derivatives::zero(simd);
-        for (report, count) in self.entries(group) {
-            sums += report.derivatives(prevalence, count);
+        if self.data.model.family.has_dispersion() {
+            for (report, count) in self.entries(group) {
+                sums += report.derivatives(prevalence, count);
+            }
+        } else {
+            // In a loop of its own, the compiler leaves out all that concerns the dispersion.
+            for (report, count) in self.entries(group) {
+                sums += report.derivatives(prevalence, count).without_axis::<DISPERSION>();
+            }
         }
         sums
     }

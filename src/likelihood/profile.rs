@@ -355,6 +355,20 @@ impl<'a, S: Simd> Profile<'a, S> {
         climb.profile
     }
 
+    /// The best mean if all the free prevalences are held at zero.
+    #[simd]
+    pub fn mean_without_yeses(&mut self, simd: S) -> Lanes<S> {
+        let zero = splat(simd, 0.0);
+        let hold = |free: &mut FreePrevalence<S>| std::mem::replace(&mut free.upper_bound, zero);
+        let upper_bounds: Vec<_> = self.free.iter_mut().map(hold).collect();
+        self.forget_position();
+        self.climb_mean(self.usual_means.high);
+        let mean = self.mean;
+        self.free.iter_mut().zip(upper_bounds).for_each(|(free, bound)| free.upper_bound = bound);
+        self.forget_position();
+        mean
+    }
+
     /// Visits each treatment group with its current prevalence.
     #[inline(always)]
     fn for_each_prevalence(&self, mut visit: impl FnMut(usize, Lanes<S>)) {
