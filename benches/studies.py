@@ -78,6 +78,12 @@ def global_fit(neutrals, p, n, replicates=FITS, **options):
     )
 
 
+def against_newton(neutrals, p, n, replicates=FITS):
+    mean = float(neutrals[0].mean())
+    own, _ = global_fit(neutrals, p, n, replicates)
+    return own, lambda: baselines.numba_shared_newton(RNG, mean, p, n, replicates)
+
+
 def plain_em(*cell):
     return global_fit(*cell, algorithm="em", tolerance=1e-6, max_iterations=10_000)
 
@@ -92,9 +98,13 @@ def double(means, correlation, n, replicates=SLOW_TESTS):
     )
 
 
-def clustered(mean, clusters, size, icc, replicates=FITS):
-    fieldwork = {"cluster_size": size, "icc": icc, "neutral_icc": icc}
-    frozen = stats.poisson(mean)
+def clustered(mean, clusters, size, icc, replicates=FITS, randomise="balanced"):
+    fieldwork = {"cluster_size": size, "icc": icc, "neutral_icc": icc, "randomise": randomise}
+    frozen, cell = stats.poisson(mean), (USUAL, clusters, size, icc, replicates)
+    loop, sums = {
+        "balanced": (baselines.numba_clustered_power, baselines.numpy_clustered_power),
+        "people": (baselines.numba_coin_power, baselines.numpy_coin_power),
+    }[randomise]
     return (
         lambda: ic.simulate_power(
             ic.Design.classic(USUAL, ic.Poisson(mean)),
@@ -103,19 +113,13 @@ def clustered(mean, clusters, size, icc, replicates=FITS):
             replicates=replicates,
             **ONE,
         ),
-        lambda: baselines.numba_clustered_power(
-            RNG, frozen, USUAL, clusters, size, icc, replicates
-        ),
+        lambda: loop(RNG, frozen, *cell),
+        lambda: sums(RNG, mean, *cell),
     )
 
 
-def clustered_by_either(mean, clusters, size, icc, replicates=FITS):
-    own, loop = clustered(mean, clusters, size, icc, replicates)
-    return (
-        own,
-        loop,
-        lambda: baselines.numpy_clustered_power(RNG, mean, USUAL, clusters, size, icc, replicates),
-    )
+def clustered_by_coin(*cell):
+    return clustered(*cell, randomise="people")
 
 
 def restricted_ml(neutrals, p, n, replicates=SLOW_TESTS):
@@ -189,10 +193,11 @@ def races():
         "Default test": (welch, poisson, TESTS),
         "Test (15) with ML": (restricted_ml, dispersed, SLOW_TESTS),
         "Double design": (double, pairs, SLOW_TESTS),
-        "Clusters, against the Numba loop": (clustered, fields, FITS),
-        "Clusters, against the faster baseline": (clustered_by_either, fields, FITS),
-        "Global ML, the paper's cells": (global_fit, fits, FITS),
-        "Global ML": (global_fit, poisson, FITS),
+        "Clusters, split evenly": (clustered, fields, FITS),
+        "Clusters, by a coin": (clustered_by_coin, fields, FITS),
+        "Global ML, the paper's cells": (against_newton, fits, FITS),
+        "Global ML": (against_newton, poisson, FITS),
+        "Global ML, against the paper's EM": (global_fit, fits, FITS),
         "Plain EM, the paper's cells": (plain_em, fits, FITS),
         "Plain EM": (plain_em, poisson, FITS),
         "`.sample`": (sample, poisson[::3] + dispersed[::3], TESTS),
