@@ -220,7 +220,9 @@ mod tests {
 
     #[test]
     fn the_complement_is_one_minus_the_probability() {
-        let complement = quarter(portable()).complement();
+        let mut sum = ProbabilitySum::zero(portable());
+        sum.add(quarter(portable()));
+        let complement = sum.complement();
         assert_close(complement.value[0], libm::log(0.75));
         assert_close(complement.d_mean[0], -4.0 / 3.0);
         assert_close(complement.d2_mean[0], -16.0 / 9.0);
