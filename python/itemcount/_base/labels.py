@@ -94,6 +94,10 @@ def difference_name(population: str, baseline: str) -> str:
 
 def position(name: str, label: Label, labels: Sequence[Label]) -> int:
     """The position of `label`. An exact match is preferred to one in another spelling."""
+    if type(label) in (str, int) and label in labels:
+        first = labels.index(label)
+        if type(labels[first]) is type(label):
+            return first
     matches = [i for i, other in enumerate(labels) if type(other) is type(label) and other == label]
     matches = matches or [
         i for i, other in enumerate(labels) if canonical(other) == canonical(label)

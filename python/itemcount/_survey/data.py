@@ -214,7 +214,8 @@ class SurveyData(Memo):
         and those shares are estimates too.
         """
         data, sizes = self._with_small_populations_pooled
-        shares = {label: size / sum(sizes.values()) for label, size in sizes.items()}
+        everyone = sum(sizes.values())
+        shares = {label: size / everyone for label, size in sizes.items()}
         estimates = {label: estimator(data.sample, label) for label in shares}
         average = Linearised.total(shares[label] * estimates[label] for label in shares)
         if len(shares) > 1:

@@ -34,17 +34,20 @@ type Scores = Ints | _core.GroupMoments | _core.WeightedMean
 class Mean:
     """The mean of some respondents' values."""
 
-    __slots__ = ("question", "scores")
+    __slots__ = ("_value", "question", "scores")
 
     def __init__(self, scores: Scores, question: Hashable) -> None:
         self.scores = scores
+        self._value: float | None = None
         self.question = question
         """The means of one question share their estimate of its skewness."""
 
     @property
     def value(self) -> float:
         if isinstance(self.scores, np.ndarray):
-            return _core.moments(self.scores)["mean"]
+            if self._value is None:
+                self._value = _core.moments(self.scores)["mean"]
+            return self._value
         return self.scores["mean"] if isinstance(self.scores, dict) else self.scores.value
 
 

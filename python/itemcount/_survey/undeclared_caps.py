@@ -130,9 +130,8 @@ def _piles(layout: Layout, frequencies: Mapping[Cell, Ints]) -> list[_Pile]:
             is_natural = length == longest_control == longest - 1
             piles.append(_Pile(f" in {show(question.population)}", pairs[-1:], is_natural))
     if pairs:
-        piles.append(
-            _Pile("", [np.pad(pair, [(0, 0), (0, longest - pair.shape[1])]) for pair in pairs])
-        )
+        padded = [np.array([_added([table], longest) for table in pair]) for pair in pairs]
+        piles.append(_Pile("", padded))
     return [pile for pile in piles if _all_reach_the_top(np.sum(pile.pairs, axis=0))]
 
 
