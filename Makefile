@@ -8,7 +8,7 @@ export PYO3_PYTHON := $(BIN)/python
 # Small matrices gain nothing from BLAS threads, and the benchmarks are for one core.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: run test test-rust lint bench calibration
+.PHONY: run test test-rust test-arm lint bench calibration
 
 run: .venv/built .venv/with-extras
 	$(BIN)/itemcount paper
@@ -20,6 +20,19 @@ test: test-rust .venv/built .venv/with-extras .venv/with-test
 
 test-rust:
 	cargo test --locked
+
+# Needs the Debian packages qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross, and
+# `rustup target add aarch64-unknown-linux-gnu`.
+ARM := --target aarch64-unknown-linux-gnu
+SEEDED := print_seeded -- --ignored --nocapture --test-threads 1
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER := aarch64-linux-gnu-gcc
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER := qemu-aarch64 -L /usr/aarch64-linux-gnu
+test-arm:
+	cargo test --locked $(ARM)
+	cargo test --locked $(ARM) $(SEEDED) > target/arm.log
+	cargo test --locked $(SEEDED) > target/x86.log
+	for log in arm x86; do grep -o 'seeded: .*' target/$$log.log > target/$$log.txt || exit 1; done
+	diff target/arm.txt target/x86.txt
 
 lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	cargo fmt --check

@@ -5,6 +5,8 @@
 
 mod analyse;
 mod draw;
+#[cfg(test)]
+mod seeded_results;
 
 pub use analyse::{Answers, MomentResults, fit_each, likelihood_ratios, moment_tests};
 pub use draw::DrawnArray;

@@ -249,4 +249,32 @@ mod tests {
         }
         assert!(compared > 48);
     }
+
+    #[test]
+    #[ignore = "`make test-arm` compares what it prints on two processors"]
+    fn print_seeded_clusters() {
+        for (clusters, has_fixed_weights) in [(3, false), (40, false), (40, true)] {
+            let mut set = cluster_set(0, clusters);
+            if has_fixed_weights {
+                (set.is_by_coin, set.weights) = (false, vec![1.0]);
+                set.groups.iter_mut().for_each(|group| group.response_rate = 1.0);
+                set.groups[1].first_person = clusters;
+            }
+            let test = MomentTest {
+                statistic: Statistic::Corrected,
+                terms: Term::DIFFERENCE.into(),
+                estimators: Vec::new(),
+            };
+            let samplers =
+                ComplexSamplers::new(Arc::new(ComplexSample::new(vec![set]).unwrap()), &[&test]);
+            let (mut batch, mut stream) = (ComplexBatch::new(&samplers), Stream::new([2; 32], 0));
+            for _ in 0..20 {
+                with_simd!(simd => {
+                    batch.draw(simd, &mut stream);
+                    let all = batch.estimate(simd, 0, &test);
+                    println!("seeded: {:?}", [all.statistic(0.0).to_array(), all.inverse_df.to_array()]);
+                });
+            }
+        }
+    }
 }
