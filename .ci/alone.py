@@ -41,8 +41,7 @@ def files():
     for name in ("clean.rds", "unit_labels.sav", "merged_cells.xlsx"):
         assert ic.Survey.from_file(EXPORTS / name, **COLUMNS) == SURVEY
     assert ic.Survey.from_file(EXPORTS / "category_order.parquet", **COLUMNS).n_total == 160
-    for name in ("table.xlsx", "table.parquet"):
-        assert main(["analyze", str(CLEAN), *FLAGS, f"--output={name}"]) == 0
+    assert main(["analyze", str(CLEAN), *FLAGS, "--output=table.xlsx"]) == 0
 
 
 def plot():

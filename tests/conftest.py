@@ -1,4 +1,5 @@
 import json
+import signal
 from types import SimpleNamespace
 
 import itemcount as ic
@@ -52,3 +53,9 @@ def long_tail(request):
         return ic.Counts(ic.NegativeBinomial(2.86, 20).sample(20_000, rng=1))
     visits, respondents = np.loadtxt(real_data("doctor_visits.csv"), delimiter=",", skiprows=1).T
     return ic.Counts.from_table(dict(zip(visits, respondents, strict=True)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A process that a shell starts in the background ignores Ctrl-C, and so do its children."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

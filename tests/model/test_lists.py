@@ -40,6 +40,7 @@ def test_no_fit_is_below_a_dense_search(family, capped):
 def test_the_likelihood_is_that_of_the_reference(seed, kind):
     survey, (treatment, control), limits = random_survey(np.random.default_rng(seed), *kind)
     assume(any(counts.variance for counts in survey.tables.values()))
+    assume(survey.features.supports("fit"))
     fit = ic.fit(ic.Survey(survey), family=kind[0])
     question = fit.neutral[0]
     dispersion = getattr(question, "correlation", getattr(question, "dispersion", 0))

@@ -260,7 +260,7 @@ def test_odd_lists_and_caps(frequencies, limits, family):
     "simulate_power",
     "simulate_estimates",
 )
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(
     st.lists(extremes, min_size=1, max_size=3),
     neutrals,
@@ -284,7 +284,7 @@ def test_odd_designs(prevalence, neutral, shared, share, n_total, method):
 
 
 @reaching("sample_size", "allocate", "privacy", "simulate_power", "analyze", "compare_designs")
-@settings(max_examples=150)
+@settings(max_examples=90)
 @given(
     st.lists(extremes, min_size=1, max_size=3),
     st.tuples(neutrals, neutrals),

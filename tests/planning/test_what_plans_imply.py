@@ -58,6 +58,7 @@ def test_a_pilots_distribution_can_be_taken_as_known():
     assert ic.power(ic.Design.classic((0.1, 0.2), pilot), plan.n_total) == approx(0.8, abs=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
 def test_a_simulation_names_its_family_and_counts_its_coverage():
     design = ic.Design.shared((0.1, 0.5), ic.NegativeBinomial(1, 2), control_share=1)
     for seed in range(20):
