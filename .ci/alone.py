@@ -45,7 +45,7 @@ def files():
 
 
 def plot():
-    assert "<svg" in ic.analyze(SURVEY).to_html()
+    assert "image/svg+xml" in ic.analyze(SURVEY).to_html()
 
 
 def regression():

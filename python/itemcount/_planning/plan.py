@@ -161,7 +161,7 @@ class Plan(Result):
         Parameters
         ----------
         levels
-            By the name of a fieldwork, the values to try.
+            The values to try for each setting of `Fieldwork`, by its name.
 
         Returns
         -------
