@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import peers
 from common import duration, long_tail, markdown, ratio, seconds
+from itemcount._model.paired import joint_distribution_of
 from scipy import stats
 
 TESTS, SLOW_TESTS, FITS, USUAL = 200_000, 50_000, 10_000, (0.1, 0.2)
@@ -90,11 +91,12 @@ def plain_em(*cell):
 
 def double(means, correlation, n, replicates=SLOW_TESTS):
     pair = ic.Paired(*map(ic.Poisson, means), correlation=correlation)
+    joint = joint_distribution_of(pair).probabilities
     return (
         lambda: ic.simulate_power(
             ic.Design.double(USUAL, pair), 4 * n, replicates=replicates, **ONE
         ),
-        lambda: baselines.numpy_double_power(RNG, pair._joint, USUAL, n, replicates),
+        lambda: baselines.numpy_double_power(RNG, joint, USUAL, n, replicates),
     )
 
 
