@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._analysis.direct import DirectGap, Gap, direct_gap_from, where_possible
 from .._analysis.estimate import Estimate, estimate_from
-from .._base.caching import Cached
+from .._base.caching import Memo
 from .._base.core_arguments import ModelMatrix, Term
 from .._base.errors import InputError
 from .._base.types import Flags, Floats, Label
@@ -37,7 +37,7 @@ def fitted_gaps(fit: FittedModel, people: Participants, by: Any, level: float) -
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class BothModels(Cached):
+class BothModels(Memo):
     """The item count's model and the direct question's. They are averaged over the same people."""
 
     fit: FittedModel
@@ -97,9 +97,19 @@ class BothModels(Cached):
     def estimates(self, label: Label) -> list[Estimate]:
         """A subgroup's indirect share, and its direct one."""
         model = self.fit.specification.model
-        return [
-            share_estimate(core, model, shares[label], self.level) for core, shares in self._fits
-        ]
+        return self.once(
+            label,
+            lambda: [
+                share_estimate(core, model, shares[label], self.level)
+                for core, shares in self._fits
+            ],
+        )
+
+    @cached_property
+    def _everyone(self) -> _core.WeightedCell | None:
+        """The whole sample under its sampling design, if it has one."""
+        sampling = self.people.sampling
+        return None if sampling is None else sampling.cell(np.arange(len(self.said)), "the sample")
 
     def gap(self, label: Label, baseline: Label = None) -> Estimate:
         """A subgroup's gap, less that of any `baseline`."""
@@ -129,14 +139,11 @@ class BothModels(Cached):
         second = np.bincount(np.flatnonzero(self.answered), on_direct, count)
 
         def variance(influence: Any) -> float:
-            if people.sampling is None:
+            if self._everyone is None:
                 return float(influence @ influence)
-            mean = people.sampling.cell(np.arange(count), "the sample").mean(
-                influence / people.weights
-            )
-            return _core.sampled_contrast([mean], [Term(0, 1, 0)], False, 0.0)["estimate"][
-                "variance"
-            ]
+            mean = self._everyone.mean(influence / people.weights)
+            contrast = _core.sampled_contrast([mean], [Term(0, 1, 0)], False, 0.0)
+            return contrast["estimate"]["variance"]
 
         scale = 4 * math.sqrt(variance(first) * variance(second))
         return (variance(first + second) - variance(first - second)) / scale if scale else 0.0
