@@ -182,6 +182,15 @@ def test_subgroups_may_be_crossed_but_must_be_in_the_model():
         fit.direct_gap()
 
 
+def test_crossed_subgroups_that_would_share_a_name_are_refused():
+    frame = with_covariates(np.random.default_rng(3), 2000)
+    frame["first"] = np.where(frame["south"], "a, b", "a")
+    frame["second"] = np.where(frame["male"], "c", "b, c")
+    fit = ic.regress("count ~ first + second", frame, treated="treated")
+    with pytest.raises(ic.InputError, match="would have one name"):
+        fit.average(by=["first", "second"])
+
+
 def test_a_difference_s_test_agrees_with_its_interval():
     frame = with_covariates(np.random.default_rng(4), 1500, intercept=-2)
     fit = ic.regress(

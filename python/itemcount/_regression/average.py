@@ -20,13 +20,13 @@ from .._analysis.estimate import (
 from .._base.checks import listing, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
-from .._base.labels import MAX_POPULATIONS, canonical, crossed_label
+from .._base.labels import canonical
 from .._base.types import Floats, Ints, Label
 from .._input.options import as_values
 from .._input.rows import LeftOut
 from .._model.layout import Layout
 from .._output.report import Block, Figure, Report, frozen
-from .._survey.populations import Populations
+from .._survey.populations import Populations, crossed
 from .._survey.respondents import rows_by_code
 from . import covariates
 from .model import FittedModel
@@ -67,19 +67,14 @@ class Subgroups:
         )
         if not columns:
             return cls(Populations(), {"all": rows})
-        subgroup, values = np.zeros(len(rows), np.int64), [tuple[Label, ...]()]
-        for name in columns:
-            codes, labels, _ = covariates.levels(
-                name, covariates.rows_of(people.covariates[name], rows)
-            )
-            present, subgroup = np.unique(subgroup * len(labels) + codes, return_inverse=True)
-            if len(present) > MAX_POPULATIONS:
-                raise InputError(f"by= gives more subgroups than the limit of {MAX_POPULATIONS:,}")
-            values = [
-                (*values[code // len(labels)], labels[code % len(labels)]) for code in present
-            ]
-        by_label = {crossed_label(value) if len(value) > 1 else value[0]: value for value in values}
-        members = (rows[own] for own in rows_by_code(subgroup, len(values)))
+        levels = (
+            covariates.levels(name, covariates.take(people.covariates[name], rows))
+            for name in columns
+        )
+        subgroup, by_label = crossed(
+            columns, ((one.codes, one.labels) for one in levels), len(rows)
+        )
+        members = (rows[own] for own in rows_by_code(subgroup, len(by_label)))
         return cls(Populations(tuple(columns), by_label), dict(zip(by_label, members, strict=True)))
 
     @cached_property

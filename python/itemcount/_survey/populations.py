@@ -1,6 +1,6 @@
 """The populations of a frame: one column's categories or several crossed, and those too small."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,11 +131,25 @@ class Populations(NamedTuple):
 def read_populations(rows: Rows) -> tuple[Ints, Populations]:
     """Each row's position among the populations, or −1."""
     columns = rows.options.population_columns
-    population, values = np.zeros(len(rows.in_use), np.int64), [tuple[Label, ...]()]
     if not columns:
-        return population, Populations()
-    for index, column in enumerate(columns):
-        codes, labels = _categories(rows, column)
+        return np.zeros(len(rows.in_use), np.int64), Populations()
+    population, by_label = crossed(
+        columns, (_categories(rows, name) for name in columns), len(rows.in_use)
+    )
+    rows.drop((population < 0) & rows.needs_population, "no population")
+    names = tuple(rows.source.columns[name].name for name in columns)
+    return population, Populations(names, by_label)
+
+
+def crossed(
+    columns: Sequence[str], coded: Iterable[tuple[Ints, Sequence[Label]]], count: int
+) -> tuple[Ints, dict[Label, tuple[Label, ...]]]:
+    """Crosses the codes and labels of some columns of `count` rows.
+
+    Returns each row's position among the combinations or −1, and each one's values by its label.
+    """
+    population, values = np.zeros(count, np.int64), [tuple[Label, ...]()]
+    for index, (codes, labels) in enumerate(coded):
         population = np.where((population < 0) | (codes < 0), -1, population * len(labels) + codes)
         present = (
             np.flatnonzero(np.bincount(population[population >= 0]))
@@ -144,19 +158,18 @@ def read_populations(rows: Rows) -> tuple[Ints, Populations]:
         )
         if len(present) > MAX_POPULATIONS:
             raise _too_many(columns)
-        values = [(*values[code // len(labels)], labels[code % len(labels)]) for code in present]
+        values = [
+            (*values[code // len(labels)], labels[code % len(labels)]) for code in present.tolist()
+        ]
         if index:
             population = np.where(population < 0, -1, present.searchsorted(population))
-    rows.drop((population < 0) & rows.needs_population, "no population")
     by_label = {crossed_label(value) if len(value) > 1 else value[0]: value for value in values}
     if len(columns) > 1 and len(set(map(canonical, by_label))) < len(values):
         raise InputError(
             f"two populations of {listing(columns)} would have one name; recode the labels that "
             "hold a comma"
         )
-    return population, Populations(
-        tuple(rows.source.columns[name].name for name in columns), by_label
-    )
+    return population, by_label
 
 
 def _categories(rows: Rows, column: str) -> tuple[Ints, list[Label]]:
