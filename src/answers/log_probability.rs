@@ -34,6 +34,17 @@ impl<S: Simd> LogProbability<S> {
         }
     }
 
+    #[inline(always)]
+    pub fn derivatives(&self) -> Derivatives<S> {
+        let mut derivatives = Derivatives::zero(self.value.token());
+        derivatives.gradient[MEAN] = self.d_mean;
+        derivatives.gradient[DISPERSION] = self.d_dispersion;
+        *derivatives.second_mut(MEAN, MEAN) = self.d2_mean;
+        *derivatives.second_mut(MEAN, DISPERSION) = self.d2_mixed;
+        *derivatives.second_mut(DISPERSION, DISPERSION) = self.d2_dispersion;
+        derivatives
+    }
+
     /// A logarithm that does not depend on the parameters.
     #[inline(always)]
     pub fn constant(value: Lanes<S>) -> Self {
@@ -65,6 +76,16 @@ impl<S: Simd> LogProbability<S> {
             if_false,
             #[inline(always)]
             |a, b| mask.select(a, b),
+        )
+    }
+
+    /// The probability raised to this power.
+    #[inline(always)]
+    pub fn power(self, exponent: Lanes<S>) -> Self {
+        self.zip(
+            self,
+            #[inline(always)]
+            |log, _| log * exponent,
         )
     }
 
@@ -102,6 +123,7 @@ impl<S: Simd> LogProbability<S> {
 
 /// A sum of probabilities, with its derivatives. Its fields are those of a [`LogProbability`], but
 /// for the sum itself, so that adding to it takes no logarithm.
+#[derive(Clone, Copy)]
 pub struct ProbabilitySum<S: Simd>(LogProbability<S>);
 
 impl<S: Simd> ProbabilitySum<S> {
@@ -110,9 +132,10 @@ impl<S: Simd> ProbabilitySum<S> {
         Self(LogProbability::constant(splat(simd, 0.0)))
     }
 
+    /// Adds a `probability`, whose logarithm is `term`.
     #[inline(always)]
-    pub fn add(&mut self, term: LogProbability<S>) {
-        let (sum, probability) = (&mut self.0, exp(term.value.max(-700.0)));
+    pub fn add(&mut self, probability: Lanes<S>, term: LogProbability<S>) {
+        let sum = &mut self.0;
         sum.value += probability;
         sum.d_mean += probability * term.d_mean;
         sum.d_dispersion += probability * term.d_dispersion;
@@ -127,14 +150,24 @@ impl<S: Simd> ProbabilitySum<S> {
         self.0.value
     }
 
-    /// One minus the sum. The result is inexact where it is below about 1e-10.
+    #[inline(always)]
+    pub fn log(&self) -> LogProbability<S> {
+        self.log_of(self.0.value.max(f64::MIN_POSITIVE), 1.0)
+    }
+
+    /// The logarithm of one minus the sum. It is inexact where that is below about 1e-10.
     #[inline(always)]
     pub fn complement(&self) -> LogProbability<S> {
-        let (sum, complement) = (&self.0, (1.0 - self.0.value).max(1e-15));
-        let factor = -1.0 / complement;
+        self.log_of((1.0 - self.0.value).max(1e-15), -1.0)
+    }
+
+    /// The logarithm of a `probability` whose derivatives are those of the sum, times `sign`.
+    #[inline(always)]
+    fn log_of(&self, probability: Lanes<S>, sign: f64) -> LogProbability<S> {
+        let (sum, factor) = (&self.0, sign / probability);
         let (d_mean, d_dispersion) = (sum.d_mean * factor, sum.d_dispersion * factor);
         LogProbability {
-            value: ln(complement),
+            value: ln(probability),
             d_mean,
             d_dispersion,
             d2_mean: sum.d2_mean * factor - d_mean * d_mean,
@@ -184,7 +217,10 @@ impl<S: Simd> Rescaled<S> {
     pub fn new(log_a: Lanes<S>, log_b: Lanes<S>) -> Self {
         let (zero, one) = (splat(log_a.token(), 0.0), splat(log_a.token(), 1.0));
         let gap = (log_a - log_b).abs();
-        let smaller = gap.simd_lt(600.0).select(exp(-gap.min(600.0)), zero);
+        let (is_visible, mut smaller) = (gap.simd_lt(600.0), zero);
+        if is_visible.any_true() {
+            smaller = is_visible.select(exp(-gap.min(600.0)), zero);
+        }
         let a_is_larger = log_a.simd_ge(log_b);
         Self {
             log_scale: log_a.max(log_b),

@@ -133,10 +133,10 @@ impl<'a, S: Simd, F: CountFamily<S>> MixtureSums<'a, S, F> {
 /// The probability of one bounded report, as a function of the prevalence.
 #[derive(Clone, Copy)]
 pub struct ReportProbability<S: Simd> {
-    given_no: LogProbability<S>,
-    given_yes: LogProbability<S>,
+    pub given_no: LogProbability<S>,
+    pub given_yes: LogProbability<S>,
     /// The same two probabilities, in that order, without their logarithms.
-    rescaled: Rescaled<S>,
+    pub rescaled: Rescaled<S>,
 }
 
 impl<S: Simd> ReportProbability<S> {

@@ -21,7 +21,7 @@ pub(crate) use model::with_count_family;
 
 pub use count_family::{CountFamily, MIN_MEAN};
 pub use derivatives::{DISPERSION, Derivatives, MEAN, PREVALENCE};
-pub use log_probability::LogProbability;
+pub use log_probability::{LogProbability, Rescaled};
 pub use mixture::{MixtureSums, ReportProbability, mixture_factor, scaled_mixture_factor};
 pub use model::{AnswerModel, Family, NeutralParameters, ReportTable, pmf};
 pub use negative_binomial::{MAX_DISPERSION, NegativeBinomial};

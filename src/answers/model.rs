@@ -8,6 +8,7 @@ use super::derivatives::Derivatives;
 use super::log_probability::{LogProbability, ProbabilitySum};
 use super::mixture::ReportProbability;
 use super::negative_binomial::MAX_DISPERSION;
+use crate::elementary::exp;
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::limits::{MAX_LIST_LENGTH, MAX_TOP_CODE};
@@ -17,10 +18,9 @@ use crate::limits::{MAX_LIST_LENGTH, MAX_TOP_CODE};
 const THIN_TAIL: f64 = 1e-6;
 const MAX_TAIL_TERMS: usize = 2_000;
 
-/// The logarithm of each whole number that the terms of a tail can reach.
-static LOGARITHMS: LazyLock<Vec<f64>> = LazyLock::new(|| {
-    (0..MAX_TOP_CODE as usize + MAX_TAIL_TERMS + 2).map(|k| libm::log(k as f64)).collect()
-});
+/// The logarithm of each whole number up to the largest cap.
+static LOGARITHMS: LazyLock<Vec<f64>> =
+    LazyLock::new(|| (0..=MAX_TOP_CODE).map(|k| libm::log(k.into())).collect());
 
 /// A family of distributions for the neutral answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,12 +100,26 @@ pub struct NeutralParameters<S: Simd> {
 /// The probabilities of the bounded reports 0, 1, 2, ..., given each sensitive answer.
 pub struct ReportTable<S: Simd> {
     pub given_no: Vec<LogProbability<S>>,
-    pub given_yes: Vec<LogProbability<S>>,
+    /// A yes adds one to the report, so `given_no` also serves for a yes. The exceptions are the
+    /// report zero, and the last report, which may be a cap.
+    first_given_yes: LogProbability<S>,
+    last_given_yes: LogProbability<S>,
 }
 
-impl<S: Simd> Default for ReportTable<S> {
-    fn default() -> Self {
-        Self { given_no: Vec::new(), given_yes: Vec::new() }
+impl<S: Simd> ReportTable<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        let impossible = LogProbability::impossible(simd);
+        Self { given_no: Vec::new(), first_given_yes: impossible, last_given_yes: impossible }
+    }
+
+    #[inline(always)]
+    pub fn given_yes(&self, report: usize) -> &LogProbability<S> {
+        match report {
+            0 => &self.first_given_yes,
+            _ if report + 1 == self.given_no.len() => &self.last_given_yes,
+            _ => &self.given_no[report - 1],
+        }
     }
 }
 
@@ -159,7 +173,7 @@ impl AnswerModel {
         table: &mut ReportTable<S>,
     ) {
         let NeutralParameters { mean, dispersion, list_length } = parameters;
-        let ReportTable { given_no, given_yes } = table;
+        let ReportTable { given_no, last_given_yes, .. } = table;
         let cap = self.top_code.map(|cap| cap as usize);
         given_no.clear();
         if self.family.is_list() {
@@ -174,18 +188,16 @@ impl AnswerModel {
             if let Some(cap) = cap {
                 merge_into_cap(given_no, cap);
             }
+            let last = given_no.len() - 1;
+            *last_given_yes = given_no[last - 1];
+            if cap == Some(last) {
+                *last_given_yes = last_given_yes.either(given_no[last]);
+            }
         } else {
-            with_count_family!(self.family, Count => {
+            *last_given_yes = with_count_family!(self.family, Count => {
                 let family = Count::new(mean.max(MIN_MEAN), dispersion);
                 push_capped_count(simd, &family, cap.unwrap_or(1), given_no)
             });
-        }
-        // A yes adds one to the report, unless the report is already at the cap.
-        given_yes.clear();
-        given_yes.push(LogProbability::impossible(simd));
-        given_yes.extend_from_slice(&given_no[..given_no.len() - 1]);
-        if let Some(cap) = cap.filter(|&cap| cap < given_no.len()) {
-            given_yes[cap] = given_yes[cap].either(given_no[cap]);
         }
     }
 
@@ -206,11 +218,11 @@ impl AnswerModel {
             return ReportProbability::new(given_no, binomial.log_probability(answer - 1.0));
         }
         self.tabulate_reports(answer.token(), parameters, scratch);
-        let (mut given_no, mut given_yes) = (scratch.given_no[0], scratch.given_yes[0]);
+        let (mut given_no, mut given_yes) = (scratch.given_no[0], *scratch.given_yes(0));
         for k in 1..scratch.given_no.len() {
             let is_reached = answer.simd_ge(k as f64);
             given_no = LogProbability::select(is_reached, scratch.given_no[k], given_no);
-            given_yes = LogProbability::select(is_reached, scratch.given_yes[k], given_yes);
+            given_yes = LogProbability::select(is_reached, *scratch.given_yes(k), given_yes);
         }
         ReportProbability::new(given_no, given_yes)
     }
@@ -226,39 +238,61 @@ fn merge_into_cap<S: Simd>(probabilities: &mut Vec<LogProbability<S>>, cap: usiz
 }
 
 /// Appends a count's probabilities of the answers below `cap`, and then that of `cap` or more.
+/// Returns the probability of `cap` − 1 or more, which is that of reaching the cap after a yes.
 #[inline(always)]
 fn push_capped_count<S: Simd>(
     simd: S,
     family: &impl CountFamily<S>,
     cap: usize,
     out: &mut Vec<LogProbability<S>>,
-) {
+) -> LogProbability<S> {
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     let per_unit = linear_part(family, zero, one);
     let mut current = linear_part(family, one, zero);
-    let mut below_cap = ProbabilitySum::zero(simd);
+    let (mut below_cap, mut below_last) = (ProbabilitySum::zero(simd), ProbabilitySum::zero(simd));
+    let mut probability = zero;
     for k in 0..cap {
+        // Each probability follows from the one before it, unless that one has underflowed.
+        probability = if probability.simd_gt(1e-290).all_true() {
+            probability * rise(simd, family, k)
+        } else {
+            exp(current.value.max(-700.0))
+        };
         out.push(current);
-        below_cap.add(current);
+        below_last = below_cap;
+        below_cap.add(probability, current);
         current = current + per_unit + step_part(simd, family, k);
     }
 
     let mut is_thin = below_cap.total().simd_gt(1.0 - THIN_TAIL);
-    if is_thin.any_true() {
-        // If the terms still fall slowly at the last one allowed, their sum would not converge.
-        let last_fall = (per_unit + step_part(simd, family, cap + MAX_TAIL_TERMS)).value;
-        is_thin &= last_fall.simd_lt(-30.0 / MAX_TAIL_TERMS as f64);
+    if !is_thin.any_true() {
+        out.push(below_cap.complement());
+        return below_last.complement();
     }
-    let (mut tail, mut unfinished) = (current, is_thin);
+    // If the terms still fall slowly at the last one allowed, their sum would not converge.
+    is_thin &= rise(simd, family, cap + MAX_TAIL_TERMS).simd_lt(1.0 - 30.0 / MAX_TAIL_TERMS as f64);
+    // The terms are summed as multiples of the first, so that none needs a logarithm.
+    let (log_first, mut tail) = (current.value, ProbabilitySum::zero(simd));
+    let mut multiple = is_thin.select(one, zero);
     for k in cap..cap + MAX_TAIL_TERMS {
-        if !unfinished.any_true() {
+        tail.add(multiple, current);
+        multiple *= rise(simd, family, k + 1);
+        multiple = multiple.simd_gt(tail.total() * 4e-18).select(multiple, zero);
+        if !multiple.simd_gt(0.0).any_true() {
             break;
         }
-        current = current + per_unit + step_part(simd, family, k);
-        tail = LogProbability::select(unfinished, tail.either(current), tail);
-        unfinished &= current.value.simd_gt(tail.value - 40.0);
+        current =
+            current + per_unit + LogProbability::new(zero, &step_derivatives(simd, family, k));
     }
-    out.push(LogProbability::select(is_thin & !unfinished, tail, below_cap.complement()));
+    let tail = tail.log() + LogProbability::constant(log_first);
+    out.push(LogProbability::select(is_thin & multiple.simd_eq(0.0), tail, below_cap.complement()));
+    out[cap - 1].either(out[cap])
+}
+
+/// f(k)/f(k − 1).
+#[inline(always)]
+fn rise<S: Simd>(simd: S, family: &impl CountFamily<S>, k: usize) -> Lanes<S> {
+    family.ratio_divisor(splat(simd, k as f64)) * (1.0 / k as f64)
 }
 
 #[inline(always)]
@@ -274,10 +308,15 @@ fn linear_part<S: Simd>(
 /// log f(k + 1) − log f(k), apart from the linear part.
 #[inline(always)]
 fn step_part<S: Simd>(simd: S, family: &impl CountFamily<S>, k: usize) -> LogProbability<S> {
+    let value = family.step_term(splat(simd, k as f64)) - LOGARITHMS[k + 1];
+    LogProbability::new(value, &step_derivatives(simd, family, k))
+}
+
+#[inline(always)]
+fn step_derivatives<S: Simd>(simd: S, family: &impl CountFamily<S>, k: usize) -> Derivatives<S> {
     let mut derivatives = Derivatives::zero(simd);
     family.add_step_derivatives(&mut derivatives, k, &[splat(simd, 1.0)]);
-    let value = family.step_term(splat(simd, k as f64)) - LOGARITHMS[k + 1];
-    LogProbability::new(value, &derivatives)
+    derivatives
 }
 
 /// A neutral question's probabilities of the answers below `length`.
@@ -292,7 +331,7 @@ pub fn pmf<S: Simd>(
     let mut probabilities = Vec::with_capacity(length);
     if model.is_bounded() {
         let parameters = model.parameters(splat(simd, mean), splat(simd, dispersion));
-        let mut table = ReportTable::default();
+        let mut table = ReportTable::new(simd);
         model.tabulate_reports(simd, parameters, &mut table);
         probabilities.extend(table.given_no.iter().map(|log| libm::exp(log.value[0])));
         probabilities.resize(length, 0.0);
@@ -377,8 +416,11 @@ mod tests {
         {
             let model = list(Family::Binomial, 2, top_code);
             let parameters = model.parameters(number(1.0), number(0.0));
-            let probability =
-                model.report_probability(parameters, number(report), &mut ReportTable::default());
+            let probability = model.report_probability(
+                parameters,
+                number(report),
+                &mut ReportTable::new(portable()),
+            );
             assert_close(probability.log(number(1.0))[0], libm::log(given_yes));
         }
     }

@@ -4,8 +4,8 @@ use std::cell::{RefCell, RefMut};
 
 use super::layout::{Parameters, Question, QuestionLayout};
 use crate::answers::{
-    AnswerModel, CountFamily, DISPERSION, Derivatives, MIN_MEAN, MixtureSums, PREVALENCE,
-    ReportProbability, ReportTable, mixture_factor,
+    AnswerModel, CountFamily, DISPERSION, Derivatives, LogProbability, MIN_MEAN, MixtureSums,
+    ReportProbability, ReportTable, Rescaled, mixture_factor,
 };
 use crate::elementary::ln;
 use crate::lanes::*;
@@ -36,8 +36,8 @@ impl<S: Simd> PooledAnswers<S> {
             exceeding: Vec::new(),
             frequencies: Vec::new(),
             reports: RefCell::new(ReportScratch {
-                table: ReportTable::default(),
-                mixed: Vec::new(),
+                table: ReportTable::new(simd),
+                rescaled: Vec::new(),
             }),
         }
     }
@@ -183,17 +183,26 @@ impl<'a, S: Simd, F: CountFamily<S>> Loglik<'a, S> for UnboundedLoglik<'a, S, F>
 /// Buffers for the probabilities of all the reports of a bounded model.
 struct ReportScratch<S: Simd> {
     table: ReportTable<S>,
-    /// The table's two columns, joined report by report.
-    mixed: Vec<ReportProbability<S>>,
+    /// Each report's probabilities given a no and a yes, without their logarithms.
+    rescaled: Vec<Rescaled<S>>,
 }
 
 impl<S: Simd> ReportScratch<S> {
     #[simd]
     fn fill(&mut self, simd: S, model: &AnswerModel, mean: Lanes<S>, dispersion: Lanes<S>) {
         model.tabulate_reports(simd, model.parameters(mean, dispersion), &mut self.table);
-        self.mixed.clear();
-        for (&given_no, &given_yes) in self.table.given_no.iter().zip(&self.table.given_yes) {
-            self.mixed.push(ReportProbability::new(given_no, given_yes));
+        self.rescaled.clear();
+        for (report, given_no) in self.table.given_no.iter().enumerate() {
+            self.rescaled.push(Rescaled::new(given_no.value, self.table.given_yes(report).value));
+        }
+    }
+
+    #[inline(always)]
+    fn probability(&self, report: usize) -> ReportProbability<S> {
+        ReportProbability {
+            given_no: self.table.given_no[report],
+            given_yes: *self.table.given_yes(report),
+            rescaled: self.rescaled[report],
         }
     }
 }
@@ -205,20 +214,31 @@ pub struct BoundedLoglik<'a, S: Simd> {
 }
 
 impl<S: Simd> BoundedLoglik<'_, S> {
-    /// Each of a group's answers, as its probability and its count. An answer above the largest
-    /// report counts as the largest.
+    /// Each of a group's reports, with its counts. An answer above the largest report counts as the
+    /// largest.
     #[inline(always)]
-    fn entries(&self, group: usize) -> impl Iterator<Item = (&ReportProbability<S>, Lanes<S>)> {
+    fn entries(&self, group: usize) -> impl Iterator<Item = (usize, Lanes<S>)> {
+        let largest = self.reports.rescaled.len() - 1;
         let counts = self.data.pooled.frequencies[group].iter().enumerate();
-        let reports = &self.reports.mixed;
-        counts.map(|(answer, &count)| (&reports[answer.min(reports.len() - 1)], count))
+        counts.map(move |(answer, &count)| (answer.min(largest), count))
+    }
+
+    /// The control group's log-likelihood, with its derivatives.
+    #[simd]
+    fn control_part(&self, simd: S) -> LogProbability<S> {
+        let mut sum = LogProbability::constant(splat(simd, 0.0));
+        let Some(control) = self.data.question.control else { return sum };
+        for (report, count) in self.entries(control) {
+            sum = sum + self.reports.table.given_no[report].power(count);
+        }
+        sum
     }
 
     #[simd]
     fn group_value(&self, simd: S, group: usize, prevalence: Lanes<S>) -> Lanes<S> {
         let mut sum = splat(simd, 0.0);
         for (report, count) in self.entries(group) {
-            sum += count * report.log(prevalence);
+            sum += count * self.reports.probability(report).log(prevalence);
         }
         sum
     }
@@ -228,12 +248,13 @@ impl<S: Simd> BoundedLoglik<'_, S> {
         let mut sums = Derivatives::zero(simd);
         if self.data.model.family.has_dispersion() {
             for (report, count) in self.entries(group) {
-                sums += report.derivatives(prevalence, count);
+                sums += self.reports.probability(report).derivatives(prevalence, count);
             }
         } else {
             // In a loop of its own, the compiler leaves out all that concerns the dispersion.
             for (report, count) in self.entries(group) {
-                sums += report.derivatives(prevalence, count).without_axis::<DISPERSION>();
+                let probability = self.reports.probability(report);
+                sums += probability.derivatives(prevalence, count).without_axis::<DISPERSION>();
             }
         }
         sums
@@ -260,16 +281,12 @@ impl<'a, S: Simd> Loglik<'a, S> for BoundedLoglik<'a, S> {
 
     #[inline(always)]
     fn neutral_value(&self) -> Lanes<S> {
-        let zero = splat(self.data.pooled.total.token(), 0.0);
-        let Some(control) = self.data.question.control else { return zero };
-        self.group_value(zero.token(), control, zero)
+        self.control_part(self.data.pooled.total.token()).value
     }
 
     #[inline(always)]
     fn neutral_derivatives(&self) -> Derivatives<S> {
-        let simd = self.data.pooled.total.token();
-        let Some(control) = self.data.question.control else { return Derivatives::zero(simd) };
-        self.group_derivatives(simd, control, splat(simd, 0.0)).without_axis::<PREVALENCE>()
+        self.control_part(self.data.pooled.total.token()).derivatives()
     }
 
     #[inline(always)]

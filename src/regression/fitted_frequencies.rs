@@ -121,7 +121,7 @@ fn expected_if_bounded<S: Simd>(
     model: AnswerModel,
     theta: &[f64],
 ) -> [Vec<f64>; 2] {
-    let (mut reports, mut sums) = (ReportTable::default(), Vec::new());
+    let (mut reports, mut sums) = (ReportTable::new(simd), Vec::new());
     for_each_vector(
         simd,
         objective,
@@ -130,7 +130,8 @@ fn expected_if_bounded<S: Simd>(
         |EightRows { neutral, prevalence, treated, weight, .. }| {
             model.tabulate_reports(simd, neutral, &mut reports);
             sums.resize(sums.len().max(reports.given_no.len()), Expected::zero(simd));
-            for ((no, yes), sum) in reports.given_no.iter().zip(&reports.given_yes).zip(&mut sums) {
+            for (report, (no, sum)) in reports.given_no.iter().zip(&mut sums).enumerate() {
+                let yes = reports.given_yes(report);
                 let (no, yes) = (exp(no.value.max(NEGLIGIBLE)), exp(yes.value.max(NEGLIGIBLE)));
                 sum.control += weight * (1.0 - treated) * no;
                 sum.treatment += weight * treated * (no + prevalence * (yes - no));

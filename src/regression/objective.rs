@@ -250,7 +250,7 @@ impl<'a> Objective<'a> {
     ) -> Evaluation {
         let (width, positions) = (self.width(), AXES.map(|axis| self.positions(axis)));
         let steps = self.step_tables(simd, theta, self.answer_limit);
-        let (mut tile, mut reports) = (Tile::new(simd, self), ReportTable::default());
+        let (mut tile, mut reports) = (Tile::new(simd, self), ReportTable::new(simd));
         let zeros = [TileValues::ZERO; 3];
         let (mut rows, mut scratch) =
             (TileDerivatives { first: zeros, second: [zeros; 3] }, TileValues::ZERO);
