@@ -46,11 +46,6 @@ impl AliasTables {
         Self::new([(first_outcome, masses)].into_iter())
     }
 
-    /// With a single table, the low bits of a word are the index of its column.
-    fn is_single(&self) -> bool {
-        self.columns.len() == 1 << self.bits
-    }
-
     /// Draws from the first table for each element of `out`, and passes the outcome to `store`.
     #[inline(always)]
     pub fn draw<S: Simd, T>(
@@ -80,22 +75,15 @@ impl AliasTables {
             let (count, padded) = (out.len(), out.len().next_multiple_of(LANES));
             stream.vector.fill(simd, count, words);
 
+            let sources = words.iter().zip(tables(pass * DRAWS_PER_PASS));
+            for (index, (word, table)) in indices[..count].iter_mut().zip(sources) {
+                *index = table << bits | word & mask;
+            }
+            if count < padded {
+                indices[count..padded].fill(0);
+            }
             // Each word's column is first loaded into `outcomes`.
-            let columns = outcomes.as_chunks_mut().0;
-            let indices: &[u32] = if self.is_single() {
-                gather::<true>(&self.columns, words[..padded].as_chunks().0, columns);
-                &words[..]
-            } else {
-                let sources = words.iter().zip(tables(pass * DRAWS_PER_PASS));
-                for (index, (word, table)) in indices[..count].iter_mut().zip(sources) {
-                    *index = table << bits | word & mask;
-                }
-                if count < padded {
-                    indices[count..padded].fill(0);
-                }
-                gather::<false>(&self.columns, indices[..padded].as_chunks().0, columns);
-                &indices[..]
-            };
+            gather(&self.columns, indices[..padded].as_chunks().0, outcomes.as_chunks_mut().0);
 
             // A word ties with its column if they differ only in their low bits.
             let mut smallest_difference = u32::MAX;
@@ -122,26 +110,23 @@ impl AliasTables {
     ) {
         let mask = (1u32 << self.bits) - 1;
         for ((&word, &index), outcome) in words.iter().zip(indices).zip(outcomes) {
-            let index = (if self.is_single() { index & mask } else { index }) as usize;
-            let column = self.columns[index];
+            let column = self.columns[index as usize];
             if word ^ column <= mask {
-                let is_below_threshold = rng.next_u32() < self.remainders[index];
+                let is_below_threshold = rng.next_u32() < self.remainders[index as usize];
                 *outcome = (if is_below_threshold { word } else { column }) & mask;
             }
         }
     }
 }
 
-/// Loads the `values` at these `indices`. With `WRAP`, only the low bits of an index count, which
-/// spares its check if the number of values is a power of two.
+/// Loads the `values` at these `indices`.
 ///
 /// This is kept out of the vector code, because plain loads are quicker than a gather instruction.
 #[inline(never)]
-fn gather<const WRAP: bool>(values: &[u32], indices: &[[u32; LANES]], out: &mut [[u32; LANES]]) {
-    let mask = if WRAP { values.len().checked_sub(1).expect("a column") } else { usize::MAX };
+fn gather(values: &[u32], indices: &[[u32; LANES]], out: &mut [[u32; LANES]]) {
     for (out, indices) in out.iter_mut().zip(indices) {
         for (out, &index) in out.iter_mut().zip(indices) {
-            *out = values[index as usize & mask];
+            *out = values[index as usize];
         }
     }
 }
