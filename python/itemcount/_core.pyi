@@ -46,6 +46,14 @@ class Moments(TypedDict):
     mean: float
     variance: float
 
+class Inferences(TypedDict):
+    value: Floats
+    variance: Floats
+    test_variance: Floats
+    df: Floats
+    skewness: Floats
+    statistic: Floats
+
 class Inference(TypedDict):
     value: float
     variance: float
@@ -83,6 +91,11 @@ def pmf(model: structs.AnswerModel, mean: float, dispersion: float, length: int)
 def estimate(
     groups: Sequence[Ints | GroupMoments], test: structs.MomentTest, null: float
 ) -> Inference: ...
+def estimate_pairs(
+    groups: Sequence[Ints | GroupMoments],
+    levels: Sequence[Sequence[structs.Term]],
+    statistic: Statistic,
+) -> Inferences: ...
 def homogeneity(
     groups: Sequence[Ints | GroupMoments], test: structs.HomogeneityTest
 ) -> ChiSquared: ...
@@ -126,6 +139,9 @@ class SampledContrast(TypedDict):
 def sampled_contrast(
     means: Sequence[WeightedMean], terms: Sequence[structs.Term], corrected: bool, null: float
 ) -> SampledContrast: ...
+def sampled_pairs(
+    means: Sequence[WeightedMean], levels: Sequence[Sequence[structs.Term]], corrected: bool
+) -> Inferences: ...
 def sampled_below_cap(
     means: Sequence[WeightedMean], answers: Sequence[Floats], cap: float
 ) -> list[WeightedMean]: ...

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use super::arguments::{Floats, Indices, indices};
 use super::interrupt::abandonable;
-use super::simple::Inference;
+use super::simple::{Inference, Inferences, infer_pairs};
 use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::variance::Term;
@@ -153,12 +153,31 @@ pub fn sampled_contrast(
     Term::check(&terms, means.len())?;
     Ok(py.detach(|| {
         let contrast = WeightedContrast::new(&means, &terms);
-        let estimate = Inference {
-            variance: contrast.reported_variance(),
-            ..Inference::new(contrast.estimate(portable(), corrected), null)
-        };
+        let estimate = inference(&contrast, corrected, null);
         SampledContrast { estimate, working_variance: contrast.working_variance() }
     }))
+}
+
+/// Tests the difference within every pair of `levels`. See [`infer_pairs`].
+#[pyfunction]
+pub fn sampled_pairs(
+    py: Python<'_>,
+    means: Vec<Py<WeightedMean>>,
+    levels: Vec<Vec<Term>>,
+    corrected: bool,
+) -> PyResult<Inferences<'_>> {
+    let means = means_of_one_design(&means)?;
+    infer_pairs(py, &levels, |terms| {
+        Term::check(&terms, means.len())?;
+        Ok(inference(&WeightedContrast::new(&means, &terms), corrected, 0.0))
+    })
+}
+
+fn inference(contrast: &WeightedContrast, corrected: bool, null: f64) -> Inference {
+    Inference {
+        variance: contrast.reported_variance(),
+        ..Inference::new(contrast.estimate(portable(), corrected), null)
+    }
 }
 
 #[pyfunction]

@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use super::design::{
         SamplingDesign, WeightedCell, WeightedMean, sampled_below_cap, sampled_contrast,
-        sampled_homogeneity,
+        sampled_homogeneity, sampled_pairs,
     };
     #[pymodule_export]
     use super::double::{blend, pair_contrast};
@@ -43,7 +43,7 @@ mod _core {
     use super::regression::RegressionFit;
     #[pymodule_export]
     use super::simple::{
-        below_cap, estimate, excess_variance, homogeneity, moments, pmf, tabulate,
+        below_cap, estimate, estimate_pairs, excess_variance, homogeneity, moments, pmf, tabulate,
     };
     #[pymodule_export]
     use super::simulation::{draw_answers, draw_people, draw_tables, simulate};

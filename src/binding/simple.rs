@@ -4,17 +4,18 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arguments::{self, FloatArray, Frequencies, IntArray};
+use super::interrupt::interruptible;
 use crate::answers::{self, AnswerModel};
 use crate::error::{Error, Result, require};
 use crate::lanes::*;
 use crate::likelihood::DispersionScratch;
 use crate::limits::MAX_ANSWER;
 use crate::statistics::classic::neutral_variance;
-use crate::statistics::{MomentTest, NeutralEstimator};
+use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::table::{self, GroupSummary, Table};
-use crate::variance::Estimate;
 use crate::variance::below_cap::linearised_moments;
 use crate::variance::homogeneity::{ChiSquared, HomogeneityTest, SimpleHomogeneity};
+use crate::variance::{Estimate, Term};
 
 #[derive(FromPyObject)]
 pub enum Answers<'py> {
@@ -101,6 +102,47 @@ pub struct Inference {
     pub skewness: f64,
     /// The statistic is NaN if the test is undefined.
     pub statistic: f64,
+}
+
+/// The fields of many an [`Inference`], each as an array.
+#[derive(IntoPyObject)]
+pub struct Inferences<'py> {
+    value: FloatArray<'py>,
+    variance: FloatArray<'py>,
+    test_variance: FloatArray<'py>,
+    df: FloatArray<'py>,
+    skewness: FloatArray<'py>,
+    statistic: FloatArray<'py>,
+}
+
+/// Applies `infer` to each of the `levels` less each earlier one. The first level is the baseline
+/// of the first pairs.
+pub fn infer_pairs<'py>(
+    py: Python<'py>,
+    levels: &[Vec<Term>],
+    mut infer: impl FnMut(Vec<Term>) -> Result<Inference> + Send,
+) -> PyResult<Inferences<'py>> {
+    let pairs = interruptible(py, |poll| {
+        let mut pairs = Vec::new();
+        for (position, baseline) in levels.iter().enumerate() {
+            for level in &levels[position + 1..] {
+                poll()?;
+                let less = |&term: &Term| Term { coefficient: -term.coefficient, ..term };
+                pairs
+                    .push(infer(level.iter().copied().chain(baseline.iter().map(less)).collect())?);
+            }
+        }
+        Ok(pairs)
+    })?;
+    let array = |field: fn(&Inference) -> f64| PyArray1::from_iter(py, pairs.iter().map(field));
+    Ok(Inferences {
+        value: array(|pair| pair.value),
+        variance: array(|pair| pair.variance),
+        test_variance: array(|pair| pair.test_variance),
+        df: array(|pair| pair.df),
+        skewness: array(|pair| pair.skewness),
+        statistic: array(|pair| pair.statistic),
+    })
 }
 
 impl Inference {
@@ -200,9 +242,33 @@ pub fn estimate(groups: Vec<ObservedGroup>, test: MomentTest, null: f64) -> PyRe
             Inference::new(test.estimate(simd, &tables[..], &mut scratch), null)
         }));
     }
-    let simd = portable();
-    let summaries = summaries(simd, &groups)?;
-    Ok(Inference::new(test.estimate(simd, &summaries[..], &mut DispersionScratch::new(simd)), null))
+    Ok(infer_from_summaries(&test, &summaries(portable(), &groups)?, null))
+}
+
+/// Tests the difference within every pair of `levels`. See [`infer_pairs`].
+#[pyfunction]
+pub fn estimate_pairs<'py>(
+    py: Python<'py>,
+    groups: Vec<ObservedGroup>,
+    levels: Vec<Vec<Term>>,
+    statistic: Statistic,
+) -> PyResult<Inferences<'py>> {
+    let summaries = summaries(portable(), &groups)?;
+    infer_pairs(py, &levels, |terms| {
+        let test = MomentTest { statistic, terms, estimators: Vec::new() };
+        test.check(summaries.len())?;
+        Ok(infer_from_summaries(&test, &summaries, 0.0))
+    })
+}
+
+#[inline(never)]
+fn infer_from_summaries<S: Simd>(
+    test: &MomentTest,
+    groups: &[GroupSummary<S>],
+    null: f64,
+) -> Inference {
+    let simd = groups[0].df_penalty.token();
+    Inference::new(test.estimate(simd, groups, &mut DispersionScratch::new(simd)), null)
 }
 
 #[pyfunction]

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from itemcount._analysis.t_distribution import critical_values, many_pvalues
 from itemcount._cli import main
-from itemcount._simulation.batch_analysis import _critical_values, _pvalues
 from scipy import special, stats
 from support import (
     COLUMNS,
@@ -139,7 +139,7 @@ def test_each_fit_is_that_of_its_survey_alone(layout, family):
 def test_the_series_gives_the_critical_value(alpha, side, least_df):
     df = np.geomspace(least_df, 1e9, 500)
     exact = -special.stdtrit(df, alpha if side else alpha / 2)
-    assert _critical_values(alpha, side, 1 / df) == pytest.approx(exact, rel=1e-11)
+    assert critical_values(alpha, side, 1 / df) == pytest.approx(exact, rel=1e-11)
 
 
 @pytest.mark.parametrize("side", [-1, 0, 1])
@@ -148,7 +148,7 @@ def test_the_series_gives_the_pvalue(side):
         grid.ravel() for grid in np.meshgrid(np.geomspace(1, 1e9, 300), np.linspace(-30, 30, 601))
     )
     exact = stats.t.sf(side * statistics if side else abs(statistics), df) * (1 if side else 2)
-    assert np.allclose(_pvalues(statistics, side, df), exact, rtol=1e-9, atol=0)
+    assert np.allclose(many_pvalues(statistics, side, df), exact, rtol=1e-9, atol=0)
 
 
 def waves(seed, count=3000):

@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import itemcount as ic
 import numpy as np
 import pytest
-from itemcount._simulation.study import t_critical
+from itemcount._analysis.t_distribution import t_critical
 from pytest import approx
 from scipy import stats
 from support import FALSE_ALARM, monte_carlo

@@ -374,9 +374,9 @@ def interference(data: SurveyData, population: Label) -> Interference | None:
     testable = np.flatnonzero(rarer >= LEAST_EXPECTED)
     if not testable.size:
         return None
-    spaced = np.linspace(0, len(testable) - 1, MOST_THRESHOLDS).round().astype(int)
-    chosen = testable[np.unique(spaced)]
-    k, lag, pooled = k[chosen], lag[chosen], pooled[chosen]
+    if len(testable) > MOST_THRESHOLDS:
+        testable = testable[np.linspace(0, len(testable) - 1, MOST_THRESHOLDS).round().astype(int)]
+    k, lag, pooled = k[testable], lag[testable], pooled[testable]
     gap, scale = data.sample.cumulative_gaps(arms, (k, k - lag))
     excess = np.where(lag == 0, gap, -gap) / np.sqrt(pooled * (1 - pooled) * scale)
     binding = max(int((excess > -math.sqrt(math.log(total))).sum()), 1)

@@ -13,8 +13,9 @@ from .._output.report import Report, frozen
 from .._survey.sample import Linearised, Sample
 from .._survey.survey import Survey, data_of
 from .compare import Comparison, comparison_fields
+from .comparison_lists import Comparisons
 from .estimate import as_level, estimate_from
-from .many_populations import Pairwise, holm
+from .many_populations import Pairwise
 from .methods import Test
 
 MOST_COMPARISONS = 200
@@ -129,8 +130,6 @@ class ItemComparisons(Pairwise):
         A `Comparison` for each pair.
     """
 
-    comparisons: tuple[ItemComparison, ...]
-
     def _report(self) -> Report:
         has_several = len(self._data.layout.populations) > 1
         return self._report_on(
@@ -160,4 +159,5 @@ def compare_all_items(survey: Survey, method: TMethod, level: float) -> ItemComp
         for baseline, item in pairs
         if not {Group(place, item), Group(place, baseline)}.intersection(data.excused_groups)
     )
-    return ItemComparisons(comparisons, holm(comparisons), data)
+    listed = Comparisons(comparisons)
+    return ItemComparisons(listed, listed.holm(), data)

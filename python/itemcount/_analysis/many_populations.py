@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._base.choices import Estimator, Family, Method
+from .._base.choices import T_METHODS, Estimator, Family, Method
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.progress import tracked
 from .._base.types import PerPopulation
-from .._output.report import Figure, Report, Result, frozen, row_of
+from .._output.report import Block, Figure, Report, Result, frozen
 from .._output.table import Table, for_print, interval_name
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
-from .compare import DIFFERENCES_CAPTION, Comparison, compare, plot_differences
-from .estimate import NO_VARIATION, inflation_note, shown_df
-from .methods import HOMOGENEITY
+from .compare import DIFFERENCES_CAPTION, compare, plot_differences
+from .comparison_lists import Comparisons, TTestsOfAllPairs
+from .estimate import NO_VARIATION, as_level, inflation_note, shown_df
+from .methods import HOMOGENEITY, Test
 
 MAX_PAIRWISE = 200
+MOST_PAIRS_SHOWN, CLEAREST_SHOWN = 500, 20
 
 
 @frozen
@@ -96,17 +98,30 @@ class Pairwise(Result):
         Holm's p-value for each of the comparisons, in the same order.
     """
 
-    comparisons: tuple[Comparison, ...]
+    comparisons: Comparisons
     adjusted_pvalues: tuple[float, ...]
     _data: SurveyData
 
     @property
     def table(self) -> Table:
         """One row for each pair. The intervals are not adjusted."""
-        rows = tracked("Finding intervals", self.comparisons, "pairs", row_of)
-        pairs = zip(rows, self.adjusted_pvalues, strict=True)
-        table = Table.from_records([row | {"adjusted_pvalue": pvalue} for row, pvalue in pairs])
+        return self._table_of(range(len(self.comparisons)))
+
+    def _table_of(self, positions: Sequence[int]) -> Table:
+        adjusted = {"adjusted_pvalue": [self.adjusted_pvalues[position] for position in positions]}
+        table = Table.from_columns(self.comparisons.columns(positions) | adjusted)
         return for_print(table, self.comparisons[0].confidence_level)
+
+    def _shown(self) -> list[Block]:
+        """The table, or only its clearest differences if it is too long to read."""
+        if len(self.comparisons) <= MOST_PAIRS_SHOWN:
+            return [self.table]
+        clearest = np.argsort(self.comparisons.pvalues, kind="stable")[:CLEAREST_SHOWN]
+        return [
+            self._table_of(clearest.tolist()),
+            f"These are the {CLEAREST_SHOWN} pairs with the smallest p-values. The result's table "
+            f"has all {len(self.comparisons):,}.",
+        ]
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
@@ -127,7 +142,7 @@ class Pairwise(Result):
         intervals = interval_name(self.comparisons[0].confidence_level)
         return self._data.report(
             f"{subject}, with {intervals}s and Holm's adjusted p-values",
-            [self.table, *inflation_note(pair.inflation for pair in self.comparisons), *notes],
+            [*self._shown(), *inflation_note([self.comparisons.inflations.max()]), *notes],
             figures=[Figure(self.plot, DIFFERENCES_CAPTION)],
             methods=[methods],
         )
@@ -157,6 +172,10 @@ def pairwise(
             "use homogeneity, or compare the pairs of interest"
         )
     options: dict[str, Any] = {"method": method, "family": family, "estimator": estimator}
+    if isinstance(method, str) and method in T_METHODS:
+        test = Test.from_options(data.features, **options)
+        pairs = TTestsOfAllPairs(data, test, as_level(confidence_level))
+        return Pairwise(pairs, pairs.holm(), data)
     comparisons = tracked(
         "Comparing",
         list(itertools.combinations(survey.populations, 2)),
@@ -169,12 +188,5 @@ def pairwise(
             **options,
         ),
     )
-    return Pairwise(tuple(comparisons), holm(comparisons), data)
-
-
-def holm(comparisons: Sequence[Comparison]) -> tuple[float, ...]:
-    """Their p-values, adjusted by Holm's step-down method."""
-    pvalues = np.array([comparison.pvalue for comparison in comparisons])
-    order = np.argsort(pvalues)
-    stepped = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
-    return tuple(np.minimum(stepped, 1)[np.argsort(order)].tolist())
+    one_by_one = Comparisons(comparisons)
+    return Pairwise(one_by_one, one_by_one.holm(), data)

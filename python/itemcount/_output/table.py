@@ -353,10 +353,15 @@ def with_heading(table: Table, column: str, heading: str) -> Table:
 
 def stacked(tables: Mapping[Any, Table], column: str = "result") -> Table:
     """The tables one below another, with each one's name in a new first `column`."""
-    rows = [{column: name} | row for name, table in tables.items() for row in table]
+    parts = [{column: [name] * len(table)} | table.to_dict() for name, table in tables.items()]
+    parts = [part for part in parts if part[column]]
+    columns: dict[str, list[Any]] = {name: [] for part in parts for name in part}
+    for part in parts:
+        for name, values in columns.items():
+            values += part.get(name) or [None] * len(part[column])
     styles = {table._style for table in tables.values()}
     labels = tuple(label for style in styles for label in style.labels)
-    return Table.from_records(rows)._styled(styles.pop() if len(styles) == 1 else Style(labels))
+    return Table.from_columns(columns)._styled(styles.pop() if len(styles) == 1 else Style(labels))
 
 
 def without_columns(table: Table, *names: str) -> Table:

@@ -5,19 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from .._analysis.direct import DirectGap
 from .._analysis.estimate import (
     SHOWN,
     Estimate,
     as_level,
-    critical_value,
     estimate_from,
     inflation_note,
     plot_estimates,
 )
 from .._analysis.model_checks import AgainstMoments, GoodnessOfFit
+from .._analysis.t_distribution import critical_values
 from .._base.checks import listing, number, show
 from .._base.docstrings import documented
 from .._base.errors import InputError
@@ -283,7 +282,7 @@ class Regression(Result):
         predicted = fit.core.predict(
             fit.sensitive.columns(new, count), specification.population_of(new, count)
         )
-        margin = predicted["predictor_error"] * _critical_values(alpha, predicted["df"])
+        margin = predicted["predictor_error"] * critical_values(alpha, 0, 1 / predicted["df"])
         columns = {
             "prevalence": predicted["prevalence"],
             "standard_error": predicted["standard_error"],
@@ -429,14 +428,3 @@ def _two_values(
     if values[0] == values[1]:
         raise InputError(f"population and baseline are both {show(population)}; choose two values")
     return values[0], values[1]
-
-
-def _critical_values(alpha: float, df: Floats) -> Floats:
-    """Student's quantile is slow, so it is taken once for each df, cut to three digits."""
-    if df.size and df.min() == df.max():
-        return np.full(len(df), critical_value(alpha, 0, df[0]))
-    unit = 10 ** np.floor(np.log10(np.minimum(df, 1e9)) - 2)
-    steps, place = np.unique(
-        np.floor(np.minimum(df, 1e9) / unit + 1e-6) * unit, return_inverse=True
-    )
-    return np.asarray(-special.stdtrit(steps, alpha / 2)[place], dtype=np.float64)

@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebval
-from scipy import special
 
 from .. import _core
 from .._analysis.compare import compare
@@ -30,6 +28,7 @@ from .._analysis.methods import (
     Test,
     by_moments,
 )
+from .._analysis.t_distribution import critical_values, many_pvalues
 from .._base.core_arguments import PairedAnswers, SingleAnswers
 from .._base.errors import InputError, ModelWarning
 from .._base.labels import display_name, item_name, matching_label
@@ -43,10 +42,8 @@ from .._survey.batch_data import BatchData, flattened
 from .._survey.data import SurveyData
 from .._survey.origin import lacks_lower_answers
 from .._survey.survey import Survey
-from .study import core_moment_test, core_quantity, t_critical
+from .study import core_moment_test, core_quantity
 
-SERIES_FROM_DF = 30
-"""From so many degrees of freedom on, a short series gives the critical value to 12 digits."""
 _ESTIMATE_COLUMNS = ("estimate", "standard_error", "low", "high", "statistic", "df", "pvalue")
 _COMPARISON_COLUMNS = ("difference", "standard_error", "low", "high", "pvalue", "statistic", "df")
 _NOT_FROM_ZERO = (
@@ -241,7 +238,7 @@ def _moment_tests(
     notes.add(is_undefined, NO_VARIATION)
     with np.errstate(all="ignore"):
         error, df = np.sqrt(variance), 1 / inverse_df
-        critical = _critical_values(1 - level, test.side, np.where(notes.codes < 0, inverse_df, 0))
+        critical = critical_values(1 - level, test.side, np.where(notes.codes < 0, inverse_df, 0))
         low = (
             value - error * uncorrected(critical, results["skewness"])
             if test.side >= 0
@@ -252,32 +249,9 @@ def _moment_tests(
             if test.side <= 0
             else np.full(count, np.inf)
         )
-        pvalue = _pvalues(results["statistic"], test.side, df)
+        pvalue = many_pvalues(results["statistic"], test.side, df)
     columns = (value, error, low, high, results["statistic"], df, pvalue)
     return dict(zip(_ESTIMATE_COLUMNS, columns, strict=True)), notes, part.to_analyse_alone(notes)
-
-
-def _critical_values(alpha: float, side: int, inverse_df: Floats) -> Floats:
-    """SciPy's quantile takes longer than all the rest of a test, so most come from a series."""
-    largest = float(inverse_df.max())
-    reach, coefficients = t_critical(alpha, side, SERIES_FROM_DF if largest > 1 / 200 else 200)
-    critical: Floats = chebval(inverse_df * (2 / reach) - 1, coefficients)
-    if largest > reach:
-        few = inverse_df > reach
-        critical[few] = -special.stdtrit(1 / inverse_df[few], alpha if side else alpha / 2)
-    return critical
-
-
-def _pvalues(statistics: Floats, side: int, df: Floats) -> Floats:
-    """SciPy's t distribution is slow too, so most statistics are made normal as in Hill (1970)."""
-    half_less = df - 0.5
-    y, b = half_less * np.log1p(statistics * statistics / df), 48 * half_less * half_less
-    correction = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
-    normal = np.copysign((correction / b + 1) * np.sqrt(y), statistics)
-    pvalues: Floats = special.ndtr(-side * normal) if side else 2 * special.ndtr(-abs(normal))
-    beyond = ~((df >= 2 * SERIES_FROM_DF) & (y < 0.25 * df))
-    pvalues[beyond] = pvalues_of(statistics[beyond], side, df[beyond])
-    return pvalues
 
 
 def _seem_not_from_zero(data: BatchData, item: Label) -> Flags:

@@ -1,17 +1,16 @@
 """From a scenario and a task to a study as the core takes it, cut into chunks."""
 
 import dataclasses
-import functools
 import itertools
 import math
 from collections.abc import Callable
 
-import numpy as np
 from scipy import special
 
 from .. import _core
 from .._analysis.estimate import critical_value
 from .._analysis.methods import HOMOGENEITY, LIKELIHOOD_RATIO, Test
+from .._analysis.t_distribution import chebyshev_series, t_critical
 from .._base import core_arguments, randomness
 from .._base.checks import show, whole
 from .._base.core_arguments import (
@@ -199,13 +198,6 @@ def _least_chunk(sample: CoreSample, task: PowerTask | EstimationTask) -> int:
     return 128 if task.likelihood and task.em is None else 1024
 
 
-@functools.lru_cache(maxsize=1024)
-def t_critical(alpha: float, side: int, least_df: float) -> CriticalValue:
-    # Far from one degree of freedom the quantile is nearly linear, and a few nodes are exact.
-    nodes = 20 if least_df < 200 else 6
-    return _series(lambda inverse: critical_value(alpha, side, 1 / inverse), 1 / least_df, nodes)
-
-
 def chi_squared_critical(alpha: float, df: int, sampled: bool) -> CriticalValue:
     """Under a sampling design the statistic keeps its mean, but may lose degrees of freedom."""
 
@@ -213,16 +205,9 @@ def chi_squared_critical(alpha: float, df: int, sampled: bool) -> CriticalValue:
         effective_df = 1 / (1 / df + excess)
         return float(special.chdtri(effective_df, alpha)) * df / effective_df
 
-    return _series(at, 1 - 1 / df, 20) if sampled and df > 1 else CriticalValue(1.0, [at(0)])
-
-
-def _series(function: Callable[[float], float], reach: float, nodes: int) -> CriticalValue:
-    """The Chebyshev series that interpolates the function from 0 to `reach`."""
-    angles = (np.arange(nodes) + 0.5) * (np.pi / nodes)
-    values = [function(x) for x in reach * (1 + np.cos(angles)) / 2]
-    series = np.cos(np.outer(np.arange(nodes), angles)) @ values * (2 / nodes)
-    series[0] /= 2
-    return CriticalValue(reach, series.tolist())
+    return (
+        chebyshev_series(at, 1 - 1 / df, 20) if sampled and df > 1 else CriticalValue(1.0, [at(0)])
+    )
 
 
 def rate_and_error(successes: float, replicates: int) -> tuple[float, float]:

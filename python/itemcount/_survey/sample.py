@@ -203,6 +203,10 @@ class Sample(ABC):
         """The test that these independent estimates all have the same expectation."""
 
     @abstractmethod
+    def infer_pairs(self, levels: Sequence[Linearised], statistic: Statistic) -> _core.Inferences:
+        """The test of each of these estimates less each earlier one, as in `combinations`."""
+
+    @abstractmethod
     def _plain(self, group: Group, values: Ints | None) -> Scores: ...
 
     @abstractmethod
@@ -264,6 +268,9 @@ class SimpleSample(Sample):
     def homogeneity(self, levels: Sequence[Linearised]) -> _core.ChiSquared:
         scores, terms = _core_terms(levels)
         return _core.homogeneity(scores, HomogeneityTest(terms))
+
+    def infer_pairs(self, levels: Sequence[Linearised], statistic: Statistic) -> _core.Inferences:
+        return _core.estimate_pairs(*_core_terms(levels), statistic)
 
     def _counts(self, group: Group) -> Counts:
         return cast(Counts, self.tables[group])
@@ -357,6 +364,9 @@ class ComplexSample(Sample):
     def homogeneity(self, levels: Sequence[Linearised]) -> _core.ChiSquared:
         scores, terms = _core_terms(levels)
         return _core.sampled_homogeneity(scores, HomogeneityTest(terms))
+
+    def infer_pairs(self, levels: Sequence[Linearised], statistic: Statistic) -> _core.Inferences:
+        return _core.sampled_pairs(*_core_terms(levels), statistic == Statistic.Corrected)
 
     def _plain(self, group: Group, values: Ints | None) -> _core.WeightedMean:
         answers = self._answers[self._rows[group]]
