@@ -172,7 +172,7 @@ def tabulate(name: str, answers: Any) -> Ints:
     if not array.size:
         return np.zeros(0, np.int64)
     dtype: Any = np.float64 if array.dtype.kind == "f" else np.int64
-    frequencies = _core.tabulate(np.require(array, dtype, "A"))
+    frequencies = _core.tabulate(array.astype(dtype, copy=not array.flags.aligned))
     if isinstance(frequencies, int):
         value = array[frequencies]
         raise InputError(

@@ -4,6 +4,7 @@ There is one rule, for every kind of input: a value is taken for a code if it is
 and its neighbours cannot explain how often it occurs there.
 """
 
+import functools
 import math
 import re
 from collections.abc import Collection, Sequence
@@ -47,6 +48,7 @@ class Tally(NamedTuple):
         return cls(distinct, np.bincount(place, counts[present]))
 
 
+@functools.lru_cache(maxsize=256)
 def _looks_like_code(value: float) -> bool:
     """Whether the value is written like a code, whatever the other values. No round number is."""
     return bool(_WRITTEN_LIKE_A_CODE.fullmatch(f"{abs(value):.15g}"))
@@ -87,7 +89,7 @@ def among_answers(tally: Tally, real: Collection[float] = ()) -> list[float]:
     # In a small sample a long tail makes wider leaps.
     factor = 20 if tally.counts.sum() >= 100 else 100
     leaps = values[1:] >= np.maximum(100, factor * values[:-1])
-    outliers = values[1:][np.cumsum(leaps) > 0].tolist()
+    outliers = values[1:][leaps.cumsum() > 0].tolist()
     codes = [
         *tally.values[~possible].tolist(),
         *_at_top(Tally(values, tally.counts[possible]), outliers),
@@ -97,11 +99,11 @@ def among_answers(tally: Tally, real: Collection[float] = ()) -> list[float]:
 
 def _at_top(tally: Tally, declared: Collection[float]) -> list[float]:
     """The codes among the largest values."""
-    values, counts = tally
-    if not declared and values.max(initial=0) < SMALLEST_CODE:
-        return []
+    values, counts = tally.values.tolist(), tally.counts
     top = range(max(len(values) - VALUES_AT_AN_END, 1), len(values))
     suspects = [i for i in top if values[i] in declared or _is_candidate(values[i], values[i - 1])]
+    if not suspects:
+        return []
     # An 88 must not make a 99 look ordinary. But an 8 counts as real until it fails the test.
     real = np.ones(len(values), dtype=bool)
     real[[i for i in suspects if values[i] > 9]] = False
@@ -111,7 +113,7 @@ def _at_top(tally: Tally, declared: Collection[float]) -> list[float]:
         if adjacent and counts[i] <= MAX_EXCESS * counts[i - 1]:
             continue
         beyond = sum(counts[j] for j in top if j > i and j not in suspects)
-        below = Tally(values[:i][real[:i]], counts[:i][real[:i]])
+        below = Tally(tally.values[:i][real[:i]], counts[:i][real[:i]])
         if beyond > min(counts[i], counts.sum() / 20):
             continue
         nines = f"{values[i]:g}".startswith("99")
@@ -139,7 +141,7 @@ def _pvalue(value: float, count: float, below: Tally) -> float:
     whole = (values == values.round()).all() and abs(values).max() < 2**53 and value % 1 == 0
     step = math.gcd(int(np.gcd.reduce(values.astype(np.int64))) or 1, int(value)) if whole else 1
     # The neighbours are the highest ten, or tenth of a small sample, and all within four steps.
-    wanted = np.clip(counts.sum() / 10, 3, NEIGHBOURS)
+    wanted = min(max(counts.sum() / 10, 3), NEIGHBOURS)
     depth = min(np.cumsum(counts[::-1]).searchsorted(wanted), len(values) - 1)
     start = max(min(values[-1 - depth], value - 4 * step), values[0])
     near = values >= start

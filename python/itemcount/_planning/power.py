@@ -25,6 +25,7 @@ from .sampling_distribution import (
     SamplingDistribution,
     sampling_distribution,
     variance_of,
+    within,
 )
 
 
@@ -143,7 +144,7 @@ class PowerFormula(NamedTuple):
         def tail(sign: float) -> Floats:
             gap = threshold - sign * shift
             if self.test.procedure.uses_t:
-                near = np.clip(gap, -3, 3)
+                near = within(3, gap)
                 term = (
                     estimate.skewness * (near * near - 1) / 6
                     - estimate.covariance_with_variance * (z / 2) * near

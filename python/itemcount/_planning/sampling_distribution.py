@@ -130,15 +130,18 @@ def _welch(groups: ContrastGroups) -> SamplingDistribution:
 
 def _corrected(groups: ContrastGroups) -> SamplingDistribution:
     """The test sees each question's third moment averaged over the groups that answer it."""
-    uncorrected, third = _welch(groups), 0.0
-    for question in dict.fromkeys(groups.question):
-        first = groups.question.index(question)
-        same_question = slice(first, first + groups.question.count(question))
-        size = groups.size[same_question]
-        pooled = groups.third[same_question] @ size / size.sum(axis=0)
-        third += pooled * (groups.coefficient[same_question] @ (1 / (size * size)))
+    uncorrected = _welch(groups)
+    answers = np.array(
+        [
+            [asked == question for asked in groups.question]
+            for question in dict.fromkeys(groups.question)
+        ],
+        float,
+    )
+    pooled = (answers * groups.third) @ groups.size / (answers @ groups.size)
+    third = (pooled * ((answers * groups.coefficient) @ (1 / groups.size**2))).sum(axis=0)
     seen = third / (uncorrected.variance * np.sqrt(uncorrected.variance))
-    negligible = np.clip(seen, -_core.NEGLIGIBLE_SKEWNESS, _core.NEGLIGIBLE_SKEWNESS)
+    negligible = within(_core.NEGLIGIBLE_SKEWNESS, seen)
     return uncorrected._replace(corrected_skewness=_bounded(seen - negligible))
 
 
@@ -179,7 +182,12 @@ def _with_common_prevalence(
 
 
 def _bounded(skewness: Floats) -> Floats:
-    return np.clip(skewness, -_core.MAX_SKEWNESS, _core.MAX_SKEWNESS)
+    return within(_core.MAX_SKEWNESS, skewness)
+
+
+def within(limit: float, values: Floats) -> Floats:
+    """The values, cut at plus and minus the limit. For a few values `np.clip` is much slower."""
+    return np.minimum(np.maximum(values, -limit), limit)
 
 
 _IN_SIMPLE_SAMPLES: dict[Procedure, Callable[[ContrastGroups], SamplingDistribution]] = {

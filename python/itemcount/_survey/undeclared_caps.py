@@ -89,8 +89,9 @@ class _Pile(NamedTuple):
 
 def _require_no_pile(layout: Layout, by_cell: CellCounts) -> None:
     # Most surveys have a thin tail in every group, which is quickly seen.
-    if all(
-        table.frequencies[-1:].sum() < PILE_MIN_SHARE * table.size for table in by_cell.values()
+    at_top = [(int(table.frequencies[-1]), table.size) for table in by_cell.values() if table.size]
+    if sum(people for people, _ in at_top) < PILE_MIN_PEOPLE or all(
+        people < PILE_MIN_SHARE * size for people, size in at_top
     ):
         return
     for number in {question.number for question in layout.questions}:
