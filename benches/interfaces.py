@@ -17,7 +17,7 @@ import polars as pl
 import pyarrow as pa
 import pyreadstat
 import statsmodels.api as sm
-from common import duration, markdown, ratio, seconds
+from common import DOCTOR_VISITS, duration, markdown, ratio, seconds
 from scipy import special, stats
 from statsmodels.stats.power import NormalIndPower, TTestIndPower
 
@@ -27,7 +27,7 @@ FORMULA = f"answer ~ {' + '.join(COVARIATES)}"
 COLUMNS = {"answer": "answer", "treated": "treated", "population": "region"}
 FLAGS = [word for name, column in COLUMNS.items() for word in (f"--{name}", column)]
 SAMPLING = {"weights": "weight", "strata": "stratum", "cluster": "psu"}
-DESIGN = ic.Design.classic((0.1, 0.2), ic.Poisson(2))
+RACE = DOCTOR_VISITS.with_name("race.csv")
 FOLDER = tempfile.TemporaryDirectory()
 
 warnings.simplefilter("ignore", ic.ModelWarning)
@@ -73,6 +73,11 @@ def command(*arguments):
     return process("-m", "itemcount", *arguments)
 
 
+def usual_design():
+    """A design remembers what was computed of it, so each run builds a new one."""
+    return ic.Design.classic((0.1, 0.2), ic.Poisson(2))
+
+
 def regress(data, **options):
     return ic.regress(FORMULA, data, treated="treated", **options)
 
@@ -114,19 +119,19 @@ def against_peers():
         ),
         (
             "`power`, 10,000 points",
-            lambda: ic.power(DESIGN, totals),
+            lambda: ic.power(usual_design(), totals),
             "`TTestIndPower`",
             [lambda: TTestIndPower().power(effect, totals / 2, 0.05)],
         ),
         (
             "The paper's formula, 10,000 points",
-            lambda: ic.power(DESIGN, totals, method="restricted"),
+            lambda: ic.power(usual_design(), totals, method="restricted"),
             "`NormalIndPower`",
             [lambda: NormalIndPower().power(effect, totals / 2, 0.05)],
         ),
         (
             "`sample_size`",
-            lambda: ic.sample_size(DESIGN),
+            lambda: ic.sample_size(usual_design()),
             "`TTestIndPower`",
             [lambda: TTestIndPower().solve_power(effect, alpha=0.05, power=0.8)],
         ),
@@ -163,27 +168,45 @@ def against_peers():
 
 
 def list_regression():
-    def row(rows, width):
-        data, names = frame(rows), COVARIATES[:width]
-        options = {"treated": "treated", "model": "ml", "family": "binomial", "list_length": 4}
-        own = functools.partial(ic.regress, f"listed ~ {' + '.join(names)}", data, **options)
-        peer = functools.partial(
-            peers.scipy_list_regression, data.assign(answer=data["listed"]), names, 4
-        )
-        found = [each.estimate for each in own().sensitive.values()]
-        np.testing.assert_allclose(peer()[width + 1 :], found, atol=1e-3)
-        return seconds(own), seconds(peer)
+    def row(name, data, names, items):
+        options = {"treated": "treated", "model": "ml", "family": "binomial", "list_length": items}
+        ours = functools.partial(ic.regress, f"answer ~ {' + '.join(names)}", data, **options)
+        peer = functools.partial(peers.scipy_list_regression, data, names, items)
+        estimates = [each.estimate for each in ours().sensitive.values()]
+        np.testing.assert_allclose(peer()[len(names) + 1 :], estimates, atol=1e-3)
+        our_time, peer_time = seconds(ours), seconds(peer)
+        return name, duration(our_time), duration(peer_time), ratio(peer_time / our_time)
 
-    cells = [(600, 2), (1500, 4), (3000, 10), (6000, 5), (20_000, 6), (200_000, 10)]
-    times = [row(*cell) for cell in cells]
-    names = [f"{rows:,} rows, {width} covariates" for rows, width in cells]
-    rows = (
-        [name, duration(own), duration(other), ratio(other / own)]
-        for name, (own, other) in zip(
-            [*names, "Geometric mean"], [*times, stats.gmean(times)], strict=True
+    samples = [
+        (
+            f"{rows:,} rows, {width} covariates",
+            frame(rows).assign(answer=lambda data: data["listed"]),
+            COVARIATES[:width],
+            4,
         )
-    )
-    markdown("Binomial ML regression", ["Sample", "Ours", "One BFGS run", "Speed-up"], rows)
+        for rows, width in [(600, 2), (3000, 10), (20_000, 6), (200_000, 10)]
+    ]
+    if RACE.exists():
+        race = pd.read_csv(RACE).rename(columns={"y": "answer", "treat": "treated"})
+        samples.append(("The race survey", race, ["age", "south", "male", "college"], 3))
+    header = ["Sample", "Ours", "One BFGS run", "Speed-up"]
+    markdown("Binomial ML regression", header, (row(*sample) for sample in samples))
+
+
+def small_calls():
+    groups = RNG.poisson(2, (20, 4, 500))
+
+    def surveys():
+        return [ic.Survey.classic(list(four[:2]), list(four[2:])) for four in groups]
+
+    rows = {
+        "`power`": seconds(lambda: ic.power(usual_design(), 2000)),
+        "A survey from four arrays of 500": seconds(surveys) / len(groups),
+        "A study of 1,000 replicates": seconds(
+            lambda: ic.simulate_power(usual_design(), 2000, replicates=1000, rng=1, workers=1)
+        ),
+    }
+    markdown("Small calls", ["Call", "Time"], ([name, duration(t)] for name, t in rows.items()))
 
 
 def start_up():
@@ -216,14 +239,17 @@ def by_rows():
     def read(data):
         return ic.Survey.from_frame(data, **COLUMNS)
 
-    def fitted(n):
-        return regress(
-            frame(n).assign(x0=lambda f: f["x0"].astype(int)), model="logistic", population="x0"
-        ), frame(n)
-
     # A survey remembers its fits and its clusters' totals, so each run reads a new one.
     def analysed(options=None, **columns):
         return lambda n: lambda: str(ic.analyze(survey(n, **columns), **options or {}))
+
+    def reopened(survey):
+        path = Path(FOLDER.name, "survey.json")
+        survey.save(path)
+        return ic.Survey.from_file(path)
+
+    def logistic(then, **options):
+        return on(frame, lambda data: str(then(regress(data, model="logistic", **options), data)))
 
     def wide(n):
         return saved(n, ".csv", tuple(frame(n).columns))
@@ -237,11 +263,8 @@ def by_rows():
             for suffix in (".csv", ".parquet", ".sav")
         },
         "`from_file`, .xlsx, a tenth of the rows": on(lambda n: saved(n // 10, ".xlsx"), read),
-        "`to_frame`": on(survey, ic.Survey.to_frame),
-        "`analyze`, 100 populations": on(
-            lambda n: ic.Design.classic([0.2] * 100, ic.Poisson(2)).draw(n + 10_000, rng=1),
-            ic.analyze,
-        ),
+        "`from_frame` and `to_frame`": lambda n: lambda: survey(n).to_frame(),
+        "`save` and `from_file`, in clusters": on(functools.partial(survey, **SAMPLING), reopened),
         "Clustered `from_frame` and `compare`": lambda n: lambda: ic.compare(survey(n, **SAMPLING)),
         "Frame to likelihood ratio and its interval": lambda n: (
             lambda: str(ic.compare(survey(n), method="likelihood-ratio", family="negbin"))
@@ -271,8 +294,16 @@ def by_rows():
         "`regress`, with an interaction": on(
             frame, lambda data: ic.regress("answer ~ region * x1 + x2", data, treated="treated")
         ),
-        "`predict` and `adjusted_difference`": on(
-            fitted, lambda pair: (pair[0].predict(pair[1]), pair[0].adjusted_difference())
+        "`regress`, ML with the penalty": on(
+            frame, functools.partial(regress, model="ml", family="poisson", penalty=True)
+        ),
+        "Logistic `regress` and `predict`": logistic(lambda fit, data: fit.predict(data)[:1]),
+        "The same, and `average` by subgroup": logistic(lambda fit, _: fit.average(by="x0")),
+        "The same, and `direct_gap` by subgroup": logistic(
+            lambda fit, _: fit.direct_gap(by="x0"), direct="direct"
+        ),
+        "Frame to `pooled` prevalences of 7 subgroups": lambda n: (
+            lambda: str(ic.prevalence(survey(n, population="block")).pooled())
         ),
         "`itemcount analyze`": lambda n: command("analyze", saved(n), *FLAGS),
         "`itemcount analyze`, a list in clusters": lambda n: command(
@@ -291,6 +322,18 @@ def by_rows():
         ),
         "`itemcount analyze --report`": lambda n: command(
             "analyze", saved(n), *FLAGS, "--report", os.path.join(FOLDER.name, "r.html")
+        ),
+        "`itemcount regress --by --direct`": lambda n: command(
+            "regress",
+            wide(n),
+            "--formula",
+            FORMULA,
+            "--treated",
+            "treated",
+            "--by",
+            "x0",
+            "--direct",
+            "direct",
         ),
         "`itemcount regress`": lambda n: command(
             "regress", wide(n), "--formula", FORMULA, "--treated", "treated"
@@ -311,6 +354,13 @@ def by_populations():
     tasks = {
         "`draw`": lambda d: d.draw(10**6),
         "`sample_size`, homogeneity": lambda d: ic.sample_size(d, method="homogeneity"),
+        "`sample_size`, all pairs": lambda d: ic.sample_size(d, method="pairwise"),
+        "`sample_size`, unequal clusters": lambda d: ic.sample_size(
+            d, fieldwork=ic.Fieldwork(cluster_size=20, cluster_size_cv=0.5, icc=0.05)
+        ),
+        "`sample_size`, direct gap": lambda d: ic.sample_size(
+            d, method="direct-gap", fieldwork=ic.Fieldwork(direct_liars=0.4)
+        ),
         "`detectable_difference`": lambda d: ic.detectable_difference(d, 10**6),
         "`allocate`": lambda d: ic.allocate(
             d, cost=np.linspace(1, 3, len(d.populations)), power=0.8, prevalence_margin=0.05
@@ -323,7 +373,7 @@ def by_populations():
         "`simulate_estimates`, 10,000 replicates": lambda d: ic.simulate_estimates(d, 10**5),
     }
     rows = (
-        [name, *(duration(seconds(functools.partial(task, design(count)))) for count in (2, 20))]
+        [name, *(duration(seconds(lambda t=task, c=count: t(design(c)))) for count in (2, 20))]
         for name, task in tasks.items()
     )
     markdown("By the number of populations", ["Task", "2", "20"], rows)
@@ -359,6 +409,10 @@ def many_populations():
         data = frame(10**6)[: 1000 * count].assign(region=lambda rows: rows.index % count)
         return seconds(lambda: str(ic.analyze(ic.Survey.from_frame(data, **COLUMNS, **SAMPLING))))
 
+    def many_items(count):
+        design = ic.Design.several({item: [0.2] * count for item in range(50)}, ic.Poisson(2))
+        return seconds(lambda: str(ic.analyze(design.draw(51 * 50 * count, rng=1))))
+
     shared, classic, poisson, negbin = (
         ic.Design.shared,
         ic.Design.classic,
@@ -375,6 +429,7 @@ def many_populations():
             1000,
         ),
         "`analyze`, across the same clusters": (crossing, 1000),
+        "`analyze`, 50 items": (many_items, 200),
         "Likelihood ratios of all pairs, shared": (task(shared, negbin, pairs), 50),
         "Likelihood ratios of all pairs, classic": (task(classic, negbin, pairs), 50),
     }
@@ -410,6 +465,7 @@ def simulated_plans():
 SECTIONS = (
     against_peers,
     list_regression,
+    small_calls,
     start_up,
     by_rows,
     by_populations,

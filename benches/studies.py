@@ -1,5 +1,6 @@
 """Simulation beside its baselines: one worker against one core, set-up included."""
 
+import functools
 import itertools
 import json
 import os
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import peers
 from common import duration, long_tail, markdown, ratio, seconds
+from itemcount import _core
 from itemcount._model.paired import joint_distribution_of
 from scipy import stats
 
@@ -134,31 +136,14 @@ def restricted_ml(neutrals, p, n, replicates=SLOW_TESTS):
     )
 
 
-def sample(neutrals, p, n, replicates=TESTS):
-    frozen, question = neutrals[0], ours(neutrals[0])
-    numpy = RNG.poisson if frozen.dist.name == "poisson" else RNG.negative_binomial
-    return lambda: question.sample(replicates, rng=RNG), lambda: numpy(*frozen.args, replicates)
-
-
-def paper_cells(design, quantities, negbin=False):
+def paper_cells():
+    """The settings of the paper's simulations of the shared Poisson design's estimates."""
     with resources.as_file(resources.files("itemcount._paper") / "tables.csv") as path:
         table = pd.read_csv(path)
-    table = table[
-        (table["design"] == design)
-        & table["quantity"].str.startswith(quantities)
-        & (table["r"].notna() == negbin)
-    ]
-    for row in table.drop_duplicates(list(table.columns[2:9])).itertuples():
-        neutrals = (
-            [stats.nbinom(row.r, 1 - row.p)]
-            if negbin
-            else [stats.poisson(row.lambda1), stats.poisson(row.lambda2)]
-        )
-        yield (
-            neutrals,
-            (row.pi1, row.pi2),
-            row.n_per_population // (2 if design == "classic" else 1),
-        )
+    is_chosen = (table["design"] == "shared") & table["quantity"].str.startswith("mse")
+    settings = table[is_chosen & table["r"].isna()].drop_duplicates(list(table.columns[2:9]))
+    for row in settings.itertuples():
+        yield [stats.poisson(row.lambda1)], (row.pi1, row.pi2), row.n_per_population
 
 
 def other_cells(make=stats.poisson):
@@ -170,11 +155,6 @@ def other_cells(make=stats.poisson):
 
 def races():
     """Each study with its cells and its replicates."""
-    classic, shared = (list(paper_cells(design, "rejection")) for design in ("classic", "shared"))
-    negbin, fits = (
-        list(paper_cells("shared", "rejection", True)),
-        list(paper_cells("shared", "mse")),
-    )
     poisson, dispersed = other_cells(), other_cells(overdispersed)
     pairs = [
         (*pair, n)
@@ -187,22 +167,21 @@ def races():
         for sizes in ((15, 10), (200, 6), (50, 20), (30, 50), (12, 100))
     ]
     return {
-        "Test (2), the paper's cells": (restricted_classic, classic, TESTS),
         "Test (2)": (restricted_classic, poisson, TESTS),
-        "Test (7), the paper's cells": (restricted_shared, shared + negbin, TESTS),
+        "Test (2), with 10,000 replicates": (
+            restricted_classic,
+            [(*cell, FITS) for cell in poisson],
+            FITS,
+        ),
         "Test (7)": (restricted_shared, poisson + dispersed, TESTS),
-        "Default test, the paper's cells": (welch, classic, TESTS),
         "Default test": (welch, poisson, TESTS),
         "Test (15) with ML": (restricted_ml, dispersed, SLOW_TESTS),
         "Double design": (double, pairs, SLOW_TESTS),
         "Clusters, split evenly": (clustered, fields, FITS),
         "Clusters, by a coin": (clustered_by_coin, fields, FITS),
-        "Global ML, the paper's cells": (against_newton, fits, FITS),
         "Global ML": (against_newton, poisson, FITS),
-        "Global ML, against the paper's EM": (global_fit, fits, FITS),
-        "Plain EM, the paper's cells": (plain_em, fits, FITS),
+        "Global ML, against the paper's EM": (global_fit, list(paper_cells())[::2], FITS),
         "Plain EM": (plain_em, poisson, FITS),
-        "`.sample`": (sample, poisson[::3] + dispersed[::3], TESTS),
     }
 
 
@@ -225,48 +204,87 @@ def with_vectors(bits):
 
 
 def against_baselines():
+    widths = {256: "AVX2", 512: "AVX-512", 128: "128 bits"}
+    widths = {bits: name for bits, name in widths.items() if bits <= _core.vector_bits()}
     # A shared machine's speed drifts, so the sides take turns, and each cell keeps its best time.
-    rounds = [[times(THEIRS), *map(with_vectors, (512, 256, 128))] for _ in range(3)]
+    rounds = [[times(THEIRS), *map(with_vectors, widths)] for _ in range(2)]
     rows = []
     for index, name in enumerate(races()):
-        theirs, *own = np.min([[side[index] for side in sides] for sides in rounds], axis=0)
-        gains = np.divide(theirs, own)
-        means = [f"**{ratio(gain)}**" for gain in stats.gmean(gains, axis=1)]
-        rows.append([name, duration(stats.gmean(own[0])), ratio(gains[0].min()), *means])
-    header = ["Study", "A replicate", "Least", "AVX-512", "AVX2", "128 bits"]
+        theirs, *by_width = np.min([[side[index] for side in sides] for sides in rounds], axis=0)
+        gains = np.divide(theirs, by_width)
+        means = map(ratio, stats.gmean(gains, axis=1))
+        rows.append([name, duration(stats.gmean(by_width[0])), ratio(gains[0].min()), *means])
+    header = ["Study", "A replicate", "Least", *widths.values()]
     markdown("Speed-up by the width of the vectors", header, rows)
 
 
-def against_poisson():
-    """The negative binomial's cost, as a multiple of that of the same study of Poisson answers."""
+def costs_of_fits():
+    """The cost of a study of estimates, as a multiple of the same study of Poisson answers."""
+    both, sizes, means = (ic.Design.shared, ic.Design.classic), (50, 700, 5000), (0.8, 2)
 
-    def cost(make, frozen, n, **options):
-        design, simulate = (
-            make(USUAL, frozen),
-            ic.simulate_power if options else ic.simulate_estimates,
-        )
+    def cost(make, n, question, cap=None):
+        design, fieldwork = make(USUAL, question), ic.Fieldwork(top_code=cap)
         total = n * (2 if design.is_shared else 4)
-        return seconds(lambda: simulate(design, total, replicates=FITS, **ONE, **options), 0.03)
+        options = {"fieldwork": fieldwork, "replicates": FITS, **ONE}
+        return seconds(lambda: ic.simulate_estimates(design, total, **options), 0.03)
 
-    def row(name, make, **options):
+    def row(name, question, is_capped=False):
         multiples = [
-            cost(make, dispersed[0], n, **options) / cost(make, poisson[0], n, **options)
-            for (poisson, _, n), (dispersed, _, _) in zip(
-                other_cells(), other_cells(overdispersed), strict=True
-            )
+            cost(make, n, question(mean), int(mean + 3) if is_capped else None)
+            / cost(make, n, ic.Poisson(mean))
+            # A cap needs control groups.
+            for make, n, mean in itertools.product(both[is_capped:], sizes, means)
         ]
-        small = multiples[::3]
-        large = [multiple for index, multiple in enumerate(multiples) if index % 3]
-        return name, *(f"{stats.gmean(own):.1f}" for own in (multiples, small, large))
+        return name, f"{stats.gmean(multiples):.1f}", f"{max(multiples):.1f}"
 
-    rows = (
-        row(f"{study}, {make.__name__}", make, **options)
-        for study, options in (("ML", {}), ("Likelihood ratio", {"method": "likelihood-ratio"}))
-        for make in (ic.Design.shared, ic.Design.classic)
-    )
-    markdown(
-        "Negative binomial over Poisson", ["Study", "All cells", "Groups of 50", "Larger"], rows
-    )
+    def negative_binomial(mean):
+        return ic.NegativeBinomial(mean, 1.6 * mean)
+
+    rows = [
+        ("Negative binomial", negative_binomial),
+        ("Binomial", lambda mean: ic.Binomial(4, mean / 4)),
+        ("Beta-binomial", lambda mean: ic.BetaBinomial(4, mean / 4, correlation=0.1)),
+        ("Poisson under a cap", ic.Poisson, True),
+        ("Negative binomial under a cap", negative_binomial, True),
+    ]
+    markdown("Cost over Poisson", ["Family", "Mean", "Most"], itertools.starmap(row, rows))
+
+
+def costs_of_fieldwork():
+    """The time for each person of each replicate."""
+    question, clusters = ic.Poisson(2), {"cluster_size": 20, "icc": 0.05}
+    classic = ic.Design.classic(USUAL, question)
+
+    def row(name, design, method="corrected", **settings):
+        def cost(people, replicates):
+            options = {"fieldwork": ic.Fieldwork(**settings), "replicates": replicates, **ONE}
+            study = functools.partial(ic.simulate_power, design, people, method=method, **options)
+            return duration(seconds(study, 0.03) / people / replicates)
+
+        return name, *itertools.starmap(cost, sizes)
+
+    sizes = ((2400, 5000), (2400, 1000), (24_000, 1000), (240_000, 200))
+    rows = [
+        row("Clusters, split evenly", classic, **clusters, randomise="balanced"),
+        row("Clusters, by a coin", classic, **clusters),
+        row("Weights alone", classic, weight_cv=0.5),
+        row(
+            "Clusters, weights, non-response", classic, **clusters, weight_cv=0.5, response_rate=0.7
+        ),
+        row(
+            "Clusters, double design",
+            ic.Design.double(USUAL, ic.Paired(question, question)),
+            **clusters,
+        ),
+        row(
+            "Clusters, homogeneity of 5",
+            ic.Design.classic([0.2] * 5, question),
+            "homogeneity",
+            **clusters,
+        ),
+    ]
+    header = ["People × replicates", *(f"{people:,} × {count:,}" for people, count in sizes)]
+    markdown("Our time for a person", header, rows)
 
 
 def extremes():
@@ -275,7 +293,6 @@ def extremes():
         "1,000 replicates": (usual, USUAL, 500, 1000),
         "Groups of 10": (usual, USUAL, 10),
         "Groups of 10 million": (usual, USUAL, 10**7),
-        "10 million, 1,000 replicates": (usual, USUAL, 10**7, 1000),
         "Neutral mean of 100": ([stats.poisson(100)] * 2, USUAL, 500),
         name.capitalize(): ([tail], USUAL, 500),
     }
@@ -284,31 +301,17 @@ def extremes():
     def speed_up(study, cell):
         if cell[0][0] is tail and study not in (restricted_shared, welch):
             return ""
-        fits = study in (global_fit, plain_em)
+        fits = study is against_newton
         own, other = (seconds(call) for call in study(*cell, *[2000] * (fits and len(cell) == 3)))
         return ratio(other / own)
 
-    studies = (restricted_classic, restricted_shared, welch, global_fit, plain_em, sample)
-    header = ["Case", "Test (2)", "Test (7)", "Default", "Global ML", "EM", "`.sample`"]
+    studies = (restricted_classic, restricted_shared, welch, against_newton)
+    header = ["Case", "Test (2)", "Test (7)", "Default", "Global ML"]
     markdown(
         "Extreme cases",
         header,
         ([name, *(speed_up(study, cell) for study in studies)] for name, cell in cases.items()),
     )
-
-
-def by_group_size():
-    sizes, usual = (50, 500, 5000, 10**7), [stats.poisson(2)] * 2
-    studies = [
-        ("Test (2)", restricted_classic, TESTS),
-        ("Test (7)", restricted_shared, TESTS),
-        ("Global ML", global_fit, FITS),
-    ]
-    rows = (
-        [name, *(duration(seconds(study(usual, USUAL, n)[0]) / count) for n in sizes)]
-        for name, study, count in studies
-    )
-    markdown("Our time for a replicate", ["Groups of", *(f"{n:,}" for n in sizes)], rows)
 
 
 def other_paths():
@@ -383,43 +386,6 @@ def other_paths():
     )
 
 
-def other_studies():
-    question, items = ic.Poisson(2), ic.Binomial(4, 0.4)
-    classic, clusters = ic.Design.classic(USUAL, question), {"cluster_size": 20, "icc": 0.05}
-
-    def power(design=classic, method="corrected", **settings):
-        options = {"method": method, "fieldwork": ic.Fieldwork(**settings)}
-        return lambda n: ic.simulate_power(design, n, replicates=2000, **options, **ONE)
-
-    def estimates(neutral, **settings):
-        design, fieldwork = ic.Design.classic(USUAL, neutral), ic.Fieldwork(**settings)
-        return lambda n: ic.simulate_estimates(
-            design, n, fieldwork=fieldwork, replicates=2000, **ONE
-        )
-
-    studies = {
-        "Liars and inattention": power(liars=0.1, inattentive=0.02),
-        "Clusters of 20": power(**clusters),
-        "Clusters, double design": power(
-            ic.Design.double(USUAL, ic.Paired(question, question)), **clusters
-        ),
-        "Clusters, weights and non-response": power(**clusters, weight_cv=0.5, response_rate=0.7),
-        "Clusters, homogeneity of 5 populations": power(
-            ic.Design.classic([0.2] * 5, question), "homogeneity", **clusters
-        ),
-        "Weights alone": power(weight_cv=0.5),
-        "Binomial ML": estimates(items),
-        "Beta-binomial ML": estimates(ic.BetaBinomial(4, 0.4, correlation=0.1)),
-        "Poisson ML under a cap": estimates(question, top_code=4),
-    }
-    sizes = (2000, 20_000)
-    rows = (
-        [name, *(duration(seconds(lambda n=n, study=study: study(n)) / 2000) for n in sizes)]
-        for name, study in studies.items()
-    )
-    markdown("Our time for a replicate", ["People", *(f"{n:,}" for n in sizes)], rows)
-
-
 def scaling():
     design = ic.Design.classic(USUAL, ic.Poisson(2))
     designs = [ic.Design.shared((0.1, p), ic.Poisson(2)) for p in np.linspace(0.1, 0.5, 20)]
@@ -470,12 +436,4 @@ def scaling():
         )
 
 
-SECTIONS = (
-    against_baselines,
-    against_poisson,
-    extremes,
-    by_group_size,
-    other_paths,
-    other_studies,
-    scaling,
-)
+SECTIONS = (against_baselines, costs_of_fits, costs_of_fieldwork, extremes, other_paths, scaling)
