@@ -25,10 +25,12 @@ def effective_levels(means: Floats, variances: Floats, alpha: float) -> Floats:
     first, second = np.array(list(itertools.combinations(range(len(means)), 2))).T
     errors = np.sqrt(variances[first] + variances[second])
     estimates = means + np.sqrt(variances) * _normal_points(len(means))
-    statistics = abs(estimates[:, second] - estimates[:, first]) / errors
+    statistics = abs(estimates.take(second, axis=1) - estimates.take(first, axis=1)) / errors
     steps = -special.ndtri(alpha / 2 / np.arange(len(errors), 0, -1))
-    passed = np.logical_and.accumulate(-np.sort(-statistics) > steps, axis=1).sum(axis=1)
-    power = (statistics > steps[np.minimum(passed, len(steps) - 1), None]).mean(axis=0)
+    # The method stops at the largest statistic that fails its step, or else after the last step.
+    fails = np.sort(statistics)[:, ::-1] <= steps
+    fails[:, -1] = True
+    power = (statistics > steps[fails.argmax(axis=1), None]).mean(axis=0)
     critical = abs(means[second] - means[first]) / errors - special.ndtri(power)
     critical = np.where(power > CERTAIN, steps[0], np.clip(critical, steps[-1], steps[0]))
     levels: Floats = 2 * special.ndtr(-critical)

@@ -1,5 +1,6 @@
 """The search for the best group sizes, by the formula."""
 
+import bisect
 import dataclasses
 import functools
 import itertools
@@ -32,9 +33,17 @@ def smallest_groups(goal: Goal, fractions: Floats) -> Floats:
         return sizes
     for _ in range(_HOLM_ROUNDS):
         sizes = goal.with_levels_at(sizes).smallest_groups(fractions)
-    while goal.power_of(sizes[:, None])[0] < goal.power:
-        sizes = goal.scenario.rounded_up(1.001 * sizes[:, None])[:, 0]
-    return sizes
+
+    def grown(steps: int) -> Floats:
+        return goal.scenario.rounded_up(1.001**steps * sizes[:, None]) if steps else sizes[:, None]
+
+    @functools.cache
+    def has_power(steps: int) -> bool:
+        return bool(goal.power_of(grown(steps))[0] >= goal.power)
+
+    # The levels have moved with the groups, so these may have to grow a little more.
+    enough = next(steps for steps in (4**k - 1 for k in itertools.count()) if has_power(steps))
+    return grown(bisect.bisect_left(range(enough), True, enough // 4, key=has_power))[:, 0]
 
 
 def best_groups(goal: Goal, budget: float | None) -> Floats:

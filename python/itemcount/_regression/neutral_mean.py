@@ -91,10 +91,12 @@ def _splines(specification: Specification) -> Candidates:
             continue
         z = _standardised(covariate)
         # The square and the cube are tested apart, so the cube is cleared of the lower powers.
-        square = z * z - np.mean(z**3) * z - 1
-        cube = z**3 - np.mean(z**3) - np.mean(z**4) * z
+        cube = z * z * z
+        square = z * z - cube.mean() * z - 1
+        cube = cube - cube.mean() - np.mean(cube * z) * z
         cube -= cube @ square / (square @ square) * square
-        knot = np.maximum(z - np.median(z), 0) ** 3
+        above = np.maximum(z - np.median(z), 0)
+        knot = above * above * above
         splines[name] = {f"{name} curve {k}": c for k, c in enumerate((square, cube, knot), 1)}
     return splines
 
@@ -136,7 +138,7 @@ def _interactions(specification: Specification) -> Candidates:
             for (a, x), (b, y) in itertools.product(
                 columns_of(first).items(), columns_of(second).items()
             )
-            if np.count_nonzero((product := x * y)[control]) >= LEAST_PEOPLE
+            if np.count_nonzero(((product := x * y) != 0) & control) >= LEAST_PEOPLE
         }
         if products:
             interactions[f"an interaction of {first} and {second}"] = products
@@ -185,7 +187,8 @@ def _tests(
 
     A candidate that the present terms already imply gets none.
     """
-    control, matrix = ~specification.treated, matrices.neutral.core(matrices.neutral_columns)
+    control = np.flatnonzero(~specification.treated)
+    matrix = matrices.neutral.core(matrices.neutral_columns)
     offered = [
         (words, name, column[control])
         for words, columns in candidates.items()
