@@ -142,11 +142,13 @@ def against_peers():
             functools.partial(peers.scipy_regression, data, COVARIATES, method)
             for method in ("BFGS", "L-BFGS-B")
         ]
-        own = functools.partial(regress, data, model="ml", family="poisson")
+        default = functools.partial(regress, data, model="ml", family="poisson")
+        own = functools.partial(default, neutral=" + ".join(COVARIATES))
         np.testing.assert_allclose(
             searches[1]()[11:], [each.estimate for each in own().sensitive.values()], atol=1e-3
         )
         rows.append((f"ML regression, {count:,} rows", own, "BFGS or L-BFGS-B", searches))
+        rows.append(("The same, choosing the neutral terms", default, "The same", searches))
         rows.append(
             (
                 f"Linear regression, {count:,} rows",
@@ -172,7 +174,8 @@ def list_regression():
         options = {"treated": "treated", "model": "ml", "family": "binomial", "list_length": items}
         ours = functools.partial(ic.regress, f"answer ~ {' + '.join(names)}", data, **options)
         peer = functools.partial(peers.scipy_list_regression, data, names, items)
-        estimates = [each.estimate for each in ours().sensitive.values()]
+        # By default we may add terms to the neutral mean, which the peer's model lacks.
+        estimates = [each.estimate for each in ours(neutral=" + ".join(names)).sensitive.values()]
         np.testing.assert_allclose(peer()[len(names) + 1 :], estimates, atol=1e-3)
         our_time, peer_time = seconds(ours), seconds(peer)
         return name, duration(our_time), duration(peer_time), ratio(peer_time / our_time)
