@@ -257,7 +257,7 @@ mod tests {
     #[test]
     fn the_complement_is_one_minus_the_probability() {
         let mut sum = ProbabilitySum::zero(portable());
-        sum.add(quarter(portable()));
+        sum.add(splat(portable(), 0.25), quarter(portable()));
         let complement = sum.complement();
         assert_close(complement.value[0], libm::log(0.75));
         assert_close(complement.d_mean[0], -4.0 / 3.0);
