@@ -1,14 +1,15 @@
 # Needs only Python 3.14 or later, Rust and make. Everything is installed into .venv.
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
+# This path is relative, so that the folder's own path may have spaces.
+BIN := .venv/bin
 RUST := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 
 export VIRTUAL_ENV := $(CURDIR)/.venv
-export PYO3_PYTHON := $(BIN)/python
+export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 # Small matrices gain nothing from BLAS threads, and the benchmarks are for one core.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: run test test-rust test-arm lint bench calibration
+.PHONY: run test test-rust test-arm lint site bench calibration
 
 run: .venv/built .venv/with-extras
 	$(BIN)/itemcount paper
@@ -42,6 +43,10 @@ lint: .venv/built .venv/with-extras .venv/with-test .venv/with-lint
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Any warning, such as a broken link, fails the build.
+site: .venv/built .venv/with-extras .venv/with-docs
+	$(BIN)/sphinx-build -q --fail-on-warning --fresh-env docs build/site
 
 bench: .venv/built .venv/with-extras .venv/with-test .venv/bench
 	PYTHONPATH="$(VIRTUAL_ENV)/bench" $(BIN)/python benches/speed.py $(ONLY)
