@@ -1,9 +1,15 @@
 """The examples in the manual and the docstrings run in a scratch folder with the example data."""
 
+import multiprocessing
 import shutil
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure():
+    """Processes start as they do on macOS and Windows, which is the strictest way."""
+    multiprocessing.set_start_method("spawn", force=True)
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,10 @@
-"""The manual's commands run, and its reference is complete. Its Python examples run as doctests."""
+"""The manual's commands and scripts run, and its reference is complete. The rest are doctests."""
 
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import itemcount as ic
@@ -19,6 +21,38 @@ COMMANDS = [
     for text in PAGES.values()
     for line in re.findall(r"^itemcount (.*)", text.replace("\\\n", ""), re.MULTILINE)
 ]
+
+SCRIPTS = [
+    pytest.param(script, id=path.name)
+    for path, text in PAGES.items()
+    for script in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+]
+UNDER_SPAWN = (
+    "import multiprocessing, runpy; multiprocessing.set_start_method('spawn'); "
+    "runpy.run_path('script.py', run_name='__main__')"
+)
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_script_runs_cleanly_under_spawn(script, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "script.py").write_text(script, encoding="utf-8")
+    run = subprocess.run(
+        [sys.executable, "-c", UNDER_SPAWN], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (run.returncode, run.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=["readme", "tutorial"])
+def test_the_first_examples_need_no_file_from_the_source(page):
+    examples = re.findall(r"^```pycon\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+    assert examples
+    assert "examples/" not in "".join(examples)
+
+
+def test_the_version_is_in_the_changelog_and_the_citation():
+    assert f"\n## {ic.__version__}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert f"\nversion: {ic.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("line", COMMANDS)
