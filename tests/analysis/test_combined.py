@@ -26,16 +26,16 @@ def test_it_is_that_of_the_reference(treatment, control):
     said = [group[:, 1] == 1 for group in (treatment, control)]
     assume(all(len(set(g[~yes, 0])) > 1 for g, yes in zip((treatment, control), said, strict=True)))
     frame = pd.DataFrame(np.vstack([treatment, control]), columns=["answer", "direct"])
-    found = combined(frame.assign(treated=frame.index < len(treatment)), population=None)["all"]
+    result = combined(frame.assign(treated=frame.index < len(treatment)), population=None)["all"]
     wanted = reference.combined(treatment[:, 0], control[:, 0], *said)
-    assert (found.estimate, found.standard_error) == approx(wanted)
-    if not found.skewness:
-        assert found.statistic == approx(wanted[0] / wanted[1], abs=1e-9)
+    assert (result.estimate, result.standard_error) == approx(wanted)
+    if not result.skewness:
+        assert result.statistic == approx(wanted[0] / wanted[1], abs=1e-9)
 
 
 def test_under_a_sampling_design_it_is_linearised():
     frame = FRAME[:600].assign(region="all")
-    found = combined(frame, **SAMPLING)["all"]
+    result = combined(frame, **SAMPLING)["all"]
     y, said, treated, weights = (
         frame[name].to_numpy() for name in ("answer", "direct", "treated", "weight")
     )
@@ -47,7 +47,7 @@ def test_under_a_sampling_design_it_is_linearised():
     gap = reference.sampled_contrast(design, weights, [(1, others[0], y), (-1, others[1], y)])[0]
     cells = [(1 - share, others[0], y), (share - 1, others[1], y), (1 - gap, said >= 0, said)]
     variance = reference.sampled_contrast(design, weights, cells)[1]
-    assert (found.estimate, found.standard_error**2) == approx(
+    assert (result.estimate, result.standard_error**2) == approx(
         (share + (1 - share) * gap, variance)
     )
 
@@ -61,8 +61,8 @@ def test_its_interval_covers_although_some_do_not_answer(design):
         treated = rng.random(600) < 0.5
         direct = np.where(rng.random(600) < 0.3 * yes, np.nan, yes & (rng.random(600) < 0.7))
         frame = {"answer": rng.poisson(1 + yes) + yes * treated, "treated": treated}
-        found = combined(frame | {"direct": direct, "village": village}, population=None, **design)
-        low, high = found["all"].confidence_interval()
+        result = combined(frame | {"direct": direct, "village": village}, population=None, **design)
+        low, high = result["all"].confidence_interval()
         covered += low < 0.4 < high
     assert covered / replicates == approx(0.95, abs=monte_carlo(0.95, replicates))
 
@@ -88,12 +88,12 @@ def test_it_is_never_the_default():
 
 
 def test_without_a_yes_it_is_the_item_count():
-    found, wanted = (
+    result, wanted = (
         combined(FRAME.assign(direct=0)),
         ic.prevalence(ic.Survey.from_frame(FRAME, **COLUMNS)),
     )
-    assert found["north"].confidence_interval() == approx(wanted["north"].confidence_interval())
-    assert [check.pvalue for check in found.checks] == [None] * 4
+    assert result["north"].confidence_interval() == approx(wanted["north"].confidence_interval())
+    assert [check.pvalue for check in result.checks] == [None] * 4
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,10 @@ def test_welch_and_its_correction(y1, x1, y2, x2, alternative):
         ("t", value / error),
         ("corrected", reference.hall(value / error, skew)),
     ]:
-        found = ic.compare(survey, method=method, alternative=alternative)
-        assert (found.difference, found.standard_error, found.df) == approx((value, error, df))
-        assert found.statistic == approx(statistic, abs=1e-10)
-        assert found.pvalue == approx(pvalue(stats.t(df), statistic, alternative))
+        result = ic.compare(survey, method=method, alternative=alternative)
+        assert (result.difference, result.standard_error, result.df) == approx((value, error, df))
+        assert result.statistic == approx(statistic, abs=1e-10)
+        assert result.pvalue == approx(pvalue(stats.t(df), statistic, alternative))
 
 
 @given(varied, groups)
@@ -63,23 +63,23 @@ def test_shared_design(y1, y2, control, alternative):
         ("t", 2, student),
         ("restricted", 0, stats.norm),
     ]:
-        found, statistic = (
+        result, statistic = (
             ic.compare(survey, method=method, alternative=alternative),
             reference.pooled(y1, y2, lost),
         )
-        assert found.statistic == approx(statistic, abs=1e-10)
-        assert found.pvalue == approx(pvalue(distribution, statistic, alternative))
+        assert result.statistic == approx(statistic, abs=1e-10)
+        assert result.pvalue == approx(pvalue(distribution, statistic, alternative))
 
 
 @given(varied, groups, st.none() | groups, alternatives)
 def test_the_shared_designs_default_is_welchs_test_corrected(y1, y2, control, alternative):
-    found = ic.compare(ic.Survey.shared([y1, y2], control), alternative=alternative)
+    result = ic.compare(ic.Survey.shared([y1, y2], control), alternative=alternative)
     value, error, df = reference.welch([y2, y1], (1, -1))
     statistic = reference.hall(value / error, reference.skewness([(y2, y1)], [(1, -1)]))
-    assert (found.standard_error, found.df, found.statistic) == approx(
+    assert (result.standard_error, result.df, result.statistic) == approx(
         (error, df, statistic), abs=1e-10
     )
-    assert found.pvalue == approx(pvalue(stats.t(df), statistic, alternative))
+    assert result.pvalue == approx(pvalue(stats.t(df), statistic, alternative))
 
 
 @given(
@@ -106,8 +106,10 @@ def test_restricted_tests(y1, x1, y2, x2, families, estimator):
         {"family": families, "estimator": estimator},
     )
     if null > 1e-12:
-        found = ic.compare(survey, method="restricted", **options)
-        assert found.statistic == approx(np.diff(estimates)[0] / np.sqrt(null), rel=1e-5, abs=1e-10)
+        result = ic.compare(survey, method="restricted", **options)
+        assert result.statistic == approx(
+            np.diff(estimates)[0] / np.sqrt(null), rel=1e-5, abs=1e-10
+        )
     else:
         with pytest.raises(ic.InputError, match="undefined"):
             ic.compare(survey, method="restricted", **options)
@@ -125,9 +127,9 @@ def test_an_interval_ends_at_zero_at_the_level_of_the_pvalue(seed, shared, metho
         900, rng=seed
     )
     family = None if method in ("corrected", "t") else "negbin"
-    found = ic.compare(survey, method=method, family=family, alternative=alternative)
-    assume(1e-6 < found.pvalue < 0.99)
-    assert min(map(abs, found.confidence_interval(1 - found.pvalue))) == approx(0, abs=1e-6)
+    result = ic.compare(survey, method=method, family=family, alternative=alternative)
+    assume(1e-6 < result.pvalue < 0.99)
+    assert min(map(abs, result.confidence_interval(1 - result.pvalue))) == approx(0, abs=1e-6)
 
 
 @given(st.lists(st.tuples(varied, groups), min_size=2, max_size=5))
@@ -137,12 +139,12 @@ def test_homogeneity(populations):
         (ic.Survey.classic(treatment, control), populations),
         (ic.Survey.shared(treatment), [(y,) for y in treatment]),
     ]:
-        found, between = ic.homogeneity(survey), len(populations) - 1
+        result, between = ic.homogeneity(survey), len(populations) - 1
         statistic = reference.alexander_govern(cells)
-        assert (found.statistic * between, *found.df) == approx(
+        assert (result.statistic * between, *result.df) == approx(
             (statistic, between, np.inf), abs=1e-9
         )
-        assert found.pvalue == approx(stats.chi2.sf(statistic, between))
+        assert result.pvalue == approx(stats.chi2.sf(statistic, between))
 
 
 @pytest.mark.parametrize("make", [ic.Design.classic, ic.Design.shared])
@@ -175,9 +177,9 @@ def test_the_direction_of_a_comparison():
 
 
 def test_an_impossible_estimate_is_flagged_but_not_clipped():
-    found = ic.prevalence(ic.Survey.classic([0, 1] * 50, [3, 4] * 50))
-    assert found[1].estimate == approx(-3)
-    assert "wholly outside" in str(found)
+    result = ic.prevalence(ic.Survey.classic([0, 1] * 50, [3, 4] * 50))
+    assert result[1].estimate == approx(-3)
+    assert "wholly outside" in str(result)
 
 
 def test_the_shared_design_states_the_gap_that_would_explain_its_result():

@@ -1,5 +1,7 @@
 """The diagnostics find what they look for, and otherwise keep their size."""
 
+import re
+
 import itemcount as ic
 import numpy as np
 import pytest
@@ -20,8 +22,8 @@ UNDERDISPERSED = ic.Empirical(ic.Counts.from_table([1, 4, 6, 4, 1]))
 )
 def test_the_family_is_recognised(neutral, family):
     design, rng = ic.Design.classic(0.2, neutral), np.random.default_rng(1)
-    found = [ic.diagnose(design.draw(2000, rng=rng)).family[1] for _ in range(300)]
-    assert found.count(family) / 300 > 0.99 - monte_carlo(0.99, 300)
+    result = [ic.diagnose(design.draw(2000, rng=rng)).family[1] for _ in range(300)]
+    assert result.count(family) / 300 > 0.99 - monte_carlo(0.99, 300)
 
 
 @pytest.mark.parametrize("neutral", [ic.Poisson(2), ic.NegativeBinomial(2, 5)], ids=str)
@@ -51,31 +53,31 @@ def test_interference_is_found(sampling, shift, words):
 
 
 def test_maximum_likelihood_is_seen_to_fail_on_underdispersed_answers():
-    found = ic.diagnose(ic.Design.classic(0.2, UNDERDISPERSED).draw(4000, rng=4))
-    assert [check.name for check in found.failed] == [
+    result = ic.diagnose(ic.Design.classic(0.2, UNDERDISPERSED).draw(4000, rng=4))
+    assert [check.name for check in result.failed] == [
         "family",
         "maximum likelihood against moments",
     ]
 
 
 def test_a_shared_design_without_a_control_group():
-    found = ic.diagnose(ic.Design.shared((0.2, 0.3), ic.NegativeBinomial(2, 6)).draw(4000, rng=5))
-    assert dict(found.family) == {1: "negbin", 2: "negbin"}
-    assert sum(value for name, value in found.frequencies[0].items() if name[0].isdigit()) == 2000
+    result = ic.diagnose(ic.Design.shared((0.2, 0.3), ic.NegativeBinomial(2, 6)).draw(4000, rng=5))
+    assert dict(result.family) == {1: "negbin", 2: "negbin"}
+    assert sum(value for name, value in result.frequencies[0].items() if name[0].isdigit()) == 2000
 
 
 def test_an_analysis_checks_only_what_its_methods_assume():
     survey = ic.Design.classic(0.2, UNDERDISPERSED).draw(4000, rng=4)
-    found = ic.analyze(survey)
-    assert [check.name for check in found.diagnostics.checks] == ["interference"]
-    assert "0 of 1 failed\nInterference, population 1 (passed" in str(found)
+    result = ic.analyze(survey)
+    assert [check.name for check in result.diagnostics.checks] == ["interference"]
+    assert re.search(r"0 of 1 check failed\n.*\n  interference +population 1 +passed", str(result))
     with pytest.warns(ic.ModelWarning):
         fitted = ic.analyze(survey, family="poisson")
     assert [check.name for check in fitted.diagnostics.failed] == [
         "family",
         "maximum likelihood against moments",
     ]
-    assert "Trust the moments" in fitted.diagnostics.failed[1].verdict
+    assert "Trust the moment estimate" in fitted.diagnostics.failed[1].verdict
 
 
 def test_the_family_that_was_asked_for_is_the_one_checked():
@@ -87,9 +89,34 @@ def test_the_family_that_was_asked_for_is_the_one_checked():
 
 def test_the_moments_are_not_trusted_beside_interference():
     rng = np.random.default_rng(6)
-    found = ic.diagnose(ic.Survey.classic(rng.poisson(1.5, 2000), rng.poisson(2, 2000)))
-    assert {"interference", "maximum likelihood against moments"} <= {c.name for c in found.failed}
-    assert "trust" not in str(found).lower()
+    result = ic.diagnose(ic.Survey.classic(rng.poisson(1.5, 2000), rng.poisson(2, 2000)))
+    assert {"interference", "maximum likelihood against moments"} <= {c.name for c in result.failed}
+    assert "trust" not in str(result).lower()
+
+
+def test_passed_checks_are_rows_of_a_table_and_failed_ones_also_have_a_sentence():
+    frame = respondents(3, 6000)
+    frame["answer"] = frame["answer"] + 2 * frame["treated"] * (frame["region"] == "south")
+    survey = ic.Survey.from_frame(frame, **COLUMNS)
+    for summary in map(str, (ic.analyze(survey), ic.diagnose(survey))):
+        assert re.search(r"check +population +result +p-value", summary)
+        assert re.search(r"interference +north +passed +\d", summary)
+        assert re.search(r"interference +south +FAILED +\d", summary)
+        assert "Interference, north" not in summary
+        assert "Interference, south (FAILED" in summary
+        assert "Check that the groups are not swapped" in " ".join(summary.split())
+        assert summary.index("FAILED") < summary.index("Frequencies of the answers")
+
+
+def test_diagnose_says_which_family_fits():
+    survey = ic.Design.classic(0.2, ic.NegativeBinomial(2, 5)).draw(4000, rng=4)
+    assert "consistent with the negative binomial" in " ".join(str(ic.diagnose(survey)).split())
+
+
+def test_a_check_that_could_not_be_made_gives_the_reason():
+    summary = str(ic.analyze(ic.Survey.classic([1, 3, 2], [2, 2, 1])))
+    assert re.search("interference +population 1 +not tested", summary)
+    assert "(not tested): There are too few respondents" in summary
 
 
 def test_analyze_names_what_it_leaves_out():

@@ -30,11 +30,11 @@ def test_the_gap_is_between_independent_estimates(layout):
     survey = ic.Survey.from_frame(frame, **COLUMNS | options, direct="direct")
     indirect = ic.prevalence(ic.Survey.from_frame(ALL[~ASKED], **COLUMNS))["south"]
     said = ALL["direct"][ASKED & (ALL["region"] == "south")]
-    found = ic.direct_gap(survey)
-    assert found.direct["south"] == approx(said.mean())
-    assert found.gap["south"].estimate == approx(indirect.estimate - said.mean())
+    result = ic.direct_gap(survey)
+    assert result.direct["south"] == approx(said.mean())
+    assert result.gap["south"].estimate == approx(indirect.estimate - said.mean())
     error = np.hypot(indirect.standard_error, said.sem())
-    assert found.gap["south"].standard_error == approx(error, rel=2e-3)
+    assert result.gap["south"].standard_error == approx(error, rel=2e-3)
     assert survey.n_total + sum(entry.rows for entry in survey.left_out) == len(frame)
     assert {entry.reason for entry in survey.left_out} == {"direct question only"}
 

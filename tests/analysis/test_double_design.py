@@ -38,8 +38,8 @@ SURVEY = ic.Survey.from_frame(FRAME, **NAMES)
 
 
 def groups_of(frame, region):
-    own = frame[frame["region"] == region]
-    return [own.loc[own["treated"] == arm, ["a", "b"]].to_numpy() for arm in (1, 0)]
+    rows = frame[frame["region"] == region]
+    return [rows.loc[rows["treated"] == arm, ["a", "b"]].to_numpy() for arm in (1, 0)]
 
 
 def varies(first, second):
@@ -52,13 +52,13 @@ def test_a_prevalence_is_that_of_the_reference(first, second):
     assume(varies(first, second))
     weight, blends, variance, df, agreement = reference.double(first, second)
     estimate, skew = blends[0].mean() - blends[1].mean(), reference.skewness([blends], [(1, -1)])
-    found = ic.prevalence(ic.Survey.double(first, second))[1]
-    assert (found.estimate, found.standard_error**2, found.df, found.weight) == approx(
+    result = ic.prevalence(ic.Survey.double(first, second))[1]
+    assert (result.estimate, result.standard_error**2, result.df, result.weight) == approx(
         (estimate, variance, df, weight), abs=1e-9
     )
-    assert found.statistic == approx(reference.hall(estimate / variance**0.5, skew), abs=1e-8)
-    assert found.disagreement.statistic == approx(agreement, abs=1e-9)
-    assert found.questions[1].estimate == approx(second[:, 1].mean() - first[:, 1].mean())
+    assert result.statistic == approx(reference.hall(estimate / variance**0.5, skew), abs=1e-8)
+    assert result.disagreement.statistic == approx(agreement, abs=1e-9)
+    assert result.questions[1].estimate == approx(second[:, 1].mean() - first[:, 1].mean())
 
 
 @pytest.mark.usefixtures("piles_allowed")
@@ -67,10 +67,10 @@ def test_a_difference_is_that_of_the_reference(groups):
     assume(varies(*groups[:2]) and varies(*groups[2:]))
     north, south = reference.double(*groups[:2]), reference.double(*groups[2:])
     survey = ic.Survey.double(groups[::2], groups[1::2])
-    found, variance = ic.compare(survey, method="t"), north[2] + south[2]
+    result, variance = ic.compare(survey, method="t"), north[2] + south[2]
     estimates = [blends[0].mean() - blends[1].mean() for _, blends, *_ in (north, south)]
     df = variance**2 / (north[2] ** 2 / north[3] + south[2] ** 2 / south[3])
-    assert (found.difference, found.standard_error**2, found.df) == approx(
+    assert (result.difference, result.standard_error**2, result.df) == approx(
         (estimates[1] - estimates[0], variance, df), abs=1e-9
     )
     if df > 5:
@@ -80,7 +80,8 @@ def test_a_difference_is_that_of_the_reference(groups):
 def test_arrays_two_columns_and_four_give_one_survey():
     groups = {region: groups_of(FRAME, region) for region in ("north", "south")}
     assert (
-        ic.Survey.double(*({r: own[arm] for r, own in groups.items()} for arm in (0, 1))) == SURVEY
+        ic.Survey.double(*({r: arms[arm] for r, arms in groups.items()} for arm in (0, 1)))
+        == SURVEY
     )
     wide = FRAME.assign(
         **{f"{q}{arm}": FRAME[q].where(FRAME["treated"] == arm) for q in "ab" for arm in (0, 1)}
@@ -115,18 +116,18 @@ def test_whoever_answered_one_question_counts_in_it():
     )
     survey = ic.Survey.from_frame(holes, **NAMES)
     assert survey.n_total == 2000 - 58
-    assert "570 respondents answered only one question" in str(survey)
-    found = ic.prevalence(survey)["south"]
-    own = [
+    assert "570 respondents answered only one" in str(survey)
+    result = ic.prevalence(survey)["south"]
+    separate = [
         ic.Survey.from_frame(holes, **NAMES | {"answer": "a"}),
         ic.Survey.from_frame(holes, **NAMES | {"answer": "b"}, treated_value=0),
     ]
-    assert found.questions == tuple(ic.prevalence(each)["south"] for each in own)
+    assert result.questions == tuple(ic.prevalence(each)["south"] for each in separate)
     weighted = (
-        found.weight * found.questions[0].estimate
-        + (1 - found.weight) * found.questions[1].estimate
+        result.weight * result.questions[0].estimate
+        + (1 - result.weight) * result.questions[1].estimate
     )
-    assert found.estimate == approx(weighted)
+    assert result.estimate == approx(weighted)
 
 
 def test_intervals_cover_when_many_answer_one_question():
@@ -146,7 +147,7 @@ def test_intervals_cover_when_many_answer_one_question():
 @pytest.mark.parametrize("seed", range(3))
 def test_under_a_sampling_design_it_is_the_contrast_of_the_blends(seed):
     frame = simulated(seed, 400).assign(region="all")
-    found = ic.prevalence(ic.Survey.from_frame(frame, **NAMES, **SAMPLING))["all"]
+    result = ic.prevalence(ic.Survey.from_frame(frame, **NAMES, **SAMPLING))["all"]
     weight, blends, variance, *_ = reference.double(*groups_of(frame, "all"))
     inflation = variance / reference.welch(blends, (1, -1))[1] ** 2
     blend, first = (
@@ -158,10 +159,10 @@ def test_under_a_sampling_design_it_is_the_contrast_of_the_blends(seed):
         frame["weight"].to_numpy(),
         [(1, first, blend), (-1, ~first, blend)],
     )
-    assert (found.estimate, found.standard_error**2, found.df) == approx(
+    assert (result.estimate, result.standard_error**2, result.df) == approx(
         (value, plain * inflation, df)
     )
-    assert (found.standard_error * found.inflation) ** 2 == approx(corrected * inflation)
+    assert (result.standard_error * result.inflation) ** 2 == approx(corrected * inflation)
 
 
 @pytest.mark.parametrize("design", [{"weights": "one"}, {"blocks": "one"}])
@@ -173,16 +174,16 @@ def test_a_design_that_changes_nothing(design):
 
 
 def test_the_direct_gap_allows_for_the_same_people():
-    found = ic.direct_gap(ic.Survey.from_frame(FRAME, **NAMES, direct="direct")).gap["south"]
+    result = ic.direct_gap(ic.Survey.from_frame(FRAME, **NAMES, direct="direct")).gap["south"]
     blend, south = ic.prevalence(SURVEY)["south"], FRAME[FRAME["region"] == "south"]
-    assert found.estimate == approx(blend.estimate - south["direct"].mean())
+    assert result.estimate == approx(blend.estimate - south["direct"].mean())
     first = south["treated"] == 1
     u = blend.weight * south["a"] - (1 - blend.weight) * south["b"]
     scores = (u - u.groupby(first).transform("mean")) / np.where(
         first, first.sum(), -(~first).sum()
     )
     scores -= (south["direct"] - south["direct"].mean()) / len(south)
-    assert found.standard_error == approx(np.linalg.norm(scores), rel=5e-3)
+    assert result.standard_error == approx(np.linalg.norm(scores), rel=5e-3)
 
 
 def test_the_checks_cover_both_questions():
@@ -205,7 +206,8 @@ def test_the_report_and_a_pickle():
         ic.Survey.from_frame(FRAME, **NAMES, **SAMPLING, direct="direct"), combined=True
     )
     assert all(
-        words in analysis.to_html() for words in ("Each question alone", "two neutral questions")
+        words in analysis.to_html()
+        for words in ("each question separately", "two neutral questions")
     )
     again = pickle.loads(pickle.dumps(analysis))
     assert ic.analyze(again.survey, combined=True).to_dict() == analysis.to_dict()
@@ -261,13 +263,13 @@ def test_what_is_refused(call, message):
 def test_a_regression_on_the_population_alone_is_the_comparison(model, design):
     frame = FRAME[(FRAME["treated"] == 1) | (FRAME.index % 3 == 0)]
     fit = ic.regress("a + b ~ region", frame, treated="treated", model=model, **design)
-    found, wanted = (
+    result, wanted = (
         fit.adjusted_difference(),
         ic.compare(ic.Survey.from_frame(frame, **NAMES, **design)),
     )
     assert fit.n_total == len(frame)
-    assert found.difference == approx(wanted.difference, abs=1e-6)
-    assert found.standard_error == approx(wanted.standard_error, rel=0.02)
+    assert result.difference == approx(wanted.difference, abs=1e-6)
+    assert result.standard_error == approx(wanted.standard_error, rel=0.02)
 
 
 def test_the_linear_regression_is_stacked_least_squares():

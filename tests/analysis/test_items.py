@@ -21,11 +21,11 @@ SURVEY = ic.Survey.from_frame(FRAME, **BOTH)
 def test_the_control_group_cancels_between_items(tax, vote, control):
     groups = {"tax": ic.Counts(tax), "vote": ic.Counts(vote)}
     survey = ic.Survey.several(groups, ic.Counts(control))
-    found = ic.compare_items(survey, item="vote", baseline="tax")
+    result = ic.compare_items(survey, item="vote", baseline="tax")
     estimate, error, df = reference.welch([vote, tax], (1, -1))
-    assert (found.difference, found.standard_error, found.df) == approx((estimate, error, df))
+    assert (result.difference, result.standard_error, result.df) == approx((estimate, error, df))
     skew = reference.skewness([[vote, tax]], [(1, -1)])
-    assert found.statistic == approx(reference.hall(estimate / error, skew), abs=1e-9)
+    assert result.statistic == approx(reference.hall(estimate / error, skew), abs=1e-9)
     assert ic.prevalence(survey)["tax", 1].estimate == approx(tax.mean() - control.mean())
 
 
@@ -34,8 +34,8 @@ def test_an_item_is_an_ordinary_survey(design):
     survey = ic.Survey.from_frame(FRAME, **BOTH, **design)
     alone = ic.Survey.from_frame(FRAME, **NAMES, treated_value="vote", **design)
     assert survey.item("Vote").treatment == alone.treatment
-    found, wanted = ic.compare(survey.item("vote")), ic.compare(alone)
-    assert (found.difference, found.standard_error, found.df) == approx(
+    result, wanted = ic.compare(survey.item("vote")), ic.compare(alone)
+    assert (result.difference, result.standard_error, result.df) == approx(
         (wanted.difference, wanted.standard_error, wanted.df)
     )
     assert ic.prevalence(survey)["vote"]["north"].estimate == approx(
@@ -49,8 +49,8 @@ def test_a_contrast_sets_one_treatment_group_against_the_other(design):
     survey = ic.Survey.from_frame(FRAME, **BOTH, **design)
     options = NAMES | {"treated_value": "vote", "control_value": "tax"}
     wanted = ic.prevalence(ic.Survey.from_frame(FRAME, **options, **design))
-    found = ic.compare_items(survey, population="south")
-    assert (found.difference, found.standard_error, found.pvalue) == approx(
+    result = ic.compare_items(survey, population="south")
+    assert (result.difference, result.standard_error, result.pvalue) == approx(
         (wanted["south"].estimate, wanted["south"].standard_error, wanted["south"].pvalue)
     )
     sizes = FRAME.groupby("region")["weight"].agg("sum" if design else "size")
@@ -89,13 +89,13 @@ def test_it_turns_back_into_a_frame(design):
 
 def test_one_analysis_for_all():
     survey = ic.Survey.from_frame(FRAME, **BOTH, direct={"vote": "direct"})
-    found = ic.analyze(survey, family="negbin", combined=True)
-    assert found.prevalence.table["item"] == ["tax", "tax", "vote", "vote"]
-    assert found.item_comparisons.table["population"] == [None, "north", "south"]
-    assert found.items["vote"].comparison.pvalue == ic.compare(survey.item("vote")).pvalue
-    assert (found.items["tax"].combined, len(found.items["vote"].combined)) == (None, 2)
+    result = ic.analyze(survey, family="negbin", combined=True)
+    assert result.prevalence.table["item"] == ["tax", "tax", "vote", "vote"]
+    assert result.item_comparisons.table["population"] == [None, "north", "south"]
+    assert result.items["vote"].comparison.pvalue == ic.compare(survey.item("vote")).pvalue
+    assert (result.items["tax"].combined, len(result.items["vote"].combined)) == (None, 2)
     assert {check.part for check in ic.diagnose(survey).checks} == {"tax", "vote", None}
-    assert "[vote] south - north" in found.to_html()
+    assert "[vote] south - north" in result.to_html()
 
 
 @pytest.mark.parametrize(

@@ -40,13 +40,13 @@ def dispersion(neutral):
 
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
 def test_hard_likelihoods(case):
-    found = ic.fit(survey_of(case["treatment"], case["control"] or [0]), family=case["family"])
-    assert found.loglik == approx(case["loglik"], abs=1e-6)
-    assert list(found.prevalence.values()) == approx(case["prevalence"], abs=1e-3)
-    assert (found.neutral[1].mean, found.neutral[1].variance) == approx(
+    result = ic.fit(survey_of(case["treatment"], case["control"] or [0]), family=case["family"])
+    assert result.loglik == approx(case["loglik"], abs=1e-6)
+    assert list(result.prevalence.values()) == approx(case["prevalence"], abs=1e-3)
+    assert (result.neutral[1].mean, result.neutral[1].variance) == approx(
         (case["mean"], case["variance"]), abs=2e-3
     )
-    assert found.at_boundary == any(p in (0, 1) for p in case["prevalence"])
+    assert result.at_boundary == any(p in (0, 1) for p in case["prevalence"])
 
 
 def loglik(survey, family):
@@ -119,18 +119,18 @@ def test_never_below_a_dense_search(negbin, samples, seed):
     ],
 )
 def test_peaks_beside_a_prevalence_of_one_or_along_the_dispersion(treatment, control, negbin):
-    found = ic.fit(survey_of(treatment, control), family="negbin" if negbin else "poisson")
-    assert found.loglik > reference.dense_search(treatment, control, negbin) - 1e-6
+    result = ic.fit(survey_of(treatment, control), family="negbin" if negbin else "poisson")
+    assert result.loglik > reference.dense_search(treatment, control, negbin) - 1e-6
 
 
 @given(st.lists(varied, min_size=2, max_size=3), st.none() | groups, families)
 def test_the_loglik_has_its_constants(treatment, control, family):
-    found = ic.fit(ic.Survey.shared(treatment, control), family=family)
-    neutral, control = found.neutral[1], NOBODY if control is None else control
+    result = ic.fit(ic.Survey.shared(treatment, control), family=family)
+    neutral, control = result.neutral[1], NOBODY if control is None else control
     wanted = reference.loglik(
-        treatment, control, found.prevalence.values(), neutral.mean, dispersion(neutral)
+        treatment, control, result.prevalence.values(), neutral.mean, dispersion(neutral)
     )
-    assert found.loglik == approx(wanted, abs=1e-8)
+    assert result.loglik == approx(wanted, abs=1e-8)
 
 
 @given(
@@ -142,7 +142,7 @@ def test_the_loglik_has_its_constants(treatment, control, family):
 )
 def test_em_steps(treatment, control, family, start, steps):
     survey = ic.Survey.shared(treatment, control)
-    found = ic.fit(
+    result = ic.fit(
         survey, family=family, algorithm="em", start=start, tolerance=0, max_iterations=steps
     )
     control = NOBODY if control is None else control
@@ -152,12 +152,12 @@ def test_em_steps(treatment, control, family, start, steps):
     state = [start] * len(treatment), mean, spread * (family == "negbin")
     for _ in range(steps):
         state = reference.em_step(treatment, control, *state, family == "negbin")
-    assert list(found.prevalence.values()) == approx(state[0], abs=1e-6)
-    assert found.neutral[1].mean == approx(state[1], abs=1e-6)
-    assert found.neutral[1].variance == approx(
+    assert list(result.prevalence.values()) == approx(state[0], abs=1e-6)
+    assert result.neutral[1].mean == approx(state[1], abs=1e-6)
+    assert result.neutral[1].variance == approx(
         state[1] + state[2] * state[1] ** 2, abs=1e-5, rel=1e-5
     )
-    assert (found.iterations, found.converged) == (steps, False)
+    assert (result.iterations, result.converged) == (steps, False)
 
 
 @pytest.mark.parametrize("family", ["poisson", "negbin", ("poisson", "negbin")])
@@ -186,18 +186,18 @@ def test_the_likelihood_ratio_across_questions(family, seed):
         ]
         top = int(np.argmax(heights))
         low, high = grid[max(top - 1, 0)], grid[min(top + 1, points - 1)]
-    found = ic.compare(survey, method="likelihood-ratio", family=family)
-    null = ic.fit(survey, family=family).loglik - found.statistic**2 / 2
+    result = ic.compare(survey, method="likelihood-ratio", family=family)
+    null = ic.fit(survey, family=family).loglik - result.statistic**2 / 2
     assert -1e-6 < null - max(heights) < 0.01
-    assert found.pvalue == approx(stats.chi2.sf(found.statistic**2, 1))
+    assert result.pvalue == approx(stats.chi2.sf(result.statistic**2, 1))
 
 
 def test_a_profile_interval_ends_where_the_likelihood_has_dropped_enough():
     case = CASES[11]
-    found = ic.fit(survey_of(case["treatment"], case["control"]), family="poisson")
-    for end in found.confidence_interval(1, 0.9):
+    result = ic.fit(survey_of(case["treatment"], case["control"]), family="poisson")
+    for end in result.confidence_interval(1, 0.9):
         height = reference.dense_search(case["treatment"], case["control"], False, held=end)
-        assert found.loglik - height == approx(stats.chi2.ppf(0.9, 1) / 2, abs=1e-4)
+        assert result.loglik - height == approx(stats.chi2.ppf(0.9, 1) / 2, abs=1e-4)
     boundary = ic.fit(survey_of(CASES[9]["treatment"], CASES[9]["control"]), family="poisson")
     assert boundary.confidence_interval()[0] == 0
 
@@ -220,11 +220,11 @@ def test_the_fit_is_stable_near_the_poisson_limit(excess):
         if excess > 0
         else stats.binom(round(-2 / excess), -excess)
     )
-    found = ic.NegativeBinomial.fit(
+    result = ic.NegativeBinomial.fit(
         ic.Counts.from_table(np.round(source.pmf(np.arange(30)) * 1e12))
     )
-    assert found.variance / found.mean - 1 == approx(max(excess, 0), rel=0.02)
-    assert ("Poisson limit" in str(found)) == (excess < 0)
+    assert result.variance / result.mean - 1 == approx(max(excess, 0), rel=0.02)
+    assert ("Poisson limit" in str(result)) == (excess < 0)
 
 
 def test_a_rejected_family_warns(long_tail):
@@ -243,7 +243,7 @@ def test_a_rejected_family_warns(long_tail):
 def test_goodness_of_fit_and_profile_intervals_are_calibrated(family, neutral):
     design, rng, count = ic.Design.classic(0.4, neutral), np.random.default_rng(1), 2000
     fits = [ic.fit(design.draw(4000, rng=rng), family=family) for _ in range(count)]
-    rejected = np.mean([found.goodness_of_fit.pvalue < 0.05 for found in fits])
+    rejected = np.mean([result.goodness_of_fit.pvalue < 0.05 for result in fits])
     missed = np.mean(
         [not low <= 0.4 <= high for low, high in (f.confidence_interval() for f in fits)]
     )
@@ -282,5 +282,5 @@ def test_a_fit_that_skips_the_search_along_the_dispersion_is_global(seed):
         np.bincount(rng.poisson(rng.gamma(shape, mean / shape, size)) + (rng.random(size) < p))
         for p in rng.random(2) * rng.choice([0, 0.5])
     ]
-    found = loglik(survey_of(treatment, [0]), "negbin")
-    assert found > reference.dense_search(treatment, np.zeros(1, dtype=int), True) - 1e-6
+    result = loglik(survey_of(treatment, [0]), "negbin")
+    assert result > reference.dense_search(treatment, np.zeros(1, dtype=int), True) - 1e-6

@@ -26,9 +26,9 @@ def test_the_posterior_is_that_of_the_multivariate_normal_model():
         means.append(gain @ estimates)
         squares.append(np.diag(gain) * variances + means[-1] ** 2)
     mean, square = (np.average(values, axis=0, weights=weights) for values in (means, squares))
-    found = posterior(estimates, variances)
-    assert found.means == pytest.approx(mean, abs=5e-4)
-    assert found.variances == pytest.approx(square - mean**2, rel=5e-3)
+    result = posterior(estimates, variances)
+    assert result.means == pytest.approx(mean, abs=5e-4)
+    assert result.variances == pytest.approx(square - mean**2, rel=5e-3)
 
 
 @pytest.mark.parametrize("clusters", [None, 8])
@@ -40,7 +40,7 @@ def test_pooling_lowers_the_error_and_covers_on_average(clusters):
             ic.Survey.from_frame(frame, **BY_SUBGROUP, cluster=clusters and "cluster")
         )
         table = alone.pooled().table
-        errors.append([np.mean((own["estimate"] - truth) ** 2) for own in (alone.table, table)])
+        errors.append([np.mean((rows["estimate"] - truth) ** 2) for rows in (alone.table, table)])
         covered.append(np.mean((table["low"] <= truth) & (truth <= table["high"])))
     assert np.divide(*np.mean(errors, axis=0)) > 2
     assert np.mean(covered) > 0.95 - monte_carlo(0.95, 2000)
@@ -80,10 +80,10 @@ def test_the_command_pools_and_compares_the_gaps(command, tmp_path):
     frame, path = pd.DataFrame(respondents(1)), tmp_path / "survey.csv"
     frame.to_csv(path, index=False)
     flags = [*FLAGS, "--population", "stratum", "--direct", "direct", "--pooled"]
-    found = json.loads(command("analyze", path, *flags, "--json").out)
+    result = json.loads(command("analyze", path, *flags, "--json").out)
     survey = ic.Survey.from_frame(
         frame, **COLUMNS | {"population": ["region", "stratum"]}, direct="direct"
     )
-    assert found["pooled"] == ic.prevalence(survey).pooled().to_dict()
-    assert found["gap_comparison"]["difference"] == ic.direct_gap(survey).compare().difference
+    assert result["pooled"] == ic.prevalence(survey).pooled().to_dict()
+    assert result["gap_comparison"]["difference"] == ic.direct_gap(survey).compare().difference
     assert "partially pooled" in command("analyze", path, *flags).out

@@ -40,25 +40,78 @@ def test_the_order_and_the_references(name):
 
 
 def test_the_finding_has_the_numbers_and_the_direction():
-    found = ic.compare(SURVEYS["two"])
-    low, high = (f"{100 * end:.1f}" for end in found.confidence_interval())
+    result = ic.compare(SURVEYS["two"])
+    low, high = (f"{100 * end:.1f}" for end in result.confidence_interval())
     for baseline, words in [
         ("north", "higher in south than in north"),
         ("south", "lower in north than in south"),
     ]:
         (finding,) = findings(ic.analyze(SURVEYS["two"], baseline=baseline).to_html())
         assert (
-            f"{100 * found.difference:.1f} percentage points {words} (95% interval {low} to {high};"
+            f"{100 * result.difference:.1f} percentage points {words} (95% interval {low} to {high};"
             in finding
         )
     (finding,) = findings(ic.analyze(SURVEYS["many"]).to_html())
-    assert "in population 3, which is more than chance would give (p < 0.001)" in finding
+    assert finding.endswith("populations are statistically significant (p < 0.001).")
+
+
+@pytest.mark.parametrize("name", ["one", "many", "double"])
+def test_without_weights_the_finding_gives_each_prevalence_and_no_overall_one(name):
+    analysis = ic.analyze(SURVEYS[name])
+    (finding,) = findings(analysis.to_html())
+    percentages = [f"{estimate.estimate:.1%}" for estimate in analysis.prevalence.values()]
+    assert finding.startswith(f"The estimated prevalence is {percentages[0]}")
+    assert all(percentage in finding for percentage in percentages)
+    assert "overall" not in finding
+
+
+def test_the_overall_prevalence_leads_only_with_weights():
+    analysis = ic.analyze(SURVEYS["two"])
+    (finding,) = findings(analysis.to_html())
+    overall = analysis.prevalence.overall.estimate
+    assert finding.startswith(f"The estimated prevalence is {overall:.1%} overall")
+    assert f"{analysis.prevalence['south'].estimate:.1%} in south" in finding
+    clustered = ic.Survey.from_frame(FRAME, **COLUMNS, strata="stratum", cluster="psu")
+    assert "overall" not in str(ic.analyze(clustered))
+
+
+def test_many_populations_are_summarised_by_their_range():
+    survey = ic.Design.classic((0.3, 0, 0.3, 0.9, 0.3, 0.3), QUESTION).draw(12000, rng=1)
+    summary = " ".join(str(ic.analyze(survey)).split())
+    assert re.search(
+        r"6 populations from \S+ in population 2 \(.*?\) to \S+ in population 4", summary
+    )
+
+
+def test_an_unweighted_average_over_populations_says_what_it_is():
+    summary = " ".join(str(ic.analyze(SURVEYS["items"])).split())
+    assert "in proportion to their sample sizes" in summary
+
+
+@pytest.mark.parametrize("name", SURVEYS)
+def test_the_findings_come_first_and_the_frequencies_last(name):
+    analysis = ic.analyze(SURVEYS[name])
+    page, summary = analysis.to_html(), str(analysis)
+    assert " ".join(summary.split()).startswith(" ".join(["Findings", *findings(page)]))
+    assert summary.split("\n\n")[-1].startswith("Frequencies of the answers")
+    assert re.findall("<h4>(.*?)</h4>", page)[-1].startswith("Frequencies of the answers")
+
+
+def test_the_respondent_types_are_shown_only_on_request():
+    analysis = ic.analyze(ic.Design.classic(0.2, ic.Binomial(3, 0.5)).draw(2000, rng=1))
+    share = f"{analysis.bounds.types['share'][0]:.4f}"
+    assert share in str(analysis.bounds.types)
+    for text in (str(analysis.bounds), str(analysis), analysis.to_html()):
+        assert "Bounds on the prevalence" in text
+        assert share not in text and "Respondent types" not in text
 
 
 def test_a_failed_check_comes_before_the_detail():
     frame = FRAME.assign(answer=FRAME["answer"] + 2 * FRAME["treated"])
-    page = ic.analyze(ic.Survey.from_frame(frame, **COLUMNS)).to_html()
+    survey = ic.Survey.from_frame(frame, **COLUMNS)
+    page = ic.analyze(survey).to_html()
     assert page.index("<figure") < page.index("FAILED") < page.index("<table")
+    assert "2 checks of the assumptions failed" in str(ic.analyze(survey))
     assert "<aside" not in ic.analyze(SURVEYS["one"]).to_html()
 
 

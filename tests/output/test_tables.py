@@ -86,21 +86,21 @@ def test_the_confidence_level_reaches_the_table_and_the_summary(name):
     assert "95%" not in str(narrow)
     assert "80%" in str(narrow)
     ends = [
-        (wide.get("interval_high") or wide["high"], own.get("interval_high") or own["high"])
-        for wide, own in zip(usual.table, narrow.table, strict=True)
+        (wide.get("interval_high") or wide["high"], tight.get("interval_high") or tight["high"])
+        for wide, tight in zip(usual.table, narrow.table, strict=True)
         if wide.get("high") is not None
     ]
     assert ends
-    assert all(wide > own for wide, own in ends)
+    assert all(wide > tight for wide, tight in ends)
     with pytest.raises(ic.InputError, match="confidence_level"):
         WITH_INTERVALS[name](confidence_level=95)
 
 
 def test_the_level_is_the_default_of_intervals_plots_and_predictions():
-    found = ic.compare(SURVEY, confidence_level=0.9)
-    assert found.confidence_interval() == ic.compare(SURVEY).confidence_interval(0.9)
-    assert found.confidence_interval(0.95) == ic.compare(SURVEY).confidence_interval()
-    assert "90% interval" in found.plot().get_xlabel()
+    result = ic.compare(SURVEY, confidence_level=0.9)
+    assert result.confidence_interval() == ic.compare(SURVEY).confidence_interval(0.9)
+    assert result.confidence_interval(0.95) == ic.compare(SURVEY).confidence_interval()
+    assert "90% interval" in result.plot().get_xlabel()
     rows = {"region": ["north"]}
     assert regress(confidence_level=0.9).predict(rows) == regress().predict(
         rows, confidence_level=0.9
@@ -150,9 +150,9 @@ def test_a_workbook_has_a_sheet_for_each_table_and_no_formula(command, tmp_path)
         ["Groups", "Prevalence", "Comparison", "Diagnostics"],
     )
     assert {cell.data_type for sheet in book for row in sheet for cell in row} <= {"s", "n", "b"}
-    found = pd.read_excel(tmp_path / "a.xlsx", "Prevalence", engine="openpyxl")
-    assert list(found["population"]) == list(labels.values())
-    assert list(found["low"]) == approx(ic.prevalence(SURVEY, confidence_level=0.9).table["low"])
+    result = pd.read_excel(tmp_path / "a.xlsx", "Prevalence", engine="openpyxl")
+    assert list(result["population"]) == list(labels.values())
+    assert list(result["low"]) == approx(ic.prevalence(SURVEY, confidence_level=0.9).table["low"])
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".md", ".tex", ".xlsx", ".json"])

@@ -1,4 +1,4 @@
-"""Everything that a report on one survey needs, in one call."""
+"""The whole analysis of one survey, with its printed summary and its HTML report."""
 
 import dataclasses
 import itertools
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
-from .._base.checks import choice, flag
+from .._base.checks import choice, counted, flag
 from .._base.choices import COMPARING_METHODS, Alternative, Estimator, Family, Method, TMethod
 from .._base.docstrings import documented
 from .._base.labels import Labelled, item_name
@@ -22,7 +22,7 @@ from . import wording
 from .bounds import Bounds, bounds
 from .combined import Combined, combined
 from .compare import Comparison, compare
-from .diagnose import NONRESPONSE, Diagnosis, diagnose_assumed, of_all_items, verdict_report
+from .diagnose import NONRESPONSE, Diagnosis, diagnose_assumed, diagnostics_report, merge_diagnoses
 from .direct import DirectGap, direct_gap
 from .estimate import as_level
 from .fit import Fit, fit
@@ -32,10 +32,10 @@ from .many_populations import MAX_PAIRWISE, Homogeneity, Pairwise, homogeneity, 
 from .methods import METHODS
 from .prevalence import Prevalences, prevalence
 
-MOST_DIFFERENCES = 45
-"""A page plots every pair of populations if there are no more pairs than this."""
-_OF_ALL_ITEMS = ("prevalence", "item_comparisons")
-_OF_EACH_ITEM = ("bounds", "comparison", "homogeneity", "pairwise", "direct", "combined", "fit")
+MAX_PLOTTED_PAIRS = 45
+"""A report plots every pair of populations if there are no more pairs than this."""
+_ACROSS_ITEMS = ("prevalence", "item_comparisons")
+_PER_ITEM = ("bounds", "comparison", "homogeneity", "pairwise", "direct", "combined", "fit")
 _TABLES = (
     "prevalence",
     "bounds",
@@ -52,36 +52,37 @@ _TABLES = (
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class Analysis(Result):
-    """The parts of `analyze`. One that does not apply to the survey is None.
+    """The result of `analyze`. An attribute that does not apply to the survey is None.
 
     Attributes
     ----------
     survey
         The survey that was analysed.
     prevalence
-        The result of `prevalence`.
+        Each population's estimated prevalence, from `prevalence`.
     comparison
-        The result of `compare`.
+        The difference between two populations, from `compare`.
     homogeneity
-        The result of `homogeneity`, for over two populations.
+        With three or more populations, the test that all prevalences are equal.
     pairwise
-        The result of `pairwise`, for over two populations.
+        With three or more populations, the comparison of every pair.
     direct
-        The result of `direct_gap`.
+        With a direct question, its gap from the item count's estimate, from `direct_gap`.
     fit
-        The result of `fit`, if a family was named.
+        The maximum likelihood fit, if a family was named.
     diagnostics
-        The checks of what the methods assume.
+        The checks of the assumptions that these results rest on.
     combined
-        The result of `combined`, if it was asked for.
+        The estimates that also use the direct question, if `combined=True`.
     bounds
-        The result of `bounds`, for a list or a cap.
+        For a list or for capped answers, the bounds on each prevalence.
     items
-        With several items, the analysis of each item.
+        With several sensitive items, the analysis of each item.
     item_comparisons
-        With several items, the comparison of every pair of them.
+        With several sensitive items, the comparison of every pair of items.
     notes
-        The parts that the survey's columns or options call for but that were left out, and why.
+        The results that the survey's columns or options call for but that could not be given,
+        each with the reason.
     """
 
     survey: Survey
@@ -98,10 +99,11 @@ class Analysis(Result):
     item_comparisons: ItemComparisons | None = None
     notes: tuple[str, ...] = ()
     _method: str
+    _level: float
 
     @property
     def tables(self) -> Mapping[Label, Table]:
-        """The table of each part that applies, by name. Several items share each table."""
+        """The table of each result, by name. With several items, a table has rows for each."""
         tables = {"groups": self.survey.groups}
         for name in _TABLES:
             if (part := getattr(self, name)) is not None:
@@ -118,18 +120,17 @@ class Analysis(Result):
         return stacked(self.tables)
 
     def to_html(self) -> str:
-        """One self-contained page: the finding, any failed check, the detail, and the methods.
+        """Builds a report on the survey, as one self-contained HTML page.
+
+        The report opens with the findings and any failed check. The tables of results, the
+        frequencies and a methods paragraph with references follow.
 
         Returns
         -------
         str
-            The page, with its figures inside it.
+            The page, with its figures embedded.
         """
         data, sections = data_of(self.survey), self._sections()
-        findings = [
-            f"{prefix}{wording.finding(data, part.prevalence, part.comparison, part.homogeneity)}"
-            for prefix, part in self._by_item().items()
-        ]
         # Each kind of result is described once, however many items have it.
         described: dict[str, Sequence[str]] = {}
         for (_, name), section in sections.items():
@@ -143,7 +144,7 @@ class Analysis(Result):
         return page(
             Report(
                 "Item count survey",
-                [*map(str, self._leading_caveats()), *findings],
+                [*map(str, self._leading_caveats()), *self._findings()],
                 # The failed diagnostics come first among the caveats.
                 footer=sections["", "diagnostics"].caveats,
                 sections=list(sections.values()),
@@ -153,12 +154,12 @@ class Analysis(Result):
         )
 
     def save_report(self, path: str | PathLike[str]) -> None:
-        """Writes `to_html` to a file, whole or not at all.
+        """Writes the report of `to_html` to a file. A failure never leaves a partial file.
 
         Parameters
         ----------
         path
-            The HTML file. One that exists is replaced.
+            The name of the HTML file. An existing file is replaced.
         """
         write_whole(path, self.to_html())
 
@@ -168,15 +169,28 @@ class Analysis(Result):
             return {"": self}
         return {f"[{item_name(item)}] ": analysis for item, analysis in self.items.items()}
 
+    def _findings(self) -> list[str]:
+        """A paragraph for each item."""
+        return [
+            prefix
+            + wording.finding(
+                data_of(part.survey),
+                part.prevalence,
+                part.comparison,
+                part.homogeneity,
+                self._level,
+            )
+            for prefix, part in self._by_item().items()
+        ]
+
     def _sections(self) -> dict[tuple[str, str], Report]:
-        """The report of each part in the order of the summary, by its prefix and its name."""
+        """Each result's report, keyed by its prefix and its name, in the order of the summary."""
         data = data_of(self.survey)
-        parts = [("", name, getattr(self, name)) for name in _OF_ALL_ITEMS]
+        parts = [("", name, getattr(self, name)) for name in _ACROSS_ITEMS]
         for prefix, analysis in self._by_item().items():
-            parts += [(prefix, name, getattr(analysis, name)) for name in _OF_EACH_ITEM]
+            parts += [(prefix, name, getattr(analysis, name)) for name in _PER_ITEM]
         return {
             ("", "survey"): report_of(self.survey),
-            ("", "frequencies"): frequency_report(data).as_section(),
             **{
                 (prefix, name): report_of(part).as_section(prefix)
                 for prefix, name, part in parts
@@ -187,7 +201,8 @@ class Analysis(Result):
                 if self.notes
                 else {}
             ),
-            ("", "diagnostics"): verdict_report(data, self.diagnostics.checks),
+            ("", "diagnostics"): diagnostics_report(data, self.diagnostics.checks),
+            ("", "frequencies"): frequency_report(data).as_section(),
         }
 
     def _figures(self, sections: Mapping[tuple[str, str], Report]) -> list[Figure]:
@@ -195,7 +210,7 @@ class Analysis(Result):
         for prefix, analysis in self._by_item().items():
             pairs = analysis.pairwise.comparisons if analysis.pairwise else ()
             shown.append(
-                (prefix, "pairwise" if 0 < len(pairs) <= MOST_DIFFERENCES else "comparison")
+                (prefix, "pairwise" if 0 < len(pairs) <= MAX_PLOTTED_PAIRS else "comparison")
             )
             shown.append((prefix, "direct"))
         shown.append(("", "fit" if self.fit else "frequencies"))
@@ -207,14 +222,18 @@ class Analysis(Result):
         ]
 
     def _report(self) -> Report:
-        survey, *others = self._sections().values()
-        leading = self._leading_caveats()
-        if not leading:
-            return dataclasses.replace(survey, sections=others)
-        return Report("Take care", leading, sections=[survey, *others])
+        findings, sections = self._findings(), list(self._sections().values())
+        if failed := len(self.diagnostics.failed):
+            findings.append(
+                f"{counted(failed, 'check')} of the assumptions failed. Read the diagnostics below "
+                "before you use these results."
+            )
+        if leading := self._leading_caveats():
+            return Report("Take care", leading, sections=[Report("Findings", findings), *sections])
+        return Report("Findings", findings, sections=sections)
 
     def _leading_caveats(self) -> list[str]:
-        """Unequal non-response may bias every estimate, so it is said before them."""
+        """Unequal non-response may bias every estimate, so it is reported before them."""
         name_of = data_of(self.survey).name_of
         return [c.sentence(name_of) for c in self.diagnostics.failed if c.name == NONRESPONSE]
 
@@ -232,23 +251,26 @@ def analyze(
     confidence_level: float = 0.95,
     combined: bool = False,
 ) -> Analysis:
-    """A survey's groups, prevalences, comparisons and diagnostics, as the command prints them.
+    """Analyses a survey in one call, as the command `itemcount analyze` does.
 
-    The options are those of `compare`. A `family` also adds its maximum likelihood `fit`, and the
-    checks of that family. The diagnostics are those of what the methods used assume.
-    `combined` adds the estimate of that name, for a survey with a direct question.
+    It estimates each prevalence, compares the populations, and checks the assumptions of the
+    methods that it used. It adds the bounds for a list or for capped answers, and the gap from a
+    direct question if the survey has one. With several sensitive items, it analyses each item and
+    compares the items with each other.
 
-    With several items it analyses each, as `.items`, and compares them with each other.
+    The options are those of `compare`. Naming a `family` also adds the maximum likelihood `fit`
+    and the checks of that family.
 
     Parameters
     ----------
     combined
-        Whether to add the estimate that uses the direct question.
+        Whether to add the `combined` estimate, for a survey with a direct question.
 
     Returns
     -------
     Analysis
-        Each part, their `.tables`, and `.save_report(path)`.
+        It holds each result as an attribute, and their `.tables`. Its `.save_report(path)` writes
+        an HTML report.
     """
     data = data_of(survey)
     options = _Options(
@@ -262,7 +284,7 @@ def analyze(
         flag("combined", combined),
     )
     with working("Analysing"):
-        return (_of_all_items if data.layout.items else _of_one_item)(survey, options)
+        return (_analyze_items if data.layout.items else _analyze_one_item)(survey, options)
 
 
 class _Options(NamedTuple):
@@ -281,7 +303,7 @@ class _Options(NamedTuple):
         return "t" if self.method == "t" else "corrected"
 
 
-def _of_one_item(survey: Survey, options: _Options) -> Analysis:
+def _analyze_one_item(survey: Survey, options: _Options) -> Analysis:
     data = data_of(survey)
     supports, count = data.features.supports, len(data.layout.populations)
     takes_family = METHODS[options.method].takes_family
@@ -294,7 +316,7 @@ def _of_one_item(survey: Survey, options: _Options) -> Analysis:
     prevalences = comparison = None
     if supports("prevalence") or not supports("compare"):
         prevalences = prevalence(survey, method=options.t_method, **level)
-    # Options that only a comparison can honour ask for one, and so get the reason if there is none.
+    # If any option of a comparison was given, `compare` runs, and says why if it cannot be done.
     asked = options.population, options.baseline, options.alternative, options.estimator
     if supports("compare") or takes_family or asked != (None, None, "two-sided", "moments"):
         comparison = compare(
@@ -317,12 +339,13 @@ def _of_one_item(survey: Survey, options: _Options) -> Analysis:
         fit=fitted,
         diagnostics=diagnose_assumed(data, fitted, options.family),
         notes=tuple(_left_out(data)),
+        _level=options.level,
         _method=options.method,
     )
 
 
 def _left_out(data: SurveyData) -> Iterator[str]:
-    """The parts that one item's columns call for but that cannot be given, each with the reason."""
+    """The results that one item's columns call for but that cannot be given, with the reasons."""
     called_for = {
         "prevalence": ("Each prevalence", data.layout.has_control),
         "direct_gap": ("The direct question", data.features.has_direct),
@@ -332,18 +355,18 @@ def _left_out(data: SurveyData) -> Iterator[str]:
         if is_called_for and (reason := data.features.why_not(method)):
             yield f"{name}: {reason}."
     if len(data.layout.populations) > MAX_PAIRWISE:
-        yield f"The table of all pairs: it takes at most {MAX_PAIRWISE} populations."
+        yield f"The table of all pairs: it is made for at most {MAX_PAIRWISE} populations."
 
 
-def _of_all_items(survey: Survey, options: _Options) -> Analysis:
+def _analyze_items(survey: Survey, options: _Options) -> Analysis:
     data, by_item, notes = data_of(survey), {}, list[str]()
     for item, part in data.parts.items():
         # Only some of the items may have a direct question.
-        is_excused = data.features.has_direct and not part.features.has_direct
-        wanted = options._replace(combined=False) if is_excused else options
-        by_item[item] = _of_one_item(survey.item(item), wanted)
+        lacks_direct = data.features.has_direct and not part.features.has_direct
+        wanted = options._replace(combined=False) if lacks_direct else options
+        by_item[item] = _analyze_one_item(survey.item(item), wanted)
         notes += by_item[item].notes
-        if is_excused and options.combined:
+        if lacks_direct and options.combined:
             notes.append(f"The combined estimate for {item_name(item)}: it has no direct question.")
     prevalences = comparisons = None
     if data.features.supports("prevalence"):
@@ -355,9 +378,12 @@ def _of_all_items(survey: Survey, options: _Options) -> Analysis:
     return Analysis(
         survey=survey,
         prevalence=prevalences,
-        diagnostics=of_all_items(data, {item: part.diagnostics for item, part in by_item.items()}),
+        diagnostics=merge_diagnoses(
+            data, {item: part.diagnostics for item, part in by_item.items()}
+        ),
         items=Labelled(by_item.items()),
         item_comparisons=comparisons,
         notes=tuple(dict.fromkeys(notes)),
+        _level=options.level,
         _method=options.method,
     )

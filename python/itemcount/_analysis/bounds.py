@@ -1,4 +1,4 @@
-"""What the prevalence can be if yeses hide at the ends of a list, or under a cap."""
+"""Bounds on the prevalence that allow for floor and ceiling effects, or for a cap."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,25 +10,25 @@ from .._base.docstrings import documented
 from .._base.labels import Labelled
 from .._base.types import Interval, Ints, Label
 from .._output import plots
-from .._output.report import Block, Report, Result, frozen
+from .._output.report import Report, Result, frozen
 from .._output.table import Table, interval_name
 from .._survey.data import SurveyData
 from .._survey.survey import Survey, data_of
 from .estimate import ByPopulation, Estimate, as_level, estimate_from
 
-MOST_TYPES = 30
-
 
 @frozen
 class Range(Result):
-    """The least and the greatest prevalence that agree with the answers. Both are estimates.
+    """The lowest and the highest prevalence that are consistent with the answers.
+
+    Both bounds are estimates, with sampling error.
 
     Attributes
     ----------
     low
-        The least prevalence.
+        The lower bound.
     high
-        The greatest prevalence.
+        The upper bound.
     """
 
     low: float
@@ -41,24 +41,24 @@ class Range(Result):
         return self._ends[0].standard_error, self._ends[1].standard_error
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """An interval that covers the whole range, and so the prevalence, at least at this level.
+        """A confidence interval for the whole range, which is conservative for the prevalence.
 
         Parameters
         ----------
         confidence_level
-            By default it is the result's `confidence_level`.
+            The confidence level. By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
-            The low and the high end.
+            The lower and the upper limit.
         """
         ends = [end for bound in self._ends for end in bound.confidence_interval(confidence_level)]
         return min(ends), max(ends)
 
     @property
     def table(self) -> Table:
-        """One row: the range, its ends' standard errors, and the ends of its interval."""
+        """A table of one row, with the bounds, their standard errors and the interval's limits."""
         return Table.from_records([self._row()])
 
     def _row(self) -> dict[str, Any]:
@@ -84,14 +84,16 @@ class Bounds(ByPopulation[Range]):
     """A mapping from each population to the `Range` of its prevalence."""
 
     _data: SurveyData
-
-    _hiding: str
+    _allowance: str
+    """What the bounds allow for, in words."""
 
     @property
     def types(self) -> Table:
-        """The estimated `share` of respondents with each neutral answer and each sensitive one.
+        """A table of the respondent types, as in Blair and Imai (2012).
 
-        It assumes that nobody hides. A share far below zero shows that some do. At a cap the two
+        A type is a neutral answer together with a sensitive answer (0 or 1). The table gives the
+        estimated `share` of respondents of each type, assuming that nobody conceals the sensitive
+        answer. A share far below zero is evidence against that assumption. At a cap the two
         sensitive answers cannot be told apart, so `sensitive` is None there.
         """
         rows = ((label, *row) for label in self for row in _types(self._data, label))
@@ -114,17 +116,16 @@ class Bounds(ByPopulation[Range]):
 
     def _report(self) -> Report:
         rows = ((label, r.low, r.high, r.confidence_interval()) for label, r in self.items())
-        body: list[Block] = [Table(("population", "low", "high", interval_name(self._level)), rows)]
-        if len(self) * 2 <= MOST_TYPES and not self._data.layout.is_capped:
-            types = self.types
-            if len(types) <= MOST_TYPES:
-                body += ["Respondent types, if nobody hides:", types]
         return self._data.report(
-            f"Bounds on everyone's prevalence, if yeses {self._hiding}",
-            body,
+            f"Bounds on the prevalence, {self._allowance}",
+            [
+                Table(("population", "low", "high", interval_name(self._level)), rows),
+                "The lower bound assumes that every sensitive answer shows in the count. The upper "
+                "bound assumes that everyone whose answer could be hidden has the sensitive trait.",
+            ],
             methods=[
-                "The bounds allow for every yes that can hide at an end of the answers doing so "
-                "(Blair and Imai 2012)."
+                f"We also computed bounds on the prevalence, {self._allowance} (Blair and Imai "
+                "2012)."
             ],
         )
 
@@ -132,21 +133,22 @@ class Bounds(ByPopulation[Range]):
 def bounds(
     survey: Survey, *, floor: bool = True, ceiling: bool = True, confidence_level: float = 0.95
 ) -> Bounds:
-    """The range of each prevalence, for a list or for capped answers.
+    """Estimates bounds on each prevalence, for a list or for capped answers.
 
     A respondent who agrees with every item of a list reveals the sensitive answer (the ceiling
     effect). One who agrees with no neutral item may fear that a 1 reveals it too (the floor
-    effect). Such people may leave it out of their count. Under a cap, a yes at the top cannot be
-    seen. The difference in means is then only a lower bound on the prevalence.
+    effect). Such people may leave the sensitive item out of their count. Under a cap, the item
+    cannot raise an answer that is already at the cap. In each of these cases, the difference in
+    means is only a lower bound on the prevalence.
 
     Parameters
     ----------
     survey
         A survey with `list_length=` or `top_code=`, and a control group.
     floor, ceiling
-        For a list, whether yeses may hide at that end.
+        For a list, whether to allow for the floor effect and for the ceiling effect.
     confidence_level
-        The level of the intervals in the summary, the table and the plot.
+        The confidence level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
@@ -170,20 +172,22 @@ def bounds(
     ranges = Labelled(
         (label, _range(data, label, floor, ceiling, level)) for label in layout.populations
     )
-    hides_at = {
-        "floor": floor and layout.has_lists,
-        "ceiling": ceiling and layout.has_lists,
-        "cap": layout.is_capped,
+    effects = {
+        "floor effects": floor and layout.has_lists,
+        "ceiling effects": ceiling and layout.has_lists,
+        "the cap": layout.is_capped,
     }
-    ends = " or ".join(end for end, hides in hides_at.items() if hides)
-    return Bounds(ranges, data, level, f"hide at the {ends}" if ends else "never hide")
+    allowed = " and ".join(effect for effect, applies in effects.items() if applies)
+    allowance = f"allowing for {allowed}" if allowed else "assuming no floor or ceiling effects"
+    return Bounds(ranges, data, level, allowance)
 
 
 def _range(data: SurveyData, population: Label, floor: bool, ceiling: bool, level: float) -> Range:
-    """Let F and G be the control and the treatment group's distribution functions.
+    """The bounds for one population.
 
-    A share F(k) − G(k) are yeses with the neutral answer k. Where yeses may hide, everyone with
-    that neutral answer may be one.
+    Let F and G be the distribution functions of the control and the treatment group. The share
+    who have the neutral answer k and report the sensitive trait is F(k) − G(k). At an answer where
+    the trait may be hidden, the upper bound counts everyone with that neutral answer.
     """
     length, cap = data.layout.limits_of(data.layout.question_of(population))
     top = cap or length or 0

@@ -25,23 +25,27 @@ from .estimate import (
     inflation_note,
     plot_estimates,
 )
-from .model_checks import Check
+from .model_checks import Check, check_summary
 
 
 @frozen
 class CombinedEstimate(Estimate):
-    """Those who said yes, plus the item count's estimate for the others.
+    """A prevalence that combines the direct question with the item count.
+
+    It is the share who said yes when asked directly, plus the remaining share multiplied by the
+    item count's estimate for those remaining respondents.
 
     Attributes
     ----------
     direct
-        The share who said yes.
+        The share who said yes to the direct question.
     unanswered
-        How many did not answer the direct question. The item count is used for them.
+        The number who did not answer the direct question. The item count is used for them.
     among_yes
-        The item count's estimate for those who said yes. Its test is that this is one.
+        The item count's estimate among those who said yes. Its p-value is for the null hypothesis
+        that their prevalence is 1.
     group_effect
-        The treatment group's share of yeses less the control group's.
+        The share who said yes in the treatment group, minus that share in the control group.
     """
 
     direct: float = 0.0
@@ -59,7 +63,7 @@ class Combined(ByPopulation[CombinedEstimate]):
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        """The two tests of its assumptions, for each population."""
+        """The tests of the combined estimate's two assumptions, in each population."""
         return tuple(
             check for label, estimate in self.items() for check in _checks(label, estimate)
         )
@@ -87,35 +91,41 @@ class Combined(ByPopulation[CombinedEstimate]):
                 self._summary_table(*SHOWN, "direct", "unanswered"),
                 *inflation_note(estimate.inflation for estimate in self.values()),
                 *lacking_note(self._data, self._entries.lacking),
-                "It assumes that nobody confesses falsely, and that the group does not change the "
-                "direct answer.",
-                *(check.sentence(self._data.name_of) for check in self.checks),
+                "The combined estimate assumes that nobody confesses falsely, and that being in "
+                "the treatment group does not change the direct answer. Both assumptions are "
+                f"tested, and a check fails if its p-value is below {REJECT_BELOW}.",
+                *check_summary(self.checks, self._data.name_of),
             ],
             methods=[
-                "The combined estimate took a direct yes at its word, and used the item count for "
-                "all other respondents (Aronow et al. 2015)."
+                "The combined estimate accepted a yes to the direct question as true, and used "
+                "the item count for all other respondents (Aronow et al. 2015)."
             ],
         )
 
 
 def combined(survey: Survey, *, confidence_level: float = 0.95) -> Combined:
-    """Takes a direct yes at its word, and uses the item count only for everyone else.
+    """Estimates each prevalence more precisely, by combining the item count with a direct question.
 
-    With a share d of yeses, it needs about 1 − d times the respondents. It assumes that nobody
-    confesses falsely and that the group does not change the direct answer. Both are tested, and a
-    `ModelWarning` says when either fails.
+    A yes to the direct question is accepted as true, and the item count is used only for the other
+    respondents. If a share d say yes, the same precision needs about 1 − d times as many
+    respondents.
+
+    The estimate assumes that nobody confesses falsely, and that being in the treatment group does
+    not change the direct answer. Both assumptions are tested, and a `ModelWarning` is issued if
+    either test fails.
 
     Parameters
     ----------
     survey
-        From `Survey.from_frame(..., direct=...)`. Both groups must have been asked directly.
+        A survey from `Survey.from_frame(..., direct=...)`. Both the treatment group and the control
+        group must have been asked the direct question.
     confidence_level
-        The level of the intervals in the summary, the table and the plot.
+        The confidence level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
     Combined
-        A mapping from each population to an `Estimate`, with `.checks`.
+        A mapping from each population to an `Estimate`. Its `.checks` are the two tests.
 
     References
     ----------
@@ -149,14 +159,14 @@ def _combined_estimate(
         if np.isnan(said[rows[group]]).all():
             raise InputError(
                 f"nobody in {group.name} answered the direct question, but the combined estimate "
-                "needs it from both groups; see direct_gap"
+                "needs it from both groups; use direct_gap instead"
             )
     everyone = np.sort(np.concatenate(list(rows.values())))
     said_yes = {group: rows[group][said[rows[group]] == 1] for group in arms}
     others = {group: rows[group][said[rows[group]] != 1] for group in arms}
     name = "the part of {} that did not say yes"
     sample = sample_among(respondents, respondents.answers, others, name)
-    # The two are uncorrelated, because the gap is taken given the direct answers.
+    # The gap is conditional on the direct answers, so it is uncorrelated with the direct share.
     gap = sample.mean(arms.treatment) - sample.mean(arms.control)
     direct = sample.share(everyone, (said[everyone] == 1) * 1.0, "the direct question")
     return CombinedEstimate(
@@ -171,7 +181,7 @@ def _combined_estimate(
 def _test_of_gap(
     respondents: Respondents, answers: Floats, rows: Mapping[Group, Ints], null: float
 ) -> Estimate | None:
-    """The first group's mean less the second's, unless they are too small or too alike to test."""
+    """The first group's mean minus the second's. None if a group is too small or none varies."""
     try:
         sample = sample_among(respondents, answers, rows)
     except InputError:
@@ -191,12 +201,12 @@ def _checks(population: Label, estimate: CombinedEstimate) -> Iterator[Check]:
         (
             "no effect on the direct answer",
             estimate.group_effect,
-            "The groups' shares of yeses differ by {:.3f}, which should be 0.",
-            "The item count may have changed the direct answer, or the groups are not alike.",
+            "The shares who said yes differ by {:.3f} between the groups, and should be equal.",
+            "The item count may have changed the direct answer, or the groups are not comparable.",
         ),
     ):
         if test is None:
-            yield Check(name, population, None, "There are too few yeses to tell.")
+            yield Check(name, population, None, "Too few respondents said yes to test this.")
             continue
         verdict = finding.format(test.estimate)
         if test.pvalue < REJECT_BELOW:

@@ -37,32 +37,32 @@ DIFFERENCES_CAPTION = "Differences between populations."
 
 @frozen
 class Comparison(Result):
-    """The difference between two prevalences, `population` less `baseline`, and its test.
+    """The difference between two prevalences, `population` minus `baseline`, and its test.
 
     Attributes
     ----------
     population
         The population that is compared with the baseline.
     baseline
-        The population that it is compared with.
+        The reference population, whose prevalence is subtracted.
     difference
-        The population's prevalence less the baseline's.
+        The population's prevalence minus the baseline's.
     standard_error
         The standard error of the difference.
     statistic
         The test statistic: t, or z if the degrees of freedom are infinite.
     df
-        The degrees of freedom; infinite for a normal reference.
+        The degrees of freedom. They are infinite if the test uses the normal distribution.
     pvalue
         The p-value for the null hypothesis that the two prevalences are equal.
     alternative
-        `"two-sided"`, `"greater"` or `"less"`.
+        The alternative hypothesis: `"two-sided"`, `"greater"` or `"less"`.
     method
-        The test, as `method=` names it.
+        The value of `method=` that selects this test.
     test
         The test's name, in words.
     confidence_level
-        The level of the interval, unless another is asked for.
+        The confidence level of the interval in the summary, the table and the plot.
     """
 
     population: Label
@@ -83,17 +83,19 @@ class Comparison(Result):
     _method_notes: tuple[str, ...] = ()
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """The differences that the test does not reject; one-sided if the test is.
+        """The confidence interval for the difference: the values that the test does not reject.
+
+        The interval is one-sided if the test is one-sided.
 
         Parameters
         ----------
         confidence_level
-            By default it is the result's `confidence_level`.
+            The confidence level. By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
-            The low and the high end.
+            The lower and the upper limit.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
         if self._profile:
@@ -107,7 +109,7 @@ class Comparison(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
+        """The notes that are printed below the table in the summary."""
         return (
             *self._method_notes,
             *impossible_note(self.confidence_interval(), -1, "the difference"),
@@ -128,7 +130,7 @@ class Comparison(Result):
 
     @property
     def table(self) -> Table:
-        """One row, with the interval's ends as `low` and `high`."""
+        """A table of one row, with the interval's limits as `low` and `high`."""
         row = self._row() | {"statistic": self.statistic, "df": self.df}
         return for_print(Table.from_records([row]), self.confidence_level)
 
@@ -150,10 +152,11 @@ class Comparison(Result):
         text = (
             "The shared design assumes that both populations have the same neutral mean, which "
             f"these data cannot test. A gap of {abs(self.difference):.3g} between their neutral "
-            "means would explain the whole difference"
+            "means would explain the whole difference."
         )
-        margin = max(low, -high)
-        return [text + (f", and one of {margin:.3g} its significance." if margin > 0 else ".")]
+        if (margin := max(low, -high)) > 0:
+            text += f" A gap of {margin:.3g} would be enough to remove its significance."
+        return [text]
 
     def _extra_keys(self) -> dict[str, Any]:
         return {
@@ -182,9 +185,9 @@ class Comparison(Result):
         article = "" if self.test[0].isupper() else "the "
         source = " (Kowalczyk and Wieczorkowski)" if self.method == "restricted" else ""
         return (
-            f"Differences between populations were tested by {article}{self.test}{source}; the "
-            f"test was {sided}, and the {percent(self.confidence_level)} interval holds the "
-            "values that it does not reject."
+            f"Differences between populations were tested by {article}{self.test}{source}. The "
+            f"test was {sided}, and the {percent(self.confidence_level)} confidence interval "
+            "contains the values that it does not reject."
         )
 
 
@@ -234,28 +237,32 @@ def compare(
     Parameters
     ----------
     population, baseline
-        The difference is `population` less `baseline`; by default the second less the first.
+        The difference is the prevalence in `population` minus that in `baseline`. By default it is
+        the second population minus the first.
     method
-        The default, `"corrected"`, is Welch's test, corrected for the skewness that unequal groups
-        leave, and under a sampling design for few clusters and uneven weights. `"t"` is the plain
-        test: Welch's in the classic design, Student's in the shared one, and that of R's `survey`
-        under a sampling design. Neither assumes a family. `"restricted"` is the paper's test (2),
-        (7) or (15). `"likelihood-ratio"` compares maximum likelihood fits, and so assumes that the
-        neutral answer is independent of the sensitive one.
+        The test to use. The default, `"corrected"`, is Welch's test with a correction for the
+        skewness that arises from unequal groups. Under a sampling design, it also corrects for few
+        clusters and uneven weights. `"t"` is the uncorrected t test. That is Welch's test in the
+        classic design, Student's in the shared design, and the test of R's `survey` package under
+        a sampling design. Neither of these two methods assumes a distribution. `"restricted"` is
+        test (2), (7) or (15) of Kowalczyk and Wieczorkowski. `"likelihood-ratio"` compares maximum
+        likelihood fits, and assumes that the neutral answer is independent of the sensitive one.
     family
-        The neutral answer's distribution, as in `fit`. The likelihood-ratio test needs it, and so
-        does the restricted test in the classic design.
+        The distribution of the neutral answer, as in `fit`. The likelihood-ratio test needs it, and
+        so does the restricted test in the classic design.
     estimator
-        How test (15) estimates r and p: `"moments"` or `"ml"`.
+        How the restricted test (15) estimates the negative binomial's parameters r and p:
+        `"moments"`, or `"ml"` for maximum likelihood.
     alternative
-        `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
+        The alternative hypothesis: `"two-sided"`, or that the difference is `"greater"` or `"less"`
+        than zero.
     confidence_level
-        The level of the intervals in the summary, the table and the plot.
+        The confidence level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
     Comparison
-        With `.difference`, `.standard_error`, `.pvalue` and `.confidence_interval()`.
+        It holds the `.difference`, `.standard_error`, `.pvalue` and `.confidence_interval()`.
 
     References
     ----------
@@ -314,7 +321,7 @@ def _likelihood_notes(profile: Profile, difference: Estimate) -> list[str]:
 def _control_group_notes(
     data: SurveyData, families: Mapping[Label, str], estimator: Estimator
 ) -> list[str]:
-    """What the control groups say of the families that the restricted test assumes."""
+    """Notes on how well the control groups fit the families that the restricted test assumes."""
     misfits: list[str] = []
     notes = []
     for population, family in families.items():
@@ -324,6 +331,6 @@ def _control_group_notes(
         elif fit_negative_binomial(control, estimator).at_poisson_limit:
             notes.append(
                 f"The control group of {data.name_of(population)} is not overdispersed, so its "
-                "negative binomial is at the Poisson limit."
+                "fitted negative binomial distribution is at the Poisson limit."
             )
     return misfits + notes

@@ -20,7 +20,7 @@ from .t_distribution import critical_values
 
 
 class Comparisons(Sequence[Comparison]):
-    """Comparisons that were made one by one."""
+    """A sequence of comparisons that were computed one at a time."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
         self._comparisons = comparisons

@@ -1,14 +1,14 @@
-"""Checks of what the methods assume, with verdicts in plain words."""
+"""Checks of the assumptions behind a survey's estimates."""
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from .._base.checks import REJECT_BELOW
+from .._base.checks import REJECT_BELOW, counted
 from .._base.docstrings import documented
 from .._base.errors import InputError
 from .._base.labels import Labelled, item_name
@@ -26,22 +26,36 @@ from .estimate import Estimate, pvalue_of
 from .fit import Fit, comparable_with_moments, fit_quietly
 from .frequencies import frequency_figure, frequency_report, frequency_table
 from .methods import by_moments_if_any
-from .model_checks import LEAST_EXPECTED, Check, GoodnessOfFit, family_test
+from .model_checks import MIN_EXPECTED_COUNT, Check, GoodnessOfFit, check_summary, family_test
 from .prevalence import disagreement, overall_prevalence
 
 NONRESPONSE = "non-response"
+_AGAINST_MOMENTS = "maximum likelihood against moments"
+_MEANINGS = {
+    "interference": "The interference check tests that the sensitive item adds only 0 or 1 to the "
+    "neutral count.",
+    NONRESPONSE: "The non-response check tests that the treatment and control groups skipped the "
+    "question equally often.",
+    "agreement": "The agreement check tests that both questions estimate the same prevalence.",
+    "family": "The family check tests the distribution that is assumed for the neutral count.",
+    _AGAINST_MOMENTS: "Maximum likelihood should agree with the moment estimate (the difference in "
+    "means) if that distribution is right.",
+}
+"""What a summary says once about each kind of check."""
 
 
 @frozen
 class Diagnosis(Result):
-    """Each group's frequencies and dispersion, and the `checks`.
+    """The result of `diagnose`: the checks of a survey's assumptions, and its frequencies.
 
     Attributes
     ----------
     checks
-        Each test of an assumption, with its `verdict`.
+        The tests that were made. Each has a `name`, a `population`, a `pvalue`, a flag `passed`
+        and a `verdict` in words.
     family
-        The simplest family that each population's neutral question does not reject, if any.
+        For each population, the simplest family of distributions that fits the neutral answers.
+        It is None if no family fits, or if none could be tested.
     """
 
     checks: tuple[Check, ...]
@@ -55,17 +69,17 @@ class Diagnosis(Result):
 
     @property
     def frequencies(self) -> Table:
-        """Each group's unweighted count of the answers, and its variance over its mean."""
+        """How often each group gave each answer (unweighted), with its variance-to-mean ratio."""
         return frequency_table(self._data)
 
     @property
     def table(self) -> Table:
-        """One row for each check."""
+        """A table with one row for each check."""
         rows = ((c.name, c.population, c.part, c.pvalue, c.passed, c.verdict) for c in self.checks)
         return Table(("check", "population", "part", "pvalue", "passed", "verdict"), rows)
 
     def plot(self) -> Any:
-        """Plots each group's frequencies.
+        """Plots how often each group gave each answer.
 
         Returns
         -------
@@ -79,41 +93,52 @@ class Diagnosis(Result):
         return {"checks": checks, "frequencies": self.frequencies}
 
     def _report(self) -> Report:
-        frequencies, verdicts = (
-            frequency_report(self._data),
-            verdict_report(self._data, self.checks),
-        )
-        body = [*frequencies.body, verdicts.title, *verdicts.body]
-        return dataclasses.replace(frequencies, body=body)
+        # Which family fits is a finding of `diagnose`, so those checks are given in full.
+        checks = diagnostics_report(self._data, self.checks, in_full=["family"])
+        return dataclasses.replace(checks, sections=[frequency_report(self._data)])
 
 
-def verdict_report(data: SurveyData, checks: Sequence[Check]) -> Report:
+def diagnostics_report(
+    data: SurveyData, checks: Sequence[Check], *, in_full: Container[str] = ()
+) -> Report:
     if not checks:
-        return Report("Diagnostics: without a control group, interference cannot be tested.")
-    tested = sum(check.pvalue is not None for check in checks)
+        return Report("Diagnostics", ["Without a control group, interference cannot be tested."])
+    tested = [check.name for check in checks if check.pvalue is not None]
     failed = sum(not check.passed for check in checks)
-    methods = ["We tested that the sensitive item only adds 0 or 1 (Blair and Imai 2012)."]
+    body = check_summary(checks, data.name_of, in_full=in_full)
+    if tested:
+        meanings = " ".join(_MEANINGS[name] for name in dict.fromkeys(tested))
+        body.append(f"{meanings} A check fails if its p-value is below {REJECT_BELOW}.")
+    methods = [
+        "We tested that the sensitive item adds only 0 or 1 to the neutral count (Blair and Imai "
+        "2012)."
+    ]
     if data.nonresponse:
         methods.append("We also tested that the groups skipped the question equally often.")
     return Report(
-        f"Diagnostics: {failed} of {tested} failed",
-        [check.sentence(data.name_of) for check in checks],
+        f"Diagnostics: {failed} of {counted(len(tested), 'check')} failed",
+        body,
         methods=methods if data.layout.has_control else [],
     )
 
 
 @documented()
 def diagnose(survey: Survey) -> Diagnosis:
-    """Checks that treatment adds 0 or 1, which family fits, and that the estimators agree.
+    """Tests the assumptions behind a survey's estimates.
 
-    Only interference and non-response bear on the default method; the other checks concern the
-    methods that assume a family. The double design has none of those, and a test that its two
-    questions agree.
+    Two checks matter for the default method. The interference check (a test for design effects)
+    tests that the sensitive item adds only 0 or 1 to the neutral count. The non-response check
+    tests that the treatment and control groups skipped the question equally often.
+
+    Two more checks matter only for the methods that assume a family of distributions. One finds
+    the family that fits the neutral answers, and the other tests that maximum likelihood agrees
+    with the moment estimate. The double design does not have these two. Instead, it has a test
+    that its two questions estimate the same prevalence.
 
     Returns
     -------
     Diagnosis
-        With the `.checks`, those that `.failed`, and the `.frequencies`.
+        It holds all the `.checks`, those that `.failed`, and the `.frequencies` of the answers.
     """
     return _diagnose(data_of(survey))
 
@@ -121,17 +146,17 @@ def diagnose(survey: Survey) -> Diagnosis:
 def _diagnose(data: SurveyData) -> Diagnosis:
     layout = data.layout
     if layout.items:
-        return of_all_items(data, {item: _diagnose(data.parts[item]) for item in layout.items})
+        return merge_diagnoses(data, {item: _diagnose(data.parts[item]) for item in layout.items})
     checks = _design_checks(data)
     if not data.features.supports("fit"):
         if not layout.is_double:
-            verdict = "The tests of a family cannot honour a sampling design."
+            verdict = "No family is tested, because those tests cannot honour a sampling design."
             if doubt := data.features.doubt_about_origin:
                 verdict = f"No family is tested, because {doubt}."
             checks.append(Check("family", None, None, verdict))
         return _diagnosis(data, checks, {})
     best = {question: _best_family(data, question) for question in layout.questions}
-    # Where no family fits, the wider one is still set against the moments.
+    # Where no family fits, the overdispersed one is still compared with the moment estimate.
     families = {
         question: family or candidate_families(layout.limits_of(question))[1]
         for question, (family, _) in best.items()
@@ -142,21 +167,21 @@ def _diagnose(data: SurveyData) -> Diagnosis:
 
 
 def diagnose_assumed(data: SurveyData, fitted: Fit | None, family: Any) -> Diagnosis:
-    """The checks of what an analysis assumes. They include the `family` only if it was fitted."""
+    """The checks of an analysis's assumptions. The `family` is checked only if it was fitted."""
     interference_checks = _design_checks(data)
     checks = list(interference_checks)
     if fitted:
         families = as_families(data.layout, data.populations.of_estimated("family", family))
         checks += [_named_family(data, question, name) for question, name in families.items()]
-        # A list's fit shows a sharper test of its own.
+        # For a list, the fit's summary already has a more powerful test against the moments.
         if not fitted.against_moments:
             checks += _agreement(data, fitted, families, interference_checks)
     questions = data.layout.questions if data.features.supports("fit") else ()
     return _diagnosis(data, checks, {asked: _best_family(data, asked)[0] for asked in questions})
 
 
-def of_all_items(data: SurveyData, by_item: Mapping[Label, Diagnosis]) -> Diagnosis:
-    """The items' checks together. A check of the control group that they share is listed once."""
+def merge_diagnoses(data: SurveyData, by_item: Mapping[Label, Diagnosis]) -> Diagnosis:
+    """The checks of all the items. A check of their common control group is listed only once."""
     first, *others = by_item.values()
     shared = [
         check
@@ -183,7 +208,7 @@ def _diagnosis(
 
 
 def _design_checks(data: SurveyData) -> list[Check]:
-    """The checks that bear on the default method. Without a control group there are none."""
+    """The checks that matter for the default method. Without a control group there are none."""
     populations = data.layout.populations
     if data.layout.is_double:
         return [
@@ -201,23 +226,33 @@ def _design_checks(data: SurveyData) -> list[Check]:
 
 def _nonresponse(data: SurveyData, comparison: Nonresponse) -> Check:
     population, _, treatment, control, pvalue = comparison
-    verdict = f"{treatment:.1%} of the treated and {control:.1%} of the controls gave no answer."
+    verdict = (
+        f"{treatment:.1%} of the treatment group and {control:.1%} of the control group gave no "
+        "answer."
+    )
     if pvalue < REJECT_BELOW and treatment < control:
-        verdict += " Those who answered may not be alike, so the estimate may be biased either way."
+        verdict += (
+            " Those who answered may differ between the groups, so the estimate may be biased in "
+            "either direction. Find out why the control group skipped the question more often."
+        )
     elif pvalue < REJECT_BELOW:
-        verdict += " If people with a yes skipped the question, the estimate is too low."
+        verdict += (
+            " If people with the sensitive trait skipped the question, the estimate is too low."
+        )
         if estimate := _estimate_for(data, population):
-            # The extra non-respondents may all be noes, or all be yeses.
+            # At the extremes, none or all of the extra non-respondents have the sensitive trait.
             (low, high), excess = estimate.confidence_interval(), comparison.excess
+            scope = " in the whole sample" if population is None else ""
             verdict += (
-                f" Allowing for that, the 95% interval for the prevalence is "
-                f"{(1 - excess) * low:.3f} to {(1 - excess) * high + excess:.3f}."
+                " Report the wider interval that allows for this. That 95% interval for the "
+                f"prevalence{scope} is {(1 - excess) * low:.3f} to "
+                f"{(1 - excess) * high + excess:.3f}."
             )
     return Check(NONRESPONSE, population, pvalue, verdict)
 
 
 def _estimate_for(data: SurveyData, population: Label) -> Estimate | None:
-    """The default estimate for a population, or for everyone, if there is one."""
+    """The default estimate, if there is one. A `population` of None means the whole sample."""
     if not data.features.supports("prevalence"):
         return None
     if population is not None:
@@ -234,11 +269,12 @@ def _questions_agree(data: SurveyData, population: Label) -> Check:
         return Check("agreement", population, None, verdict)
     if (gap := disagreement(data, population)) is None:
         return Check("agreement", population, None, "The two answers always have the same sum.")
-    verdict = f"The first question's estimate less the second's is {gap.estimate:.3f}."
+    verdict = f"The first question's estimate minus the second's is {gap.estimate:.3f}."
     if gap.pvalue < REJECT_BELOW:
         verdict += (
-            " They should agree. The order of the questions may matter, or one protects less; "
-            "look at each with survey.question."
+            " The two should agree. The order of the questions may matter, or one question may "
+            "protect privacy less well. Analyse each of them separately, with survey.question(1) "
+            "and survey.question(2)."
         )
     return Check("agreement", population, gap.pvalue, verdict)
 
@@ -248,20 +284,20 @@ def _interference(data: SurveyData, population: Label) -> Check:
     if test is None:
         verdict = "There are too few respondents to compare the groups answer by answer."
     elif test.pvalue >= REJECT_BELOW:
-        verdict = "The treatment group is consistent with the control answer plus 0 or 1."
+        verdict = "The treatment group's answers are consistent with a control answer plus 0 or 1."
     else:
         verdict = (
-            f"The treatment group's answers are too {'low' if test.too_low else 'high'} to be the "
-            "control answer plus 0 or 1. The sensitive question may have changed how people answer "
-            "the neutral one, or the groups are swapped or were not randomised. Every estimate for "
-            "this population is in doubt."
+            f"The treatment group's answers are too {'low' if test.too_low else 'high'} to be a "
+            "control answer plus 0 or 1, so every estimate for this population is in doubt. Check "
+            "that the groups are not swapped and that they were randomised. If both hold, the "
+            "sensitive item may have changed how people answer the neutral question."
         )
     pvalue = None if test is None else test.pvalue
     return Check("interference", population, pvalue, verdict)
 
 
 class _FamilyEvidence(NamedTuple):
-    """What a question's family is judged by: its control group, or else the whole survey."""
+    """The answers that test a question's family: its control group, or else the whole survey."""
 
     data: SurveyData
     question: Question
@@ -292,8 +328,10 @@ class _FamilyEvidence(NamedTuple):
 def _named_family(data: SurveyData, question: Question, family: str) -> Check:
     evidence = _FamilyEvidence(data, question)
     test, title = evidence.test(family), FAMILIES[family].title
-    verb = "reject" if test.rejected else "are consistent with"
-    return evidence.check(test, f"The answers {verb} the {title} family.")
+    if not test.rejected:
+        return evidence.check(test, f"The answers are consistent with the {title} family.")
+    advice = "Use another family, or the default method, which assumes none."
+    return evidence.check(test, f"The answers reject the {title} family. {advice}")
 
 
 def _best_family(data: SurveyData, question: Question) -> tuple[str | None, Check]:
@@ -306,16 +344,18 @@ def _best_family(data: SurveyData, question: Question) -> tuple[str | None, Chec
         check = evidence.check(test, f"The answers are consistent with the {plain} family.")
         return None if test.pvalue is None else names[0], check
     control = evidence.control
-    # Answers that vary too little are best judged by the first test.
+    # An overdispersed family cannot fit underdispersed counts, so the first test stands for those.
     if control is None or any(evidence.limits) or control.variance >= control.mean:
         wider = evidence.test(names[1])
         if not wider.rejected:
-            verdict = f"The answers are consistent with the {dispersed} family, not the {plain}."
+            verdict = (
+                f"The answers are consistent with the {dispersed} family, but not the {plain}."
+            )
             return names[1], evidence.check(wider, verdict)
         test = wider
     verdict = (
         f"Neither the {plain} nor the {dispersed} family fits. Avoid the restricted test and "
-        "maximum likelihood; the default method assumes no family."
+        "maximum likelihood. Use the default method, which assumes no family."
     )
     return None, evidence.check(test, verdict)
 
@@ -323,45 +363,50 @@ def _best_family(data: SurveyData, question: Question) -> tuple[str | None, Chec
 def _agreement(
     data: SurveyData, fitted: Fit, families: Families, interference_checks: Sequence[Check]
 ) -> Iterator[Check]:
-    """If the family is right, the gap varies less than the moment estimate does (Hausman 1978)."""
-    name = "maximum likelihood against moments"
+    """Compares maximum likelihood with the moment estimates.
+
+    If the family is right, their difference varies less than the moment estimate does (Hausman
+    1978). The moment estimate's standard error therefore gives a conservative test.
+    """
     for quantity, value in comparable_with_moments(data.layout, fitted).items():
         population, baseline, _ = quantity
         moments = by_moments_if_any(data, quantity, "t")
         if moments is None:
-            yield Check(name, population, None, "There is no moment estimate to set against it.")
+            verdict = "There is no moment estimate to compare the fit with."
+            yield Check(_AGAINST_MOMENTS, population, None, verdict)
             continue
         gap = (value - moments.estimate) / moments.standard_error
         pvalue = pvalue_of(gap, 0, moments.df)
         family = FAMILIES[families[data.layout.question_of(population)]].title
         what = "" if baseline is None else f" for the difference from {data.name_of(baseline)}"
         verdict = (
-            f"The {family} fit gives {value:.3f}{what} and the moments give "
-            f"{moments.estimate:.3f}, {abs(gap):.1f} standard errors apart."
+            f"The {family} fit gives {value:.3f}{what}, and the moment estimate is "
+            f"{moments.estimate:.3f}. They are {abs(gap):.1f} standard errors apart."
         )
         if pvalue < REJECT_BELOW and all(
             c.passed for c in interference_checks if c.name == "interference"
         ):
-            verdict += " Trust the moments."
+            verdict += " Trust the moment estimate, which assumes no family."
         elif pvalue < REJECT_BELOW:
-            verdict += " The interference check failed too, which puts both in doubt."
-        yield Check(name, population, pvalue, verdict)
+            verdict += " The interference check failed too, so both estimates are in doubt."
+        yield Check(_AGAINST_MOMENTS, population, pvalue, verdict)
 
 
-MOST_THRESHOLDS = 40
+MAX_THRESHOLDS = 40
 
 
 class Interference(NamedTuple):
     pvalue: float
     too_low: bool
-    """Whether the worst finding is that treated answers are too low, rather than too high."""
+    """Whether the largest violation is that treated answers are too low, rather than too high."""
 
 
 def interference(data: SurveyData, population: Label) -> Interference | None:
     """Tests P(X ≤ k − 1) ≤ P(Y ≤ k) ≤ P(X ≤ k) for each k with enough respondents on both sides.
 
-    The smallest one-sided p-value is multiplied by the number of inequalities that are not
-    clearly slack. None if no inequality can be tested.
+    X is a control answer and Y is a treated one. The smallest one-sided p-value is multiplied by
+    the number of inequalities that do not clearly hold. The result is None if no inequality can be
+    tested.
     """
     arms = data.layout.groups_of(population)
     treatment, control = map(data.counts, arms)
@@ -371,21 +416,21 @@ def interference(data: SurveyData, population: Label) -> Interference | None:
     total = treatment.size + control.size
     pooled = (people_up_to(treatment, k) + people_up_to(control, k - lag)) / total
     rarer = np.minimum(pooled, 1 - pooled) * min(treatment.size, control.size)
-    testable = np.flatnonzero(rarer >= LEAST_EXPECTED)
+    testable = np.flatnonzero(rarer >= MIN_EXPECTED_COUNT)
     if not testable.size:
         return None
-    if len(testable) > MOST_THRESHOLDS:
-        testable = testable[np.linspace(0, len(testable) - 1, MOST_THRESHOLDS).round().astype(int)]
+    if len(testable) > MAX_THRESHOLDS:
+        testable = testable[np.linspace(0, len(testable) - 1, MAX_THRESHOLDS).round().astype(int)]
     k, lag, pooled = k[testable], lag[testable], pooled[testable]
     gap, scale = data.sample.cumulative_gaps(arms, (k, k - lag))
     excess = np.where(lag == 0, gap, -gap) / np.sqrt(pooled * (1 - pooled) * scale)
     binding = max(int((excess > -math.sqrt(math.log(total))).sum()), 1)
-    df = 1 / (1 / (total - 2) + _lost_to_the_design(data, arms))
+    df = 1 / (1 / (total - 2) + _design_df_penalty(data, arms))
     pvalue = min(binding * float(special.stdtr(df, -excess.max())), 1.0)
     return Interference(pvalue, bool(lag[excess.argmax()] == 0))
 
 
-def _lost_to_the_design(data: SurveyData, arms: Arms) -> float:
+def _design_df_penalty(data: SurveyData, arms: Arms) -> float:
     """By how much a sampling design raises 1/df for the difference between the two groups."""
     if data.sampling is None:
         return 0.0

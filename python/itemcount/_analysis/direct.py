@@ -33,7 +33,7 @@ from .estimate import (
 
 
 class Gap(NamedTuple):
-    """One population's figures. The two shares have no estimate if their answers do not vary."""
+    """One population's figures. `direct` or `indirect` is None if its answers do not vary."""
 
     gap: Estimate
     direct_share: float
@@ -44,12 +44,16 @@ class Gap(NamedTuple):
 
 @frozen
 class GapComparison(Comparison):
-    """The difference between two populations' gaps."""
+    """The difference between two populations in how much a direct question under-reports."""
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
-        meaning = "A positive difference means that more of the first population under-report."
+        """The notes that are printed below the table in the summary."""
+        first, second = map(self._data.name_of, (self.population, self.baseline))
+        meaning = (
+            "A gap is the item count's estimate minus the share who said yes when asked directly. "
+            f"A positive difference means that the gap is larger in {first} than in {second}."
+        )
         return meaning, *inflation_note([self.inflation]), *map(Caveat, self._assumptions())
 
     @documented()
@@ -66,17 +70,17 @@ class GapComparison(Comparison):
 
 @frozen
 class DirectGap(Result):
-    """Each population's `direct` share of yeses, and the `gap` up to the indirect estimate.
+    """How far each population's direct answers fall short of the item count's estimate.
 
     Attributes
     ----------
     direct
-        Each population's share who said yes when asked directly.
+        The share of each population who said yes when asked directly.
     gap
-        Each population's indirect estimate less that share.
+        Each population's indirect (item count) estimate minus its direct share.
     unanswered
-        How many were asked the direct question and did not answer it. They still count in the
-        indirect estimate.
+        The number in each population who were asked the direct question and did not answer it.
+        They still count in the indirect estimate.
     """
 
     direct: Mapping[Label, float]
@@ -85,20 +89,20 @@ class DirectGap(Result):
     _data: Subject = dataclasses.field(compare=False)
     _gaps: Labelled[Gap]
     _between: Callable[[Label, Label], Estimate] = dataclasses.field(compare=False)
-    """Gives the first population's gap less the second's."""
+    """Gives the first population's gap minus the second's."""
 
     @documented()
     def compare(self, *, population: Label = None, baseline: Label = None) -> Comparison:
-        """Tests whether two populations under-report alike.
+        """Tests whether two populations under-report by the same amount.
 
         Returns
         -------
         Comparison
-            The gap of the `population` less that of the `baseline`.
+            The gap in `population` minus the gap in `baseline`.
         """
         if len(self.gap) < 2:
             raise InputError(
-                "there is only one gap, and a comparison needs those of two populations"
+                "a comparison needs the gaps of two populations, but there is only one gap"
             )
         self._data.populations.refuse_too_small(population, baseline)
         pair = self._data.layout.quantity(population, baseline)
@@ -118,12 +122,12 @@ class DirectGap(Result):
             The axes that were drawn on.
         """
         direct, indirect, gaps = (list[plots.Row]() for _ in range(3))
-        for label, own in self._gaps.items():
-            name, share = self._data.name_of(label), own.direct_share
+        for label, figures in self._gaps.items():
+            name, share = self._data.name_of(label), figures.direct_share
             for rows, estimate, value in (
-                (direct, own.direct, share),
-                (indirect, own.indirect, share + own.gap.estimate),
-                (gaps, own.gap, own.gap.estimate),
+                (direct, figures.direct, share),
+                (indirect, figures.indirect, share + figures.gap.estimate),
+                (gaps, figures.gap, figures.gap.estimate),
             ):
                 ends = estimate.confidence_interval() if estimate else (value, value)
                 rows.append((name, value, ends))
@@ -132,7 +136,7 @@ class DirectGap(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each population. The `estimate` is the gap."""
+        """A table with one row for each population. Its column `estimate` is the gap."""
         records = {label: self._row_for(label) for label in self.gap}
         return self._data.populations.table(records, self._level, self._gaps.lacking)
 
@@ -153,7 +157,7 @@ class DirectGap(Result):
         columns = "indirect", "direct", "gap", "standard_error", "interval", "pvalue", "unanswered"
         notes = inflation_note(gap.inflation for gap in self.gap.values())
         return self._data.report(
-            "Indirect estimate less direct question",
+            "Under-reporting: the indirect (item count) estimate minus the direct question",
             [
                 summary_table(rows, ("population", *columns), self._level),
                 *notes,
@@ -167,7 +171,7 @@ def direct_gap_from(
     data: Subject, gaps: Labelled[Gap], between: Callable[[Label, Label], Estimate]
 ) -> DirectGap:
     def column(field: str) -> Labelled[Any]:
-        entries = ((label, getattr(own, field)) for label, own in gaps.items())
+        entries = ((label, getattr(figures, field)) for label, figures in gaps.items())
         return Labelled(entries, lacking={**data.populations.too_small, **gaps.lacking})
 
     return DirectGap(
@@ -177,16 +181,17 @@ def direct_gap_from(
 
 @documented()
 def direct_gap(survey: Survey, *, confidence_level: float = 0.95) -> DirectGap:
-    """How much more the item count finds than a direct question.
+    """Estimates under-reporting, as the item count's estimate minus that of a direct question.
 
-    Name the direct question with `Survey.from_frame(..., direct=...)`. It may have been put to the
-    same people, for which the standard error allows, or to a separate group.
-    `confidence_level` is as in `compare`.
+    Name the direct question with `Survey.from_frame(..., direct=...)`. It may have been put to a
+    separate group, or to the same respondents. In the second case, the standard error allows for
+    the correlation between the two estimates.
 
     Returns
     -------
     DirectGap
-        Each population's `.direct` share and its `.gap` as an `Estimate`, with `.compare()`.
+        It holds each population's `.direct` share, and its `.gap` as an `Estimate`. Its
+        `.compare()` tests whether two populations have the same gap.
     """
     data = data_of(survey)
     data.features.require("direct_gap")
@@ -230,7 +235,7 @@ def _between(data: SurveyData, level: float, population: Label, baseline: Label)
 
 
 def where_possible[T](data: Subject, estimate: Callable[[Label], T]) -> Labelled[T]:
-    """Each population's result. One that has none gets its reason, unless none has a result."""
+    """Each population's result, or the reason why it has none. Raises if all of them fail."""
     results, errors = {}, {}
     for label in data.layout.populations:
         try:
@@ -246,4 +251,4 @@ def where_possible[T](data: Subject, estimate: Callable[[Label], T]) -> Labelled
 def lacking_note(data: Subject, lacking: Mapping[Label, str]) -> list[str]:
     if not lacking:
         return []
-    return [Caveat(f"There is no such estimate for {data.populations.with_reasons(lacking)}.")]
+    return [Caveat(f"This estimate is not available for {data.populations.with_reasons(lacking)}.")]

@@ -1,4 +1,4 @@
-"""An estimate with its error, test and interval; and results with one for each population."""
+"""An estimate with its test and interval, and the base of results with one for each population."""
 
 import dataclasses
 import math
@@ -74,14 +74,15 @@ class Estimate(Result):
     statistic
         The t statistic, corrected for skewness.
     df
-        The degrees of freedom; infinite for a normal reference.
+        The degrees of freedom. They are infinite if the test uses the normal distribution.
     skewness
         The skewness that the statistic and the interval are corrected for.
     inflation
-        What the statistic and the interval multiply the standard error by. Under a sampling design
-        with few clusters or uneven weights, the usual standard error is too small.
+        The factor by which the test and the interval enlarge the standard error. It is needed under
+        a sampling design with few clusters or uneven weights, where the usual standard error is
+        too small.
     confidence_level
-        The level of the interval, unless another is asked for.
+        The confidence level of the interval in the summary and the table.
     """
 
     estimate: float
@@ -94,28 +95,30 @@ class Estimate(Result):
 
     @property
     def pvalue(self) -> float:
-        """The p-value of the two-sided test."""
+        """The two-sided p-value for the null hypothesis that the true value is zero."""
         return pvalue_of(self.statistic, 0, self.df)
 
     def confidence_interval(self, confidence_level: float | None = None) -> Interval:
-        """The values that the test does not reject. It is not cut to the possible range.
+        """The confidence interval: the values that the two-sided test does not reject.
+
+        The interval is not cut to the possible range, such as 0 to 1 for a prevalence.
 
         Parameters
         ----------
         confidence_level
-            By default it is the result's `confidence_level`.
+            The confidence level. By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
-            The low and the high end.
+            The lower and the upper limit.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
         return interval_of(self, level, 0)
 
     @property
     def table(self) -> Table:
-        """One row, with the interval's ends as `low` and `high`."""
+        """A table of one row, with the interval's limits as `low` and `high`."""
         return for_print(Table.from_records([self._row()]), self.confidence_level)
 
     def _value_at(self, statistic: float) -> float:
@@ -137,7 +140,7 @@ class Estimate(Result):
 
 
 def estimate_from(inference: _core.Inference, level: float = 0.95) -> Estimate:
-    """The core's result, unless it has no standard error."""
+    """The core's result as an `Estimate`. Raises `InputError` if it has no standard error."""
     value, variance, df = inference["value"], inference["variance"], inference["df"]
     if df == 0:
         raise InputError(
@@ -158,7 +161,7 @@ def estimate_from(inference: _core.Inference, level: float = 0.95) -> Estimate:
 
 
 def estimate_if_any(inference: _core.Inference, level: float = 0.95) -> Estimate | None:
-    """The same, or None where the answers do not vary."""
+    """Like `estimate_from`, but gives None if there is no standard error."""
     try:
         return estimate_from(inference, level)
     except InputError:
@@ -166,7 +169,7 @@ def estimate_if_any(inference: _core.Inference, level: float = 0.95) -> Estimate
 
 
 def interval_of(estimate: Estimate, level: float, side: int) -> Interval:
-    """The values that the test on that side does not reject."""
+    """The values that the test does not reject. A `side` of 0 is the two-sided test."""
     low, high = (
         estimate._value_at(end) if math.isfinite(end) else -end
         for end in statistic_range(level, side, estimate.df)
@@ -175,14 +178,14 @@ def interval_of(estimate: Estimate, level: float, side: int) -> Interval:
 
 
 def uncorrected(statistic: Any, skewness: Any) -> Any:
-    """The inverse of Hall's cubic, for a finite statistic or for an array of them."""
+    """Undoes Hall's skewness correction, for a finite statistic or for an array of them."""
     shifted = statistic - skewness / 6
     root = np.cbrt(1 + skewness * shifted)
     return shifted * (3 / (root * root + root + 1))
 
 
 def has_variance(value: Any, variance: Any) -> Any:
-    """Whether an estimate's variance, or each in an array, is more than rounding."""
+    """Whether an estimate's variance, or each in an array, is more than rounding error."""
     return (variance > 1e-28 * value * value) & (variance > 1e-228)
 
 
@@ -192,13 +195,13 @@ def shown_df(df: float) -> int | str:
 
 
 def inflation_note(inflations: Iterable[float]) -> list[str]:
-    """Says why an interval is wider than its standard error suggests, where that shows."""
+    """A note on why an interval is wider than its standard error suggests, if it visibly is."""
     most = max(inflations)
     if most < 1.02:
         return []
     return [
-        "Few clusters or a few heavy weights carry an estimate, which leaves the usual standard "
-        f"error too small. Tests and intervals enlarge it, by up to {most - 1:.0%}."
+        "An estimate rests on few clusters or on a few large weights, so the usual standard error "
+        f"is too small. The tests and intervals enlarge it by up to {most - 1:.0%}."
     ]
 
 
@@ -258,15 +261,16 @@ class ByPopulation[R: Result](Result, Mapping[Label, R]):
 
     @property
     def confidence_level(self) -> float:
-        """The level of the intervals."""
+        """The confidence level of the intervals."""
         return self._level
 
     @property
     def table(self) -> Table:
-        """One row for each population, with the interval's ends in columns of their own.
+        """A table with one row for each population, and a column for each limit of the interval.
 
-        If the populations are numeric codes, or cross several columns, the table also has those
-        columns under their original names. A population that was too small has only a `note`.
+        If the populations are numeric codes, or combinations of several columns, the table also has
+        those columns under their original names. The row of a population that was too small to
+        estimate has only a `note`.
         """
         records = {label: self._row_for(label) for label in self}
         omitted = ("pvalue", "weight", "gain", "agreement_pvalue")

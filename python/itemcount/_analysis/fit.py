@@ -1,4 +1,4 @@
-"""Maximum likelihood."""
+"""Maximum likelihood estimates of the prevalences and of the neutral count's distribution."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -40,37 +40,38 @@ from .model_checks import (
 )
 from .profile import Profile, plot_profiles
 
-MOST_PROFILES = 10
+MAX_PROFILES = 10
 INDEPENDENCE_NOTE = (
-    "The likelihood assumes that the neutral answer is independent of the sensitive one. Goodness "
-    "of fit seldom shows when it is not; the default method does not need it."
+    "The likelihood assumes that the neutral answer is independent of the sensitive one. The "
+    "goodness-of-fit test seldom detects a violation. The default method does not assume "
+    "independence."
 )
 
 
 @frozen
 class Fit(Result):
-    """Maximum likelihood estimates of each prevalence and neutral question.
+    """Maximum likelihood estimates of each prevalence and of the neutral count's distribution.
 
     Attributes
     ----------
     prevalence
         Each population's estimated prevalence.
     neutral
-        Each population's fitted neutral question.
+        The fitted distribution of the neutral count in each population.
     loglik
-        The log-likelihood, constants included.
+        The maximised log-likelihood, including its constant terms.
     converged
-        False if EM ran out of steps.
+        False if the EM algorithm reached `max_iterations` before it converged.
     at_boundary
-        Whether any prevalence is 0 or 1.
+        Whether any estimated prevalence is 0 or 1.
     algorithm
-        How the likelihood was maximised.
+        How the likelihood was maximised: `"global"` or `"em"`.
     iterations
-        The number of steps that EM took; None for the global search.
+        The number of steps that the EM algorithm took, or None for the global search.
     goodness_of_fit
-        The test of the family.
+        The chi-squared test of the fitted model against the observed frequencies.
     confidence_level
-        The level of the intervals, unless another is asked for.
+        The confidence level of the intervals in the summary and the table.
     """
 
     prevalence: Mapping[Label, float]
@@ -89,19 +90,21 @@ class Fit(Result):
     def confidence_interval(
         self, population: Label = None, confidence_level: float | None = None
     ) -> Interval:
-        """The profile likelihood interval for a prevalence, about the global maximum.
+        """The profile likelihood interval for a prevalence.
+
+        The interval is always taken around the global maximum, whichever algorithm made the fit.
 
         Parameters
         ----------
         population
             The population. It may be left out if there is only one.
         confidence_level
-            By default it is the result's `confidence_level`.
+            The confidence level. By default it is the result's `confidence_level`.
 
         Returns
         -------
         tuple of float
-            The low and the high end.
+            The lower and the upper limit.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
         self._data.populations.refuse_too_small(population)
@@ -112,7 +115,7 @@ class Fit(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each population, with its profile interval and its neutral question."""
+        """A table of each population's prevalence, interval, and neutral mean and variance."""
         records = {}
         for label, neutral in self.neutral.items():
             low, high = self._intervals[label]
@@ -144,12 +147,12 @@ class Fit(Result):
 
     @property
     def against_moments(self) -> tuple[AgainstMoments, ...]:
-        """For a list's family, the moment estimates and the tests that they agree."""
+        """For a list, the moment estimates, each with a test that the fit agrees with it."""
         return self._against_moments
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
+        """The notes that are printed below the table in the summary."""
         notes = [
             *map(str, self.against_moments),
             *family_misfit(self._families.values(), self.goodness_of_fit),
@@ -158,17 +161,20 @@ class Fit(Result):
         if not self.converged:
             notes.append(
                 Misfit(
-                    f"EM did not converge in {self.iterations:,} steps; raise max_iterations, or "
+                    f"EM did not converge in {self.iterations:,} steps. Raise max_iterations, or "
                     "use algorithm='global'."
                 )
             )
         if not self._data.layout.has_control:
             notes.append(
-                "Without a control group the prevalences rest wholly on the family: 5% more "
-                "variance than it allows can take a prevalence of 0.2 to zero."
+                "Without a control group, the prevalences depend entirely on the assumed family. "
+                "If the answers have 5% more variance than the family allows, a prevalence of 0.2 "
+                "can be estimated as zero."
             )
         if self.at_boundary:
-            notes.append("A prevalence is at its boundary, 0 or 1; read its interval.")
+            notes.append(
+                "An estimated prevalence is at the boundary, 0 or 1. Rely on its interval."
+            )
         return (*notes, INDEPENDENCE_NOTE)
 
     def _profile(self, population: Label) -> Profile:
@@ -195,7 +201,7 @@ class Fit(Result):
             if len(self.prevalence) > 1:
                 name += f" of {data.name_of(quantity.population)}"
             if quantity.baseline is not None:
-                name += f" less that of {data.name_of(quantity.baseline)}"
+                name += f" minus that of {data.name_of(quantity.baseline)}"
             tests += Profile(data, self._families, quantity).against_moments(name, value)
         return tuple(tests)
 
@@ -214,7 +220,7 @@ class Fit(Result):
         )
         table = Table(("population", "prevalence", interval, "neutral_question"), rows)
         how = "global maximum" if self.iterations is None else f"EM, {self.iterations:,} steps"
-        first_few = list(self.prevalence)[:MOST_PROFILES]
+        first_few = list(self.prevalence)[:MAX_PROFILES]
         return self._data.report(
             f"Maximum likelihood ({how}), log-likelihood {self.loglik:.4f}",
             [table, report_of(self.goodness_of_fit).title, *self.notes],
@@ -226,14 +232,14 @@ class Fit(Result):
             ],
             methods=[
                 f"Maximum likelihood estimates assumed a {family_titles(self._families.values())} "
-                "neutral count that is independent of the sensitive answer, and have profile "
-                "likelihood intervals."
+                "neutral count that is independent of the sensitive answer. Their intervals are "
+                "profile likelihood intervals."
             ],
         )
 
 
 def comparable_with_moments(layout: Layout, fitted: Fit) -> dict[Quantity, float]:
-    """The fit's values for the quantities that the moments estimate too.
+    """The fit's values for the quantities that also have a moment estimate.
 
     Without a control group those are only the differences from the first population.
     """
@@ -254,31 +260,36 @@ def fit(
     max_iterations: int | None = None,
     confidence_level: float = 0.95,
 ) -> Fit:
-    """Fits the prevalences and the neutral questions by maximum likelihood.
+    """Estimates the prevalences and the neutral count's distribution by maximum likelihood.
 
-    It assumes that the neutral answer is independent of the sensitive one. A correlation of 0.2 can
-    take a prevalence of 0.20 to 0.14, unseen by the test of fit. `prevalence` does not assume it.
+    The fit assumes that the neutral answer is independent of the sensitive one. With a correlation
+    of 0.2 between them, a prevalence of 0.20 can be estimated as 0.14, and the goodness-of-fit test
+    does not detect it. The function `prevalence` does not make this assumption.
 
     Parameters
     ----------
     family
-        `"poisson"` or `"negbin"`; for a list, `"binomial"` or `"betabinomial"`; or one for each
-        population. It must be given: the wrong family gives a wrong prevalence. A `ModelWarning`
-        says when the answers reject it, and when a list's fit disagrees with the moments. Answers
-        at a cap are censored.
+        The distribution of the neutral count: `"poisson"` or `"negbin"`, or for a list `"binomial"`
+        or `"betabinomial"`. Give one for all populations, or one for each. It is required, because
+        the wrong family gives a wrong prevalence. A `ModelWarning` is issued if the answers reject
+        the family, or if the fit of a list disagrees with the moment estimate. Answers at a cap are
+        treated as censored.
     algorithm
-        `"global"` finds the global maximum. `"em"` is the paper's (10)-(13), which can be slow and
-        can stop at a lower peak.
-    start, tolerance, max_iterations
-        For EM: the first prevalences (0.5), the move of every parameter below which it stops
-        (1e-8), and the most steps (100,000).
+        `"global"` finds the global maximum. `"em"` is the EM algorithm of Kowalczyk and
+        Wieczorkowski, equations (10)-(13). It can be slow, and it can stop at a local maximum.
+    start
+        For EM, the starting value of each prevalence. The default is 0.5.
+    tolerance
+        EM stops when no parameter changes by this much in a step. The default is 1e-8.
+    max_iterations
+        The largest number of steps that EM may take. The default is 100,000.
     confidence_level
-        The level of the intervals in the summary, the table and the plot.
+        The confidence level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
     Fit
-        With `.prevalence`, `.neutral`, `.goodness_of_fit` and `.confidence_interval()`.
+        It holds the `.prevalence`, `.neutral`, `.goodness_of_fit` and `.confidence_interval()`.
 
     Examples
     --------
@@ -359,7 +370,7 @@ def em_settings(
     tolerance: float | None,
     max_iterations: int | None,
 ) -> EmSettings | None:
-    """Checks a user's options. The global search has no settings."""
+    """Checks a user's options for EM. The result is None for the global search."""
     if algorithm is None or choice("algorithm", algorithm, ALGORITHMS) == "global":
         if any(option is not None for option in (start, tolerance, max_iterations)):
             raise InputError("start, tolerance and max_iterations apply to algorithm='em' only")

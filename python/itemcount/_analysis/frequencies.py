@@ -13,16 +13,16 @@ from .._output.table import Table
 from .._survey.data import SurveyData
 from .model_checks import FittedGroup
 
-MOST_COLUMNS = 12
+MAX_COLUMNS = 12
 
 
 def frequency_table(data: SurveyData) -> Table:
-    """Each group's unweighted count of the answers, and its variance over its mean."""
+    """How often each group gave each answer (unweighted), with its variance-to-mean ratio."""
     tables = data.cell_counts
     answers = np.concatenate([np.flatnonzero(counts.frequencies) for counts in tables.values()])
     least, most = int(answers.min()), int(answers.max())
-    step = 1 if least < MOST_COLUMNS else math.ceil((most - least + 1) / MOST_COLUMNS)
-    starts = range(least, most + 1, step)[:MOST_COLUMNS]
+    step = 1 if least < MAX_COLUMNS else math.ceil((most - least + 1) / MAX_COLUMNS)
+    starts = range(least, most + 1, step)[:MAX_COLUMNS]
     ends = [*(start - 1 for start in starts[1:]), most]
     spans = {
         f"{start}" if start == end else f"{start}-{end}": slice(start, end + 1)
@@ -43,14 +43,14 @@ def frequency_table(data: SurveyData) -> Table:
 
 
 def frequency_figure(data: SurveyData, fitted: Mapping[Cell, FittedGroup] | None = None) -> Any:
-    """Each population's control group beside its treatment group, for the first few."""
+    """Plots each control group beside its treatment group. Many groups are cut to the first few."""
     layout, tables = data.layout, data.cell_counts
     place = {label: index for index, label in enumerate((None, *layout.populations))}
     controls_first = layout.cells[::-1]
     cells = sorted(controls_first, key=lambda cell: place[cell.group.population])
     length = max(len(counts.frequencies) for counts in tables.values())
     panels = []
-    for cell in cells[: plots.MOST_PANELS]:
+    for cell in cells[: plots.MAX_PANELS]:
         population, arm = cell.group
         words = [str(arm)] if population is None else [data.name_of(population), str(arm)]
         if layout.is_double:
@@ -64,6 +64,9 @@ def frequency_report(data: SurveyData) -> Report:
     caption = "Observed frequencies of the answers, unweighted."
     return data.report(
         f"Frequencies of the answers{', unweighted' if data.sampling else ''}",
-        [frequency_table(data)],
+        [
+            frequency_table(data),
+            "The dispersion is the variance divided by the mean, which is 1 for a Poisson count.",
+        ],
         figures=[Figure(lambda: frequency_figure(data), caption)],
     )

@@ -17,18 +17,21 @@ from .comparison_lists import Comparisons
 from .estimate import as_level, estimate_from
 from .many_populations import Pairwise
 from .methods import Test
+from .prevalence import has_weights
 
-MOST_COMPARISONS = 200
+MAX_COMPARISONS = 200
 
 
 @frozen
 class ItemComparison(Comparison):
-    """One item's prevalence less another's. Its `population` and `baseline` are the two items.
+    """The prevalence of one sensitive item minus that of another.
+
+    The attributes `population` and `baseline` hold the two items.
 
     Attributes
     ----------
     within
-        The population in which they are compared; None for everyone.
+        The population in which the items are compared, or None for all populations together.
     """
 
     within: Label = None
@@ -43,7 +46,7 @@ class ItemComparison(Comparison):
         return f"{item_name(self.item)} - {item_name(self.baseline)}{place}"
 
     def _row(self) -> dict[str, Any]:
-        """A row without a population is for everyone."""
+        """The population is None if the comparison is over all populations."""
         return (
             {"population": None, "item": self.item} | super()._row() | {"population": self.within}
         )
@@ -67,25 +70,27 @@ def compare_items(
 ) -> ItemComparison:
     """Estimates and tests the difference between two sensitive items' prevalences.
 
-    The two prevalences are correlated, since they share a control group. It cancels from their
-    difference, which is therefore more precise than their own errors suggest.
+    The two estimates are correlated, because they share a control group. The control group's mean
+    cancels from their difference, which is therefore more precise than their separate standard
+    errors suggest.
 
     Parameters
     ----------
     survey
         A survey with several items.
     item, baseline
-        The difference is `item` less `baseline`; by default the second less the first.
+        The difference is the prevalence of `item` minus that of `baseline`. By default it is the
+        second item minus the first.
     population
-        The population in which to compare them. By default the differences in all populations are
-        averaged over everyone in the survey, as in `Prevalences.overall`.
+        The population in which to compare the items. By default the difference is averaged over
+        all the populations, which are weighted as in `Prevalences.overall`.
     method, alternative, confidence_level
         As in `compare`.
 
     Returns
     -------
     Comparison
-        Its `population` and `baseline` are the two items.
+        The difference and its test. Its `population` and `baseline` hold the two items.
 
     Examples
     --------
@@ -131,21 +136,28 @@ class ItemComparisons(Pairwise):
     """
 
     def _report(self) -> Report:
-        has_several = len(self._data.layout.populations) > 1
+        notes = []
+        if len(self._data.layout.populations) > 1:
+            weighting = (
+                "using the survey's weights"
+                if has_weights(self._data)
+                else "in proportion to their sample sizes, so it describes this sample"
+            )
+            notes.append(f"A row without a population averages over all populations, {weighting}.")
         return self._report_on(
             "Differences between items",
-            "Items were compared by the difference between their treatment groups, with "
-            "p-values adjusted for their number (Holm 1979).",
-            *(["A row without a population is for everyone."] if has_several else []),
+            "Items were compared by the difference between their treatment groups' means, and the "
+            "p-values were adjusted for multiple comparisons (Holm 1979).",
+            *notes,
         )
 
 
 def compare_all_items(survey: Survey, method: TMethod, level: float) -> ItemComparisons:
-    """For everyone; and in each population too, unless that would be too many rows to read."""
+    """Compares the items over all populations, and in each one unless that gives too many rows."""
     data, pairs = data_of(survey), list(itertools.combinations(survey.items, 2))
     places: Sequence[Label] = survey.populations
     if len(places) > 1:
-        places = [None, *places] if len(pairs) * len(places) <= MOST_COMPARISONS else [None]
+        places = [None, *places] if len(pairs) * len(places) <= MAX_COMPARISONS else [None]
     comparisons = tuple(
         compare_items(
             survey,

@@ -1,4 +1,4 @@
-"""Several populations: the test that all are alike, and every pair."""
+"""Several populations: the test that all prevalences are equal, and all pairwise comparisons."""
 
 import itertools
 import math
@@ -23,7 +23,7 @@ from .estimate import NO_VARIATION, as_level, inflation_note, shown_df
 from .methods import HOMOGENEITY, Test
 
 MAX_PAIRWISE = 200
-MOST_PAIRS_SHOWN, CLEAREST_SHOWN = 500, 20
+MAX_PAIRS_SHOWN, TOP_PAIRS_SHOWN = 500, 20
 
 
 @frozen
@@ -33,10 +33,11 @@ class Homogeneity(Result):
     Attributes
     ----------
     statistic
-        An F statistic: chi-squared over its degrees of freedom.
+        An F statistic, which is the chi-squared statistic divided by its degrees of freedom.
     df
-        The first is the populations less one, or lower if their estimates are correlated. The
-        second is infinite, since the statistic itself allows for each variance being estimated.
+        The two degrees of freedom of the F statistic. The first is the number of populations minus
+        one, or less if their estimates are correlated. The second is infinite, because the
+        statistic already allows for each variance being estimated.
     pvalue
         The p-value for the null hypothesis that all the prevalences are equal.
     test
@@ -51,7 +52,7 @@ class Homogeneity(Result):
 
     @property
     def table(self) -> Table:
-        """One row, with the statistic as a chi-squared."""
+        """A table of one row. Its `statistic` is the chi-squared statistic, not the F statistic."""
         row = self.statistic * self.df[0], self.df[0], self.pvalue
         return Table(("statistic", "df", "pvalue"), [row])
 
@@ -68,13 +69,14 @@ class Homogeneity(Result):
 def homogeneity(survey: Survey) -> Homogeneity:
     """Tests that all populations have the same prevalence.
 
-    Each population is set against the others by the default test of `compare`, and the results are
-    combined. With two populations it is that test.
+    This is Alexander and Govern's test. Each population is compared with the others by the default
+    test of `compare`, and the results are combined. With two populations, it is the same as
+    `compare`.
 
     Returns
     -------
     Homogeneity
-        With `.statistic`, `.df` and `.pvalue`.
+        It holds the `.statistic`, `.df` and `.pvalue`.
     """
     data = data_of(survey)
     data.features.require("homogeneity")
@@ -104,7 +106,7 @@ class Pairwise(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each pair. The intervals are not adjusted."""
+        """A table with one row for each pair. The intervals are not adjusted for multiplicity."""
         return self._table_of(range(len(self.comparisons)))
 
     def _table_of(self, positions: Sequence[int]) -> Table:
@@ -113,13 +115,13 @@ class Pairwise(Result):
         return for_print(table, self.comparisons[0].confidence_level)
 
     def _shown(self) -> list[Block]:
-        """The table, or only its clearest differences if it is too long to read."""
-        if len(self.comparisons) <= MOST_PAIRS_SHOWN:
+        """The table, or only the pairs with the smallest p-values if it is too long to read."""
+        if len(self.comparisons) <= MAX_PAIRS_SHOWN:
             return [self.table]
-        clearest = np.argsort(self.comparisons.pvalues, kind="stable")[:CLEAREST_SHOWN]
+        smallest = np.argsort(self.comparisons.pvalues, kind="stable")[:TOP_PAIRS_SHOWN]
         return [
-            self._table_of(clearest.tolist()),
-            f"These are the {CLEAREST_SHOWN} pairs with the smallest p-values. The result's table "
+            self._table_of(smallest.tolist()),
+            f"These are the {TOP_PAIRS_SHOWN} pairs with the smallest p-values. The result's table "
             f"has all {len(self.comparisons):,}.",
         ]
 
@@ -135,7 +137,7 @@ class Pairwise(Result):
         return plot_differences(self.comparisons, ax)
 
     def _report(self) -> Report:
-        methods = "The p-values of all pairs were adjusted for their number (Holm 1979)."
+        methods = "The p-values of all pairs were adjusted for multiple comparisons (Holm 1979)."
         return self._report_on("All pairs", methods)
 
     def _report_on(self, subject: str, methods: str, *notes: str) -> Report:
@@ -157,12 +159,15 @@ def pairwise(
     estimator: Estimator = "moments",
     confidence_level: float = 0.95,
 ) -> Pairwise:
-    """Compares each population with each earlier one. The options are those of `compare`.
+    """Compares every pair of populations, and adjusts the p-values by Holm's method.
+
+    Each difference is the later population minus the earlier one, in the order of
+    `survey.populations`. The options are those of `compare`.
 
     Returns
     -------
     Pairwise
-        With the `.comparisons`, and Holm's `.adjusted_pvalues`.
+        It holds the `.comparisons` and their `.adjusted_pvalues`.
     """
     data = data_of(survey)
     data.features.require("compare")

@@ -1,4 +1,4 @@
-"""The table of methods, and a test whose options are checked.
+"""The table of methods, and `Test`, which is a method with its options checked.
 
 Analysis, simulation and planning all take their tests from here.
 """
@@ -34,7 +34,7 @@ class Procedure(NamedTuple):
 
     title: str
     statistic: Statistic | None = None
-    """None if it is not a test of one contrast of means."""
+    """None if the procedure is not a test of one contrast of means."""
     needs_family: bool = False
     uses_t: bool = False
     """Whether the statistic is referred to Student's distribution."""
@@ -82,7 +82,7 @@ class Test(NamedTuple):
     quantity: Quantity
     alternative: Alternative = "two-sided"
     families: Families = NO_FAMILIES
-    """It is empty unless the method was given any."""
+    """The families that the user named. It is empty if none was named."""
     estimator: Estimator = "moments"
     several: tuple[Quantity, ...] = ()
     """All the quantities, if the method tests more than one. The first is the `quantity`."""
@@ -108,8 +108,8 @@ class Test(NamedTuple):
         features.require(method)
         if family is not None and not METHODS[method].takes_family:
             raise InputError(
-                f"method={method!r} assumes no family; leave it out, or choose method='restricted' "
-                "or method='likelihood-ratio'"
+                f"method={method!r} assumes no family; leave out family, or choose "
+                "method='restricted' or method='likelihood-ratio'"
             )
         families = NO_FAMILIES if family is None else as_families(layout, family)
         if method == "restricted":
@@ -120,8 +120,8 @@ class Test(NamedTuple):
         test = cls(layout, method, quantities[0], alternative, families, estimator, several)
         if estimator != "moments" and test.procedure is not RESTRICTED:
             raise InputError(
-                f"estimator={estimator!r} is for the restricted test in the classic design, which "
-                "estimates each neutral variance; leave it out, or choose method='restricted' there"
+                f"estimator={estimator!r} applies only to the restricted test in the classic "
+                "design; leave out estimator, or choose method='restricted' in that design"
             )
         return test
 
@@ -130,7 +130,7 @@ class Test(NamedTuple):
         return self.several or (self.quantity,)
 
     def of(self, quantity: Quantity) -> Test:
-        """The test of one of its quantities by itself."""
+        """The same test, applied to one of its quantities only."""
         return self._replace(quantity=quantity, several=())
 
     @property
@@ -168,7 +168,7 @@ class Test(NamedTuple):
         ]
 
     def title(self, *, skewed: bool, technique: str | None = None) -> str:
-        """The test's name, in words. Under a sampling design, a `technique` gives the errors."""
+        """The test's name, in words. Under a sampling design, name the variance `technique`."""
         procedure, title = self.procedure, self.procedure.title
         if technique and procedure.uses_t:
             corrected = ", corrected for the design" if procedure is CORRECTED else ""
@@ -194,7 +194,7 @@ def _quantities(layout: Layout, method: str, population: Label, baseline: Label)
     if method != "direct-gap":
         return [layout.quantity(population, baseline)]
     if baseline is not None:
-        raise InputError("a direct gap is that of one population; leave out baseline")
+        raise InputError("the direct gap is tested within one population; leave out baseline")
     named = labels if population is None else [matching_label("population", population, labels)]
     return list(map(Quantity, named))
 
@@ -215,7 +215,7 @@ def by_moments(data: SurveyData, test: Test, level: float = 0.95) -> Estimate:
 def by_moments_if_any(
     data: SurveyData, quantity: Quantity, method: str, level: float = 0.95
 ) -> Estimate | None:
-    """None where the design has no moment estimate, or the answers do not vary."""
+    """The moment estimate, or None if the design has none or the answers do not vary."""
     try:
         data.features.require(method)
         return by_moments(data, Test(data.layout, method, quantity), level)

@@ -1,7 +1,7 @@
-"""Tests of what a method assumes: goodness of fit, agreement with the moments, and verdicts."""
+"""Tests of a method's assumptions, and the table in which a summary shows them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +16,16 @@ from .._model.counts import Counts
 from .._model.families import FAMILIES, answer_model, family_titles
 from .._model.layout import Limits
 from .._model.neutral import Neutral, distribution_of, report_probabilities
-from .._output.report import Misfit, Report, Result, frozen
-from .._output.table import Table, cell
+from .._output.report import Block, Misfit, Report, Result, frozen
+from .._output.table import Table, cell, without_columns
 from .estimate import Estimate, pvalue_of
 
-LEAST_EXPECTED = 5
+MIN_EXPECTED_COUNT = 5
 
 
 @frozen
 class GoodnessOfFit(Result):
-    """Pearson's chi-squared test. The p-value is None where too few answers leave no test.
+    """Pearson's chi-squared test of a fitted model against the observed frequencies.
 
     Attributes
     ----------
@@ -34,7 +34,8 @@ class GoodnessOfFit(Result):
     df
         The degrees of freedom.
     pvalue
-        The p-value for the null hypothesis that the family is right.
+        The p-value for the null hypothesis that the family is right. It is None if there are too
+        few respondents or distinct answers for a test.
     """
 
     statistic: float
@@ -48,7 +49,7 @@ class GoodnessOfFit(Result):
 
     @property
     def table(self) -> Table:
-        """One row."""
+        """A table of one row, with the statistic, its degrees of freedom and the p-value."""
         return Table.from_records([vars(self)])
 
     def _report(self) -> Report:
@@ -76,7 +77,7 @@ class FittedGroup(NamedTuple):
 
 
 def goodness_of_fit(groups: Sequence[FittedGroup], parameters: int) -> GoodnessOfFit:
-    """Tests groups against their models, which have so many fitted `parameters` in all."""
+    """Tests groups against their models, given the total number of fitted `parameters`."""
     tables = []
     for group in groups:
         observed = group.counts.frequencies
@@ -86,9 +87,10 @@ def goodness_of_fit(groups: Sequence[FittedGroup], parameters: int) -> GoodnessO
 
 
 def family_test(counts: Counts, family: str, limits: Limits) -> GoodnessOfFit:
-    """Tests a control group: the Poisson family by Fisher's index of dispersion, on both sides.
+    """Tests whether a control group's answers follow a family.
 
-    What the Poisson methods trust is the variance, and the index is the sharpest check of that.
+    The Poisson family is tested by Fisher's index of dispersion, two-sided. The Poisson methods
+    rely on the variance being equal to the mean, and the index is the most powerful check of that.
     Other families, and capped answers, get Pearson's test.
     """
     size, mean = counts.size, counts.mean
@@ -113,14 +115,14 @@ def family_misfit(families: Iterable[str], test: GoodnessOfFit) -> list[Misfit]:
     return [
         Misfit(
             f"The answers reject the {family_titles(families)} family (goodness of fit p = "
-            f"{test.pvalue:.2g}), so results that assume it may be far off. The default method "
-            "assumes no family."
+            f"{test.pvalue:.2g}), so results that assume it may be badly biased. The default "
+            "method assumes no family."
         )
     ]
 
 
 class Pooled(NamedTuple):
-    """A group's answers in cells that each expect enough respondents."""
+    """A group's answers, merged into cells whose expected counts are large enough for a test."""
 
     edges: Ints
     """The last answer of each cell but the final one."""
@@ -148,9 +150,9 @@ def pearson(tables: Sequence[Pooled], parameters: int) -> GoodnessOfFit:
 
 def _edges(cumulative: Floats, size: float) -> list[int]:
     edges, reached = [], 0.0
-    while (edge := int(cumulative.searchsorted(reached + LEAST_EXPECTED))) < len(cumulative):
+    while (edge := int(cumulative.searchsorted(reached + MIN_EXPECTED_COUNT))) < len(cumulative):
         reached = cumulative[edge]
-        if size - reached < LEAST_EXPECTED:
+        if size - reached < MIN_EXPECTED_COUNT:
             break
         edges.append(edge)
     return edges
@@ -158,13 +160,13 @@ def _edges(cumulative: Floats, size: float) -> list[int]:
 
 DISAGREE_BELOW = 0.05
 """The level of the test, for all the estimates of one result together."""
-_MOST_GAIN = 0.8
-"""The likelihood is credited with at most this share of the moments' variance."""
+_MAX_VARIANCE_RATIO = 0.8
+"""The likelihood's variance is taken to be at most this share of the moment estimate's."""
 
 
 @frozen
 class AgainstMoments(Result):
-    """The `moments` estimate of a quantity, and Hausman's test that the `likelihood`'s agrees.
+    """Hausman's test that the maximum likelihood estimate agrees with the moment estimate.
 
     Attributes
     ----------
@@ -185,7 +187,7 @@ class AgainstMoments(Result):
 
     @property
     def table(self) -> Table:
-        """One row. The standard error is that of the moments."""
+        """A table of one row. Its `standard_error` belongs to the moment estimate."""
         row = self.quantity, self.likelihood, self.moments.estimate, self.moments.standard_error
         return Table(
             ("quantity", "likelihood", "moments", "standard_error", "pvalue"), [(*row, self.pvalue)]
@@ -193,17 +195,22 @@ class AgainstMoments(Result):
 
     def _report(self) -> Report:
         return Report(
-            f"By moments {self.quantity} is {self.moments.estimate:.4f}, with a standard error of "
-            f"{self.moments.standard_error:.4f}, against {self.likelihood:.4f} by the likelihood."
+            f"By moments (the difference in means), {self.quantity} is "
+            f"{self.moments.estimate:.4f}, with a standard error of "
+            f"{self.moments.standard_error:.4f}. By maximum likelihood it is {self.likelihood:.4f}."
         )
 
 
 def hausman_test(
     quantity: str, likelihood: float, error: float, moments: Estimate
 ) -> AgainstMoments:
-    """If the family is right, the gap's variance is the moments' less the likelihood's."""
+    """Tests the gap between the two estimates.
+
+    If the family is right, the gap's variance is the moment estimate's variance minus that of the
+    maximum likelihood estimate.
+    """
     variance = (moments.standard_error * moments.inflation) ** 2
-    gap_error = math.sqrt(max(variance - error * error, (1 - _MOST_GAIN) * variance))
+    gap_error = math.sqrt(max(variance - error * error, (1 - _MAX_VARIANCE_RATIO) * variance))
     pvalue = pvalue_of((likelihood - moments.estimate) / gap_error, 0, moments.df)
     return AgainstMoments(quantity, likelihood, moments, pvalue)
 
@@ -211,9 +218,10 @@ def hausman_test(
 def disagreements(tests: Sequence[AgainstMoments]) -> list[Misfit]:
     return [
         Misfit(
-            f"The likelihood and the moments disagree on {test.quantity}: {test.likelihood:.3f} "
-            f"against {test.moments.estimate:.3f} (p = {test.pvalue:.2g}). On lists a few careless "
-            "answers can move the likelihood far, so trust the moments."
+            f"Maximum likelihood and the moment estimate disagree on {test.quantity}: "
+            f"{test.likelihood:.3f} against {test.moments.estimate:.3f} (p = {test.pvalue:.2g}). "
+            "In a list experiment, a few careless answers can bias maximum likelihood badly, so "
+            "trust the moments."
         )
         for test in tests
         if test.pvalue * len(tests) < DISAGREE_BELOW
@@ -221,14 +229,17 @@ def disagreements(tests: Sequence[AgainstMoments]) -> list[Misfit]:
 
 
 class Check(NamedTuple):
-    """One diagnostic. It fails at a p-value below 0.01; without a p-value it was not possible."""
+    """One test of an assumption. It fails if its p-value is below 0.01.
+
+    The p-value is None if the test could not be made, and the `verdict` then gives the reason.
+    """
 
     name: str
     population: Label
     pvalue: float | None
     verdict: str
     part: str | None = None
-    """The question or the item that it concerns, where there are several."""
+    """The question or the item that the check concerns, if the survey has several."""
 
     @property
     def passed(self) -> bool:
@@ -238,13 +249,45 @@ class Check(NamedTuple):
         return str(self.sentence(display_name))
 
     def sentence(self, name: Callable[[Label], str]) -> str:
-        """The check for a summary, in which `name` gives a population's name."""
+        """The check in full, for a summary. The function `name` gives a population's name."""
         place = "" if self.population is None else f", {name(self.population)}"
         place += "" if self.part is None else f", {self.part}"
-        status = (
-            "not tested"
-            if self.pvalue is None
-            else f"{'passed' if self.passed else 'FAILED'}, p = {cell(self.pvalue)}"
-        )
-        text = f"{self.name.capitalize()}{place} ({status}): {self.verdict}"
+        pvalue = "" if self.pvalue is None else f", p = {cell(self.pvalue)}"
+        text = f"{self.name.capitalize()}{place} ({_outcome(self)}{pvalue}): {self.verdict}"
         return text if self.passed else Misfit(text)
+
+
+def _outcome(check: Check) -> str:
+    if check.pvalue is None:
+        return "not tested"
+    return "passed" if check.passed else "FAILED"
+
+
+def check_summary(
+    checks: Sequence[Check], name_of: Callable[[Label], str], *, in_full: Container[str] = ()
+) -> list[Block]:
+    """A table of the checks, and a sentence for each one that failed or could not be made.
+
+    The checks that are named in `in_full` get their sentence even if they passed.
+    """
+    table = Table.from_records(
+        [
+            {
+                "check": check.name,
+                "population": "all" if check.population is None else name_of(check.population),
+                "part": check.part,
+                "result": _outcome(check),
+                "p-value": check.pvalue,
+            }
+            for check in checks
+        ]
+    )
+    if not any(check.part for check in checks):
+        table = without_columns(table, "part")
+    failed = [check.sentence(name_of) for check in checks if not check.passed]
+    explained = [
+        check.sentence(name_of)
+        for check in checks
+        if check.passed and (check.pvalue is None or check.name in in_full)
+    ]
+    return [table, *failed, *explained]

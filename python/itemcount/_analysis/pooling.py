@@ -1,4 +1,4 @@
-"""Partial pooling: a normal model of the populations' prevalences, averaged over their spread."""
+"""Partial pooling: a hierarchical normal model of the populations' prevalences."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from .._base.types import Floats
 
-MAX_SPREAD, GRID_POINTS = 0.5, 400
+MAX_SD, GRID_POINTS = 0.5, 400
 """The prevalences' standard deviation can be at most one half.
 
-Its prior rises in proportion to it (Chung et al. 2013). A flat one pools too hard where the
-estimates happen to lie close together.
+The prior density is proportional to the standard deviation (Chung et al. 2013). A flat prior pools
+too strongly when the estimates happen to lie close together.
 """
 PRIOR_DF = 30
-"""The weight that the pooled variance of an answer gets beside each population's own."""
+"""The weight, in degrees of freedom, of the pooled variance against one population's variance."""
 
 
 class Posterior(NamedTuple):
@@ -21,10 +21,10 @@ class Posterior(NamedTuple):
     variances: Floats
 
 
-def steadied(variances: Floats, df: Floats, sizes: Floats) -> Floats:
-    """The sampling variances, each moved towards what is usual for its sample's size.
+def moderated_variances(variances: Floats, df: Floats, sizes: Floats) -> Floats:
+    """The sampling variances, each shrunk towards the typical variance for its sample size.
 
-    A variance from few answers is noisy, and one that is too small would pull the others its way.
+    A variance from few answers is noisy. If it is too small, its estimate gets too much weight.
     """
     df = np.minimum(df, sizes)
     usual = np.average(variances * sizes, weights=df) / sizes
@@ -33,11 +33,9 @@ def steadied(variances: Floats, df: Floats, sizes: Floats) -> Floats:
 
 
 def posterior(estimates: Floats, variances: Floats) -> Posterior:
-    """Of the true values behind independent estimates, as in Gelman et al. (2013), section 5.4."""
-    # The grid is even in the logarithm, so that it suits samples of any size.
-    spreads = np.geomspace(min(variances.min() ** 0.5, MAX_SPREAD) / 100, MAX_SPREAD, GRID_POINTS)[
-        :, None
-    ]
+    """The posterior of the true values, given independent estimates (Gelman et al. 2013, 5.4)."""
+    # The grid is evenly spaced on the log scale, so that it suits samples of any size.
+    spreads = np.geomspace(min(variances.min() ** 0.5, MAX_SD) / 100, MAX_SD, GRID_POINTS)[:, None]
     precisions = 1 / (variances + spreads**2)
     total = precisions.sum(axis=1, keepdims=True)
     centre = (precisions * estimates).sum(axis=1, keepdims=True) / total

@@ -1,4 +1,4 @@
-"""Each population's prevalence, by moments."""
+"""Each population's prevalence, estimated by the difference in means (the moment estimate)."""
 
 import math
 from collections.abc import Mapping
@@ -34,18 +34,21 @@ from .methods import Test, by_moments, by_moments_if_any, statistic_of
 
 @frozen
 class BlendedEstimate(Estimate):
-    """The two questions' estimates, averaged with the weights that give the least variance.
+    """A prevalence in the double design: a weighted average of the two questions' estimates.
+
+    The weights are those that minimise the variance.
 
     Attributes
     ----------
     questions
-        Each question's own estimate; None if its answers do not vary.
+        The estimate from each question separately. It is None if the answers do not vary.
     weight
-        The weight of the first question. The second has the rest.
+        The weight of the first question. The second has 1 minus this weight.
     gain
-        How many times as many respondents the better question would need if it were asked alone.
+        How many times as many respondents the more precise question would need, if it were asked
+        alone, to match this estimate's precision.
     disagreement
-        The first question's estimate less the second's, and the test that they agree.
+        The first question's estimate minus the second's, with the test that they agree.
     average
         The simple average of the two estimates, which much of the literature reports.
     """
@@ -71,20 +74,25 @@ class Prevalences(ByPopulation[Estimate]):
 
     @property
     def overall(self) -> Estimate:
-        """The prevalence of everyone in the survey.
+        """The prevalence in all the populations together.
 
-        Each population is weighted by all its people, or by their weights, whichever group they
-        were in and whether or not they answered. The standard error allows for those shares being
-        estimates. Populations that are too small for an estimate of their own are included.
+        Each population counts in proportion to the sum of its weights, or to its sample size if
+        there are no weights. Without weights, the figure therefore describes the sample, and it
+        depends on how the sample was allocated to the populations.
+
+        A population's size includes all its groups and its non-respondents. The standard error
+        allows for the populations' shares being estimated. Populations that are too small for a
+        separate estimate are included.
         """
         self._data.features.require("one item")
         return overall_prevalence(self._data, self._method, self._level)
 
     def pooled(self) -> Prevalences:
-        """Shrinks the populations' estimates towards each other, and the noisiest the most.
+        """Shrinks the populations' estimates towards each other (partial pooling).
 
-        With many small subgroups this lowers the error on average. But a subgroup that truly stands
-        out is pulled in too, and its interval then misses more often than the others.
+        The least precise estimates move the most. With many small subgroups, this lowers the error
+        on average. However, a subgroup that truly stands out is pulled in too, and its interval
+        then misses the true value more often than the other intervals do.
 
         Returns
         -------
@@ -97,13 +105,13 @@ class Prevalences(ByPopulation[Estimate]):
         arms = [data.layout.groups_of(label) for label in self]
         common = 0.0
         if data.layout.is_shared:
-            # The one control group's error is in every estimate alike, so pooling cannot lessen it.
+            # All the estimates share one control group's error, which pooling cannot reduce.
             common = data.sample.infer(data.sample.mean(arms[0].control))["test_variance"]
-        own = [(one.standard_error * one.inflation) ** 2 for one in estimates]
+        totals = np.array([(one.standard_error * one.inflation) ** 2 for one in estimates])
         groups = [[pair.treatment] if data.layout.is_shared else pair for pair in arms]
         sizes = [1 / sum(1 / data.tables[group].size for group in used) for used in groups]
-        variances = pooling.steadied(
-            np.maximum(np.subtract(own, common), 0.01 * np.array(own)),
+        variances = pooling.moderated_variances(
+            np.maximum(totals - common, 0.01 * totals),
             np.array([one.df for one in estimates]),
             np.array(sizes),
         )
@@ -122,7 +130,7 @@ class Prevalences(ByPopulation[Estimate]):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
+        """The notes that are printed below the table in the summary."""
         notes = []
         for label, estimate in self.items():
             notes += impossible_note(estimate.confidence_interval(), 0, self._data.name_of(label))
@@ -149,7 +157,7 @@ class Prevalences(ByPopulation[Estimate]):
 
     def _report(self) -> Report:
         title, tables = self._title_and_tables()
-        figure = Figure(self.plot, "Each population's prevalence.")
+        figure = Figure(self.plot, "The estimated prevalence in each population.")
         return self._data.report(title, [*tables, *self.notes], figures=[figure])
 
 
@@ -158,7 +166,7 @@ class PooledPrevalences(Prevalences):
     """The prevalences after partial pooling."""
 
     def pooled(self) -> Prevalences:
-        """These are pooled already.
+        """Returns these estimates unchanged, because they are already pooled.
 
         Returns
         -------
@@ -169,12 +177,13 @@ class PooledPrevalences(Prevalences):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
+        """The notes that are printed below the table in the summary."""
         return (
             Caveat(
                 "Partial pooling pulls every population towards the others, including any that is "
-                "truly extreme. The intervals hold on average, but less often for the highest and "
-                "the lowest. To test a difference, use compare."
+                "truly extreme. The intervals have the stated coverage on average, but lower "
+                "coverage for the highest and the lowest prevalences. To test a difference, use "
+                "compare."
             ),
         )
 
@@ -185,9 +194,9 @@ class PooledPrevalences(Prevalences):
 
 @frozen
 class ItemPrevalences(Prevalences):
-    """The prevalences of several items, by (item, population).
+    """The prevalences of several sensitive items, keyed by (item, population).
 
-    An item alone, as a key, gives that item's `Prevalences`.
+    Indexing by an item alone gives that item's `Prevalences`.
     """
 
     _by_item: Labelled[Prevalences]
@@ -199,24 +208,24 @@ class ItemPrevalences(Prevalences):
         return self._by_item[item][population[0] if len(population) == 1 else tuple(population)]
 
     def pooled(self) -> Prevalences:
-        """Shrinks each item's estimates towards each other.
+        """Shrinks the populations' estimates towards each other, separately for each item.
 
         Returns
         -------
         Prevalences
-            With the same keys.
+            The pooled estimates, keyed by (item, population).
         """
         by_item = {item: result.pooled() for item, result in self._by_item.items()}
         return _of_items(by_item, self._data, self._level, self._method)
 
     @property
     def table(self) -> Table:
-        """One row for each item in each population."""
+        """A table with one row for each item in each population."""
         return stacked({item: result.table for item, result in self._by_item.items()}, "item")
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
+        """The notes that are printed below the table in the summary."""
         return tuple(
             f"{item_name(item)}: {note}"
             for item, result in self._by_item.items()
@@ -245,6 +254,10 @@ def overall_prevalence(data: SurveyData, method: str, level: float) -> Estimate:
     return estimate_from(sample.infer(overall, statistic_of(method)), level)
 
 
+def has_weights(data: SurveyData) -> bool:
+    return data.sampling is not None and "weights" in data.sampling.features
+
+
 def prevalence_title(data: SurveyData) -> str:
     return "Prevalence among those below the cap" if data.layout.is_capped else "Prevalence"
 
@@ -253,13 +266,14 @@ def prevalence_title(data: SurveyData) -> str:
 def prevalence(
     survey: Survey, *, method: TMethod = "corrected", confidence_level: float = 0.95
 ) -> Prevalences:
-    """Estimates each prevalence as the treatment mean less the control mean.
+    """Estimates each prevalence as the treatment group's mean minus the control group's mean.
 
-    The estimates are unbiased whatever the neutral question's distribution, and so may fall
-    outside 0 to 1. `method` and `confidence_level` are as in `compare`.
+    This difference in means is unbiased whatever the distribution of the neutral count. It is not
+    cut to the range from 0 to 1, so an estimate may fall outside that range.
 
-    In the double design each is a blend of both questions' estimates, which it also holds. With
-    several items its keys are (item, population), and its `.table` has them all.
+    In the double design, each prevalence is a weighted average of the two questions' estimates,
+    which the result also holds. With several sensitive items, the result's keys are
+    (item, population).
 
     Returns
     -------
@@ -321,13 +335,13 @@ def _with_each_question(
 
 
 def disagreement(data: SurveyData, population: Label, level: float = 0.95) -> Estimate | None:
-    """In the double design, the first question's estimate less the second's."""
+    """In the double design, the first question's estimate minus the second's."""
     arms = data.layout.groups_of(population)
     return estimate_if_any(data.sample.combination_gap(arms, (1, 1)), level)
 
 
 def _by_question(estimates: Mapping[Label, Estimate]) -> list[Block]:
-    """The double design's table of each question alone. Other designs have none."""
+    """The double design's table of the separate questions. Other designs have none."""
     rows = []
     for label, blend in estimates.items():
         if isinstance(blend, BlendedEstimate):
@@ -340,7 +354,9 @@ def _by_question(estimates: Mapping[Label, Estimate]) -> list[Block]:
         return []
     questions = ("question 1", "error 1", "question 2", "error 2")
     return [
-        "Each question alone, with its standard error; the first's weight; the gain over the "
-        "better one; and the test that they agree:",
+        "Estimates from each question separately:",
         Table(("population", *questions, "weight", "gain", "p-value"), rows),
+        "The errors are standard errors, and the weight is that of question 1. The gain is how "
+        "many times as many respondents the more precise question would need if it were asked "
+        "alone. The p-value tests that the two questions agree.",
     ]

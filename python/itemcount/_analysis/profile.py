@@ -1,4 +1,4 @@
-"""Profile likelihood intervals. Wald's would fail at a prevalence of zero."""
+"""Profile likelihood intervals. Wald intervals would fail at a prevalence of zero."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -50,7 +50,7 @@ class Profile(NamedTuple):
         return self.data.once(key, search)
 
     def against_moments(self, name: str, value: float) -> list[AgainstMoments]:
-        """For a list's family, sets the likelihood's `value` against any moment estimate."""
+        """For a list, tests the likelihood's `value` against the moment estimate, if one exists."""
         if not any(FAMILIES[family].is_list for family in self._assumed_families()):
             return []
         moments = by_moments_if_any(self.data, self.quantity, "corrected")

@@ -12,7 +12,7 @@ from .._base.types import Floats
 from .estimate import critical_value, pvalues_of
 
 SERIES_FROM_DF = 30
-"""From so many degrees of freedom on, a short series gives the critical value to 12 digits."""
+"""From this many degrees of freedom on, a short series gives the critical value to 12 digits."""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -46,7 +46,7 @@ def critical_values(alpha: float, side: int, inverse_df: Floats) -> Floats:
 
 
 def many_pvalues(statistics: Floats, side: int, df: Floats) -> Floats:
-    """The p-value of each statistic. Most are first made normal, as in Hill (1970)."""
+    """The p-value of each statistic. Most use Hill's (1970) transformation to normality."""
     half_less = df - 0.5
     y, b = half_less * np.log1p(statistics * statistics / df), 48 * half_less * half_less
     correction = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b) + y + 3
