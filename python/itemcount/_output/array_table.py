@@ -31,7 +31,7 @@ type Column = NDArray[Any] | Coded
 class ArrayTable(Table):
     """A `Table` whose `table["estimate"]` is a NumPy array, with NaN for a missing number.
 
-    Its conversions to pandas, Polars and Arrow make no Python object for a cell.
+    It converts to pandas, Polars and Arrow without creating a Python object for each cell.
     """
 
     def __init__(self, columns: Mapping[str, Column]) -> None:

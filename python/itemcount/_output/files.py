@@ -1,4 +1,4 @@
-"""Writing files, each whole or not at all; and named tables in the format that a name ends in."""
+"""Writes files atomically, and tables in the format that the file's extension names."""
 
 import io
 import math

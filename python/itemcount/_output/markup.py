@@ -1,4 +1,4 @@
-"""Rows of text as Markdown and as LaTeX, in which a user's text stays text."""
+"""Tables as Markdown and as LaTeX. A user's text is escaped, so it is never read as markup."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _LATEX = {
 
 
 def markdown(rows: Sequence[Sequence[str]], is_text: Sequence[bool], caption: str | None) -> str:
-    """The first row is the header. Columns of words are set left, and those of numbers right."""
+    """The first row is the header. Text is aligned to the left, and numbers to the right."""
     header, *body = ([markdown_text(text) for text in row] for row in rows)
     rule = [":--" if words else "--:" for words in is_text]
     above = f"Table: {markdown_text(caption)}\n\n" if caption else ""
@@ -60,7 +60,7 @@ def latex(
 
 
 def _words(text: str) -> str:
-    """Two hyphens would be set as one dash."""
+    """Escapes text for LaTeX, and keeps two hyphens from being typeset as one dash."""
     return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))
 
 

@@ -7,7 +7,7 @@ from . import plots
 from .report import Figure, Misfit, Report
 from .table import Table, escape
 
-MOST_LINES = 50
+MAX_UNFOLDED_LINES = 50
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; max-width: 60rem; margin: 2rem auto;
   padding: 0 1rem; overflow-wrap: anywhere }
@@ -26,7 +26,7 @@ figure { margin: 1.4rem 0; break-inside: avoid } img { max-width: 100% } figcapt
 
 
 def page(report: Report) -> str:
-    """The body of the `report` is its findings. Its first figure shows them."""
+    """The page opens with the report's body, which holds the findings, and its first figure."""
     with working("Drawing"), plots.off_screen():
         first, *figures = map(_figure, report.figures)
     misfits_first = sorted(report.caveats, key=lambda caveat: not isinstance(caveat, Misfit))
@@ -56,7 +56,7 @@ def page(report: Report) -> str:
 def _section(section: Report) -> str:
     """A long section is folded, so that the page stays readable."""
     lines = 2 + sum(len(block) if isinstance(block, Table) else 2 for block in section.blocks)
-    if lines <= MOST_LINES:
+    if lines <= MAX_UNFOLDED_LINES:
         return section.to_html()
     return f"<details><summary>{escape(section.heading)}</summary>{section.to_html()}</details>"
 

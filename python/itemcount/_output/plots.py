@@ -15,7 +15,7 @@ from .._base.errors import optional
 from .._base.types import Floats, Interval, Ints, Label
 from .table import percent, printable
 
-MOST_PANELS = 24
+MAX_PANELS = 24
 _INK, _FILL, _ACCENT, _FAINT = "#1f4e79", "#a9c6e3", "#c4451c", "#888888"
 _COLOURS, _MARKERS = (_INK, _ACCENT, "#2a8c6a", "#d99a00", "#8a4f9e", "#555555"), "osD^v"
 _UNNAMED = "_nolegend_"
@@ -26,7 +26,7 @@ _off_screen = ContextVar("off_screen", default=False)
 
 @contextmanager
 def off_screen() -> Iterator[None]:
-    """New figures are kept from pyplot, so that a notebook or `pyplot.show` does not show them."""
+    """Hides new figures from pyplot, so that a notebook or `pyplot.show` does not show them."""
     token = _off_screen.set(True)
     try:
         yield
@@ -44,7 +44,7 @@ def new_figure(width: float = 6.4, height: float = 3.6) -> Any:
 
 
 def render(plot: Any, kind: str) -> bytes:
-    """A figure, or the figure of some axes, as a file.
+    """A figure, or the figure of some axes, as the bytes of an image file.
 
     In SVG, text stays text, so that the browser's fonts can show any script.
     """
@@ -63,10 +63,10 @@ type Row = tuple[Label, float | Interval, Interval]
 
 
 def intervals(rows: Sequence[Row], title: str, level: float, ax: Any) -> Any:
-    """The intervals have the confidence `level`.
+    """Plots a row for each estimate, with its interval at the confidence `level`.
 
-    If the axes hold earlier results, this one gets a new colour, and shares their rows where it has
-    the same labels. `ax.legend(names)` then names the results in order.
+    If the axes hold earlier results, the new result gets another colour, and shares the rows that
+    have the same labels. `ax.legend(names)` then names the results in order.
     """
     labels, values, ends = zip(*rows, strict=True)
     names = list(map(text, labels))
@@ -127,7 +127,7 @@ class Panel(NamedTuple):
 
 
 def frequencies(panels: Sequence[Panel], groups: int) -> Any:
-    """The panels, two to a line. They may be only the first of a survey's `groups`."""
+    """Plots the panels in two columns. The survey may have more `groups` than there are panels."""
     lines = math.ceil(len(panels) / 2)
     figure = new_figure(height=0.6 + 1.9 * lines)
     answers = np.concatenate([np.flatnonzero(panel.observed) for panel in panels])
@@ -157,7 +157,7 @@ def frequencies(panels: Sequence[Panel], groups: int) -> Any:
 def profiles(
     curves: Mapping[Label, tuple[Floats, Floats]], limit: float, level: float, ax: Any
 ) -> Any:
-    """Each curve is prevalences and log-likelihoods. The intervals end at `limit`."""
+    """Plots log-likelihoods against prevalences, with a line at the intervals' cut-off `limit`."""
     ax, lines = _axes(ax), []
     for values, heights in curves.values():
         lines += ax.plot(values, heights)
@@ -226,7 +226,7 @@ def privacy_against_cost(
 
 
 def power_and_bias(curves: Mapping[str, Sequence[tuple[float, float, float]]]) -> Any:
-    """Each curve is an imperfection's levels, from best to worst, with the power and the bias."""
+    """Plots the power and the bias against each fieldwork problem's level, from best to worst."""
     figure = new_figure(width=1.0 + 1.55 * len(curves), height=4)
     grid = figure.subplots(2, len(curves), sharex="col", sharey="row", squeeze=False)
     for (name, points), (above, below) in zip(curves.items(), grid.T, strict=True):
@@ -250,6 +250,6 @@ def _axes(ax: Any, height: float = 3.6, width: float = 6.4) -> Any:
 
 
 def text(label: object) -> str:
-    """A label that matplotlib will not read as a formula. A long one keeps both its ends."""
+    """A label that matplotlib will not read as a formula. A long one is cut in the middle."""
     whole = printable(str(label))
     return (whole if len(whole) <= 48 else f"{whole[:28]}…{whole[-19:]}").replace("$", r"\$")

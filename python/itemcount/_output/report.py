@@ -1,4 +1,4 @@
-"""Results, and the report from which each one's text, HTML, notes and warnings derive."""
+"""The base class of results, and the `Report` that gives a result's text, HTML and warnings."""
 
 import dataclasses
 import math
@@ -32,12 +32,12 @@ class Figure(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """Everything that is said about a result, as plain data."""
+    """The content of a result's summary, as plain data."""
 
     title: str
     body: Sequence[Block] = ()
     footer: Sequence[str] = ()
-    """What applies to the survey as a whole. A report that combines several says it only once."""
+    """Notes on the survey as a whole. A report that combines several results gives them once."""
     sections: Sequence[Report] = ()
     figures: Sequence[Figure] = ()
     methods: Sequence[str] = ()
@@ -102,7 +102,7 @@ def frozen[T](cls: type[T]) -> type[T]:
 
 
 class Result:
-    """Prints as a summary, in a terminal or a notebook."""
+    """The base class of all results. A result prints as a summary in a terminal or a notebook."""
 
     def _report(self) -> Report:
         raise NotImplementedError
@@ -116,12 +116,13 @@ class Result:
         return {}
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as dicts, lists, numbers and text: strict JSON, with None for infinity.
+        """Converts the result to plain dicts, lists, numbers and strings, ready for strict JSON.
 
         Returns
         -------
         dict
-            Later releases may add keys to it, but will not remove any.
+            The result's values, with None in place of infinity and NaN. Later releases may add
+            keys, but will not remove any.
         """
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         data: dict[str, Any] = plain(public | self._extra_keys())
@@ -143,7 +144,7 @@ def row_of(result: Result) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Any value as the types that JSON has."""
+    """Converts any value to the types that JSON has."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):

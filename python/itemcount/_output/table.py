@@ -16,8 +16,8 @@ from .._base.labels import UnknownLabelError
 from . import markup
 
 _LABELS = ("population", "baseline", "item", "seed")
-"""The columns whose numbers are names, and so are printed as they stand."""
-MOST_ROWS_SHOWN, ROWS_AT_EACH_END = 60, 10
+"""The columns whose numbers are labels, and so are printed without formatting."""
+MAX_ROWS_SHOWN, ROWS_AT_EACH_END = 60, 10
 """A notebook shows only the ends of a longer table."""
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
@@ -26,7 +26,7 @@ class Style(NamedTuple):
     """How a table is shown. It changes nothing in a data frame or a CSV file."""
 
     labels: tuple[str, ...] = ()
-    """Further columns whose numbers are names, such as years."""
+    """Further columns whose numbers are labels, such as years."""
     level: float | None = None
     """The confidence level of `low` and `high`. With it, the two are printed as one interval."""
     omitted: tuple[str, ...] = ()
@@ -41,13 +41,14 @@ class Text(NamedTuple):
 
 
 class Table(Sequence[dict[str, Any]]):
-    r"""A tidy table: `table[0]` is a row as a dict, and `table["power"]` a column as a list.
+    r"""A small tidy table, which converts to data frames, Markdown, LaTeX and CSV.
 
-    A slice gives a table of some rows, and a list of names one of those columns. In the results
-    of a `Batch`, a column is a NumPy array instead of a list.
+    `table[0]` is a row as a dict, and `table["power"]` is a column as a list. A slice selects rows
+    and a list of names selects columns, and both give a new table. In the results of a `Batch`, a
+    column is a NumPy array instead of a list. `pandas.DataFrame(table)` also accepts a table.
 
-    Each column has one type, with None where there is no value: whole numbers among others become
-    floats, and numbers among text become text. `pandas.DataFrame(table)` accepts it.
+    Each column has one type, with None for a missing value. Integers that are mixed with floats
+    become floats, and numbers that are mixed with text become text.
 
     Parameters
     ----------
@@ -74,7 +75,7 @@ class Table(Sequence[dict[str, Any]]):
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Iterable[Any]]) -> Table:
-        """Builds a table from columns of one length.
+        """Builds a table from columns of equal length.
 
         Parameters
         ----------
@@ -84,7 +85,7 @@ class Table(Sequence[dict[str, Any]]):
         Returns
         -------
         Table
-            With the columns in that order.
+            A table with the columns in the given order.
         """
         table = cls(columns, ())
         table._values = tuple(map(tuple, columns.values()))
@@ -102,7 +103,7 @@ class Table(Sequence[dict[str, Any]]):
         Returns
         -------
         Table
-            With None where a record lacks a column.
+            A table with every column that any record has. Missing values are None.
         """
         columns = list(dict.fromkeys(name for record in records for name in record))
         return cls(columns, (map(record.get, columns) for record in records))
@@ -154,12 +155,12 @@ class Table(Sequence[dict[str, Any]]):
         )
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """The columns by name.
+        """The table as a dict of columns.
 
         Returns
         -------
         dict
-            A list for each column.
+            Each column's values as a list, keyed by the column's name.
         """
         return dict(zip(self._columns, map(list, self._typed), strict=True))
 
@@ -169,7 +170,7 @@ class Table(Sequence[dict[str, Any]]):
         Returns
         -------
         pandas.DataFrame
-            With None as missing.
+            A data frame in which None has become a missing value.
         """
         return optional("pandas", "to_pandas").DataFrame(self.to_dict())
 
@@ -179,7 +180,7 @@ class Table(Sequence[dict[str, Any]]):
         Returns
         -------
         polars.DataFrame
-            With None as null.
+            A data frame in which None has become null.
         """
         return optional("polars", "to_polars").DataFrame(self.to_dict())
 
@@ -189,22 +190,22 @@ class Table(Sequence[dict[str, Any]]):
         Returns
         -------
         pyarrow.Table
-            With None as null.
+            A table in which None has become null.
         """
         return optional("pyarrow", "to_arrow").table(self.to_dict())
 
     def to_markdown(self, *, digits: int | None = None, caption: str | None = None) -> str:
         """The table as Markdown.
 
-        A table of estimates has the columns that a paper would print, with each interval in one
-        of them. To print others, select them first, as in `table[["estimate", "df"]]`.
+        A table of estimates has the columns that a paper would print, and each interval takes one
+        column. To print other columns, select them first, as in `table[["estimate", "df"]]`.
 
         Parameters
         ----------
         digits
-            The decimals of every fraction. By default there are four, and more for small numbers.
+            The number of decimal places. By default there are four, and more for small numbers.
         caption
-            A sentence to stand above the table.
+            The caption, which is placed above the table.
 
         Returns
         -------
@@ -221,16 +222,16 @@ class Table(Sequence[dict[str, Any]]):
         Parameters
         ----------
         digits
-            As in `to_markdown`.
+            The number of decimal places, as in `to_markdown`.
         caption
-            With a caption or a label, the table floats in a `table` environment.
+            The caption. With a caption or a label, the table is put in a `table` environment.
         label
             The name by which `\ref` finds the table.
 
         Returns
         -------
         str
-            A `tabular` for the package booktabs, in which all text is escaped.
+            A `tabular` environment that needs the booktabs package. All text is escaped.
         """
         shown = self._for_print(_as_digits(digits))
         return markup.latex(*shown, _as_line("caption", caption), _as_line("label", label))
@@ -256,12 +257,14 @@ class Table(Sequence[dict[str, Any]]):
         return Text(list(map(list, rows)), [is_text[name] for name in columns])
 
     def to_csv(self) -> str:
-        """The table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe.
+        """The table as CSV.
+
+        Text that a spreadsheet would run as a formula is prefixed with an apostrophe.
 
         Returns
         -------
         str
-            With a header, and every digit.
+            The CSV text, with a header row. Numbers are not rounded.
         """
         out = io.StringIO()
         csv.writer(out, lineterminator="\n").writerows(
@@ -277,7 +280,7 @@ class Table(Sequence[dict[str, Any]]):
 
     def _shortened(self) -> Text:
         """Only the first and the last rows, if there are many."""
-        if len(self) <= MOST_ROWS_SHOWN:
+        if len(self) <= MAX_ROWS_SHOWN:
             return self._as_text()
         first, last = self[:ROWS_AT_EACH_END]._as_text(), self[-ROWS_AT_EACH_END:]._as_text()
         gap = [f"({len(self) - 2 * ROWS_AT_EACH_END:,} more)"] + ["..."] * (len(self._columns) - 1)
@@ -332,7 +335,7 @@ def summary_table(
 ) -> Table:
     """Some columns of a result's tidy rows, as its summary shows them.
 
-    The column "interval" joins `low` and `high`, under the name of its confidence `level`.
+    The column "interval" joins `low` and `high`, and its heading gives the confidence `level`.
     """
     headings = {"interval": interval_name(level), "pvalue": "p-value"}
     rows = (
@@ -383,7 +386,7 @@ def of_one_type(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would steer a terminal."""
+    """The text with its control characters replaced by spaces, so that it is safe in a terminal."""
     return text.translate(_CONTROLS)
 
 
@@ -397,7 +400,7 @@ def escape(text: str) -> str:
 
 
 def cell(value: object, column: str = "", digits: int | None = None) -> str:
-    """A value as people read it."""
+    """Formats one value of a table for display."""
     if value is None:
         return ""
     if isinstance(value, tuple):
