@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import itemcount as ic
+import numpy as np
 import pandas as pd
 import pytest
 from support import EXPORTS, FLAGS, respondents
@@ -117,6 +118,8 @@ def test_plan_gives_every_answer(command, tmp_path):
             ["analyze", EXPORTS / "clean.csv", *FLAGS, "--report", "absent/r.html"],
             "folder does not exist",
         ),
+        (["analyze", EXPORTS / "clean.csv", *FLAGS, "--types"], "--types is only for a survey"),
+        (["analyze", EXPORTS / "clean.csv", *FLAGS, "--types", "--by", "id"], "leave out --by"),
         (["plan", "--prevalence", "10,20", "--neutral", "2"], "for 10% write 0.1"),
         (["plan", "--prevalence", "0.1,0.2", "--neutral", "normal:2"], "cannot read 'normal:2'"),
         (["simulate", *PLAN[1:], "--n-total", "nan"], "n_total"),
@@ -139,3 +142,41 @@ def test_a_pilot_of_frequencies(command, tmp_path):
 def test_privacy_with_a_correlation_from_the_command_line(command):
     data = command(*PLAN, "--privacy", "--correlation", 0.2, "--json").data
     assert data["privacy"][1] == ic.privacy(ic.Poisson(2), 0.2, correlation=0.2).to_dict()
+
+
+def test_the_sensitivity_table_is_shown_only_on_request(command, tmp_path):
+    title, report = "Sensitivity of the plan", tmp_path / "plan.html"
+    others = ["--report", report, "--sensitivity-plot", tmp_path / "plot.svg", "--privacy"]
+    assert title not in command(*PLAN, *others).out + report.read_text(encoding="utf-8")
+    assert title in command(*PLAN, "--sensitivity", "--report", report).out
+    assert title in report.read_text(encoding="utf-8")
+    assert command(*PLAN, *others[2:], "--json").data["sensitivity"]["table"]
+
+
+def test_two_totals_for_one_design_are_explained(command):
+    def printed(*options):
+        return " ".join(command(*PLAN, "--compare-designs", *options).out.split())
+
+    assert (
+        "25,897 people in this table and 25,904 in the plan above, because the table gives each "
+        "group its best size"
+    ) in printed()
+    assert "does not use all of the plan's options" in printed("--margin", 0.05)
+    # With a cost, the plan has the best group sizes too.
+    with_cost = printed("--cost", 1)
+    assert with_cost.count("25,897") == 2 and "in the plan above" not in with_cost
+
+
+@pytest.mark.parametrize("items", [["1"], ["1", "2"]])
+def test_the_respondent_types_are_shown_only_on_request(command, tmp_path, items):
+    rng, group = np.random.default_rng(1), np.arange(900) % (len(items) + 1)
+    answer = rng.binomial(3, 0.5, 900) + (group > 0) * (rng.random(900) < 0.3)
+    pd.DataFrame({"y": answer, "group": group}).to_csv(path := tmp_path / "list.csv")
+    flags = ["analyze", path, "--answer=y", "--treated=group", "--list-length=3"]
+    flags += ["--control-value=0", *(f"--treated-value={item}" for item in items)]
+    assert "Respondent types" not in command(*flags).out
+    assert "Respondent types" in command(*flags, "--types").out
+    rows = command(*flags, "--types", "--json").data["types"]
+    first = ic.Survey.classic(answer[group == 1], answer[group == 0], list_length=3)
+    assert len(rows) == 8 * len(items)
+    assert [row["share"] for row in rows[:8]] == pytest.approx(ic.bounds(first).types["share"])

@@ -306,7 +306,7 @@ def test_privacy_with_a_correlation(correlation):
     assert share * (1 - yes) + with_yes == approx(neutral.pmf(answer), abs=1e-12)
     assert with_yes.sum() == approx(0.2)
     assert with_yes @ (answer - 2) / np.sqrt(2 * 0.2 * 0.8) == approx(correlation)
-    assert f"correlate {correlation}" in " ".join(str(found).split())
+    assert f"a correlation of {correlation}." in " ".join(str(found).split())
 
 
 def test_privacy_says_what_it_assumes():

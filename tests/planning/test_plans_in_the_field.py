@@ -1,4 +1,4 @@
-"""Plans that keep their word: with fieldwork, where the formula may miss, and from a pilot."""
+"""Plans meet their targets with fieldwork, where the formula is inaccurate, and from a pilot."""
 
 import dataclasses
 import itertools
@@ -116,7 +116,7 @@ def test_bias_and_its_decay():
 
 
 def test_a_bias_that_reverses_the_difference_cannot_be_planned_for():
-    with pytest.raises(ic.InputError, match=r"a true 0\.1 is estimated as -0\.02"):
+    with pytest.raises(ic.InputError, match=r"a true value of 0\.1 would be estimated as -0\.02"):
         ic.sample_size(DESIGN, fieldwork=ic.Fieldwork(liars=(0, 0.6)))
 
 
@@ -157,7 +157,7 @@ def test_every_kind_of_pilot_gives_an_interval():
     )
     assert width(ic.Design.double((0.1, 0.2), ic.Paired.from_pilot(first, second))) > 1.5
     assert ic.sample_size(DESIGN).n_total_interval is None
-    with pytest.raises(ic.InputError, match="needs a question from one"):
+    with pytest.raises(ic.InputError, match="needs a neutral question from a pilot"):
         ic.sample_size(DESIGN, assurance=0.8)
 
 
@@ -184,13 +184,13 @@ def test_designs_within_a_budget():
     assert power["classic"] < power["double"] < power["direct"]
     capped = ic.compare_designs(DESIGN, fieldwork=ic.Fieldwork(top_code=5))
     assert capped.table["design"] == ["classic", "direct"]
-    assert "cannot honour a cap" in str(capped)
+    assert "cannot allow for a cap" in " ".join(capped.notes)
 
 
 def test_a_plan_for_three_populations_names_its_difference():
     design = ic.Design.classic({"a": 0.1, "b": 0.2, "c": 0.3}, ic.Poisson(2))
     plan = ic.sample_size(design, population="c")
-    assert "for c less a, two-sided" in str(plan)
+    assert "The power for c minus a is 0.80" in str(plan)
     assert (plan.to_dict()["population"], plan.to_dict()["baseline"]) == ("c", "a")
 
 

@@ -1,4 +1,4 @@
-"""Plans for three or more populations, and plans that chance cannot spoil."""
+"""Plans for three or more populations, and plans that are large enough to be analysed."""
 
 import itemcount as ic
 import numpy as np

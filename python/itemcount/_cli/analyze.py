@@ -1,8 +1,14 @@
-"""Estimate and compare prevalences in a survey file."""
+"""Estimate and compare prevalences in a survey file.
+
+The command estimates how common the sensitive trait is in each population,
+tests the differences between populations, and checks the assumptions.
+
+example:
+  itemcount analyze survey.csv --answer q5 --treated arm --population region
+"""
 
 import argparse
 import textwrap
-from typing import Any
 
 import itemcount as ic
 
@@ -11,35 +17,52 @@ from . import arguments, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    columns = arguments.add_file_arguments(parser)
-    columns.add_argument(
-        "--answer",
-        action="append",
-        metavar="COL",
-        help="the reported counts; twice for the double design, whose treated had the item first",
+    parser.usage = "%(prog)s FILE [options]"
+    columns = arguments.add_file_arguments(
+        parser,
+        answer_help="the column of reported counts. For the double design give it twice, starting "
+        "with the question in which the treatment group had the sensitive item",
     )
     columns.add_argument(
         "--direct",
         action="append",
         metavar="COL",
-        help="a direct yes-or-no question, to set against the estimate; once for each item",
+        help="the column of a direct yes-or-no question about the trait, to compare with the item "
+        "count estimate. With several sensitive items, give it once for each",
     )
     columns.add_argument(
         "--by",
         action="append",
         metavar="COL",
-        help="analyse a survey for each value of this column; repeat it to cross several",
+        help="analyse the rows for each value of this column as a separate survey. Repeat the "
+        "option to cross several columns",
     )
-    parser.add_argument(
-        "--combined", action="store_true", help="also combine the direct question with the counts"
+    analysis = parser.add_argument_group("analysis")
+    arguments.add_comparison_arguments(analysis)
+    arguments.add_method(analysis, COMPARING_METHODS, default="corrected")
+    arguments.add_alternative(analysis)
+    arguments.add_family_arguments(analysis)
+    analysis.add_argument(
+        "--combined",
+        action="store_true",
+        help="also give the estimate that combines the --direct question with the counts",
     )
-    parser.add_argument(
-        "--pooled", action="store_true", help="also shrink many subgroups towards each other"
+    analysis.add_argument(
+        "--pooled",
+        action="store_true",
+        help="also give partially pooled prevalences, which shrink the estimates of many small "
+        "populations towards each other",
     )
-    parser.add_argument("--method", choices=COMPARING_METHODS, default="corrected")
-    arguments.add_test_arguments(parser)
-    parser.add_argument(
-        "--report", metavar="FILE.html", help="also write a page with tables, plots and methods"
+    analysis.add_argument(
+        "--types",
+        action="store_true",
+        help="also show the respondent types: the estimated share of people with each neutral "
+        "answer, with and without the trait. It needs --list-length or --top-code",
+    )
+    output.add_outputs(parser).add_argument(
+        "--report",
+        metavar="FILE.html",
+        help="also save a web page with the findings, tables, plots and a methods paragraph",
     )
 
 
@@ -60,43 +83,74 @@ def run(options: argparse.Namespace) -> None:
     further = _further_results(survey, analysis, options)
     if options.report:
         analysis.save_report(options.report)
-    data = analysis.to_dict() | further if options.json or options.output else None
-    output.save(
-        options,
-        data,
-        lambda: {**analysis.tables, **{name: one.table for name, one in further.items()}},
-    )
-    print(
-        output.as_json(data)
-        if options.json
-        else "\n\n".join(map(str, [analysis, *further.values()]))
-    )
+    data = None
+    if options.json or options.output:
+        data = analysis.to_dict() | {name: part.data for name, part in further.items()}
+    tables = {name: part.table for name, part in further.items() if part.table}
+    output.save(options, data, lambda: {**analysis.tables, **tables})
+    if options.json:
+        print(output.as_json(data))
+    else:
+        print(analysis, *(part.text for part in further.values()), sep="\n\n")
 
 
 def _further_results(
     survey: ic.Survey, analysis: ic.Analysis, options: argparse.Namespace
-) -> dict[str, Any]:
-    further: dict[str, Any] = {}
+) -> dict[str, output.Part]:
+    """The results that the command shows after the analysis."""
+    further = {}
+    if options.types:
+        further["types"] = _respondent_types(analysis)
     if options.pooled:
         prevalences = analysis.prevalence or ic.prevalence(survey)
-        further["pooled"] = prevalences.pooled()
+        further["pooled"] = output.as_part(prevalences.pooled())
     if (
         (gaps := analysis.direct)
         and (pair := analysis.comparison)
         and {pair.population, pair.baseline} <= set(gaps.gap)
     ):
-        further["gap_comparison"] = gaps.compare(population=pair.population, baseline=pair.baseline)
+        further["gap_comparison"] = output.as_part(
+            gaps.compare(population=pair.population, baseline=pair.baseline)
+        )
     return further
 
 
+def _respondent_types(analysis: ic.Analysis) -> output.Part:
+    from .._output.report import Report
+    from .._output.table import stacked
+
+    def types(part: ic.Analysis) -> ic.Table:
+        try:
+            # Where the analysis has no bounds, asking for them gives the reason.
+            return (part.bounds or ic.bounds(part.survey)).types
+        except ic.InputError as error:
+            raise ic.InputError(
+                f"--types is only for a survey that has bounds on its prevalence: {error}"
+            ) from None
+
+    if analysis.items is None:
+        table = types(analysis)
+    else:
+        table = stacked({item: types(part) for item, part in analysis.items.items()}, "item")
+    legend = (
+        "Each row estimates the share of respondents who have that neutral answer, and who have "
+        "the sensitive trait (1) or do not (0). The estimates assume that everyone answers "
+        "truthfully, and a share far below zero shows that some people do not."
+    )
+    if None in table["sensitive"]:
+        legend += " At the top code, people with and without the trait cannot be told apart."
+    return output.Part(table, Report("Respondent types", [table, legend]).to_text(), table)
+
+
 def _analyze_each(options: argparse.Namespace) -> None:
-    """A table of each kind, with rows for every survey."""
+    """Analyses each survey of --by. Each kind of result is one table, with rows for all surveys."""
     from .._analysis.methods import METHODS
 
-    for name in ("report", "combined", "direct", "pooled"):
+    for name in ("report", "combined", "direct", "pooled", "types"):
         if getattr(options, name):
             raise ic.InputError(
-                f"--{name} is for one survey; leave out --by, and choose one with --where"
+                f"--{name} is for one survey at a time; leave out --by, and choose the survey's "
+                "rows with --where"
             )
     batch = ic.Batch.from_frame(options.file, by=options.by, **arguments.file_options(options))
     level, tables, notes = {"confidence_level": options.confidence_level}, {}, []
@@ -107,7 +161,7 @@ def _analyze_each(options: argparse.Namespace) -> None:
         )
     except ic.InputError as error:
         notes.append(f"The prevalences are left out: {error}.")
-    # Options that only a comparison can honour ask for one, and so get the reason if there is none.
+    # If any option of a comparison is given, we attempt one, so that an error says why it fails.
     asked = options.compare, options.baseline, options.alternative, options.estimator
     if len(batch.populations) > 1 or takes_family or asked != (None, None, "two-sided", "moments"):
         tables["comparison"] = batch.compare(
@@ -125,7 +179,7 @@ def _analyze_each(options: argparse.Namespace) -> None:
 
 
 def _as_text(name: str, table: ic.Table, options: argparse.Namespace) -> str:
-    """Every row, unless they go to a file or into JSON."""
+    """The table as text. A long table may be shortened if it also goes to a file or into JSON."""
     rows = repr(table) if options.output or options.json else ic.Table.__repr__(table)
     return f"{name.capitalize()}\n{textwrap.indent(rows, '  ')}"
 

@@ -8,77 +8,116 @@ import itemcount as ic
 
 from .arguments import add_cell_arguments, cell_options, numbers, one_or_each
 
-_SETTINGS = {
-    "cluster_size": "the people approached in one cluster",
-    "cluster_size_cv": "the standard deviation of the clusters' sizes over their mean",
-    "icc": "the correlation of the sensitive answers within a cluster",
-    "neutral_icc": "that of the neutral answers",
-    "weight_cv": "the weights' standard deviation over their mean",
-    "response_rate": "the share of those approached who answer",
-    "liars": "the share of yeses who leave out the 1",
-    "direct_liars": "the share of yeses who deny it when asked directly",
-    "inattentive": "the share who answer at random",
-    "correlation": "between a person's neutral and sensitive answer",
-    "top_code": "the answer that stands for itself or more",
+_FIELDWORK_HELP = {
+    "cluster_size": "the mean number of people approached in a cluster, such as a village",
+    "cluster_size_cv": "the coefficient of variation of the cluster sizes (their standard "
+    "deviation divided by their mean)",
+    "icc": "the intraclass correlation of the sensitive trait within clusters",
+    "neutral_icc": "the intraclass correlation of the neutral answer within clusters",
+    "weight_cv": "the coefficient of variation of the sampling weights",
+    "response_rate": "the share of the people approached who answer",
+    "liars": "the share of people with the trait who leave it out of their count",
+    "direct_liars": "the share of people with the trait who deny it when asked directly",
+    "inattentive": "the share of respondents who answer at random",
+    "correlation": "the correlation between a person's neutral answer and the sensitive trait",
+    "top_code": "the highest answer on the form, such as 5 if it stops at '5 or more'",
 }
 
 
-def add_fieldwork_arguments(parser: argparse.ArgumentParser) -> Any:
-    group = parser.add_argument_group("fieldwork (one value, or one for each population)")
-    for name, meaning in _SETTINGS.items():
+def add_fieldwork_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "fieldwork", "Give each setting as one value, or as one for each population, as in 0.6,0.8."
+    )
+    for name, meaning in _FIELDWORK_HELP.items():
         group.add_argument(f"--{name.replace('_', '-')}", type=numbers, metavar="X", help=meaning)
     group.add_argument(
         "--randomise",
         type=lambda text: text.split(","),
-        metavar="UNIT",
-        help="people (each by a coin; the default), balanced (clusters split evenly) or clusters",
+        metavar="HOW",
+        help="how the people in a cluster are assigned to the groups. 'people' (the default) "
+        "assigns each person independently, 'balanced' splits each cluster in the groups' "
+        "proportions, and 'clusters' assigns whole clusters",
     )
     group.add_argument(
         "--design-effect",
         type=float,
         default=1,
         metavar="DEFF",
-        help="Kish's, instead of clusters and weights",
+        help="Kish's design effect, by which the sampling design multiplies the variance. Give one "
+        "number, instead of describing the clusters and weights",
     )
-    return group
 
 
 def read_fieldwork(options: argparse.Namespace) -> ic.Fieldwork | None:
-    given = {name: getattr(options, name) for name in (*_SETTINGS, "randomise")}
+    given = {name: getattr(options, name) for name in (*_FIELDWORK_HELP, "randomise")}
     settings = {name: one_or_each(values) for name, values in given.items() if values}
     return ic.Fieldwork(**settings) if settings else None
 
 
-NEUTRAL_HELP = (
-    "a neutral question: poisson:MEAN (or just MEAN), negbin:MEAN,VARIANCE, or list:P1,P2,P3 with "
-    "each item's probability"
+DESIGN_HELP = (
+    "the design of the experiment. 'classic' (the default) has a treatment and a control group in "
+    "each population. 'shared' needs no control group, because it assumes that all populations "
+    "answer the neutral question alike. 'double' asks everyone two questions, one of which "
+    "includes the sensitive item."
+)
+_NEUTRAL_FORMS = (
+    "poisson:MEAN (or just MEAN), negbin:MEAN,VARIANCE, or list:P1,P2,P3 for a list whose items "
+    "apply with those probabilities"
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--neutral", action="append", default=[], metavar="SPEC", help=NEUTRAL_HELP)
-    parser.add_argument(
+def add_design_arguments(group: Any, several_questions: str) -> None:
+    """Adds the options of a design. The help says what `several_questions` mean to the command."""
+    group.add_argument(
+        "--neutral",
+        action="append",
+        default=[],
+        metavar="SPEC",
+        help="the distribution of the answers to the neutral (non-sensitive) question. Write "
+        f"{_NEUTRAL_FORMS}. {several_questions}",
+    )
+    group.add_argument(
         "--pair-correlation",
         type=float,
         metavar="R",
-        help="between the double design's two --neutral questions; default: 0",
+        help="the correlation between the two neutral answers of the double design (default: 0)",
     )
-    parser.add_argument(
+    group.add_argument(
         "--treatment-share",
         type=numbers,
         default=[1],
         metavar="SHARES",
-        help="relative group sizes; in the double design, of those with the item first",
+        help="the relative size of the treatment groups, as one number or one for each population "
+        "(default: 1). In the double design, these groups have the sensitive item first",
     )
-    parser.add_argument(
-        "--control-share", type=numbers, metavar="SHARES", help="default: 1, but 0 if shared"
+    group.add_argument(
+        "--control-share",
+        type=numbers,
+        metavar="SHARES",
+        help="the relative size of the control groups (default: 1, or 0 in the shared design)",
     )
-    parser.add_argument("--alpha", type=float, default=0.05)
-    parser.add_argument("--seed", type=int)
-    pilot = parser.add_argument_group("pilot data as the neutral question")
-    pilot.add_argument("--pilot", metavar="FILE")
+
+
+def add_alpha(group: Any) -> None:
+    group.add_argument(
+        "--alpha", type=float, default=0.05, help="the significance level (default: 0.05)"
+    )
+
+
+def add_pilot_arguments(parser: argparse.ArgumentParser) -> None:
+    pilot = parser.add_argument_group(
+        "pilot data", "The answers from a pilot survey can take the place of --neutral."
+    )
     pilot.add_argument(
-        "--answer", action="append", default=[], metavar="COL", help="a pilot question; repeatable"
+        "--pilot", metavar="FILE", help="a data file with a pilot's answers to neutral questions"
+    )
+    pilot.add_argument(
+        "--answer",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="the pilot's column of answers to a neutral question. Repeat the option for several "
+        "questions",
     )
     add_cell_arguments(pilot)
 
@@ -97,14 +136,14 @@ def neutral(spec: str) -> Any:
     if family == "list" and values:
         return ic.ItemList(values)
     if family not in makers or len(values) != 1 + (family == "negbin"):
-        raise ic.InputError(f"cannot read {spec!r} as {NEUTRAL_HELP}")
+        raise ic.InputError(f"cannot read {spec!r} as a neutral question; write {_NEUTRAL_FORMS}")
     return makers[family](*values)
 
 
 def questions(options: argparse.Namespace, kind: str) -> tuple[list[tuple[str, Any]], list[str]]:
     """The named questions for that kind of design, and notes on the pilot's rows."""
     if options.pair_correlation is not None and "double" not in (options.design or ()):
-        raise ic.InputError("--pair-correlation is for --design double")
+        raise ic.InputError("--pair-correlation applies only to --design double")
     return _pair(options) if kind == "double" else _neutrals(options)
 
 
@@ -114,11 +153,13 @@ def _neutrals(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[
 
     named, notes = [(str(question), question) for question in map(neutral, options.neutral)], []
     if bool(options.pilot) != bool(options.answer):
-        raise ic.InputError("--pilot and --answer go together: the file, and its column of answers")
+        raise ic.InputError(
+            "give both --pilot, which names the file, and --answer, which names its column"
+        )
     for column in options.answer:
         counts, remarks = read_pilot(options.pilot, column, **cell_options(options))
         named.append((column, ic.Empirical(counts)))
-        notes.append(" ".join([f"Pilot question {column}: {counts.size:,} answers.", *remarks]))
+        notes.append(" ".join([f"The pilot has {counts.size:,} answers to {column}.", *remarks]))
     if not named:
         raise ic.InputError("give a neutral question, with --neutral or with --pilot and --answer")
     return named, notes
@@ -130,13 +171,15 @@ def _pair(options: argparse.Namespace) -> tuple[list[tuple[str, Any]], list[str]
 
     if options.pilot and len(options.answer) == 2 and not options.neutral:
         if options.pair_correlation is not None:
-            raise ic.InputError("the pilot gives the correlation; leave out --pair-correlation")
+            raise ic.InputError(
+                "the correlation is estimated from the pilot; leave out --pair-correlation"
+            )
         columns, notes = read_pilot_columns(options.pilot, options.answer, **cell_options(options))
         return [("+".join(options.answer), pair_of(columns, *options.answer))], notes
     if options.pilot or options.answer or len(options.neutral) not in (1, 2):
         raise ic.InputError(
-            "the double design has two questions: give --neutral once for both or twice, or "
-            "--pilot with --answer twice"
+            "the double design has two neutral questions. Give --neutral once if they have the "
+            "same distribution, or twice if they do not. With --pilot, give --answer twice instead"
         )
     first, second = neutral(options.neutral[0]), neutral(options.neutral[-1])
     pair = ic.Paired(first, second, correlation=options.pair_correlation or 0.0)

@@ -8,20 +8,28 @@ from typing import Any, NamedTuple
 
 import itemcount as ic
 
+# An alias is evaluated lazily. In the annotation of `Part`, `ic.Table` itself would import NumPy.
+type _OptionalTable = ic.Table | None
 
-def add_outputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print strict JSON")
-    parser.add_argument(
+
+def add_outputs(parser: argparse.ArgumentParser) -> Any:
+    """Adds the group of output options, and returns it so that a command can add its own."""
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--json", action="store_true", help="print the results as JSON, for another program to read"
+    )
+    group.add_argument(
         "--output",
         metavar="FILE",
-        help="write the tables as .csv, .xlsx, .md or .tex, or all as .json",
+        help="save the tables in a .csv, .xlsx, .md or .tex file, or all results in a .json file",
     )
+    return group
 
 
 def check_outputs(
     options: argparse.Namespace, others: Iterable[str | None], source: str | None
 ) -> None:
-    """Before any long work."""
+    """Checks that the output files can be written, before any long computation starts."""
     from .._output.files import check_target, writer
 
     outputs = [options.output, *others]
@@ -31,7 +39,7 @@ def check_outputs(
         check_target(path, [source] if source else []) for path in outputs if path is not None
     ]
     if len(set(targets)) < len(targets):
-        raise ic.InputError("two outputs have the same name")
+        raise ic.InputError("two output files have the same name; give each a different one")
 
 
 def _is_json(path: str) -> bool:
@@ -41,7 +49,7 @@ def _is_json(path: str) -> bool:
 def save(
     options: argparse.Namespace, whole: object, tables: Callable[[], Mapping[Any, ic.Table]]
 ) -> None:
-    """Writes the --output, if there is one. Some tables take time, so they are made only then."""
+    """Writes the --output file, if there is one. The tables can be slow, so are made only then."""
     from .._output.files import write_whole, writer
 
     if (path := options.output) is not None:
@@ -65,15 +73,19 @@ def as_json(data: object) -> str:
 
 
 class Part(NamedTuple):
-    """Some of a command's output, for JSON, for the terminal and for a file of tables."""
+    """One part of a command's output: its data for JSON, its text, and its table for --output."""
 
     data: object
     text: str
-    table: ic.Table | None
+    table: _OptionalTable
+
+
+def as_part(result: Any) -> Part:
+    return Part(result, str(result), result.table)
 
 
 def show(results: Mapping[str, Any], options: argparse.Namespace) -> None:
-    """Saves and prints named results. Each may be a `Part`, or None."""
+    """Saves and prints named results. Each is a result object, a `Part`, or None."""
     data = {
         name: result.data if isinstance(result, Part) else result
         for name, result in results.items()

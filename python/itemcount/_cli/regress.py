@@ -1,4 +1,11 @@
-"""Compare populations in a survey file, adjusted for covariates."""
+"""Relate the sensitive trait to covariates, by regression.
+
+The command fits a regression of the prevalence on covariates. It also gives
+the difference between two populations, adjusted for those covariates.
+
+example:
+  itemcount regress survey.csv --formula "q5 ~ region + age" --treated arm
+"""
 
 import argparse
 
@@ -9,28 +16,63 @@ from . import arguments, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE --formula FORMULA [options]"
+    model = parser.add_argument_group("model")
+    model.add_argument(
+        "--formula",
+        required=True,
+        help="the column of reported counts and the covariates, such as 'q5 ~ region + age'",
+    )
+    model.add_argument(
+        "--neutral",
+        metavar="FORMULA",
+        help="the covariates for the mean of the neutral answer, such as 'age', if they differ "
+        "from those of --formula",
+    )
+    model.add_argument(
+        "--model",
+        choices=MODEL_NAMES,
+        default="linear",
+        help="the model for the prevalence. 'linear' (the default) and 'logistic' assume no "
+        "distribution. 'ml' is a logistic model fitted by maximum likelihood, and needs --family",
+    )
+    model.add_argument(
+        "--family",
+        choices=FAMILY_NAMES,
+        help="the distribution that --model ml assumes for the neutral answer",
+    )
+    model.add_argument(
+        "--penalty",
+        action="store_true",
+        help="add a weakly informative prior to a logistic or ml model, which keeps the estimates "
+        "finite when the sample is small or the trait is rare",
+    )
     columns = arguments.add_file_arguments(parser)
-    columns.add_argument("--absorb", metavar="COL", help="fixed effects in the neutral mean")
     columns.add_argument(
-        "--direct", metavar="COL", help="a direct yes-or-no question, to set against the model"
+        "--absorb",
+        metavar="COL",
+        help="a column, such as villages, whose values get fixed effects in the mean of the "
+        "neutral answer. It is for the linear model",
     )
-    parser.add_argument("--formula", required=True, help="such as 'q5 ~ region + age'")
-    parser.add_argument(
-        "--neutral", metavar="FORMULA", help="the neutral mean's own terms, such as 'age'"
+    columns.add_argument(
+        "--direct",
+        metavar="COL",
+        help="the column of a direct yes-or-no question about the trait, to compare with the "
+        "fitted prevalence",
     )
-    parser.add_argument("--model", choices=MODEL_NAMES, default="linear")
-    parser.add_argument("--family", choices=FAMILY_NAMES, help="needed by --model ml")
-    parser.add_argument(
-        "--penalty", action="store_true", help="keep a logistic or ml fit finite by a weak prior"
-    )
-    parser.add_argument(
+    results = parser.add_argument_group("results")
+    arguments.add_comparison_arguments(results)
+    results.add_argument(
         "--by",
         action="append",
         metavar="COL",
-        help="average the fitted prevalence for each value of this covariate; may be repeated",
+        help="show the average fitted prevalence for each value of this covariate. Repeat the "
+        "option for several covariates",
     )
-    parser.add_argument(
-        "--plot", metavar="FILE", help="also draw the coefficients, as .png, .svg or .pdf"
+    output.add_outputs(parser).add_argument(
+        "--plot",
+        metavar="FILE",
+        help="also save a plot of the coefficients, as a .png, .svg or .pdf file",
     )
 
 

@@ -1,4 +1,12 @@
-"""Simulate power or accuracy over a grid of designs and sample sizes."""
+"""Simulate the power of a test, or the accuracy of the estimates.
+
+The command simulates every combination of --design, --prevalence, --neutral
+(or --answer), --n-total and --method, and prints the results as CSV. The
+double design takes the neutral questions as one pair.
+
+example:
+  itemcount simulate --prevalence 0.1,0.2 --neutral poisson:2 --n-total 2000,8000
+"""
 
 import argparse
 import itertools
@@ -11,56 +19,75 @@ from . import arguments, designs, output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "The grid is every combination of --design, --prevalence, --neutral (or --answer), "
-        "--n-total and --method. The double design takes the questions as one pair."
-    )
-    parser.add_argument(
-        "--design",
-        action="append",
-        choices=("classic", "shared", "double"),
-        help="repeatable; default: classic",
-    )
-    parser.add_argument(
+    parser.usage = "%(prog)s --prevalence P1,P2 --neutral SPEC --n-total N1,N2 [options]"
+    design = parser.add_argument_group("design")
+    design.add_argument(
         "--prevalence",
         action="append",
         type=arguments.numbers,
         required=True,
         metavar="P1,P2",
-        help="repeatable",
+        help="the true prevalence in each population, such as 0.1,0.2. Repeat the option to "
+        "simulate several sets of prevalences",
     )
-    parser.add_argument(
+    design.add_argument(
         "--n-total",
         action="extend",
         type=lambda text: list(map(arguments.count, text.split(","))),
         required=True,
         metavar="N1,N2",
-        help="everyone, in all groups",
+        help="the sample sizes to simulate. Each counts the people approached in all groups",
     )
-    designs.add_arguments(parser)
-    designs.add_fieldwork_arguments(parser)
-    parser.add_argument("--study", choices=("power", "estimates"), default="power")
-    parser.add_argument(
-        "--method",
+    designs.add_design_arguments(design, "Repeat the option to simulate several questions")
+    design.add_argument(
+        "--design",
         action="append",
-        choices=SIMULATED_METHODS,
-        help="repeatable; default: corrected",
+        choices=("classic", "shared", "double"),
+        help=f"{designs.DESIGN_HELP} Repeat the option to simulate several designs",
     )
-    arguments.add_test_arguments(parser)
-    parser.add_argument(
+    study = parser.add_argument_group("simulation")
+    study.add_argument(
+        "--study",
+        choices=("power", "estimates"),
+        default="power",
+        help="what to measure: the power of the test (the default), or the bias, mean squared "
+        "error and interval coverage of the estimates",
+    )
+    study.add_argument(
+        "--replicates",
+        type=arguments.count,
+        default=10_000,
+        metavar="N",
+        help="the number of surveys to simulate for each combination (default: 10000)",
+    )
+    arguments.add_seed(study)
+    arguments.add_workers(study)
+    analysis = parser.add_argument_group("analysis of each simulated survey")
+    arguments.add_method(
+        analysis, SIMULATED_METHODS, "Repeat the option to simulate several tests", action="append"
+    )
+    designs.add_alpha(analysis)
+    arguments.add_alternative(analysis)
+    arguments.add_family_arguments(analysis)
+    analysis.add_argument(
         "--algorithm",
         choices=(*ALGORITHMS, "none"),
         default="global",
-        help="of the fits in --study estimates",
+        help="how --study estimates finds the maximum likelihood estimates: by a search for the "
+        "global maximum (the default), by the EM algorithm, or not at all",
     )
-    parser.add_argument("--tolerance", type=float, help="of EM")
-    parser.add_argument(
+    analysis.add_argument(
+        "--tolerance",
+        type=float,
+        help="the EM algorithm stops when no parameter changes by this much (default: 1e-8)",
+    )
+    analysis.add_argument(
         "--ml-coverage",
         action="store_true",
-        help="in --study estimates, also count the coverage of the profile likelihood intervals",
+        help="with --study estimates, also measure the coverage of profile likelihood intervals",
     )
-    parser.add_argument("--replicates", type=arguments.count, default=10_000, metavar="N")
-    parser.add_argument("--workers", type=int, metavar="N", help="default: all cores")
+    designs.add_fieldwork_arguments(parser)
+    designs.add_pilot_arguments(parser)
     output.add_outputs(parser)
 
 

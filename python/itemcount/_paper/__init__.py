@@ -1,1 +1,1 @@
-"""The paper's tables, which need both the power formulas and simulation."""
+"""The reproduction of the paper's tables, which uses both power formulas and simulation."""

@@ -1,4 +1,4 @@
-"""Tables 1-7 of Kowalczyk and Wieczorkowski, computed beside the printed values."""
+"""Recomputes Tables 1-7 of Kowalczyk and Wieczorkowski, and compares them with the paper."""
 
 import csv
 import math
@@ -23,7 +23,11 @@ from .._simulation.study import PlannedStudy
 
 TEST_REPLICATES, FIT_REPLICATES = 50_000, 10_000
 EM_TOLERANCE = 1e-5
-"""The paper states no stopping rule. This one reproduces Table 7; convergence does not."""
+"""The paper gives no stopping rule for EM. This rule reproduces Table 7, and running EM to
+convergence does not."""
+MAX_Z = 4.5
+"""A simulated cell agrees if its |z| is below this limit. The chance that any of 150 correct cells
+exceeds it is about 0.001."""
 
 _TITLES = {
     1: "asymptotic power of test (2)",
@@ -32,22 +36,29 @@ _TITLES = {
     4: "simulated and asymptotic power of tests (2) and (7)",
     5: "simulated and asymptotic power of test (7), negative binomial",
     6: "mean squared error of the difference, by moments and maximum likelihood",
-    7: "mean squared error of the first prevalence, by EM stopped at 1e-5 and converged",
+    7: "mean squared error of the first prevalence, with EM stopped at a tolerance of 1e-5",
 }
+_LEGEND = (
+    "Each row is one cell of a table in the paper, and n is the sample size in each population. "
+    '"Printed" is the value in the paper, and "computed" is ours. For a simulated cell, "error" is '
+    "our Monte Carlo standard error, and z is the difference between the two values divided by its "
+    'standard error. In Table 7, "converged" is the mean squared error at the true maximum of the '
+    "likelihood."
+)
 
 
 @frozen
 class Reproduction(Result):
-    """Each printed cell of the paper beside our value.
-
-    `z` is their gap over both Monte Carlo errors and the rounding of the printed value.
+    """The values in the paper's tables, compared with the values that this package computes.
 
     Attributes
     ----------
     cells
-        One row for each printed cell.
+        One row for each cell of the paper's tables, with the `printed` and the `computed` value.
+        For a simulated cell, `z` is their difference divided by its standard error, which allows
+        for the Monte Carlo error of both values and for the rounding of the printed one.
     seed
-        Pass it as `rng` to repeat the run.
+        The seed of the simulations. Pass it as `rng` to repeat the run.
     """
 
     cells: Table
@@ -59,7 +70,7 @@ class Reproduction(Result):
         return self.cells
 
     def _report(self) -> Report:
-        parts: list[Block] = []
+        parts: list[Block] = [_LEGEND]
         for number, title in _TITLES.items():
             rows = [row for row in self.cells if row["table"] == number]
             used = [
@@ -72,28 +83,61 @@ class Reproduction(Result):
                 f"Table {number}: {title}",
                 Table(used, ([row[name] for name in used] for row in rows)),
             ]
-        exact = [row for row in self.cells if row["z"] is None]
-        agreeing = sum(round(row["computed"], 3) == row["printed"] for row in exact)
         z = [value for value in self.cells["z"] if value is not None]
-        verdict = (
-            f"{agreeing} of {len(exact)} closed-form cells agree to the printed digit. Over the "
-            f"{len(z)} simulated cells the largest |z| is {max(map(abs, z)):.2f} and the mean of "
-            f"z squared is {sum(value**2 for value in z) / len(z):.2f}; chance alone gives about "
-            "2.8 and 1."
+        spread = (
+            f"Over the {len(z)} simulated cells, the largest |z| is {max(map(abs, z)):.2f} and the "
+            f"mean of z squared is {sum(value**2 for value in z) / len(z):.2f}. Chance alone would "
+            "give about 2.8 and 1."
         )
-        return Report(f"The paper's tables, reproduced (seed {self.seed})", [*parts, "", verdict])
+        return Report(
+            "The paper's tables, recomputed", [*parts, "", spread], sections=[verdict(self)]
+        )
+
+
+def verdict(result: Reproduction) -> Report:
+    """Says in a few lines whether the computed values agree with the paper."""
+    exact = [row for row in result.cells if row["z"] is None]
+    simulated = [row for row in result.cells if row["z"] is not None]
+    total, agreeing = len(result.cells), sum(map(_agrees, result.cells))
+    outcome = f"All {total} values agree with the paper."
+    if agreeing < total:
+        tables = sorted({row["table"] for row in result.cells if not _agrees(row)})
+        outcome = (
+            f"The results DISAGREE with the paper in {', '.join(f'Table {n}' for n in tables)}. "
+            f"Only {agreeing} of the {total} values agree."
+        )
+    return Report(
+        "Check against Tables 1-7 of the paper by Kowalczyk and Wieczorkowski",
+        [
+            outcome,
+            f"Of the {len(exact)} values from power formulas, {sum(map(_agrees, exact))} match to "
+            f"the last printed digit. Of the {len(simulated)} simulated rejection rates and mean "
+            f"squared errors, {sum(map(_agrees, simulated))} are within Monte Carlo error "
+            f"(|z| < {MAX_Z}). The seed was {result.seed}.",
+        ],
+    )
+
+
+def _agrees(cell: Mapping[str, Any]) -> bool:
+    if cell["z"] is None:
+        return bool(round(cell["computed"], 3) == cell["printed"])
+    return bool(abs(cell["z"]) < MAX_Z)
 
 
 @documented()
 def reproduce_paper(
     *, rng: Rng = None, workers: int | None = None, progress: Progress = None
 ) -> Reproduction:
-    """Computes all 222 cells of the paper's tables, at its numbers of replicates.
+    """Recomputes all 222 cells of the paper's tables, as a check of this package.
+
+    The paper is that of Kowalczyk and Wieczorkowski. Each simulation uses as many replicates as the
+    paper did.
 
     Returns
     -------
     Reproduction
-        Its `.cells` have each printed value beside ours.
+        The table `.cells` has each printed value beside the computed one. Printing the result shows
+        all seven tables, and says whether they agree with the paper.
     """
     text = resources.files(__package__).joinpath("tables.csv").read_text(encoding="utf-8")
     printed = list(csv.DictReader(text.splitlines()))

@@ -1,1 +1,1 @@
-"""What a survey will be able to say, and what it will cost."""
+"""Planning a survey: its power, sample size, cost and privacy."""

@@ -1,4 +1,4 @@
-"""What a plan's total may really need to be, given that its questions come from a pilot."""
+"""Allows for the sampling error of a pilot, from which the neutral variance was estimated."""
 
 import math
 
@@ -15,7 +15,7 @@ MOST_FOR_THE_MEAN = 20
 
 
 def pilots(goal: Goal, sizes: Floats) -> dict[PilotPrecision, float]:
-    """Each pilot, with the share of the estimate's variance that rests on it."""
+    """Maps each pilot to the share of the estimate's variance that was estimated from it."""
     scenario = goal.scenario.each_item[0]
     if not any(pilot_of(truth.neutral) for truth in scenario.truths.values()):
         return {}
@@ -23,9 +23,9 @@ def pilots(goal: Goal, sizes: Floats) -> dict[PilotPrecision, float]:
     test = goal.formula.test
     if not (goal.is_for_every_prevalence or goal.formula.is_homogeneity or test.several):
         groups = list(goal.formula.contrast(scenario))
-    no_yeses = scenario.with_prevalences(dict.fromkeys(scenario.layout.populations, 0.0))
+    without_trait = scenario.with_prevalences(dict.fromkeys(scenario.layout.populations, 0.0))
     weights = 1 / scenario.effective_sizes(sizes[:, None])[scenario.rows(groups), 0]
-    neutral, total = (one.ideal_cumulants(groups)[0] for one in (no_yeses, scenario))
+    neutral, total = (one.ideal_cumulants(groups)[0] for one in (without_trait, scenario))
     shares: dict[PilotPrecision, float] = {}
     for group, share in zip(groups, neutral * weights / (total @ weights), strict=True):
         if pilot := pilot_of(scenario.truths[group].neutral):
@@ -34,9 +34,10 @@ def pilots(goal: Goal, sizes: Floats) -> dict[PilotPrecision, float]:
 
 
 def factor(shares: dict[PilotPrecision, float], level: float) -> float:
-    """The total that is needed is below this multiple of the plan's, with that probability.
+    """The quantile, at this `level`, of the required sample size divided by the planned one.
 
-    Each pilot's distance from its median counts as an independent error (Zou and Donner 2008).
+    With several pilots, each one's distance from its median is treated as an independent error
+    (Zou and Donner 2008).
     """
     z = float(special.ndtri(level))
     middle = sum(share * (pilot.factor(0) - 1) for pilot, share in shares.items())
@@ -45,17 +46,20 @@ def factor(shares: dict[PilotPrecision, float], level: float) -> float:
 
 
 def _likely_factors(shares: dict[PilotPrecision, float]) -> Floats:
-    """Equally likely values of the true variance over that of the plan."""
+    """Equally likely values of the ratio of the true variance to the variance in the plan."""
     return np.array([factor(shares, level) for level in (np.arange(LEVELS) + 0.5) / LEVELS])
 
 
 def mean_power(goal: Goal, sizes: Floats, shares: dict[PilotPrecision, float]) -> float:
-    """The power by the formula, averaged over the variances that the pilots leave possible."""
+    """The power by the formula, averaged over the pilots' uncertainty about the variance."""
     return float(_mean_powers(goal, sizes, _likely_factors(shares), np.ones(1))[0])
 
 
 def _mean_powers(goal: Goal, sizes: Floats, factors: Floats, scales: Floats) -> Floats:
-    """The mean power of each multiple of the groups. More variance acts as fewer people do."""
+    """The mean power when the groups are multiplied by each of the `scales`.
+
+    Multiplying the variance by a factor is treated as dividing the sample size by that factor.
+    """
     effective = np.divide.outer(scales, factors)
     grid = np.geomspace(effective.min(), effective.max(), 128)
     groups = np.maximum(np.multiply.outer(sizes, grid), goal.least[:, None])
@@ -68,16 +72,16 @@ def _mean_powers(goal: Goal, sizes: Floats, factors: Floats, scales: Floats) -> 
 def factor_for_the_mean(
     goal: Goal, sizes: Floats, shares: dict[PilotPrecision, float], power: float
 ) -> float:
-    """The multiple of the groups at which the mean power and the mean margins meet their targets.
+    """The factor by which the groups must grow to meet the targets on average.
 
-    The groups meet them at the pilots' own variances, with this `power`.
+    The given `sizes` meet the targets, with this `power`, if the pilots' variances are exact.
     """
     factors, needed = _likely_factors(shares), [1.0]
     slack = goal._replace(power=None).slack(sizes[:, None])
     if slack.size:
         needed.append(np.sqrt(factors).mean() ** 2 * np.exp(-2 * slack.min()))
     if goal.power is not None:
-        # The formula's miss, if the power was simulated, is taken to stay the same.
+        # If the power was simulated, we assume that the formula's error stays the same.
         target = goal.power + goal.power_of(sizes[:, None])[0] - power
         scales = np.geomspace(1, MOST_FOR_THE_MEAN, 256)
         needed.append(np.interp(target, _mean_powers(goal, sizes, factors, scales), scales))

@@ -1,4 +1,4 @@
-"""The best size of a cluster, given what a cluster and a person cost."""
+"""Chooses the cluster size, given the cost of a cluster and the cost of a person."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ from .._output.report import Report, Result, frozen, report_of
 from .._output.table import Table
 from .goal import Goal, Targets
 from .plan import Plan
+from .plan_wording import joined
 from .power import PowerFormula
 from .sample_size import planned
 from .search import best_groups
@@ -27,18 +28,17 @@ MOST_CANDIDATES = 100
 
 @frozen
 class ClusterChoice(Result):
-    """Each population's `best` cluster size, and the `plan` that has them.
-
-    The `table` has a row for each candidate, as the size in every population.
+    """The best cluster size for each population, and the plan that uses those sizes.
 
     Attributes
     ----------
     table
-        All the rows, of which the summary may show only some.
+        One row for each candidate size, with the best plan when every population uses that size.
+        The power in this table comes from the formula.
     best
-        The best cluster size of each population.
+        The best cluster size for each population.
     plan
-        The plan with those sizes.
+        The plan with the best cluster sizes.
     """
 
     table: Table
@@ -46,11 +46,16 @@ class ClusterChoice(Result):
     plan: Plan
 
     def _report(self) -> Report:
-        best = ", ".join(f"{size} in {display_name(label)}" for label, size in self.best.items())
+        best = joined([f"{size} in {display_name(label)}" for label, size in self.best.items()])
         plan = report_of(self.plan)
         return Report(
-            "The best plan for each cluster size, by formula",
-            [self.table, f"The best sizes are {best}.", plan.title, *plan.body],
+            "The best plan for each cluster size, according to the power formula",
+            [
+                self.table,
+                f"The best cluster size is {best}, which gives this plan:",
+                plan.title,
+                *plan.body,
+            ],
         )
 
 
@@ -72,24 +77,26 @@ def compare_cluster_sizes(
     population: Label = None,
     baseline: Label = None,
 ) -> ClusterChoice:
-    """Finds the cluster sizes that meet the targets most cheaply, or do most with a `budget`.
+    """Finds the cluster sizes that meet the targets at the lowest cost, or best use a `budget`.
 
-    Where people are randomised within clusters, what a cluster shares mostly cancels, and the best
-    size is often the largest. So offer only those that your clusters can hold.
+    If people are randomised within clusters, the cluster effects mostly cancel in the difference
+    between the groups, and the largest candidate is often the best. List only sizes that your
+    clusters can really provide. The targets and the other options work as in `allocate`.
 
     Parameters
     ----------
     fieldwork
-        The candidates replace its `cluster_size`.
+        The planned fieldwork. Its `cluster_size` is replaced by each of the candidates.
     cluster_cost, cost
-        The cost of each cluster, and of each person approached.
+        The cost of each cluster, and the cost of each person approached.
     candidates
-        The cluster sizes to try. The other options are as in `allocate`.
+        The cluster sizes to try.
 
     Returns
     -------
     ClusterChoice
-        With the `.table`, the `.best` size for each population, and their `.plan`.
+        A `.table` of the candidates, the `.best` size for each population, and the `.plan` that
+        uses the best sizes.
 
     Examples
     --------
@@ -130,7 +137,7 @@ def compare_cluster_sizes(
     with working("Planning"):
         best = min(((size,) * len(labels) for size in sizes), key=loss)
         rows = [_row(chosen[0], *outcome) for chosen, outcome in tried.items()]
-        # What a population's precision costs hardly depends on the others' clusters.
+        # One pass is enough, because a population's best size hardly depends on the others' sizes.
         for index in range(len(labels)):
             best = min(
                 [best, *((*best[:index], size, *best[index + 1 :]) for size in sizes)], key=loss

@@ -1,4 +1,4 @@
-"""The classic, shared, compromise and double designs and a direct question, side by side."""
+"""Compares the classic, shared, compromise and double designs, and a direct question."""
 
 import dataclasses
 import math
@@ -23,44 +23,49 @@ from .sample_size import allocate
 from .sampling_distribution import variance_of
 from .search import affordable, best_groups
 
-_TRUTHFUL = "the sensitive question does not change the neutral answer"
-_ALIKE = f"{_TRUTHFUL}, and the populations have the same neutral mean"
-_CAPPED = "The shared and double designs are left out: their moment estimates cannot honour a cap."
-_SAME_LIARS = (
-    "The direct question is taken to be answered as honestly as the item count, so it always wins. "
-    "To weigh the two, give the share of yeses who would deny it as direct_liars in the fieldwork."
+_TRUTHFUL = "the sensitive item does not change the neutral answer"
+_ALIKE = f"{_TRUTHFUL}, and that the populations have the same neutral mean"
+_CAPPED = (
+    "The shared and double designs are left out, because their estimates cannot allow for a cap on "
+    "the answers."
 )
-_NO_DIRECT_PLAN = "The direct question has no power to reach, and gets the classic design's people."
+_SAME_LIARS = (
+    "The table assumes that people answer a direct question as honestly as the item count "
+    "question, so the direct question always looks best. For a fair comparison, set direct_liars "
+    "(--direct-liars) to the share of people with the trait who would deny it if asked directly."
+)
+_NO_DIRECT_PLAN = (
+    "No sample size can be planned for the direct question's power, so the table gives it as many "
+    "people as the classic design."
+)
+_BOTH = "the difference and each prevalence"
 _TERMS = {
-    "classic": ("the difference and each prevalence", _TRUTHFUL),
+    "classic": (_BOTH, _TRUTHFUL),
     "shared": ("only the difference", _ALIKE),
-    "compromise": ("the difference and each prevalence", _ALIKE),
-    "double": (
-        "the difference and each prevalence",
-        "the sensitive question does not change either neutral answer; it takes two questions, and "
-        "everyone gives a sensitive answer",
-    ),
-    "direct": (
-        "the difference and each prevalence",
-        "people answer truthfully without any protection",
-    ),
+    "compromise": (_BOTH, _ALIKE),
+    "double": (_BOTH, "the sensitive item does not change either neutral answer"),
+    "direct": (_BOTH, "people answer truthfully without any protection of their privacy"),
 }
+"""What each design estimates, and what it assumes."""
 
 
 @frozen
 class DesignChoice(Result):
-    """One row of `table`, and one of `plans`, for each design.
+    """The best plan in each design, for comparing their costs and their assumptions.
 
     Attributes
     ----------
     table
-        All the rows, of which the summary may show only some.
+        One row for each design, with its sample size, power and errors, and with what it
+        `estimates` and `assumes`. The printed summary leaves out the columns that do not apply.
     plans
-        The `Plan` of each design. The direct question has none if it has no power to reach.
+        The `Plan` for each design. The direct question has none if there is only one population, or
+        if its power cannot reach the target.
     neutral_gap
-        The gap between neutral means at which false rejections are shown.
+        The difference between the populations' neutral means at which the false rejection rates are
+        computed.
     notes
-        The remarks that the summary makes below the numbers.
+        The notes that are printed below the table.
     """
 
     table: Table
@@ -76,33 +81,37 @@ class DesignChoice(Result):
             if not any(self.table[column]):
                 hidden.append(column)
         legend = [
-            "The RMSE is the root mean squared error of what is tested, which counts its bias."
+            "The RMSE is the root mean squared error of the tested estimate, including its bias."
         ]
         if "beats_direct_from" not in hidden:
             legend.append(
-                "From the total in the last column on, a design has a smaller RMSE than a direct "
-                "question that is put to as many people."
+                "The last column is the sample size above which a design has a smaller RMSE than a "
+                "direct question put to the same number of people."
             )
         if "shared" in self.plans:
             legend.append(
-                "False rejection is the test's rate if the prevalences are equal but the neutral "
-                f"means differ by {self.neutral_gap:.3g}."
+                "The false rejection rate is the probability that the test finds a difference when "
+                f"the prevalences are equal but the neutral means differ by {self.neutral_gap:.3g}."
             )
         else:
             hidden.append("false_rejection")
         return Report(
-            "The best plan in each design",
+            "Comparison of the designs, each with its best group sizes",
             [
                 without_columns(self.table, *hidden),
-                *(
-                    f"{row['design'].capitalize()}: estimates {row['estimates']}; assumes that "
-                    f"{row['assumes']}."
-                    for row in self.table
-                ),
+                *map(_description, self.table),
                 " ".join(legend),
                 *self.notes,
             ],
         )
+
+
+def _description(row: Mapping[str, Any]) -> str:
+    subject = "A direct question" if row["design"] == "direct" else f"The {row['design']} design"
+    text = f"{subject} estimates {row['estimates']}. It assumes that {row['assumes']}."
+    if row["design"] == "double":
+        text += " It needs two questions, and everyone's answers include the sensitive item."
+    return text
 
 
 @documented()
@@ -122,33 +131,39 @@ def compare_designs(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> DesignChoice:
-    """What each design costs for one power, what it can estimate, and what it must assume.
+    """Compares the designs by their cost, by what they can estimate, and by what they assume.
 
-    It also shows each design's bias and root mean squared error, and the total from which it beats
-    a direct question. Give the fieldwork's `direct_liars` for that.
+    Each design gets its best group sizes, as in `allocate`. Its total can therefore differ from the
+    total of `sample_size`, which keeps the groups in the proportions that the design gives.
 
-    It takes the first two populations of `design`, or its only one. Where their neutral questions
-    differ, the designs with one question take those for the two populations' answers to it. The
-    double design gets the `Paired` questions of a double `design`, of which the others get the
-    first; or else two such questions as the design has, which do not correlate.
+    The table also shows each design's bias and root mean squared error. If the fieldwork has
+    `direct_liars`, it shows the sample size above which each design is more accurate than a direct
+    question.
+
+    Only the first two populations of `design` are used. If they have different neutral questions,
+    the shared and compromise designs treat those as the two populations' answers to one question.
+    If `design` is a double design, the other designs use the first of its `Paired` questions.
+    Otherwise the double design uses two uncorrelated copies of the neutral question.
 
     Parameters
     ----------
     power, budget
-        By default the power is 0.8. With a budget instead, each design is as strong as that buys.
+        The power that each design must reach, which is 0.8 by default. If a budget is given
+        instead, each design gets the greatest power that the budget allows.
     prevalence_margin
-        The compromise's margin of error for each prevalence; by default the classic plan's widest.
-        With one population it is a target for every design.
+        The margin of error for each prevalence in the compromise design. The default is the widest
+        margin in the classic plan. With one population, it is a target for every design.
     neutral_gap
-        The gap between the populations' neutral means at which false rejections are shown; by
-        default that between the design's own, or 5% of the mean if they have none.
+        The difference between the populations' neutral means at which the false rejection rates are
+        computed. The default is the difference in `design`, or 5% of the mean if that is zero.
     assurance, cost, cluster_cost, fieldwork, response_rate, design_effect
-        As in `allocate`. Without `direct_liars`, a direct question has the others' liars.
+        These work as in `allocate`. If the fieldwork has no `direct_liars`, its `liars` apply to
+        the direct question too.
 
     Returns
     -------
     DesignChoice
-        A `.table` with a row for each design, and their `.plans`.
+        A `.table` with a row for each design, and the `.plans` behind it.
     """
     require_one_item(design)
     labels = design.populations
@@ -166,7 +181,7 @@ def compare_designs(
     gap = second.mean - first.mean or 0.05 * first.mean
     if neutral_gap is not None:
         gap = number("neutral_gap", neutral_gap, -1e5, 1e5)
-    in_the_field = two(
+    by_population = two(
         "fieldwork", scenario_of(design, fieldwork, response_rate, design_effect).fieldwork
     )
     options: dict[str, Any] = {
@@ -174,14 +189,14 @@ def compare_designs(
         "alternative": alternative,
         "cost": two("cost", cost),
         "cluster_cost": two("cluster_cost", cluster_cost),
-        "fieldwork": join_fieldwork(in_the_field),
+        "fieldwork": join_fieldwork(by_population),
         "design_effect": design_effect,
     }
     targets: dict[str, Any] = {"power": power, "budget": budget, "assurance": assurance}
     if len(labels) == 1 and prevalence_margin is not None:
         targets["prevalence_margin"] = prevalence_margin
     notes = (
-        [] if all(one.direct_liars is not None for one in in_the_field.values()) else [_SAME_LIARS]
+        [] if all(one.direct_liars is not None for one in by_population.values()) else [_SAME_LIARS]
     )
     with working("Planning"):
         plans = {"classic": allocate(Design.classic(prevalence, questions), **targets, **options)}
@@ -210,7 +225,10 @@ def compare_designs(
 
 
 def _shared(prevalence: Any, first: Neutral, second: Neutral, control_share: float) -> Design:
-    """Each population keeps its own answers, and a control group gets the more varied."""
+    """A shared design in which each population keeps its own distribution of neutral answers.
+
+    A control group gets the distribution with the larger variance.
+    """
     alike = scenario_of(Design.shared(prevalence, first, control_share=control_share))
     neutral = dict(zip(prevalence, (first, second), strict=True))
     neutral[None] = max(first, second, key=lambda question: question.variance)
@@ -228,11 +246,14 @@ def _compromise(
     targets: dict[str, Any],
     options: dict[str, Any],
 ) -> Plan:
-    """A budget buys the proportions that would match the classic plan most cheaply."""
+    """The plan for the compromise design.
+
+    A budget is spent in the proportions that would match the classic plan's margins most cheaply.
+    """
     if margin is None:
         goal, sizes = goal_of(classic)
         if classic.n_total_interval:
-            # The compromise will allow for the pilot itself, so we take the plan before that.
+            # `allocate` will allow for the pilot's error, so start from sizes that do not.
             sizes = best_groups(goal, None)
         margin = min(float(goal.widest_prevalence_margin(sizes[:, None])[0]), 0.999)
     if targets["budget"] is None:

@@ -1,4 +1,4 @@
-"""Candidate neutral questions, alone or in pairs: the sample each needs, against its privacy."""
+"""Compares candidate neutral questions, alone or in pairs, by sample size and by privacy."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -27,22 +27,30 @@ from .sample_size import sample_size
 
 MAX_CANDIDATES = 40
 _SHOWN = 15
+_MEASURES = (
+    "Disclosure is the share of the uncertainty about a respondent that the answer removes. The "
+    '"revealed" columns are the shares of respondents whose answer proves that they lack the trait '
+    "(no) or have it (yes). Suspicion is the mean probability of the trait, given the answer, "
+    "among those who have it."
+)
 
 
 @frozen
 class PairChoice(Result):
-    """One row of `table` for each pair of questions, from the fewest people to the most.
+    """The pairs of neutral questions for a double design, compared by sample size and privacy.
 
     Attributes
     ----------
     table
-        All the rows, of which the summary may show only some.
+        One row for each pair, in increasing order of the sample size that it needs. The measures of
+        privacy are those of `Privacy`, in the least protected group.
     best
-        The pair that needs the fewest people, among those within the limit on disclosure.
+        The names of the two questions that need the fewest people, among the pairs whose disclosure
+        is at most `max_disclosure`.
     max_disclosure
-        The limit that the best pair keeps to.
+        The limit on disclosure that was used to choose the best pair.
     notes
-        The remarks that the summary makes below the numbers.
+        The notes on the pilot's data that are printed below the table.
     """
 
     table: Table
@@ -53,7 +61,7 @@ class PairChoice(Result):
 
     @property
     def neutral(self) -> Paired:
-        """The best pair, for `Design.double`."""
+        """The best pair of questions, ready to be passed to `Design.double`."""
         return self._pairs[self.best]
 
     @documented()
@@ -72,14 +80,15 @@ class PairChoice(Result):
     def _report(self) -> Report:
         best = [(row["first"], row["second"]) for row in self.table].index(self.best)
         shown = [row for index, row in enumerate(self.table) if index < _SHOWN or index == best]
-        limit = f", with a disclosure of at most {self.max_disclosure:g},"
+        limit = f" with a disclosure of at most {self.max_disclosure:g}"
         return Report(
-            "Pairs of neutral questions: sample size against privacy, in the least protected group",
+            "Sample size and privacy for each pair of questions, in the least protected group",
             [
                 Table.from_records(shown),
                 f"Of {len(self.table):,} pairs, the best{limit if self.max_disclosure < 1 else ''} "
                 f"is {self.best[0]} and {self.best[1]}.",
                 *self.notes,
+                _MEASURES,
                 PRIVACY_ASSUMPTION,
             ],
         )
@@ -108,25 +117,29 @@ def compare_pairs(
 ) -> PairChoice:
     """Finds the two neutral questions that need the fewest people in the double design.
 
-    Questions that correlate save people, but each then gives away more about the other.
+    Two questions that are correlated need a smaller sample. They also protect privacy less well,
+    because the answer to one question reveals more about the neutral part of the other.
 
     Parameters
     ----------
     pilot
-        A frame or a file, read as by `Survey.from_frame`, whose last options these are.
+        A data frame or a file with the pilot's answers. It is read as in `Survey.from_frame`, and
+        the options from `missing` to `encoding` have the same meaning as there.
     questions
-        The columns of its candidate questions. A pair is judged by those who answered both.
+        The columns of the candidate questions. Each pair is assessed on the respondents who
+        answered both of its questions.
     prevalence
-        The true prevalence of each population.
+        The true prevalence in each population.
     max_disclosure
-        The largest `disclosure` allowed, as `privacy` gives it, in any group.
+        The largest `disclosure` that is acceptable in any group, as measured by `privacy`.
     power, margin, alpha, fieldwork, response_rate, design_effect
-        As in `sample_size`, with equal groups.
+        These work as in `sample_size`. All groups have the same size.
 
     Returns
     -------
     PairChoice
-        With `.table`, the `.best` two columns, and those two as a `.neutral` for `Design.double`.
+        A `.table` of all pairs and the names of the `.best` two columns. Its `.neutral` is the best
+        pair in the form that `Design.double` takes.
     """
     limit = proportion("max_disclosure", max_disclosure)
     if not is_sequence(questions) or not 2 <= len(set(map(canonical, questions))) == len(questions):
@@ -134,7 +147,9 @@ def compare_pairs(
             f"questions must list two or more different columns, not {show(questions)}"
         )
     if len(questions) > MAX_CANDIDATES:
-        raise InputError(f"at most {MAX_CANDIDATES} questions are paired, not {len(questions):,}")
+        raise InputError(
+            f"at most {MAX_CANDIDATES} questions can be compared, not {len(questions):,}"
+        )
     reading = {"missing": missing, "real": real, "recode": recode, "where": where}
     columns, notes = read_pilot_columns(
         pilot, questions, **reading, frequency=frequency, sheet=sheet, encoding=encoding
@@ -162,8 +177,8 @@ def compare_pairs(
     if not allowed:
         safest = min(records, key=lambda record: record["disclosure"])
         raise InputError(
-            f"no pair keeps the disclosure to {limit:g}; the least is {safest['disclosure']:.3f}, "
-            f"for {listing([safest['first'], safest['second']])}"
+            f"no pair keeps the disclosure to {limit:g}; the least disclosure is "
+            f"{safest['disclosure']:.3f}, for {listing([safest['first'], safest['second']])}"
         )
     best = allowed[0]["first"], allowed[0]["second"]
     return PairChoice(
@@ -172,7 +187,7 @@ def compare_pairs(
 
 
 def pair_of(columns: Mapping[str, Floats], first: str, second: str) -> Paired:
-    """From those who answered both. The columns are already screened for codes."""
+    """The pair, estimated from those who answered both questions. A missing answer is NaN."""
     both = ~np.isnan(columns[first] + columns[second])
     try:
         return paired_from_answers(columns[first][both], columns[second][both])
@@ -182,12 +197,13 @@ def pair_of(columns: Mapping[str, Floats], first: str, second: str) -> Paired:
 
 @frozen
 class QuestionChoice(Result):
-    """One row of `table` for each candidate: the sample that it needs, and its privacy.
+    """Candidate neutral questions, compared by the sample size they need and by their privacy.
 
     Attributes
     ----------
     table
-        All the rows, of which the summary may show only some.
+        One row for each candidate, with its mean, its variance and the sample size that it needs.
+        The measures of privacy are those of `Privacy`, in the least protected population.
     """
 
     table: Table
@@ -207,11 +223,8 @@ class QuestionChoice(Result):
 
     def _report(self) -> Report:
         return Report(
-            "Neutral questions: sample size against privacy, in the least protected population",
-            [
-                self.table,
-                PRIVACY_ASSUMPTION,
-            ],
+            "Sample size and privacy for each neutral question, in the least protected population",
+            [self.table, _MEASURES, PRIVACY_ASSUMPTION],
         )
 
 
@@ -228,19 +241,22 @@ def compare_questions(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> QuestionChoice:
-    """Weighs candidate neutral questions, in equal groups, for the targets of `sample_size`.
+    """Compares candidate neutral questions by the sample size they need and by their privacy.
+
+    A question with more variance usually protects respondents better, but needs a larger sample.
+    The sample sizes come from `sample_size`, with groups of equal size.
 
     Parameters
     ----------
     candidates
-        Neutral questions: a mapping by name, or a sequence.
+        The neutral questions to compare, as a sequence or as a mapping from names to questions.
     shared
-        Whether to plan the shared design, instead of the classic one.
+        Whether to plan for the shared design instead of the classic design.
 
     Returns
     -------
     QuestionChoice
-        A `.table` with a row for each candidate, and a `.plot()`.
+        A `.table` with a row for each candidate, and a `.plot()` of privacy against sample size.
     """
     records = []
     for label, given in by_population("candidates", candidates).items():
@@ -268,7 +284,7 @@ def compare_questions(
 
 
 def least_protected(design: Design) -> dict[str, float]:
-    """Each measure of privacy at its worst among the populations."""
+    """The worst value of each measure of privacy among the populations."""
     privacies = [
         privacy(design.neutral[label], min(max(value, 1e-9), 1 - 1e-9))
         for label, value in design.prevalence.items()

@@ -1,4 +1,4 @@
-"""Where the formula may miss a plan's power, the plan is simulated, always with the same seed."""
+"""Checks a plan by simulation, with a fixed seed, where the power formula may be inaccurate."""
 
 import math
 
@@ -22,13 +22,13 @@ SEED = 0
 REPLICATES, REPLICATES_IN_CLUSTERS = 2**17, 40_000
 """At a power of 0.8 their Monte Carlo errors are 0.001 and 0.002."""
 MOST_SHORT, MOST_OVER = 0.002, 0.01
-"""The formula stands if the simulated power is no further below it, or above it."""
+"""The formula's power is kept if the simulated power is at most this far below or above it."""
 CLOSE = 0.004
-"""A search ends at a power that is no further above its target."""
+"""The search for a sample size stops when the power exceeds its target by less than this."""
 
 
 def simulated(goal: Goal, sizes: Floats, replicates: int, seed: int) -> SimulatedPower:
-    """The simulated power of these groups. With several items it is that of the weakest."""
+    """The simulated power of these groups. With several items it is the lowest power."""
     formula, scenario = goal.formula, goal.scenario.with_shares(sizes)
     is_of_all = formula.test.several or formula.test.method in ("homogeneity", "pairwise")
     population, baseline = (None, None) if is_of_all else formula.test.quantity[:2]
@@ -46,7 +46,7 @@ def simulated(goal: Goal, sizes: Floats, replicates: int, seed: int) -> Simulate
 
 
 def true_power(goal: Goal, sizes: Floats) -> float | None:
-    """The simulated power, or None where the formula's stands."""
+    """The simulated power, or None if the formula is accurate enough."""
     if not any(_may_miss(scenario, formula, sizes[:, None]) for scenario, formula in goal.tests):
         return None
     power = _simulated_power(goal, sizes)
@@ -60,14 +60,15 @@ def _simulated_power(goal: Goal, sizes: Floats) -> float:
         return simulated(goal, sizes, replicates, SEED).power
     except InputError as error:
         raise InputError(
-            f"the formula may miss this plan's power, and it cannot be simulated: {error}"
+            "the power formula may be inaccurate for this plan, and the plan cannot be checked by "
+            f"simulation: {error}"
         ) from None
 
 
 def resized(goal: Goal, start: Floats, power: float, target: float) -> tuple[Floats, float]:
     """The smallest groups in these proportions that reach the target, and their simulated power.
 
-    The `start` has the simulated `power`.
+    The search begins at the sizes `start`, whose simulated power is `power`.
     """
     margins, known = goal._replace(power=None), {start.tobytes(): power}
     z = critical_value(goal.formula.alpha, goal.formula.test.side)
@@ -85,7 +86,7 @@ def resized(goal: Goal, start: Floats, power: float, target: float) -> tuple[Flo
             enough, best = scale, (sizes, power)
             if power < target + CLOSE or np.array_equal(sizes, goal.least_groups):
                 break
-        # The power's normal quantile grows with the root of the size.
+        # The power's normal quantile grows with the square root of the sample size.
         reached = max(z + special.ndtri(np.clip(power, 1e-6, 1 - 1e-6)), 1e-6)
         step = (aim / reached) ** 2
         scale *= np.clip(step, 1.003, 4) if power < target else np.clip(step, 0.5, 0.997)
@@ -95,7 +96,7 @@ def resized(goal: Goal, start: Floats, power: float, target: float) -> tuple[Flo
 
 
 def _may_miss(scenario: Scenario, formula: PowerFormula, sizes: Floats) -> bool:
-    """Whether the formula may miss the power by 0.01. The limits were found by simulation."""
+    """Whether the formula's power may be wrong by 0.01. The limits were found by simulation."""
     test, layout = formula.test, scenario.layout
     quantities = [test.quantity]
     if formula.is_homogeneity:
@@ -105,15 +106,15 @@ def _may_miss(scenario: Scenario, formula: PowerFormula, sizes: Floats) -> bool:
     groups = list(dict.fromkeys(group for contrast in contrasts for group in contrast))
     variance, third = scenario.cumulants(groups, sizes)
     n = scenario.effective_sizes(sizes)[scenario.rows(groups), 0]
-    # Each group's own skewness, in units of the whole estimate's: they cancel in the estimate,
-    # but each still makes its standard error unsteady.
-    lopsided = (abs(third) / n**2).sum() / (variance / n).sum() ** 1.5
+    # The sum of the groups' absolute skewnesses, on the scale of the whole estimate. They may
+    # cancel in the estimate, but each of them still makes its standard error more variable.
+    total_skewness = (abs(third) / n**2).sum() / (variance / n).sum() ** 1.5
     distributions = [sampling_distribution(scenario, sizes, contrast) for contrast in contrasts]
     skewness = max(abs(estimate.skewness[0]) for estimate in distributions)
     # The formulas of the t tests allow for skewness; the others do not.
-    most_lopsided, most_skewed = (0.15, 0.06) if test.procedure.uses_t else (0.025, 0.01)
+    most_total_skewness, most_skewed = (0.15, 0.06) if test.procedure.uses_t else (0.025, 0.01)
     fewest = 200 if layout.is_capped else 50 if formula.is_homogeneity else 30
-    if n.min() < fewest or lopsided > most_lopsided or skewness > most_skewed:
+    if n.min() < fewest or total_skewness > most_total_skewness or skewness > most_skewed:
         return True
     if test.procedure is RESTRICTED_SHARED:
         return not scenario.is_ideal or bool(
@@ -128,7 +129,7 @@ def _may_miss(scenario: Scenario, formula: PowerFormula, sizes: Floats) -> bool:
         return True
     if not formula.is_homogeneity:
         return False
-    # Homogeneity weighs the populations as if they had one design effect.
+    # The formula for homogeneity weights the populations as if their design effects were equal.
     effects = [
         sampling_distribution(scenario, sizes, contrast).variance
         / ContrastGroups.from_scenario(scenario, sizes, contrast).moments()[0]

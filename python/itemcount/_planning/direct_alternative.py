@@ -1,4 +1,4 @@
-"""A plain direct question, as the alternative to an item count: its plan, bias and error."""
+"""The plan, bias and error of a direct question, as the alternative to an item count."""
 
 import contextlib
 import math
@@ -18,7 +18,7 @@ from .sampling_distribution import variance_of
 
 
 class Numbers(NamedTuple):
-    """What a design achieves. The `bias` and the `variance` are of the estimate that is tested."""
+    """What a design achieves. The `bias` and the `variance` are those of the tested estimate."""
 
     n_total: int
     cost: float
@@ -29,9 +29,9 @@ class Numbers(NamedTuple):
     variance: float
 
     def beats_from(self, other: Numbers) -> int | None:
-        """The total from which this design has the smaller mean squared error, if it ever has.
+        """The sample size above which this design has the smaller mean squared error, if any.
 
-        Both variances fall as one over the total, and the biases stay.
+        Both variances are inversely proportional to the sample size, and the biases are constant.
         """
         gain = other.bias**2 - self.bias**2
         excess = self.variance * self.n_total - other.variance * other.n_total
@@ -41,12 +41,14 @@ class Numbers(NamedTuple):
 def direct_question(classic: Plan, options: dict[str, Any]) -> tuple[Plan | None, Numbers]:
     """The direct question's plan for the `options` of `allocate`, and what it achieves.
 
-    It has no plan for one population, whose first yes would show that the prevalence is above zero,
-    nor where its liars hide the difference. It then gets the people of the `classic` plan.
+    There is no plan for a single population, because the first "yes" would prove that the
+    prevalence is above zero. Nor is there one if lying hides the difference. In those cases the
+    direct question is assessed with as many people as the `classic` plan has.
     """
     goal, classic_sizes = goal_of(classic)
     labels = goal.scenario.layout.populations
-    # It is the shared design with nothing added. That needs two populations, so one is doubled.
+    # A direct question is a shared design whose neutral answer is always zero. That design needs
+    # two populations, so a single population is entered twice.
     source = {labels[0]: labels[0], (labels[-1] if len(labels) > 1 else object()): labels[-1]}
     design = Design.shared(
         {new: goal.scenario.prevalence(old) for new, old in source.items()}, Poisson(0)
@@ -56,7 +58,7 @@ def direct_question(classic: Plan, options: dict[str, Any]) -> tuple[Plan | None
     )
     scenario, plan = scenario_of(design, fieldwork, 1, options["design_effect"]), None
     if len(labels) > 1:
-        # With nothing added to the answer, the pooled test is the usual one of two proportions.
+        # With a neutral answer of zero, the restricted test is the usual test of two proportions.
         method = "restricted" if scenario.features.supports("restricted") else "corrected"
         options = options | {"fieldwork": fieldwork, "assurance": None, "method": method}
         with contextlib.suppress(InputError):

@@ -1,4 +1,4 @@
-"""What a plan must achieve, and what given groups do achieve."""
+"""The targets that a plan must meet, and how close given group sizes come to them."""
 
 import dataclasses
 import functools
@@ -28,12 +28,14 @@ class Targets(NamedTuple):
 
     def unless_budget(self, budget: float | None) -> Targets | None:
         if budget is not None and any(target is not None for target in self):
-            raise InputError("give either a budget or targets, not both")
+            raise InputError(
+                "give either a budget or targets such as power and margin, but not both"
+            )
         return self if budget is None else None
 
 
 class Goal(NamedTuple):
-    """A scenario, its test and its costs, with the targets that are not None."""
+    """A scenario with its test, its costs and its targets. A target that is not set is None."""
 
     scenario: Scenario
     formula: PowerFormula
@@ -44,7 +46,7 @@ class Goal(NamedTuple):
     prevalence_margin: float | None = None
     assurance: float | None = None
     minimise: str | None = None
-    """What a budget is to make small, instead of making the power large."""
+    """The quantity that a budget should minimise, instead of maximising the power."""
 
     @classmethod
     def from_options(
@@ -72,7 +74,7 @@ class Goal(NamedTuple):
         }
         goal = cls(scenario, formula, costs, **checked)
         if goal.power is not None:
-            _require_above_alpha(goal.power, formula.alpha)
+            require_above_alpha(goal.power, formula.alpha)
             for one, single in formula.each_test(scenario):
                 _require_reachable(one, single)
         if goal.prevalence_margin is not None:
@@ -104,7 +106,7 @@ class Goal(NamedTuple):
         return self._replace(formula=self.formula.with_levels_at(self.scenario, sizes))
 
     def bias_of(self, quantity: Quantity) -> float:
-        """What the fieldwork adds to an estimate. With several items it is the largest."""
+        """The bias that the fieldwork causes in an estimate, or the largest over the items."""
         biases = (
             one.expected(one.contrast(quantity)) - one.truth(quantity)
             for one in self.scenario.each_item
@@ -129,9 +131,9 @@ class Goal(NamedTuple):
         return self.formula.power(self.scenario, sizes)
 
     def margin_of(self, sizes: Floats, population: Label = None) -> Floats:
-        """Half the interval's width: for a population's prevalence, or else for what is tested.
+        """The margin of error of a population's prevalence, or by default of the tested estimate.
 
-        With several items or tests it is the widest.
+        With several items or tests it is the widest margin.
         """
         widest: Floats = functools.reduce(np.maximum, self._margins(sizes, population))
         return widest
@@ -156,7 +158,7 @@ class Goal(NamedTuple):
             yield critical * np.sqrt(estimate.test_variance)
 
     def slack(self, sizes: Floats) -> Floats:
-        """One row for each target, at or above zero where it is met, and smooth in the sizes."""
+        """One row for each target. A value is smooth in the sizes, and negative if not met."""
         rows: list[Any] = []
         if self.power is not None:
             for scenario, formula in self.tests:
@@ -185,7 +187,7 @@ class Goal(NamedTuple):
                     f"the target needs more than {MAX_TOTAL:,} respondents; plan for a larger "
                     "difference or margin, or a neutral question with less variance"
                 )
-            # Past the last failure, because the formulas can flatter a handful of respondents.
+            # Start after the last failure, because the formulas can be optimistic for tiny samples.
             first = int(np.flatnonzero(~met).max(initial=-1)) + 1
             if first == 0 or totals[first] - totals[first - 1] <= 1:
                 return groups(totals[first : first + 1])[:, 0]
@@ -195,7 +197,7 @@ class Goal(NamedTuple):
 def _costs(
     scenario: Scenario, cost: PerPopulation[float], cluster_cost: PerPopulation[float]
 ) -> dict[Label, float]:
-    """What one person approached costs in each population, with their share of a cluster."""
+    """The cost of one person in each population, including a share of the cluster's cost."""
     labels = scenario.layout.populations
     people = [positive("cost", value) for value in for_each("cost", cost, labels)]
     clusters = [
@@ -207,10 +209,11 @@ def _costs(
     return dict(zip(labels, (people + np.divide(clusters, sizes)).tolist(), strict=True))
 
 
-def _require_above_alpha(power: float, alpha: float) -> None:
+def require_above_alpha(power: float, alpha: float) -> None:
     if power <= alpha:
         raise InputError(
-            f"power must exceed alpha, {alpha:g}, which even no data reach; not {power:g}"
+            f"power must exceed alpha ({alpha:g}), not {power:g}; a test rejects with probability "
+            "alpha even when there is no difference"
         )
 
 
@@ -219,8 +222,8 @@ def _require_reachable(scenario: Scenario, formula: PowerFormula) -> None:
     if scenario.subtracts_direct:
         if difference <= 0 or test.side < 0:
             raise InputError(
-                f"in {display_name(test.quantity.population)} the item count less the direct "
-                f"question would be {difference:.3g}, so no sample size would show "
+                f"in {display_name(test.quantity.population)} the item count estimate minus the "
+                f"direct estimate would be {difference:.3g}, so no sample size would show "
                 "under-reporting; direct_liars must exceed liars, and alternative may not be 'less'"
             )
         return
@@ -228,9 +231,9 @@ def _require_reachable(scenario: Scenario, formula: PowerFormula) -> None:
         scenario.truth(test.quantity)
     ):
         raise InputError(
-            f"with this fieldwork a true {scenario.truth(test.quantity):g} is estimated as "
-            f"{difference:.3g}, so no sample size would find it; see its liars, inattentive and "
-            "top_code"
+            f"with this fieldwork a true value of {scenario.truth(test.quantity):g} would be "
+            f"estimated as {difference:.3g}, so no sample size would detect it; check the settings "
+            "liars, inattentive and top_code"
         )
     if difference == 0 or not (formula.is_homogeneity or scenario.truth(test.quantity)):
         raise InputError(
@@ -240,6 +243,7 @@ def _require_reachable(scenario: Scenario, formula: PowerFormula) -> None:
     if test.side * difference < 0:
         population, baseline = test.quantity[:2]
         raise InputError(
-            f"the prevalence of {show(population)} less that of {show(baseline)} is "
-            f"{difference:g}, which the alternative points away from; choose the other alternative"
+            f"the prevalence of {show(population)} minus the prevalence of {show(baseline)} is "
+            f"{difference:g}, but the one-sided alternative points away from it; choose the "
+            "opposite alternative"
         )

@@ -1,7 +1,7 @@
-"""The level at which Holm's method tests each pair, in effect.
+"""The effective significance level at which Holm's method tests each of m pairs.
 
-It lies between α/m and α, and depends on how many of the other pairs are rejected. We find it by
-integrating over the populations' estimates, which are independent and about normal.
+The level lies between α/m and α, and depends on how many of the other pairs are rejected. We find
+it by integrating over the populations' estimates, which are independent and approximately normal.
 """
 
 import functools
@@ -14,7 +14,7 @@ from .._base.types import Floats
 
 POINTS = 2**14
 CERTAIN = 0.999
-"""A power above this says too little about its level, which is then taken to be α/m."""
+"""A power above this limit says too little about the level, so α/m is used instead."""
 
 
 def effective_levels(means: Floats, variances: Floats, alpha: float) -> Floats:
@@ -39,7 +39,7 @@ def effective_levels(means: Floats, variances: Floats, alpha: float) -> Floats:
 
 @functools.lru_cache(maxsize=4)
 def _normal_points(dimensions: int) -> Floats:
-    """Points that fill the normal distribution evenly, from the multiples of roots of primes."""
+    """Quasi-random normal points, made from the multiples of the square roots of primes."""
     primes = (n for n in itertools.count(2) if all(n % divisor for divisor in range(2, n)))
     roots = np.sqrt(list(itertools.islice(primes, dimensions)))
     points: Floats = special.ndtri(np.outer(np.arange(1, POINTS + 1), roots) % 1)

@@ -1,4 +1,4 @@
-"""What a plan implies besides its targets: the other pairs' power, and what a bias does."""
+"""What a plan implies besides its targets: the power for each pair, and the effect of bias."""
 
 import itertools
 from collections.abc import Iterator
@@ -11,13 +11,14 @@ from .._base.types import Floats
 from .._model.layout import Quantity
 from .._output.table import Table
 from .goal import Goal
+from .plan_wording import joined
 from .power import PowerFormula
 
 MOST_PAIRS = 45
 
 
 def pair_table(goal: Goal, sizes: Floats) -> Table:
-    """Each pair's power by the formula. With over ten populations, it has only the first pairs."""
+    """The power for each pair by the formula. At most `MOST_PAIRS` pairs are listed."""
     test, column, rows = goal.formula.test, sizes[:, None], []
     pairs = (Quantity(b, a) for a, b in itertools.combinations(test.layout.populations, 2))
     levels = goal.with_levels_at(sizes).formula.levels or {}
@@ -47,13 +48,13 @@ def pair_table(goal: Goal, sizes: Floats) -> Table:
 
 
 def bias_sentences(goal: Goal, sizes: Floats) -> Iterator[str]:
-    """The bias of each quantity that has a margin, and the coverage that the worst leaves."""
+    """States the biases, and the coverage of the interval that they harm most."""
     column, quantities = sizes[:, None], {}
     if goal.formula.test.quantity.baseline is not None:
         quantities["the difference"] = goal.bias, goal.margin_of(column)[0]
     for label, bias in goal.prevalence_bias.items():
         if bias:
-            quantities[f"the prevalence of {display_name(label)}"] = (
+            quantities[f"the prevalence in {display_name(label)}"] = (
                 bias,
                 goal.margin_of(column, label)[0],
             )
@@ -61,12 +62,14 @@ def bias_sentences(goal: Goal, sizes: Floats) -> Iterator[str]:
     if not biased:
         return
     largest = sorted(biased, key=lambda name: -abs(biased[name][0]))[:6]
-    *others, last = (
-        f"{name} by {bias:+.4f}" for name, (bias, _) in biased.items() if name in largest
-    )
-    rest = f", and {len(biased) - len(largest)} more by less" if len(biased) > len(largest) else ""
-    yield f"The fieldwork biases {', '.join(others)}{' and ' if others else ''}{last}{rest}."
+    phrases = [f"{name} by {bias:+.4f}" for name, (bias, _) in biased.items() if name in largest]
+    if others := len(biased) - len(largest):
+        phrases.append(f"{others} more by smaller amounts")
+    yield f"The fieldwork biases {joined(phrases)}."
     z = critical_value(goal.formula.alpha, 0)
     shift = z * max(abs(bias) / margin for bias, margin in biased.values())
     coverage = special.ndtr(z - shift) - special.ndtr(-z - shift)
-    yield f"The margins leave that out, so an interval may cover only {coverage:.0%} of the time."
+    yield (
+        "The margins of error do not include this bias, so a confidence interval may cover only "
+        f"{coverage:.0%} of the time."
+    )

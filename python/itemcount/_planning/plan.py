@@ -1,4 +1,4 @@
-"""A plan: whole groups, and what they achieve."""
+"""A plan for a survey: the size of each group, and the power and precision that result."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,40 +26,49 @@ from .._simulation.power import SimulatedPower
 from . import assurance, confirm
 from .goal import Goal
 from .implications import bias_sentences, pair_table
-from .plan_wording import assumption_table, methods_sentences, what_is_tested
+from .plan_wording import assumption_table, joined, methods_sentences, what_is_tested
 from .sampling_distribution import sampling_distribution
 from .sensitivity import Sensitivity, sensitivity
 
-_EXPOSED = "The list's ceiling exposes {:.1%} of the yeses, who may then hide."
+_EXPOSED = (
+    "Of the people with the trait, {:.1%} would agree with every item on the list. Their answer "
+    "would reveal the trait (the ceiling effect), so they may conceal it."
+)
 
 
 @frozen
 class Plan(Result):
-    """How many people to approach in each group, and what that achieves.
+    """How many people to approach in each group, and the power and precision that result.
+
+    Plans are made by `sample_size`, `allocate` and `compromise`.
 
     Attributes
     ----------
     n_total
         The number of people approached, in all groups together.
     groups
-        The size of each group, by (population, group), as in `Design.groups`.
+        The size of each group. The keys are (population, group), as in `Design.groups`.
     respondents
-        How many are expected to answer.
+        The number of people who are expected to answer.
     cost
-        The cost of everyone approached, and of their clusters.
+        The total cost of the people approached and of their clusters.
     power
-        The chance that the test rejects. With several items or tests it is that of the weakest. For
-        a question from a pilot, it holds if the pilot's variance is the true one.
+        The probability that the test rejects the null hypothesis. With several items or tests, it
+        is the lowest of their powers. If the neutral question comes from a pilot, this is the power
+        when the pilot's variance equals the true variance.
     by_simulation
-        Whether the power was simulated, because the formula missed it.
+        Whether `power` comes from simulation, because the formula was not accurate for this plan.
     margin
-        Half the width of the interval for the difference, at the level 1 − alpha.
+        The margin of error of the difference, which is half the width of its confidence interval at
+        the level 1 − alpha.
     prevalence_margin
-        Half the width of the interval for each prevalence. It is empty without a control group.
+        The margin of error of each population's prevalence. It is empty if the design has no
+        control group.
     design
-        The design, with the planned groups as its shares.
+        The design, with its group shares set to the planned group sizes.
     n_total_interval
-        For questions from a pilot, the 95% interval of the total that the targets really need.
+        If the neutral question comes from a pilot, a 95% confidence interval for the sample size
+        that the targets require. Otherwise it is None.
     """
 
     n_total: int
@@ -76,12 +85,12 @@ class Plan(Result):
 
     @property
     def fieldwork(self) -> Fieldwork | None:
-        """The fieldwork that was planned for, including any `response_rate` given by itself."""
+        """The fieldwork that the plan assumes, including a `response_rate` given separately."""
         return self._goal.scenario.public_fieldwork
 
     @property
     def clusters(self) -> Mapping[Label, int]:
-        """The number of clusters of each group. Groups that share clusters each count them."""
+        """The number of clusters in each group. A shared cluster is counted in all its groups."""
         return Labelled(
             (tuple(group), round(float(shared.clusters(self._sizes))))
             for shared in self._goal.scenario.real_clusters
@@ -90,7 +99,11 @@ class Plan(Result):
 
     @property
     def design_effect(self) -> float:
-        """Kish's: the estimate's variance over that in a simple sample of as many respondents."""
+        """Kish's design effect for the estimate that is tested.
+
+        It is the variance of the estimate divided by its variance in a simple random sample with
+        the same number of respondents.
+        """
         (scenario, formula), sizes = self._goal.tests[0], self._sizes[:, None]
         if not scenario.sampling:
             return scenario.design_effect
@@ -101,17 +114,17 @@ class Plan(Result):
 
     @property
     def bias(self) -> float:
-        """What the fieldwork adds to the estimate that is tested. The margins leave it out."""
+        """The bias that the fieldwork causes in the tested estimate. The margins exclude it."""
         return self._goal.bias
 
     @property
     def prevalence_bias(self) -> Mapping[Label, float]:
-        """What the fieldwork adds to each prevalence. It is empty without a control group."""
+        """The bias that the fieldwork causes in each prevalence, if there is a control group."""
         return Labelled(self._goal.prevalence_bias.items())
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """The remarks that the summary makes below the numbers."""
+        """The notes on bias, privacy and the pilot that are printed below the plan."""
         notes = [
             " ".join(bias_sentences(self._goal, self._sizes)),
             " ".join(self._pilot_sentences()),
@@ -125,56 +138,63 @@ class Plan(Result):
         if self.n_total_interval:
             low, high = self.n_total_interval
             yield (
-                f"A pilot's variance is an estimate: the total needed is {low:,} to {high:,}, with "
-                "95% confidence."
+                "The variance of the neutral answer is estimated from a pilot. With 95% "
+                f"confidence, the sample size that is really needed is {low:,} to {high:,}."
             )
         if goal.assurance is not None:
-            yield f"The plan has enough with probability {goal.assurance:g}."
+            yield f"The planned sample is large enough with probability {goal.assurance:g}."
         elif pilots := assurance.pilots(goal, sizes):
             miss = self.power - goal.power_of(sizes[:, None])[0]
             mean = assurance.mean_power(goal, sizes, pilots) + miss
-            yield f"Averaged over the pilot's error, the power is {mean:.2f}."
+            yield f"Averaged over the pilot's sampling error, the power is {mean:.2f}."
 
     @property
     def exposed(self) -> float | None:
-        """For lists, the largest share of the yeses that the ceiling gives away."""
+        """The share of people with the trait who would reveal it by agreeing with every item.
+
+        This is the ceiling effect of a list. With several lists the largest share is given, and
+        without a list the value is None.
+        """
         questions = [one for asked in self.design.neutral.values() for one in questions_of(asked)]
         return max((q.pmf(q.list_length) for q in questions if q.list_length), default=None)
 
     @documented()
     def simulate(self, *, replicates: int = 100_000, rng: Rng = None) -> SimulatedPower:
-        """Confirms the power, in the plan's fieldwork. With several items it is the weakest's.
+        """Checks the plan's power by simulating the survey, with its planned fieldwork.
+
+        With several sensitive items, the result is for the item that has the lowest power.
 
         Returns
         -------
         SimulatedPower
-            With `.power` and its Monte Carlo `.standard_error`.
+            The simulated `.power` and its Monte Carlo `.standard_error`.
         """
         return confirm.simulated(self._goal, self._sizes, replicates, randomness.seed(rng))
 
     def sensitivity(self, **levels: Sequence[float]) -> Sensitivity:
-        """How the power and the bias decay as each imperfection of the fieldwork grows.
+        """Shows how the power and the bias change if the fieldwork is not as planned.
 
-        Name settings of `Fieldwork` with their levels, as in `liars=[0, 0.1, 0.2]`. By default it
-        tries the usual levels of all that apply. The result has a `.table` and a `.plot()`.
+        The group sizes stay fixed, and one setting of `Fieldwork` is changed at a time. By default,
+        each imperfection that can apply to the plan is tried at a few typical values.
 
         Parameters
         ----------
         levels
-            The values to try for each setting of `Fieldwork`, by its name.
+            The values to try, named after settings of `Fieldwork`, as in `liars=[0, 0.1, 0.2]`.
 
         Returns
         -------
         Sensitivity
-            With a `.table` and a `.plot()`.
+            The power and the bias at each value, as a `.table` or a `.plot()`.
         """
         return sensitivity(self._goal, self._sizes, levels)
 
     @documented()
     def plot(self, *, replicates: int | None = None, rng: Rng = None, ax: Any = None) -> Any:
-        """Plots the power against the people approached, with simulated points.
+        """Plots the power against the number of people approached.
 
-        By default a point has 20,000 replicates, or 1,000 in clusters or with weights.
+        The curve comes from the formula, and the points come from simulation. By default each point
+        has 20,000 replicates, or 1,000 if the fieldwork has clusters or weights.
 
         Returns
         -------
@@ -209,52 +229,25 @@ class Plan(Result):
         )
 
     def to_html(self) -> str:
-        """One self-contained page: the plan, its power, what could go wrong, and the methods.
+        """Makes a report on the plan, as one self-contained web page.
+
+        The page has the plan, its assumptions, a power curve, a plot of `sensitivity`, and a
+        methods paragraph for a proposal or a pre-registration.
 
         Returns
         -------
         str
-            The page, with its figures inside it.
+            The HTML of the page, with its figures embedded.
         """
-        goal, summary, decay = self._goal, self._report(), self.sensitivity()
-        finding = (
-            f"Approach {summary.title}, for a power of {self.power:.2f} to detect "
-            f"{what_is_tested(goal)}."
-        )
-        detail = Report("The plan", [block for block in summary.body if block not in self.notes])
-        curve = Figure(
-            lambda: self.plot(rng=confirm.SEED), "Power against the number of people approached."
-        )
-        methods = methods_sentences(
-            goal,
-            self._sizes,
-            self.power,
-            by_simulation=self.by_simulation,
-            design_effect=self.design_effect,
-            has_pilot=self.n_total_interval is not None,
-        )
-        return page(
-            Report(
-                "Plan of an item count survey",
-                [finding],
-                footer=list(map(Caveat, self.notes)),
-                sections=[
-                    detail,
-                    Report("Assumptions", [assumption_table(goal.scenario)]),
-                    report_of(decay),
-                ],
-                figures=[curve, Figure(decay.plot, "Power and bias as each imperfection grows.")],
-                methods=list(methods),
-            )
-        )
+        return plan_page(self, with_sensitivity_table=False)
 
     def save_report(self, path: str | PathLike[str]) -> None:
-        """Writes `to_html` to a file, whole or not at all.
+        """Saves the report of `to_html` in a file. If writing fails, no partial file is left.
 
         Parameters
         ----------
         path
-            The HTML file. One that exists is replaced.
+            The name of the HTML file. An existing file is replaced.
         """
         write_whole(path, self.to_html())
 
@@ -283,7 +276,7 @@ class Plan(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each group. Clusters that groups share are counted in the first one's row."""
+        """The size of each group. Clusters that groups share appear in the first group's row."""
         scenario, records = self._goal.scenario, []
         first_groups = {shared.groups[0] for shared in scenario.real_clusters}
         clusters = {group: count for group, count in self.clusters.items() if group in first_groups}
@@ -296,7 +289,7 @@ class Plan(Result):
         scenario, table = self._goal.scenario, self.table
         title = f"{self.n_total:,} people in the {scenario.layout.name}"
         if self.respondents != self.n_total:
-            title += f", of whom {self.respondents:,} should answer"
+            title += f", of whom {self.respondents:,} are expected to answer"
         if self.cost != self.n_total:
             title += f", at a cost of {self.cost:,.0f}"
         if round(self.design_effect, 2) != 1:
@@ -304,37 +297,47 @@ class Plan(Result):
         body: list[Block] = [table]
         if any(len(shared.groups) > 1 for shared in scenario.real_clusters):
             total = sum(filter(None, table["clusters"]))
-            body.append(f"There are {total:,} clusters in all. A population's groups share theirs.")
+            body.append(
+                f"There are {total:,} clusters in all. The groups of a population share the same "
+                "clusters, so the table lists them only once."
+            )
         body += [self._power_sentence(), self._margin_sentence(), *self._pairs()]
         return Report(title, [*body, *self.notes])
 
     def _tested(self) -> str:
-        """The quantity that has the power and the first margin."""
+        """The name of the quantity that the power and the first margin of error refer to."""
         test = self._goal.formula.test
         if test.method == "direct-gap":
-            place = "" if test.several else f" of {display_name(test.quantity.population)}"
+            place = "" if test.several else f" in {display_name(test.quantity.population)}"
             return f"the direct gap{place}"
         if test.several:
             return "a pair that differs"
         if len(test.layout.populations) > 2:
-            return " less ".join(map(display_name, test.quantity.populations))
+            return " minus ".join(map(display_name, test.quantity.populations))
         return "the difference"
 
     def _power_sentence(self) -> str:
         layout, formula = self._goal.scenario.layout, self._goal.formula
-        kind: str = formula.test.alternative
+        test = "a two-sided test"
+        if formula.test.side:
+            test = f"a one-sided test ({formula.test.alternative} than zero)"
+        subject = ""
         if formula.is_homogeneity:
-            kind = "in the test of homogeneity"
+            test = "the test that all the prevalences are equal"
         elif formula.is_holm:
-            kind = f"for the weakest pair that differs, under Holm's adjustment, {kind}"
+            subject, test = " for every pair that differs", f"{test} with Holm's adjustment"
         elif formula.test.several:
-            kind = f"for the direct gap in the weakest population, {kind}"
+            subject = " for the direct gap in every population"
         elif len(layout.populations) > 2 or formula.test.method == "direct-gap":
-            kind = f"for {self._tested()}, {kind}"
+            subject = f" for {self._tested()}"
         if layout.items:
-            kind += ", for the weakest item,"
+            subject += " on every item" if subject else " for every item"
+        at_least = "at least " if formula.test.several or layout.items else ""
         how = " by simulation" if self.by_simulation else ""
-        return f"Power {self.power:.4f}{how}, {kind} at {formula.alpha:g}."
+        return (
+            f"The power{subject} is {at_least}{self.power:.4f}{how}, in {test} at the "
+            f"{formula.alpha:g} level."
+        )
 
     def _margin_sentence(self) -> str:
         formula = self._goal.formula
@@ -344,26 +347,74 @@ class Plan(Result):
         if formula.test.quantity.baseline is not None or formula.test.method == "direct-gap":
             at_most = "at most " if formula.test.several else ""
             margins.insert(0, f"{at_most}{self.margin:.4f} for {self._tested()}")
-        return f"{100 * (1 - formula.alpha):g}% margin of error {', '.join(margins)}."
+        return f"The {100 * (1 - formula.alpha):g}% margin of error is {joined(margins)}."
 
     def _pairs(self) -> list[Block]:
         formula = self._goal.formula
         if len(formula.test.layout.populations) < 3 or formula.test.method == "direct-gap":
             return []
         table = pair_table(self._goal, self._sizes)
-        how = "under Holm's adjustment" if formula.is_holm else "two-sided and without adjustment"
+        how = "with Holm's adjustment" if formula.is_holm else "in unadjusted two-sided tests"
         which = "each pair" if len(formula.test.layout.populations) <= 10 else "the first pairs"
         shown = table if any(table["bias"]) else without_columns(table, "bias")
-        return [f"The power for {which}, by the formula and {how}:", shown]
+        return [f"The formula gives this power for {which}, {how}:", shown]
 
 
 def goal_of(plan: Plan) -> tuple[Goal, Floats]:
-    """What the plan was made for, and the sizes of its groups."""
+    """The goal that the plan was made for, and the sizes of its groups."""
     return plan._goal, plan._sizes
 
 
+def plan_page(plan: Plan, *, with_sensitivity_table: bool) -> str:
+    """The plan's HTML report."""
+    (goal, sizes), summary, imperfections = goal_of(plan), report_of(plan), plan.sensitivity()
+    findings = [
+        f"Approach {plan.n_total:,} people in the {goal.scenario.layout.name}. This gives a power "
+        f"of {plan.power:.2f} to detect {what_is_tested(goal)}."
+    ]
+    sections = [
+        Report(summary.title, [block for block in summary.body if block not in plan.notes]),
+        Report("Assumptions", [assumption_table(goal.scenario)]),
+    ]
+    if with_sensitivity_table:
+        sections.append(report_of(imperfections))
+    figures = [
+        Figure(
+            lambda: plan.plot(rng=confirm.SEED),
+            "Power against the number of people approached. The line comes from the formula, and "
+            "the points with error bars come from simulation.",
+        ),
+        Figure(
+            imperfections.plot,
+            "The power and the bias of this plan if the fieldwork is not as assumed. Each column "
+            "changes one setting, and leaves the others as planned.",
+        ),
+    ]
+    methods = methods_sentences(
+        goal,
+        sizes,
+        plan.power,
+        by_simulation=plan.by_simulation,
+        design_effect=plan.design_effect,
+        has_pilot=plan.n_total_interval is not None,
+    )
+    return page(
+        Report(
+            "Plan for a list experiment (item count survey)",
+            findings,
+            footer=list(map(Caveat, plan.notes)),
+            sections=sections,
+            figures=figures,
+            methods=list(methods),
+        )
+    )
+
+
 def plan_meeting(goal: Goal, sizes: Floats) -> Plan:
-    """The plan that really meets the targets, from groups that meet them by the formula."""
+    """Makes a plan from group sizes that meet the targets according to the formula.
+
+    The sizes are changed if simulation contradicts the formula, or to allow for a pilot's error.
+    """
     with working("Planning"):
         power = confirm.true_power(goal, sizes)
         if goal.power is not None and power is not None:
@@ -372,8 +423,8 @@ def plan_meeting(goal: Goal, sizes: Floats) -> Plan:
     if not pilots:
         if goal.assurance is not None:
             raise InputError(
-                "assurance allows for a pilot's error, so it needs a question from one, such as "
-                "Empirical(answers)"
+                "assurance allows for a pilot's sampling error, so it needs a neutral question "
+                "from a pilot, such as Empirical(answers) (--pilot)"
             )
         return _plan(goal, sizes, power, None)
     low, high = (round(sizes.sum() * assurance.factor(pilots, p)) for p in (0.025, 0.975))
@@ -386,7 +437,7 @@ def plan_meeting(goal: Goal, sizes: Floats) -> Plan:
 
 
 def plan_for(goal: Goal, sizes: Floats, interval: Interval | None = None) -> Plan:
-    """The plan with exactly these groups."""
+    """The plan with exactly these group sizes."""
     return _plan(goal, sizes, confirm.true_power(goal, sizes), interval)
 
 

@@ -1,4 +1,4 @@
-"""The assumptions and the methods paragraph of a plan's report."""
+"""The wording of a plan: the names of its settings, its assumptions and its methods paragraph."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,19 +14,20 @@ from .._output.table import Table
 from .._survey.sampling import LINEARISATION
 from .goal import Goal
 
-_SETTINGS = {
+SETTING_NAMES = {
     "cluster_size": "People approached in a cluster",
     "cluster_size_cv": "Coefficient of variation of the cluster sizes",
-    "icc": "Intraclass correlation of the sensitive answer",
+    "icc": "Intraclass correlation of the trait",
     "neutral_icc": "Intraclass correlation of the neutral answer",
     "weight_cv": "Coefficient of variation of the weights",
     "response_rate": "Response rate",
-    "liars": "Share of yeses who leave it out of their count",
-    "direct_liars": "Share of yeses who deny it when asked directly",
+    "liars": "Share of people with the trait who omit it from their count",
+    "direct_liars": "Share of people with the trait who deny it when asked directly",
     "inattentive": "Share who answer at random",
-    "correlation": "Correlation of the neutral and the sensitive answer",
-    "top_code": "Largest answer on the form",
+    "correlation": "Correlation of the trait and the neutral answer",
+    "top_code": "Highest answer on the form",
 }
+"""The numeric settings of `Fieldwork` in words, for a table of assumptions or a plot's axis."""
 _ASSIGNMENTS = {
     "people": "each person will be assigned to a group independently, at random",
     "balanced": "each cluster will be split at random, in the groups' proportions",
@@ -34,8 +35,13 @@ _ASSIGNMENTS = {
 }
 
 
+def joined(phrases: Sequence[str]) -> str:
+    """The phrases as a list in a sentence, such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
 def what_is_tested(goal: Goal) -> str:
-    """What the power is for."""
+    """The words that complete "the power to detect ..."."""
     test = goal.formula.test
     population, baseline = test.quantity[:2]
     if goal.formula.is_homogeneity:
@@ -44,7 +50,7 @@ def what_is_tested(goal: Goal) -> str:
         return "each difference between two populations"
     if test.method == "direct-gap":
         place = "each population" if test.several else display_name(population)
-        return f"that the direct question is under-reported in {place}"
+        return f"under-reporting on the direct question in {place}"
     if baseline is None:
         return "that the prevalence is above zero"
     return f"the difference between {display_name(population)} and {display_name(baseline)}"
@@ -61,7 +67,7 @@ def assumption_table(scenario: Scenario) -> Table:
         rows[f"Variance of the {which}neutral answer"] = [question.variance for question in asked]
     if scenario.layout.is_double:
         rows["Correlation of the two neutral answers"] = [pair.correlation for pair in neutrals]
-    for name, words in _SETTINGS.items():
+    for name, words in SETTING_NAMES.items():
         values = [getattr(fieldwork, name) for fieldwork in scenario.fieldwork.values()]
         if set(values) != {PopulationFieldwork._field_defaults[name]}:
             rows[words] = values
@@ -71,17 +77,16 @@ def assumption_table(scenario: Scenario) -> Table:
 
 
 def _each(labels: Sequence[Label], values: Sequence[float | None]) -> str:
-    """Many populations get the range of their values."""
+    """Each population's value in words, or the range of the values if there are many."""
     texts = ["none" if value is None else f"{value:.4g}" for value in values]
     if len(set(texts)) == 1:
         return texts[0]
     if len(labels) > 6:
         given = [value for value in values if value is not None]
-        return f"{min(given):.4g} to {max(given):.4g}, by population"
-    *others, last = (
-        f"{text} in {display_name(label)}" for text, label in zip(texts, labels, strict=True)
+        return f"{min(given):.4g} to {max(given):.4g}, depending on the population"
+    return joined(
+        [f"{text} in {display_name(label)}" for text, label in zip(texts, labels, strict=True)]
     )
-    return f"{', '.join(others)} and {last}"
 
 
 def methods_sentences(
@@ -93,7 +98,7 @@ def methods_sentences(
     design_effect: float,
     has_pilot: bool,
 ) -> Iterator[str]:
-    """A paragraph for a pre-registration: the design, the test, and why the sample is so large."""
+    """A paragraph for a pre-registration: the design, the test, and the sample size's basis."""
     yield from _design_sentences(goal.scenario, sizes)
     yield from _test_sentences(goal)
     scenario, labels = goal.scenario, goal.scenario.layout.populations
@@ -104,13 +109,13 @@ def methods_sentences(
         f"Under the assumptions in the table, the power to detect {what_is_tested(goal)} is "
         f"{'at least ' if len(goal.tests) > 1 else ''}{power:.2f}."
     )
-    yield f"We found it {how}, with itemcount {__version__}."
+    yield f"We computed the power {how}, using itemcount {__version__}."
     if round(design_effect, 2) != 1:
-        yield f"It allows for a design effect (Kish 1965) of {design_effect:.2f}."
+        yield f"The calculation allows for a design effect (Kish 1965) of {design_effect:.2f}."
     if has_pilot:
         how = "on average" if goal.assurance is None else f"with probability {goal.assurance:g}"
-        yield "The variance of the neutral answer comes from a pilot, and so is itself an estimate."
-        yield f"We allowed for its error, so that the sample meets its targets {how}."
+        yield "The variance of the neutral answer was estimated from a pilot survey."
+        yield f"We allowed for the pilot's sampling error, so that the targets are met {how}."
 
 
 def _design_sentences(scenario: Scenario, sizes: Floats) -> Iterator[str]:
@@ -129,10 +134,10 @@ def _design_sentences(scenario: Scenario, sizes: Floats) -> Iterator[str]:
         by_assignment.setdefault(_ASSIGNMENTS[randomise], []).append(display_name(label))
     if len(layout.groups) > len(layout.populations):
         for assignment, names in by_assignment.items():
-            where = "each population" if len(by_assignment) == 1 else " and ".join(names)
+            where = "each population" if len(by_assignment) == 1 else joined(names)
             yield f"In {where}, {assignment}."
     if layout.is_shared:
-        yield "We assume that all populations answer the neutral question alike."
+        yield "We assume that the neutral answer has the same distribution in all populations."
 
 
 def _test_sentences(goal: Goal) -> Iterator[str]:
@@ -148,14 +153,17 @@ def _test_sentences(goal: Goal) -> Iterator[str]:
         yield f"We will use {article}{test.procedure.title}{skewness}."
     if scenario.sampling:
         features = " and the ".join(scenario.sampling)
-        yield f"Standard errors will be found by {LINEARISATION}, allowing for the {features}."
+        yield f"Standard errors will be estimated by {LINEARISATION}, allowing for the {features}."
         if is_corrected:
             yield (
                 "The test will be corrected for few clusters and uneven weights (Bell and "
                 "McCaffrey 2002), and for skewness (Hall 1992)."
             )
     if test.method == "direct-gap":
-        yield "Everyone will also be asked directly, and we will test the gap between the answers."
+        yield (
+            "Everyone will also be asked the sensitive question directly, and we will test the "
+            "difference between the item count estimate and the direct estimate."
+        )
     if goal.formula.is_holm:
         yield "We will test every pair of populations, and adjust the p-values (Holm 1979)."
     sides = "" if goal.formula.is_homogeneity else "one-sided, " if test.side else "two-sided, "

@@ -1,4 +1,4 @@
-"""Power in closed form: the chance that a test rejects, from its estimate's distribution."""
+"""The power of each test by formula, from the sampling distribution of its estimate."""
 
 import functools
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class PowerFormula(NamedTuple):
     far_tail: bool = True
     """Whether a rejection in the wrong direction counts."""
     levels: Mapping[tuple[Label, Quantity], float] | None = None
-    """For all pairs, the level of each item's and pair's test, if a search holds them fixed."""
+    """The level of each item's and pair's test under Holm's method, if a search has fixed it."""
 
     @classmethod
     def from_options(
@@ -48,7 +48,9 @@ class PowerFormula(NamedTuple):
         baseline: Label,
     ) -> PowerFormula:
         if choice("method", method, SIMULATED_METHODS) not in PLANNED_METHODS:
-            raise InputError(f"the {method} test has no closed-form power; use simulate_power")
+            raise InputError(
+                f"the {method} test has no closed-form power; use simulate_power instead"
+            )
         test = Test.from_options(
             scenario.features,
             method,
@@ -66,7 +68,7 @@ class PowerFormula(NamedTuple):
         return scenario.contrast(self.test.quantity)
 
     def effect(self, scenario: Scenario) -> float:
-        """What there is to detect in one item's answers."""
+        """The effect that the test should detect, as it appears in one item's reported answers."""
         if self.is_homogeneity:
             return float(
                 np.ptp(list(map(scenario.expected, scenario.layout.levels(scenario.item))))
@@ -95,7 +97,7 @@ class PowerFormula(NamedTuple):
         return self.test.method == "pairwise" and bool(self.test.several)
 
     def with_levels_at(self, scenario: Scenario, sizes: Floats) -> PowerFormula:
-        """For all pairs, with the levels that Holm's method has in effect in one plan's groups."""
+        """This formula, with the effective levels of Holm's method at these group sizes."""
         if not self.is_holm:
             return self
         levels: dict[tuple[Label, Quantity], float] = {}
@@ -112,7 +114,7 @@ class PowerFormula(NamedTuple):
         return self._replace(levels=levels)
 
     def power(self, scenario: Scenario, sizes: Floats) -> Floats:
-        """The power for each column of `sizes`. With several tests it is that of the weakest."""
+        """The power for each column of `sizes`. With several tests it is the lowest power."""
         if self.is_holm and self.levels is None:
             plans = (
                 self.with_levels_at(scenario, plan).power(scenario, plan[:, None])
@@ -132,10 +134,11 @@ class PowerFormula(NamedTuple):
         return sampling_distribution(scenario, sizes, self.contrast(scenario), self.test.procedure)
 
     def power_at(self, difference: float, estimate: SamplingDistribution) -> Floats:
-        """The paper's (4), (8), (17) and (21), and their counterpart for the t tests.
+        """The paper's equations (4), (8), (17) and (21), and their counterpart for the t tests.
 
-        A t test loses what z²/2 fewer degrees of freedom would cost (Guenther 1981), and its power
-        takes the first Edgeworth term, for the skewness of the estimate and of its standard error.
+        A t test loses about as much power as z²/2 fewer observations would cost (Guenther 1981).
+        Its power also includes the first Edgeworth term, which allows for the skewness of the
+        estimate and for the covariance between the estimate and its standard error.
         """
         z = critical_value(self.alpha, self.test.side)
         shift = difference / np.sqrt(estimate.variance * (1 + z * z / 2 * estimate.inverse_df))
@@ -160,7 +163,10 @@ class PowerFormula(NamedTuple):
 
 
 def _homogeneity(scenario: Scenario, sizes: Floats, alpha: float) -> Floats:
-    """From the noncentral chi-squared distribution, each gap shrunk as in a t test."""
+    """The power of the test of homogeneity, from the noncentral chi-squared distribution.
+
+    Each population's distance from the mean is reduced for its degrees of freedom, as in a t test.
+    """
     contrasts = scenario.layout.levels(scenario.item)
     levels = [ContrastGroups.from_scenario(scenario, sizes, contrast) for contrast in contrasts]
     between, prevalence = (
@@ -174,7 +180,7 @@ def _homogeneity(scenario: Scenario, sizes: Floats, alpha: float) -> Floats:
     distributions = [sampling_distribution(scenario, sizes, contrast) for contrast in contrasts]
 
     def of_gaps(values: Floats, power: int) -> Floats:
-        """Σ coefficient^power × value, for each population less the weighted mean."""
+        """Σ coefficient^power × value, for each population minus the weighted mean."""
         weighted = share**power * values
         total: Floats = (1 - share) ** power * values + np.maximum(
             weighted.sum(axis=0) - weighted, 0
@@ -189,7 +195,7 @@ def _homogeneity(scenario: Scenario, sizes: Floats, alpha: float) -> Floats:
     lost = 1 + max(critical - between + 1, 0) / 2 * df_terms / variance**2
     gaps = prevalence - (share * prevalence).sum(axis=0)
     shift = ((1 - share) * gaps**2 / (variance * lost)).sum(axis=0)
-    # SciPy's routine gives up on a shift far past the point where the power reaches one.
+    # SciPy's routine fails for a noncentrality far beyond the point where the power is one.
     certain = (np.sqrt(critical) + 10) ** 2
     missed = special.chndtr(critical, between, np.clip(shift, 1e-12, certain))
     power: Floats = np.where(shift < certain, np.maximum(1 - missed, alpha), 1.0)
@@ -241,30 +247,30 @@ def power(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> float | Floats:
-    """The chance that a test rejects, for `n_total` people approached, or an array of totals.
+    """Computes the power of a test by formula, for one sample size or for an array of them.
+
+    The power is the probability that the test rejects the null hypothesis, if the design's
+    prevalences are the true ones. With several sensitive items, the lowest power is returned.
 
     Parameters
     ----------
     n_total
-        Everyone approached, in all groups; or an array of such totals.
+        The number of people approached in all groups together, or an array of such numbers.
     method
-        `"corrected"`, `"t"` or `"restricted"`, as in `compare`; with one population, they test that
-        its prevalence is zero. `"homogeneity"` tests that all populations are alike. `"pairwise"`
-        tests every pair with Holm's adjustment, and gives the power of the weakest pair that
-        differs. `"direct-gap"` tests that a direct question finds less than the item count, in the
-        `population` or else in the weakest. With several items, the power is that of the weakest.
+        The test. `"corrected"`, `"t"` and `"restricted"` are the tests of `compare`. With one
+        population, they test whether its prevalence is zero. `"homogeneity"` tests whether all the
+        prevalences are equal. `"pairwise"` tests every pair of populations with Holm's adjustment,
+        and gives the lowest power among the pairs that differ. `"direct-gap"` tests whether a
+        direct question gives a lower prevalence than the item count. It does so in the named
+        `population`, or by default in the population where the power is lowest.
     far_tail
-        Whether a rejection in the wrong direction counts. The paper's tables leave it out.
-    fieldwork
-        Clusters, weights, non-response and imperfect answers.
-    response_rate, design_effect
-        The short form: the share of those approached who answer, and Kish's design effect, by which
-        the sampling design multiplies the variance.
+        Whether a rejection in the wrong direction counts towards the power. The tables of Kowalczyk
+        and Wieczorkowski do not count it.
 
     Returns
     -------
     float or array
-        The power for each total.
+        The power for each sample size.
 
     Examples
     --------

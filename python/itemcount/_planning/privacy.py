@@ -1,4 +1,4 @@
-"""What an answer gives away about the person who gave it."""
+"""Measures how much an answer reveals about the person who gave it."""
 
 import math
 from collections.abc import Sequence
@@ -16,33 +16,37 @@ from .._output.table import Table
 
 _SHOWN = 0.001
 PRIVACY_ASSUMPTION = (
-    "This assumes that the neutral answer is independent of the sensitive one. A correlation of "
-    "0.2 can double the disclosure; privacy takes one as correlation=."
+    "These figures assume that the neutral answer is independent of the trait. A correlation of "
+    "0.2 can double the disclosure. To allow for one, use privacy(..., correlation=...), or "
+    "--privacy with --correlation."
 )
 
 
 @frozen
 class Privacy(Result):
-    """The protection that a neutral question gives to the treatment group.
+    """How well a neutral question protects the respondents in the treatment group.
 
     Attributes
     ----------
     neutral
-        The question.
+        The neutral question, or the pair of questions in the double design.
     prevalence
-        The true share of yeses.
+        The true share of people who have the sensitive trait.
     correlation
-        The correlation between the neutral and the sensitive answer.
+        The correlation between the neutral answer and the trait.
     table
-        For each possible answer, its `share` of respondents and `p_sensitive`, P(yes | answer).
+        One row for each possible answer. `share` is the share of respondents who give that answer,
+        and `p_sensitive` is the probability that such a respondent has the trait.
     revealed_no
-        The share of respondents whose answer proves a no.
+        The share of all respondents whose answer proves that they do not have the trait.
     revealed_yes
-        The share whose answer proves a yes.
+        The share of all respondents whose answer proves that they have the trait.
     suspicion
-        The mean of P(yes | answer) among those whose answer is yes. Its least is the prevalence.
+        The probability of the trait given a person's answer, averaged over the people who have the
+        trait. Its lowest possible value is the prevalence.
     disclosure
-        The share of the uncertainty (entropy) about a respondent that the answer removes.
+        The share of the uncertainty (entropy) about a respondent's trait that the answer removes.
+        It is 1 for a direct question.
     """
 
     neutral: Neutral | Paired
@@ -56,14 +60,14 @@ class Privacy(Result):
 
     @property
     def exposed(self) -> float:
-        """The share of the yeses whose answer proves it, as at the ceiling of a list."""
+        """The share of people with the trait whose answer proves it, as at a list's ceiling."""
         return self.revealed_yes / self.prevalence
 
     def _extra_keys(self) -> dict[str, Any]:
         return {"exposed": self.exposed}
 
     def _report(self) -> Report:
-        exposed = f", which is {self.exposed:.1%} of the yeses" if self.exposed >= _SHOWN else ""
+        exposed = f" ({self.exposed:.1%} of those who have it)" if self.exposed >= _SHOWN else ""
         rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
         if isinstance(self.neutral, Paired):
             least = sorted(self.table["share"])[-15:][0]
@@ -77,11 +81,14 @@ class Privacy(Result):
                     (*self.table.columns[:-1], "P(yes | answer)"),
                     (row.values() for row in spaced),
                 ),
-                f"The answer proves a no for {self.revealed_no:.1%} of respondents and a yes for "
-                f"{self.revealed_yes:.1%}{exposed}. Those with a yes are suspected with "
-                f"probability {self.suspicion:.2f} on average. It removes {self.disclosure:.1%} of "
-                "the uncertainty about a respondent, where a direct question removes all.",
-                f"The neutral and the sensitive answer are taken to correlate {self.correlation:g}."
+                f"The answer proves that {self.revealed_no:.1%} of respondents do not have the "
+                f"trait, and that {self.revealed_yes:.1%} have it{exposed}. Judged by their "
+                "answers, the people with the trait have it with a probability of "
+                f"{self.suspicion:.2f} on average. The disclosure is {self.disclosure:.1%}, which "
+                "is the share of the uncertainty about a respondent that the answer removes. A "
+                "direct question removes all of it.",
+                "These figures assume that the neutral answer and the trait have a correlation of "
+                f"{self.correlation:g}."
                 if self.correlation
                 else PRIVACY_ASSUMPTION,
             ],
@@ -89,26 +96,29 @@ class Privacy(Result):
 
 
 def privacy(neutral: NeutralLike, prevalence: float, *, correlation: float = 0.0) -> Privacy:
-    """P(sensitive | answer) for each answer, and how many respondents their answer reveals.
+    """Measures how much a treated respondent's answer reveals about the sensitive trait.
 
-    With a pilot, an answer that nobody in it gave counts as impossible without a yes.
+    For each possible answer, it gives the probability that the respondent has the trait. If the
+    neutral question comes from a pilot, a neutral answer that nobody gave in the pilot is treated
+    as impossible. This overstates the share whose answer proves that they have the trait.
 
     Parameters
     ----------
-    prevalence
-        The true share of yeses.
     neutral
-        One question, or the double design's `Paired`. That is judged by both answers together, in
-        the group that is less protected; its `correlation` here is that of the two answers' sum.
+        One neutral question, or the `Paired` questions of the double design. A pair is assessed by
+        both answers together, in the group that is less well protected.
+    prevalence
+        The true share of people who have the sensitive trait.
     correlation
-        Pearson's correlation between the neutral and the sensitive answer. By default they are
-        independent. Otherwise the log-odds of a yes are linear in the neutral answer, which is the
-        weakest dependence that has this correlation.
+        Pearson's correlation between the neutral answer and the trait. For a pair, the neutral
+        answer is the sum of the two answers. By default the answer and the trait are independent.
+        Otherwise the log-odds of the trait are linear in the neutral answer, which is the weakest
+        dependence that has this correlation.
 
     Returns
     -------
     Privacy
-        With `.disclosure`, and a `.table` of what each answer reveals.
+        The overall `.disclosure`, and a `.table` of what each answer reveals.
 
     Examples
     --------
@@ -137,7 +147,7 @@ def _of_pair(pair: Paired, prevalence: float, correlation: float) -> Privacy:
     chances = chance_of_yes(joint, prevalence, correlation)
     for question in (0, 1):
         no, yes = report_probabilities(joint, chances, question)
-        # A pair that is too rare to be computed does not prove a yes.
+        # Leave out answers too rare to compute accurately, which would seem to prove the trait.
         names, possible = ["answer_1", "answer_2"], no + yes > 1e-11
         by_group.append(_measured(pair, prevalence, correlation, (no, yes), possible, names))
     return max(by_group, key=lambda group: group.disclosure)

@@ -1,4 +1,4 @@
-"""The groups that meet a target or suit a budget, and the difference that a sample can detect."""
+"""Sample sizes for a target or a budget, and the difference that a given sample can detect."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -15,7 +15,7 @@ from .._design.design import Design, require_one_item, scenario_of
 from .._design.fieldwork import Fieldwork
 from .._design.scenario import MAX_TOTAL
 from .._model.paired import first_of
-from .goal import Goal, Targets
+from .goal import Goal, Targets, require_above_alpha
 from .plan import Plan, plan_for, plan_meeting
 from .power import PowerFormula
 from .search import best_groups, smallest_groups
@@ -38,27 +38,33 @@ def sample_size(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> Plan:
-    """The smallest whole groups, in the design's proportions, that meet every target given.
+    """Finds the smallest sample that meets every target, for a power or a margin of error.
 
-    Where the formula may miss the power, as with small or skewed groups or few clusters, the plan
-    is simulated, and sized anew if it did miss. The same call always gives the same plan.
+    The groups keep the proportions that the design gives them, which are equal by default. To
+    choose the best proportions as well, use `allocate`.
+
+    The power formula can be inaccurate with small groups, skewed answers or few clusters. Such a
+    plan is checked by simulation, and its size is corrected if necessary. The simulation has a
+    fixed seed, so the same call always gives the same plan.
 
     Parameters
     ----------
     method
         The test to plan for, as in `power`.
     power
-        Of the test that `method` names, as in `power`. With no target at all, it is 0.8.
+        The power that the test must reach. If no target is given, it is 0.8.
     margin, prevalence_margin
-        The largest margin of error, at the level 1 − `alpha`, for the difference and for each
-        prevalence.
+        The largest acceptable margin of error for the difference, and for each prevalence. A margin
+        of error is half the width of the confidence interval at the level 1 − `alpha`.
     fieldwork, response_rate, design_effect
-        As in `power`. The groups count everyone approached, and fill whole clusters.
+        These work as in `power`. The group sizes count everyone who is approached, and are rounded
+        up to whole clusters.
 
     Returns
     -------
     Plan
-        With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
+        The plan, with its `.n_total`, `.groups`, `.power` and `.cost`. Its `.simulate()` checks the
+        power by simulation.
 
     Examples
     --------
@@ -90,9 +96,11 @@ def detectable_difference(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> float:
-    """The smallest difference from the baseline's prevalence that `n_total` people detect.
+    """Finds the smallest difference in prevalence that `n_total` people can detect.
 
-    Its sign is that of the alternative, or else of the design's own difference.
+    The baseline keeps the prevalence that the design gives it, and the other population's
+    prevalence is varied until the test reaches the `power`. The difference has the sign of a
+    one-sided alternative, or otherwise the sign of the difference in the design.
 
     Returns
     -------
@@ -113,10 +121,10 @@ def detectable_difference(
     formula = PowerFormula.from_options(scenario, method, alpha, alternative, population, baseline)
     if method not in COMPARING_METHODS:
         raise InputError(
-            "a detectable difference is between two populations; choose another method"
+            f"method={method!r} does not test one difference between two populations, so it has "
+            "no detectable difference; choose another method"
         )
-    if proportion("power", power, ends=False) <= formula.alpha:
-        raise InputError(f"power must exceed alpha, {formula.alpha:g}, not {power:g}")
+    require_above_alpha(proportion("power", power, ends=False), formula.alpha)
     sizes = number("n_total", n_total, 1, MAX_TOTAL) * scenario.fractions
     scenario.require_enough(n_total, sizes)
     difference, test = scenario.truth(formula.test.quantity), formula.test
@@ -126,7 +134,7 @@ def detectable_difference(
     def excess(prevalence: float) -> float:
         inside = float(np.clip(prevalence, 1e-12, 1 - 1e-12))
         changed = scenario.with_prevalences({test.quantity.population: inside})
-        # What a bias makes significant in the wrong direction is not detected.
+        # A bias can make the test reject in the wrong direction, which is not a detection.
         if formula.effect(changed) * sign < -1e-9:
             return -power
         return float(formula.power(changed, sizes[:, None])[0]) - power
@@ -136,8 +144,8 @@ def detectable_difference(
         near, end = (_possible(excess, start + difference, wanted) for wanted in (near, end))
     if excess(end) < 0:
         raise InputError(
-            f"n_total={n_total:,} is too few: even a prevalence of {end:g} against {start:g} gives "
-            f"a power of only {excess(end) + power:.2f}"
+            f"n_total={n_total:,} is too few: even a prevalence of {end:g}, against {start:g} in "
+            f"the baseline, gives a power of only {excess(end) + power:.2f}"
         )
     return (near if excess(near) >= 0 else float(brentq(excess, near, end, xtol=1e-12))) - start
 
@@ -177,28 +185,29 @@ def allocate(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> Plan:
-    """The cheapest whole groups that meet the targets, or the most powerful within a `budget`.
+    """Finds the cheapest group sizes that meet the targets, or the most powerful for a `budget`.
 
-    The design's shares are ignored. `cost` is for each person approached, and `cluster_cost` for
-    each cluster; a shared control group is taken from the cheapest population. Where a budget's
-    power cannot vary, because it is alpha or 1, the margin of error is minimised instead. Other
-    options are as in `sample_size`.
+    Unlike `sample_size`, this function ignores the design's group shares and chooses the best ones.
+    A shared control group is drawn from the cheapest population. If the power is alpha or 1 however
+    the budget is spent, the margin of error is minimised instead. The targets and the other options
+    work as in `sample_size`.
 
-    No group is starved. A population that the targets do not name, and a shared control group, get
-    enough people to be about as precise as the populations that they do name.
+    A population that the targets do not involve still gets enough people to be estimated about as
+    precisely as the other populations. The same holds for a shared control group.
 
     Parameters
     ----------
     minimise
-        With `"prevalence_margin"`, a budget makes the widest margin of a prevalence as narrow as it
-        can be, instead of making the power large.
+        With `"prevalence_margin"`, the budget is used to make the widest margin of error of any
+        prevalence as small as possible, instead of maximising the power.
     method
         The test to plan for, as in `power`.
 
     Returns
     -------
     Plan
-        With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
+        The plan, with its `.n_total`, `.groups`, `.power` and `.cost`. Its `.simulate()` checks the
+        power by simulation.
 
     Examples
     --------
@@ -213,7 +222,8 @@ def allocate(
     budget = None if budget is None else positive("budget", budget, 1e30)
     targets = Targets(power, margin, prevalence_margin, assurance).unless_budget(budget)
     if method == "direct-gap":
-        # The groups' shares enter its scores, and the best groups are nearly equal.
+        # This test's scores depend on the group shares. We assume equal shares, since the best
+        # shares are nearly equal.
         scenario = scenario.with_shares(np.ones(len(scenario.truths)))
     goal = Goal.from_options(scenario, formula, targets, cost, cluster_cost)
     if choice("minimise", minimise, ("prevalence_margin", None)) is not None:
@@ -245,14 +255,18 @@ def compromise(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> Plan:
-    """The cheapest shared design with a control group that meets both targets.
+    """Finds the cheapest plan in the compromise design, which is a shared design with a control.
 
-    It takes the prevalences and the one neutral question of `design`, whichever kind that is.
+    The shared design estimates only the difference between the prevalences. Adding one control
+    group makes it possible to estimate each prevalence too. The plan meets both the `power` for the
+    difference and the `prevalence_margin`. Only the prevalences and the neutral question are taken
+    from `design`, and all its populations must have the same neutral question.
 
     Returns
     -------
     Plan
-        With `.n_total`, `.groups`, `.power` and `.cost`; `.simulate()` confirms it.
+        The plan, with its `.n_total`, `.groups`, `.power` and `.cost`. Its `.simulate()` checks the
+        power by simulation.
     """
     require_one_item(design)
     neutral, *others = set(design.neutral.values())

@@ -20,7 +20,7 @@ from .._model.neutral import Poisson
 
 class SamplingDistribution(NamedTuple):
     test_variance: Floats
-    """The variance that the test divides by."""
+    """The variance that the test uses in its denominator."""
     variance: Floats
     inverse_df: Floats | float
     skewness: Floats
@@ -54,16 +54,16 @@ def variance_of(scenario: Scenario, sizes: Floats, contrast: Contrast) -> float:
 
 
 class ContrastGroups(NamedTuple):
-    """The groups of a contrast, one in each row, as a simple sample would have them."""
+    """The groups of a contrast, one in each row, treated as simple random samples."""
 
     coefficient: Floats
     question: list[Question]
     size: Floats
-    """The effective size, apart from any clusters."""
+    """The effective sample size, before allowing for clusters."""
     prevalence: Floats
-    """The share who add a yes."""
+    """The share of the group who add 1 for the sensitive trait."""
     neutral_variance: Floats
-    """The variance that a restricted test finds in the neutral answer."""
+    """The variance of the neutral answer, as a restricted test would estimate it."""
     variance: Floats
     third: Floats
 
@@ -80,7 +80,7 @@ class ContrastGroups(NamedTuple):
             prevalence, neutral = _as_reported(scenario, list(contrast), prevalence, variance)
         size = scenario.effective_sizes(sizes)[scenario.rows(contrast)]
         if scenario.layout.is_double:
-            # Estimating the weight costs a population one respondent's worth of precision.
+            # Estimating the weight of the two questions costs each population one respondent.
             same = np.array([[a.population == b.population for a in contrast] for b in contrast])
             size = size * (same @ size - 3) / (same @ size - 2)
         questions = [scenario.layout.first_cell[group].question for group in contrast]
@@ -98,9 +98,9 @@ class ContrastGroups(NamedTuple):
 def _as_reported(
     scenario: Scenario, groups: Sequence[Group], prevalence: Floats, variance: Floats
 ) -> tuple[Floats, Floats]:
-    """The prevalences and the neutral variances that a restricted test sees in imperfect answers.
+    """The prevalences and neutral variances that a restricted test estimates from imperfect data.
 
-    In the classic design it takes each neutral variance from the control group.
+    In the classic design, the test estimates each neutral variance from the control group.
     """
     fieldwork = map(scenario.fieldwork_of, groups)
     prevalence = prevalence * [(1 - one.liars) * (1 - one.inattentive) for one in fieldwork]
@@ -129,7 +129,7 @@ def _welch(groups: ContrastGroups) -> SamplingDistribution:
 
 
 def _corrected(groups: ContrastGroups) -> SamplingDistribution:
-    """The test sees each question's third moment averaged over the groups that answer it."""
+    """The corrected test pools each question's third moment over the groups that answer it."""
     uncorrected = _welch(groups)
     answers = np.array(
         [
@@ -155,12 +155,12 @@ def _student(groups: ContrastGroups) -> SamplingDistribution:
 
 
 def _restricted_shared(groups: ContrastGroups) -> SamplingDistribution:
-    """(8) and (21): the prevalences are pooled by the groups' sizes."""
+    """The paper's (8) and (21): the prevalences are pooled by the groups' sizes."""
     return _with_common_prevalence(groups, [0, 1], groups.size)
 
 
 def _restricted(groups: ContrastGroups) -> SamplingDistribution:
-    """(5) and (19): each prevalence is weighted by the other's variance."""
+    """The paper's (5) and (19): each prevalence is weighted by the other's variance."""
     treated, controls = [0, 2], [1, 3]
     parts = groups.variance[:, None] / groups.size
     population, baseline = parts[treated] + parts[controls]
@@ -186,7 +186,7 @@ def _bounded(skewness: Floats) -> Floats:
 
 
 def within(limit: float, values: Floats) -> Floats:
-    """The values, cut at plus and minus the limit. For a few values `np.clip` is much slower."""
+    """The values, clipped to ±`limit`. For a few values, `np.clip` is much slower."""
     return np.minimum(np.maximum(values, -limit), limit)
 
 
@@ -209,7 +209,7 @@ class _Cumulants(NamedTuple):
 
 
 def _in_clusters(scenario: Scenario, sizes: Floats, contrast: Contrast) -> _Cumulants:
-    """Each set of clusters adds its part, and the degrees of freedom are Satterthwaite's."""
+    """Adds up the independent sets of clusters, with Satterthwaite's degrees of freedom."""
     variance, third, df_terms = np.zeros((3, sizes.shape[1]))
     sets = {
         scenario.clusters_of[group].groups[0]: scenario.clusters_of[group] for group in contrast
@@ -228,7 +228,7 @@ def _of_shared_clusters(
     groups, a = list(contrast), np.array(list(contrast.values()))
     fieldwork, clusters = scenario.fieldwork_of(groups[0]), shared.clusters(sizes)
     rows, weights = scenario.rows(groups), simulated_weights(fieldwork.weight_cv)
-    # The moments of the weights, where whoever gives no answer has a weight of zero.
+    # The moments of the weights, where a non-respondent has a weight of zero.
     second, cube, fourth = (
         (weights**k).mean() / fieldwork.response_rate ** (k - 1) for k in (2, 3, 4)
     )
@@ -240,8 +240,8 @@ def _of_shared_clusters(
         chances = scenario.scores[groups[0]].clusters
         means = np.array([scenario.scores[group].by_cluster for group in groups]) * a[:, None]
         covariance, together = (means * chances) @ means.T, means.sum(axis=0)
-        # Every two people of a cluster covary, and large clusters hold more than their share of the
-        # pairs. But nobody is counted with themselves.
+        # Every two people in a cluster covary, and large clusters have a disproportionate share of
+        # the pairs. The branches below remove the pairing of each person with themselves.
         variance += covariance.sum() * unevenness / clusters
         if shared.is_by_coin:
             variance -= covariance.sum() / (clusters * shared.cluster_size)
@@ -250,7 +250,8 @@ def _of_shared_clusters(
             if not scenario.is_divisible:
                 variance += np.einsum("gh,ghn->n", covariance, _uneven_split(shared, sizes, rows))
         third += chances @ together**3 * unevenness**3 / clusters**2
-    # A heavy weight also raises the variance when it throws the estimate, which halves its toll.
+    # A large weight that shifts the estimate also raises its estimated variance. This halves the
+    # weights' cost in degrees of freedom.
     df_penalty = unevenness + (fourth / second**2 - 1) / (2 * shared.cluster_size)
     return _Cumulants(np.maximum(variance, 1e-100), third, df_penalty / np.maximum(clusters - 1, 1))
 
@@ -276,7 +277,7 @@ def _uneven_split(shared: SharedClusters, sizes: Floats, rows: Sequence[int]) ->
             + overlap(first, first)
         )
 
-    # Unequal clusters leave every remainder, so we average over a run of sizes.
+    # Clusters of unequal size are rounded differently, so we average over consecutive sizes.
     scales = 1 + np.arange(12 if shared.size_cv else 1) / shared.cluster_size
     counts = np.mean([of_counts(scale * starts, scale * ends) for scale in scales], axis=0)
     covariances: Floats = clusters * counts / (sizes[rows][:, None] * sizes[rows])

@@ -1,4 +1,4 @@
-"""The search for the best group sizes, by the formula."""
+"""Searches for the best group sizes, using the power formula."""
 
 import bisect
 import dataclasses
@@ -23,7 +23,7 @@ _HOLM_ROUNDS = 3
 
 
 type Objective = Literal["power", "margin", "prevalence_margin"]
-"""What a budget is spent on."""
+"""The quantity that a budget is used to optimise."""
 
 
 def smallest_groups(goal: Goal, fractions: Floats) -> Floats:
@@ -41,7 +41,7 @@ def smallest_groups(goal: Goal, fractions: Floats) -> Floats:
     def has_power(steps: int) -> bool:
         return bool(goal.power_of(grown(steps))[0] >= goal.power)
 
-    # The levels have moved with the groups, so these may have to grow a little more.
+    # Holm's levels change with the group sizes, so the groups may have to grow a little more.
     enough = next(steps for steps in (4**k - 1 for k in itertools.count()) if has_power(steps))
     return grown(bisect.bisect_left(range(enough), True, enough // 4, key=has_power))[:, 0]
 
@@ -50,14 +50,14 @@ def best_groups(goal: Goal, budget: float | None) -> Floats:
     """The cheapest groups that meet the targets, or the best that the budget buys."""
     if len(goal.scenario.fieldwork) > MAX_ALLOCATED or len(goal.cost) > 4 * MAX_ALLOCATED:
         raise InputError(
-            f"allocate takes at most {MAX_ALLOCATED} populations, and {4 * MAX_ALLOCATED} groups; "
-            "use sample_size"
+            f"allocate can handle at most {MAX_ALLOCATED} populations and {4 * MAX_ALLOCATED} "
+            "groups; use sample_size instead"
         )
     if goal.formula.is_holm:
-        filled = _with_none_starved(goal, _best_under_holm(goal, budget))
+        filled = _with_untargeted_groups(goal, _best_under_holm(goal, budget))
     else:
         sizes = _best_whole(goal, budget)
-        if np.array_equal(filled := _with_none_starved(goal, sizes), sizes):
+        if np.array_equal(filled := _with_untargeted_groups(goal, sizes), sizes):
             return sizes
     if budget is not None:
         return affordable(goal, filled, budget)
@@ -65,7 +65,7 @@ def best_groups(goal: Goal, budget: float | None) -> Floats:
 
 
 def _best_under_holm(goal: Goal, budget: float | None) -> Floats:
-    """Holm's levels depend on the groups, so a search holds them fixed, and then renews them."""
+    """Holm's levels depend on the sizes, so we alternate between searching and updating them."""
     goal = goal._replace(scenario=dataclasses.replace(goal.scenario, is_divisible=True))
     fixed = goal._replace(formula=goal.formula._replace(levels={}))
     for _ in range(_HOLM_ROUNDS):
@@ -83,10 +83,10 @@ def _best_whole(goal: Goal, budget: float | None) -> Floats:
     return _cheapest(goal) if budget is None else _best_within(goal, budget)
 
 
-def _with_none_starved(goal: Goal, sizes: Floats) -> Floats:
-    """Raises the groups that the targets leave out, until they are as precise as the others.
+def _with_untargeted_groups(goal: Goal, sizes: Floats) -> Floats:
+    """Enlarges the groups that no target involves, until they are as precise as the others.
 
-    Those are the groups of the populations that no target names, and a shared control group.
+    These are the groups of the populations outside the targets, and a shared control group.
     """
     layout, sizes = goal.scenario.layout, sizes.copy()
     if goal.is_for_every_prevalence or len(layout.populations) == 1:
@@ -111,14 +111,14 @@ def _with_none_starved(goal: Goal, sizes: Floats) -> Floats:
 
 
 def _neyman_weights(goal: Goal) -> Floats:
-    """Each group's standard deviation over the root of its cost."""
+    """Each group's standard deviation divided by the square root of its cost per respondent."""
     scenario = goal.scenario
     variance, _ = scenario.ideal_cumulants(scenario.layout.groups)
     return np.sqrt((variance + 1e-9) / (goal.cost * scenario.response_rates))
 
 
 def _neyman(goal: Goal) -> Floats:
-    """The shares of the groups that the targets need. One that serves k tests counts √k times."""
+    """Neyman's allocation. A group that is used in k tests gets √k times its weight."""
     serves = np.full(len(goal.cost), 1e-30)
     needs_everyone = goal.is_for_every_prevalence or goal.formula.is_homogeneity
     for one, formula in goal.tests:
@@ -142,7 +142,7 @@ def _cheapest(goal: Goal) -> Floats:
     )
 
     def complete(sizes: Floats, free: int, reach: float) -> Floats:
-        """Bisects for the free group's least size that still meets the targets."""
+        """Finds by bisection the smallest size of the free group that still meets the targets."""
         low = np.maximum(sizes[free] - reach, goal.least[free]) - 1
         high = sizes[free] + reach
         while (high - low).max() > 1:
@@ -151,7 +151,7 @@ def _cheapest(goal: Goal) -> Floats:
             low, high = np.where(met, low, sizes[free]), np.where(met, sizes[free], high)
         sizes[free] = high
         slack = goal.slack(sizes).min(axis=0)
-        # Among equal costs, the plan with most to spare.
+        # Among plans of equal cost, prefer the one that exceeds its targets by the most.
         cost: Floats = goal.cost @ sizes - 1e-6 * goal.cost.min() * np.tanh(slack)
         return np.where(slack >= 0, cost, np.inf)
 
@@ -159,12 +159,12 @@ def _cheapest(goal: Goal) -> Floats:
 
 
 def _best_continuous(goal: Goal, budget: float) -> tuple[Floats, Objective]:
-    """The best groups if they need not be whole, and what they are best for."""
+    """The best group sizes if they need not be whole numbers, and the objective they optimise."""
     spare = budget - float(goal.cost @ goal.least)
     if goal.least_cost > budget:
         raise InputError(
-            f"the smallest valid groups cost {goal.least_cost:,g}, more than the budget of "
-            f"{budget:,g}"
+            f"the smallest sample that can be analysed costs {goal.least_cost:,g}, which is more "
+            f"than the budget of {budget:,g}"
         )
     if budget / goal.cost.min() > MAX_TOTAL:
         raise InputError(f"the budget buys more than the limit of {MAX_TOTAL:,} respondents")
@@ -179,7 +179,7 @@ def _best_continuous(goal: Goal, budget: float) -> tuple[Floats, Objective]:
 
 
 def _objective(goal: Goal, sizes: Floats) -> Objective:
-    """Unless the user chose, it is the power, as long as that tells plans of this size apart."""
+    """By default the objective is the power, or the margin if the power is stuck at alpha or 1."""
     if goal.minimise is not None:
         return "prevalence_margin"
     if any(formula.effect(one) == 0 for one, formula in goal.tests):
@@ -256,7 +256,7 @@ def affordable(goal: Goal, shares: Floats, budget: float) -> Floats:
 def _more_clusters(
     goal: Goal, sizes: Floats, budget: float, loss: Callable[[Floats], Any]
 ) -> Floats:
-    """Spends what is left on whichever cluster does most, one at a time."""
+    """Spends the rest of the budget one cluster at a time, wherever a cluster helps most."""
     for _ in range(100):
         candidates = np.repeat(sizes[:, None], len(goal.scenario.shared_clusters), axis=1)
         for index, shared in enumerate(goal.scenario.shared_clusters):
@@ -269,9 +269,10 @@ def _more_clusters(
 
 
 def _evened(goal: Goal, sizes: Floats, budget: float, objective: Objective) -> Floats:
-    """The weakest power, or the widest margin, of several has kinks that stall a search.
+    """Optimises the lowest of several powers, or the widest of several margins, within a budget.
 
-    So it finds the cheapest groups that do as well for all of them, spends the saving, and repeats.
+    Such an objective has kinks that stall a gradient search. We therefore find the cheapest groups
+    that do as well as the current ones on every test, spend the money saved, and repeat.
     """
     for _ in range(4):
         achieved = float(_achieved(goal, objective, sizes[:, None])[0])
@@ -307,7 +308,8 @@ def _continuous(
         method="SLSQP",
         bounds=[(np.log(least), np.log(MAX_TOTAL)) for least in goal.least],
         constraints=constraint,
-        # The slopes leave out how a blend's weight moves, so its search cannot be as exact.
+        # In the double design the gradient ignores changes in the weight of the two questions, so
+        # the search cannot be as precise.
         options={"ftol": 1e-6 if goal.scenario.layout.is_double else 1e-12, "maxiter": 200},
     )
     return np.maximum(np.exp(optimum.x), goal.least) if np.isfinite(optimum.x).all() else start

@@ -1,4 +1,4 @@
-"""How a plan's power and bias decay as each imperfection of the fieldwork grows."""
+"""How a plan's power and bias change as each imperfection of the fieldwork grows."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from .._output import plots
 from .._output.report import Report, Result, frozen
 from .._output.table import Table, without_columns
 from .goal import Goal
+from .plan_wording import SETTING_NAMES
 
 LEVELS: dict[str, Sequence[float]] = {
     "liars": (0, 0.1, 0.2, 0.3, 0.5),
@@ -29,30 +30,24 @@ LEVELS: dict[str, Sequence[float]] = {
     "neutral_icc": (0, 0.02, 0.05, 0.1, 0.2),
 }
 MOST_LEVELS = 200
-IN_WORDS = {
-    "liars": "Share of yeses who lie",
-    "inattentive": "Share who are inattentive",
-    "response_rate": "Response rate",
-    "weight_cv": "Variation of the weights (CV)",
-    "correlation": "Correlation of trait and neutral answer",
-    "icc": "Trait's correlation in a cluster",
-    "neutral_icc": "Neutral answer's correlation in a cluster",
-    "top_code": "Cap on the answers",
-    "cluster_size": "People in a cluster",
-    "cluster_size_cv": "Variation of the cluster sizes (CV)",
-    "direct_liars": "Share of yeses who deny it directly",
-}
 HIGHER_IS_BETTER = ("response_rate", "top_code")
+_LEGEND = (
+    "Each row changes one setting of the fieldwork in every population, and keeps the group sizes. "
+    "The power comes from the formula. The bias is that of the tested estimate, and the prevalence "
+    "bias is the largest in any population."
+)
 
 
 @frozen
 class Sensitivity(Result):
-    """A row of `table` for each level of each imperfection, with all else as planned.
+    """A plan's power and bias when one setting of the fieldwork is changed at a time.
 
     Attributes
     ----------
     table
-        All the rows, of which the summary may show only some.
+        One row for each `level` of each `imperfection`, with all other settings as planned. `bias`
+        is the bias of the tested estimate, and `prevalence_bias` is the largest bias of a
+        prevalence. If a level cannot occur in this plan, `impossible` gives the reason.
     """
 
     table: Table
@@ -74,7 +69,7 @@ class Sensitivity(Result):
             raise InputError("none of these levels is possible, so there is nothing to plot")
         return plots.power_and_bias(
             {
-                IN_WORDS[name]: sorted(points, reverse=name in HIGHER_IS_BETTER)
+                SETTING_NAMES[name]: sorted(points, reverse=name in HIGHER_IS_BETTER)
                 for name, points in curves.items()
             }
         )
@@ -86,17 +81,19 @@ class Sensitivity(Result):
             if row["impossible"]
         )
         return Report(
-            "The plan's power and bias by formula, with one setting changed in every population",
-            [without_columns(self.table, "impossible"), *impossible],
+            "Sensitivity of the plan to imperfect fieldwork",
+            [without_columns(self.table, "impossible"), _LEGEND, *impossible],
         )
 
 
 def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitivity:
-    names = list(IN_WORDS)
     rows: list[tuple[object, ...]] = []
     for name, levels in (asked or _usual(goal)).items():
-        if name not in names:
-            raise InputError(f"{show(name)} is no imperfection; choose from {listing(names)}")
+        if name not in SETTING_NAMES:
+            raise InputError(
+                f"{show(name)} is not a setting that can be varied; choose from "
+                f"{listing(SETTING_NAMES)}"
+            )
         if not 1 <= numbers(name, levels).size <= MOST_LEVELS:
             raise InputError(f"give from 1 to {MOST_LEVELS} levels of {name}")
         for level in np.ravel(levels).tolist():
@@ -112,7 +109,7 @@ def sensitivity(goal: Goal, sizes: Floats, asked: Mapping[str, Any]) -> Sensitiv
 def _with(
     goal: Goal, sizes: Floats, change: Mapping[str, Any]
 ) -> tuple[float, float, float | None]:
-    """The power, the bias and the largest bias of a prevalence, with that change everywhere."""
+    """The power, the bias and the largest bias of a prevalence, after changing all populations."""
     fieldwork = {
         label: one._replace(**change).checked() for label, one in goal.scenario.fieldwork.items()
     }
@@ -125,7 +122,7 @@ def _with(
 
 
 def _usual(goal: Goal) -> dict[str, Sequence[float]]:
-    """The usual levels of the imperfections that the plan's design and method can have."""
+    """The default levels of each imperfection that the plan's design and test allow."""
     scenario, levels, method = goal.scenario, dict(LEVELS), goal.formula.test.method
     features, layout = scenario.features, scenario.features.layout
     if not all(fieldwork.is_clustered for fieldwork in scenario.fieldwork.values()):
