@@ -24,9 +24,6 @@ mod tally;
 mod threads;
 
 pub use critical_value::CriticalValue;
-pub use estimation::{EstimationTask, LikelihoodTarget, MomentTarget};
-pub use holm::HolmTest;
-pub use power::{PowerTask, Test};
 pub use sample::Sample;
 pub use study::{Chunks, Study, Task};
 pub use tally::{Accuracy, ErrorSums, Tally};

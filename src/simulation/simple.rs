@@ -18,8 +18,6 @@ use crate::variance::homogeneity::SimpleHomogeneity;
 /// The most replicates in a batch, and about the most numbers that it stores (16 MB).
 const MAX_REPLICATES: usize = 1024;
 const MAX_NUMBERS: usize = 1 << 20;
-/// The most columns in all the alias tables of a study (48 MB).
-const MAX_COLUMNS: f64 = 6e6;
 
 enum GroupSampler {
     /// The study does not use the group.
@@ -73,16 +71,16 @@ pub struct SimpleSamplers {
 }
 
 impl SimpleSamplers {
-    /// `replicates` is the size of the whole study, which decides how much set-up will pay.
+    /// `replicates` is the size of the whole study, which decides how much time is worth spending
+    /// on the samplers' tables.
     pub fn new(
         groups: &[Group],
         caps: &[Option<f64>],
         details: &[Detail],
         replicates: u64,
     ) -> Self {
-        let budget =
-            Budget { draws: replicates as f64, max_columns: MAX_COLUMNS / groups.len() as f64 };
-        // The share at a cap is read off a frequency table.
+        let budget = Budget::for_each_group(replicates, groups.len());
+        // The share of the answers at a cap is computed from a frequency table.
         let least_detail = if caps.is_empty() { Detail::Nothing } else { Detail::Table };
         let sampler = |(group, &detail)| GroupSampler::new(group, least_detail.max(detail), budget);
         let samplers: Vec<_> = groups.iter().zip(details).map(sampler).collect();
@@ -100,10 +98,11 @@ impl SimpleSamplers {
 
 pub struct SimpleBatch<'a> {
     pub samplers: &'a SimpleSamplers,
-    /// These two have an entry for each group.
+    /// `tables` and `moments` have an entry for each group.
     tables: Vec<TableBatch>,
     moments: Vec<MomentBatch>,
-    /// These are buffers. The second batch of sums is for a population's second group of pairs.
+    /// `sums` and `yes_scratch` are scratch buffers. The second batch of sums is for a population's
+    /// second group of pairs.
     sums: [PowerSumBatch; 2],
     yes_scratch: Vec<u32>,
 }

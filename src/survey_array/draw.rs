@@ -1,7 +1,7 @@
 //! Draws an array of surveys.
 //!
-//! The array's width is not known until the largest answer is. So the surveys are first drawn in
-//! the samplers' compact form, and then spread out.
+//! The array's width depends on the largest answer that is drawn. So the surveys are first drawn in
+//! the samplers' compact form, and then expanded into the array.
 
 use crate::error::{Result, require};
 use crate::interrupt::Poll;
@@ -9,11 +9,10 @@ use crate::lanes::*;
 use crate::random::{Budget, Group, Stream, TableBatch, TableSampler, unpack_pair};
 use crate::simulation::Chunks;
 
-/// The samplers are built as if for at most this many draws. A long study builds them again for
-/// each of its pieces, and must still draw what one call for all its replicates would.
+/// The samplers are built as if for at most this many draws. A long study is drawn in pieces, and
+/// rebuilds the samplers for each piece. Its draws must still equal those of a single call for all
+/// its replicates.
 const MAX_DRAWS: u64 = 1 << 15;
-/// The most columns in all the alias tables (48 MB).
-const MAX_COLUMNS: f64 = 6e6;
 
 pub struct DrawnArray {
     samplers: Vec<TableSampler>,
@@ -28,8 +27,7 @@ impl DrawnArray {
         let &Chunks { key, replicates, size, first, end } = chunks;
         require(!groups.is_empty(), "number of groups")?;
         require((1..=1 << 16).contains(&size) && end <= replicates.div_ceil(size), "chunks")?;
-        let draws = replicates.min(MAX_DRAWS) as f64;
-        let budget = Budget { draws, max_columns: MAX_COLUMNS / groups.len() as f64 };
+        let budget = Budget::for_each_group(replicates.min(MAX_DRAWS), groups.len());
         let samplers: Vec<_> =
             groups.iter().map(|group| TableSampler::new(group, budget)).collect();
         let mut drawn = Vec::new();
