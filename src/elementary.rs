@@ -8,12 +8,13 @@ use fearless_simd::u64x8;
 
 use crate::lanes::*;
 
-/// log 2 is the sum of these two. The first has so few bits that its multiples are exact.
+/// log 2 is split into a high and a low part. The high part has so few bits that its multiples are
+/// exact.
 const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 /// Adding this to a small whole number leaves the number in the lowest bits.
 pub const SHIFTER: f64 = (1u64 << 52) as f64;
-/// What a double adds to its exponent before storing it.
+/// The constant that is added to the exponent of an `f64` before it is stored.
 const BIAS: f64 = 1023.0;
 
 /// The coefficients of (2 atanh s − 2s)/s³, in powers of s².

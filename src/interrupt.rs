@@ -4,18 +4,18 @@ use std::time::{Duration, Instant};
 
 use crate::error::Result;
 
-/// A long computation calls this often, and stops if it returns an error.
+/// A function that a long computation calls often. The computation stops if it returns an error.
 pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// How often Python is asked whether a signal has arrived.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// Two readings of the time count as rapid if they are closer than this.
+/// Two readings of the clock count as rapid if less than this time passes between them.
 const RAPID: Duration = Duration::from_micros(50);
 
 /// Says when `POLL_INTERVAL` has passed.
 ///
-/// Reading the time costs as much as a tenth of a fit. So when the timer is asked in rapid
-/// succession, it reads the time on only one call in eight.
+/// Reading the clock costs as much as a tenth of a fit. So when calls come in rapid succession, the
+/// timer reads the clock on only one call in eight.
 pub struct PollTimer {
     last_poll: Instant,
     last_reading: Instant,

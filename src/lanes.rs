@@ -109,13 +109,14 @@ pub enum InstructionSet {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(fearless_simd::Avx2),
-    /// The unit tests leave it out, so that they compile sooner. The Python tests cover it.
+    /// The unit tests leave out AVX-512, so that they compile sooner. The Python tests cover it.
     #[cfg(all(target_arch = "x86_64", not(test)))]
     Avx512(fearless_simd::Avx512),
 }
 
 /// The widest instruction set of this processor, or a narrower one that `ITEMCOUNT_VECTOR_BITS`
-/// asks for. The variable lets one build time and test what other processors run.
+/// asks for. With that environment variable, one build can time and test the code that other
+/// processors run.
 pub static INSTRUCTION_SET: LazyLock<InstructionSet> = LazyLock::new(widest_allowed);
 
 #[cfg(target_arch = "x86_64")]

@@ -7,7 +7,7 @@
 //! Most functions work on eight surveys at once, one in each of the [`lanes`] of a vector. An
 //! observed survey is copied into all eight, so analysis and simulation run the same code.
 //!
-//! Python comes in only with the `python` feature, through `binding`.
+//! The Python extension module is in `binding`, which is compiled only with the `python` feature.
 
 pub mod answers;
 #[cfg(feature = "python")]

@@ -10,5 +10,6 @@ pub const MAX_TOP_CODE: u32 = 1_000;
 pub const MAX_GROUP_SIZE: u32 = 1_000_000_000;
 /// The most people approached in a survey that is drawn person by person.
 pub const MAX_PEOPLE: usize = 10_000_000;
-/// The most clusters in a survey of a simulation study, which keeps a kilobyte for each.
+/// The most clusters in one survey of a simulation study. The study needs a kilobyte of memory for
+/// each cluster.
 pub const MAX_CLUSTERS: usize = 1_000_000;

@@ -1,7 +1,7 @@
 //! Products of long columns, and a little linear algebra on small matrices.
 //!
-//! A BLAS would be as fast. But it chooses the order of its additions and its fused operations by
-//! the processor, and here every processor must give the same bits.
+//! A BLAS library would be as fast. But the order of its additions and its use of fused operations
+//! depend on the processor, and our results must be identical on every processor.
 
 use std::ops::Range;
 
@@ -104,7 +104,8 @@ pub fn linear_combination(
     sums
 }
 
-/// The sums of one stride of rows stay in registers while the columns pass.
+/// Writes a linear combination to `out`. The sums for `STRIDE` rows stay in registers while each
+/// column is added.
 #[simd]
 fn combine_into<S: Simd>(
     simd: S,
@@ -147,7 +148,8 @@ impl<S: Simd> GramSums<S> {
     }
 
     /// Adds Σ weight × xᵢ × xⱼ over one tile, for each i in `left` and each j ≤ i in `right`.
-    /// `column` gives a column's values in the tile, and `weighted` is scratch space as long.
+    /// `column` gives a column's values in the tile, and `weighted` is a scratch buffer of the same
+    /// length.
     #[inline(always)]
     pub fn add_tile<'a>(
         &mut self,

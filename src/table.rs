@@ -124,8 +124,9 @@ impl<S: Simd> LaneTables<S> {
         (self.size, self.total, self.zeros) = (size, total, zeros);
     }
 
-    /// The answer zero and its counts. In a survey where nobody answered zero, the answer is given
-    /// as one, so that a likelihood never multiplies that count of zero by an infinity.
+    /// The entry for the answer zero, with its counts. In a survey where nobody answered zero, the
+    /// answer is replaced by one. The count is still zero, so the result is unchanged, but a
+    /// likelihood never has to multiply zero by an infinite logarithm.
     #[inline(always)]
     pub fn zero_entry(&self) -> (Lanes<S>, Lanes<S>) {
         let simd = self.zeros.token();
@@ -143,8 +144,8 @@ impl<S: Simd> LaneTables<S> {
     }
 }
 
-/// Turns the counts of each answer into the counts of larger answers. The last entry is dropped,
-/// because nobody's answer exceeds it.
+/// Replaces the count of each answer by the number of respondents who gave a larger answer. The
+/// last entry is dropped, because nobody's answer exceeds it.
 #[inline(always)]
 pub fn count_exceeding<S: Simd>(frequencies: &mut Vec<Lanes<S>>) {
     let Some(mut above) = frequencies.pop() else { return };

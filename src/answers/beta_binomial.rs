@@ -18,7 +18,8 @@ pub const MAX_CORRELATION: f64 = 1.0 - 1e-9;
 /// An item's probability is kept this far from 0 and 1.
 const MARGIN: f64 = 1e-15;
 
-/// The side of the table of binomial coefficients. A power of two spares the check of an index.
+/// The number of rows and columns in the table of binomial coefficients. With a power of two, an
+/// index needs no bounds check.
 const SIDE: usize = (MAX_LIST_LENGTH as usize + 1).next_power_of_two();
 
 /// log C(J, k), indexed by J and k.

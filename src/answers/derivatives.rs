@@ -17,7 +17,7 @@ pub struct Derivatives<S: Simd> {
     /// The lower triangle, row by row.
     hessian: [Lanes<S>; 6],
     /// When a parameter is maximised out, the gradient is extrapolated over its last Newton step.
-    /// This is about how wrong that leaves the gradient, per unit of a parameter's logarithm.
+    /// This is roughly the resulting error in the gradient, per unit of a parameter's logarithm.
     pub gradient_error: Lanes<S>,
 }
 

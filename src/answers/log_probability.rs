@@ -122,7 +122,7 @@ impl<S: Simd> LogProbability<S> {
 }
 
 /// A sum of probabilities, with its derivatives. Its fields are those of a [`LogProbability`], but
-/// for the sum itself, so that adding to it takes no logarithm.
+/// they describe the sum and not its logarithm, so that adding a term needs no logarithm.
 #[derive(Clone, Copy)]
 pub struct ProbabilitySum<S: Simd>(LogProbability<S>);
 

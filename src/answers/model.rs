@@ -13,8 +13,9 @@ use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::limits::{MAX_LIST_LENGTH, MAX_TOP_CODE};
 
-/// If the probability of reaching a cap is below this, one minus the rest would be inexact. The
-/// tail is then added up term by term, for at most `MAX_TAIL_TERMS` terms.
+/// If the probability of reaching a cap is below this, computing it as one minus the other
+/// probabilities would be inexact. The tail is then added up term by term, for at most
+/// `MAX_TAIL_TERMS` terms.
 const THIN_TAIL: f64 = 1e-6;
 const MAX_TAIL_TERMS: usize = 2_000;
 

@@ -14,7 +14,7 @@ use crate::table::Table;
 pub type Frequencies<'py> = PyReadonlyArray1<'py, i64>;
 pub type Indices<'py> = PyReadonlyArray1<'py, i64>;
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
-/// These two are new arrays, which are returned to Python.
+/// `IntArray` and `FloatArray` are new arrays, which are returned to Python.
 pub type IntArray<'py> = Bound<'py, PyArray1<i64>>;
 pub type FloatArray<'py> = Bound<'py, PyArray1<f64>>;
 

@@ -59,7 +59,7 @@ impl SamplingDesign {
         py.detach(|| self.0.df())
     }
 
-    /// The cell of these rows, or `None` if the design can see no variation among them.
+    /// The cell of these rows, or `None` if the design gives no variance estimate for their mean.
     fn cell(&self, py: Python, rows: Indices) -> PyResult<Option<WeightedCell>> {
         let rows = indices(&rows)?;
         let are_in_range = rows.last().is_some_and(|&last| last < self.0.weights.len());
@@ -140,7 +140,8 @@ pub struct SampledContrast {
     working_variance: f64,
 }
 
-/// Estimates a contrast, and tests it against `null`: by the corrected test, or else as R does.
+/// Estimates a contrast, and tests it against `null`. Unless `corrected` is set, the test is that
+/// of R's `survey`.
 #[pyfunction]
 pub fn sampled_contrast(
     py: Python,

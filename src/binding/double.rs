@@ -34,7 +34,7 @@ pub struct Blend {
     groups: [GroupMoments; 2],
 }
 
-/// Blends the answers of one population's two groups, with the weight of least variance.
+/// Blends the answers of one population's two groups, with the weight that minimises the variance.
 #[pyfunction]
 pub fn blend(first: PairTable, second: PairTable) -> PyResult<Blend> {
     let simd = portable();

@@ -1,7 +1,8 @@
-//! The extension module `itemcount._core`. It converts and checks arguments, and no more.
+//! The extension module `itemcount._core`. It only converts and checks arguments.
 //!
-//! A struct that is passed in is read, by its fields' names, from its namesake in
-//! `_base/core_arguments.py`. A struct that is returned becomes a dict, as `_core.pyi` says.
+//! Each struct that Python passes in has a class of the same name in `_base/core_arguments.py`, and
+//! is read by its field names. Each struct that is returned becomes a dict, whose type is in
+//! `_core.pyi`.
 
 mod arguments;
 mod design;

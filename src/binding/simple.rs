@@ -29,7 +29,8 @@ pub enum Tabulation<'py> {
     FirstBadPosition(usize),
 }
 
-/// The counts of the answers 0, 1, 2, ..., or the position of the first value that is no answer.
+/// The counts of the answers 0, 1, 2, ..., or the position of the first value that is not a valid
+/// answer.
 #[pyfunction]
 pub fn tabulate<'py>(py: Python<'py>, answers: Answers<'py>) -> Tabulation<'py> {
     fn count<T: numpy::Element + Copy>(
@@ -104,7 +105,7 @@ pub struct Inference {
     pub statistic: f64,
 }
 
-/// The fields of many an [`Inference`], each as an array.
+/// Several [`Inference`]s, with an array for each field.
 #[derive(IntoPyObject)]
 pub struct Inferences<'py> {
     value: FloatArray<'py>,
@@ -115,8 +116,8 @@ pub struct Inferences<'py> {
     statistic: FloatArray<'py>,
 }
 
-/// Applies `infer` to each of the `levels` less each earlier one. The first level is the baseline
-/// of the first pairs.
+/// Applies `infer` to the difference between each of the `levels` and each earlier one. The first
+/// level is the baseline of the first pairs.
 pub fn infer_pairs<'py>(
     py: Python<'py>,
     levels: &[Vec<Term>],

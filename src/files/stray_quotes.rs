@@ -1,7 +1,8 @@
-//! Tells a comment of several lines from rows that a stray quotation mark has swallowed.
+//! Distinguishes a comment of several lines from rows that a stray quotation mark has merged into
+//! one cell.
 //!
-//! Two stray marks make a valid cell of everything between them, so no parser can object. What
-//! gives them away is that the cell holds a whole row's worth of delimiters.
+//! Everything between two stray marks is a valid quoted cell, so the parser reports no error. We
+//! detect the problem because the cell contains as many delimiters as a whole row.
 
 use csv::ByteRecord;
 
@@ -21,7 +22,8 @@ pub fn swallows_rows(
         quoted_delimiters += count(cell, delimiter);
         followed_by_space += cell.windows(2).filter(|pair| **pair == [delimiter, b' ']).count();
     }
-    // In prose a comma is followed by a space. That tells nothing if the file's delimiters are too.
+    // In prose, a comma is followed by a space. This sign is ignored if the file also has spaces
+    // after its delimiters.
     let file_has_spaces = record.iter().any(|cell| cell.starts_with(b" ") && !has_line_break(cell));
     let bare_delimiters = quoted_delimiters - followed_by_space;
     let is_prose = !file_has_spaces && 2 * bare_delimiters < quoted_delimiters.min(row_delimiters);

@@ -115,7 +115,8 @@ impl Workbook {
         })
     }
 
-    /// calamine does not give the ranges of an OpenDocument file.
+    /// The ranges of merged cells. The calamine library does not give them for an OpenDocument
+    /// file.
     fn merged_ranges(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
         match &mut self.book {
             Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(unreadable),
@@ -156,7 +157,8 @@ impl Workbook {
                     used_places(&values).chain(formulas.iter().copied()).collect();
                 places.sort_unstable();
                 Box::new(places.into_iter().map(move |place| {
-                    // These formats do not tell a formula with a blank result from one with none.
+                    // In these formats, a formula with a blank result looks the same as one that
+                    // was never calculated.
                     let data = values.get_value(place).filter(|data| **data != Data::Empty);
                     let data = data.cloned().unwrap_or(Data::String(String::new()));
                     Ok(SheetCell::new(place, data, formulas.contains(&place)))
@@ -218,8 +220,8 @@ fn first_rows(cells: SheetCells, count: usize) -> Result<Vec<Vec<Value>>> {
 /// Collects the requested columns, and refuses formulas in them that were never calculated.
 ///
 /// A program that writes formulas but cannot calculate them stores no result, a blank or a zero. A
-/// blank or a zero can also be a true result, so it is refused only if no formula in the whole
-/// sheet has any other.
+/// blank or a zero can also be a true result, so it is refused only if every formula in the sheet
+/// has a blank or a zero result.
 fn collect_columns(
     cells: SheetCells,
     skip_rows: usize,

@@ -10,7 +10,7 @@ use super::profile::{
 use crate::lanes::*;
 use crate::table::{LaneTables, Surveys};
 
-/// A hypothesis puts a prevalence at this at most. At one, an answer of zero would be impossible.
+/// The largest prevalence that a hypothesis can fix. At one, an answer of zero would be impossible.
 const ALMOST_ONE: f64 = 1.0 - 1e-14;
 
 /// The estimate of a quantity, and the log-likelihood of the quantity's questions up to a constant.
@@ -41,7 +41,7 @@ pub struct Fitter<'a, S: Simd> {
     simd: S,
     layout: &'a QuestionLayout,
     tables: Vec<LaneTables<S>>,
-    /// The second is for a hypothesis that ties two questions together.
+    /// The second buffer is for a hypothesis that ties two questions together.
     scratch: [ProfileScratch<S>; 2],
     brackets: Brackets<S>,
     /// The result of each question's last fit.

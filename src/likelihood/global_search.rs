@@ -175,7 +175,8 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
     }
 
     /// Scans the means outside the usual range coarsely, and then those near the best peak finely.
-    /// Rival peaks trade prevalence for mean, so their means lie within one of each other.
+    /// At rival peaks a higher prevalence offsets a lower mean, so their means lie within one of
+    /// each other.
     #[simd]
     fn scan_unusual_means(&mut self, _: S) {
         let (usual, possible) = (self.profile.usual_means, self.profile.possible_means);
@@ -222,8 +223,9 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
     fn is_settled(&mut self, simd: S) -> bool {
         const MIN_GROUP_SIZE: f64 = 40.0;
         const MIN_FITTED_MEAN: f64 = 0.06;
-        /// The misfit allowed for each respondent. It comes on top of one for each entry of the
-        /// tables, which is twice what chance gives.
+        /// The misfit is half the deviance. This much is allowed for each respondent. In addition,
+        /// one is allowed for each entry of the tables, which is twice the misfit that is expected
+        /// by chance.
         const MAX_EXCESS_MISFIT: f64 = 0.02;
         /// The whole misfit allowed for each respondent, if a prevalence is nearly one.
         const MAX_MISFIT_NEAR_ONE: f64 = 0.1;
@@ -258,7 +260,8 @@ impl<S: Simd> QuestionSearch<'_, '_, S> {
     }
 }
 
-/// Whether a cap leaves so little of the distribution's shape that a dispersion can mimic much.
+/// Whether a cap hides so much of the distribution's shape that the dispersion is poorly
+/// identified.
 #[inline(always)]
 fn cap_hides_much<S: Simd>(simd: S, data: QuestionData<S>) -> bool {
     const MIN_CAP: u32 = 3;
@@ -308,8 +311,8 @@ impl<S: Simd, const AXIS: usize> ProfileCurve<S> for QuestionCurve<'_, '_, S, AX
         if AXIS == DISPERSION {
             return self.profile.at_dispersion(position, self.start_mean, slope_error);
         }
-        // An exact slope is needed only so that the dispersion is not left rough at a peak that
-        // lies at an end of the means. Without a dispersion, a rough slope always suffices.
+        // An exact slope is needed only to fit the dispersion precisely at a peak that lies at an
+        // end of the range of means. Without a dispersion, a rough slope always suffices.
         let has_dispersion = self.profile.data.model.family.has_dispersion();
         self.profile.at_mean(position, if has_dispersion { slope_error } else { SLOPE_ERROR })
     }

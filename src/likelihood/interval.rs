@@ -141,8 +141,8 @@ impl EndSearch {
         if roots.is_empty() || width == 0.0 || (width < FINAL_WIDTH && rise < FINAL_RISE) {
             return;
         }
-        // As a fraction of the bracket, the chord's error is about the bracket's width. If the
-        // last chord misled, so that the bracket hardly shrank, the points spread out evenly.
+        // As a fraction of the bracket, the chord's error is about the bracket's width. If the last
+        // chord was inaccurate, so that the bracket hardly shrank, the points spread out evenly.
         let chord_worked = width < last_width / 3.0;
         let (centre, radius) =
             if chord_worked { (self.crossing_fraction(), width.min(0.3)) } else { (0.5, 0.3) };

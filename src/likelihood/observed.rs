@@ -11,7 +11,7 @@ use crate::interrupt::Poll;
 use crate::lanes::*;
 use crate::table::Table;
 
-/// When this many populations share a question, they hold its distribution in place. A restricted
+/// When this many populations share a question, its distribution is well determined. A restricted
 /// maximum that is nearly as high as the global one must then lie beside an unrestricted peak that
 /// is as high. So an interval's fits climb from those peaks alone, which spares most of the passes
 /// over all the populations.

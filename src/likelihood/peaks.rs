@@ -210,7 +210,8 @@ fn bracket_peaks<S: Simd, const AXIS: usize>(
 
     let mut must_halve = slope.may_cross_zero_twice();
     if depth < MAX_DEPTH_FOR_KINK {
-        // A kink can hide a zigzag from the cubic, wherever the tangents could reach zero.
+        // Near a kink the slope can change sign twice without the cubic showing it. This is
+        // possible wherever the tangents could reach zero.
         let zero_is_near = left.slope.abs().min(right.slope.abs()).simd_lt(steepest_tangent);
         must_halve |= left.active_bounds.differs_from(&right.active_bounds) & zero_is_near;
     }

@@ -110,7 +110,7 @@ struct Split {
 }
 
 impl Split {
-    /// All the splits that are worth pricing for numbers up to `span`.
+    /// All the splits that are worth considering for numbers up to `span`.
     fn all(span: u32) -> impl Iterator<Item = Self> {
         let bits = u32::BITS - span.leading_zeros();
         let with_low_digits = (1..=MAX_LOW_DIGITS).flat_map(move |low_digits| {

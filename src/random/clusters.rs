@@ -5,9 +5,9 @@
 //! themselves, and what they copy. The kind does not depend on the cluster, so one alias table
 //! serves a whole group.
 //!
-//! The people of a cluster set stand in one list, which goes round the clusters so that any stretch
-//! of it takes the same share from each. Either each group is such a stretch, or each person is
-//! assigned to a group by a coin.
+//! The people of a cluster set form one list. The list cycles through the clusters, so that any
+//! stretch of it has the same share of each cluster. Either each group is such a stretch, or each
+//! person is assigned to a group by a coin.
 //!
 //! In the double design a pair of answers is held as one *code*, with the second answer in its low
 //! bits. For a single question, the code is simply the answer.
@@ -23,7 +23,8 @@ use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::limits::MAX_PEOPLE;
 
-/// So many people of each survey are drawn in one pass, which keeps them in the nearest cache.
+/// The number of people of each survey who are drawn in one pass. It is small enough for them to
+/// stay in the fastest cache.
 const PEOPLE_PER_PASS: usize = DRAWS_PER_PASS / LANES;
 /// If the sampling weights vary, there are this many, so that one random byte chooses a weight.
 const WEIGHT_VALUES: usize = 256;
@@ -51,7 +52,7 @@ pub struct ClusterSet {
     /// How many answers the double design's second question has. It is one for a single question.
     /// Pairs of neutral answers are numbered row by row, in a table that is this wide.
     pub second_answers: u32,
-    /// The probability of each neutral answer as a cluster's own.
+    /// The probability that each neutral answer is the one that a cluster's people copy.
     pub cluster_neutral: Vec<f64>,
     /// The sampling weights, which are equally likely. There is one, or `WEIGHT_VALUES` of them.
     pub weights: Vec<f64>,

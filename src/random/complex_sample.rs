@@ -82,7 +82,7 @@ impl ComplexSample {
         (&self.samplers[set], position)
     }
 
-    /// The numbers in the whole survey of the clusters that a group is dealt round.
+    /// The numbers in the whole survey of the clusters over which a group is spread.
     pub fn clusters_of(&self, group: usize) -> Range<usize> {
         let Location { set, first_cluster, .. } = self.locations[group];
         first_cluster..first_cluster + self.samplers[set].set.clusters

@@ -1,7 +1,9 @@
-//! The correction of an estimate that rests on few respondents or on few clusters.
+//! The small-sample correction of the variance and the degrees of freedom, for an estimate that
+//! depends on few respondents or on few clusters.
 //!
-//! The estimate is a linear combination of the coefficients. Its working model is the nearest
-//! linear model, with independent errors and a variance for each group of each population.
+//! The estimate is a linear combination of the coefficients. Its working model is the linear
+//! approximation to the fitted model, with independent errors and a variance for each group of each
+//! population.
 
 use std::sync::OnceLock;
 
@@ -20,8 +22,8 @@ use crate::variance::design::{Domain, FittedParameter, WorkingModel, degrees_of_
 /// least `MIN_DF_WITHOUT_LEVERAGE` degrees of freedom.
 const NEGLIGIBLE_LEVERAGE: f64 = 0.002;
 pub const MIN_DF_WITHOUT_LEVERAGE: f64 = 0.5 / NEGLIGIBLE_LEVERAGE;
-/// If an estimate's clusters have less leverage than this on average, the rows' own leverages are a
-/// good enough measure of what the fit takes from its variance.
+/// If an estimate's clusters have less leverage than this on average, the leverages of the single
+/// rows are enough to approximate the downward bias of its variance.
 const SLIGHT_LEVERAGE: f64 = 0.01;
 
 #[derive(Clone, Copy)]
@@ -58,7 +60,8 @@ struct DesignGeometry {
     /// For each row, a bound on its cluster's leverage and on its cluster's share of the variance
     /// of any estimate. It is one for replicate weights.
     cluster_influence: Vec<f64>,
-    /// These take two passes for each coefficient, so they are computed only if they are needed.
+    /// These parameters take two passes over the rows for each coefficient, so they are computed
+    /// only if they are needed.
     parameters: OnceLock<Vec<StandardParameter>>,
 }
 
@@ -111,8 +114,9 @@ impl Corrector {
         }
     }
 
-    /// HC2 needs no inflation. Its degrees of freedom are Satterthwaite's, which are exact for
-    /// groups' means and err low otherwise. `variances` are the rows' parts of the estimate's.
+    /// The HC2 variance needs no inflation. Its degrees of freedom are Satterthwaite's, which are
+    /// exact for group means and tend to be too few otherwise. `variances` has each row's
+    /// contribution to the variance of the estimate.
     fn in_simple_sample(&self, variances: &[f64]) -> Correction {
         let total: f64 = variances.iter().sum();
         let term =
@@ -144,7 +148,8 @@ impl Corrector {
         });
         let model = WorkingModel::new(&design.domain, variances, parameters, trace_loss);
         Correction {
-            // If the design sees none of the error, the variance is zero and there is no test.
+            // If the design gives no variance estimate, the variance is set to zero and there is no
+            // test.
             inflation: model.inflation().unwrap_or(0.0),
             df: degrees_of_freedom(&design.domain, &model),
             working_variance: model.variance,
@@ -156,13 +161,13 @@ impl Corrector {
         linear_combination(&self.fit.jacobian, coefficients, 0..self.weights.len())
     }
 
-    /// The share of a row's error that its residual keeps.
+    /// One minus a row's leverage, which includes the leverage from any fixed effect.
     fn one_minus_leverage(&self, row: usize) -> f64 {
         1.0 - self.fit.leverage[row] - self.levels.as_ref().map_or(0.0, |levels| levels.shares[row])
     }
 
-    /// The residual variance of each row's group in its population. A little of the overall
-    /// variance is mixed in, so that none is zero.
+    /// The residual variance of each row's group in its population. Each variance is shrunk
+    /// slightly towards the overall variance, so that none is zero.
     fn estimate_error_variances(&self, problem: &RegressionProblem) -> Vec<f64> {
         const PRIOR_DF: f64 = 0.01;
         let group_of = |row: usize| 2 * problem.population[row] + problem.treated[row] as usize;

@@ -129,7 +129,8 @@ impl RegressionFit {
             _ => (Some(covariance.clone()), 0),
         };
         let df = match (&problem.design, &corrector) {
-            // Without leverage there are plenty, even if no stratum has a second cluster to count.
+            // If no cluster has much leverage, there are many degrees of freedom. This holds even
+            // if every stratum has a single cluster, where R's count would be zero.
             (Some(design), None) => (design.df() as f64).max(MIN_DF_WITHOUT_LEVERAGE),
             _ => df,
         };
@@ -188,7 +189,8 @@ impl RegressionFit {
     }
 
     /// The covariance of the coefficients on their original scales, with the sensitive ones first.
-    /// It is the one that the tests correct, or else that of the reported standard errors.
+    /// With `for_tests` it is the covariance that the tests use before their correction. Otherwise
+    /// it is the covariance behind the reported standard errors.
     pub fn covariance(&self, for_tests: bool) -> DMatrix<f64> {
         let width = self.coefficients.len();
         let gradients = (0..width).flat_map(|index| self.gradient(index));
@@ -228,7 +230,8 @@ impl RegressionFit {
         if self.model == RegressionModel::Linear { 1.0 } else { prevalence * (1.0 - prevalence) }
     }
 
-    /// The mean prevalence of rows with these `terms`. Without `weights` they have the sample's own.
+    /// The mean prevalence of rows with these `terms`. If no `weights` are given, the sample's
+    /// weights are used.
     pub fn mean_prevalence(
         &self,
         terms: &[&[f64]],
@@ -251,7 +254,8 @@ impl RegressionFit {
         Ok(self.estimate(value, gradient, self.correction(gradient)))
     }
 
-    /// What each row adds to the error of such a function. The problem must have asked for it.
+    /// Each row's influence on a function of the coefficients that has this `gradient`. It is
+    /// available only if the problem set `keeps_influence`.
     pub fn influence(&self, gradient: &[f64]) -> Result<Vec<f64>> {
         require(gradient.len() == self.coefficients.len() && self.influence.is_some(), "gradient")?;
         Ok(self.influence.as_ref().map_or_default(|influence| influence.on(gradient)))
@@ -292,9 +296,10 @@ impl RegressionFit {
 
     /// The correction of one row's prediction.
     ///
-    /// An exact one would cost a pass over the sample for each row. So this blends the correction
-    /// at the centre of the row's population with those of the terms in which the row differs from
-    /// that centre. Each counts by its share of the working variance.
+    /// The exact correction would take a pass over the sample for each row. This approximation
+    /// averages the correction at the centre of the row's population with the corrections of the
+    /// terms in which the row differs from that centre. Each is weighted by its share of the
+    /// working variance.
     fn blended_correction(&self, columns: &[Column], row: usize, population: usize) -> Correction {
         let PopulationCentre { terms: centre, correction } = &self.population_centres[population];
         let at_centre =
@@ -334,12 +339,14 @@ impl RegressionFit {
         variances
     }
 
-    /// Standardises the terms of a prevalence. Those of a direct question are its neutral ones.
+    /// Standardises the terms of a prevalence. For a direct question, these are stored as the
+    /// neutral terms.
     fn standardise(&self, terms: &[&[f64]], rows: usize) -> Result<Vec<Column>> {
-        let own = if self.sensitive.len() > 0 { &self.sensitive } else { &self.neutral };
+        let standardisation =
+            if self.sensitive.len() > 0 { &self.sensitive } else { &self.neutral };
         let are_complete = terms.iter().all(|column| column.len() == rows);
-        require(terms.len() == own.len() && are_complete, "terms")?;
-        own.apply(terms)
+        require(terms.len() == standardisation.len() && are_complete, "terms")?;
+        standardisation.apply(terms)
     }
 
     fn predictors(&self, columns: &[Column], rows: usize) -> Vec<f64> {

@@ -12,18 +12,21 @@ use crate::interrupt::Poll;
 use crate::lanes::*;
 use crate::limits::MAX_ANSWER;
 
-/// Unbounded answers are taken in runs of this many. Each run starts from a logarithm, so that a
-/// probability that underflows does not stay zero. It goes on by the ratios of neighbours.
+/// The probabilities of unbounded answers are computed in runs of this many. The first in each run
+/// comes from its logarithm, so that an underflow does not carry over to later runs. The others
+/// follow from the ratios of successive probabilities.
 const RUN: usize = 16;
-/// A run whose first log-probability is below this stays negligible.
+/// A run is skipped if its first log-probability is below this, because all its probabilities are
+/// then negligible.
 const NEGLIGIBLE: f64 = -200.0;
 
-/// The weights of the answers 0, 1, 2, ... in one group.
+/// The weighted frequencies of the answers 0, 1, 2, ... in one group.
 #[derive(Clone, Default)]
 #[cfg_attr(feature = "python", derive(pyo3::IntoPyObject))]
 pub struct FittedFrequencies {
     pub observed: Vec<f64>,
-    /// These stop where less than one respondent is left, however far beyond some answer lies.
+    /// The expected frequencies end once less than one respondent is expected to give a larger
+    /// answer. Some observed answers may lie beyond that point.
     pub expected: Vec<f64>,
 }
 

@@ -7,7 +7,8 @@ use super::model_matrix::ModelMatrix;
 use crate::matrix::{Column, collinear_columns, gram};
 
 pub struct FixedEffects<'a> {
-    /// Each row's level. The rows are visited in their own order, which is kind to the cache.
+    /// Each row's level. The rows are visited in their original order, which makes good use of the
+    /// cache.
     level_of: &'a [usize],
     /// The number of rows in each level. Some levels may be empty.
     sizes: Vec<usize>,

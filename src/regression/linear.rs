@@ -23,7 +23,7 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>) -> Result<Sol
     let mut residuals = answers;
     add_multiple(&mut residuals, -1.0, &linear_combination(&columns, &coefficients, 0..rows));
     if dot(&residuals, &residuals) <= 1e-20 * rows as f64 {
-        // The fit is perfect, and what is left is rounding.
+        // The fit is perfect, and the residuals are only rounding error.
         residuals.fill(0.0);
     }
     let parameters = columns.len() + fixed_effects.as_ref().map_or(0, FixedEffects::levels);

@@ -3,7 +3,8 @@
 use crate::elementary::exp;
 use crate::lanes::*;
 
-/// A predictor is kept within this of zero. Beyond it nothing changes, except for overflow.
+/// A linear predictor is clamped to this distance from zero. Larger values would make no practical
+/// difference, and could overflow.
 const MAX_PREDICTOR: f64 = 35.0;
 
 #[inline(always)]

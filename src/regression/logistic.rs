@@ -1,5 +1,6 @@
-//! The logistic model in two stages: the neutral mean from the control group, and then the
-//! prevalence by nonlinear least squares on what the treated add to that mean.
+//! The logistic model, which is fitted in two stages. The neutral mean is estimated from the
+//! control group. The prevalence is then fitted by nonlinear least squares to the treated
+//! respondents' answers less their neutral means.
 //!
 //! A count's mean is fitted by the Poisson estimating equations. A list's mean is fitted by least
 //! squares too, which gives Imai's (2011) estimator.
@@ -78,7 +79,8 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
     })
 }
 
-/// The coefficients under other `weights`, such as a replicate's, starting from the `full` fit's.
+/// The coefficients under other `weights`, such as a replicate's, starting from those of the `full`
+/// sample.
 pub fn refit(
     problem: &RegressionProblem,
     weights: &[f64],
@@ -95,8 +97,9 @@ pub fn refit(
     }
 }
 
-/// For each coefficient of the two stages, what its objective is as a multiple of a log-likelihood.
-/// For least squares that is the variance of the answers.
+/// For each coefficient of the two stages, the factor by which its stage's objective differs in
+/// scale from a log-likelihood. For least squares this factor is the variance of the answers. The
+/// prior's precisions are multiplied by it.
 fn scales(problem: &RegressionProblem) -> [Vec<f64>; 2] {
     let variance = |group: &[f64]| {
         let (answers, size) = (times(&problem.answers, group), dot(group, group).max(1.0));
@@ -145,7 +148,7 @@ fn fit_stages(
     Ok(TwoStageFit { coefficients, first_converged: first.converged, second_converged })
 }
 
-/// The first stage.
+/// The first stage, which fits the neutral mean to the control group.
 fn fit_neutral_mean(
     problem: &RegressionProblem,
     weights: &[f64],

@@ -24,7 +24,8 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
 
     let mut free = solution_order(&objective);
     let coefficients: Vec<f64> = free.iter().map(|&j| peak.theta[j]).collect();
-    // A dispersion at zero stays there, and adds nothing to the errors.
+    // A dispersion that is estimated at zero is treated as fixed, so it does not affect the
+    // standard errors.
     free.retain(|&j| objective.axis_of(j) != DISPERSION || peak.theta[j] > 0.0);
     let information = -peak.evaluation.hessian.select_rows(&free).select_columns(&free);
     let bread = invert_information(problem, information, 0, peak.converged)?;
@@ -50,7 +51,8 @@ pub fn solve(problem: &RegressionProblem, domain: Option<&Domain>, poll: Poll) -
     })
 }
 
-/// The coefficients under other `weights`, such as a replicate's, starting from the `full` fit's.
+/// The coefficients under other `weights`, such as a replicate's, starting from those of the `full`
+/// sample.
 pub fn refit(
     problem: &RegressionProblem,
     weights: &[f64],

@@ -7,7 +7,8 @@ use nalgebra::DVector;
 use crate::error::{Error, Result};
 use crate::matrix::{Column, collinear_columns, dot, gram};
 
-/// Collinearity is first checked on this many rows. Terms that are independent there are so in all.
+/// Collinearity is first checked on this many rows. Terms that are linearly independent in these
+/// rows are also independent in the whole sample.
 const FIRST_ROWS: usize = 512;
 /// The most terms that an error message names.
 const MAX_NAMED: usize = 12;
@@ -30,7 +31,7 @@ impl Standardisation {
     }
 
     /// The gradient of one term's coefficient on its original scale, with respect to the
-    /// standardised coefficients. Only the intercept's involves the other terms.
+    /// standardised coefficients. Only the gradient of the intercept involves the other terms.
     pub fn coefficient_gradient(&self, term: usize) -> Vec<f64> {
         let is_intercept = f64::from(self.intercept == Some(term));
         let entry =
@@ -127,7 +128,8 @@ impl ModelMatrix {
             return Err(Error::TooFewForTerms { group, size, terms });
         }
         let Some(term) = self.first_collinear(indicator) else { return Ok(()) };
-        // The message names the earlier terms that a regression of this term on them uses.
+        // This term is regressed on the earlier ones, and the message names those whose
+        // coefficients are not negligible.
         let gram = gram(&self.columns[..=term], indicator);
         let coefficients = match gram.view((0, 0), (term, term)).into_owned().cholesky() {
             Some(earlier) => earlier.solve(&gram.column(term).rows(0, term)),

@@ -1,9 +1,11 @@
-//! Where Newton's method starts, and the search for the highest of a likelihood's peaks.
+//! The starting values for Newton's method, and the search for the highest of a likelihood's peaks
+//! (local maxima).
 //!
-//! A prevalence is seen only through noise, and where the data say little about it the likelihood
-//! has several peaks. The prevalence can trade places with the neutral mean, or become a step that
-//! fits some corner of the covariates. So unless the first peak is sharp, many starts race, and the
-//! lower half drops out after every few steps. This is a search, and not a proof.
+//! The sensitive answer is not observed, and the likelihood can have several peaks if the data say
+//! little about it. A higher prevalence can offset a lower neutral mean, or the prevalence can
+//! become a step function that fits one corner of the covariate space. So unless the first peak is
+//! sharp, Newton's method is run from many starts, and the lower half of them is dropped after
+//! every few steps. The search does not guarantee the global maximum.
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
@@ -22,22 +24,23 @@ const MAX_STEPS: usize = 200;
 /// many, for at most `SUBSAMPLE_STEPS` steps.
 const SUBSAMPLE_ROWS: usize = 20_000;
 const SUBSAMPLE_STEPS: usize = 30;
-/// A peak is sharp if its [`log_odds_variance`] is below this. In simulations, no peak had a higher
-/// rival while that variance was below twice this.
+/// A peak is sharp if its [`log_odds_variance`] is below this. In simulations, no higher peak was
+/// found when that variance was below twice this threshold.
 const SHARP: f64 = 0.15;
-/// The number of steep starts for each unit of that variance, and the most that there can be.
+/// A steep start is one whose prevalence changes quickly with the covariates. These constants are
+/// the number of steep starts for each unit of [`log_odds_variance`], and the largest number.
 const STARTS_PER_VARIANCE: f64 = 24.0;
 const MAX_STEEP_STARTS: usize = 64;
-/// The steps that the starts take between two cuts, and how many starts climb to the end.
+/// The number of Newton steps in each round, and the number of starts that are run to convergence.
 const STEPS_PER_ROUND: usize = 4;
 const FINALISTS: usize = 3;
 
-/// The peak above `start`. A large sample starts from the fit to a subsample, which spares passes
-/// over all its rows.
+/// The peak that Newton's method reaches from `start`. A large sample is first fitted on a
+/// subsample, which saves passes over all its rows.
 pub fn climb(objective: &Objective, mut start: Vec<f64>, poll: Poll) -> Result<Maximum> {
     if objective.rows.answers.len() > 8 * SUBSAMPLE_ROWS {
         let rough = climb_subsample(objective, start.clone(), poll)?;
-        // A subsample can be separated where the whole sample is not.
+        // A subsample can show separation even if the whole sample does not.
         if rough.converged && rough.theta.iter().all(|coefficient| coefficient.abs() < 8.0) {
             start = rough.theta;
         }
@@ -46,7 +49,8 @@ pub fn climb(objective: &Objective, mut start: Vec<f64>, poll: Poll) -> Result<M
 }
 
 fn climb_subsample(whole: &Objective, start: Vec<f64>, poll: Poll) -> Result<Maximum> {
-    // Steps of the golden ratio cannot fall in with any pattern in the order of the rows.
+    // The rows are chosen at multiples of the golden ratio, so that the choice cannot coincide with
+    // a periodic pattern in their order.
     let size = whole.rows.answers.len();
     let row = |step: usize| ((step as f64 * 0.618_033_988_749_895).fract() * size as f64) as usize;
     let mut chosen: Vec<usize> = (0..SUBSAMPLE_ROWS.max(size / 16)).map(row).collect();
@@ -71,7 +75,7 @@ fn climb_subsample(whole: &Objective, start: Vec<f64>, poll: Poll) -> Result<Max
     maximise(&subsample, start, SUBSAMPLE_STEPS, poll)
 }
 
-/// The highest peak that the search finds. It begins with the peak above `start`.
+/// The highest peak that the search finds. It begins with the peak that is reached from `start`.
 pub fn highest_peak(
     objective: &Objective,
     problem: &RegressionProblem,
@@ -148,7 +152,8 @@ fn further_starts(
     let neutral_constant = problem.neutral.constant_coefficients(1.0);
     let sensitive_constant = problem.sensitive.constant_coefficients(1.0);
     let start = |log_odds: f64, direction: &[f64], steepness: f64| {
-        // The neutral mean is what the start's average prevalence leaves of the mean answer.
+        // The neutral mean is the mean answer, less the part that the start's average prevalence
+        // explains.
         let flattened = log_odds / (1.0 + steepness * steepness / 3.0).sqrt();
         let prevalence = 1.0 / (1.0 + libm::exp(-flattened));
         let neutral_mean = (mean_answer - treated_share * prevalence).max(0.1 * mean_answer);

@@ -10,8 +10,8 @@ use crate::interrupt::Poll;
 
 /// The search has converged when a full step would gain less than about this.
 const TOLERANCE: f64 = 1e-10;
-/// A step this short is the last, and is taken without a new evaluation. The error that remains is
-/// its square.
+/// A step shorter than this is the last one, and is taken without a new evaluation. The remaining
+/// error is about the square of its length.
 const LAST_STEP: f64 = 1e-4;
 /// The columns are standardised, so the quadratic model cannot be trusted beyond a step this long.
 const MAX_STEP: f64 = 2.0;
@@ -90,7 +90,8 @@ fn newton_step(objective: &Objective, theta: &[f64], evaluation: &Evaluation) ->
 }
 
 /// The fraction of a step that keeps it within `MAX_STEP`. Longer steps are allowed for a large
-/// dispersion, and for a prevalence that is already steep and may be on its way to separation.
+/// dispersion, and for sensitive coefficients that are already large and may be diverging because
+/// of separation.
 fn trusted_fraction(objective: &Objective, theta: &[f64], change: &DVector<f64>) -> f64 {
     let sensitive = &theta[objective.positions(PREVALENCE)];
     let steepness = sensitive.iter().map(|coefficient| coefficient.abs()).fold(0.0, f64::max);

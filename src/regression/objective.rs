@@ -47,7 +47,7 @@ pub struct Objective<'a> {
     /// The columns of each axis. Those of the dispersion are indicators, one of which is set in
     /// each row.
     pub columns: [&'a [Column]; 3],
-    /// Half of each entry, times the square of its coefficient, is taken off the objective.
+    /// The penalty on each coefficient. The objective is reduced by penalty × coefficient²/2.
     pub penalties: Vec<f64>,
     /// For unbounded counts: one more than the largest answer, and Σ weight × log answer!.
     answer_limit: usize,
@@ -393,8 +393,9 @@ impl<'a> Objective<'a> {
             let weight = load(simd, self.rows.weights, row, 0.0);
             sum += value * weight;
 
-            // These are each inverse link's slope, and its second derivative over its slope. The
-            // logarithm is the logit's limit for a very long list, whose items have probability 0.
+            // For each inverse link, `slopes` has the first derivative, and `curvatures` has the
+            // second derivative divided by the first. The log link is the limit of the logit link
+            // for a very long list whose items have a probability near 0.
             let RowParameters { neutral: NeutralParameters { mean, list_length, .. }, prevalence } =
                 *parameters;
             let item = if self.rows.list_lengths.is_some() { mean / list_length } else { zero };
@@ -546,7 +547,7 @@ mod tests {
                 columns[MEAN] = &neutral;
                 columns[DISPERSION] = if family.has_dispersion() { &indicators } else { &[] };
             }
-            let penalties = vec![0.3; columns.iter().map(|own| own.len()).sum()];
+            let penalties = vec![0.3; columns.iter().map(|axis| axis.len()).sum()];
             let objective = Objective::new(criterion, rows, columns, penalties);
             let moved = |j: usize, step: f64| {
                 let mut theta = [0.3, -0.4, 0.7, 0.02, 0.5, -0.6][..objective.width()].to_vec();

@@ -29,7 +29,7 @@ impl Prior {
         (0..terms.width()).map(|term| self.precision(deviation(term))).collect()
     }
 
-    /// The same for a neutral mean.
+    /// One over the prior variance of each coefficient of a neutral mean.
     pub(super) fn of_neutral_mean(self, terms: &ModelMatrix) -> Vec<f64> {
         vec![self.precision(NEUTRAL); terms.width()]
     }

@@ -43,11 +43,11 @@ pub struct RegressionProblem {
     pub absorbed: Option<Vec<usize>>,
     /// For a list, each row's number of neutral items.
     pub list_lengths: Option<Vec<f64>>,
-    /// The linear model ignores it.
+    /// The prior on the coefficients. The linear model ignores it.
     pub prior: Prior,
     /// Whether the fit keeps each row's influence, which takes as much memory as the terms.
     pub keeps_influence: bool,
-    /// Only maximum likelihood uses these last two.
+    /// Only maximum likelihood uses `answer_model` and `dispersion_by_population`.
     pub answer_model: AnswerModel,
     pub dispersion_by_population: bool,
 }

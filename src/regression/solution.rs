@@ -1,4 +1,5 @@
-//! What each of the three models returns, and the steps towards it that the nonlinear ones share.
+//! The result that each of the three models returns, and the computations that the two nonlinear
+//! models share.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -11,7 +12,8 @@ use crate::matrix::{
     Column, gram, inverse_root, linear_combination, quadratic_forms, scale_rows, times,
 };
 
-/// A standardised coefficient whose standard error is above this is running off to infinity.
+/// A standardised coefficient whose standard error is above this is taken to be diverging to
+/// infinity.
 const MAX_STANDARD_ERROR: f64 = 100.0;
 
 pub struct Solution {
@@ -25,7 +27,8 @@ pub struct Solution {
     pub influence: Option<Influence>,
     /// The degrees of freedom in a simple sample.
     pub df: f64,
-    /// Maximum likelihood also gives these. The control group's frequencies come first.
+    /// Only maximum likelihood gives `loglik` and `frequencies`. The control group's frequencies
+    /// come first.
     pub loglik: Option<f64>,
     pub frequencies: Option<[FittedFrequencies; 2]>,
 }
@@ -37,7 +40,7 @@ pub struct Influence {
 }
 
 impl Influence {
-    /// Returns `None` unless the problem asks for it.
+    /// Returns `None` unless the problem sets `keeps_influence`.
     pub fn new(
         problem: &RegressionProblem,
         bread: &DMatrix<f64>,
@@ -61,7 +64,7 @@ pub fn diagonal(values: &[f64]) -> DMatrix<f64> {
     DMatrix::from_diagonal(&DVector::from_column_slice(values))
 }
 
-/// The linear model that is nearest to a fit.
+/// The linear approximation to a fitted model.
 pub struct Linearisation {
     /// For each coefficient, the derivative in it of each row's expected answer.
     pub jacobian: Vec<Column>,
@@ -123,8 +126,8 @@ impl NonlinearRows {
 
 /// Inverts an information matrix, whose coefficients start at the problem's `first_coefficient`.
 ///
-/// A coefficient that has run off to infinity is reported as a separation. That message is more
-/// useful than a failure to converge, so it is checked first.
+/// A coefficient that diverges to infinity is reported as separation. That message is more useful
+/// than a failure to converge, so it is checked first.
 pub fn invert_information(
     problem: &RegressionProblem,
     information: DMatrix<f64>,

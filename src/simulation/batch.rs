@@ -1,4 +1,4 @@
-//! A batch of simulated surveys of either kind, as a task sees it.
+//! A batch of simulated surveys from simple or complex samples, with one interface for both tasks.
 
 use std::ops::Range;
 
@@ -91,7 +91,8 @@ impl<'a> Batch<'a> {
     /// Replaces `out` by a contrast's estimate in each lane range. `index` is the position of the
     /// `test` among those that the samplers were built for.
     ///
-    /// The estimates have a short loop to themselves, so that the processor overlaps several.
+    /// The estimates are computed in a short, separate loop, so that the processor can work on
+    /// several at once.
     #[simd]
     pub fn estimates<S: Simd>(
         &self,

@@ -3,7 +3,7 @@
 use crate::lanes::*;
 
 /// A Chebyshev series in 1/df, from zero to `max_inverse_df`. Python fits the series to SciPy's
-/// quantiles, so that the reference distributions have one source.
+/// quantiles, so that analysis and simulation use the same reference distributions.
 #[derive(Clone, Debug)]
 pub struct CriticalValue {
     max_inverse_df: f64,
@@ -19,8 +19,8 @@ impl CriticalValue {
         let signs = [1.0, -1.0].iter().cycle();
         let at_start: f64 = coefficients.iter().zip(signs).map(|(c, sign)| c * sign).sum();
         let at_end: f64 = coefficients.iter().sum();
-        // A term of the series never exceeds its coefficient, so the curved terms can take it only
-        // this far from the line between its ends.
+        // No term of the series exceeds its coefficient in magnitude. So the terms of degree two
+        // and above can move the series at most this far from the straight line between its ends.
         let margin: f64 = coefficients.iter().skip(2).map(|c| 2.0 * c.abs()).sum();
         let (lower_bound, upper_bound) =
             (at_start.min(at_end) - margin, at_start.max(at_end) + margin);
@@ -37,8 +37,8 @@ impl CriticalValue {
         statistic.simd_gt(self.at(inverse_df)).to_bitmask()
     }
 
-    /// The same bitmask for the statistic `gap`/√`variance`, if the bounds settle every lane. This
-    /// spares the square root and the division.
+    /// Like [`Self::is_exceeded`], for the statistic `gap`/√`variance`. It avoids the square root
+    /// and the division by using only the bounds, and returns `None` unless they decide every lane.
     #[inline(always)]
     pub fn is_clearly_exceeded<S: Simd>(&self, gap: Lanes<S>, variance: Lanes<S>) -> Option<u64> {
         let signed_square = gap * gap.abs();

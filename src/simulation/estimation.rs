@@ -20,14 +20,15 @@ pub struct EstimationTask {
     pub likelihood: Vec<LikelihoodTarget>,
     /// Without settings for EM, the fits find the global maximum.
     pub em: Option<EmSettings>,
-    /// The normal quantile at which the profile likelihood intervals end, if their coverage is to be
-    /// counted. That needs the global maximum.
+    /// The normal quantile at which the profile likelihood intervals end, if their coverage is to
+    /// be counted. Profile intervals need the global maximum.
     pub critical_root: Option<f64>,
     /// Whether to return every replicate's estimates.
     pub keep_estimates: bool,
 }
 
-/// A contrast of means, with its true value. Its interval is the one that the test inverts.
+/// A contrast of means, with its true value. Its confidence interval is obtained by inverting the
+/// test.
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
 pub struct MomentTarget {
     pub test: MomentTest,
@@ -150,8 +151,8 @@ impl EstimationTask {
                 self.record_fit(replicate, &prevalence, true, out);
             }
             let Some(critical_root) = self.critical_root else { continue };
-            // A profile interval holds the truth if the likelihood-ratio test does not reject it.
-            // Those tests overwrite the fit, so all that they need of it is read first.
+            // A profile interval covers the true value if the likelihood-ratio test does not reject
+            // that value. These tests overwrite the fit, so every estimate is read first.
             fits.clear();
             for target in &self.likelihood {
                 fits.push(fitter.last_fit_of(target.quantity));

@@ -16,7 +16,7 @@ pub struct HolmTest {
 }
 
 impl HolmTest {
-    /// Tests every replicate of a batch. One counts as rejected if any of its pairs is.
+    /// Tests every replicate of a batch. A replicate counts as rejected if any of its pairs is.
     #[simd]
     pub(super) fn tally<S: Simd>(
         &self,

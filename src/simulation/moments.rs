@@ -27,7 +27,8 @@ impl MomentBatch {
         }
     }
 
-    /// The moments in the eight replicates from `start` on. Those not needed read as zero.
+    /// The moments in the eight replicates from `start` on. A moment that the study does not need
+    /// is returned as zero.
     #[inline(always)]
     pub fn moments<S: Simd>(&self, simd: S, start: usize) -> Moments<S> {
         Moments {
@@ -44,7 +45,8 @@ impl MomentBatch {
         read(simd, &self.df_penalty, start, &[1.0; LANES])
     }
 
-    /// Room for the means of so many `replicates`, for a sampler that draws them directly.
+    /// A buffer for the means of this number of `replicates`, for a sampler that draws them
+    /// directly.
     #[inline(always)]
     pub fn means_mut(&mut self, replicates: usize) -> &mut [f64] {
         self.resize(replicates, 1);

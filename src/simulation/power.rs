@@ -141,7 +141,8 @@ impl RejectionCounter<'_> {
         self.tally.undefined += count_lanes(replicates, statistic.is_nan().to_bitmask());
     }
 
-    /// A test without a correction for skewness can usually be decided without its statistic.
+    /// A test without a correction for skewness can usually be decided without computing its
+    /// statistic.
     #[inline(always)]
     fn add_estimate<S: Simd>(
         &mut self,

@@ -9,6 +9,8 @@ use crate::statistics::{MomentTest, NeutralEstimator, Statistic};
 use crate::variance::Term;
 use crate::variance::welch::can_be_skewed;
 
+/// The groups of a simulated survey, and how they are sampled.
+///
 /// If each population has two groups, all the first groups come before all the second ones. The
 /// first is the treatment group, or the double design's first group.
 pub enum Sample {
@@ -62,7 +64,8 @@ impl Sample {
     }
 
     /// Checks a test against the sample, and raises `details` to what the test needs. If the
-    /// groups leave no skewness, the test loses its correction, which spares the third moments.
+    /// contrast cannot be skewed, the corrected test is replaced by Welch's, so that no third
+    /// moments are computed.
     pub(super) fn prepare_test(&self, test: &mut MomentTest, details: &mut [Detail]) -> Result<()> {
         test.check(self.groups())?;
         let keeps_answers = matches!(self, Self::Simple { caps, .. } if caps.is_empty());
@@ -103,7 +106,8 @@ impl Sample {
                 require(caps.is_empty() || groups.len() == 2 * caps.len(), "caps")
             }
             Self::Complex(sample) => {
-                // A person has one second value at most.
+                // A person has at most one second value: a second answer, the indicator of the cap,
+                // or a direct answer.
                 let is_taken = |set: &ClusterSet| set.is_paired() || set.top_code.is_some();
                 let any_taken = sample.samplers.iter().any(|sampler| is_taken(&sampler.set));
                 require(!(sample.has_direct() && any_taken), "direct question")?;

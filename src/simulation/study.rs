@@ -16,8 +16,8 @@ use crate::statistics::MomentTest;
 
 const MAX_CHUNKS: u64 = 1 << 16;
 
-/// The work tells this how many more replicates it has finished, which may be none. It stops if the
-/// answer is an error.
+/// A function that is called with the number of replicates finished since its last call, which may
+/// be zero. The work stops if it returns an error.
 pub(super) type Progress<'a> = &'a mut dyn FnMut(u64) -> Result<()>;
 
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]

@@ -1,4 +1,4 @@
-//! What is counted in one chunk of a study.
+//! The counts and sums that are collected from one chunk of a study.
 
 use std::ops::{AddAssign, Mul};
 
@@ -20,7 +20,8 @@ pub struct Tally {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Accuracy {
     pub errors: ErrorSums<f64>,
-    /// The intervals that contain the truth, and the replicates without one.
+    /// The number of intervals that cover the true value, and the number of replicates that have no
+    /// interval.
     pub covered: u64,
     pub no_interval: u64,
     /// The replicates that have no estimate either. They add nothing to `errors`.

@@ -78,8 +78,8 @@ impl<'a> WorkQueue<'a> {
         self.studies.iter().map(|study| study.tallies.len()).sum()
     }
 
-    /// One thread's work. It takes a study to itself while any is unstarted, and then helps with
-    /// the others. It returns early if it is stopped.
+    /// The work of one thread. It starts new studies until all have been started, and then helps
+    /// with the unfinished ones. It returns early if it is stopped.
     fn work(&self, progress: Progress) {
         let unstarted =
             std::iter::from_fn(|| self.studies.get(self.next_study.fetch_add(1, Relaxed)));

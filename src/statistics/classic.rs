@@ -16,14 +16,15 @@ pub enum NeutralEstimator {
     Poisson,
     /// The variance of the negative binomial that is fitted by moments. This gives test (15).
     Moments,
-    /// The same, fitted by maximum likelihood.
+    /// The variance of the negative binomial that is fitted by maximum likelihood.
     MaximumLikelihood,
 }
 
-/// The paper's tests (2) and (15), and their mixture if the populations' families differ.
+/// The paper's tests (2) and (15), for a difference between two prevalences. The two populations
+/// may have different families.
 ///
 /// The variance of the difference is evaluated at the common prevalence π̄ of the null hypothesis.
-/// That is the precision-weighted mean of the two estimates, (3) and (16). The statistic is
+/// Here π̄ is the precision-weighted mean of the two estimates, (3) and (16). The statistic is
 /// referred to the normal distribution, and is undefined unless all three variances are positive.
 #[inline(always)]
 pub fn restricted_classic<S: Simd>(
@@ -35,7 +36,7 @@ pub fn restricted_classic<S: Simd>(
         (variance_b * a.prevalence + variance_a * b.prevalence) / (variance_a + variance_b);
     let variance = a.variance_at(common) + b.variance_at(common);
 
-    // A variance that is zero but for rounding does not count as positive.
+    // A variance that differs from zero only by rounding error does not count as positive.
     let rounding = 1e-14 * a.inverse_treated.min(b.inverse_treated);
     let is_defined = variance.min(variance_a).min(variance_b).simd_gt(rounding);
     let zero = splat(variance.token(), 0.0);

@@ -30,11 +30,11 @@ use classic::ClassicPopulation;
 pub enum Statistic {
     /// Welch's test, for any contrast.
     Welch,
-    /// Welch's test, corrected for the skewness that unequal groups leave.
+    /// Welch's test, corrected for the skewness of the estimate when the groups differ in size.
     Corrected,
     /// Student's pooled test. The terms are the population's group and the baseline's.
     Student,
-    /// Test (7). The terms are the same two.
+    /// Test (7). The terms are the population's group and the baseline's.
     RestrictedShared,
     /// Tests (2) and (15). The terms are the population's treatment and control group, and then the
     /// baseline's.
@@ -63,8 +63,8 @@ impl MomentTest {
         Term::check(&self.terms, cells)
     }
 
-    /// Whether the test models the neutral answers. It then needs the answers as they were given,
-    /// and cannot take the moments of transformed ones.
+    /// Whether the test models the neutral answers. Such a test needs the original answers, and
+    /// cannot use the moments of transformed answers.
     pub fn models_neutral_answers(&self) -> bool {
         !self.estimators.is_empty()
     }

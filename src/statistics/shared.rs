@@ -25,8 +25,8 @@ pub fn student<S: Simd>(population: Moments<S>, baseline: Moments<S>) -> Estimat
     )
 }
 
-/// The variance of the difference in means, if both groups' answers have the same variance. That is
-/// estimated by their sum of squares over `divisor`.
+/// The variance of the difference in means, if both groups' answers have the same variance. The
+/// common variance is estimated by the pooled sum of squares divided by `divisor`.
 #[inline(always)]
 fn pooled_variance<S: Simd>(a: Moments<S>, b: Moments<S>, divisor: f64) -> Lanes<S> {
     let sum_of_squares = a.variance * a.size + b.variance * b.size;

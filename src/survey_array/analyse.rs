@@ -1,7 +1,7 @@
 //! The tests and the fits of every survey in an array.
 //!
-//! A survey with too few respondents gives numbers that mean nothing. The caller knows the groups'
-//! sizes, and must leave such a survey out of a likelihood.
+//! A survey with too few respondents gives meaningless results. The caller knows the groups' sizes,
+//! and must leave such a survey out of a likelihood.
 
 use super::{Run, SurveyArray};
 use crate::error::{Result, require};
@@ -71,7 +71,8 @@ pub fn moment_tests<S: Simd>(
             (&mut results.skewness, estimate.skewness),
             (&mut results.statistic, estimate.statistic(0.0)),
         ] {
-            // A copy of fixed length is quicker than one of the run's own.
+            // Copying all eight lanes and then truncating is quicker than copying a variable
+            // number.
             column.extend(lanes.to_array());
             column.truncate(run.surveys.end);
         }

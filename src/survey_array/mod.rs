@@ -31,7 +31,7 @@ pub struct SurveyArray<'a> {
     cells: usize,
 }
 
-/// How many respondents a group has, and how many of them are in its fullest cell.
+/// How many respondents a group has, and how many of them gave its most common answer.
 pub struct GroupSizes {
     pub respondents: Vec<i64>,
     pub in_fullest_cell: Vec<i64>,
@@ -143,7 +143,8 @@ impl Run<'_> {
             |&answer: &usize| tables.iter().fold(0, |any, table| any | table[answer]) != 0;
         let largest = (0..self.array.cells).rfind(is_given).unwrap_or(0);
         for answer in 0..largest + 1 {
-            // Below 2⁵² this converts a count, for which AVX2 has no instruction.
+            // AVX2 has no instruction that converts a 64-bit integer to a float. These bit
+            // operations do so for any count below 2⁵².
             let counts = tables.map(
                 #[inline(always)]
                 |table| table[answer] as u64,
@@ -173,7 +174,8 @@ impl Run<'_> {
         PairMoments::from_sums(total(first) as f64, origin, PairSums::from(lanes))
     }
 
-    /// The same for a run of one survey, whose last row and column are for no answer.
+    /// Like [`Self::pair_moments`], for a run of one survey in which some answers are missing. The
+    /// last row and the last column of its table count the missing answers.
     fn incomplete_pair_moments<S: Simd>(
         &self,
         simd: S,

@@ -1,4 +1,5 @@
-//! The prevalence among those below a cap K, where a yes adds nothing for those with X ≥ K.
+//! The prevalence among people whose neutral count is below a cap K. For people with X ≥ K, a yes
+//! does not change the answer.
 //!
 //! The difference in means then estimates P(Z = 1, X < K). Divided by the control group's share s
 //! below the cap, it estimates the prevalence θ among those people. The linearised ratio is again a

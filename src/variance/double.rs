@@ -11,7 +11,8 @@ use super::welch::welch;
 use crate::lanes::*;
 use crate::table::{GroupSummary, Moments};
 
-/// Where two sums of squares cancel to less than this share of their size, only rounding is left.
+/// If two sums of squares cancel to less than this share of their size, the remainder is treated as
+/// rounding error.
 const ROUNDING: f64 = 1e-12;
 
 /// The coefficients of a linear combination of a respondent's two answers.
@@ -139,13 +140,14 @@ impl<S: Simd> PairMoments<S> {
         }
     }
 
-    /// The moments of xA + yB. Whoever gave only one answer counts in that answer's mean.
+    /// The moments of xA + yB. A respondent who gave only one answer still counts in the mean of
+    /// that answer.
     #[inline(always)]
     pub fn combine(&self, Coefficients { a: x, b: y }: Coefficients<Lanes<S>>) -> Moments<S> {
         let PairSums { aa, ab, bb, aaa, aab, abb, bbb, .. } = self.central;
         let (size, inverse_size) = (self.size, 1.0 / self.size);
         let mean = x * self.mean_a + y * self.mean_b;
-        // An answer that fewer people gave weighs more in each of their contributions to the mean.
+        // If fewer people answered a question, each of their answers has more weight in the mean.
         let (x, y) = (x * (size / self.answered.a), y * (size / self.answered.b));
         let separate_squares = x * x * aa + y * y * bb;
         let squares = separate_squares + x * y * ab * 2.0;
@@ -177,16 +179,18 @@ fn difference<S: Simd>(first: Moments<S>, second: Moments<S>) -> Estimate<S> {
 pub struct Blend<S: Simd> {
     /// The weight w of the first question.
     pub weight: Lanes<S>,
-    /// The factor on the variance that pays for estimating w. The `groups` already include it.
+    /// The factor on the variance that allows for the estimation of w. The `groups` already include
+    /// it.
     pub inflation: Lanes<S>,
     pub groups: [GroupSummary<S>; 2],
 }
 
 impl<S: Simd> Blend<S> {
-    /// Blends with the weight of least variance.
+    /// Blends the answers with the weight that minimises the variance.
     ///
-    /// Estimating the weight multiplies the variance by 1 + (1 + t²)/ν, and takes one of
-    /// Satterthwaite's ν degrees of freedom. Here t tests whether the two questions agree.
+    /// Estimating the weight multiplies the variance by 1 + (1 + t²)/ν, and uses up one of
+    /// Satterthwaite's ν degrees of freedom. Here t is the statistic for the difference between the
+    /// two questions' separate estimates.
     #[inline(always)]
     pub fn new(simd: S, first: &PairMoments<S>, second: &PairMoments<S>) -> Self {
         let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
@@ -216,7 +220,7 @@ impl<S: Simd> Blend<S> {
     }
 }
 
-/// The weight of least variance. If everyone gave both answers, it is
+/// The weight that minimises the variance. If everyone gave both answers, it is
 /// (S_BB + S_AB)/(S_AA + S_BB + 2S_AB).
 ///
 /// The sums of squares and products S are pooled over the groups, because separate ones would bias
@@ -240,9 +244,10 @@ fn best_weight<S: Simd>(simd: S, first: &PairMoments<S>, second: &PairMoments<S>
 
 /// Each respondent's xA + yB, for use under a sampling design.
 ///
-/// A missing answer is filled with the question's mean, and the deviations of the others grow to
-/// make up for it. So the mean by these `shares` combines the two questions' separate means. The
-/// deviations are also multiplied by the square root of `inflation`.
+/// A missing answer is replaced by the question's mean, and the deviations of the observed answers
+/// are scaled up to compensate. The mean of the result, weighted by `shares`, is therefore the same
+/// combination of the two questions' separate means. The deviations are also multiplied by the
+/// square root of `inflation`.
 pub fn combined_answers(
     shares: &[f64],
     [answers_a, answers_b]: [&[f64]; 2],

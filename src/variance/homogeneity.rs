@@ -1,12 +1,14 @@
 //! The test that several populations have the same prevalence, after Alexander and Govern (1994).
 //!
-//! The default t test sets each population against the precision-weighted mean of the others, and
-//! its result is turned into a normal score zᵢ. So each population keeps its own degrees of freedom
-//! and its own skewness. If hᵢ is its share of the precision, then for k populations Σ(1 − hᵢ)zᵢ²
-//! is chi-squared on k − 1 degrees of freedom.
+//! Each population is compared with the precision-weighted mean of the others by the default t
+//! test, and the result is converted to a normal score zᵢ. This allows each population to have
+//! different degrees of freedom and a different skewness. Let hᵢ be the population's share of the
+//! total precision. For k populations, Σ(1 − hᵢ)zᵢ² is then chi-squared on k − 1 degrees of
+//! freedom.
 //!
-//! The precisions use each question's variance among all who answer it. A skewed group's sample
-//! variance falls with its mean, so separate variances would draw the weighted mean down.
+//! The precisions use each question's variance pooled over everyone who answers it. With skewed
+//! answers, a group that has a low sample mean also tends to have a low sample variance. Separate
+//! variances would therefore bias the weighted mean downwards.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -19,8 +21,9 @@ use crate::error::{Result, require};
 use crate::lanes::*;
 use crate::table::Surveys;
 
-/// If a population has less than this share of the precision, nearly all the error of its gap from
-/// the others is its own. The gap then takes the population's degrees of freedom and skewness.
+/// The *gap* of a population is its difference from the mean of the others. If a population has
+/// less than this share of the total precision, nearly all the error of its gap comes from its own
+/// estimate. The gap then uses the degrees of freedom and the skewness of that estimate.
 const MINOR_SHARE: f64 = 0.02;
 
 #[derive(Clone, Debug)]
@@ -103,8 +106,8 @@ impl<'a, S: Simd> SimpleHomogeneity<'a, S> {
                 all = all.plus(weighted);
             }
         }
-        // The others are summed as those before and those after. Subtracting one population from
-        // the sum of all could lose precision to cancellation.
+        // The sum over the other populations adds the earlier ones to the later ones. Subtracting
+        // one population from the total could lose precision to cancellation.
         let (mut statistic, mut after) = (splat(simd, 0.0), WeightedSum::empty(simd));
         for Population { estimate, weighted, before } in self.populations.iter().rev() {
             let others = before.plus(after);
@@ -181,8 +184,9 @@ impl<S: Simd> WeightedSum<S> {
 
 /// The test under a sampling design, where the populations' estimates may be correlated.
 ///
-/// Few clusters cannot support the inverse of a covariance matrix. So the statistic is that of a
-/// simple sample, and the correlations lower its degrees of freedom instead.
+/// With few clusters, the inverse of the estimated covariance matrix is unreliable. So the
+/// statistic has the same form as in a simple sample, and the correlations lower its degrees of
+/// freedom instead.
 #[simd]
 pub fn sampled_homogeneity<S: Simd>(
     simd: S,
@@ -193,8 +197,8 @@ pub fn sampled_homogeneity<S: Simd>(
         test.contrasts.iter().map(|terms| WeightedContrast::new(means, terms)).collect();
     let estimates: Vec<_> = populations.iter().map(|each| each.corrected_estimate(simd)).collect();
 
-    // The precisions treat the respondents as independent, so that they do not follow the noise
-    // of a few clusters.
+    // The precisions treat the respondents as independent, because variances that are estimated
+    // from a few clusters are too noisy.
     let (cells, mut precisions) = (|cell: usize| means[cell].cell_moments(simd), Vec::new());
     for question in test.by_question() {
         let one_answer = Cumulants::of_one_answer(simd, &question.terms, &cells);
@@ -223,7 +227,8 @@ pub fn sampled_homogeneity<S: Simd>(
         statistic += (1.0 - shares[index]) * gap.squared_normal_score()[0];
     }
 
-    // Two estimates from the same few clusters are correlated by chance, which must not count.
+    // Two estimates from the same few clusters appear correlated by chance alone. That part of
+    // their correlation must not lower the degrees of freedom.
     let chance = WeightedContrast::overlaps(&populations).map_with_location(|i, j, overlap| {
         overlap * (estimates[i].inverse_df[0] * estimates[j].inverse_df[0]).sqrt()
     });
@@ -231,7 +236,7 @@ pub fn sampled_homogeneity<S: Simd>(
 }
 
 /// The degrees of freedom of Rao and Scott's second-order correction. `chance` holds the squared
-/// correlation that chance alone would give each two estimates.
+/// correlation that each pair of estimates would show by chance alone.
 fn rao_scott_df(
     covariance: &DMatrix<f64>,
     precisions: &DVector<f64>,

@@ -9,13 +9,14 @@ use super::contrast::Term;
 use crate::lanes::*;
 use crate::table::Moments;
 
-/// A skewness this small moves a one-sided 5% test by 0.1 points. It is taken off every skewness,
-/// so that nearly balanced surveys get exactly Welch's result.
+/// A skewness this small moves a one-sided 5% test by 0.1 points. It is subtracted from the
+/// magnitude of every skewness, so that nearly balanced surveys get exactly Welch's result.
 pub const NEGLIGIBLE_SKEWNESS: f64 = 0.01;
-/// A larger skewness rests on a few outliers, and an expansion of one term cannot follow it.
+/// The largest skewness that is corrected for. A larger estimate is driven by a few outliers, and a
+/// one-term expansion is not accurate there.
 pub const MAX_SKEWNESS: f64 = 0.25;
 
-/// What the skewness needs to know of a cell.
+/// The quantities of one cell that are needed to compute the skewness of a contrast.
 #[derive(Clone, Copy)]
 pub struct CellMoments<S: Simd> {
     pub moments: Moments<S>,

@@ -6,7 +6,8 @@ use super::skewness::{CellMoments, Cumulants};
 use crate::lanes::*;
 use crate::table::Surveys;
 
-/// Welch's test. Each cell brings its own variance, and the degrees of freedom are Satterthwaite's.
+/// Welch's test. Each cell has a separate variance estimate, and the degrees of freedom are
+/// Satterthwaite's.
 #[inline(always)]
 pub fn welch<S: Simd>(
     simd: S,
@@ -26,7 +27,8 @@ pub fn welch<S: Simd>(
     Estimate::symmetric(value, variance, satterthwaite / (variance * variance))
 }
 
-/// The default test: Welch's, corrected for the skewness that unequal groups leave in a contrast.
+/// The default test. It is Welch's test, corrected for the skewness that a contrast has when the
+/// groups differ in size.
 #[inline(always)]
 pub fn corrected_welch<S: Simd>(
     simd: S,
@@ -37,7 +39,7 @@ pub fn corrected_welch<S: Simd>(
     Estimate { skewness, ..welch(simd, surveys, terms) }
 }
 
-/// Whether cells of these sizes can leave any skewness in the contrast.
+/// Whether the contrast can be skewed when its cells have these sizes.
 pub fn can_be_skewed(terms: &[Term], size_of: impl Fn(usize) -> f64) -> bool {
     let cubed = |term: &Term| term.coefficient.powi(3) / size_of(term.cell).powi(2);
     Term::by_question(terms).any(|terms| terms.iter().map(cubed).sum::<f64>() != 0.0)

@@ -1,8 +1,8 @@
 //! Surveys in clusters or with weights, eight at a time. Each is analysed as a real one would be.
 //!
-//! The design's variance needs only each group's totals in each cluster. So the people are added up
-//! as they are drawn (`totals`), the totals become means and scores (`scores`), and a row of the
-//! sampling design is one group's part of one cluster.
+//! The design-based variance needs only each group's totals in each cluster. So `totals` adds up
+//! the people as they are drawn, and `scores` turns the totals into means and scores. One row of
+//! the sampling design stands for all of one group's respondents in one cluster.
 
 mod scores;
 mod totals;
@@ -72,7 +72,7 @@ impl ComplexSamplers {
     }
 }
 
-/// A group's cell in one survey, or `None` if the design can see no variation in it.
+/// A group's cell in one survey, or `None` if the design gives no variance estimate for its mean.
 fn cell_in_lane(
     domain: &Arc<Domain>,
     totals: &GroupTotals,
@@ -106,8 +106,9 @@ impl<'a> ComplexBatch<'a> {
                 totals[group.group].draw(simd, stream, sampler, position, &mut self.scratch);
             }
         }
-        // If people have a second value, a population's two groups are scored together. Its first
-        // group is in the first half of the groups, and its second in the other half.
+        // If each person has a second value B (see `GroupTotals`), a population's two groups are
+        // scored together. Its first group is in the first half of the groups, and its second in
+        // the other half.
         let half = totals.len() / 2;
         for group in 0..totals.len() {
             let set = &sample.sampler_of(group).0.set;

@@ -11,7 +11,8 @@ use crate::variance::below_cap::linearised_coefficients;
 use crate::variance::design::{CentralMoments, LaneMeans};
 use crate::variance::double::{Blend, Coefficients, PairMoments};
 
-/// The fewest respondents that give a group a variance. A blend's weight takes one more.
+/// The fewest respondents from which a group's variance can be estimated. The double design needs
+/// one more, because it also estimates a weight.
 const MIN_RESPONDENTS: f64 = 2.0;
 
 /// Scores a group whose answers are used as they are.
@@ -126,7 +127,8 @@ fn has_respondents<S: Simd>(simd: S, totals: &GroupTotals, fewest: f64) -> Mask<
     from_array(simd, &totals.weights.respondents).simd_ge(fewest)
 }
 
-/// A group's unweighted moments. They are right in the lanes with as many respondents as `lane`.
+/// A group's unweighted moments. They are valid only in the lanes that have as many respondents as
+/// `lane`.
 #[inline(always)]
 fn pair_moments<S: Simd>(simd: S, totals: &GroupTotals, lane: usize) -> PairMoments<S> {
     let sums = totals.unweighted.map(
@@ -158,7 +160,8 @@ impl<S: Simd> WeightedMeans<S> {
 #[derive(Clone, Copy)]
 struct AnalysedAnswer<S: Simd> {
     coefficients: Coefficients<Lanes<S>>,
-    /// The factor on the deviations from the mean. It pays for estimating a blend's weight.
+    /// The factor on the deviations from the mean. It allows for the estimation of a blend's
+    /// weight.
     stretch: Lanes<S>,
     variance: Lanes<S>,
     third_moment: Lanes<S>,
@@ -199,7 +202,7 @@ impl<S: Simd> AnalysedAnswer<S> {
     #[inline(always)]
     fn write_scores(&self, totals: &GroupTotals, means: WeightedMeans<S>, out: &mut LaneMeans) {
         let simd = self.stretch.token();
-        // If the answers do not vary, whatever the weights leave in the scores is rounding.
+        // If the answers do not vary, the scores hold only rounding error, and are set to zero.
         let stretch = self.variance.simd_gt(0.0).select(self.stretch, splat(simd, 0.0));
         let on_a = self.coefficients.a * stretch / means.weight;
         let on_b = self.coefficients.b * stretch / means.weight;
@@ -223,9 +226,9 @@ impl<S: Simd> AnalysedAnswer<S> {
 
 /// Analyses some groups in all eight surveys.
 ///
-/// Moments are computed for one number of respondents at a time. So `analyse(lane)` is right in
+/// Moments are computed for one number of respondents at a time. So `analyse(lane)` is valid in
 /// that lane, and in every lane whose groups have the same sizes. It is called for the first lane,
-/// and again for each lane that non-response has made different.
+/// and again for each lane whose sizes differ from the first lane's because of non-response.
 #[inline(always)]
 fn for_every_lane<S: Simd, const GROUPS: usize>(
     simd: S,

@@ -1,4 +1,5 @@
-//! All that an analysis needs of a group's people: a few sums for each cluster, and a few overall.
+//! The sums that summarise a group for the analysis. Some are kept for each cluster, and some for
+//! the whole group.
 
 use crate::lanes::*;
 use crate::matrix::sum;
@@ -9,8 +10,8 @@ use crate::variance::double::PairSums;
 /// One group's totals in eight surveys.
 ///
 /// A is a person's answer. B is the second answer in the double design, and under a cap it is the
-/// indicator that A is at the cap. With a direct question it is the answer to that. Otherwise there
-/// is no B.
+/// indicator that A is at the cap. If there is a direct question, B is the answer to it. Otherwise
+/// there is no B.
 #[derive(Default)]
 pub struct GroupTotals {
     /// For each cluster, the weighted sums of A and of B.
@@ -22,8 +23,8 @@ pub struct GroupTotals {
 }
 
 impl GroupTotals {
-    /// The totals start with the weights that the group has if everyone answers with a weight of
-    /// one. If that always holds, they are never written again.
+    /// The weights start at the values that they have if everyone responds and has a weight of one.
+    /// If that holds in every survey, they are never updated.
     pub fn new(sampler: &ClusterSetSampler, position: usize) -> Self {
         let size = [sampler.set.groups[position].size as f64; LANES];
         let people = sampler.people_by_cluster(position);
@@ -71,7 +72,8 @@ impl GroupTotals {
         }
     }
 
-    /// This is the hot loop. Its constants keep the unneeded sums out of the registers.
+    /// This is the innermost loop of the simulation. Its constant parameters let the compiler drop
+    /// the sums that are not needed.
     #[simd]
     fn draw_as<S: Simd, const FIXED_WEIGHTS: bool, const HAS_B: bool>(
         &mut self,

@@ -1,8 +1,8 @@
 //! Groups that were assigned within blocks, in shares that may differ from block to block.
 //!
-//! Each group is weighted up to its whole block. Those weights are themselves estimates. So a score
-//! counts only as far as it differs from its group's mean in the block, and the block's total score
-//! is spread over all the block's rows.
+//! Within a block, each group is reweighted to represent the whole block. These weights are
+//! themselves estimated, which changes the scores. Each score is centred at its group's mean in the
+//! block, and the block's total score is then spread over all the block's rows.
 
 use crate::error::{Result, require};
 

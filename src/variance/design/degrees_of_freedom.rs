@@ -1,9 +1,10 @@
 //! The degrees of freedom of a design's variance under the working model, tr(PΩ)²/tr(PΩPΩ).
 //!
-//! That ratio treats the variance as independent of the estimate. But a heavy unit that throws the
-//! estimate off also raises the variance, which lightens the tails of the statistic. If a share r
-//! of the variance moves with the square of the estimate, 1/df is lowered by r, so that t² keeps
-//! its mean. With c as the covariance of u with the estimate,
+//! This ratio assumes that the estimated variance is independent of the estimate. But a heavily
+//! weighted unit that moves the estimate also raises the estimated variance, which makes the tails
+//! of the statistic lighter. If a share r of the variance moves with the square of the estimate,
+//! 1/df is lowered by r, so that t² has the right mean. If c is the covariance of u with the
+//! estimate, then
 //!
 //! 1/df = (tr(PΩPΩ) − c′Pc)/tr(PΩ)².
 
@@ -14,12 +15,13 @@ use super::working_model::{FactorPair, Traces, WorkingModel};
 use crate::lanes::*;
 use crate::matrix::{add_multiple, dot, times};
 
-/// The exact tr(PΩPΩ) costs clusters × parameters² products. It is skipped beyond this many, or if
-/// there are `PLENTY_OF_DF` anyway. The fitted parameters then take the same share of the degrees
-/// of freedom as of the variance. That is exact for equal clusters, and errs low for others.
+/// The exact tr(PΩPΩ) takes clusters × parameters² multiplications. It is skipped if it would take
+/// more than this many, or if there are `PLENTY_OF_DF` degrees of freedom anyway. The fitted
+/// parameters are then assumed to reduce the degrees of freedom in the same proportion as the
+/// variance. This is exact for equal clusters, and gives too few degrees of freedom otherwise.
 const MAX_PRODUCTS: usize = 1 << 24;
 const PLENTY_OF_DF: f64 = 200.0;
-/// The lighter tails may multiply the degrees of freedom by this at most.
+/// The largest factor by which the allowance for lighter tails may raise the degrees of freedom.
 const MAX_GAIN: f64 = 2.0;
 
 /// The degrees of freedom of the corrected test of one estimate.
@@ -71,8 +73,9 @@ pub(super) fn inverse_df<S: Simd>(
     (inverse_df - lighter_tails).max(inverse_df / MAX_GAIN)
 }
 
-/// Computes the traces of a sum of components, each of whose scores are multiplied by the root of
-/// its inflation. It caches work between calls, so only the components' scales may change.
+/// Computes the traces of a sum of components. Each component's scores are multiplied by the square
+/// root of its inflation. Some results are cached, so only the components' scales may change
+/// between calls.
 #[derive(Default)]
 pub(super) struct TraceCalculator(OnceCell<FactorProducts>);
 
@@ -152,7 +155,8 @@ impl TraceCalculator {
 }
 
 /// What the fitted parameters add to tr(PDPD) to make tr(PΩPΩ), for Ω = D − Σ (HT′ + TH′). It is
-/// held in a form that fits any scales, and takes time linear in the number of clusters.
+/// stored so that it can be evaluated for any scales, in time that is linear in the number of
+/// clusters.
 struct FactorProducts {
     /// For each component, the vector whose product with the diagonal of D is added.
     with_diagonal: Vec<Vec<f64>>,

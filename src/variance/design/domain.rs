@@ -1,4 +1,5 @@
-//! A domain is a subset of a sample's rows. It adds up their scores into the totals of the units.
+//! A domain is a subset of a sample's rows. It adds up their scores within each unit, which is a
+//! cluster or a replicate.
 
 use std::borrow::Cow;
 use std::ops::{AddAssign, Mul, Range};
@@ -23,7 +24,7 @@ pub struct Domain {
 pub(super) enum UnitCovariance {
     /// Clusters share no rows, so their totals are independent.
     Diagonal(Vec<f64>),
-    /// Replicates do share rows.
+    /// Replicates share rows, so their totals are correlated.
     Full(DMatrix<f64>),
 }
 
@@ -40,13 +41,14 @@ impl Domain {
         self.block_rows.is_some()
     }
 
-    /// The units that the domain's scores reach.
+    /// The units to which the domain's scores contribute.
     pub(super) fn units(&self) -> &UnitSet {
         &self.aggregator.units
     }
 
-    /// The rows that the scores reach, and the domain's `values` in those rows. With blocks these
-    /// are all the rows of the domain's blocks, and those outside the domain have the value zero.
+    /// The rows over which the scores are spread, and the domain's `values` in those rows. Without
+    /// blocks these are the domain's rows. With blocks they are all the rows of the domain's
+    /// blocks, and the rows outside the domain have the value zero.
     pub(super) fn reached_rows<'a>(&'a self, values: &'a [f64]) -> (&'a [usize], Cow<'a, [f64]>) {
         let Some(BlockRows { rows, positions, .. }) = &self.block_rows else {
             return (&self.rows, values.into());
@@ -58,7 +60,7 @@ impl Domain {
         (rows, padded.into())
     }
 
-    /// The members of each of the domain's blocks, with their positions among the reached rows.
+    /// The members of each of the domain's blocks, with their positions in [`Self::reached_rows`].
     pub(super) fn blocks(&self) -> impl Iterator<Item = (&[Member], Range<usize>)> {
         self.design.blocks.iter().zip(&self.block_rows).flat_map(|(blocks, block_rows)| {
             block_rows.blocks.iter().zip(&block_rows.starts).map(|(&block, &start)| {
@@ -68,7 +70,7 @@ impl Domain {
         })
     }
 
-    /// The units' totals of the scores, of which there is one for each of the domain's rows.
+    /// Adds up the scores within each unit. There is one score for each of the domain's rows.
     pub fn totals(&self, scores: &[f64]) -> Vec<f64> {
         let (rows, mut scores) = self.reached_rows(scores);
         if let Some(blocks) = &self.design.blocks {
@@ -178,7 +180,8 @@ impl Aggregator {
     }
 }
 
-/// The units that any of several domains reach. The totals of a contrast are added up over them.
+/// All the units to which any of several domains contributes. The totals of a contrast are added up
+/// over these units.
 #[derive(Clone)]
 pub struct DomainUnion {
     pub(super) units: UnitSet,
@@ -188,7 +191,8 @@ pub struct DomainUnion {
 
 #[derive(Clone)]
 enum Positions {
-    /// The units are adjacent, from this position on. That is usual, and can be vectorised.
+    /// The units are adjacent, from this position on. This is the usual case, and its loops can be
+    /// vectorised.
     From(usize),
     Scattered(Vec<usize>),
 }

@@ -37,7 +37,7 @@ pub struct FixedWeightContrast {
 enum DegreesOfFreedom {
     /// R's degrees of freedom are the same in every survey.
     Uncorrected { inverse_df: f64 },
-    /// The corrected test's depend on the cells' variances.
+    /// The degrees of freedom of the corrected test depend on the cells' variances.
     Corrected(TraceForms),
 }
 
@@ -113,7 +113,8 @@ impl FixedWeightContrast {
     }
 }
 
-/// The traces of a contrast, as forms in the scales of its cells.
+/// The traces of a contrast, as linear and quadratic forms in the scales of its cells. A cell's
+/// scale is the variance of one answer, times the square of the cell's coefficient.
 struct TraceForms {
     /// For each cell, the coefficients of its scale.
     linear: Vec<Traces<f64>>,
@@ -122,7 +123,7 @@ struct TraceForms {
 }
 
 impl TraceForms {
-    /// Reads the coefficients off the traces of each cell alone, and of each two cells together.
+    /// Derives the coefficients from the traces of each cell alone, and of each pair of cells.
     fn new(union: &DomainUnion, cells: &[Arc<WeightedCell>]) -> Self {
         let calculator = TraceCalculator::default();
         let traces_of = |chosen: &[usize]| {

@@ -17,7 +17,7 @@ use crate::variance::contrast::Term;
 use crate::variance::estimate::Estimate;
 use crate::variance::skewness::{CellMoments, Cumulants};
 
-/// A replicate that leaves a cell less than this share of its weight counts as leaving it none.
+/// A cell counts as empty in a replicate if it keeps less than this share of its weight.
 const EMPTY: f64 = 1e-9;
 
 /// The respondents' shares of a cell's weight. A row is one respondent in an observed survey, and
@@ -46,8 +46,8 @@ pub struct WeightedCell {
 }
 
 impl WeightedCell {
-    /// The cell of these `rows`. Returns `None` if the design can see no variation among them, as
-    /// when they lie in a single cluster.
+    /// The cell of these `rows`. Returns `None` if the design gives no variance estimate for their
+    /// mean, as when they lie in a single cluster.
     pub fn new(design: Arc<SamplingDesign>, rows: Vec<usize>) -> Option<Self> {
         let total_weight: f64 = rows.iter().map(|&row| design.weights[row]).sum();
         let sums: Vec<f64> = rows.iter().map(|&row| design.weights[row] / total_weight).collect();
@@ -89,8 +89,8 @@ impl WeightedCell {
         self.replicate_weights.iter().filter(|&&weight| weight < EMPTY).count()
     }
 
-    /// The factor by which the corrected test multiplies the cell's scores. It makes up for what
-    /// fitting the cell's mean took from them.
+    /// The factor by which the corrected test multiplies the cell's scores. It removes the downward
+    /// bias in the variance that comes from estimating the cell's mean.
     pub(super) fn score_factor(&self) -> f64 {
         self.inflation.sqrt()
     }
@@ -106,7 +106,7 @@ impl WeightedCell {
         Component { model: &self.model, scale }
     }
 
-    /// What the skewness needs to know of the cell, if its answers have these moments.
+    /// The cell's inputs to the skewness of a contrast, if its answers have these moments.
     #[inline(always)]
     pub(super) fn with_moments<S: Simd>(
         &self,
@@ -206,7 +206,8 @@ impl<'a> WeightedContrast<'a> {
         Self { means, terms: terms.into(), union, traces }
     }
 
-    /// Makes this another contrast of the same cells, and keeps the work that was done on them.
+    /// Changes the coefficients of the contrast. The results that depend only on its cells are
+    /// kept.
     pub fn set_coefficients(&mut self, coefficients: impl Iterator<Item = f64>) {
         for (term, coefficient) in self.terms.to_mut().iter_mut().zip(coefficients) {
             term.coefficient = coefficient;
@@ -245,7 +246,8 @@ impl<'a> WeightedContrast<'a> {
         self.terms().map(|(mean, a)| a * mean.value).sum()
     }
 
-    /// The square of the standard error to report. It is R's, unless any row is in a block.
+    /// The square of the standard error to report. It is the variance that R's `survey` gives. If
+    /// any row is in a block, it is the corrected variance instead.
     pub fn reported_variance(&self) -> f64 {
         if self.terms().any(|(mean, _)| mean.cell.domain.is_in_blocks()) {
             self.corrected_variance()
@@ -267,7 +269,8 @@ impl<'a> WeightedContrast<'a> {
         contrasts[0].design().strata.covariance(&totals)
     }
 
-    /// How far each two contrasts draw their variance from the same units, from 0 to 1.
+    /// For each pair of contrasts, a measure from 0 to 1 of how far their variances come from the
+    /// same units.
     pub fn overlaps(contrasts: &[Self]) -> DMatrix<f64> {
         cosines(&contrasts.iter().map(Self::unit_variances).collect::<Vec<_>>())
     }
@@ -315,8 +318,9 @@ impl<'a> WeightedContrast<'a> {
         self.union.units.bilinear_form(&totals, &totals)
     }
 
-    /// R's variance. A replicate estimates each mean anew, so its linearised deviation is divided
-    /// by the cell's weight in that replicate. It adds nothing if it leaves any cell empty.
+    /// The variance that R's `survey` gives. A replicate estimates each mean anew, so its
+    /// linearised deviation is divided by the cell's weight in that replicate. A replicate in which
+    /// any cell is empty adds nothing.
     fn uncorrected_variance(&self) -> f64 {
         let deviations = self.sum_by_unit(|mean, coefficient| {
             let weights = mean.cell.replicate_weights.iter().chain(std::iter::repeat(&1.0));

@@ -81,7 +81,8 @@ impl SamplingDesign {
     }
 
     /// Declares that the groups were assigned within blocks, in shares that may differ. The weights
-    /// then make each group's mean an average of its means in the blocks, by the blocks' sizes.
+    /// then make each group's mean an average of its means in the blocks, weighted by the blocks'
+    /// sizes.
     pub fn within_blocks(mut self, block: Vec<Option<usize>>, group: Vec<usize>) -> Result<Self> {
         let blocks = Blocks::new(&self.weights, block, group)?;
         blocks.balance(&mut self.weights);
@@ -91,8 +92,9 @@ impl SamplingDesign {
 
     /// Whether treatment was randomised within blocks.
     ///
-    /// R's `survey` has no standard error for blocks, and within small ones the uncorrected error
-    /// would be far too small. So with blocks the corrected standard error is the one reported.
+    /// R's `survey` has no standard error for blocks, and in small blocks the uncorrected standard
+    /// error would be far too small. So with blocks the corrected standard error is the one
+    /// reported.
     pub fn has_blocks(&self) -> bool {
         self.blocks.is_some()
     }

@@ -1,7 +1,8 @@
-//! The matrix P of a design, for which an estimate with the unit totals u has the variance u′Pu.
+//! The matrix P of a sampling design. If u holds the total of an estimate's scores in each unit,
+//! the estimated variance is u′Pu.
 //!
-//! P centres the totals within strata and scales them. It is never formed. Most estimates touch few
-//! of the units, so a vector of totals holds only the units of a [`UnitSet`].
+//! P centres the totals within strata and scales them. The matrix itself is never stored. Most
+//! estimates involve few of the units, so a vector of totals holds only the units of a [`UnitSet`].
 
 use std::iter::repeat_n;
 use std::ops::{Add, Mul, Range};
@@ -25,7 +26,7 @@ pub struct Stratum {
 }
 
 impl Stratum {
-    /// A stratum of so many clusters. A lone cluster is not centred.
+    /// A stratum with `count` clusters. If there is only one cluster, its total is not centred.
     pub fn of_clusters(count: usize, end: usize) -> Self {
         let size = count as f64;
         match count {
@@ -78,7 +79,7 @@ impl Strata {
         UnitSet { units, strata }
     }
 
-    /// The matrix of u′Pv for each two of these vectors.
+    /// The matrix of u′Pv for each pair of these vectors.
     pub fn covariance(&self, vectors: &[SparseVector]) -> DMatrix<f64> {
         let mut entries = entries_of(vectors);
         let mut covariance = DMatrix::zeros(vectors.len(), vectors.len());
@@ -92,7 +93,7 @@ impl Strata {
     }
 }
 
-/// The matrix of the cosines between each two of these vectors.
+/// The matrix of the cosines between all pairs of these vectors.
 pub fn cosines(vectors: &[SparseVector]) -> DMatrix<f64> {
     let mut products = DMatrix::zeros(vectors.len(), vectors.len());
     add_products(&mut products, &mut entries_of(vectors), |_| 1.0);
@@ -170,7 +171,8 @@ impl UnitSet {
         self.by_unit(Stratum::diagonal_entry)
     }
 
-    /// Pu. It is not zero outside the set, but everything that it multiplies is.
+    /// The product Pu, for the units in the set. Its other entries are left out, because they are
+    /// only ever multiplied by zero.
     pub fn p_times(&self, u: &[f64]) -> Vec<f64> {
         let mut product = Vec::with_capacity(u.len());
         for (range, stratum) in &self.strata {
@@ -205,7 +207,7 @@ impl UnitSet {
         form
     }
 
-    /// The matrix of u′Pv for each two of these vectors.
+    /// The matrix of u′Pv for each pair of these vectors.
     pub fn covariance(&self, vectors: &[Vec<f64>]) -> DMatrix<f64> {
         let stratum_totals = |u: &Vec<f64>| {
             self.strata.iter().map(|(range, _)| u[range.clone()].iter().sum()).collect()
@@ -220,7 +222,7 @@ impl UnitSet {
         self.sum_over_strata(|range, stratum| stratum.diagonal_entry() * sum(&diagonal[range]))
     }
 
-    /// tr(PDPD), for the same D.
+    /// tr(PDPD), where the matrix D has this diagonal and is otherwise zero.
     pub fn trace_of_square(&self, diagonal: &[f64]) -> f64 {
         self.sum_over_strata(|range, stratum| {
             let d = &diagonal[range];
@@ -245,7 +247,8 @@ fn entries_of(vectors: &[SparseVector]) -> Vec<Entry> {
 }
 
 /// Adds the weighted products of the entries that share a key, after merging those of one vector.
-/// The cost follows the number of entries, so thousands of vectors with few units each are cheap.
+/// The cost depends on the number of entries, so thousands of vectors with few units each are
+/// cheap.
 fn add_products(sums: &mut DMatrix<f64>, entries: &mut Vec<Entry>, weight: impl Fn(usize) -> f64) {
     entries.sort_by_key(|entry| (entry.key, entry.vector));
     entries.dedup_by(|later, kept| {

@@ -14,7 +14,7 @@ use super::degrees_of_freedom::{SquaredTraces, has_few_df, inverse_df};
 use super::fixed_weights::LaneMeans;
 use super::means::CentralMoments;
 use super::strata::Stratum;
-use super::working_model::{LEAST_SEEN, Traces};
+use super::working_model::{MIN_TRACE_SHARE, Traces};
 use crate::lanes::*;
 use crate::table::Moments;
 use crate::variance::contrast::Term;
@@ -27,7 +27,7 @@ pub struct LaneWeights {
     /// For each cluster, the sums of the weights and of their squares.
     pub sums: Vec<LaneArray>,
     pub squares: Vec<LaneArray>,
-    /// These two are sums over all the clusters.
+    /// The sum of the cubed weights, and the number of respondents, over all the clusters.
     pub total_cubes: LaneArray,
     pub respondents: LaneArray,
 }
@@ -37,11 +37,12 @@ pub struct LaneWeights {
 pub struct LaneCell<'a> {
     pub means: &'a LaneMeans,
     pub weights: &'a LaneWeights,
-    /// Two cells have either all the same clusters, and then the same first one, or none in common.
+    /// The number of the cell's first cluster. Two cells either have all their clusters in common
+    /// or have none, so this number tells which is the case.
     pub first_cluster: usize,
 }
 
-/// What one term's cell contributes by itself.
+/// The quantities that depend on only one term of the contrast.
 #[derive(Clone, Copy)]
 struct Part<'a, S: Simd> {
     cell: LaneCell<'a>,
@@ -49,7 +50,7 @@ struct Part<'a, S: Simd> {
     per_weight: Lanes<S>,
     /// V, for answers with a variance of one.
     variance: Lanes<S>,
-    /// tr(PΩ) for such answers.
+    /// tr(PΩ), for answers with a variance of one.
     trace: Lanes<S>,
     /// The factor on the cell's scores, and the factors on its Ω and its c.
     on_scores: Lanes<S>,
@@ -70,8 +71,9 @@ struct Products<S: Simd> {
     plain_dd: Lanes<S>,
 }
 
-/// The estimate of a contrast in a survey of so many `clusters`. There is a cell for each term, and
-/// the terms are renumbered to refer to them. It is NaN where a real survey would be refused.
+/// The estimate of a contrast in a survey with this number of `clusters`. There is a cell for each
+/// term, and the terms are renumbered to refer to them. The estimate is NaN where the analysis of a
+/// real survey would be refused.
 #[simd]
 pub fn varying_weight_estimate<S: Simd>(
     simd: S,
@@ -85,17 +87,17 @@ pub fn varying_weight_estimate<S: Simd>(
     let (mut value, mut variance, mut is_defined) = (zero, zero, Mask::splat(simd, true));
     for (&cell, term) in cells.iter().zip(terms) {
         let mut part = Part::new(simd, cell);
-        let own = part.products_with(simd, &part, stratum);
-        part.set_scales(own, stratum, term.coefficient, corrected);
-        is_defined &= part.trace.simd_gt(part.variance * LEAST_SEEN);
+        let with_itself = part.products_with(simd, &part, stratum);
+        part.set_scales(with_itself, stratum, term.coefficient, corrected);
+        is_defined &= part.trace.simd_gt(part.variance * MIN_TRACE_SHARE);
         value += from_array(simd, &cell.means.value) * term.coefficient;
-        variance += own.scores * part.on_scores * part.on_scores;
+        variance += with_itself.scores * part.on_scores * part.on_scores;
         for other in &parts {
             let between = part.products_with(simd, other, stratum);
             variance += between.scores * part.on_scores * other.on_scores * 2.0;
             products.push(between);
         }
-        products.push(own);
+        products.push(with_itself);
         parts.push(part);
     }
     is_defined &= value.abs().simd_lt(f64::INFINITY);
@@ -135,13 +137,14 @@ impl<'a, S: Simd> Part<'a, S> {
     #[inline(always)]
     fn set_scales(
         &mut self,
-        own: Products<S>,
+        with_itself: Products<S>,
         stratum: Stratum,
         coefficient: f64,
         corrected: bool,
     ) {
-        let (simd, variance) = (own.hh.token(), self.variance);
-        self.trace = variance * stratum.diagonal_entry() - (own.hd * 2.0 - variance * own.hh);
+        let (simd, variance) = (with_itself.hh.token(), self.variance);
+        self.trace = variance * stratum.diagonal_entry()
+            - (with_itself.hd * 2.0 - variance * with_itself.hh);
         let inflation = if corrected { variance / self.trace } else { splat(simd, 1.0) };
         let respondents = from_array(simd, &self.cell.weights.respondents);
         let of_answer =
@@ -155,13 +158,13 @@ impl<'a, S: Simd> Part<'a, S> {
     fn products_with(&self, simd: S, other: &Self, stratum: Stratum) -> Products<S> {
         let [mut hh, mut hd, mut dh, mut dd, mut scores] = [splat(simd, 0.0); 5];
         if self.cell.first_cluster == other.cell.first_cluster {
-            for (own, theirs) in self.clusters().zip(other.clusters()) {
-                let (weight, square) = (from_array(simd, own[0]), from_array(simd, own[1]));
-                hh += weight * from_array(simd, theirs[0]);
-                hd += weight * from_array(simd, theirs[1]);
-                dh += square * from_array(simd, theirs[0]);
-                dd += square * from_array(simd, theirs[1]);
-                scores += from_array(simd, own[2]) * from_array(simd, theirs[2]);
+            for (cluster, other_cluster) in self.clusters().zip(other.clusters()) {
+                let (weight, square) = (from_array(simd, cluster[0]), from_array(simd, cluster[1]));
+                hh += weight * from_array(simd, other_cluster[0]);
+                hd += weight * from_array(simd, other_cluster[1]);
+                dh += square * from_array(simd, other_cluster[0]);
+                dd += square * from_array(simd, other_cluster[1]);
+                scores += from_array(simd, cluster[2]) * from_array(simd, other_cluster[2]);
             }
         }
         let (Stratum { scale, centring, .. }, both) = (stratum, self.per_weight * other.per_weight);
@@ -193,10 +196,10 @@ impl<'a, S: Simd> Part<'a, S> {
             return half * other.variance * (scale * centring).powi(2);
         }
         let (mut sum, per_square) = (splat(simd, 0.0), self.per_weight * self.per_weight);
-        for (own, theirs) in self.clusters().zip(other.clusters()) {
-            let h = from_array(simd, own[0]) * self.per_weight;
-            let centred_t = from_array(simd, own[1]) * per_square - half * (h + centring);
-            sum += (h - centring) * centred_t * from_array(simd, theirs[1]);
+        for (cluster, other_cluster) in self.clusters().zip(other.clusters()) {
+            let h = from_array(simd, cluster[0]) * self.per_weight;
+            let centred_t = from_array(simd, cluster[1]) * per_square - half * (h + centring);
+            sum += (h - centring) * centred_t * from_array(simd, other_cluster[1]);
         }
         sum * other.per_weight * other.per_weight * (scale * scale)
     }
@@ -219,13 +222,13 @@ fn corrected_inverse_df<S: Simd>(
         {
             let Products { hh, hd, dh, dd, plain_dd, .. } = *product;
             let orders = if other_index == index { 1.0 } else { 2.0 };
-            let (scales, own, theirs) =
+            let (scales, variance, other_variance) =
                 (part.scale * other.scale * orders, part.variance, other.variance);
             squares += plain_dd * scales;
-            let cc = dd - hd * own - dh * theirs + hh * own * theirs;
+            let cc = dd - hd * variance - dh * other_variance + hh * variance * other_variance;
             with_estimate += cc * part.on_covariance * other.on_covariance * orders;
-            let (th, ht) = (dh - hh * own * 0.5, hd - hh * theirs * 0.5);
-            let tt = dd - (hd * own + th * theirs) * 0.5;
+            let (th, ht) = (dh - hh * variance * 0.5, hd - hh * other_variance * 0.5);
+            let tt = dd - (hd * variance + th * other_variance) * 0.5;
             between += (th * ht + tt * hh) * scales * 2.0;
         }
     }
@@ -246,7 +249,8 @@ fn corrected_inverse_df<S: Simd>(
     inverse_df(traces, SquaredTraces { unfitted, exact, with_estimate })
 }
 
-/// R's degrees of freedom are one less than the clusters in which the cells have any weight.
+/// R's degrees of freedom are one less than the number of clusters in which the cells have any
+/// weight.
 #[inline(always)]
 fn uncorrected_inverse_df<S: Simd>(simd: S, cells: &[LaneCell]) -> Lanes<S> {
     let mut df = splat(simd, -1.0);
@@ -264,7 +268,8 @@ fn uncorrected_inverse_df<S: Simd>(simd: S, cells: &[LaneCell]) -> Lanes<S> {
     1.0 / df
 }
 
-/// The cumulants take one set of sizes at a time, so each survey's skewness is found by itself.
+/// The skewness of the contrast. [`Cumulants`] assumes the same sizes in every lane, so each survey
+/// is computed separately.
 #[inline(always)]
 fn skewness_of<S: Simd>(simd: S, parts: &[Part<S>], terms: &[Term]) -> Lanes<S> {
     let mut skewness = splat(simd, 0.0);

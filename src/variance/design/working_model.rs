@@ -1,9 +1,10 @@
-//! The working model, which says how a design's variance behaves if few units carry an estimate.
+//! The working model, which describes the design-based variance when an estimate depends on only a
+//! few units.
 //!
-//! The variance u′Pu is then too small, because the scores are residuals, and it has few degrees of
-//! freedom. Following Bell and McCaffrey (2002), both are found from a model in which the answers
-//! are independent. If Ω is the covariance of u in that model, u′Pu has the mean tr(PΩ), and
-//! tr(PΩ)²/tr(PΩPΩ) degrees of freedom.
+//! The variance estimate u′Pu is then biased downwards, because the scores are residuals. It also
+//! has few degrees of freedom. Following Bell and McCaffrey (2002), the bias and the degrees of
+//! freedom are derived from a model in which the answers are independent. If Ω is the covariance of
+//! u in that model, u′Pu has the mean tr(PΩ), and tr(PΩ)²/tr(PΩPΩ) degrees of freedom.
 //!
 //! Ω is held as D − Σ (HT′ + TH′). D is the covariance that u would have if nothing were fitted,
 //! and each fitted parameter contributes one pair of vectors H and T.
@@ -17,8 +18,9 @@ use super::domain::{Aggregator, Domain, UnitCovariance};
 use super::sampling_design::SamplingDesign;
 use crate::matrix::{add_multiple, sum};
 
-/// A design that sees less than this share of an estimate's variance sees only rounding.
-pub(super) const LEAST_SEEN: f64 = 1e-9;
+/// If the expected value of u′Pu is less than this share of the true variance, it is only rounding
+/// error. The design then gives no estimate of the variance.
+pub(super) const MIN_TRACE_SHARE: f64 = 1e-9;
 
 /// A fitted parameter, whose error is independent of the other parameters' errors.
 ///
@@ -45,7 +47,7 @@ impl FittedParameter {
         FactorPair { h, t }
     }
 
-    /// How much the parameter lowers tr(PΩ), if its values are those of just these `rows`.
+    /// How much the parameter lowers tr(PΩ), if its vectors have a value for just these `rows`.
     pub fn trace_loss(&self, design: &SamplingDesign, rows: &[usize]) -> f64 {
         let aggregator = Aggregator::new(design, rows);
         let FactorPair { h, t } = self.factors(|values| aggregator.totals(design, rows, values));
@@ -58,9 +60,10 @@ impl FittedParameter {
 pub(super) struct Traces<T> {
     /// tr(PD), as if nothing were fitted.
     pub unfitted: T,
-    /// The trace after the parameters that have a [`FactorPair`].
+    /// The trace that allows for the parameters that have a [`FactorPair`].
     pub factored: T,
-    /// The trace after all the parameters, including those known only by their trace loss.
+    /// The trace that allows for all the parameters, including those known only by their trace
+    /// loss.
     pub full: T,
 }
 
@@ -79,9 +82,9 @@ pub struct WorkingModel {
 impl WorkingModel {
     /// `variances` are those of the rows' true errors.
     ///
-    /// There may be thousands of parameters that each reach only a few rows, such as fixed effects.
-    /// These are not listed in `parameters`. They are passed as `other_loss`, the sum of their
-    /// [`FittedParameter::trace_loss`].
+    /// There may be thousands of parameters that each affect only a few rows, such as fixed
+    /// effects. These are not listed in `parameters`. They are passed as `other_loss`, the sum of
+    /// their [`FittedParameter::trace_loss`].
     pub fn new(
         domain: &Domain,
         variances: &[f64],
@@ -110,9 +113,10 @@ impl WorkingModel {
         Self { unit_covariance, factors, covariance_with_estimate, traces, variance }
     }
 
-    /// The factor that makes u′Pu unbiased, or `None` if u′Pu sees none of the estimate's error.
+    /// The factor that makes u′Pu unbiased, or `None` if the expected value of u′Pu is zero.
     pub fn inflation(&self) -> Option<f64> {
-        (self.traces.full > LEAST_SEEN * self.variance).then(|| self.variance / self.traces.full)
+        (self.traces.full > MIN_TRACE_SHARE * self.variance)
+            .then(|| self.variance / self.traces.full)
     }
 
     /// How the estimate's variance is spread over the units.
