@@ -1,4 +1,4 @@
-"""Batches of surveys beside what a user would write by hand, on one core."""
+"""Times `Batch` against the code that a user would write by hand, on one core."""
 
 import itertools
 import os
@@ -18,7 +18,7 @@ CELLS = list(itertools.product((0.3, 1.5, 4, 10), (50, 700, 5000)))
 
 @contextmanager
 def one_core():
-    """A batch uses every core that the process may use."""
+    """Restricts the process to one core, because a batch would otherwise use all of them."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cores)])
     yield
@@ -93,9 +93,15 @@ def batches():
         for cell in cells:
             ours, theirs, surveys = race(*cell)
             times.append((seconds(ours) / surveys, seconds(theirs) / surveys))
-        own, other = np.transpose(times)
-        gains = other / own
-        return name, peer, duration(stats.gmean(own)), ratio(gains.min()), ratio(stats.gmean(gains))
+        our_times, peer_times = np.transpose(times)
+        gains = peer_times / our_times
+        return (
+            name,
+            peer,
+            duration(stats.gmean(our_times)),
+            ratio(gains.min()),
+            ratio(stats.gmean(gains)),
+        )
 
     with one_core(), np.errstate(all="ignore"):
         header = ["Call", "Against", "A survey", "Least", "Speed-up"]

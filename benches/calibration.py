@@ -17,7 +17,7 @@ import lists
 import models
 import numpy as np
 import sampled
-from common import markdown, questions, run
+from common import covers, markdown, questions, run, span
 from scipy import special
 
 QUESTIONS = questions()
@@ -32,7 +32,11 @@ warnings.simplefilter("ignore", ic.ModelWarning)
 
 
 def classic(neutrals, populations=2, gap=0.0, mixed=True):
-    """Each question against itself and, if `mixed`, against Poisson(1)."""
+    """Yields classic designs, each with its total size as a multiple of its smallest group.
+
+    The first population answers one of the `neutrals`. The others answer the same question and, if
+    `mixed`, Poisson(1) in a second design.
+    """
     for question, ratio, p in itertools.product(neutrals.values(), RATIOS, PREVALENCES):
         for other in (question, ic.Poisson(1))[: 1 + mixed]:
             prevalence, neutral = (
@@ -54,10 +58,6 @@ def shared(neutrals, populations=2, gap=0.0):
             ic.Design.shared([p, p + gap, p][:populations], question, treatment_share=shares),
             sum(shares),
         )
-
-
-def span(rates):
-    return f"{100 * min(rates):.1f}-{100 * max(rates):.1f}"
 
 
 def by_size(name, cells, measure):
@@ -85,10 +85,12 @@ def one_sided(**options):
 
 def coverage(quantity, **options):
     def measure(design, total, rng):
-        found = ic.simulate_estimates(
+        accuracy = ic.simulate_estimates(
             design, total, algorithm=None, replicates=100_000, rng=rng, **options
         ).moments
-        return (found.difference if quantity == "difference" else found.prevalence[1]).coverage
+        return (
+            accuracy.difference if quantity == "difference" else accuracy.prevalence[1]
+        ).coverage
 
     return measure
 
@@ -156,11 +158,7 @@ def intervals():
     markdown("Coverage of 95% intervals, in percent", HEADER, (by_size(*row) for row in rows))
 
 
-# What follows has no replication loop in the core, and runs survey by survey.
-
-
-def covers(interval, truth):
-    return interval[0] <= truth <= interval[1]
+# The core cannot simulate the following methods, so they are run on one survey at a time.
 
 
 def modelled(rng, family, n, p, is_shared=False):
@@ -168,7 +166,7 @@ def modelled(rng, family, n, p, is_shared=False):
     design = (ic.Design.shared if is_shared else ic.Design.classic)((p, p + 0.2), question)
     survey = design.draw(n * (2 if is_shared else 4), rng=rng)
     fit = ic.fit(survey, family=family)
-    found = {
+    outcomes = {
         f"Profile interval, {'shared' if is_shared else 'classic'}, {family}": covers(
             fit.confidence_interval(1), p
         ),
@@ -176,10 +174,10 @@ def modelled(rng, family, n, p, is_shared=False):
     }
     for method in ("likelihood-ratio", "restricted"):
         with contextlib.suppress(ic.InputError):
-            found[f"Interval of the {method} test"] = False
+            outcomes[f"Interval of the {method} test"] = False
             interval = ic.compare(survey, method=method, family=family).confidence_interval()
-            found[f"Interval of the {method} test"] = covers(interval, 0.2)
-    return found
+            outcomes[f"Interval of the {method} test"] = covers(interval, 0.2)
+    return outcomes
 
 
 def diagnosed(rng, name, n, ratio, p):
@@ -187,7 +185,7 @@ def diagnosed(rng, name, n, ratio, p):
         [p] * 3, QUESTIONS[name], control_share=ratio[0], treatment_share=ratio[1]
     )
     survey = design.draw(3 * n * sum(ratio), rng=rng)
-    found = {
+    outcomes = {
         "Any of three pairs rejects at 5%, by Holm": min(ic.pairwise(survey).adjusted_pvalues)
         < 0.05
     }
@@ -195,12 +193,12 @@ def diagnosed(rng, name, n, ratio, p):
         if check.population == 1 and (
             check.name == "interference" or name in POISSON | OVERDISPERSED
         ):
-            found[f"Diagnostic fails at 1%: {check.name}"] = not check.passed
-    return found
+            outcomes[f"Diagnostic fails at 1%: {check.name}"] = not check.passed
+    return outcomes
 
 
 def respondents(rng, count, clusters=None, variance=1.0):
-    """A sample with covariates, and with weights and similar neighbours if it is clustered."""
+    """A simulated sample with covariates and weights. Answers are correlated within clusters."""
     cluster = rng.integers(clusters or 1, size=count)
     frame = {
         "treated": rng.integers(2, size=count),
@@ -261,7 +259,7 @@ def regressed(rng, model, family, count, clusters):
         )
     except ic.InputError:
         return {f"{name}: adjusted difference": False, "Regression refused": True}
-    found = {
+    outcomes = {
         f"{name}: adjusted difference": covers(
             fit.adjusted_difference("region").confidence_interval(), TRUE_GAP
         ),
@@ -269,16 +267,16 @@ def regressed(rng, model, family, count, clusters):
     }
     if model != "linear":
         low, high = (fit.predict({"region": [1], "age": [0.0]})[0][end] for end in ("low", "high"))
-        found[f"{name}: sensitive coefficient"] = covers(
+        outcomes[f"{name}: sensitive coefficient"] = covers(
             fit.sensitive["age"].confidence_interval(), 0.3
         )
-        found[f"{name}: neutral coefficient"] = covers(
+        outcomes[f"{name}: neutral coefficient"] = covers(
             fit.neutral["age"].confidence_interval(), 0.2
         )
-        found[f"{name}: prediction"] = covers((low, high), special.expit(-0.4))
+        outcomes[f"{name}: prediction"] = covers((low, high), special.expit(-0.4))
     if model == "ml":
-        found["Regression: goodness of fit rejects at 5%"] = fit.goodness_of_fit.pvalue < 0.05
-    return found
+        outcomes["Regression: goodness of fit rejects at 5%"] = fit.goodness_of_fit.pvalue < 0.05
+    return outcomes
 
 
 def repeat(job):
@@ -306,8 +304,8 @@ def others():
     ]
     rates = {}
     with ProcessPoolExecutor() as pool:
-        for found in pool.map(repeat, enumerate(jobs)):
-            for name, rate in found.items():
+        for job_rates in pool.map(repeat, enumerate(jobs)):
+            for name, rate in job_rates.items():
                 rates.setdefault(name, []).append(rate)
     markdown(
         "Other tests and intervals, in percent",
@@ -317,7 +315,7 @@ def others():
 
 
 def plans():
-    """Simulated power at the planned sizes, apart for the plans that were sized by simulation."""
+    """Simulated power at the planned sizes, separately for plans by formula and by simulation."""
     gaps, rng = {}, np.random.default_rng(3)
     effects = ((0.1, 0.15), (0.1, 0.2), (0.3, 0.1), (0, 0.3), (0.2, 0.7), (0.05, 0.95))
     methods = ("corrected", "t", "restricted", "homogeneity")
@@ -339,7 +337,9 @@ def plans():
             gaps.setdefault((method, plan.by_simulation), []).append(
                 plan.simulate(replicates=200_000, rng=rng).power - power
             )
-    cells = {key: [len(found), f"{min(found):+.4f}"] for key, found in gaps.items()}
+    cells = {
+        key: [len(differences), f"{min(differences):+.4f}"] for key, differences in gaps.items()
+    }
     rows = ([method, *cells[method, False], *cells[method, True]] for method in methods)
     markdown(
         "Simulated less target power",

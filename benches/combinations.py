@@ -1,6 +1,6 @@
-"""Features that meet: the overall prevalence, blocks, uneven strata, curved means and caps.
+"""Calibrates the overall prevalence, blocks, uneven strata, nonlinear means and caps.
 
-The surveys are simulated person by person in NumPy, apart from the package's own generators.
+The surveys are simulated person by person in NumPy, independently of the package's generators.
 """
 
 import itertools

@@ -15,7 +15,7 @@ DOCTOR_VISITS = Path(__file__).resolve().parents[2] / "shared" / "data" / "docto
 
 
 def seconds(function, budget=0.2):
-    """The best time of as many runs as fit the budget, and at least two."""
+    """The time of the fastest run. It runs at least twice, and until `budget` seconds are used."""
     times = []
     while len(times) < 2 or sum(times) < budget:
         start = time.perf_counter()
@@ -33,6 +33,15 @@ def duration(value):
 
 def ratio(value):
     return f"{value:,.0f}x" if value >= 10 else f"{value:.1f}x"
+
+
+def span(rates):
+    """The lowest and the highest of some rates, in percent."""
+    return f"{100 * np.min(rates):.1f}-{100 * np.max(rates):.1f}"
+
+
+def covers(interval, truth):
+    return interval[0] <= truth <= interval[1]
 
 
 def markdown(title, header, rows):
@@ -60,14 +69,18 @@ def run(sections):
 
 
 def listed(probabilities):
-    """A SciPy distribution on 0, 1, 2, ..."""
+    """The SciPy distribution that gives the answers 0, 1, 2, ... these probabilities."""
     return stats.rv_discrete(
         values=(np.arange(len(probabilities)), probabilities / np.sum(probabilities))
     )
 
 
 def long_tail():
-    """Real doctor visits where they are at hand; else a simulated tail of like mean and skew."""
+    """A named question with a long tail.
+
+    It is the real data on doctor visits if that file is present. Otherwise it is a theoretical
+    distribution with a similar mean and skewness.
+    """
     if DOCTOR_VISITS.exists():
         visits, respondents = np.loadtxt(DOCTOR_VISITS, delimiter=",", skiprows=1, dtype=int).T
         return "doctor visits", listed(np.bincount(visits, respondents))

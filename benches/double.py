@@ -4,7 +4,7 @@ import itertools
 
 import itemcount as ic
 import numpy as np
-from common import markdown, questions
+from common import markdown, questions, span
 
 SMALLEST = (25, 50, 100, 500, 5000)
 RATIOS = ((1, 1), (1, 4), (4, 1))
@@ -40,8 +40,10 @@ def size(method="corrected", alternatives=("two-sided",)):
 
 def coverage(quantity):
     def measure(design, total, correlation, seed):
-        found = ic.simulate_estimates(design, total, rng=seed, **fielded(correlation)).moments
-        return (found.difference if quantity == "difference" else found.prevalence[1]).coverage
+        accuracy = ic.simulate_estimates(design, total, rng=seed, **fielded(correlation)).moments
+        return (
+            accuracy.difference if quantity == "difference" else accuracy.prevalence[1]
+        ).coverage
 
     return measure
 
@@ -60,11 +62,10 @@ def double_design():
         for pair, (first, second), (p, correlation) in grid:
             prevalence = [p + gap for gap in gaps]
             design = ic.Design.double(prevalence, pair, first_share=first, second_share=second)
-            for n, found in rates.items():
+            for n in SMALLEST:
                 total = len(gaps) * (first + second) * n
-                found.append(measure(design, total, correlation, int(rng.integers(2**62))))
-        spans = (f"{100 * np.min(found):.1f}-{100 * np.max(found):.1f}" for found in rates.values())
-        rows.append([name, *spans])
+                rates[n].append(measure(design, total, correlation, int(rng.integers(2**62))))
+        rows.append([name, *map(span, rates.values())])
     header = ["Smallest group", *(f"{n:,}" for n in SMALLEST)]
     markdown("The double design, in percent", header, rows)
 
@@ -81,10 +82,10 @@ def double_plans():
     rows = (
         [
             "By simulation" if simulated else "By formula",
-            len(found),
-            f"{np.abs(found).max(initial=0):.4f}",
+            len(differences),
+            f"{np.abs(differences).max(initial=0):.4f}",
         ]
-        for simulated, found in gaps.items()
+        for simulated, differences in gaps.items()
     )
     markdown(
         "The double design: simulated less target power", ["Plans", "Number", "Largest gap"], rows

@@ -1,4 +1,4 @@
-"""Plans with fieldwork and from pilots: whether they keep their word, by simulation."""
+"""Checks by simulation that plans with fieldwork, or from a pilot, reach their target power."""
 
 import itertools
 from concurrent.futures import ProcessPoolExecutor
@@ -61,7 +61,10 @@ def fieldwork_plans():
         for design in designs("top_code" in settings):
             plan = ic.sample_size(design, fieldwork=ic.Fieldwork(**settings))
             gaps[plan.by_simulation].append(plan.simulate(replicates=50_000, rng=rng).power - 0.8)
-        cells = ([len(found), f"{min(found):+.4f}" if found else ""] for found in gaps.values())
+        cells = (
+            [len(differences), f"{min(differences):+.4f}" if differences else ""]
+            for differences in gaps.values()
+        )
         rows.append([name, *itertools.chain(*cells)])
     header = ["Fieldwork", "Plans by formula", "Worst", "Plans by simulation", "Worst"]
     markdown("Plans with fieldwork: simulated less target power", header, rows)
@@ -121,15 +124,15 @@ def pilots():
         ("Poisson(3)", "overdispersed", "doctor visits"), (50, 300)
     ):
         truth = ic.Design.classic((0.1, 0.15), known[name])
-        needed, found = ic.sample_size(truth).n_total, []
+        needed, outcomes = ic.sample_size(truth).n_total, []
         for _ in range(1000):
             pilot = ic.Empirical(ic.Counts(known[name].sample(size, rng=rng)))
             design = ic.Design.classic((0.1, 0.15), pilot)
             plans = [ic.sample_size(design, assurance=level) for level in (None, 0.8, 0.95)]
             low, high = plans[0].n_total_interval
             enough = (plan.n_total >= needed for plan in plans[1:])
-            found.append([ic.power(truth, plans[0].n_total), *enough, low <= needed <= high])
-        rows.append([name, size, *(f"{100 * rate:.1f}" for rate in np.mean(found, axis=0))])
+            outcomes.append([ic.power(truth, plans[0].n_total), *enough, low <= needed <= high])
+        rows.append([name, size, *(f"{100 * rate:.1f}" for rate in np.mean(outcomes, axis=0))])
     header = [
         "Question",
         "Pilot",

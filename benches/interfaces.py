@@ -1,4 +1,4 @@
-"""Analysis, planning and regression beside their peers, and every interface at three sizes."""
+"""Times analysis, planning and regression against other tools, and each interface by size."""
 
 import compileall
 import functools
@@ -74,7 +74,7 @@ def command(*arguments):
 
 
 def usual_design():
-    """A design remembers what was computed of it, so each run builds a new one."""
+    """A design caches its results, so each timed run builds a new one."""
     return ic.Design.classic((0.1, 0.2), ic.Poisson(2))
 
 
@@ -143,11 +143,13 @@ def against_peers():
             for method in ("BFGS", "L-BFGS-B")
         ]
         default = functools.partial(regress, data, model="ml", family="poisson")
-        own = functools.partial(default, neutral=" + ".join(COVARIATES))
+        same_model = functools.partial(default, neutral=" + ".join(COVARIATES))
         np.testing.assert_allclose(
-            searches[1]()[11:], [each.estimate for each in own().sensitive.values()], atol=1e-3
+            searches[1]()[11:],
+            [each.estimate for each in same_model().sensitive.values()],
+            atol=1e-3,
         )
-        rows.append((f"ML regression, {count:,} rows", own, "BFGS or L-BFGS-B", searches))
+        rows.append((f"ML regression, {count:,} rows", same_model, "BFGS or L-BFGS-B", searches))
         rows.append(("The same, choosing the neutral terms", default, "The same", searches))
         rows.append(
             (
@@ -158,9 +160,9 @@ def against_peers():
             )
         )
 
-    def row(name, own, peer, others):
-        mine, theirs = seconds(own, 1), min(seconds(other, 1) for other in others)
-        return name, duration(mine), peer, duration(theirs), ratio(theirs / mine)
+    def row(name, ours, peer, others):
+        our_time, peer_time = seconds(ours, 1), min(seconds(other, 1) for other in others)
+        return name, duration(our_time), peer, duration(peer_time), ratio(peer_time / our_time)
 
     markdown(
         "Beside the nearest peer",
@@ -242,7 +244,7 @@ def by_rows():
     def read(data):
         return ic.Survey.from_frame(data, **COLUMNS)
 
-    # A survey remembers its fits and its clusters' totals, so each run reads a new one.
+    # A survey caches its fits and its clusters' totals, so each run reads a new one.
     def analysed(options=None, **columns):
         return lambda n: lambda: str(ic.analyze(survey(n, **columns), **options or {}))
 
@@ -400,7 +402,7 @@ def many_populations():
     def task(make, question, work):
         def timed(count):
             design = make(np.linspace(0.1, 0.3, count), question)
-            # A fresh survey each time, as one remembers its likelihoods.
+            # A survey caches its likelihoods, so each run draws a new one.
             return seconds(lambda: str(work(design.draw(600 * count, rng=1))))
 
         return timed

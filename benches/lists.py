@@ -5,7 +5,7 @@ import warnings
 
 import itemcount as ic
 import numpy as np
-from common import markdown, questions
+from common import covers, markdown, questions, span
 from scipy import stats
 
 SMALLEST = (50, 100, 500, 5000)
@@ -15,10 +15,6 @@ BETA_BINOMIAL = [
     ic.BetaBinomial(4, 0.4, correlation=0.15),
     ic.BetaBinomial(3, 0.6, correlation=0.3),
 ]
-
-
-def span(rates):
-    return f"{100 * np.min(rates):.1f}-{100 * np.max(rates):.1f}"
 
 
 def row(name, cells, measure):
@@ -36,7 +32,10 @@ def likelihood_ratio(n, rng, question, prevalence, share):
 
 
 def surveys(n, rng, question, prevalence, replicates, hidden=(), cap=None):
-    """Surveys of one population, whose yeses add nothing to the `hidden` neutral answers."""
+    """Simulated surveys of one population.
+
+    A respondent whose neutral count is in `hidden` does not add a yes to the answer.
+    """
     chances = question.pmf(range(400))
     added = prevalence * chances * ~np.isin(range(400), hidden)
     groups = [chances - added + np.roll(added, 1), chances]
@@ -46,10 +45,6 @@ def surveys(n, rng, question, prevalence, replicates, hidden=(), cap=None):
     for tables in zip(*drawn, strict=True):
         counts = (ic.Counts.from_table(np.trim_zeros(table, "b")) for table in tables)
         yield ic.Survey.classic(*counts, list_length=question.list_length, top_code=cap)
-
-
-def covers(interval, truth):
-    return interval[0] <= truth <= interval[1]
 
 
 def profile(family):
@@ -68,21 +63,21 @@ def disagreement(n, rng, question, prevalence):
 
 
 def bounded(n, rng, question, prevalence, hidden, cap):
-    found = surveys(n, rng, question, prevalence, 4000, hidden, cap)
-    return np.mean([covers(ic.bounds(s)[1].confidence_interval(), prevalence) for s in found])
+    drawn = surveys(n, rng, question, prevalence, 4000, hidden, cap)
+    return np.mean([covers(ic.bounds(s)[1].confidence_interval(), prevalence) for s in drawn])
 
 
 def below_cap(n, rng, question, cap):
-    found = surveys(n, rng, question, 0.3, 4000, cap=cap)
-    return np.mean([covers(ic.prevalence(s)[1].confidence_interval(), 0.3) for s in found])
+    drawn = surveys(n, rng, question, 0.3, 4000, cap=cap)
+    return np.mean([covers(ic.prevalence(s)[1].confidence_interval(), 0.3) for s in drawn])
 
 
 def lists():
     warnings.simplefilter("ignore", ic.ModelWarning)
     sizes = (0.1, 0.3), (1, 4)
     capped = [(ic.Poisson(1.5), 5), (ic.Poisson(4.2), 5), (ic.NegativeBinomial(2, 5), 3)]
-    # The prevalence is at an end of its range if nobody hides, or if all at an end are hiding
-    # yeses.
+    # The true prevalence equals a bound if nobody hides a yes, or if everyone with the lowest or
+    # the highest neutral count hides one.
     hiding = [(q, 0.3, hidden, None) for q in BINOMIAL for hidden in ((), (0, q.list_length))]
     hiding += [(q, 1.0, (0, q.list_length), None) for q in BINOMIAL]
     rows = [

@@ -1,6 +1,6 @@
-"""What is derived from a model: averages, adjusted differences, gaps and pooled prevalences.
+"""Calibrates averages, adjusted differences, direct gaps and pooled prevalences.
 
-The surveys are simulated person by person in NumPy, apart from the package's own generators.
+The surveys are simulated person by person in NumPy, independently of the package's generators.
 """
 
 import itertools
@@ -112,8 +112,8 @@ def pooling_trial(rng, subgroups, people, spread, clusters):
     alone = ic.prevalence(survey)
     pooled = alone.pooled()
     errors = [
-        np.mean([(one.estimate - truth[label]) ** 2 for label, one in own.items()]) ** 0.5
-        for own in (alone, pooled)
+        np.mean([(one.estimate - truth[label]) ** 2 for label, one in estimates.items()]) ** 0.5
+        for estimates in (alone, pooled)
     ]
     hits = {label: covers(one, truth[label]) for label, one in pooled.items()}
     return [*errors, np.mean(list(hits.values())), hits.get(truth.argmax(), np.nan)]

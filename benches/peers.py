@@ -1,4 +1,4 @@
-"""Fair NumPy and SciPy versions of what `baselines.py` does not cover."""
+"""NumPy and SciPy code for timing comparisons on the tasks that `baselines.py` does not cover."""
 
 import numpy as np
 from baselines import Z_SQUARED, _moments, draw_tables
@@ -22,7 +22,11 @@ def scipy_power(rng, mean, prevalences, n_group, replicates):
 
 
 def _negative_loglik(theta, tables, owners, negbin):
-    """`theta` is the mean, any dispersion, and the prevalences that `owners` index."""
+    """The negative log-likelihood and its gradient.
+
+    `theta` holds the mean, the dispersion if there is one, and the prevalences. `owners` gives the
+    position of each table's prevalence, or -1 for a control group.
+    """
     mean, k = theta[0], np.arange(tables.shape[1])
     dispersion = theta[1] if negbin else 0.0
     inflation = 1 + dispersion * np.maximum(k - 1, 0)
@@ -138,14 +142,17 @@ def scipy_regression(frame, covariates, method):
 
 
 def scipy_list_regression(frame, covariates, items):
-    """Binomial item count regression by one BFGS run, with analytic gradients and no errors."""
+    """Binomial item count regression by one BFGS run, with analytic gradients.
+
+    It gives no standard errors.
+    """
     x = np.column_stack([np.ones(len(frame)), frame[covariates].to_numpy()])
     y, treated, width = (
         frame["answer"].to_numpy(float),
         frame["treated"].to_numpy(float),
         x.shape[1],
     )
-    # The chance of y - 1 items and that of y, over a factor that they share.
+    # The probabilities of y - 1 and of y neutral items, divided by a common factor.
     after_yes, after_no = y * treated, np.where(treated, items + 1 - y, 1)
 
     def negative_loglik(theta):

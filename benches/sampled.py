@@ -49,7 +49,7 @@ BLOCKS = {
 
 
 def draw(rng, replicated=False, more=0, **setting):
-    """With `more` populations like the last."""
+    """A simulated frame and its column options, with `more` copies of the last population."""
     for name in ("clusters", "means"):
         if name in setting:
             setting[name] = [*setting[name], *[setting[name][-1]] * more]
@@ -67,12 +67,12 @@ def misses(low, high):
 def regressed(frame, options, **model):
     fit = ic.regress("answer ~ population + age", frame, **options, **model)
     row = fit.predict({"population": [0], "age": [1.0]})[0]
-    found = {
+    rejected = {
         "Adjusted difference": fit.adjusted_difference().pvalue < 0.05,
         "Slope": fit.sensitive["age"].pvalue < 0.05,
         "Prediction": misses(row["low"], row["high"]),
     }
-    return found | ({"Goodness of fit": fit.goodness_of_fit.pvalue < 0.05} if fit.family else {})
+    return rejected | ({"Goodness of fit": fit.goodness_of_fit.pvalue < 0.05} if fit.family else {})
 
 
 def by_moments(rng, setting):
@@ -99,15 +99,15 @@ def within_blocks(rng, blocks, size, design):
     survey = ic.Survey.from_frame(
         frame, answer="answer", treated="treated", blocks="block", **design
     )
-    found = {"Prevalence": ic.prevalence(survey)["all"]}
+    estimates = {"Prevalence": ic.prevalence(survey)["all"]}
     for name in ("blocks", "absorb"):
         fit = ic.regress("answer ~ age", frame, treated="treated", **design, **{name: "block"})
-        found[f"`regress` with `{name}=`"] = fit.sensitive["Intercept"]
-    return {name: misses(*each.confidence_interval()) for name, each in found.items()}
+        estimates[f"`regress` with `{name}=`"] = fit.sensitive["Intercept"]
+    return {name: misses(*each.confidence_interval()) for name, each in estimates.items()}
 
 
 def rates(job):
-    """Among the surveys that are not refused, and the share that are."""
+    """The rejection rates among the surveys that are not refused, and the share refused."""
     seed, (function, *arguments) = job
     rng, totals, refused = np.random.default_rng([4, seed]), collections.Counter(), 0
     for _ in range(SURVEYS):
@@ -115,17 +115,17 @@ def rates(job):
             totals.update(function(rng, *arguments))
         except ic.InputError:
             refused += 1
-    found = {name: total / (SURVEYS - refused) for name, total in totals.items()}
-    return found | {"Refused": refused / SURVEYS}
+    shares = {name: total / (SURVEYS - refused) for name, total in totals.items()}
+    return shares | {"Refused": refused / SURVEYS}
 
 
 def table(title, first, jobs):
     with ProcessPoolExecutor() as pool:
-        found = list(pool.map(rates, enumerate(jobs.values())))
-    names = list(max(found, key=len))
+        results = list(pool.map(rates, enumerate(jobs.values())))
+    names = list(max(results, key=len))
     rows = (
         [label, *(f"{100 * row[name]:.1f}" if name in row else "" for name in names)]
-        for label, row in zip(jobs, found, strict=True)
+        for label, row in zip(jobs, results, strict=True)
     )
     markdown(f"{title}: false rejections at 5%, in percent", [first, *names], rows)
 

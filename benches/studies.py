@@ -1,4 +1,4 @@
-"""Simulation beside its baselines: one worker against one core, set-up included."""
+"""Times simulation studies against their baselines, on one core and with set-up included."""
 
 import functools
 import itertools
@@ -33,7 +33,8 @@ def overdispersed(mean):
     return stats.nbinom(2, 2 / (2 + mean))
 
 
-# Each study takes its cell and gives our call and its baselines'. The design is built inside ours.
+# Each function below takes the settings of one cell. It returns a call of the package, followed by
+# the calls of its baselines. The package's call includes building the design.
 
 
 def restricted_classic(neutrals, p, n, replicates=TESTS):
@@ -83,8 +84,8 @@ def global_fit(neutrals, p, n, replicates=FITS, **options):
 
 def against_newton(neutrals, p, n, replicates=FITS):
     mean = float(neutrals[0].mean())
-    own, _ = global_fit(neutrals, p, n, replicates)
-    return own, lambda: baselines.numba_shared_newton(RNG, mean, p, n, replicates)
+    our_call, _ = global_fit(neutrals, p, n, replicates)
+    return our_call, lambda: baselines.numba_shared_newton(RNG, mean, p, n, replicates)
 
 
 def plain_em(*cell):
@@ -186,7 +187,10 @@ def races():
 
 
 def times(side):
-    """For each race and cell, a replicate's time: `OURS`, or the best of `THEIRS`."""
+    """The time for one replicate in each cell of each study.
+
+    `side` is `OURS` for the package, or `THEIRS` for the fastest baseline.
+    """
     return [
         [min(seconds(call, 0.03) for call in study(*cell)[side]) / replicates for cell in cells]
         for study, cells, replicates in races().values()
@@ -194,13 +198,13 @@ def times(side):
 
 
 def with_vectors(bits):
-    """Our times, from a process that uses no wider vectors."""
+    """The package's times, from a process whose vectors are at most `bits` wide."""
     script = "import json, studies; print(json.dumps(studies.times(studies.OURS)))"
     narrowed = os.environ | {"ITEMCOUNT_VECTOR_BITS": str(bits)}
-    found = subprocess.check_output(
+    printed = subprocess.check_output(
         [sys.executable, "-c", script], env=narrowed, cwd=Path(__file__).parent
     )
-    return json.loads(found)
+    return json.loads(printed)
 
 
 def against_baselines():
@@ -302,8 +306,10 @@ def extremes():
         if cell[0][0] is tail and study not in (restricted_shared, welch):
             return ""
         fits = study is against_newton
-        own, other = (seconds(call) for call in study(*cell, *[2000] * (fits and len(cell) == 3)))
-        return ratio(other / own)
+        our_time, baseline_time = (
+            seconds(call) for call in study(*cell, *[2000] * (fits and len(cell) == 3))
+        )
+        return ratio(baseline_time / our_time)
 
     studies = (restricted_classic, restricted_shared, welch, against_newton)
     header = ["Case", "Test (2)", "Test (7)", "Default", "Global ML"]
@@ -372,12 +378,18 @@ def other_paths():
         ),
     ]
 
-    def row(name, own, other_name, other, neutral, count):
-        mine, theirs = (
-            seconds(lambda: own(FITS)) / FITS,
+    def row(name, our_call, other_name, other, neutral, count):
+        our_time, peer_time = (
+            seconds(lambda: our_call(FITS)) / FITS,
             seconds(lambda: other(RNG, neutral, USUAL, n, count)) / count,
         )
-        return name, duration(mine), other_name, duration(theirs), ratio(theirs / mine)
+        return (
+            name,
+            duration(our_time),
+            other_name,
+            duration(peer_time),
+            ratio(peer_time / our_time),
+        )
 
     markdown(
         "Other paths, for a replicate with groups of 500",
