@@ -20,7 +20,10 @@ KINDS = [
 
 
 def random_survey(rng, family, capped):
-    """Small or large, with a control group or none, and fitting the family or not at all."""
+    """A simulated survey, with its frequency tables and its list length and cap.
+
+    Its group sizes vary widely, it may lack a control group, and it may fit the family badly.
+    """
     length = int(rng.integers(1, 7)) if "binomial" in family else None
     cap = int(rng.integers(1, (length or 8) + 1)) if capped else None
     top = cap or length + 1
@@ -42,7 +45,11 @@ def random_survey(rng, family, capped):
 
 
 def shortfalls(seed, family, capped, restricted=True):
-    """The dense search's height less ours: free, with a prevalence held, and with a gap held."""
+    """How far the dense search's log-likelihood exceeds the package's.
+
+    The first entry is for the unrestricted fit. If `restricted`, there are also entries for a fixed
+    prevalence and, with several populations, for a fixed difference.
+    """
     rng = np.random.default_rng(seed)
     survey, tables, limits = random_survey(rng, family, capped)
     if not any(counts.variance for counts in survey.tables.values()):
@@ -51,7 +58,7 @@ def shortfalls(seed, family, capped, restricted=True):
         fit_quietly(survey, {Question(None): family}).loglik,
         family in ("negbin", "betabinomial"),
     )
-    found = [reference.dense_closed_search(*tables, dispersed, *limits) - best]
+    differences = [reference.dense_closed_search(*tables, dispersed, *limits) - best]
     hypotheses = [
         ("held", Quantity(0), rng.uniform(0.02, 0.98)),
         ("gap", Quantity(1, 0), rng.uniform(-0.5, 0.5)),
@@ -59,5 +66,5 @@ def shortfalls(seed, family, capped, restricted=True):
     for name, quantity, value in hypotheses[: len(survey.layout.populations) * restricted]:
         root = Profile(survey, {Question(None): family}, quantity).signed_roots([value])[1][0]
         dense = reference.dense_closed_search(*tables, dispersed, *limits, **{name: value})
-        found.append(dense - (best - root**2 / 2))
-    return found
+        differences.append(dense - (best - root**2 / 2))
+    return differences

@@ -1,6 +1,6 @@
-"""Simulated surveys in which two features meet, for the tests and the calibration.
+"""Simulated surveys that combine two features, for the tests and the calibration.
 
-Most return a dict of columns and the true value.
+Most functions return a dict of columns and the true value.
 """
 
 import functools
@@ -43,7 +43,7 @@ def double_in_blocks(rng, size):
 
 
 def uneven_strata(rng, strata, gap, share, size=2000):
-    """Every other stratum has a neutral mean that is larger by `gap`, and that `share` treated."""
+    """In every second stratum, the neutral mean is larger by `gap` and a `share` is treated."""
     stratum = rng.permutation(size) % strata
     arm = coin(rng, np.where(stratum % 2, share, 0.5), size)
     y = rng.poisson(1 + gap * (stratum % 2)) + arm * coin(rng, 0.2, size)
@@ -98,7 +98,7 @@ def uncapped(rng, kind, size):
 
 
 def with_covariates(rng, count, intercept=-1.0, clusters=None, separate=False):
-    """Five covariates, a list of three items, a count, and a direct question that some yeses deny.
+    """Five covariates, a list of three items, a count, and a direct question with some lying.
 
     In clusters, people share the region and random effects on the trait and the neutral answer.
     The columns `chance` and `admitting` are each person's probabilities given the covariates.
@@ -110,7 +110,7 @@ def with_covariates(rng, count, intercept=-1.0, clusters=None, separate=False):
     chance = special.expit(intercept + 0.7 * south + 0.4 * age + 0.3 * male - 0.3 * college)
 
     def shared_with_cluster(draws):
-        """Some copy their cluster's draw, which leaves each person's distribution as it was."""
+        """Some people copy their cluster's draw. This keeps each person's distribution."""
         copies = (rng.random(count) < 0.25) & bool(clusters)
         return np.where(copies, rng.random(clusters or count)[cluster], draws)
 

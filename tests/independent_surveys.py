@@ -1,7 +1,8 @@
-"""Planned surveys, drawn person by person from a model unlike the package's own.
+"""Planned surveys, simulated person by person from a different model than the package uses.
 
-Each cluster has a prevalence from a beta distribution and a neutral mean from a gamma. Its size and
-its people's weights are gamma too. The surveys are then analysed as real ones would be.
+Each cluster has a prevalence from a beta distribution and a neutral mean from a gamma distribution.
+The cluster sizes and the weights also have gamma distributions. The surveys are then analysed as
+real ones would be.
 """
 
 import itemcount as ic
@@ -9,7 +10,7 @@ import numpy as np
 
 
 def question(mean, neutral_icc):
-    """The neutral question whose clusters have gamma means and whose people are Poisson."""
+    """The neutral question that results from Poisson answers with a gamma mean in each cluster."""
     return ic.NegativeBinomial(mean, mean / (1 - neutral_icc)) if neutral_icc else ic.Poisson(mean)
 
 
@@ -71,7 +72,7 @@ def survey(rng, plan, setting, with_direct):
 
 
 def power_of(plan, setting, method, surveys, seed):
-    """How often the weakest of the plan's tests rejects."""
+    """The simulated power of the plan. If it has several tests, this is the lowest power."""
     rng, rejected = np.random.default_rng(seed), []
     for _ in range(surveys):
         drawn = survey(rng, plan, setting, method == "direct-gap")

@@ -1,7 +1,8 @@
-"""The one deliberate second copy: pure NumPy, written from the formulas, importing nothing of ours.
+"""A second implementation in pure NumPy, against which the tests check the package.
 
-Groups are arrays with one answer for each respondent. A question is a list of treatment groups and
-a control group, which may be empty. The dispersion is 1/r.
+It is written from the formulas, and imports nothing from the package. A group is an array with one
+answer for each respondent. A question is a list of treatment groups and a control group, which may
+be empty. The dispersion is 1/r.
 """
 
 import math
@@ -22,7 +23,10 @@ def welch(groups, signs):
 
 
 def skewness(questions, coefficients, weights=None):
-    """Of a contrast of groups, given question by question; less 0.01, and at most 0.25."""
+    """The skewness of a contrast, whose groups are listed question by question.
+
+    Its magnitude is reduced by 0.01 and capped at 0.25.
+    """
     second = third = 0
     for index, (groups, factors) in enumerate(zip(questions, coefficients, strict=True)):
         residuals = np.concatenate([y - y.mean() for y in groups])
@@ -85,18 +89,22 @@ def hill(t, df):
 
 
 def alexander_govern(populations):
-    """Each is a treatment and a control group, or a treatment group of one shared question."""
+    """The statistic of the test of homogeneity.
+
+    Each population is a treatment and a control group, or only a treatment group in the shared
+    design.
+    """
     signs = (1, -1)[: len(populations[0])]
     precision = np.array([1 / sum(1 / len(y) for y in groups) for groups in populations])
     if len(signs) == 2:
         precision /= [np.concatenate([y - y.mean(), x - x.mean()]).var() for y, x in populations]
     share, statistic = precision / precision.sum(), 0
-    for own, factors in enumerate(np.eye(len(share)) - share):
+    for index, factors in enumerate(np.eye(len(share)) - share):
         groups, coefficients = [y for each in populations for y in each], np.outer(factors, signs)
         value, error, df = welch(groups, coefficients.ravel())
         shared = len(signs) == 1
         skew = skewness(*(([groups], coefficients.T) if shared else (populations, coefficients)))
-        statistic += (1 - share[own]) * hill(hall(value / error, skew), df) ** 2
+        statistic += (1 - share[index]) * hill(hall(value / error, skew), df) ** 2
     return statistic
 
 
@@ -117,28 +125,31 @@ def replicated(weights, replicates, scales):
 
 
 def block_transfers(weights, block, treated):
-    """The matrix that allows for each group being weighted up to its block."""
+    """The matrix that adjusts the scores for the reweighting of each group within its block."""
     in_block = np.equal.outer(block, block) * weights[:, None]
     in_group = in_block * np.equal.outer(treated, treated)
     return np.eye(len(weights)) - in_group / in_group.sum(0) + in_block / in_block.sum(0)
 
 
 def bell_mccaffrey(design, parts):
-    """The test's variance and degrees of freedom.
+    """The corrected test's variance and degrees of freedom.
 
-    Each independent part is its rows' influence on the estimate, the matrix from their errors to
-    their residuals, their working variances, and their answers.
+    The estimate is a sum of independent `parts`. Each part is a tuple of the rows' influence on the
+    estimate, the matrix that turns their errors into residuals, their working variances, and their
+    answers.
     """
     totals, p = design
-    u = omega = coupling = variance = 0
+    u = omega = with_estimate = variance = 0
     for influence, residual_maker, v, y in parts:
         scores = totals @ (influence[:, None] * residual_maker)
-        own = influence**2 @ v
-        scores *= np.sqrt(own / np.trace(p @ (scores * v) @ scores.T))
+        part_variance = influence**2 @ v
+        scores *= np.sqrt(part_variance / np.trace(p @ (scores * v) @ scores.T))
         u, omega = u + scores @ y, omega + (scores * v) @ scores.T
-        coupling, variance = coupling + scores @ (v * influence), variance + own
+        with_estimate, variance = with_estimate + scores @ (v * influence), variance + part_variance
     inverse_df = min(np.trace(p @ omega @ p @ omega) / variance**2, 1)
-    return u @ p @ u, 1 / max(inverse_df - coupling @ p @ coupling / variance**2, inverse_df / 2)
+    return u @ p @ u, 1 / max(
+        inverse_df - with_estimate @ p @ with_estimate / variance**2, inverse_df / 2
+    )
 
 
 def sampled_contrast(design, weights, cells):
@@ -167,10 +178,15 @@ def least_squares(x, y, weights):
 
 
 def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf, skew=(0, 0, 0)):
-    """`skew` is that of the estimate, its coupling with the standard error, and the correction."""
+    """Power by the normal approximation, with a correction for skewness.
+
+    `null` and `actual` are the variances under the null and the alternative. `skew` holds the
+    skewness of the estimate, its standardised covariance with the estimated variance, and the
+    skewness that the test corrects for.
+    """
     normal = NormalDist()
     z = normal.inv_cdf(1 - (alpha if side else alpha / 2))
-    own, coupling, correction = np.clip(skew, -0.25, 0.25)
+    estimate_skew, covariance, correction = np.clip(skew, -0.25, 0.25)
 
     def tail(sign):
         u = (z * np.sqrt(null) - sign * difference / np.sqrt(1 + z * z / (2 * df))) / np.sqrt(
@@ -178,7 +194,12 @@ def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf
         )
         v = np.clip(u, -3, 3)
         return normal.cdf(
-            sign * (own * (v * v - 1) / 6 - coupling * z * v / 2 + correction * (2 * z * z + 1) / 6)
+            sign
+            * (
+                estimate_skew * (v * v - 1) / 6
+                - covariance * z * v / 2
+                + correction * (2 * z * z + 1) / 6
+            )
             - u
         )
 
@@ -187,13 +208,19 @@ def normal_power(difference, null, actual, alpha, side, far_tail=True, df=np.inf
 
 
 def welch_power(difference, questions, corrected, *test):
-    """A question is its groups, and each of those its sign, variance, third cumulant and size."""
+    """The power of Welch's test, with or without the correction for skewness.
+
+    Each question is a list of groups. Each group is a tuple of its sign, variance, third cumulant
+    and size.
+    """
     sign, v, k3, n = np.concatenate(questions).T
     variance = (v / n).sum()
-    own = sign @ (k3 / n**2) / variance**1.5
+    true_skew = sign @ (k3 / n**2) / variance**1.5
     each = [np.array(groups).T for groups in questions]
-    seen = sum(np.average(k, weights=m) * (s @ m**-2.0) for s, _, k, m in each) / variance**1.5
-    skew = own, own, corrected * np.sign(seen) * max(abs(seen) - 0.01, 0)
+    pooled_skew = (
+        sum(np.average(k, weights=m) * (s @ m**-2.0) for s, _, k, m in each) / variance**1.5
+    )
+    skew = true_skew, true_skew, corrected * np.sign(pooled_skew) * max(abs(pooled_skew) - 0.01, 0)
     return normal_power(
         difference, variance, variance, *test, variance**2 / ((v / n) ** 2 / (n - 1)).sum(), skew
     )
@@ -202,24 +229,29 @@ def welch_power(difference, questions, corrected, *test):
 def student_power(difference, groups, *test):
     v, k3, n = np.array(groups).T
     null, actual, df = np.average(v, weights=n - 1) * (1 / n).sum(), (v / n).sum(), n.sum() - 2
-    coupling = (k3[0] - k3[1]) * (1 / n).sum() / df / (actual * np.sqrt(null))
+    covariance = (k3[0] - k3[1]) * (1 / n).sum() / df / (actual * np.sqrt(null))
     return normal_power(
-        difference, null, actual, *test, df, (np.dot([1, -1], k3 / n**2) / actual**1.5, coupling, 0)
+        difference,
+        null,
+        actual,
+        *test,
+        df,
+        (np.dot([1, -1], k3 / n**2) / actual**1.5, covariance, 0),
     )
 
 
 def noncentrality(prevalence, variance, treatment, control, critical):
-    """Of the test of homogeneity. `control` is None in the shared design."""
+    """The noncentrality of the test of homogeneity. `control` is None in the shared design."""
     p, v, t = map(np.array, (prevalence, variance, treatment))
     n = np.array([t] if control is None else [t, control])
     parts = np.array([v + p * (1 - p), v + 0 * p][: len(n)]) / n
     precision = t if control is None else n.prod(0) / (parts * n * n).sum(0)
     share, total = precision / precision.sum(), 0
-    for own, factors in enumerate(np.eye(len(p)) - share):
+    for index, factors in enumerate(np.eye(len(p)) - share):
         gap = factors**2 * parts
         df = gap.sum() ** 2 / (gap**2 / (n - 1)).sum()
         lost = 1 + max(critical - len(p) + 2, 0) / (2 * df)
-        total += (1 - share[own]) * (factors @ p) ** 2 / gap.sum() / lost
+        total += (1 - share[index]) * (factors @ p) ** 2 / gap.sum() / lost
     return total
 
 
@@ -233,7 +265,7 @@ def shared_variances(prevalence, variance, sizes):
 
 
 def pmf(k, mean, dispersion):
-    """Arguments broadcast. It is zero at k = −1."""
+    """The negative binomial probability of k, which is zero at k = −1. The arguments broadcast."""
     k, mean, dispersion = np.asarray(k), np.asarray(mean, float), np.asarray(dispersion, float)
     excess = np.maximum(mean * dispersion, 1e-300)
     log = -mean * np.log1p(excess) / excess + 0.0 * k
@@ -254,7 +286,7 @@ def loglik(treatment, control, prevalence, mean, dispersion=0.0):
 
 
 def best_dispersion(values, weights):
-    """By bisection on the score, at the weighted mean."""
+    """The maximum likelihood dispersion at the weighted mean, by bisection on the score."""
     mean = np.average(values, weights=weights)
     if np.average((values - mean) ** 2, weights=weights) <= mean:
         return 0.0
@@ -269,7 +301,7 @@ def best_dispersion(values, weights):
 
 
 def em_step(treatment, control, prevalence, mean, dispersion, negbin):
-    """(10)-(13)."""
+    """One step of the paper's EM algorithm, equations (10)-(13)."""
     yes = []
     for y, p in zip(treatment, prevalence, strict=True):
         rate = mean * (1 + np.maximum(y - 1, 0) * dispersion) / (1 + mean * dispersion)
@@ -297,7 +329,10 @@ def _best_line(terms, low, high):
 
 
 def _heights(tables, no, yes, held, gap):
-    """For each row of the reports' chances after a no and a yes, at the best prevalences."""
+    """The log-likelihood at each grid point, maximised over the prevalences.
+
+    Each row of `no` and `yes` has the probabilities of the reports at one grid point.
+    """
 
     def term(table, shift=0.0):
         k = np.flatnonzero(table)
@@ -331,8 +366,8 @@ def dense_search(treatment, control, negbin, held=None, gap=None):
     for _ in range(5 if negbin else 2):
         axes = [np.linspace(*ends, count) for ends, count in zip(box, points, strict=True)]
         mean, scale = (axis.ravel() for axis in np.meshgrid(*axes))
-        found = heights(mean, np.expm1(scale**2) / np.maximum(mean, 1e-9))
-        top, best = found.argmax(), max(best, found.max())
+        logliks = heights(mean, np.expm1(scale**2) / np.maximum(mean, 1e-9))
+        top, best = logliks.argmax(), max(best, logliks.max())
         reach = np.diff(box).ravel() * (0.1 if negbin else 0.01)
         centre = np.array([mean[top], scale[top]])
         box = np.clip(
@@ -376,8 +411,8 @@ def dense_closed_search(treatment, control, dispersed, length, cap, held=None, g
         x, y = (axis.ravel() for axis in np.meshgrid(*axes))
         mean = x if length else np.expm1(x**2)
         dispersion = y if length else np.expm1(y**2) / np.maximum(mean, 1e-9)
-        found = _heights(tables, *closed_reports(mean, dispersion, length, cap), held, gap)
-        top, best = found.argmax(), max(best, found.max())
+        logliks = _heights(tables, *closed_reports(mean, dispersion, length, cap), held, gap)
+        top, best = logliks.argmax(), max(best, logliks.max())
         centre, reach = np.array([[x[top]], [y[top]]]), np.diff(box) * (0.1 if dispersed else 0.02)
         box = np.clip(np.hstack([centre - reach, centre + reach]), limits[:, :1], limits[:, 1:])
     return best
@@ -391,7 +426,7 @@ def below_cap(treatment, control, cap):
 
 
 def list_bounds(treatment, control, length):
-    """With yeses hiding at either end."""
+    """The bounds on the prevalence if respondents may hide a yes at either end of the list."""
     gaps = [np.mean(control <= k) - np.mean(treatment <= k) for k in range(1, length)]
     return treatment.mean() - control.mean(), sum(gaps) + np.mean(
         (control == 0) | (control == length)
@@ -421,15 +456,15 @@ def fielded_population(rng, chances, prevalence, clusters, replicates, **setting
         return x, rng.random(shape) < yes_given[x]
 
     shape = (replicates, clusters, size)
-    (own_x, own_z), (common_x, common_z) = drawn(shape), drawn((replicates, clusters, 1))
+    (personal_x, personal_z), (common_x, common_z) = drawn(shape), drawn((replicates, clusters, 1))
     copying, treated = rng.random(shape), np.arange(size) % 2 == np.zeros(shape)
     if "cluster_size" in setting and setting.get("randomise", "people") == "people":
         treated = rng.random(shape) < 0.5
     if setting.get("randomise") == "clusters":
         treated = np.arange(clusters)[:, None] % 2 == np.zeros(shape)
     x, z = (
-        np.where(copying < x_copies, common_x, own_x),
-        np.where(copying < z_copies, common_z, own_z),
+        np.where(copying < x_copies, common_x, personal_x),
+        np.where(copying < z_copies, common_z, personal_z),
     )
     y = x + (treated & z & (rng.random(shape) >= setting.get("liars", 0)))
     cap = setting.get("top_code", np.inf)

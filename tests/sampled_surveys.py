@@ -20,9 +20,9 @@ def fielded(
 ):
     """A frame in which every population has the same prevalence, and its column options.
 
-    `clusters` has a count for each population. They may be of `unlike` sizes, be assigned `whole`
-    to one group, or be `crossed` with the populations, which then all lie in the first count's.
-    With `strata`, each population is a stratum.
+    `clusters` has the number of clusters in each population. With `unlike` their sizes vary, and
+    with `whole` each cluster is assigned to one group. With `crossed`, all the populations share
+    the first population's clusters. With `strata`, each population is a stratum.
     """
     counts = clusters[:1] if crossed else clusters
     home = np.repeat(np.arange(len(counts)), counts)
@@ -68,7 +68,11 @@ def jackknife(weights, strata, clusters):
 
 
 def blocked(rng, blocks, size):
-    """Half the blocks have 50% treated and a neutral mean of 1, and half 70% and a mean of 2."""
+    """A simulated survey in blocks.
+
+    Half the blocks have 50% treated and a neutral mean of 1. The others have 70% treated and a
+    neutral mean of 2.
+    """
     block = np.repeat(np.arange(blocks), size)
     second = block % 2 == 1
     treated = np.tile(np.arange(size), blocks) < np.floor(size * np.where(second, 0.7, 0.5))

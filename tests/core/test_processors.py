@@ -25,8 +25,8 @@ for seed in range(40):
 for design in ({}, {"weights": "weight", "cluster": "psu"}):
     options = {"treated": "treated", "model": "ml", "family": "negbin", **design}
     fit = ic.regress("answer ~ region + age", sys.argv[1], **options)
-    found = [*fit.sensitive.values(), *fit.neutral.values(), fit.adjusted_difference("region")]
-    print(fit.loglik, [(each.estimate, each.standard_error, each.df) for each in found])
+    estimates = [*fit.sensitive.values(), *fit.neutral.values(), fit.adjusted_difference("region")]
+    print(fit.loglik, [(each.estimate, each.standard_error, each.df) for each in estimates])
 pair = ic.Paired(ic.Poisson(1), ic.Poisson(2))
 for design in (ic.Design.classic((0.2, 0.4), pair.first), ic.Design.double((0.2, 0.4), pair)):
     for settings in ({}, {"cluster_size": 6}, {"cluster_size": 6, "response_rate": 0.5}):

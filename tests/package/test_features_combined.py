@@ -17,7 +17,7 @@ from support import FALSE_ALARM
 SIZE = 60_000
 SHARES, PREVALENCE = np.array([0.5, 0.3, 0.2]), np.array([0.1, 0.3, 0.5])
 OTHER_ITEM, ADMITTED = 0.1, 0.4
-"""The second item is that much more common, and that share of the yeses admit the first."""
+"""The second item's extra prevalence, and the share of yeses who admit the first item directly."""
 LABELS = ["a", "b", "c"]
 DESIGNS = {
     "classic": {"answer": "y", "treated": "arm", "direct": "admits"},
@@ -40,8 +40,8 @@ def frame_of(design, sample, limits):
     rng = np.random.default_rng(22)
     population, cluster = rng.choice(3, SIZE, p=SHARES), rng.integers(24, size=SIZE)
     block = cluster % 2
-    # Where the analysis is not told of the blocks, they must not matter. Nor may the shared
-    # design's populations differ in their neutral answers, and so in their mix of blocks.
+    # The blocks have no effect if the analysis is not told of them. In the shared design, the
+    # populations must have the same neutral answers, and so the same mix of blocks.
     is_shared = "shared" in DESIGNS[design]
     by_block = block * (sample != "simple")
     by_population = population * (not is_shared)
@@ -82,7 +82,10 @@ def test_the_truth_is_recovered_or_the_call_is_refused(design, sample, limits):
     )
 
     def check(methods, call, truth, of=survey):
-        """Few clusters give a t statistic few degrees of freedom, so its own interval is used."""
+        """Checks that the interval covers the truth, or that the call is refused for its reason.
+
+        A normal interval would be too narrow, because few clusters give few degrees of freedom.
+        """
         reasons = list(filter(None, map(data_of(of).features.why_not, methods)))
         if reasons:
             with pytest.raises(ic.InputError) as refusal:

@@ -62,7 +62,10 @@ RESULTS = collections.Counter()
 
 
 def reaching(*names):
-    """A fuzz test shows nothing about a function that refuses all its input."""
+    """Requires at least ten results from each named function.
+
+    A fuzz test shows nothing about a function that refuses all its input.
+    """
 
     def wrap(test):
         def run():
@@ -90,23 +93,23 @@ def has_nan(value):
 
 @pytest.fixture(autouse=True)
 def rough_plans(monkeypatch):
-    """A plan's precision is not at stake here."""
+    """Uses few replicates for plans, because their precision does not matter here."""
     monkeypatch.setattr("itemcount._planning.confirm.REPLICATES", 64)
     monkeypatch.setattr("itemcount._planning.confirm.REPLICATES_IN_CLUSTERS", 8)
 
 
 def sound(function, *arguments, **options):
-    """The result, which is checked, or None if the input is refused."""
+    """Calls a function and checks its result. Returns None if the input is refused."""
     try:
-        found = function(*arguments, **options)
+        result = function(*arguments, **options)
     except ic.InputError:
         return None
     RESULTS[function.__name__] += 1
-    assert not has_nan(found)
-    if hasattr(found, "_report"):
-        assert "nan" not in str(found).split()
-        assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
-    return found
+    assert not has_nan(result)
+    if hasattr(result, "_report"):
+        assert "nan" not in str(result).split()
+        assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+    return result
 
 
 DESIGN, FRAME = ic.Design.classic((0.1, 0.2), ic.Poisson(2)), respondents(1, 300)
@@ -200,7 +203,9 @@ GOOD = {
 def test_junk_in_each_argument(function):
     assert sound(function, **GOOD[function]) is not None
     parameters = inspect.signature(function).parameters.values()
-    for name in (own.name for own in parameters if own.kind != own.VAR_KEYWORD):
+    for name in (
+        parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD
+    ):
         for value in JUNK:
             try:
                 sound(function, **GOOD[function] | {name: value})
@@ -367,7 +372,7 @@ def test_odd_fieldwork(prevalence, question, kind, setting, n_total):
     ),
 )
 def test_small_regressions(seed, count, model, design):
-    found = sound(
+    fit = sound(
         ic.regress,
         "answer ~ region + age",
         respondents(seed, count) | {"half": np.arange(count) % 2},
@@ -376,9 +381,9 @@ def test_small_regressions(seed, count, model, design):
         family=model[1],
         **design,
     )
-    if found is not None:
-        sound(found.adjusted_difference, "region")
-        sound(found.predict, FRAME)
+    if fit is not None:
+        sound(fit.adjusted_difference, "region")
+        sound(fit.predict, FRAME)
 
 
 @reaching("prevalence", "compare", "homogeneity", "diagnose", "direct_gap")

@@ -1,4 +1,4 @@
-"""The package as installed: what it imports, and what it says of a missing extra."""
+"""What the installed package imports, and its error when an optional dependency is missing."""
 
 import subprocess
 import sys

@@ -86,8 +86,10 @@ def test_nhanes_degrees_of_freedom(command):
     assert nhanes(command, path, *DESIGN)["comparison"]["df"] == approx(33)
     flags = ["--answer", "answer", "--treated", "treated", "--weights", "weight", "--method", "t"]
     data = command("analyze", path, *flags, *DESIGN, "--where", "stratum=75,76", "--json").data
-    found = data["prevalence"]["all"]
-    assert [*pair(found), found["df"]] == approx([0.1221594571, 0.2491300333, 2], abs=1e-8)
+    prevalence = data["prevalence"]["all"]
+    assert [*pair(prevalence), prevalence["df"]] == approx(
+        [0.1221594571, 0.2491300333, 2], abs=1e-8
+    )
 
 
 def test_nhanes_jackknife(command, tmp_path):
@@ -95,16 +97,18 @@ def test_nhanes_jackknife(command, tmp_path):
     columns, options = jackknife(*(frame[name].to_numpy() for name in ("weight", "stratum", "psu")))
     frame.assign(**columns).to_csv(path := tmp_path / "replicates.csv")
     scales = ",".join(map(str, options["replicate_scale"]))
-    found = nhanes(command, path, "--replicate-scale", scales, "--replicate-weights", *columns)
-    found = found["comparison"]
-    assert [*pair(found), found["df"]] == approx([0.1207418892, 0.1077308057, 33], abs=1e-8)
+    data = nhanes(command, path, "--replicate-scale", scales, "--replicate-weights", *columns)
+    comparison = data["comparison"]
+    assert [*pair(comparison), comparison["df"]] == approx(
+        [0.1207418892, 0.1077308057, 33], abs=1e-8
+    )
 
 
 def test_nhanes_with_a_stratum_of_one_cluster(command, tmp_path):
     frame = pd.read_csv(real_data("nhanes_constructed.csv"))
     frame.query("stratum != 75 or psu == 1").to_csv(path := tmp_path / "lonely.csv")
-    found = nhanes(command, path, *DESIGN, "--single-cluster", "adjust")["comparison"]
-    assert pair(found) == approx([0.1454129529, 0.1109211724], abs=1e-8)
+    comparison = nhanes(command, path, *DESIGN, "--single-cluster", "adjust")["comparison"]
+    assert pair(comparison) == approx([0.1454129529, 0.1109211724], abs=1e-8)
 
 
 def test_a_list_experiment_fails_no_check_that_nobody_asked_for(command):
@@ -125,8 +129,8 @@ def test_nhanes_regression(command):
         *NHANES,
         *DESIGN,
     ).data
-    for found in (data["regression"]["sensitive"]["sex[T.male]"], data["adjusted_difference"]):
-        assert pair(found) == approx([0.1141481621, 0.1023490441], abs=1e-8)
+    for result in (data["regression"]["sensitive"]["sex[T.male]"], data["adjusted_difference"]):
+        assert pair(result) == approx([0.1141481621, 0.1023490441], abs=1e-8)
 
 
 def test_doctor_visits_as_a_pilot(command):
@@ -149,8 +153,8 @@ def test_doctor_visits_as_a_pilot(command):
 def test_korea_with_both_items(command):
     path = real_data("korea_list_experiment.csv")
     data = command("analyze", path, "--answer", "y", *KOREA, "--treated-value", "2").data
-    found = [data["prevalence"][item]["all"]["estimate"] for item in "12"]
-    assert found == approx([0.3065124, 0.3544875], abs=1e-7)
+    estimates = [data["prevalence"][item]["all"]["estimate"] for item in "12"]
+    assert estimates == approx([0.3065124, 0.3544875], abs=1e-7)
     (gap,) = data["item_comparisons"]["comparisons"]
     assert [*pair(gap), gap["pvalue"]] == approx([0.0479751, 0.0714624, 0.5022399], abs=1e-7)
 
@@ -161,15 +165,17 @@ def test_the_double_list_on_plagiarism(command):
     arguments += ["--treated=longlist", "--treated-value=1"]
     assert command(*arguments).data["survey"]["n_total"] == 845
     arguments += ["--where=plagiarism_1>=0", "--where=plagiarism_2>=0"]
-    found = command(*arguments).data["prevalence"]["all"]
-    assert [*pair(found), found["weight"]] == approx([0.089014, 0.038990, 0.587022], abs=1e-6)
-    assert pair(found["questions"][0]) == approx([0.076815, 0.053352], abs=1e-6)
-    assert pair(found["questions"][1]) == approx([0.106355, 0.065039], abs=1e-6)
-    assert pair(found["average"]) == approx([0.091585, 0.039740], abs=1e-6)
-    agreement = found["disagreement"]
+    prevalence = command(*arguments).data["prevalence"]["all"]
+    assert [*pair(prevalence), prevalence["weight"]] == approx(
+        [0.089014, 0.038990, 0.587022], abs=1e-6
+    )
+    assert pair(prevalence["questions"][0]) == approx([0.076815, 0.053352], abs=1e-6)
+    assert pair(prevalence["questions"][1]) == approx([0.106355, 0.065039], abs=1e-6)
+    assert pair(prevalence["average"]) == approx([0.091585, 0.039740], abs=1e-6)
+    agreement = prevalence["disagreement"]
     assert [agreement["statistic"], agreement["pvalue"]] == approx([-0.3337, 0.7387], abs=5e-5)
-    found = command(*arguments, "--population=unaware").data["prevalence"]
-    assert [*pair(found["0"]), *pair(found["1"])] == approx(
+    by_population = command(*arguments, "--population=unaware").data["prevalence"]
+    assert [*pair(by_population["0"]), *pair(by_population["1"])] == approx(
         [0.024017, 0.044005, 0.319236, 0.082767], abs=1e-6
     )
 
@@ -177,11 +183,11 @@ def test_the_double_list_on_plagiarism(command):
 def test_a_list_with_a_direct_question(command):
     columns = ["--answer=y", "--treated=treat", "--direct=direct", "--combined", "--json"]
     data = command("analyze", real_data("list_and_direct.csv"), *columns).data
-    found = data["combined"]["all"]
+    combined = data["combined"]["all"]
     assert pair(data["prevalence"]["all"]) == approx([0.7477391, 0.0844101], abs=1e-7)
-    assert pair(found) == approx([0.6656184, 0.0486083], abs=1e-7)
-    assert pair(found["among_yes"]) == approx([1.0539615, 0.0945273], abs=1e-7)
-    assert pair(found["group_effect"]) == approx([0.0662665, 0.0424397], abs=1e-7)
+    assert pair(combined) == approx([0.6656184, 0.0486083], abs=1e-7)
+    assert pair(combined["among_yes"]) == approx([1.0539615, 0.0945273], abs=1e-7)
+    assert pair(combined["group_effect"]) == approx([0.0662665, 0.0424397], abs=1e-7)
 
 
 @pytest.mark.filterwarnings("ignore::itemcount.ModelWarning")
@@ -213,9 +219,9 @@ def test_race_regressions(command, model, estimates, errors, loglik):
     options = ["--treated=treat", "--list-length=3", "--json", "--model", *model]
     formula = "--formula=y ~ south + age + male + college"
     fit = command("regress", real_data("race.csv"), formula, *options).data["regression"]
-    found = np.array([pair(each) for each in fit["sensitive"].values()])
-    assert found[:, 0] == approx(estimates, abs=1e-3)
-    assert found[:, 1] == approx(errors, rel=0.03)
+    coefficients = np.array([pair(each) for each in fit["sensitive"].values()])
+    assert coefficients[:, 0] == approx(estimates, abs=1e-3)
+    assert coefficients[:, 1] == approx(errors, rel=0.03)
     assert fit["loglik"] == (loglik and approx(loglik, abs=1e-5))
 
 
