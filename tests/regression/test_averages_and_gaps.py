@@ -78,9 +78,9 @@ def test_a_saturated_model_gives_the_plain_prevalences_and_gaps(model, design):
     pairs += [
         (one, fit.average(by="region")[label]) for label, one in ic.prevalence(survey).items()
     ]
-    for expected, found in pairs:
-        assert found.estimate == pytest.approx(expected.estimate, abs=1e-6)
-        assert found.standard_error == pytest.approx(expected.standard_error, rel=0.01)
+    for expected, actual in pairs:
+        assert actual.estimate == pytest.approx(expected.estimate, abs=1e-6)
+        assert actual.standard_error == pytest.approx(expected.standard_error, rel=0.01)
     assert fitted.compare().difference == pytest.approx(plain.compare().difference, abs=1e-6)
     assert fitted.compare().standard_error == pytest.approx(
         plain.compare().standard_error, rel=0.01
@@ -90,7 +90,7 @@ def test_a_saturated_model_gives_the_plain_prevalences_and_gaps(model, design):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("design", [{}, {"cluster": "cluster"}])
 def test_the_gap_s_error_allows_for_asking_the_same_people(model, design):
-    """With a tiny neutral mean and honest answers, ignoring that would add a third or more."""
+    """The neutral mean is tiny, so ignoring the correlation would add a third or more."""
     rng, gaps, errors = np.random.default_rng(1), [], []
     for _ in range(300):
         age, treated, cluster = rng.normal(size=600), rng.integers(2, size=600), np.arange(600) % 60
@@ -295,7 +295,7 @@ def test_the_command_gives_the_averages_and_the_gaps(command, tmp_path):
         "logistic",
         "--penalty",
     ]
-    found = json.loads(
+    output = json.loads(
         command("regress", path, "--formula", "answer ~ region + age", *flags, "--json").out
     )
     fit = ic.regress(
@@ -306,7 +306,7 @@ def test_the_command_gives_the_averages_and_the_gaps(command, tmp_path):
         model="logistic",
         penalty=True,
     )
-    assert found["average"]["south"]["estimate"] == pytest.approx(
+    assert output["average"]["south"]["estimate"] == pytest.approx(
         fit.average(by="region")["south"].estimate
     )
-    assert found["direct_gap"]["direct"] == pytest.approx(dict(fit.direct_gap(by="region").direct))
+    assert output["direct_gap"]["direct"] == pytest.approx(dict(fit.direct_gap(by="region").direct))

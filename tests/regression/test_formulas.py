@@ -20,7 +20,7 @@ def regress(frame, formula="answer ~ region + age", **options):
 
 
 def regions(prevalence, means, count=30_000, slope=0.0):
-    """Populations coded 1, 2, ..., with their own prevalences and neutral means."""
+    """Populations coded 1, 2, ..., with different prevalences and neutral means."""
     rng = np.random.default_rng(1)
     region, treated = rng.integers(len(means), size=count), rng.integers(2, size=count)
     age, yes = rng.normal(size=count), rng.random(count) < np.array(prevalence)[region]
@@ -28,9 +28,9 @@ def regions(prevalence, means, count=30_000, slope=0.0):
     return {"answer": answer, "treated": treated, "region": region + 1, "age": age}
 
 
-def assert_finds(found, truth):
-    assert found.estimate == approx(truth, abs=4 * found.standard_error)
-    assert found.standard_error < 0.04
+def assert_recovers(result, truth):
+    assert result.estimate == approx(truth, abs=4 * result.standard_error)
+    assert result.standard_error < 0.04
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -38,22 +38,22 @@ def test_populations_coded_by_numbers_are_categories(model):
     frame = regions((0.1, 0.5, 0.1), (1, 1, 1))
     named = regress(frame, population="region", **model)
     assert list(named.sensitive) == ["Intercept", "region[T.2]", "region[T.3]", "age"]
-    assert_finds(named.adjusted_difference(), 0.4)
-    assert_finds(regress(frame, "answer ~ region", **model).adjusted_difference(), 0.4)
+    assert_recovers(named.adjusted_difference(), 0.4)
+    assert_recovers(regress(frame, "answer ~ region", **model).adjusted_difference(), 0.4)
     assert named.predict({"region": [2], "age": [0]})["prevalence"] == approx([0.5], abs=0.08)
     with warnings.catch_warnings(action="ignore"):
         later = regress(frame, **model).adjusted_difference("region")
     assert later.difference == approx(named.adjusted_difference().difference)
-    assert "Fitted anew" in str(later)
+    assert "model was refitted" in str(later)
 
 
-def test_a_measurement_needs_two_values_to_compare():
+def test_a_numeric_covariate_needs_two_values_to_compare():
     frame = respondents(1) | {"age": np.arange(2000) % 60 + 18}
-    found = regress(frame)
-    with pytest.raises(ic.InputError, match="'age' was fitted as a measurement"):
-        found.adjusted_difference("age")
-    gap = found.adjusted_difference("age", population=60, baseline=30)
-    assert gap.difference == approx(30 * found.sensitive["age"].estimate)
+    fit = regress(frame)
+    with pytest.raises(ic.InputError, match="'age' was fitted as a numeric variable"):
+        fit.adjusted_difference("age")
+    gap = fit.adjusted_difference("age", population=60, baseline=30)
+    assert gap.difference == approx(30 * fit.sensitive["age"].estimate)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -61,28 +61,28 @@ def test_a_measurement_needs_two_values_to_compare():
 def test_the_population_stays_in_the_neutral_mean(model, named):
     frame = regions((0.2, 0.28), (0.9, 1.2))
     frame["region"] = np.array(["", "north", "south"])[frame["region"]]
-    found = regress(frame, neutral="age", **model, **named)
-    assert list(found.neutral) == ["Intercept", "age", "region[T.south]"]
-    assert_finds(found.adjusted_difference("region"), 0.08)
+    fit = regress(frame, neutral="age", **model, **named)
+    assert list(fit.neutral) == ["Intercept", "age", "region[T.south]"]
+    assert_recovers(fit.adjusted_difference("region"), 0.08)
 
 
 def test_a_population_named_only_afterwards_gets_its_neutral_mean_then():
     with pytest.warns(ic.ModelWarning, match="leaves out 'region'"):
-        found = regress(regions((0.2, 0.28), (0.9, 1.2)), neutral="age")
-    assert_finds(found.adjusted_difference("region"), 0.08)
+        fit = regress(regions((0.2, 0.28), (0.9, 1.2)), neutral="age")
+    assert_recovers(fit.adjusted_difference("region"), 0.08)
 
 
 def test_a_shared_question_leaves_the_population_out_and_tests_that():
     options = {"population": "region", "shared": True}
     frame = regions((0.2, 0.3), (1, 1))
-    found = regress(frame, **options)
-    assert list(found.neutral) == ["Intercept", "age"]
-    assert_finds(found.adjusted_difference(), 0.1)
+    fit = regress(frame, **options)
+    assert list(fit.neutral) == ["Intercept", "age"]
+    assert_recovers(fit.adjusted_difference(), 0.1)
     unsaid = regress(
         frame | {"region": np.where(frame["treated"], frame["region"], np.nan)}, **options
     )
     assert (unsaid.n_total, unsaid.adjusted_difference().difference) == approx(
-        (30_000, found.adjusted_difference().difference)
+        (30_000, fit.adjusted_difference().difference)
     )
     with pytest.warns(ic.ModelWarning, match="leaves out 'region'"):
         regress(regions((0.2, 0.3), (1, 1.2)), **options)
@@ -92,15 +92,15 @@ def test_a_shared_question_leaves_the_population_out_and_tests_that():
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("sampling", [{}, {"cluster": "psu"}])
-def test_a_term_that_the_neutral_mean_needs_is_missed(model, sampling):
+def test_leaving_a_needed_term_out_of_the_neutral_mean_warns(model, sampling):
     frame = regions((0.3, 0.4), (1, 1), slope=0.05) | {"psu": np.arange(30_000) % 50}
     with pytest.warns(ic.ModelWarning) as caught:
-        found = regress(frame, neutral="1", population="region", **model, **sampling)
+        fit = regress(frame, neutral="1", population="region", **model, **sampling)
     assert "leaves out 'age'" in str(caught[0].message)
-    assert str(caught[0].message) in found.notes
+    assert str(caught[0].message) in fit.notes
 
 
-def test_terms_that_it_does_not_need_seldom_are():
+def test_terms_that_the_neutral_mean_does_not_need_seldom_warn():
     rng, count, warned = np.random.default_rng(2), 400, 0
     for _ in range(count):
         frame = {"answer": rng.poisson(2, 300), "treated": np.arange(300) % 2}
@@ -114,20 +114,20 @@ def test_columns_are_found_inside_any_transform():
     frame = respondents(11)
     frame |= {"my age": frame["age"], "exp": frame["weight"]}
     formula = "answer ~ center(`my age`) + bs(exp, df=4) + np.log(Q('weight')) + C(region, Sum)"
-    found = regress(frame, formula)
-    assert len(found.sensitive) == 8
+    fit = regress(frame, formula)
+    assert len(fit.sensitive) == 8
     first = {name: values[:3] for name, values in frame.items()}
-    assert found.predict(first)["prevalence"] == approx(found.predict(frame)["prevalence"][:3])
+    assert fit.predict(first)["prevalence"] == approx(fit.predict(frame)["prevalence"][:3])
 
 
 @pytest.mark.parametrize("name", ["Treatment", "Sum", "Poly", "np", "log", "scale", "abs", "id"])
 @pytest.mark.parametrize("term", ["{}", "C({})", "I({} * 2)", "C({}, contr.treatment)"])
-def test_a_data_column_wins(name, term):
+def test_a_column_named_like_a_transform_is_read_as_a_column(name, term):
     frame = respondents(12)
     frame[name] = frame["stratum"]
     wanted = regress(frame, f"answer ~ age + {term.format('stratum')}")
-    found = regress(frame, f"answer ~ age + {term.format(name)}")
-    assert found.table["estimate"] == approx(wanted.table["estimate"])
+    fit = regress(frame, f"answer ~ age + {term.format(name)}")
+    assert fit.table["estimate"] == approx(wanted.table["estimate"])
 
 
 @pytest.mark.parametrize(
@@ -141,10 +141,10 @@ def test_a_data_column_wins(name, term):
 )
 def test_functions_are_not_columns(term, values):
     frame = respondents(13)
-    found = regress(frame, f"answer ~ {term}")
+    fit = regress(frame, f"answer ~ {term}")
     wanted = regress(frame | {"x": 1.0 * values(frame["age"])}, "answer ~ I(x)")
-    assert found.table["estimate"] == approx(wanted.table["estimate"])
-    assert len(found.predict({"age": [0.3]})) == 1
+    assert fit.table["estimate"] == approx(wanted.table["estimate"])
+    assert len(fit.predict({"age": [0.3]})) == 1
 
 
 @pytest.mark.parametrize(
@@ -159,16 +159,16 @@ def test_functions_are_not_columns(term, values):
     ],
 )
 def test_a_term_that_cannot_be_rebuilt_refuses_to_predict(term):
-    found = regress(respondents(14), f"answer ~ region + {term}")
+    fit = regress(respondents(14), f"answer ~ region + {term}")
     with pytest.raises(ic.InputError, match="cannot be rebuilt"):
-        found.predict({"region": ["north"] * 2, "age": [0, 1]})
+        fit.predict({"region": ["north"] * 2, "age": [0, 1]})
 
 
-def test_such_a_term_still_adjusts_a_difference_and_center_predicts():
+def test_a_hand_centred_term_can_adjust_a_difference_and_center_can_predict():
     frame, new = respondents(14), {"region": ["north", "south"], "age": [0, 1]}
     wanted = regress(frame)
-    own = regress(frame, "answer ~ region + I(age - age.mean())").adjusted_difference("region")
-    assert own.difference == approx(wanted.adjusted_difference("region").difference)
+    centred = regress(frame, "answer ~ region + I(age - age.mean())").adjusted_difference("region")
+    assert centred.difference == approx(wanted.adjusted_difference("region").difference)
     centred = pickle.loads(pickle.dumps(regress(frame, "answer ~ region + center(age)")))
     assert centred.predict(new)["high"] == approx(wanted.predict(new)["high"])
 

@@ -32,19 +32,19 @@ def test_the_covariance_and_the_test_agree_with_the_coefficients(model, sampling
 def test_a_term_is_found_as_people_name_it():
     fit = ic.regress("answer ~ region * band + poly(weight, 2)", FRAME, treated="treated")
     assert [fit.joint_test(term).df[0] for term in ("Band", "band : region", "weight")] == [3, 3, 2]
-    found = fit.joint_test("band")
-    places = [fit.table["term"].index(name) for name in found.coefficients]
+    joint = fit.joint_test("band")
+    places = [fit.table["term"].index(name) for name in joint.coefficients]
     estimates = np.take(fit.table["estimate"], places)
     wald = estimates @ np.linalg.solve(fit.covariance[np.ix_(places, places)], estimates)
     # Each t is converted to the common degrees of freedom, which moves it by the order of 1 / df.
-    df = found.df[1]
-    assert 3 * found.statistic * (df + 2) / df == approx(wald, rel=1 / df)
+    df = joint.df[1]
+    assert 3 * joint.statistic * (df + 2) / df == approx(wald, rel=1 / df)
     with pytest.raises(ic.InputError, match="term must be one of"):
         fit.joint_test("age")
 
 
 @pytest.mark.parametrize(("clusters", "sizes"), [(None, 60), (12, 60), (None, [8, 112, 72, 48])])
-def test_the_size(clusters, sizes):
+def test_the_joint_test_holds_its_size(clusters, sizes):
     rng, count, surveys = np.random.default_rng(1), 480, 1000
     frame = {"treated": np.arange(count) // 12 % 2, "village": np.arange(count) % 12}
     frame["band"], pvalues = np.full(count, "a"), []

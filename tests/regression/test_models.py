@@ -27,8 +27,8 @@ def regress(frame, model="linear", formula="answer ~ region + age", **options):
     return ic.regress(formula, frame, treated="treated", **MODELS[model], **options)
 
 
-def numbers(found):
-    return found.table["estimate"] + found.table["standard_error"]
+def numbers(fit):
+    return fit.table["estimate"] + fit.table["standard_error"]
 
 
 @given(st.integers(0, 10**6), st.booleans(), st.booleans())
@@ -37,12 +37,12 @@ def test_the_maximum_and_its_errors(seed, negbin, clustered):
     frame = respondents(seed, 4000, dispersion=0.3 * negbin)
     try:
         options = {"neutral": "region + age"} | (SAMPLING if clustered else {})
-        found = regress(frame, "negbin" if negbin else "poisson", **options)
+        fit = regress(frame, "negbin" if negbin else "poisson", **options)
     except ic.InputError:
         reject()
     x = np.column_stack([np.ones(4000), frame["region"] == "south", frame["age"]])
     weights = frame["weight"] / frame["weight"].mean() if clustered else np.ones(4000)
-    theta = np.array([*found.table["estimate"], *found.dispersion.values()])
+    theta = np.array([*fit.table["estimate"], *fit.dispersion.values()])
 
     def loglik(at, weights=weights):
         return reference.regression_loglik(
@@ -54,14 +54,14 @@ def test_the_maximum_and_its_errors(seed, negbin, clustered):
             np.array([function(at + h) - function(at - h) for h in 1e-4 * np.eye(len(at))]) / 2e-4
         )
 
-    assert found.loglik == approx(loglik(theta))
+    assert fit.loglik == approx(loglik(theta))
     assert slopes(loglik, theta) == approx(0, abs=1e-3)
     covariance = np.linalg.inv(-slopes(lambda at: slopes(loglik, at), theta))
     if clustered:
         totals, p = reference.clustered(frame["stratum"], frame["psu"])
         scores = slopes(lambda at: loglik(at, totals * weights), theta)
         covariance = covariance @ scores @ p @ scores.T @ covariance
-    assert found.table["standard_error"] == approx(np.sqrt(np.diag(covariance))[:6], rel=1e-3)
+    assert fit.table["standard_error"] == approx(np.sqrt(np.diag(covariance))[:6], rel=1e-3)
 
 
 def searched(x, y, treated, rng):
@@ -92,11 +92,11 @@ def test_the_search_is_seldom_below_eight_random_starts(mean, share):
         )
         frame = {"answer": y, "treated": treated, "region": x[:, 1], "age": x[:, 2]}
         try:
-            found = regress(frame, "poisson").loglik
+            loglik = regress(frame, "poisson").loglik
         except ic.InputError as error:
             assert "boundary" in str(error)
         else:
-            below.append(found < searched(x, y, treated, rng) - 1e-4)
+            below.append(loglik < searched(x, y, treated, rng) - 1e-4)
     assert np.mean(below) <= 0.02
 
 
@@ -104,8 +104,8 @@ def test_the_search_is_seldom_below_eight_random_starts(mean, share):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_population_alone_gives_compare_and_fit(model, seed):
     frame = respondents(seed, 4000, dispersion=0.3 * seed)
-    found, survey = regress(frame, model, "answer ~ region"), ic.Survey.from_frame(frame, **COLUMNS)
-    adjusted = found.adjusted_difference()
+    fit, survey = regress(frame, model, "answer ~ region"), ic.Survey.from_frame(frame, **COLUMNS)
+    adjusted = fit.adjusted_difference()
     if model in ("linear", "logistic"):
         wanted = ic.compare(survey)
         assert adjusted.difference == approx(wanted.difference, abs=1e-6)
@@ -114,7 +114,7 @@ def test_the_population_alone_gives_compare_and_fit(model, seed):
         )
     else:
         wanted = ic.fit(survey, family=model)
-        assert found.loglik == approx(wanted.loglik, abs=1e-7)
+        assert fit.loglik == approx(wanted.loglik, abs=1e-7)
         assert [each.estimate for each in adjusted.prevalence.values()] == approx(
             list(wanted.prevalence.values()), abs=1e-5
         )
@@ -124,11 +124,11 @@ def test_the_population_alone_gives_compare_and_fit(model, seed):
 def test_a_sampling_design_gives_the_errors_of_compare(model):
     frame = respondents(4)
     wanted = ic.compare(ic.Survey.from_frame(frame, **COLUMNS, **SAMPLING))
-    found = regress(frame, model, "answer ~ region", **SAMPLING).adjusted_difference()
-    assert (found.difference, found.standard_error) == approx(
+    adjusted = regress(frame, model, "answer ~ region", **SAMPLING).adjusted_difference()
+    assert (adjusted.difference, adjusted.standard_error) == approx(
         (wanted.difference, wanted.standard_error), rel=1e-5
     )
-    assert found.df == approx(wanted.df, rel=0.01)
+    assert adjusted.df == approx(wanted.df, rel=0.01)
 
 
 @models
@@ -137,9 +137,9 @@ def test_intervals_cover(model, sampling):
     ages, hits = special.ndtri((np.arange(9999) + 0.5) / 9999), []
     gap = np.mean(special.expit(-0.2 + 0.3 * ages) - special.expit(-0.8 + 0.3 * ages))
     for seed in range(600):
-        found = regress(respondents(seed, 5000, 0.4 * (model == "negbin")), model, **sampling)
-        pairs = [(found.adjusted_difference("region"), gap)]
-        pairs += [(found.sensitive["age"], 0.3), (found.neutral["age"], 0.2)] * (model != "linear")
+        fit = regress(respondents(seed, 5000, 0.4 * (model == "negbin")), model, **sampling)
+        pairs = [(fit.adjusted_difference("region"), gap)]
+        pairs += [(fit.sensitive["age"], 0.3), (fit.neutral["age"], 0.2)] * (model != "linear")
         hits.append(
             [
                 low <= truth <= high
@@ -173,22 +173,22 @@ def test_the_result_is_the_same_on_any_scale(model):
 @models
 def test_predictions_average_to_the_adjusted_prevalence(model):
     frame = pd.DataFrame(respondents(6))
-    found = regress(
+    fit = regress(
         frame, model, "answer ~ region * age + C(stratum)", neutral="age", population="region"
     )
-    assert list(found.neutral) == ["Intercept", "age", "region[T.south]"]
-    predicted = found.predict(frame.assign(region="South"))
+    assert list(fit.neutral) == ["Intercept", "age", "region[T.south]"]
+    predicted = fit.predict(frame.assign(region="South"))
     assert np.mean(predicted["prevalence"]) == approx(
-        found.adjusted_difference().prevalence["south"].estimate
+        fit.adjusted_difference().prevalence["south"].estimate
     )
     assert all(row["low"] < row["prevalence"] < row["high"] for row in predicted[:50])
     for change, message in [
-        ({"region": "east"}, "knows only"),
+        ({"region": "east"}, "was fitted only to"),
         ({"age": np.nan}, "every covariate"),
         ({"stratum": 9}, "formula"),
     ]:
         with pytest.raises(ic.InputError, match=message):
-            found.predict(frame.assign(**change))
+            fit.predict(frame.assign(**change))
 
 
 def test_a_large_sample_starts_from_a_part_and_ends_at_the_same_maximum():
@@ -203,10 +203,10 @@ def test_missing_covariates_are_counted_and_codes_are_caught():
     age[:6] = [np.nan, np.nan, -99, -99, -99, 99]
     with pytest.raises(ic.InputError, match=r"column 'age' holds .* a missing-value code: -99"):
         regress(frame | {"age": age})
-    with pytest.raises(ic.InputError, match=r"'age' holds 99.*could be real"):
+    with pytest.raises(ic.InputError, match=r"'age' holds 99.*could be a real value"):
         regress(frame | {"age": age}, missing=[99, -99])
-    found = regress(frame | {"age": age}, missing=[99, -99], real={"age": 99})
-    assert (found.n_total, {entry.reason for entry in found.left_out}) == (1995, {"no age"})
+    fit = regress(frame | {"age": age}, missing=[99, -99], real={"age": 99})
+    assert (fit.n_total, {entry.reason for entry in fit.left_out}) == (1995, {"no age"})
     assert regress(frame | {"age": age}, missing={"age": [99, -99]}).n_total == 1994
 
 
@@ -270,7 +270,7 @@ def test_means_whose_chance_of_zero_underflows_are_tested_too(binomial):
 def test_likelihoods_say_that_they_assume_independence():
     survey = ic.Survey.from_frame(frame := respondents(1), **COLUMNS)
     ratio = ic.compare(survey, method="likelihood-ratio", family="poisson")
-    for found in (ic.fit(survey, family="poisson"), ratio, regress(frame, "poisson")):
-        assert any("independent of the sensitive" in note for note in found.to_dict()["notes"])
-        assert "independent" in str(found)
+    for result in (ic.fit(survey, family="poisson"), ratio, regress(frame, "poisson")):
+        assert any("independent of the sensitive" in note for note in result.to_dict()["notes"])
+        assert "independent" in str(result)
     assert "independent" not in str(ic.compare(survey))

@@ -1,4 +1,4 @@
-"""The neutral mean takes the curvature and the interactions that the control group shows."""
+"""The neutral mean gets the curvature and interactions that are detected in the control group."""
 
 import itemcount as ic
 import numpy as np
@@ -19,7 +19,7 @@ def regress(frame, formula="y ~ age + female", **options):
     ("shape", "words"),
     [("square", "a curve in age"), ("interaction", "interaction of age and female")],
 )
-def test_a_bend_is_not_read_as_prevalence(model, shape, words):
+def test_curvature_is_not_attributed_to_the_prevalence(model, shape, words):
     frame, slope = curved(np.random.default_rng(1), 60_000, shape, 0.25)
     fit = regress(frame, **model)
     age = fit.sensitive["age"]
@@ -29,7 +29,7 @@ def test_a_bend_is_not_read_as_prevalence(model, shape, words):
     assert list(regress(frame, neutral="age + female", **model).neutral) == list(fit.neutral)[:3]
 
 
-def test_a_slight_bend_leaves_the_coverage():
+def test_slight_curvature_does_not_harm_the_coverage():
     rng, hits = np.random.default_rng(2), []
     for _ in range(400):
         frame, slope = curved(rng, 3000, "square", 0.06)
@@ -46,7 +46,7 @@ def test_terms_that_the_formula_has_are_not_added_again():
     assert "age curve 1" not in fit.neutral
 
 
-def test_any_two_values_of_a_measurement_can_be_compared():
+def test_any_two_values_of_a_numeric_covariate_can_be_compared():
     frame, _ = curved(np.random.default_rng(4), 3000, "square", 0)
     fit = regress(frame)
     difference = fit.adjusted_difference("age", population=1, baseline="-0.25")

@@ -58,8 +58,8 @@ class Subgroups:
 
     @classmethod
     def by(cls, by: Any, names: Sequence[str], people: Participants) -> Subgroups:
-        """`by` is the user's choice among the `names` of the prevalence's covariates."""
-        rows = np.flatnonzero(people.is_described)
+        """Divides the respondents by the covariates in `by`, which must be among the `names`."""
+        rows = np.flatnonzero(people.has_covariates)
         columns = list(
             dict.fromkeys(
                 _covariate(wanted, names) for wanted in ([] if by is None else as_values(by))
@@ -74,7 +74,7 @@ class Subgroups:
         subgroup, by_label = crossed(
             columns, ((one.codes, one.labels) for one in levels), len(rows)
         )
-        members = (rows[own] for own in rows_by_code(subgroup, len(by_label)))
+        members = (rows[positions] for positions in rows_by_code(subgroup, len(by_label)))
         return cls(Populations(tuple(columns), by_label), dict(zip(by_label, members, strict=True)))
 
     @cached_property
@@ -101,15 +101,16 @@ def _covariate(wanted: Any, names: Sequence[str]) -> str:
         if canonical(name) == canonical(wanted):
             return name
     raise InputError(
-        f"by={show(wanted)} is not a covariate of the prevalence, which has "
-        f"{listing(names) or 'none'}; add it to the formula, so that its subgroups can differ"
+        f"by={show(wanted)} is not a covariate of the prevalence (the model has "
+        f"{listing(names) or 'none'}); add it to the formula, so that the fitted prevalence can "
+        "differ between its subgroups"
     )
 
 
 def mean_shares(
     core: _core.RegressionFit, columns: Sequence[Floats], people: Participants, subgroups: Subgroups
 ) -> dict[Label, FittedShare]:
-    """The `columns` are the terms of all the `people`."""
+    """Each subgroup's mean fitted value. The `columns` have a row for each of the `people`."""
     weights = people.weights
     return {
         label: FittedShare(
@@ -120,15 +121,18 @@ def mean_shares(
 
 
 def columns_for(fit: FittedModel, people: Participants) -> list[Floats]:
-    """The terms of the prevalence for everyone, including any who were only asked directly."""
-    if len(people.is_listed) != len(fit.specification.answers):
+    """The prevalence's model matrix for everyone, including those who were only asked directly."""
+    if len(people.has_item_count) != len(fit.specification.answers):
         fit.require_rebuildable()
-    return fit.sensitive.columns(people.covariates, len(people.is_listed))
+    return fit.sensitive.columns(people.covariates, len(people.has_item_count))
 
 
 @frozen
 class Averages(ByPopulation[Estimate]):
-    """A mapping from each subgroup, or from "all", to the `Estimate` of its mean prevalence."""
+    """A regression's fitted prevalence, averaged over each subgroup of the respondents.
+
+    It is a mapping from each subgroup to an `Estimate`. Without subgroups, the only key is "all".
+    """
 
     _data: Subgroups = dataclasses.field(compare=False)
 

@@ -1,4 +1,4 @@
-"""Columns as covariates: measurements, or categories."""
+"""Reading columns as covariates, which are either numeric or categorical."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from .._input.missing_codes import measurements
 from .._input.reader import ColumnReader
 
 MAX_CATEGORIES = 250
-MOST_CODES = 10
+MAX_POPULATION_CODES = 10
 
 
 class Categories(NamedTuple):
@@ -28,11 +28,12 @@ type Covariate = Floats | Categories
 
 
 def read(reader: ColumnReader) -> Covariate:
-    """The column as a covariate. A missing measurement is NaN, and a missing category −1."""
-    if not _is_measurement(reader):
+    """Reads a column as a covariate. A missing number becomes NaN, and a missing category −1."""
+    if not _is_numeric(reader):
         if len(reader.distinct().values) > MAX_CATEGORIES:
             raise InputError(
-                f"{reader.name} has over {MAX_CATEGORIES} categories; merge some, or leave it out"
+                f"{reader.name} has more than {MAX_CATEGORIES} categories; merge some of them, or "
+                "leave the column out of the formula"
             )
         codes, labels = categories(reader)
         return Categories(codes, tuple(labels), reader.column.is_ordinal)
@@ -42,7 +43,7 @@ def read(reader: ColumnReader) -> Covariate:
     return numbers
 
 
-def _is_measurement(reader: ColumnReader) -> bool:
+def _is_numeric(reader: ColumnReader) -> bool:
     column = reader.column
     if column.values is None and not column.labels:
         return True
@@ -51,7 +52,8 @@ def _is_measurement(reader: ColumnReader) -> bool:
         return False
     typed = [value for value in values if reader.from_text or not isinstance(value, str)]
     count = sum(any(cells.number_of(value, mark) is not None for mark in ".,") for value in typed)
-    # Many numbers and a few words are a measurement with faults, not dozens of categories.
+    # A column with many numbers and a few words is numeric with some bad cells, rather than
+    # categorical with dozens of categories.
     return count == len(values) or count > 10
 
 
@@ -59,8 +61,8 @@ def is_missing(covariate: Covariate) -> Flags:
     return covariate.codes < 0 if isinstance(covariate, Categories) else np.isnan(covariate)
 
 
-def is_measured(covariate: Covariate) -> bool:
-    """Whether fitting it as a line differs from fitting it as a category."""
+def is_continuous(covariate: Covariate) -> bool:
+    """Whether it is numeric with more than two values, so that a slope differs from categories."""
     if isinstance(covariate, Categories):
         return False
     return bool(((covariate != covariate.min()) & (covariate != covariate.max())).any())
@@ -73,38 +75,44 @@ def rows_of(covariate: Covariate, rows: Ints) -> Covariate:
 
 
 def take(covariate: Covariate, rows: Ints) -> Covariate:
-    """Those rows, without the categories that they lack."""
+    """Selects some rows, and drops the categories that do not occur in them."""
     if not isinstance(covariate, Categories):
         return covariate.take(rows)
     codes = covariate.codes[rows]
     present = np.bincount(codes, minlength=len(covariate.labels)) > 0
-    labels = (label for label, there in zip(covariate.labels, present, strict=True) if there)
+    labels = (
+        label for label, is_present in zip(covariate.labels, present, strict=True) if is_present
+    )
     return covariate._replace(codes=(np.cumsum(present) - 1)[codes], labels=tuple(labels))
 
 
 def levels(name: str, covariate: Covariate) -> Categories:
-    """A covariate's few distinct values, as populations."""
+    """The covariate as a categorical one, with a category for each distinct value."""
     if isinstance(covariate, Categories):
         return covariate
     values, codes = np.unique(covariate, return_inverse=True)
     if len(values) > MAX_CATEGORIES:
-        raise InputError(f"{show(name)} has {len(values):,} values, too many to be the populations")
+        raise InputError(
+            f"{show(name)} has {len(values):,} distinct values, too many to be the populations; "
+            f"group them into at most {MAX_CATEGORIES} categories"
+        )
     return Categories(codes, tuple(int(v) if v.is_integer() else v for v in values.tolist()))
 
 
-def few_values(covariate: Covariate) -> bool:
-    """Whether it could be the populations: categories, or up to ten numbers."""
+def has_few_values(covariate: Covariate) -> bool:
+    """Whether it could identify populations: it is categorical, or has at most ten values."""
     if isinstance(covariate, Categories):
         return True
     return all(
-        np.isfinite(np.unique(part)).sum() <= MOST_CODES for part in (covariate[:1000], covariate)
+        np.isfinite(np.unique(part)).sum() <= MAX_POPULATION_CODES
+        for part in (covariate[:1000], covariate)
     )
 
 
 def read_like(
     readers: Mapping[str, ColumnReader], fitted: Mapping[str, Covariate]
 ) -> dict[str, Covariate]:
-    """New data, in the kinds and categories of the data that were fitted."""
+    """Reads new data with the same types and categories as the data that were fitted."""
     covariates: dict[str, Covariate] = {}
     for name, reader in readers.items():
         known = fitted[name]
@@ -115,8 +123,8 @@ def read_like(
             ]
             if unseen:
                 raise InputError(
-                    f"{reader.name} holds {listing(unseen)}, but the model knows only "
-                    f"{listing(known.labels)}"
+                    f"{reader.name} holds {listing(unseen)}, but the model was fitted only to "
+                    f"{listing(known.labels)}; recode or remove those rows"
                 )
             places = np.array([*(position(name, label, known.labels) for label in labels), -1])
             covariates[name] = known._replace(codes=places[codes])

@@ -1,4 +1,4 @@
-"""Who misreports: the direct answer is fitted on the prevalence's terms, and set against it."""
+"""Under-reporting: a regression of the direct answers, compared with the item count regression."""
 
 import dataclasses
 import math
@@ -24,7 +24,10 @@ from .shares import difference_of
 
 def fitted_gaps(fit: FittedModel, people: Participants, by: Any, level: float) -> DirectGap:
     if people.direct is None or people.skipped_direct is None:
-        raise InputError("give regress the column of the direct question, with direct=")
+        raise InputError(
+            "the model has no direct question; fit it again, and name the column of direct "
+            "answers with direct="
+        )
     subgroups = Subgroups.by(by, fit.specification.sensitive.variables, people)
     both, skipped = BothModels(fit, people, people.direct, subgroups, level), people.skipped_direct
 
@@ -38,22 +41,22 @@ def fitted_gaps(fit: FittedModel, people: Participants, by: Any, level: float) -
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class BothModels(Memo):
-    """The item count's model and the direct question's. They are averaged over the same people."""
+    """The models of the item count and the direct question, averaged over the same respondents."""
 
     fit: FittedModel
     people: Participants
-    said: Floats
+    direct_answers: Floats
     subgroups: Subgroups
     level: float
 
     @cached_property
     def answered(self) -> Flags:
-        answered: Flags = ~np.isnan(self.said) & self.people.is_described
+        answered: Flags = ~np.isnan(self.direct_answers) & self.people.has_covariates
         return answered
 
     @cached_property
     def _fits(self) -> list[tuple[_core.RegressionFit, dict[Label, FittedShare]]]:
-        """The item count's fit and the direct question's, each with its share in every subgroup."""
+        """The two fits, with the item count first. Each comes with its mean in every subgroup."""
         columns = columns_for(self.fit, self.people)
         return [
             (core, mean_shares(core, columns, self.people, self.subgroups))
@@ -61,19 +64,16 @@ class BothModels(Memo):
         ]
 
     def _fit_direct(self, columns: Sequence[Floats]) -> _core.RegressionFit:
-        """The core fits it as a control group's answers to a list of one item."""
-        specification, people, rows = (
-            self.fit.specification,
-            self.people,
-            np.flatnonzero(self.answered),
-        )
+        """Fits the direct answers as if they were a control group's answers to a one-item list."""
+        specification, people = self.fit.specification, self.people
+        rows = np.flatnonzero(self.answered)
         require_enough("the direct question", len(rows), len(columns))
         is_linear = specification.model == "linear"
         direct = dataclasses.replace(
             specification,
             model="linear" if is_linear else "ml",
             family=None if is_linear else "binomial",
-            answers=self.said[rows],
+            answers=self.direct_answers[rows],
             treated=np.zeros(len(rows), bool),
             covariates={
                 name: covariates.take(one, rows) for name, one in people.covariates.items()
@@ -87,6 +87,7 @@ class BothModels(Memo):
             terms = self.fit.sensitive.core([column[rows] for column in columns])
             return direct.fit(terms, ModelMatrix([], None, []))
         except InputError as error:
+            # The core's messages speak of a control group and a list, so they are reworded.
             cause = str(error).replace("in the control group", "among those who answered it")
             cause = cause.replace(
                 "the neutral mean goes to an end of the list", "the share of yeses goes to 0 or 1"
@@ -95,7 +96,7 @@ class BothModels(Memo):
             raise InputError(f"the direct question cannot be fitted: {cause}") from None
 
     def estimates(self, label: Label) -> list[Estimate]:
-        """A subgroup's indirect share, and its direct one."""
+        """A subgroup's prevalence according to the item count, and to the direct question."""
         model = self.fit.specification.model
         return self.once(
             label,
@@ -109,10 +110,14 @@ class BothModels(Memo):
     def _everyone(self) -> _core.WeightedCell | None:
         """The whole sample under its sampling design, if it has one."""
         sampling = self.people.sampling
-        return None if sampling is None else sampling.cell(np.arange(len(self.said)), "the sample")
+        return (
+            None
+            if sampling is None
+            else sampling.cell(np.arange(len(self.direct_answers)), "the sample")
+        )
 
     def gap(self, label: Label, baseline: Label = None) -> Estimate:
-        """A subgroup's gap, less that of any `baseline`."""
+        """A subgroup's gap, minus the gap of the `baseline` subgroup if there is one."""
         inferences, influences = [], []
         for core, shares in self._fits:
             value, gradient = shares[label]
@@ -123,19 +128,19 @@ class BothModels(Memo):
                 )
             inferences.append(core.derived(value, gradient))
             influences.append(core.influence(gradient))
-        whole = estimate_from(
-            _less(*inferences, correlation=self._correlation(*influences)), self.level
+        symmetric = estimate_from(
+            _difference(*inferences, correlation=self._correlation(*influences)), self.level
         )
         indirect, direct = self.estimates(label)
         other_indirect, other_direct = [], []
         if baseline is not None:
             other_indirect, other_direct = ([one] for one in self.estimates(baseline))
-        return difference_of(whole, [indirect, *other_direct], [direct, *other_indirect])
+        return difference_of(symmetric, [indirect, *other_direct], [direct, *other_indirect])
 
     def _correlation(self, on_indirect: Floats, on_direct: Floats) -> float:
-        """Of two estimates, from what each fitted answer adds to their errors."""
-        people, count = self.people, len(self.said)
-        first = np.bincount(people.of_answer, on_indirect, count)
+        """The correlation of the two estimates, from the influence of each answer on them."""
+        people, count = self.people, len(self.direct_answers)
+        first = np.bincount(people.respondent_of_answer, on_indirect, count)
         second = np.bincount(np.flatnonzero(self.answered), on_direct, count)
 
         def variance(influence: Any) -> float:
@@ -149,18 +154,16 @@ class BothModels(Memo):
         return (variance(first + second) - variance(first - second)) / scale if scale else 0.0
 
 
-def _less(
+def _difference(
     first: _core.Inference, second: _core.Inference, *, correlation: float
 ) -> _core.Inference:
-    """The first estimate less the second, with Satterthwaite's degrees of freedom."""
+    """The first estimate minus the second, with Satterthwaite's degrees of freedom."""
 
     def combined(one: float, other: float) -> float:
         return one + other - 2 * correlation * math.sqrt(one * other)
 
-    value, parts = (
-        first["value"] - second["value"],
-        (first["test_variance"], second["test_variance"]),
-    )
+    value = first["value"] - second["value"]
+    parts = first["test_variance"], second["test_variance"]
     per_df = (parts[0] ** 2 / first["df"] + parts[1] ** 2 / second["df"]) / max(
         sum(parts) ** 2, 1e-300
     )
@@ -169,7 +172,8 @@ def _less(
         "value": value,
         "variance": combined(first["variance"], second["variance"]),
         "test_variance": test_variance,
-        # The two may rest on the same clusters, and then their degrees of freedom do not add up.
+        # Both estimates may come from the same clusters, and then their degrees of freedom do not
+        # add up.
         "df": min(1 / per_df if per_df else math.inf, max(first["df"], second["df"])),
         "skewness": 0.0,
         "statistic": value / math.sqrt(test_variance) if test_variance > 0 else 0.0,

@@ -1,4 +1,4 @@
-"""A formula's terms, the variables that they need, and their columns. formulaic does the work."""
+"""Parsing formulas and building their model matrices, with the formulaic package."""
 
 import ast
 import functools
@@ -21,9 +21,12 @@ from .covariates import MAX_CATEGORIES, Categories, Covariate, rows_of
 
 _QUOTED = re.compile(r"""`(.*?)`|\bQ\(['"](.*?)['"]\)""")
 _NAMESPACES = ("np", "contr")
-BACKTICKS = "In a formula, a name with spaces or signs goes between backticks, as in `age group`"
+BACKTICKS = (
+    "In a formula, put a column name that has spaces or symbols between backticks, as in `age "
+    "group`"
+)
 _WARNINGS = threading.Lock()
-"""The warning filters are global, and two threads would restore each other's."""
+"""Warning filters are global, so two threads must not change them at the same time."""
 
 
 class FormulaSide(NamedTuple):
@@ -45,7 +48,7 @@ class FormulaSide(NamedTuple):
         return [factor for term in self.terms for factor in term.factors]
 
     def is_bare(self, name: str) -> bool:
-        """Whether the column enters as it stands, somewhere."""
+        """Whether the column appears in any term without a transformation."""
         return any(is_lookup(factor) and factor.expr == name for factor in self.factors)
 
     def has_main_effect(self, name: str) -> bool:
@@ -69,7 +72,7 @@ class FormulaSide(NamedTuple):
 
 @contextmanager
 def evaluating(text: str) -> Iterator[None]:
-    """A formula holds the user's own Python, which may raise anything."""
+    """Turns errors into `InputError`. A formula is the user's code, so it may raise anything."""
     errors = optional("formulaic.errors", "regress")
     try:
         with _WARNINGS, warnings.catch_warnings(), np.errstate(all="ignore"):
@@ -86,7 +89,7 @@ def evaluating(text: str) -> Iterator[None]:
 
 @functools.lru_cache(maxsize=64)
 def parse(text: str) -> tuple[tuple[str, ...], FormulaSide]:
-    """The answers' columns on the left-hand side, if it has one, and the right-hand side."""
+    """The columns of answers on the left-hand side, if there are any, and the right-hand side."""
     formulaic = optional("formulaic", "regress")
     with evaluating(text):
         formula = formulaic.Formula(text)
@@ -94,8 +97,9 @@ def parse(text: str) -> tuple[tuple[str, ...], FormulaSide]:
         side = FormulaSide.from_terms(text, getattr(formula, "rhs", formula))
     if len(left) > 2 or not all(len(term) == 1 and is_lookup(term[0]) for term in left):
         raise InputError(
-            f"the left of the formula {show(text)} must be the column of answers, unchanged; "
-            "in the double design, the two columns with + between them"
+            f"the left-hand side of the formula {show(text)} must be the column of answers, "
+            "without any transformation. In the double design, name the two columns with + "
+            "between them"
         )
     if not side.terms:
         raise InputError(f"the formula {show(text)} has no terms; write 1 for an intercept alone")
@@ -122,10 +126,10 @@ def variables_of(term: Any) -> list[str]:
 
 @functools.lru_cache(maxsize=1024)
 def columns_in(code: str) -> tuple[str, ...]:
-    """Every name is a column, unless its place shows that it is not.
+    """The columns that some code uses. A name counts as a column unless its position rules it out.
 
-    formulaic's own list misses the columns inside `center` or `bs`, and any that is named like one
-    of its transforms.
+    formulaic's list of variables misses the columns inside `center` or `bs`, and any column that
+    has the same name as one of its transforms.
     """
     nodes = list(ast.walk(ast.parse(_QUOTED.sub("column()", code))))
     others: list[ast.expr] = []
@@ -147,7 +151,7 @@ def columns_in(code: str) -> tuple[str, ...]:
 
 
 def made_categorical(factor: Any) -> str | None:
-    """The column that a factor such as C(wave) makes a category."""
+    """The column that a factor such as C(wave) makes categorical, or None for any other factor."""
     match = re.fullmatch(r"C\((`[^`]+`|\w+)(,.*)?\)", factor.expr) if is_code(factor) else None
     return match[1].strip("`") if match else None
 
@@ -158,11 +162,11 @@ INTERCEPT = "Intercept"
 
 
 class Terms(NamedTuple):
-    """Builds the same terms for any rows."""
+    """The terms of a fitted formula, from which the model matrix can be built for any rows."""
 
     side: FormulaSide
     spec: Any
-    """formulaic's, or None if each term is the intercept or a measurement as it stands."""
+    """formulaic's model spec, or None if every term is the intercept or a plain numeric column."""
     names: tuple[str, ...]
 
     @classmethod
@@ -173,15 +177,19 @@ class Terms(NamedTuple):
             covariate = covariates[name]
             if isinstance(covariate, Categories) and len(covariate.labels) == 1:
                 raise InputError(
-                    f"{show(name)} has only one category in the rows used; leave it out"
+                    f"{show(name)} has only one category in the rows that are used; leave it out "
+                    "of the formula"
                 )
         if side.is_bare(INTERCEPT):
-            raise InputError(f"a column named {INTERCEPT!r} would hide the intercept; rename it")
-        # Before anything is built: a measurement inside C() may have a category for each row.
+            raise InputError(
+                f"a column named {INTERCEPT!r} would be confused with the intercept; rename it"
+            )
+        # Check the size first, because a numeric column inside C() may have a category for each
+        # row.
         widths = (math.prod(_width(f, covariates) for f in term.factors) for term in side.terms)
         _require_small(sum(widths), count)
         if all(_is_plain(term, covariates) for term in side.terms):
-            # formulaic would take longer over these than a small fit takes.
+            # For such simple terms, formulaic would take longer than a small fit does.
             names = sorted(map(_name, side.terms), key=lambda name: name != INTERCEPT)
             terms = cls(side, None, tuple(names))
             return terms, terms.columns(covariates, count)
@@ -208,8 +216,8 @@ class Terms(NamedTuple):
     def tied_to_sample(self, sample: Mapping[str, Covariate], count: int) -> dict[str, list[str]]:
         """The terms whose value in a row depends on the other rows, each with its variables.
 
-        formulaic remembers what its own transforms learn, but not a mean or a rank in the user's
-        code. Such a term changes when an extreme row is built by itself.
+        formulaic stores the state of its transforms, but not a mean or a rank that the user's code
+        computes. We detect such a term by building an extreme row alone, which changes its value.
         """
         code = [f.expr for f in self.side.factors if is_code(f) and not made_categorical(f)]
         names = {name for expression in code for name in columns_in(expression)}
@@ -258,14 +266,14 @@ def _width(factor: Any, covariates: Mapping[str, Covariate]) -> int:
 def _require_small(terms: int, count: int) -> None:
     if terms > MAX_TERMS or terms * count > MAX_CELLS:
         raise InputError(
-            f"the formula gives about {terms:,} terms for {count:,} rows, beyond the limits of "
-            f"{MAX_TERMS} terms and {MAX_CELLS:,} cells; use fewer terms or categories, or "
-            "absorb= for fixed effects"
+            f"the formula gives about {terms:,} terms for {count:,} rows, but the limits are "
+            f"{MAX_TERMS} terms and {MAX_CELLS:,} cells (terms times rows). Use fewer terms or "
+            "categories, or use absorb= for fixed effects"
         )
 
 
 def _as_boolean(name: str, covariate: Covariate, side: FormulaSide) -> Flags | None:
-    """A column of true and false, or of 1 and 0, if the formula applies ~, & or | to it."""
+    """A true/false or 1/0 column as booleans, if the formula applies ~, & or | to it."""
     column = rf"(`{re.escape(name)}`|\b{re.escape(name)}\b)"
     code = " ".join(factor.expr for factor in side.factors if is_code(factor))
     if not re.search(rf"[~&|]\s*{column}|{column}\s*[&|]", code):
@@ -295,9 +303,8 @@ def _build(
             and (covariate == covariate.round()).all()
             and abs(covariate).max() < 1e15
         ):
-            frame[name] = covariate.astype(
-                np.int64
-            )  # So that the levels are 1 and 2, not 1.0 and 2.0.
+            # The levels should be named 1 and 2, not 1.0 and 2.0.
+            frame[name] = covariate.astype(np.int64)
         else:
             frame[name] = covariate
     with evaluating(side.text):

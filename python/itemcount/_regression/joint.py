@@ -20,16 +20,16 @@ from .formula import Terms, variables_of
 
 @frozen
 class JointTest(Result):
-    """Wald's test that the `coefficients` of a `term` are all zero.
+    """The Wald test of the null hypothesis that all the coefficients of a term are zero.
 
     Attributes
     ----------
     term
-        The term, as it was asked for.
+        The term, as it was given to `Regression.joint_test`.
     coefficients
-        The names of its coefficients.
+        The names of the coefficients that were tested.
     statistic
-        An F statistic.
+        The F statistic of the test.
     df
         The degrees of freedom of the numerator and of the denominator.
     pvalue
@@ -44,18 +44,21 @@ class JointTest(Result):
 
     @property
     def table(self) -> Table:
-        """One row."""
+        """The test as a table with one row."""
         names = ("term", "statistic", "df", "denominator_df", "pvalue")
         return Table(names, [(self.term, self.statistic, *self.df, self.pvalue)])
 
     def _report(self) -> Report:
-        df = f"{self.df[0]} and {shown_df(min(self.df[1], 1e12))}"
+        denominator_df = shown_df(self.df[1]) if self.df[1] < 1e12 else "infinite"
+        df = f"{self.df[0]} and {denominator_df}"
         table = Table(("F", "df", "p-value"), [(self.statistic, df, self.pvalue)])
-        return Report(f"Are all of {listing(self.coefficients)} zero?", [table])
+        return Report(
+            f"Joint test that the coefficients of {listing(self.coefficients)} are zero", [table]
+        )
 
 
 def coefficients_of(terms: Terms, wanted: object) -> list[str]:
-    """The coefficients of a term, or else of all the terms that are made of that column alone."""
+    """The coefficients of a term or, if no term matches, of all terms that use only that column."""
 
     def spelled(term: Any) -> list[str]:
         return sorted(canonical(term).replace(" ", "").split(":"))
@@ -71,18 +74,19 @@ def coefficients_of(terms: Terms, wanted: object) -> list[str]:
 
 
 def joint_test(term: str, places: Mapping[Label, int], fit: _core.RegressionFit) -> JointTest:
-    """Hotelling's F for the coefficients at these `places` in the fit's covariance matrix.
+    """Hotelling's F test of the coefficients at these `places` in the fit's covariance matrix.
 
-    The coefficients are first made uncorrelated. Each of those contrasts has a t statistic with
-    degrees of freedom of its own, which is converted to one with their mean.
+    The coefficients are first transformed into uncorrelated contrasts. The contrasts' t statistics
+    have different degrees of freedom, so each is converted to the t statistic that has the same
+    tail probability at the mean degrees of freedom.
     """
     count, chosen, covariance = len(places), list(places.values()), _covariance(fit, for_tests=True)
     block = covariance[np.ix_(chosen, chosen)]
     too_few = InputError(
-        f"{show(term)} has {count} coefficients, but too few clusters to test them together; "
-        "merge categories, or for populations use homogeneity"
+        f"{show(term)} has {count} coefficients, and there are too few clusters to test them "
+        "together. Merge some categories, or use homogeneity if they are the populations"
     )
-    if np.linalg.eigvalsh(_scaled(block))[0] < 1e-10:
+    if np.linalg.eigvalsh(_as_correlation(block))[0] < 1e-10:
         raise too_few
     multiples = np.zeros((count, len(covariance)))
     multiples[:, chosen] = np.linalg.inv(np.linalg.cholesky(block))
@@ -102,7 +106,7 @@ def joint_test(term: str, places: Mapping[Label, int], fit: _core.RegressionFit)
 
 def correlation_of(fit: _core.RegressionFit) -> Floats:
     """The coefficients' correlation matrix, with the sensitive ones first."""
-    return _scaled(_covariance(fit, for_tests=False))
+    return _as_correlation(_covariance(fit, for_tests=False))
 
 
 def _covariance(fit: _core.RegressionFit, *, for_tests: bool) -> Floats:
@@ -111,7 +115,7 @@ def _covariance(fit: _core.RegressionFit, *, for_tests: bool) -> Floats:
     return (covariance + covariance.T) / 2
 
 
-def _scaled(covariance: Floats) -> Floats:
-    spread = np.sqrt(covariance.diagonal())
-    correlation: Floats = covariance / np.outer(spread, spread)
+def _as_correlation(covariance: Floats) -> Floats:
+    deviations = np.sqrt(covariance.diagonal())
+    correlation: Floats = covariance / np.outer(deviations, deviations)
     return correlation

@@ -1,4 +1,4 @@
-"""What the data say against a regression's family."""
+"""Tests of whether the family that a regression assumes fits the answers."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -24,24 +24,22 @@ from .._survey.sampling import Sampling
 from .model import FittedModel, ModelMatrices, Specification
 
 
-def goodness(
+def goodness_of_fit(
     specification: Specification, frequencies: Sequence[_core.FittedFrequencies], fitted: int
 ) -> GoodnessOfFit:
-    """The control and the treatment group's frequencies against the fit's.
+    """Pearson's test of the observed against the fitted frequencies in both groups.
 
-    Under a sampling design it has Rao and Scott's first-order correction, and Thomas and Rao's F.
+    Under a sampling design, the test has Rao and Scott's first-order correction and uses Thomas and
+    Rao's F distribution.
     """
     tables = [
         pooled(np.array(group["observed"]), np.array(group["expected"])) for group in frequencies
     ]
     test = pearson(tables, fitted)
-    sampling, answers, treated = (
-        specification.sampling,
-        specification.answers,
-        specification.treated,
-    )
+    sampling = specification.sampling
     if sampling is None or test.pvalue is None:
         return test
+    answers, treated = specification.answers, specification.treated
     effects, dfs = zip(
         _design_effect(sampling, answers, ~treated, tables[0]),
         _design_effect(sampling, answers, treated, tables[1]),
@@ -55,7 +53,7 @@ def goodness(
 def _design_effect(
     sampling: Sampling, answers: Floats, inside: Flags, table: Pooled
 ) -> tuple[float, float]:
-    """What a group's cells add to Pearson's statistic on average, and the df of their variances."""
+    """A group's expected contribution to Pearson's statistic, and its degrees of freedom."""
     rows = np.flatnonzero(inside)
     group, cell = sampling.cell(rows, "a group"), table.edges.searchsorted(answers[rows])
     total, effect, df = float(table.observed.sum()), 0.0, 1.0
@@ -69,7 +67,7 @@ def _design_effect(
 
 
 def against_moments_of(fit: FittedModel, matrices: ModelMatrices) -> list[AgainstMoments]:
-    """For a list's family: the sample's mean prevalence, against the linear model's."""
+    """Tests the mean prevalence under a list's family against the linear model's estimate."""
     specification = fit.specification
     if (
         specification.family is None

@@ -22,7 +22,7 @@ from . import covariates
 from .covariates import Categories, Covariate
 from .formula import FormulaSide, Terms
 
-LEAST_ANSWERS, ANSWERS_PER_COEFFICIENT = 10, 4
+MIN_ANSWERS, ANSWERS_PER_COEFFICIENT = 10, 4
 
 
 class ModelKind(NamedTuple):
@@ -53,9 +53,12 @@ class Specification:
     treated: Flags
     covariates: Mapping[str, Covariate]
     population: str | None = None
-    """The covariate that is kept in the neutral mean, and has its own variances."""
+    """The covariate that identifies the populations, each of which has separate variances.
+
+    It stays in the neutral mean unless the design is shared.
+    """
     named: bool = False
-    """Whether the population is known rather than presumed. Then each has its own dispersion."""
+    """Whether the population is known rather than guessed. Only then may the dispersions differ."""
     shared: bool = False
     sampling: Sampling | None = None
     absorbed: Ints | None = None
@@ -64,18 +67,18 @@ class Specification:
     top_code: int | None = None
     penalty: bool = False
     keeps_influence: bool = False
-    """Whether the fit can say what each answer adds to an error. A direct question needs that."""
+    """Whether the fit keeps the influence of each answer, which the direct gap needs."""
     question: str | None = None
     """In the double design, the covariate that says which question a row answers."""
 
     @property
     def neutral_by_question(self) -> FormulaSide:
-        """The neutral mean as it is fitted."""
+        """The terms of the neutral mean, which in the double design are separate by question."""
         return self.neutral if self.question is None else self.neutral.within(self.question)
 
     @property
     def fitted_lengths(self) -> Floats | None:
-        """The lists' lengths, if the neutral mean is fitted as a length times a logistic."""
+        """The lists' lengths, if the neutral mean is the length times a logistic function."""
         counts = self.model == "linear" or (self.family and not FAMILIES[self.family].is_list)
         return None if counts else self.lengths
 
@@ -130,26 +133,29 @@ class Specification:
         )
 
     def find_population(self, column: str | None) -> str | None:
-        """The covariate that is named, or else a lone covariate with few values."""
+        """The covariate that `column` names, or else the only covariate if it has few values."""
         names = self.sensitive.variables
         if column is not None:
             return names[position("population, a covariate of the formula,", column, names)]
-        lone = len(names) == 1 and covariates.few_values(self.covariates[names[0]])
+        lone = len(names) == 1 and covariates.has_few_values(self.covariates[names[0]])
         return names[0] if lone else None
 
     def likeliest_population(self) -> str | None:
-        """The only covariate that is a category, if there is just one."""
+        """The categorical covariate, if there is exactly one."""
         names = [n for n in self.sensitive.variables if isinstance(self.covariates[n], Categories)]
         return names[0] if len(names) == 1 else None
 
     def treats_as_population(self, name: str) -> bool:
         in_neutral = self.shared or self.neutral.has_main_effect(name)
-        return in_neutral and not self._is_a_line(name)
+        return in_neutral and not self._is_fitted_as_numeric(name)
 
     def with_population(self, name: str, *, named: bool = True) -> Specification:
-        """Makes that covariate a category, and unless the design is shared a neutral term too."""
+        """Makes a covariate the population, which is categorical.
+
+        Unless the design is shared, the covariate is also added to the neutral mean.
+        """
         sample = dict(self.covariates)
-        if self._is_a_line(name):
+        if self._is_fitted_as_numeric(name):
             sample[name] = covariates.levels(name, sample[name])
         neutral = self.neutral
         if not self.shared and not neutral.has_main_effect(name):
@@ -158,9 +164,9 @@ class Specification:
             self, population=name, named=named, covariates=sample, neutral=neutral
         )
 
-    def _is_a_line(self, name: str) -> bool:
-        """Whether its codes would be fitted as a measurement."""
-        return self.sensitive.is_bare(name) and covariates.is_measured(self.covariates[name])
+    def _is_fitted_as_numeric(self, name: str) -> bool:
+        """Whether the covariate's codes would get one slope, instead of being categories."""
+        return self.sensitive.is_bare(name) and covariates.is_continuous(self.covariates[name])
 
     @property
     def populations(self) -> Categories:
@@ -169,7 +175,7 @@ class Specification:
         return covariates.levels(self.population, self.covariates[self.population])
 
     def population_of(self, new: Mapping[str, Covariate], count: int) -> Ints:
-        """The position of each new row's population, or of the nearest."""
+        """The position of each new row's population. An unseen number gets a neighbouring one."""
         if self.population is None:
             return np.zeros(count, dtype=np.int64)
         covariate = new[self.population]
@@ -178,14 +184,17 @@ class Specification:
         return np.searchsorted(np.array(self.populations.labels[:-1]), covariate)
 
     def require_estimable(self) -> None:
-        """Each category must occur in its group, and a population in more than one cluster."""
+        """Refuses a category that is absent from a group, or that lies in a single cluster."""
         sides = (
             ("control", ~self.treated, self.neutral),
             ("treatment", self.treated, self.sensitive),
         )
         for arm, inside, side in sides:
             if not inside.any():
-                raise InputError(f"the {arm} group is empty; regression needs both groups")
+                raise InputError(
+                    f"the {arm} group is empty, but a regression needs both groups; check the "
+                    "column of groups and any filter on the rows"
+                )
             for name in side.variables:
                 covariate = self.covariates[name]
                 if isinstance(covariate, Categories):
@@ -194,19 +203,23 @@ class Specification:
                         raise InputError(
                             f"the category {show(covariate.labels[counts.argmin()])} of "
                             f"{show(name)} does not occur in the {arm} group; merge it with "
-                            "another, or filter it out"
+                            "another category, or leave out its rows"
                         )
                 self._require_clusters(name, inside, arm)
 
     def _require_clusters(self, name: str, inside: Flags, arm: str) -> None:
-        """The core finds any other term that rests on one cluster, but not among replicates."""
+        """Refuses a category that lies in a single cluster.
+
+        Only the population needs this check, because the core detects any other such term. With
+        replicate weights the core cannot, so every covariate is checked.
+        """
         if self.sampling is None:
             return
         covariate = self.covariates[name]
         replicated = isinstance(self.sampling.units, ReplicateWeights)
         if not replicated and name != self.population:
             return
-        if not covariates.is_measured(covariate):
+        if not covariates.is_continuous(covariate):
             codes, labels, _ = covariates.levels(name, covariate)
             for code, label in enumerate(labels):
                 rows = np.flatnonzero(inside & (codes == code))
@@ -215,7 +228,7 @@ class Specification:
 
 
 class ModelMatrices(NamedTuple):
-    """A specification's terms and their columns. The columns are large, so a fit drops them."""
+    """A specification's terms and their columns. A fitted model does not keep the large columns."""
 
     neutral: Terms
     sensitive: Terms
@@ -237,18 +250,18 @@ class ModelMatrices(NamedTuple):
 
 
 def require_enough(subject: str, answers: int, coefficients: int) -> None:
-    """A model can fit fewer answers almost exactly, and its errors would then mean nothing."""
-    needed = max(LEAST_ANSWERS, ANSWERS_PER_COEFFICIENT * coefficients)
+    """Refuses a sample so small that the model could fit it almost exactly."""
+    needed = max(MIN_ANSWERS, ANSWERS_PER_COEFFICIENT * coefficients)
     if answers < needed:
         raise InputError(
-            f"{subject} has {counted(answers, 'answer')}, too few for standard errors of "
-            f"{counted(coefficients, 'coefficient')}; a regression needs at least {needed:,}. Use "
-            "fewer terms, or prevalence and compare"
+            f"{subject} has {counted(answers, 'answer')}, which is too few for standard errors of "
+            f"{counted(coefficients, 'coefficient')}. This regression needs at least {needed:,}. "
+            "Use fewer terms, or use prevalence and compare instead"
         )
 
 
 class FittedModel(Cached):
-    """The core's fit is not pickled. It is found again, to the same bits, when next needed."""
+    """A fitted model. Pickling drops the core's fit, which is recomputed exactly when needed."""
 
     def __init__(self, specification: Specification, matrices: ModelMatrices) -> None:
         self.specification = specification
@@ -266,13 +279,13 @@ class FittedModel(Cached):
         return self.sensitive.tied_to_sample(specification.covariates, len(specification.answers))
 
     def require_rebuildable(self, variable: str | None = None) -> None:
-        """Refuses if some terms, or some in that `variable`, cannot be built for other rows."""
+        """Refuses if a term cannot be built for new rows. A `variable` limits this to its terms."""
         tied = self.tied_to_sample.items()
         if terms := [term for term, used in tied if variable is None or variable in used]:
             raise InputError(
-                f"the term {listing(terms)} depends on the rows that were fitted, and cannot be "
-                "rebuilt for others; use center() or scale(), write the number into the formula, "
-                "or make the term a column"
+                f"the term {listing(terms)} depends on the rows that were fitted, so it cannot be "
+                "rebuilt for other rows. Use center() or scale(), write the number into the "
+                "formula, or compute the term as a column of the data"
             )
 
     def _fit(self, neutral: list[Floats], sensitive: list[Floats]) -> _core.RegressionFit:

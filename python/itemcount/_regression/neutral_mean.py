@@ -1,7 +1,8 @@
-"""What the control group shows of the neutral mean: curvature, interactions, and left-out terms.
+"""Tests of the neutral mean in the control group, for curvature, interactions and omitted terms.
 
-In the logistic and the maximum likelihood model, whatever the neutral mean lacks is read as
-prevalence. The linear model is not affected, because its two groups have the same terms.
+In the logistic and maximum likelihood models, any pattern that the neutral mean misses is
+attributed to the prevalence. The linear model is not affected, because its two groups have the same
+terms.
 """
 
 import dataclasses
@@ -17,25 +18,28 @@ from .._base.core_arguments import ModelMatrix
 from .._base.errors import InputError
 from .._base.types import Flags, Floats
 from .._output.report import Misfit
-from .covariates import Categories, is_measured, levels
+from .covariates import Categories, is_continuous, levels
 from .formula import made_categorical, variables_of
 from .joint import joint_test
 from .model import FittedModel, ModelMatrices, Specification
 
 P_SQUARE, P_CUBE, P_INTERACTIONS = 0.15, 0.01, 0.05
-"""The levels at which terms are added. A needless term costs little, and a missing one biases."""
-LEAST_PEOPLE = 20
-"""A candidate column needs so many people in the control group, for whom it is not constant."""
-MOST_INTERACTION_COLUMNS = 60
+"""The p-values below which terms are added.
+
+A needless term costs little precision, whereas a missing term causes bias.
+"""
+MIN_PEOPLE = 20
+"""A candidate interaction must be non-zero for at least this many people in the control group."""
+MAX_INTERACTION_COLUMNS = 60
 
 type Candidates = dict[str, dict[str, Floats]]
-"""Groups of named columns that are tested together, each under the words that describe it."""
+"""Sets of named columns that are tested together. The key of a set describes it in words."""
 
 
 def with_flexible_neutral_mean(
     specification: Specification, matrices: ModelMatrices
 ) -> tuple[Specification, list[str]]:
-    """Adds the curvature and the interactions that the control group shows, with a note on them."""
+    """Adds the curvature and interactions that are detected in the control group, with a note."""
     splines, interactions = _splines(specification), _interactions(specification)
     powers: Candidates = {}
     for name, columns in splines.items():
@@ -58,9 +62,9 @@ def with_flexible_neutral_mean(
         if pvalues.get(next(iter(columns)), 1) < P_SQUARE
         or pvalues.get(f"cube of {name}", 1) < P_CUBE
     } | {
-        words: columns
-        for words, columns in interactions.items()
-        if pvalues.get(words, 1) * len(interactions) < P_INTERACTIONS
+        description: columns
+        for description, columns in interactions.items()
+        if pvalues.get(description, 1) * len(interactions) < P_INTERACTIONS
     }
     if not added:
         return specification, []
@@ -72,25 +76,27 @@ def with_flexible_neutral_mean(
     for name in itertools.compress(columns, new):
         neutral, sample[name] = neutral.plus(name), columns[name]
     note = (
-        f"The neutral mean was given {', and '.join(added)}, because the control group shows that. "
-        "Otherwise it would be counted as prevalence. To choose the terms yourself, give neutral=."
+        f"The control group's answers show {', and '.join(added)}. The neutral mean was extended "
+        "to allow for this pattern, which would otherwise be attributed to the prevalence. To "
+        "choose its terms yourself, give neutral=."
     )
     return dataclasses.replace(specification, neutral=neutral, covariates=sample), [note]
 
 
 def _splines(specification: Specification) -> Candidates:
-    """For each measurement, what a cubic spline with a knot at the median adds to a line."""
+    """Each numeric covariate's non-linear terms in a cubic spline with a knot at the median."""
     splines, is_categorical = {}, set(map(made_categorical, specification.neutral.factors))
     for name in specification.neutral.variables:
         covariate = specification.covariates[name]
         if (
             isinstance(covariate, Categories)
             or name in is_categorical
-            or not is_measured(covariate)
+            or not is_continuous(covariate)
         ):
             continue
         z = _standardised(covariate)
-        # The square and the cube are tested apart, so the cube is cleared of the lower powers.
+        # The square and the cube are tested separately, so the cube is made orthogonal to the lower
+        # powers.
         cube = z * z * z
         square = z * z - cube.mean() * z - 1
         cube = cube - cube.mean() - np.mean(cube * z) * z
@@ -102,7 +108,7 @@ def _splines(specification: Specification) -> Candidates:
 
 
 def _interactions(specification: Specification) -> Candidates:
-    """The products of every two covariates, starting with those that take the fewest columns."""
+    """The interactions of each pair of covariates, starting with those that have fewest columns."""
     control, factors = ~specification.treated, {}
     for name in specification.neutral.variables:
         covariate = specification.covariates[name]
@@ -118,7 +124,7 @@ def _interactions(specification: Specification) -> Candidates:
     def columns_of(name: str) -> dict[str, Floats]:
         covariate = factors[name]
         if not isinstance(covariate, Categories):
-            if is_measured(covariate):
+            if is_continuous(covariate):
                 return {name: _standardised(covariate)}
             return {name: (covariate > covariate.min()).astype(np.float64)}
         return {
@@ -127,18 +133,18 @@ def _interactions(specification: Specification) -> Candidates:
             if code
         }
 
-    room = min(MOST_INTERACTION_COLUMNS, int(control.sum()) // LEAST_PEOPLE)
+    columns_left = min(MAX_INTERACTION_COLUMNS, int(control.sum()) // MIN_PEOPLE)
     interactions = {}
     pairs = itertools.combinations(factors, 2)
     for first, second in sorted(pairs, key=lambda pair: width(pair[0]) * width(pair[1])):
-        if (room := room - width(first) * width(second)) < 0:
+        if (columns_left := columns_left - width(first) * width(second)) < 0:
             break
         products = {
             f"{a} by {b}".replace("`", "'"): product
             for (a, x), (b, y) in itertools.product(
                 columns_of(first).items(), columns_of(second).items()
             )
-            if np.count_nonzero(((product := x * y) != 0) & control) >= LEAST_PEOPLE
+            if np.count_nonzero(((product := x * y) != 0) & control) >= MIN_PEOPLE
         }
         if products:
             interactions[f"an interaction of {first} and {second}"] = products
@@ -153,9 +159,9 @@ def _standardised(values: Floats) -> Floats:
 def left_out_terms(
     fit: FittedModel, matrices: ModelMatrices, untestable: Sequence[str]
 ) -> list[Misfit]:
-    """A note if a term of the prevalence that the neutral mean lacks does change that mean.
+    """A warning if the neutral mean omits a term of the prevalence that affects it.
 
-    Terms with an `untestable` variable are passed over.
+    Terms that use an `untestable` variable are skipped.
     """
     specification, names = fit.specification, fit.sensitive.names
     candidates = {
@@ -173,9 +179,10 @@ def left_out_terms(
         return []
     return [
         Misfit(
-            f"The neutral mean leaves out {show(worst)}, but the control group's answers change "
-            f"with it (p = {pvalues[worst] * len(pvalues):.2g}). That change is being counted as "
-            "prevalence, so the results may be far off. Put the term in the neutral mean."
+            f"The neutral mean leaves out {show(worst)}, but the control group's answers depend on "
+            f"that term (p = {pvalues[worst] * len(pvalues):.2g}). Its effect on the neutral "
+            "answers is attributed to the prevalence, so the results may be badly biased. Add the "
+            "term to the neutral mean."
         )
     ]
 
@@ -183,15 +190,15 @@ def left_out_terms(
 def _tests(
     specification: Specification, matrices: ModelMatrices, candidates: Candidates
 ) -> dict[str, float]:
-    """Adds all the candidates to the control group's mean, and gives each one's p-value.
+    """Adds all the candidates to the control group's model, and returns the p-value of each.
 
-    A candidate that the present terms already imply gets none.
+    A candidate that is collinear with the existing terms gets no p-value.
     """
     control = np.flatnonzero(~specification.treated)
     matrix = matrices.neutral.core(matrices.neutral_columns)
     offered = [
-        (words, name, column[control])
-        for words, columns in candidates.items()
+        (description, name, column[control])
+        for description, columns in candidates.items()
         for name, column in columns.items()
     ]
     if not offered:
@@ -209,15 +216,15 @@ def _tests(
         if j >= len(present):
             by_owner.setdefault(owners[j - len(present)], []).append(place)
     return {
-        words: joint_test(words, dict(enumerate(places)), fit).pvalue
+        description: joint_test(description, dict(enumerate(places)), fit).pvalue
         if len(places) > 1
         else estimate_from(summary["neutral"][places[0]]).pvalue
-        for words, places in by_owner.items()
+        for description, places in by_owner.items()
     }
 
 
 def _independent(present: Sequence[Floats], offered: Sequence[Floats]) -> Flags:
-    """Which of the `offered` columns are not combinations of earlier ones, or of the `present`."""
+    """Which `offered` columns are linearly independent of the `present` and the earlier columns."""
     columns = np.array([*present, *offered])
     products = columns @ columns.T
     lengths, is_new = products.diagonal().copy(), np.zeros(len(columns), bool)

@@ -1,4 +1,4 @@
-"""From a frame or a file to a regression's specification."""
+"""Reads a frame or a file into the specification of a regression."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -28,37 +28,40 @@ from .covariates import Categories, Covariate
 from .formula import BACKTICKS, FormulaSide, made_categorical
 from .model import Specification
 
-LEAST_WEIGHT = 0.02
-"""Least squares needs positive weights, though the best one of a question may be below zero."""
+MIN_QUESTION_WEIGHT = 0.02
+"""The smallest weight of a question in the double design.
+
+The optimal weight may be negative, but least squares needs positive weights.
+"""
 
 
 class Participants(NamedTuple):
-    """Everyone in a regression's sample, once each, including any who were only asked directly."""
+    """The respondents of a regression, one row each, including any who were only asked directly."""
 
     covariates: Mapping[str, Covariate]
     sampling: Sampling | None
-    """It has no blocks, which serve only to compare the groups."""
-    is_listed: Flags
-    """Who answered the item count."""
-    is_described: Flags
-    """Who gave every covariate. A shared control group need not give its population."""
-    of_answer: Ints
-    """Whose each of the fitted answers is."""
+    """The sampling design without its blocks, which matter only for comparing the groups."""
+    has_item_count: Flags
+    """Whether each respondent answered the item count question."""
+    has_covariates: Flags
+    """Whether each respondent has every covariate. A shared control group may not."""
+    respondent_of_answer: Ints
+    """The respondent who gave each of the fitted answers."""
     direct: Floats | None
     skipped_direct: Flags | None
 
     @property
     def weights(self) -> Floats:
-        return np.ones(len(self.is_listed)) if self.sampling is None else self.sampling.weights
+        return np.ones(len(self.has_item_count)) if self.sampling is None else self.sampling.weights
 
 
 class RegressionData(NamedTuple):
     specification: Specification
     people: Participants
     population: str | None
-    """The column that was named, or that is the lone covariate."""
+    """The column of populations, if the user named it or it is the only covariate."""
     incomplete: list[str]
-    """The covariates that some of the control group did not give, and did not need to."""
+    """The covariates that are missing for some of the control group, which does not need them."""
     left_out: tuple[LeftOut, ...]
     notes: list[str]
 
@@ -74,14 +77,15 @@ def read_regression(
     penalty: bool,
 ) -> RegressionData:
     if options.answer is not None and options.treated is None:
-        raise InputError("name the column of groups with treated=; regression needs both groups")
+        raise InputError("a regression needs both groups; name the column of groups with treated=")
     names = list(dict.fromkeys([*sensitive.variables, *(neutral or sensitive).variables]))
     for name in names:
         if canonical(name) in map(
             canonical, [*options.answers_and_groups, *options.direct_columns.values()]
         ):
             raise InputError(
-                f"{show(name)} is an answer or the group, and cannot be a covariate too"
+                f"{show(name)} is a column of answers or of groups, so it cannot also be a "
+                "covariate; leave it out of the covariates"
             )
     try:
         rows = Rows(frame, options, names)
@@ -91,29 +95,34 @@ def read_regression(
         if any(not name.isidentifier() and canonical(name) in written for name in bare):
             raise InputError(f"{error}. {BACKTICKS}") from None
         raise
-    read_in = {name: covariates.read(rows.reader(name)) for name in names}
-    whole = Specification(
+    all_covariates = {name: covariates.read(rows.reader(name)) for name in names}
+    for_all_rows = Specification(
         model=model,
         family=family,
         sensitive=sensitive,
         neutral=neutral or sensitive,
         answers=rows.answers,
         treated=rows.arm == 1,
-        covariates=read_in,
+        covariates=all_covariates,
         shared=options.shared,
         penalty=penalty,
         keeps_influence=bool(rows.direct),
     )
     if len(options.population_columns) > 1:
-        raise InputError("regress takes one column of populations; cross others in the formula")
-    named = whole.find_population(next(iter(options.population_columns), None))
-    population = named or whole.likeliest_population()
+        raise InputError(
+            "regress takes only one column of populations; put any others in the formula, as an "
+            "interaction"
+        )
+    named = for_all_rows.find_population(next(iter(options.population_columns), None))
+    population = named or for_all_rows.likeliest_population()
     if options.shared and population is None:
         raise InputError("shared=True needs the column of populations; name it with population=")
     if options.shared and population is not None and neutral is None:
-        whole = dataclasses.replace(whole, neutral=sensitive.without(population))
-    is_described = ~np.any([*map(covariates.is_missing, read_in.values()), ~rows.in_use], axis=0)
-    incomplete = _drop_incomplete(rows, read_in, whole.neutral, population)
+        for_all_rows = dataclasses.replace(for_all_rows, neutral=sensitive.without(population))
+    has_covariates = ~np.any(
+        [*map(covariates.is_missing, all_covariates.values()), ~rows.in_use], axis=0
+    )
+    incomplete = _drop_incomplete(rows, all_covariates, for_all_rows.neutral, population)
 
     # The double design is clustered by respondent, so it always needs a sampling design.
     with_sampling = bool(options.sampling_features) or options.is_double
@@ -122,10 +131,12 @@ def read_regression(
         selection = Selection.one_by_one(rows, with_sampling=with_sampling)
         used = selection.used
         chosen = dataclasses.replace(
-            whole,
+            for_all_rows,
             answers=selection.answers,
             treated=selection.arm == 1,
-            covariates={name: covariates.take(values, used) for name, values in read_in.items()},
+            covariates={
+                name: covariates.take(values, used) for name, values in all_covariates.items()
+            },
             absorbed=_absorbed(rows, used),
         )
         if population is not None:
@@ -142,8 +153,9 @@ def read_regression(
     notes = rows.notes + nonresponse_caveat(
         compare_nonresponse(rows, np.zeros(len(rows.in_use), np.int64), [None])
     )
-    if options.strata is not None and not _has_own_neutral_mean(options.strata, chosen):
-        # A control group that did not say its population was given an arbitrary one.
+    if options.strata is not None and not _has_separate_neutral_means(options.strata, chosen):
+        # Control respondents with a missing population were given an arbitrary one, which must not
+        # be tested.
         known = np.where(bool(incomplete) & ~chosen.treated, -1, respondents.population)
         tested = dataclasses.replace(respondents, population=known)
         if strata := within_strata(tested, selection, display_name, _compared_together(chosen)):
@@ -151,12 +163,10 @@ def read_regression(
             respondents = strata.applied(respondents, selection)
             notes.append(strata.note)
     respondents, incomplete_blocks = within_blocks(respondents, selection)
-    people = _participants(chosen, respondents, is_described[selection.used])
-    if not people.is_listed.all():
-        chosen, respondents = (
-            _of_listed(chosen, people.is_listed),
-            respondents.subset(people.is_listed),
-        )
+    people = _participants(chosen, respondents, has_covariates[selection.used])
+    if not people.has_item_count.all():
+        chosen = _without_direct_only(chosen, people.has_item_count)
+        respondents = respondents.subset(people.has_item_count)
     layout, sampling = respondents.layout, respondents.sampling
     refuse_incomplete_blocks(incomplete_blocks, layout)
     chosen = _with_limits(chosen, respondents)
@@ -169,23 +179,23 @@ def read_regression(
 
 
 def _participants(
-    specification: Specification, respondents: Respondents, is_described: Flags
+    specification: Specification, respondents: Respondents, has_covariates: Flags
 ) -> Participants:
     sampling, direct = respondents.sampling, respondents.direct.get(None)
     return Participants(
         specification.covariates,
         dataclasses.replace(sampling, blocks=None) if sampling and sampling.features else None,
         respondents.group >= 0,
-        is_described,
+        has_covariates,
         np.nonzero(~np.isnan(respondents.answers))[0],
         direct,
         None if direct is None else respondents.skipped_direct,
     )
 
 
-def _of_listed(specification: Specification, is_listed: Flags) -> Specification:
-    """Without those who were only asked directly. All the categories stay."""
-    rows, absorbed = np.flatnonzero(is_listed), specification.absorbed
+def _without_direct_only(specification: Specification, has_item_count: Flags) -> Specification:
+    """Drops the respondents who were only asked directly, but keeps all the categories."""
+    rows, absorbed = np.flatnonzero(has_item_count), specification.absorbed
     return dataclasses.replace(
         specification,
         answers=specification.answers[rows],
@@ -198,14 +208,15 @@ def _of_listed(specification: Specification, is_listed: Flags) -> Specification:
 
 
 def _with_limits(specification: Specification, respondents: Respondents) -> Specification:
-    """With the cap, and the length of the list that each answer is to."""
+    """Adds the cap, and the length of the list behind each answer, to the specification."""
     layout = respondents.layout
     if not layout.limits:
         return specification
     lengths, caps = zip(*layout.limits.values(), strict=True)
     if len(set(caps)) > 1 or (None in lengths and any(lengths)):
         raise InputError(
-            "a regression takes one top_code for all, and a list_length for all or none"
+            "a regression needs the same top_code for all questions, and a list_length either for "
+            "all of them or for none"
         )
     by_answer = None
     if any(lengths):
@@ -218,20 +229,24 @@ def _with_limits(specification: Specification, respondents: Respondents) -> Spec
 
 
 def _drop_incomplete(
-    rows: Rows, read_in: dict[str, Covariate], neutral: FormulaSide, population: str | None
+    rows: Rows, all_covariates: dict[str, Covariate], neutral: FormulaSide, population: str | None
 ) -> list[str]:
-    """A shared control group needs no population. It gets any, which its answers never meet."""
+    """Drops the rows with a missing covariate, and names the covariates that still have gaps.
+
+    A shared control group does not need a population. Where it is missing, we fill in an arbitrary
+    one, which is not a term of the model for that group's answers.
+    """
     incomplete = []
-    for name, covariate in read_in.items():
+    for name, covariate in all_covariates.items():
         missing = covariates.is_missing(covariate)
         excused = name == population and name not in neutral.variables
         rows.drop(missing & rows.needs_population if excused else missing, f"no {name}")
         if (missing & rows.in_use).any():
             incomplete.append(name)
     for name in incomplete:
-        missing = covariates.is_missing(read_in[name])
+        missing = covariates.is_missing(all_covariates[name])
         source = np.where(missing, np.argmax(rows.in_use & ~missing), np.arange(len(missing)))
-        read_in[name] = covariates.rows_of(read_in[name], source)
+        all_covariates[name] = covariates.rows_of(all_covariates[name], source)
     return incomplete
 
 
@@ -244,18 +259,18 @@ def _absorbed(rows: Rows, used: Ints) -> Ints | None:
     )
 
 
-def _has_own_neutral_mean(column: str | None, specification: Specification) -> bool:
-    """Whether the neutral mean differs freely between the column's values."""
+def _has_separate_neutral_means(column: str | None, specification: Specification) -> bool:
+    """Whether the model has a separate neutral mean for each of the column's values."""
     for name in specification.neutral.variables:
         if canonical(name) == canonical(column):
             covariate = specification.covariates[name]
             as_category = name in map(made_categorical, specification.neutral.factors)
-            return as_category or not covariates.is_measured(covariate)
+            return as_category or not covariates.is_continuous(covariate)
     return False
 
 
 def _compared_together(specification: Specification) -> Ints:
-    """Equal numbers for respondents whom the model compares with each other."""
+    """A code for each respondent. The model compares respondents who have the same code."""
     if specification.absorbed is not None:
         return specification.absorbed
     within = specification.populations.codes
@@ -279,7 +294,8 @@ def _stacked(specification: Specification, respondents: Respondents) -> Specific
     factors = _question_weights(respondents, respondents.sampling)[respondent, question]
     sampling = respondents.sampling.repeated(respondent, factors)
     if sampling.blocks is not None:
-        # Each question is evened out among those who answered it.
+        # The groups are balanced within blocks separately for each question, among those who
+        # answered it.
         block, group = sampling.blocks
         by_question = blocks_from(np.where(block < 0, -1, 2 * block + question), group)
         sampling = dataclasses.replace(sampling, blocks=by_question)
@@ -296,16 +312,20 @@ def _stacked(specification: Specification, respondents: Respondents) -> Specific
 
 
 def _question_weights(respondents: Respondents, sampling: Sampling) -> Floats:
-    """A population's questions get the weights of `prevalence`, and its groups equal ones."""
+    """Each respondent's weights for the two questions of the double design.
+
+    Within a population, the questions are weighted as in `prevalence`, and the two groups get equal
+    total weights.
+    """
     layout, population, group = respondents.layout, respondents.population, respondents.group
     sample = SimpleSample(layout, respondents.tabulate())
     best = [sample.blend(layout.groups_of(label))["weight"] for label in layout.populations]
-    first = np.clip(best, LEAST_WEIGHT, 1 - LEAST_WEIGHT)[population]
-    evened = np.ones(len(group))
-    if sampling.blocks is None:  # Blocks even out the groups themselves.
-        evened = (
+    first = np.clip(best, MIN_QUESTION_WEIGHT, 1 - MIN_QUESTION_WEIGHT)[population]
+    balancing = np.ones(len(group))
+    if sampling.blocks is None:  # Blocks already balance the groups.
+        balancing = (
             np.bincount(population, sampling.weights)[population]
             / np.bincount(group, sampling.weights)[group]
         )
-    weights: Floats = np.column_stack([first * evened, (1 - first) * evened])
+    weights: Floats = np.column_stack([first * balancing, (1 - first) * balancing])
     return weights

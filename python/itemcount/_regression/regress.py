@@ -19,7 +19,7 @@ from .._output.report import warn_of_misfits
 from .._survey.sampling import lost_replicates
 from .._survey.survey import Survey
 from .formula import parse
-from .misfit import against_moments_of, goodness
+from .misfit import against_moments_of, goodness_of_fit
 from .model import MODELS, FittedModel, ModelMatrices
 from .neutral_mean import left_out_terms, with_flexible_neutral_mean
 from .read import read_regression
@@ -63,72 +63,91 @@ def regress(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> Regression:
-    """Regresses the prevalence, and the neutral mean, on covariates.
+    """Fits an item count regression, which shows how the prevalence depends on covariates.
 
-    A formula is Python code, so never build one from text that you do not trust.
+    The model has two parts. One describes the prevalence of the sensitive trait. The other
+    describes the neutral mean, which is the mean answer to the neutral question.
+
+    A formula is run as Python code, so never build one from text that you do not trust.
 
     Parameters
     ----------
     family
-        For `"ml"`: `"poisson"`, `"negbin"`, `"binomial"` or `"betabinomial"`.
+        The distribution of the neutral count for `model="ml"`: `"poisson"`, `"negbin"`,
+        `"binomial"` or `"betabinomial"`.
     formula
-        Such as `"q5 ~ region + age"`. With one answer column for each group, or with `answer`,
-        leave out the left. `"a + b ~ age"` is the double design, in which each question has a
-        neutral mean of its own; it takes the linear and the logistic model.
+        The column of answers and the covariates of the prevalence, such as `"q5 ~ region + age"`.
+        Leave out the left-hand side if you give `answer`, or if each group has a separate column of
+        answers. For the double design, name both columns, as in `"a + b ~ age"`. Each question then
+        has a separate neutral mean, and the model must be linear or logistic.
     frame
-        A frame or a file. It is read as by `Survey.from_frame`, whose other arguments these are.
+        A data frame, a dict of columns, or the path of a file. It is read as in
+        `Survey.from_frame`, and the options that name columns have the same meaning as there.
     model
-        `"linear"` and `"logistic"` assume no distribution. `"ml"` has a logistic prevalence, and
-        needs a `family` for the neutral count; a `ModelWarning` says when the answers reject it.
-        It also assumes that, given the covariates, the neutral and the sensitive answer are
-        independent. With `list_length`, the logistic model's neutral mean is that length times a
-        logistic, which is Imai's least squares. Only `"ml"` can honour a `top_code`.
+        `"linear"`, `"logistic"` or `"ml"` (maximum likelihood). The first two assume no
+        distribution for the neutral count. With `list_length`, the logistic model's neutral mean is
+        the length of the list times a logistic function, which gives Imai's nonlinear least
+        squares. The `"ml"` model has a logistic prevalence and needs a `family`, and it issues a
+        `ModelWarning` if the answers reject that family. It also assumes that the neutral and the
+        sensitive answer are independent, given the covariates. Only `"ml"` can allow for a
+        `top_code`.
     penalty
-        Whether the logistic and `"ml"` models get a weakly informative prior, with which every
-        estimate is finite. It helps with up to a few thousand respondents, or with a rare trait.
+        Whether to give the logistic or `"ml"` model a weakly informative prior, which keeps every
+        estimate finite. This helps in samples of up to a few thousand respondents, and when the
+        trait is rare.
     direct
-        The column of a direct yes-or-no question, for `.direct_gap()`. It may have been put to the
-        same people or to a separate group.
+        The column of answers to a direct yes-or-no question, which `Regression.direct_gap` compares
+        with the item count. The question may have been put to the same respondents or to a separate
+        group.
     neutral
-        The neutral mean's own formula, such as `"age"`. By default it has the same terms, and
-        in the logistic and `"ml"` models also any curvature and interactions that the control group
-        shows. The population is always added. Any other term that it lacks is tested on the control
-        group, and a `ModelWarning` says when it is needed.
+        A separate formula for the neutral mean, such as `"age"`. By default the neutral mean has
+        the same terms as the prevalence, and the logistic and `"ml"` models add any curvature and
+        interactions that they detect in the control group. The population is always added, unless
+        `shared` is true. Any other term of the prevalence that you leave out is tested in the
+        control group, and a `ModelWarning` tells you if it is needed.
     population
-        The covariate that holds the populations: the default of `adjusted_difference`. It is
-        fitted as a category, even if it is coded 1, 2, 3. In the negative binomial family each
-        population has its own dispersion. A lone covariate with up to ten values is taken to be it.
+        The covariate that identifies the populations, which `Regression.adjusted_difference`
+        compares by default. It is fitted as a categorical variable, even if it is coded 1, 2, 3. In
+        the negative binomial family, each population has a separate dispersion. If the formula has
+        only one covariate, and it is categorical or has at most ten values, it is the default.
     shared
-        Whether all populations answer the neutral question alike, so that the population is left
-        out of the neutral mean.
+        Whether to assume that all populations answer the neutral question alike. The population is
+        then left out of the neutral mean.
     absorb
-        In the linear model, a column of fixed effects in the neutral mean, such as villages. It
-        may have thousands of levels, and a level may lack one of the groups.
+        A column, such as the village, whose levels get fixed effects in the neutral mean. It may
+        have thousands of levels, and a level need not contain both groups. Only the linear model
+        takes this option.
     confidence_level
-        The level of the intervals in the summary, the table and the plot.
+        The confidence level of the intervals in the summary, the table and the plot.
 
     Returns
     -------
     Regression
-        With the coefficients, `.average()`, `.predict()` and `.adjusted_difference()`.
+        The fitted model. It holds the coefficients, and has the methods `.average()`, `.predict()`
+        and `.adjusted_difference()`.
     """
     if MODELS[choice("model", model, list(MODELS))].takes_family:
         require_family(choice("family", family, [*FAMILIES, None]), f"model={model!r}")
     elif family is not None:
-        raise InputError(f"model={model!r} assumes no family; leave it out, or choose model='ml'")
+        raise InputError(
+            f"model={model!r} assumes no family; leave out family=, or choose model='ml'"
+        )
     if absorb is not None and model != "linear":
         raise InputError(
-            f"absorb= needs model='linear'; with model={model!r}, put a column with few levels in "
-            "neutral=, or use blocks="
+            f"absorb= needs model='linear'. With model={model!r}, put the column in neutral= if it "
+            "has few levels, or else use blocks="
         )
     if flag("penalty", penalty) and model == "linear":
         raise InputError(
-            "penalty=True needs model='logistic' or 'ml'; the linear fit is always finite"
+            "penalty=True needs model='logistic' or model='ml'. The linear model's estimates are "
+            "always finite, so leave the penalty out"
         )
     level = as_level(confidence_level)
     left, sensitive = parse(instance("formula", formula, str, "write it like 'q5 ~ region + age'"))
     if left and answer is not None:
-        raise InputError("name the answers on the left of the formula or in answer=, not in both")
+        raise InputError(
+            "the column of answers is named both in the formula and in answer=; name it only once"
+        )
     answer = left or answer
     neutral_side = None
     if neutral is not None:
@@ -154,31 +173,35 @@ def regress(
         summary = fit.core.summary()
 
     absorbed = [fit.neutral.names[term] for term in summary["absorbed_terms"]]
-    of_neutral = _estimates(
+    neutral_estimates = _estimates(
         [name for name in fit.neutral.names if name not in absorbed], summary["neutral"], level
     )
-    of_sensitive = _estimates(fit.sensitive.names, summary["sensitive"], level)
-    notes += inflation_note(estimate.inflation for estimate in of_sensitive.values())
-    notes += lost_replicates(summary["lost_replicates"], "the model has no estimate there")
+    sensitive_estimates = _estimates(fit.sensitive.names, summary["sensitive"], level)
+    notes += inflation_note(estimate.inflation for estimate in sensitive_estimates.values())
+    notes += lost_replicates(
+        summary["lost_replicates"], "the model could not be fitted with those replicate weights"
+    )
     if penalty:
         notes.append(
-            "A weakly informative prior pulls the coefficients towards zero, and keeps them "
-            "finite. The standard errors include its uncertainty."
+            "A weakly informative prior pulls the coefficients towards zero and keeps them "
+            "finite. The standard errors include the uncertainty of the prior."
         )
-    if only_direct := int((~data.people.is_listed).sum()):
+    if only_direct := int((~data.people.has_item_count).sum()):
         notes.append(
-            f"Asked only the direct question: {counted(only_direct, 'further respondent')}."
+            f"The data also have {counted(only_direct, 'respondent')} who got only the direct "
+            "question."
         )
     if specification.absorbed is not None:
-        taken = f", and with them the terms {listing(absorbed)}" if absorbed else ""
+        absorbed_terms = f" They absorb the terms {listing(absorbed)}." if absorbed else ""
         notes.append(
-            f"Absorbed: {counted(int(specification.absorbed.max()) + 1, 'level')} of "
-            f"{show(absorb)}{taken}."
+            "The neutral mean has fixed effects for "
+            f"{counted(int(specification.absorbed.max()) + 1, 'level')} of "
+            f"{show(absorb)}.{absorbed_terms}"
         )
     misfits, test = left_out_terms(fit, matrices, data.incomplete), None
     against_moments = against_moments_of(fit, matrices)
     if family is not None and summary["frequencies"] is not None:
-        test = goodness(
+        test = goodness_of_fit(
             specification, summary["frequencies"], 3 if any(summary["dispersion"]) else 2
         )
         misfits += family_misfit([family], test)
@@ -192,13 +215,13 @@ def regress(
         formula=formula,
         model=model,
         family=family,
-        sensitive=of_sensitive,
-        neutral=of_neutral,
+        sensitive=sensitive_estimates,
+        neutral=neutral_estimates,
         dispersion=Labelled(zip(labels, summary["dispersion"], strict=False)),
         loglik=summary["loglik"],
         goodness_of_fit=test,
         against_moments=tuple(against_moments),
-        n_total=int(data.people.is_listed.sum()),
+        n_total=int(data.people.has_item_count.sum()),
         left_out=data.left_out,
         notes=(*notes, *misfits),
         population=data.population,

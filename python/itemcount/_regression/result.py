@@ -45,20 +45,23 @@ from .shares import Difference, difference_of
 
 @frozen
 class AdjustedDifference(Difference):
-    """The difference in prevalence if both populations had the whole sample's covariates.
+    """The difference in prevalence between two populations, adjusted for covariates.
+
+    Both populations are given the covariates of the whole sample, so differences in their
+    composition do not contribute to the result.
 
     Attributes
     ----------
     population
         The population that is compared with the baseline.
     baseline
-        The population that it is compared with.
+        The population whose prevalence is subtracted.
     prevalence
-        The two adjusted prevalences.
+        The `Estimate` of each of the two populations' adjusted prevalence.
     notes
-        The remarks that the summary makes below the numbers.
+        The notes that the summary prints below the table.
     column
-        The covariate that holds the populations.
+        The name of the covariate that identifies the populations.
     """
 
     population: Label = None
@@ -69,12 +72,12 @@ class AdjustedDifference(Difference):
 
     @property
     def difference(self) -> float:
-        """The difference between the two populations, which is the `estimate`."""
+        """The adjusted difference, `population` minus `baseline`. It equals `estimate`."""
         return self.estimate
 
     @property
     def table(self) -> Table:
-        """A row for each adjusted prevalence, and one with a `baseline` for their difference."""
+        """A table with a row for each adjusted prevalence, and a last row for the difference."""
         rows = [(label, None, estimate) for label, estimate in self.prevalence.items()]
         records = [
             {"population": label, "baseline": baseline} | row_of(estimate)
@@ -115,43 +118,52 @@ class AdjustedDifference(Difference):
             ("population", "prevalence", "standard_error", "interval", "pvalue"),
             self.confidence_level,
         )
-        return Report("Adjusted to the covariates of the whole sample", [table, *self.notes])
+        return Report(
+            "Prevalences adjusted to the covariates of the whole sample", [table, *self.notes]
+        )
 
 
 @frozen
 class Regression(Result):
-    """The `sensitive` coefficients, for the prevalence, and the `neutral` ones, for the mean.
+    """A fitted item count regression, as `regress` returns it.
+
+    The model has two sets of coefficients. The `sensitive` coefficients describe the prevalence,
+    and the `neutral` coefficients describe the mean answer to the neutral question.
 
     Attributes
     ----------
     formula
         The formula, as it was given.
     model
-        `"linear"`, `"logistic"` or `"ml"`.
+        The kind of model: `"linear"`, `"logistic"` or `"ml"`.
     family
         The distribution that was assumed for the neutral answer, if any.
     sensitive
-        By term, the `Estimate` of its effect on the prevalence.
+        A mapping from each term to the `Estimate` of its coefficient in the prevalence. In the
+        logistic and `"ml"` models, the coefficients are on the log-odds scale.
     neutral
-        By term, the `Estimate` of its effect on the neutral mean.
+        A mapping from each term to the `Estimate` of its coefficient in the neutral mean. The
+        summary says which scale these coefficients are on.
     dispersion
-        The negative binomial's 1/r or a list's correlation, by population or for "all".
+        The dispersion 1/r of the negative binomial family, or the correlation between two items in
+        the beta-binomial family. The keys are the populations, or "all" if there is one value.
     loglik
-        The log-likelihood, for `"ml"`.
+        The log-likelihood of the `"ml"` model. It is None for the other models.
     goodness_of_fit
-        The test of the family.
+        The test of whether the family fits the answers. It is None if no family was assumed.
     against_moments
-        For a list's family, the linear model's mean prevalence and the test that it agrees.
+        For the binomial and beta-binomial families, the mean prevalence according to the linear
+        model, with a test of whether the maximum likelihood estimate agrees with it.
     n_total
-        The respondents that were fitted.
+        The number of respondents to whom the model was fitted.
     left_out
         The rows that were not used, counted by reason.
     notes
-        The remarks that the summary makes below the numbers.
+        The notes that the summary prints below the tables.
     population
-        The column of populations, if there is one.
+        The name of the covariate that identifies the populations, if there is one.
     confidence_level
-        The level of the intervals, here and in everything that is derived from the model.
+        The confidence level of the intervals, both here and in the results derived from the model.
     penalty
         Whether the coefficients had a weakly informative prior.
     """
@@ -176,7 +188,7 @@ class Regression(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each coefficient, with its interval."""
+        """A table with a row for each coefficient, including its confidence interval."""
         records = [
             {"part": part, "term": term} | row_of(estimate)
             for part, terms in (("sensitive", self.sensitive), ("neutral", self.neutral))
@@ -200,69 +212,79 @@ class Regression(Result):
         Parameters
         ----------
         term
-            As in the formula, such as `"region"` or `"region:age"`. A column that is no term by
-            itself stands for all the terms that are made of it alone, such as `bs(age, df=4)`.
+            A term as it is written in the formula, such as `"region"` or `"region:age"`. If you
+            name a column that appears only inside a transformation, such as `bs(age, df=4)`, all
+            the terms that use only that column are tested together.
 
         Returns
         -------
         JointTest
-            With `.statistic`, `.df` and `.pvalue`. For one coefficient it is that one's own test.
+            The test, with its `.statistic`, `.df` and `.pvalue`. If the term has one coefficient,
+            the p-value is the one in the table of coefficients.
         """
         names = coefficients_of(self._fitted.sensitive, term)
         places: dict[Label, int] = {name: list(self.sensitive).index(name) for name in names}
         return joint_test(str(term), places, self._fitted.core)
 
     def average(self, *, by: str | Sequence[str] | None = None) -> Averages:
-        """The fitted prevalence, averaged over the respondents with their weights.
+        """Averages the fitted prevalence over the respondents, or over subgroups of them.
 
-        The errors take the covariates as given.
+        The average uses any survey weights. The standard errors treat the covariates as fixed.
 
         Parameters
         ----------
         by
-            A covariate of the prevalence, or several to cross. Each subgroup is averaged over its
-            own respondents, so the subgroups still differ in their other covariates.
+            The covariate of the prevalence that defines the subgroups, or a list of covariates to
+            cross. Each average is taken over the respondents in that subgroup, so the subgroups
+            still differ in their other covariates. To remove such differences, use
+            `adjusted_difference`.
 
         Returns
         -------
         Averages
-            An `Estimate` for each subgroup, or for "all"; with `.table` and `.plot()`.
+            A mapping from each subgroup to its `Estimate`, with a `.table` and a `.plot()`. Without
+            `by`, the only key is "all".
         """
         return averages(self._fitted, self._people, by, self.confidence_level)
 
     def direct_gap(self, *, by: str | Sequence[str] | None = None) -> DirectGap:
-        """How much more the item count finds than the question that `direct=` names.
+        """Estimates how much respondents under-report the trait when they are asked directly.
 
-        The direct answer is fitted on the terms of the prevalence: by least squares beside the
-        linear model, and by logistic regression beside the others. Both fits are then averaged over
-        all the respondents, whichever question they were asked.
+        The gap is the item count estimate minus the estimate from the direct question, whose column
+        you must have given to `regress` as `direct=`. The direct answers are regressed on the terms
+        of the prevalence. That regression uses least squares if the model is linear, and is
+        logistic otherwise. Both fits are then averaged over all the respondents, whichever question
+        they were asked.
 
         Parameters
         ----------
         by
-            As in `average`.
+            The covariate of the prevalence that defines the subgroups, or a list of covariates to
+            cross.
 
         Returns
         -------
         DirectGap
-            Each subgroup's `.direct` share and its `.gap`, with `.compare()` and `.plot()`.
+            The `.direct` estimate and the `.gap` of each subgroup, with `.compare()` and `.plot()`.
         """
         return fitted_gaps(self._fitted, self._people, by, self.confidence_level)
 
     def predict(self, frame: Any, *, confidence_level: float | None = None) -> Table:
-        """The prevalence for each row of new data, with its standard error and interval.
+        """Predicts the prevalence for each row of new data, with a confidence interval.
 
         Parameters
         ----------
         frame
-            A frame, a dict of columns or a file, with the covariates of the prevalence.
+            A data frame, a dict of columns, or the path of a file. It must have all the covariates
+            of the prevalence.
         confidence_level
-            By default it is the result's `confidence_level`.
+            The confidence level of the intervals. By default it is the level given to `regress`.
 
         Returns
         -------
         Table
-            With `prevalence`, `standard_error`, `low` and `high`.
+            A row for each row of the data, with the columns `prevalence`, `standard_error`, `low`
+            and `high`.
         """
         fit, specification = self._fitted, self._fitted.specification
         alpha = 1 - as_level(
@@ -295,42 +317,49 @@ class Regression(Result):
     def adjusted_difference(
         self, column: str | None = None, *, population: Label = None, baseline: Label = None
     ) -> AdjustedDifference:
-        """The mean predicted prevalence with everyone in one population, less that in the other.
+        """Compares the prevalences of two populations, adjusting for the other covariates.
 
-        `column` holds the populations; by default it is the one given to `regress`. If the model
-        fitted its codes as a line, or left it out of the neutral mean, it is fitted anew. The
-        default pair is that of `compare`; for a measurement, such as age, name both values. The
-        errors take the covariates as given.
+        The model predicts the prevalence twice for every respondent: once as a member of
+        `population`, and once as a member of `baseline`. The result is the first mean prediction
+        minus the second. The standard errors treat the covariates as fixed.
+
+        By default the two populations are chosen as in `compare`. For a numeric covariate such as
+        age, give both values.
 
         Parameters
         ----------
         column
-            The covariate that holds the populations.
+            The covariate that identifies the populations. By default it is the `population` of
+            `regress`. If the model treated the column's codes as a numeric variable, or left the
+            column out of the neutral mean, the model is refitted first.
 
         Returns
         -------
         AdjustedDifference
-            An `Estimate` of the difference, with each adjusted `.prevalence`.
+            The `Estimate` of the difference. Its `.prevalence` holds the two adjusted prevalences.
         """
         fit, specification, notes = self._fitted, self._fitted.specification, []
         names = specification.sensitive.variables
         if column is None and self.population is None:
-            raise InputError(f"name the column of populations, one of {listing(names)}")
+            raise InputError(
+                "the model has no column of populations; name the covariate to compare, which "
+                f"must be one of {listing(names)}"
+            )
         wanted = self.population if column is None else column
         name = names[position("the column of populations", wanted, names)]
-        if covariates.few_values(specification.covariates[name]):
+        if covariates.has_few_values(specification.covariates[name]):
             if not specification.treats_as_population(name):
-                anew = specification.with_population(name)
-                fit = FittedModel(anew, ModelMatrices.build(anew))
+                refitted = specification.with_population(name)
+                fit = FittedModel(refitted, ModelMatrices.build(refitted))
                 notes.append(
-                    f"Fitted anew with {show(name)} as the population: a category, with its "
-                    "own neutral mean."
+                    f"The model was refitted with {show(name)} as the population, so that it is "
+                    "categorical and each of its values has a separate neutral mean."
                 )
         elif population is None or baseline is None:
             raise InputError(
-                f"{show(name)} was fitted as a measurement. Name two of its values with "
-                f"population= and baseline=; or, if it holds codes, give regress "
-                f"population={show(name)}"
+                f"{show(name)} was fitted as a numeric variable. Name the two values to compare "
+                "with population= and baseline=. If its values are codes for categories, fit the "
+                f"regression again with population={show(name)}"
             )
         fit.require_rebuildable(name)
         sample, count = fit.specification.covariates, len(specification.answers)
@@ -350,9 +379,9 @@ class Regression(Result):
             baseline: share_estimate(fit.core, self.model, second, level),
             population: share_estimate(fit.core, self.model, first, level),
         }
-        whole = fit.core.derived(first.value - second.value, first.gradient - second.gradient)
+        inference = fit.core.derived(first.value - second.value, first.gradient - second.gradient)
         difference = difference_of(
-            estimate_from(whole, level), [prevalences[population]], [prevalences[baseline]]
+            estimate_from(inference, level), [prevalences[population]], [prevalences[baseline]]
         )
         notes += inflation_note(
             estimate.inflation for estimate in (difference, *prevalences.values())
@@ -368,9 +397,9 @@ class Regression(Result):
 
     @documented()
     def plot(self, *, ax: Any = None) -> Any:
-        """Plots the sensitive coefficients with their intervals.
+        """Plots the coefficients of the prevalence with their confidence intervals.
 
-        The intercept is left out if there are others, because it would dwarf them.
+        The intercept is left out if there are other coefficients, because it would dwarf them.
 
         Returns
         -------
@@ -397,7 +426,11 @@ class Regression(Result):
                 parts += [f"Effects on the {scale}:", table]
         if self.dispersion:
             values = (f"{value:.4f} ({label})" for label, value in self.dispersion.items())
-            name = "Correlation of two items" if self.family == "betabinomial" else "Dispersion 1/r"
+            name = (
+                "Correlation between two neutral items"
+                if self.family == "betabinomial"
+                else "Dispersion 1/r"
+            )
             parts.append(f"{name}: {', '.join(values)}.")
         if self.goodness_of_fit:
             parts.append(report_of(self.goodness_of_fit).title)
@@ -408,8 +441,8 @@ class Regression(Result):
 def _two_values(
     name: str, covariate: Covariate, population: Label, baseline: Label
 ) -> tuple[Label, Label]:
-    """The two values to compare: categories, or any numbers within a measurement's range."""
-    if isinstance(covariate, Categories) or covariates.few_values(covariate):
+    """The two values to compare: two categories, or two numbers within the covariate's range."""
+    if isinstance(covariate, Categories) or covariates.has_few_values(covariate):
         layout = Layout.classic(*covariates.levels(name, covariate).labels)
         Features(layout, "survey").require("compare")
         return layout.quantity(population, baseline)[:2]
@@ -421,10 +454,12 @@ def _two_values(
         )
         if not low <= value <= high:
             raise InputError(
-                f"{option}={show(given)} is outside the values of {show(name)} that were fitted, "
-                f"{low:g} to {high:g}"
+                f"{option}={show(given)} is outside the values of {show(name)} in the data; choose "
+                f"a value from {low:g} to {high:g}"
             )
         values.append(int(value) if value.is_integer() else value)
     if values[0] == values[1]:
-        raise InputError(f"population and baseline are both {show(population)}; choose two values")
+        raise InputError(
+            f"population and baseline are both {show(population)}; choose two different values"
+        )
     return values[0], values[1]

@@ -16,7 +16,7 @@ _PARTS = {"sensitive": "Sensitive item", "neutral": "Neutral question"}
 
 
 class RegressionTable(Table):
-    """It holds a row for each coefficient, and is shown with a column for each model."""
+    """A table that stores a row for each coefficient, but prints a column for each model."""
 
     def _as_text(self) -> Text:
         return self._for_print(None)
@@ -30,14 +30,14 @@ class RegressionTable(Table):
         models = {row["model"]: row for row in self}
         rows = [["", *(printable(str(name)) for name in models)]]
         for part, heading in _PARTS.items():
-            terms = dict.fromkeys(term for own, term, _ in entries if own == part)
+            terms = dict.fromkeys(term for its_part, term, _ in entries if its_part == part)
             rows += [[heading, *[""] * len(models)]] * bool(terms)
             for term in terms:
-                found = [entries.get((part, term, name)) for name in models]
+                by_model = [entries.get((part, term, name)) for name in models]
                 rows.append(
                     [
                         f"  {printable(term)}",
-                        *(cell(row and row["estimate"], "", digits) for row in found),
+                        *(cell(row and row["estimate"], "", digits) for row in by_model),
                     ]
                 )
                 rows.append(
@@ -45,7 +45,7 @@ class RegressionTable(Table):
                         "",
                         *(
                             f"({cell(row['standard_error'], '', digits)})" if row else ""
-                            for row in found
+                            for row in by_model
                         ),
                     ]
                 )
@@ -62,18 +62,19 @@ class RegressionTable(Table):
 
 
 def regression_table(models: Mapping[Any, Regression] | Sequence[Regression]) -> Table:
-    """Sets fitted models side by side, with the standard errors in parentheses.
+    """Sets fitted models side by side for publication, with standard errors in parentheses.
 
     Parameters
     ----------
     models
-        The results of `regress`, by the names of their columns. A sequence is numbered from 1.
+        The results of `regress`. In a mapping, the keys become the column headings. In a sequence,
+        the models are numbered from 1.
 
     Returns
     -------
     Table
-        It prints, and goes to LaTeX and Markdown, with a column for each model. As a data frame it
-        has a row for each coefficient of each model.
+        A table that has a column for each model when it is printed or exported to LaTeX or
+        Markdown. As a data frame, it has a row for each coefficient of each model.
     """
     named: Mapping[Label, Any] = (
         {1: models} if isinstance(models, Regression) else by_population("models", models)
@@ -81,12 +82,12 @@ def regression_table(models: Mapping[Any, Regression] | Sequence[Regression]) ->
     tables = {}
     for name, given in named.items():
         model = instance("each of the models", given, Regression, "fit it with regress")
-        whole = {
+        model_columns = {
             "estimator": MODELS[model.model].title + (", penalised" if model.penalty else ""),
             "family": model.family and FAMILIES[model.family].title,
             "respondents": model.n_total,
             "loglik": model.loglik,
             "fit_pvalue": model.goodness_of_fit and model.goodness_of_fit.pvalue,
         }
-        tables[name] = Table.from_records([row | whole for row in model.table])
+        tables[name] = Table.from_records([row | model_columns for row in model.table])
     return RegressionTable.from_columns(stacked(tables, "model").to_dict())
