@@ -57,8 +57,8 @@ def assert_rows_are(table, analyse_alone, columns, tolerance=1e-8):
             assert all(row[name] is None for name in columns)
         else:
             assert row["note"] is None
-            found, expected = ([numbers[name] for name in columns] for numbers in (row, alone))
-            assert found == pytest.approx(expected, rel=tolerance, abs=tolerance)
+            actual, expected = ([numbers[name] for name in columns] for numbers in (row, alone))
+            assert actual == pytest.approx(expected, rel=tolerance, abs=tolerance)
 
 
 def survey_of(tables, make, index, **options):
@@ -100,8 +100,8 @@ def test_each_prevalence_is_that_of_its_survey_alone(tables, method, capped):
     limits = {"top_code": tables.shape[2] - 1} if capped and tables.shape[2] > 2 else {}
 
     def alone(_, row):
-        own = tables[row["population"] - 1 :: 2, row["survey"]]
-        survey = ic.Survey.classic(*map(ic.Counts.from_table, own), **limits)
+        pair_of_tables = tables[row["population"] - 1 :: 2, row["survey"]]
+        survey = ic.Survey.classic(*map(ic.Counts.from_table, pair_of_tables), **limits)
         return ic.prevalence(survey, method=method).table[0]
 
     table = batch_of(tables, "classic", **limits).prevalence(method=method)
@@ -116,8 +116,8 @@ def test_each_fit_is_that_of_its_survey_alone(layout, family):
     def alone(_, row):
         tables, make = layout
         if make == "classic":
-            own = tables[row["population"] - 1 :: 2, row["survey"]]
-            counts = ({row["population"]: ic.Counts.from_table(table)} for table in own)
+            pair_of_tables = tables[row["population"] - 1 :: 2, row["survey"]]
+            counts = ({row["population"]: ic.Counts.from_table(table)} for table in pair_of_tables)
             survey = ic.Survey.classic(*counts, **limits)
         else:
             survey = survey_of(*layout, row["survey"], **limits)
@@ -189,7 +189,7 @@ def test_the_rows_from_a_frame_are_those_of_each_wave(options):
         return survey.item(row["item"]) if "item" in row else survey
 
     def prevalence(_, row):
-        rows = {own["population"]: own for own in ic.prevalence(survey(row)).table}
+        rows = {line["population"]: line for line in ic.prevalence(survey(row)).table}
         if rows[row["population"]]["estimate"] is None:
             raise KeyError
         return rows[row["population"]]
@@ -205,7 +205,7 @@ def test_every_row_of_a_frame_is_in_a_table_or_counted():
     frame = waves(2)
     frame.loc[100:119, "wave"] = None
     batch = ic.Batch.from_frame(frame, by="wave", **COLUMNS)
-    assert batch.frequencies.sum() + sum(own.rows for own in batch.left_out) == len(frame)
+    assert batch.frequencies.sum() + sum(entry.rows for entry in batch.left_out) == len(frame)
     assert "no wave" in str(batch)
 
 
@@ -254,7 +254,7 @@ GOOD = [[3, 2, 1], [2, 2, 2]]
         ([[3, 2, 1], [2, 2, 2.5]], "answer 2 in survey 1, which is not a whole number"),
         ([[3, 2, 1], [2, np.nan, 2]], "not a whole number"),
         ([[3, 2, 1], [2, 1e30, 2]], "too large"),
-        ([[3, 2, 1], [2, 2]], "ragged"),
+        ([[3, 2, 1], [2, 2]], "differ in length"),
         (np.ma.masked_equal(np.array(GOOD, float), 1), "not a whole number"),
         ([3, 2, 1], "a row for each survey"),
         ([["a"], ["b"]], "an array of counts"),
@@ -369,10 +369,10 @@ def test_the_command_analyses_each_wave(tmp_path, capsys):
     frame.to_csv(path, index=False)
     command = ["analyze", str(path), *FLAGS, "--by", "wave"]
     assert main([*command, "--family", "poisson", "--json"]) == 0
-    found = json.loads(capsys.readouterr().out)
+    output = json.loads(capsys.readouterr().out)
     expected = ic.Batch.from_frame(frame, by="wave", **COLUMNS).compare()
-    assert list(found) == ["batch", "prevalence", "comparison", "fit"]
-    assert [row["difference"] for row in found["comparison"]] == [
+    assert list(output) == ["batch", "prevalence", "comparison", "fit"]
+    assert [row["difference"] for row in output["comparison"]] == [
         row["difference"] for row in expected
     ]
     assert main(command) == 0

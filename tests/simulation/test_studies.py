@@ -44,7 +44,7 @@ SHARED = ic.Design.shared(
     ],
 )
 def test_simulated_power_is_that_of_analysing_surveys_one_by_one(design, options):
-    found = ic.simulate_power(design, 100, replicates=20_000, rng=1, **options)
+    study = ic.simulate_power(design, 100, replicates=20_000, rng=1, **options)
     options, rng, pvalues = dict(options), np.random.default_rng(2), []
     alpha = options.pop("alpha", 0.05)
     for _ in range(2000):
@@ -57,8 +57,8 @@ def test_simulated_power_is_that_of_analysing_surveys_one_by_one(design, options
         except ic.InputError:
             pvalues.append(np.nan)
     for rate, wanted in [
-        (np.less(pvalues, alpha), found.power),
-        (np.isnan(pvalues), found.undefined / 20_000),
+        (np.less(pvalues, alpha), study.power),
+        (np.isnan(pvalues), study.undefined / 20_000),
     ]:
         assert rate.mean() == approx(
             wanted, abs=monte_carlo(max(wanted, 0.005), 1 / (1 / 2000 + 1 / 20_000))
@@ -70,27 +70,27 @@ def test_simulated_power_is_that_of_analysing_surveys_one_by_one(design, options
 )
 def test_simulated_estimates_are_those_of_fit(options):
     options, rng = {"family": "poisson"} | options, np.random.default_rng(3)
-    found = ic.simulate_estimates(
+    study = ic.simulate_estimates(
         SHARED, 300, replicates=5001, rng=4, keep_estimates=True, **options
     )
     direct = [ic.fit(SHARED.draw(300, rng=rng), **options).prevalence[2] for _ in range(1500)]
-    accuracy = found.ml.prevalence[2]
+    accuracy = study.ml.prevalence[2]
     assert stats.ks_2samp(accuracy.estimates, direct, method="asymp").pvalue > FALSE_ALARM
     errors = accuracy.estimates - 0.4
     assert (accuracy.bias, accuracy.mse) == approx((errors.mean(), np.mean(errors**2)))
     assert accuracy.mse_error == approx(np.std(errors**2) / np.sqrt(5001))
-    assert found.ml.difference.estimates == approx(
-        accuracy.estimates - found.ml.prevalence[1].estimates
+    assert study.ml.difference.estimates == approx(
+        accuracy.estimates - study.ml.prevalence[1].estimates
     )
-    assert found.moments.difference.bias == approx(found.moments.difference.estimates.mean() - 0.3)
+    assert study.moments.difference.bias == approx(study.moments.difference.estimates.mean() - 0.3)
 
 
-def test_coverage_is_one_less_the_size():
+def test_coverage_is_one_minus_the_size():
     design = ic.Design.classic((0.2, 0.2), [SKEWED, ic.Poisson(1)], treatment_share=3)
-    found = ic.simulate_estimates(
+    study = ic.simulate_estimates(
         design, 200, algorithm=None, replicates=50_000, rng=5
     ).moments.difference
-    assert found.coverage == approx(
+    assert study.coverage == approx(
         1 - ic.simulate_power(design, 200, replicates=50_000, rng=5).power
     )
 
@@ -100,11 +100,11 @@ def test_no_replicate_goes_uncounted():
     constant = (stats.poisson(0.1).pmf(range(9)) ** 2).sum() ** 2
     undefined = ic.simulate_power(design, 4, rng=1).undefined
     assert undefined / 1e5 == approx(constant, abs=monte_carlo(constant, 1e5))
-    found = ic.simulate_estimates(
+    study = ic.simulate_estimates(
         SHARED, 300, algorithm="em", max_iterations=2, replicates=99, rng=1
     )
-    assert found.ml.difference.not_converged == 99
-    assert "99 replicates ran out" in str(found)
+    assert study.ml.difference.not_converged == 99
+    assert "99 replicates reached the limit" in str(study)
 
 
 @pytest.mark.parametrize("least_df", [1, 9, 200, 10**6])
@@ -179,9 +179,9 @@ def test_a_pool_that_loses_a_worker_changes_nothing():
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         progress, killed = kill_once(lambda: next(iter(pool._processes)))
         with pytest.warns(UserWarning, match="lost a worker"):
-            found = ic.simulate_power(**LONG, executor=pool, progress=progress)
+            study = ic.simulate_power(**LONG, executor=pool, progress=progress)
     assert killed
-    assert found == ic.simulate_power(**LONG)
+    assert study == ic.simulate_power(**LONG)
 
 
 def test_a_task_that_fails_once_is_sent_again():
@@ -213,9 +213,9 @@ def test_a_dask_cluster_that_loses_a_worker_changes_nothing(on_one_worker):
         assert studies(executor=client.get_executor()) == on_one_worker
         victim = next(iter(client.run(os.getpid).values()))
         progress, killed = kill_once(lambda: victim)
-        found = ic.simulate_power(**LONG, executor=client.get_executor(), progress=progress)
+        study = ic.simulate_power(**LONG, executor=client.get_executor(), progress=progress)
     assert killed
-    assert found == ic.simulate_power(**LONG)
+    assert study == ic.simulate_power(**LONG)
 
 
 def test_a_result_records_the_seed_that_repeats_it():
@@ -306,8 +306,8 @@ def test_ctrl_c_stops_endless_work(endless):
 def test_the_shared_designs_default_covers_and_holds_its_size(neutral, shares):
     count = 200_000
     apart = ic.Design.shared((0, 0.2), neutral, treatment_share=shares)
-    found = ic.simulate_estimates(apart, 500, algorithm=None, replicates=count, rng=1)
-    assert found.moments.difference.coverage == approx(0.95, abs=0.01 + monte_carlo(0.95, count))
+    study = ic.simulate_estimates(apart, 500, algorithm=None, replicates=count, rng=1)
+    assert study.moments.difference.coverage == approx(0.95, abs=0.01 + monte_carlo(0.95, count))
     alike = ic.Design.shared((0.1, 0.1), neutral, treatment_share=shares)
     for alternative in ("two-sided", "less", "greater"):
         size = ic.simulate_power(alike, 500, alternative=alternative, replicates=count, rng=1).power

@@ -1,1 +1,1 @@
-"""What many simulated surveys say."""
+"""Simulation studies of power and accuracy, and batches of surveys."""

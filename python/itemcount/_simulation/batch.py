@@ -39,13 +39,17 @@ from . import batch_analysis
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Batch(Result):
-    """Many surveys with the same groups, held as an array of frequency tables.
+    """Many surveys with the same groups, which can all be analysed in one call.
 
-    Build one with `Design.draw_batch`, `classic`, `shared` or `from_frame`. `len(batch)` is the
-    number of surveys, and `batch[3]` is one of them as an ordinary `Survey`.
+    Use a batch to try an estimator of your own on simulated surveys, to run the package's tests on
+    surveys that you simulated yourself, or to analyse every wave of a study. The surveys are held
+    as an array of frequency tables.
+
+    Build a batch with `Design.draw_batch`, `Batch.classic`, `Batch.shared` or `Batch.from_frame`.
+    `len(batch)` is the number of surveys, and `batch[3]` is one of them as an ordinary `Survey`.
 
     Each analysis returns a `Table` whose columns are NumPy arrays. A survey that cannot be analysed
-    has NaN for its numbers, and the reason in the column `note`.
+    keeps its row, with NaN for the numbers and the reason in the column `note`.
     """
 
     _data: BatchData
@@ -60,18 +64,19 @@ class Batch(Result):
         list_length: PerPopulation[int | None] = None,
         top_code: PerPopulation[int | None] = None,
     ) -> Batch:
-        """Surveys in which each population has a treatment and a control group.
+        """Builds a batch in which each population has a treatment group and a control group.
 
         Parameters
         ----------
         treatment, control
-            Each group's counts, with a row for each survey and a column for each answer from 0 up.
-            Give one such array, or a mapping by population, or a sequence of arrays.
+            The group's frequencies, as an array with a row for each survey and a column for each
+            answer from 0 upwards. For several populations, give a mapping from each population to
+            its array, or a sequence of arrays.
 
         Returns
         -------
         Batch
-            The surveys, with their own copy of the tables.
+            The surveys. The batch keeps a copy of the arrays.
 
         Examples
         --------
@@ -79,8 +84,8 @@ class Batch(Result):
         >>> batch.prevalence()["estimate"].round(2).tolist()
         [0.4, 0.6]
         """
-        treated = by_population("treatment", _listed(treatment))
-        controls = for_each("control", _listed(control), list(treated))
+        treated = by_population("treatment", _as_populations(treatment))
+        controls = for_each("control", _as_populations(control), list(treated))
         layout = Layout.classic(*treated).with_declared_limits(list_length, top_code)
         return cls(batch_from_tables(layout, [*treated.values(), *controls]))
 
@@ -94,24 +99,22 @@ class Batch(Result):
         list_length: int | None = None,
         top_code: int | None = None,
     ) -> Batch:
-        """Surveys in which all populations are assumed to answer one neutral question alike.
+        """Builds a batch in which all populations are assumed to answer one neutral question alike.
 
         Parameters
         ----------
         treatment
-            Each population's counts, as in `classic`.
+            The frequencies of each population's treatment group, as in `classic`.
         control
-            The counts of the one control group, if there is any.
+            The frequencies of the common control group, if there is one.
 
         Returns
         -------
         Batch
-            The surveys, with their own copy of the tables.
+            The surveys. The batch keeps a copy of the arrays.
         """
-        treated, controls = (
-            by_population("treatment", _listed(treatment)),
-            [] if control is None else [control],
-        )
+        treated = by_population("treatment", _as_populations(treatment))
+        controls = [] if control is None else [control]
         layout = Layout.shared(*treated, control=bool(controls)).with_declared_limits(
             list_length, top_code
         )
@@ -119,24 +122,26 @@ class Batch(Result):
 
     @classmethod
     def from_frame(cls, frame: Any, *, by: str | Sequence[str], **columns: Any) -> Batch:
-        """A survey for each value of a column, such as each wave or each region.
+        """Splits data into a survey for each value of a column, such as each wave or region.
 
-        The data are read and screened once, as a whole. With a sampling design, each survey's
-        clusters and strata are those among its own rows, and the surveys are analysed one by one.
+        The data are read and screened once, as a whole. With a sampling design, each survey has
+        only the clusters and strata that occur in its rows, and the surveys are analysed one by
+        one.
 
         Parameters
         ----------
         frame
             A data frame, a dict of columns, or the path of a file.
         by
-            The column that tells the surveys apart, or several columns to cross.
+            The column that identifies the surveys, or a list of columns to cross.
         columns
             The options of `Survey.from_frame`, such as `answer=` and `treated=`.
 
         Returns
         -------
         Batch
-            The surveys, in the order of their values. Results have a column for each of `by`.
+            The surveys, in the order of their values of `by`. The tables of results include the
+            columns that `by` names.
 
         Examples
         --------
@@ -145,16 +150,16 @@ class Batch(Result):
         2
         """
         if "absorb" in columns:
-            raise InputError("absorb= is for regress; leave it out")
+            raise InputError("absorb= applies only to regress; leave it out")
         with working("Reading"):
             return cls(read_batch(frame, by, ColumnOptions(**columns)))
 
     @property
     def frequencies(self) -> Ints:
-        """How many respondents gave each answer, by survey, group and answer. It is read-only.
+        """A read-only array of how many respondents gave each answer, by survey, group and answer.
 
-        In the double design there is an axis for each of the two answers, and those who answered
-        only one question are not shown. The counts are never weighted.
+        In the double design there is an axis for each of the two answers, and respondents who
+        answered only one question are not included. The counts are never weighted.
         """
         data = self._data
         return data.tables[..., :-1, :-1] if data.has_blanks else data.tables
@@ -171,12 +176,15 @@ class Batch(Result):
 
     @property
     def left_out(self) -> tuple[LeftOut, ...]:
-        """The rows of a frame that are in no table; or each drawn survey's non-respondents."""
+        """The rows of the data that were not used, counted by reason.
+
+        In a simulated batch, it counts the non-respondents in each survey.
+        """
         return self._data.left_out
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Remarks on the data as a whole."""
+        """The notes that apply to the data as a whole."""
         return self._data.notes
 
     def __len__(self) -> int:
@@ -185,7 +193,8 @@ class Batch(Result):
     def __getitem__(self, index: int) -> Survey:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(
-                f"the batch has {counted(len(self), 'survey')}, and none at {show(index)}"
+                f"the batch has {counted(len(self), 'survey')}, so the index {show(index)} is out "
+                "of range"
             )
         return Survey(self._data.survey(index % len(self)))
 
@@ -204,9 +213,9 @@ class Batch(Result):
         alternative: Alternative = "two-sided",
         confidence_level: float = 0.95,
     ) -> Table:
-        """Compares the same two populations in every survey, as `compare` does in one.
+        """Compares the same two populations in every survey, as `compare` does for one survey.
 
-        It does not check a family against the answers, and so issues no `ModelWarning`.
+        It does not check the family against the answers, so it never issues a `ModelWarning`.
 
         Returns
         -------
@@ -235,12 +244,12 @@ class Batch(Result):
         method: TMethod = "corrected",
         confidence_level: float = 0.95,
     ) -> Table:
-        """Estimates the prevalences in every survey, as `prevalence` does in one.
+        """Estimates the prevalences in every survey, as `prevalence` does for one survey.
 
         Parameters
         ----------
         population
-            The one population to estimate. By default all are estimated.
+            The population to estimate. By default all populations are estimated.
 
         Returns
         -------
@@ -257,15 +266,16 @@ class Batch(Result):
     def fit(
         self, *, family: PerPopulation[Family] | None = None, population: Label = None
     ) -> Table:
-        """Finds the global maximum likelihood of every survey, as `fit` does for one.
+        """Fits every survey by maximum likelihood, as `fit` does for one survey.
 
-        Intervals take many more fits, so they are left to `batch[index]` and to the
-        likelihood-ratio test of `compare`. The family is not checked against the answers.
+        It finds the global maximum, but gives no confidence intervals, because they take many more
+        fits. For an interval, call `fit` on `batch[index]`, or use the likelihood-ratio test in
+        `Batch.compare`. The family is not checked against the answers.
 
         Parameters
         ----------
         population
-            The one population to estimate. By default all are estimated.
+            The population to estimate. By default all populations are estimated.
 
         Returns
         -------
@@ -282,7 +292,7 @@ class Batch(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each group, with its least and most respondents in a survey."""
+        """A table with each group's smallest and largest number of respondents in any survey."""
         sizes = self._data.sizes["respondents"]
         rows = zip(self.groups, sizes.min(axis=1).tolist(), sizes.max(axis=1).tolist(), strict=True)
         columns = ("population", "group", "least_respondents", "most_respondents")
@@ -297,8 +307,8 @@ class Batch(Result):
         return Report(title, [self.table, *left_out_sentence(self.left_out), *self.notes])
 
 
-def _listed(groups: Any) -> Any:
-    """Puts a lone group's tables in a list, so that its surveys are not taken for populations."""
+def _as_populations(groups: Any) -> Any:
+    """Wraps a single group's array in a list, so that its rows are not read as populations."""
     if isinstance(groups, Mapping):
         return groups
     first, depth = groups, 0

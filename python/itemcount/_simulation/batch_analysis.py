@@ -1,7 +1,7 @@
 """The comparisons, prevalences and fits of all the surveys in a batch.
 
-The core analyses the frequency tables. A survey that needs more, such as one with a sampling
-design, is analysed by itself.
+The core analyses all the frequency tables together. A survey that needs more than its tables, such
+as one with a sampling design, is analysed separately.
 """
 
 import math
@@ -53,7 +53,7 @@ _NOT_FROM_ZERO = (
 
 
 class Notes:
-    """The reason, for each survey that has no result. The first that is given stands."""
+    """Why each survey without a result has none. Only a survey's first reason is kept."""
 
     def __init__(self, surveys: int) -> None:
         self.codes, self.reasons = np.full(surveys, -1, np.int32), dict[str, int]()
@@ -65,37 +65,37 @@ class Notes:
             self.codes[surveys] = np.where(earlier < 0, code, earlier)
 
 
-class Rows(NamedTuple):
-    """One row for each survey: of one item, and of one population or pair."""
+class ResultRows(NamedTuple):
+    """The results for one item and one population or pair, with a row for each survey."""
 
     item: Label
     labels: Mapping[str, Label]
     numbers: dict[str, Floats]
     notes: Notes
     unfinished: Flags
-    """The surveys that must be analysed by themselves, by the function `alone`."""
+    """Which surveys must be analysed separately, by the function `alone`."""
     alone: Callable[[SurveyData], Mapping[str, Any]]
     counts: Mapping[str, Ints] = {}
     """The columns that a survey has even if it cannot be analysed."""
 
 
 class Part(NamedTuple):
-    """One item's tables for some of the populations, as a batch by itself."""
+    """The part of a batch that holds one item's tables for some of the populations."""
 
     data: BatchData
     layout: Layout
     positions: list[int]
-    """Where the layout's groups are among those of the whole batch."""
+    """The position of each of the layout's groups in the whole batch."""
 
     @classmethod
-    def of(cls, data: BatchData, item: Label, populations: Sequence[Label]) -> Part:
+    def from_batch(cls, data: BatchData, item: Label, populations: Sequence[Label]) -> Part:
         whole = data.layout.of_one_item
         layout = whole.with_populations({p: p for p in whole.populations if p in populations})
-        own = (
+        in_batch = (
             data.layout.treatment_group(g.population, item) if g.arm == "treatment" else g
             for g in layout.groups
         )
-        return cls(data, layout, [data.layout.position[group] for group in own])
+        return cls(data, layout, [data.layout.position[group] for group in in_batch])
 
     def tables(self, surveys: Flags | None = None) -> Ints:
         tables = self.data.tables
@@ -104,11 +104,11 @@ class Part(NamedTuple):
         return tables if surveys is None or surveys.all() else tables[surveys]
 
     def sizes(self, kind: str = "respondents") -> Ints:
-        """By group and survey."""
+        """The counts of this `kind`, with a row for each group and a column for each survey."""
         return self.data.sizes[kind][self.positions]
 
     def is_too_small(self) -> Mapping[Group, Flags]:
-        """For each group, the surveys in which it cannot give a variance."""
+        """For each group, whether it is too small to estimate a variance in each survey."""
         small = self.sizes() < self.layout.least_size
         if self.data.has_blanks:
             tables = self.tables()
@@ -119,11 +119,13 @@ class Part(NamedTuple):
     def notes_on_size(self, needed: Sequence[Group]) -> Notes:
         notes, is_too_small = Notes(len(self.data)), self.is_too_small()
         for group in needed:
-            notes.add(is_too_small[group], f"{group.name} has too few respondents for a variance")
+            notes.add(
+                is_too_small[group], f"{group.name} has too few respondents to estimate a variance"
+            )
         return notes
 
     def to_analyse_alone(self, notes: Notes) -> Flags:
-        """The surveys in which only a group that the estimate can do without is too small."""
+        """The surveys that have too small a group, but one that the estimate does not need."""
         has_small: Flags = np.any(list(self.is_too_small().values()), axis=0)
         return has_small & (notes.codes < 0)
 
@@ -152,11 +154,11 @@ def comparisons(data: BatchData, test: Test, level: float) -> ArrayTable:
             confidence_level=level,
         ).table[0]
 
-    def rows(item: Label) -> Rows:
+    def rows(item: Label) -> ResultRows:
         analyse = _likelihood_ratios if test.procedure is LIKELIHOOD_RATIO else _moment_tests
         numbers, notes, unfinished = analyse(data, item, test, level)
         numbers["difference"] = numbers["estimate"]
-        return Rows(
+        return ResultRows(
             item,
             names,
             {name: numbers[name] for name in _COMPARISON_COLUMNS},
@@ -171,16 +173,16 @@ def comparisons(data: BatchData, test: Test, level: float) -> ArrayTable:
 def prevalences(
     data: BatchData, populations: Sequence[Label], method: str, level: float
 ) -> ArrayTable:
-    def rows(item: Label, label: Label) -> Rows:
+    def rows(item: Label, label: Label) -> ResultRows:
         def alone(survey: SurveyData) -> Mapping[str, Any]:
             _require_estimated(survey, label)
             survey.features.require("prevalence")
             return row_of(by_moments(survey, Test(survey.layout, method, Quantity(label)), level))
 
         test = Test(data.layout.of_one_item, method, Quantity(label))
-        counts = {"respondents": Part.of(data, item, [label]).sizes().sum(axis=0)}
+        counts = {"respondents": Part.from_batch(data, item, [label]).sizes().sum(axis=0)}
         tests = _moment_tests(data, item, test, level)
-        return Rows(item, {"population": label}, *tests, alone, counts)
+        return ResultRows(item, {"population": label}, *tests, alone, counts)
 
     return _table(
         data, [rows(item, label) for item in data.layout.items or [None] for label in populations]
@@ -214,7 +216,7 @@ def _moment_tests(
             Notes(count),
             np.ones(count, bool),
         )
-    part = Part.of(data, item, test.quantity.populations)
+    part = Part.from_batch(data, item, test.quantity.populations)
     layout, tables = part.layout, part.tables()
     answers: SingleAnswers | PairedAnswers = PairedAnswers(tables.shape[-1], data.has_blanks)
     if not layout.is_double:
@@ -229,7 +231,11 @@ def _moment_tests(
     for cell in layout.control_cells.values():
         if cap := layout.limits_of(cell.question).top_code:
             at_cap = ~tables[:, layout.position[cell.group], :cap].any(axis=1)
-            notes.add(at_cap, f"everyone in {cell.group.name} is at the cap, which hides all")
+            notes.add(
+                at_cap,
+                f"everyone in {cell.group.name} is at the cap, so the answers say nothing about "
+                "the prevalence",
+            )
     if test.method == "restricted":
         notes.add(_seem_not_from_zero(data, item), _NOT_FROM_ZERO)
     is_undefined = ~has_variance(value, variance)
@@ -261,26 +267,28 @@ def _seem_not_from_zero(data: BatchData, item: Label) -> Flags:
         counts = data.tables[surveys, :, answer : answer + 1]
         return np.asarray(np.einsum("sga->s", counts[:, positions]), np.float64)
 
-    # The loop climbs to each survey's lowest answer.
+    # Step through the answers until each survey's lowest one is reached.
     seems, surveys = np.zeros(len(data), bool), np.flatnonzero(pooled(slice(None), 0) == 0)
     for answer in range(1, data.tables.shape[2]):
         if not len(surveys):
             break
         counts = pooled(surveys, answer)
-        found, surveys = surveys[counts > 0], surveys[counts == 0]
-        seems[found] = lacks_lower_answers(counts[counts > 0], pooled(found, answer + 1))
+        reached, surveys = surveys[counts > 0], surveys[counts == 0]
+        seems[reached] = lacks_lower_answers(counts[counts > 0], pooled(reached, answer + 1))
     return seems
 
 
 def _for_likelihood(
     data: BatchData, item: Label, populations: Sequence[Label]
 ) -> tuple[Part, Notes, Flags, Flags]:
-    """The groups that bear on some populations, and which surveys can be fitted together or alone.
+    """Prepares the likelihood fits for some populations.
 
-    All the groups of the shared design do. A survey by itself leaves out those that are too small.
+    It returns the part of the batch that is needed, the notes, the surveys that can be fitted
+    together, and those that must be fitted separately. The shared design needs all its groups, and
+    a separate fit can leave out those that are too small.
     """
     layout = data.layout.of_one_item
-    part = Part.of(data, item, layout.populations if layout.is_shared else populations)
+    part = Part.from_batch(data, item, layout.populations if layout.is_shared else populations)
     notes = part.notes_on_size([g for g in part.layout.groups if g.population in populations])
     notes.add(~part.varies(), NO_VARIATION)
     notes.add(_seem_not_from_zero(data, item), _NOT_FROM_ZERO)
@@ -288,13 +296,13 @@ def _for_likelihood(
     return part, notes, (notes.codes < 0) & ~alone, alone
 
 
-def _spread(values: Floats, surveys: Flags) -> Floats:
-    """The values of some surveys, with NaN for the others."""
+def _for_all_surveys(values: Floats, surveys: Flags) -> Floats:
+    """Expands the values of the chosen `surveys` to all surveys, with NaN for the others."""
     if len(values) == len(surveys):
         return values.copy()
-    spread = np.full(len(surveys), np.nan)
-    spread[surveys] = values
-    return spread
+    expanded = np.full(len(surveys), np.nan)
+    expanded[surveys] = values
+    return expanded
 
 
 def _likelihood_ratios(
@@ -311,7 +319,7 @@ def _likelihood_ratios(
         intervals,
     )
     value, statistic, below, above, low, high = (
-        _spread(column, together) for column in rows.reshape(-1, 6).T
+        _for_all_surveys(column, together) for column in rows.reshape(-1, 6).T
     )
     df, pvalue = np.full(len(data), math.inf), pvalues_of(statistic, test.side, math.inf)
     columns = (value, (above - below) / 2, low, high, statistic, df, pvalue)
@@ -320,8 +328,8 @@ def _likelihood_ratios(
 
 def _fits(
     data: BatchData, item: Label, populations: Sequence[Label], families: Families
-) -> Iterator[Rows]:
-    """The populations that share a question are fitted at once."""
+) -> Iterator[ResultRows]:
+    """Yields each population's fits. Populations that share a question are fitted together."""
     layout, fitted = data.layout.of_one_item, {}
     for label in populations:
         part, notes, together, unfinished = _for_likelihood(data, item, [label])
@@ -347,12 +355,12 @@ def _fits(
                 "neutral_variance": neutral.variance,
             }
 
-        spread = {name: _spread(values, together) for name, values in numbers.items()}
-        yield Rows(item, {"population": label}, spread, notes, unfinished, alone)
+        expanded = {name: _for_all_surveys(values, together) for name, values in numbers.items()}
+        yield ResultRows(item, {"population": label}, expanded, notes, unfinished, alone)
 
 
-def _finish_alone(data: BatchData, blocks: Sequence[Rows]) -> None:
-    """Fills in the rows of the surveys that must be analysed by themselves."""
+def _finish_alone(data: BatchData, blocks: Sequence[ResultRows]) -> None:
+    """Fills in the rows of the surveys that must be analysed separately."""
     indices = np.flatnonzero(np.any([block.unfinished for block in blocks], axis=0)).tolist()
     with (
         warnings.catch_warnings(action="ignore", category=ModelWarning),
@@ -374,8 +382,8 @@ def _finish_alone(data: BatchData, blocks: Sequence[Rows]) -> None:
             step.done += 1
 
 
-def _table(data: BatchData, blocks: Sequence[Rows]) -> ArrayTable:
-    """Each survey's rows stand together, in the order of the `blocks`."""
+def _table(data: BatchData, blocks: Sequence[ResultRows]) -> ArrayTable:
+    """Joins the `blocks` into one table, ordered by survey and then by block."""
     if any(block.unfinished.any() for block in blocks):
         _finish_alone(data, blocks)
     reasons = list(dict.fromkeys(reason for block in blocks for reason in block.notes.reasons))

@@ -1,4 +1,4 @@
-"""The errors of the estimates, by simulation."""
+"""Estimating bias, mean squared error and coverage by simulation."""
 
 import dataclasses
 import math
@@ -12,7 +12,7 @@ from .._analysis.estimate import as_level, critical_value
 from .._analysis.fit import em_settings
 from .._analysis.methods import Test
 from .._base import randomness
-from .._base.checks import choice, flag
+from .._base.checks import choice, counted, flag
 from .._base.choices import T_METHODS, Algorithm, Family, TMethod
 from .._base.core_arguments import EmSettings, EstimationTask, LikelihoodTarget, MomentTarget
 from .._base.docstrings import documented
@@ -26,14 +26,15 @@ from .._model.families import Families, as_families, family_titles, require_coun
 from .._model.layout import Quantity
 from .._output.report import Report, Result, frozen
 from .._output.table import Table, stacked
+from .power import simulate_power
 from .runner import Outcome, Progress, run
 from .study import (
     PlannedStudy,
     core_moment_test,
     core_quantity,
     default_families,
+    describe_total,
     for_item,
-    people,
     rate_and_error,
     sample_of,
     setting_notes,
@@ -46,34 +47,38 @@ _SHOWN = ("truth", "bias", "bias_error", "mse", "mse_error", "coverage", "covera
 
 @frozen
 class Accuracy(Result):
-    """How well one quantity was estimated. Each `_error` is a Monte Carlo standard error.
+    """How accurately a prevalence or a difference was estimated in simulated surveys.
 
     Attributes
     ----------
     truth
-        The true value.
+        The true value in the design.
     bias
-        The mean error.
+        The mean of the estimates minus the true value.
     bias_error
-        The Monte Carlo error of the bias.
+        The Monte Carlo standard error of the bias.
     mse
         The mean squared error.
     mse_error
-        The Monte Carlo error of the mean squared error.
+        The Monte Carlo standard error of the mean squared error.
     coverage
-        The share of all replicates whose interval held the truth. For maximum likelihood it is
-        there only if `ml_coverage` was asked for.
+        The share of all replicates whose confidence interval contained the true value. For maximum
+        likelihood it is None, unless the simulation had `ml_coverage=True`.
     coverage_error
-        The Monte Carlo error of the coverage.
+        The Monte Carlo standard error of the coverage.
     undefined
-        For moments: the replicates that had no interval.
+        The number of replicates that had no confidence interval. It is given for the method of
+        moments only.
     at_boundary
-        For maximum likelihood: the replicates with a prevalence of 0 or 1.
+        The number of replicates in which a prevalence was estimated as 0 or 1. It is given for
+        maximum likelihood only.
     not_converged
-        For maximum likelihood: the replicates in which EM ran out of steps. They are included.
+        The number of replicates in which the EM algorithm reached its limit of iterations. Their
+        estimates are included in the other figures. It is given for maximum likelihood only.
     no_estimate
-        The undefined replicates that had no estimate either, as when a group gave no answers.
-        They are NaN in `estimates`, and are left out of the bias and the error.
+        The number of undefined replicates that had no estimate either, for example because nobody
+        in a group answered. They are NaN in `estimates`, and are left out of the bias and the mean
+        squared error.
     """
 
     truth: float
@@ -91,19 +96,19 @@ class Accuracy(Result):
 
     @property
     def estimates(self) -> Floats:
-        """Every replicate's estimate."""
+        """The estimate from each replicate. It needs a simulation with `keep_estimates=True`."""
         if self._values is None:
             raise InputError("the estimates were not kept; simulate with keep_estimates=True")
         return self._values
 
     @property
     def table(self) -> Table:
-        """One row, with the figures that apply to the estimator."""
+        """A table with one row, which has the figures that apply to the estimator."""
         shown = {name: value for name, value in self.to_dict().items() if value is not None}
         return Table.from_records([shown])
 
     def _report(self) -> Report:
-        return Report("Accuracy", [self.table])
+        return Report("Accuracy in simulated surveys", [self.table])
 
 
 @frozen
@@ -113,7 +118,7 @@ class Accuracies(Result):
     Attributes
     ----------
     prevalence
-        The `Accuracy` of each population's prevalence.
+        A mapping from each population to the `Accuracy` of its estimated prevalence.
     """
 
     _difference: Accuracy | None
@@ -121,9 +126,11 @@ class Accuracies(Result):
 
     @property
     def difference(self) -> Accuracy:
-        """The result for the difference between the two populations."""
+        """The `Accuracy` of the estimated difference between the two populations."""
         if self._difference is None:
-            raise InputError("there is only one population, so no difference; see .prevalence")
+            raise InputError(
+                "the design has only one population, so there is no difference; use .prevalence"
+            )
         return self._difference
 
     def _extra_keys(self) -> dict[str, Any]:
@@ -131,7 +138,7 @@ class Accuracies(Result):
 
     @property
     def table(self) -> Table:
-        """One row for each quantity."""
+        """A table with a row for the difference, and a row for each prevalence."""
         rows = [("prevalence", label, accuracy) for label, accuracy in self.prevalence.items()]
         if self._difference:
             rows.insert(0, ("difference", None, self._difference))
@@ -143,21 +150,21 @@ class Accuracies(Result):
         )
 
     def _report(self) -> Report:
-        return Report("Accuracy", [self.table])
+        return Report("Accuracy in simulated surveys", [self.table])
 
 
 @frozen
 class SimulatedEstimates(Result):
-    """The accuracy of the `moments` and `ml` estimates in simulated surveys.
+    """The accuracy of the moment and maximum likelihood estimates in simulated surveys.
 
     Attributes
     ----------
     moments
-        The accuracy of the estimates by moments.
+        The accuracy of the estimates by the method of moments.
     replicates
-        How many surveys were simulated.
+        The number of surveys that were simulated.
     seed
-        Pass it as `rng` to repeat the run.
+        The seed of the simulation. Pass it as `rng` to get the same result again.
     design
         The design that the surveys were drawn from.
     n_total
@@ -165,21 +172,21 @@ class SimulatedEstimates(Result):
     population
         The population that is compared with the baseline.
     baseline
-        The population that it is compared with.
+        The population whose prevalence is subtracted.
     family
         The distribution that was assumed for the neutral answer, if any.
     algorithm
-        How the likelihood was maximised.
+        How the likelihood was maximised: `"global"` or `"em"`, or None if it was not fitted.
     method
-        The test, as `method=` names it.
+        The method of the moment estimates' confidence intervals, as it was given in `method=`.
     confidence_level
-        The level of the intervals.
+        The confidence level of the intervals whose coverage was counted.
     fieldwork
-        The fieldwork, or None.
+        The `Fieldwork` that was simulated, or None if the fieldwork was ideal.
     design_effect
-        The factor by which the groups' sizes were divided.
+        The design effect that was assumed. Each group's size was divided by it.
     item
-        The item that was simulated, if there are several.
+        The sensitive item that was simulated, if the design has several.
     """
 
     moments: Accuracies
@@ -204,14 +211,15 @@ class SimulatedEstimates(Result):
         """The accuracy of the estimates by maximum likelihood."""
         if self._ml is None:
             raise InputError(
-                "nothing was fitted, because algorithm was None, the design is double, or the "
+                "this simulation has no maximum likelihood estimates; use .moments. The "
+                "likelihood is not fitted with algorithm=None, in the double design, or if the "
                 "fieldwork has clusters or weights"
             )
         return self._ml
 
     @property
     def table(self) -> Table:
-        """One row for each estimator and quantity."""
+        """A table with a row for each estimator and each prevalence or difference."""
         estimators = {"moments": self.moments} | ({"ml": self._ml} if self._ml else {})
         return stacked({name: result.table for name, result in estimators.items()}, "estimator")
 
@@ -221,22 +229,34 @@ class SimulatedEstimates(Result):
     def _report(self) -> Report:
         table, columns = self.table, ("estimator", "quantity", "population", *_SHOWN)
         notes = [
-            f"{count:,} replicates {fault}."
+            f"{counted(count, 'replicate')} {fault}."
             for column, fault in [
-                ("undefined", "had no moment interval, and count as misses"),
-                ("no_estimate", "had no estimate, and are left out of the bias and the error"),
-                ("not_converged", "ran out of EM steps, and count as they stood"),
+                (
+                    "undefined",
+                    "had no moment interval, which counts as not covering the true value",
+                ),
+                (
+                    "no_estimate",
+                    "had no estimate. The bias and the mean squared error use only the others",
+                ),
+                (
+                    "not_converged",
+                    "reached the limit of EM iterations. The estimates at that point are included",
+                ),
             ]
             if (count := max(value or 0 for value in table[column]))
         ]
         return Report(
-            f"Estimates in {self.replicates:,} simulated surveys of "
-            f"{people(self.n_total, self.fieldwork)}, {scenario_of(self.design).layout.name} (seed "
-            f"{self.seed})",
+            f"Accuracy of the estimates in {self.replicates:,} simulated surveys of "
+            f"{describe_total(self.n_total, self.fieldwork)}, "
+            f"{scenario_of(self.design).layout.name} (seed {self.seed})",
             [
                 table[list(columns)],
                 *(
-                    [f"The likelihood takes the neutral answer to be {family_titles(self.family)}."]
+                    [
+                        "Maximum likelihood assumes that the neutral answer is "
+                        f"{family_titles(self.family)}."
+                    ]
                     if self._ml
                     else []
                 ),
@@ -246,7 +266,7 @@ class SimulatedEstimates(Result):
         )
 
 
-@documented()
+@documented(simulate_power)
 def simulate_estimates(
     design: Design,
     n_total: int,
@@ -272,31 +292,35 @@ def simulate_estimates(
     executor: Executor | None = None,
     progress: Progress = None,
 ) -> SimulatedEstimates:
-    """The bias and mean squared error of the estimates, and the moment intervals' coverage.
+    """Measures the bias, mean squared error and coverage of the estimates in simulated surveys.
+
+    Each survey is analysed by the method of moments and, where possible, by maximum likelihood.
 
     Parameters
     ----------
     family, algorithm, start, tolerance, max_iterations
-        As in `fit`, with the default family of `simulate_power`. `algorithm=None` fits nothing,
-        and nor do the double design and fieldwork with clusters or weights.
+        The options of the maximum likelihood fit, as in `fit`. The default family is chosen as in
+        `simulate_power`. Give `algorithm=None` to skip the fit. It is always skipped in the double
+        design, and if the fieldwork has clusters or weights.
     method, confidence_level
-        The moment intervals whose coverage is counted.
+        The method and the level of the moment estimates' confidence intervals, whose coverage is
+        counted.
     fieldwork, response_rate, design_effect
-        As in `power`. The truth is the design's prevalence, whatever people report.
+        How the survey is fielded, as in `power`. The true value is always the design's prevalence,
+        so any misreporting shows as bias.
     item
-        Which of several sensitive items.
+        The sensitive item to simulate. It is required if the design has several.
     ml_coverage
-        Whether to count the coverage of the profile likelihood intervals too. That takes another
-        fit for each quantity.
+        Whether to count the coverage of the profile likelihood intervals too. This takes one more
+        fit for each prevalence and difference.
     keep_estimates
-        Whether to keep every replicate's estimates, as each accuracy's `.estimates`.
-    replicates, rng, workers, executor, progress
-        As in `simulate_power`.
+        Whether to keep the estimates from every replicate. They are then in the `.estimates` of
+        each `Accuracy`.
 
     Returns
     -------
     SimulatedEstimates
-        The accuracy of the `.moments` and the `.ml` estimates, also as a `.table`.
+        The accuracy of the `.moments` and the `.ml` estimates. Its `.table` has both.
 
     Examples
     --------
@@ -347,7 +371,9 @@ def estimates_study(
         features, choice("method", method, T_METHODS), population=population, baseline=baseline
     )
     if flag("ml_coverage", ml_coverage) and algorithm != "global":
-        raise InputError("ml_coverage needs the global maximum; leave out algorithm=")
+        raise InputError(
+            "ml_coverage=True needs the global maximum of the likelihood; leave out algorithm="
+        )
     if family is not None or em is not None or ml_coverage:
         features.require("fit" if em is None else "em")
     families: Families = {}
@@ -387,8 +413,8 @@ def estimates_study(
     count, width = study.chunks.replicates, len(by_moments) + len(by_likelihood)
     if keep and count * width > MAX_KEPT:
         raise InputError(
-            f"keep_estimates holds at most {MAX_KEPT:,} numbers, and {count:,} replicates would "
-            f"give {count * width:,}; use fewer, or do without"
+            f"keep_estimates holds at most {MAX_KEPT:,} numbers, but {count:,} replicates would "
+            f"give {count * width:,}; use fewer replicates, or leave out keep_estimates"
         )
 
     def grouped(accuracies: list[Accuracy]) -> Accuracies:
@@ -421,15 +447,13 @@ def estimates_study(
 
 
 def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accuracy]:
-    """The accuracy of each estimate by moments, and then of each by maximum likelihood."""
-
-    truths = [target.truth for target in task.moments] + [
-        target.truth for target in task.likelihood
-    ]
+    """The accuracy of each moment estimate, and then of each maximum likelihood estimate."""
+    truths = [target.truth for target in task.moments]
+    truths += [target.truth for target in task.likelihood]
     estimated = [count - lost for lost in outcome["no_estimate"]]
     if not all(estimated):
         raise InputError("no replicate had enough respondents for an estimate; raise n_total")
-    # The chunks are added in their own order, whoever ran them.
+    # The chunks are added in a fixed order, so the sums do not depend on which worker ran them.
     means = (
         outcome["error_sums"].reshape(-1, len(truths), 3).sum(axis=0) / np.array(estimated)[:, None]
     )
@@ -458,6 +482,6 @@ def _accuracies(task: EstimationTask, outcome: Outcome, count: int) -> list[Accu
 
 
 def accuracy_from(truth: float, bias: float, mse: float, fourth: float, count: int) -> Accuracy:
-    """From the means of the errors, of their squares and of their fourth powers."""
+    """An `Accuracy` from the means of the errors, of their squares and of their fourth powers."""
     bias_error = math.sqrt(max(mse - bias * bias, 0) / count)
     return Accuracy(truth, bias, bias_error, mse, math.sqrt(max(fourth - mse * mse, 0) / count))

@@ -1,4 +1,4 @@
-"""Power and size by simulation."""
+"""Estimating the power and the size of a test by simulation."""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -24,8 +24,8 @@ from .study import (
     PlannedStudy,
     core_test,
     default_families,
+    describe_total,
     for_item,
-    people,
     rate_and_error,
     sample_of,
     setting_notes,
@@ -35,21 +35,22 @@ from .study import (
 
 @frozen
 class SimulatedPower(Result):
-    """How often a test rejected in simulated surveys.
+    """How often a test rejected the null hypothesis in simulated surveys.
 
     Attributes
     ----------
     power
-        The share of all replicates that rejected. An undefined one did not. For all pairs, it is
-        that of the weakest pair that differs; if none does, it is the share in which any rejected.
+        The share of all replicates in which the test rejected. An undefined test counts as not
+        rejecting. With `method="pairwise"`, it is the lowest power among the pairs whose
+        prevalences differ. If no pair differs, it is the share in which any pair was rejected.
     standard_error
-        The Monte Carlo error of `power`.
+        The Monte Carlo standard error of `power`.
     undefined
-        The replicates in which the test could not be computed.
+        The number of replicates in which the test could not be computed.
     replicates
-        How many surveys were simulated.
+        The number of surveys that were simulated.
     seed
-        Pass it as `rng` to repeat the run.
+        The seed of the simulation. Pass it as `rng` to get the same result again.
     design
         The design that the surveys were drawn from.
     n_total
@@ -57,23 +58,23 @@ class SimulatedPower(Result):
     population
         The population that is compared with the baseline.
     baseline
-        The population that it is compared with.
+        The population whose prevalence is subtracted.
     method
-        The test, as `method=` names it.
+        The name of the test, as it was given in `method=`.
     family
         The distribution that was assumed for the neutral answer, if any.
     estimator
-        How the restricted test estimated the negative binomial.
+        How the restricted test estimates the parameters of the negative binomial distribution.
     alpha
-        The level of the test.
+        The significance level of the test.
     alternative
-        `"two-sided"`, `"greater"` or `"less"`.
+        The alternative hypothesis: `"two-sided"`, `"greater"` or `"less"`.
     fieldwork
-        The fieldwork, or None.
+        The `Fieldwork` that was simulated, or None if the fieldwork was ideal.
     design_effect
-        The factor by which the groups' sizes were divided.
+        The design effect that was assumed. Each group's size was divided by it.
     item
-        With several items, the one whose power this is.
+        The sensitive item that the power refers to, if the design has several.
     """
 
     power: float
@@ -100,7 +101,7 @@ class SimulatedPower(Result):
         """The test's name, in words."""
         scenario = for_item(scenario_of(self.design), self.item)
         size = dict(zip(scenario.layout.groups, scenario.split_total(self.n_total), strict=True))
-        # Only groups of unequal size that answer one question leave any skewness.
+        # The estimate is skewed only if groups of unequal size answer the same question.
         by_question: dict[Question, set[int]] = {}
         for group in scenario.contrast(self._test.quantity):
             by_question.setdefault(scenario.layout.first_cell[group].question, set()).add(
@@ -116,7 +117,7 @@ class SimulatedPower(Result):
 
     @property
     def table(self) -> Table:
-        """One row."""
+        """The result as a table with one row."""
         names = ("n_total", "method", "power", "standard_error", "undefined", "replicates", "seed")
         return Table(names, [[getattr(self, name) for name in names]])
 
@@ -126,8 +127,9 @@ class SimulatedPower(Result):
     def _report(self) -> Report:
         row = (self.power, self.standard_error, self.undefined, self.replicates, self.seed)
         return Report(
-            f"Simulated power of {self.test}, {self.alternative} at {self.alpha:g}, for "
-            f"{people(self.n_total, self.fieldwork)} in the {scenario_of(self.design).layout.name}",
+            f"Simulated power of {self.test}, {self.alternative} at the {self.alpha:g} level, for "
+            f"{describe_total(self.n_total, self.fieldwork)} in the "
+            f"{scenario_of(self.design).layout.name}",
             [
                 Table(("power", "Monte Carlo error", "undefined", "replicates", "seed"), [row]),
                 *self._weakest_note(),
@@ -139,10 +141,14 @@ class SimulatedPower(Result):
         if not self._test.several:
             return []
         if self.population is None:
-            return ["No pair differs, so this is how often any pair was rejected."]
+            return [
+                "No two populations differ in prevalence, so the power shown is the chance that "
+                "any pair is wrongly declared different."
+            ]
         named = (label for label in (self.population, self.baseline) if label is not None)
         return [
-            f"This is the weakest test, which is that of {' less '.join(map(display_name, named))}."
+            f"The power shown is for {' minus '.join(map(display_name, named))}, whose test has "
+            "the lowest power."
         ]
 
 
@@ -168,31 +174,37 @@ def simulate_power(
     executor: Executor | None = None,
     progress: Progress = None,
 ) -> SimulatedPower:
-    """Runs a test of `compare`, or `homogeneity`, on simulated surveys of `n_total` people.
+    """Estimates the power of a test by running it on many simulated surveys.
+
+    If the design's prevalences are equal, the result is the size of the test, which is its rate of
+    false rejections.
 
     Parameters
     ----------
     method
-        A method of `compare`, or `"homogeneity"`, `"pairwise"` or `"direct-gap"`, as in `power`.
+        The test to run. It is any method of `compare`, or else `"homogeneity"`, `"pairwise"` or
+        `"direct-gap"`, which are described under `power`.
     family
-        By default Poisson for a Poisson question, binomial or beta-binomial for a list's
-        likelihood, and negative binomial for any other.
-    fieldwork, response_rate, design_effect
-        As in `power`. A survey in clusters or with weights is analysed as a real one is, and
-        `simulate_estimates` gives the bias and the coverage.
+        The distribution that the test assumes for the neutral answer, if it assumes one. For the
+        likelihood-ratio test on a list, the default is binomial or beta-binomial. Otherwise it is
+        Poisson for a `Poisson` question, and negative binomial for any other.
+    fieldwork
+        How the survey is fielded, as in `power`. A simulated survey with clusters or weights is
+        analysed with its sampling design, as a real one would be. To see how the fieldwork affects
+        bias and coverage, use `simulate_estimates`.
     item
-        One of several sensitive items. By default all are simulated, and the weakest is returned.
-    rng
-        A seed or a NumPy generator. One seed gives one result, wherever the study runs.
-    workers
-        Threads: by default all cores, or one for each task of an executor.
+        The sensitive item to simulate, if the design has several. By default every item is
+        simulated, and the result with the lowest power is returned.
     executor
-        Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+        A `concurrent.futures.Executor` that runs the simulation on other processes or machines,
+        such as a `ProcessPoolExecutor` or Dask's `client.get_executor()`. A script that starts a
+        process pool must do so under an `if __name__ == "__main__":` guard, because each worker
+        process may import the script again.
 
     Returns
     -------
     SimulatedPower
-        With `.power`, its Monte Carlo `.standard_error`, and the `.seed`.
+        The estimated `.power`, with its Monte Carlo `.standard_error` and the `.seed` of the run.
 
     Examples
     --------
@@ -222,7 +234,7 @@ def weakest(results: Iterable[SimulatedPower]) -> SimulatedPower:
 
 
 def simulated_test(scenario: Scenario, method: str, *, family: Any = None, **options: Any) -> Test:
-    """A method that takes a family gets the design's own, unless it is given one."""
+    """The test to simulate. If it needs a family and has none, the design suggests one."""
     if METHODS[choice("method", method, SIMULATED_METHODS)].takes_family and family is None:
         family = default_families(scenario, for_lists=method == "likelihood-ratio")
     return Test.from_options(scenario.features, method, family=family, **options)
@@ -231,7 +243,7 @@ def simulated_test(scenario: Scenario, method: str, *, family: Any = None, **opt
 def power_studies(
     items: Iterable[Scenario], n_total: int, test: Test, alpha: float, replicates: int, seed: int
 ) -> list[PlannedStudy[SimulatedPower]]:
-    """A study for each item, and for the direct gap one for each population too."""
+    """A study for each item or, for the direct gap, for each item and population."""
     if test.method != "direct-gap":
         return [power_study(one, n_total, test, alpha, replicates, seed) for one in items]
     return [

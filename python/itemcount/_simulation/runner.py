@@ -19,13 +19,13 @@ from .._base.progress import working
 from .study import PlannedStudy, replicates_in, split
 
 type Progress = bool | Callable[[int, int], object] | None
-"""Whether to draw a bar, or a function of the replicates done and their total."""
+"""Whether to draw a progress bar, or a function of the replicates done and their total."""
 type Outcome = _core.StudyResult
 
 
 MAX_WORKERS = 1024
 _STUDIES_AT_ONCE = 256
-MOST_TASKS = 512
+MAX_TASKS = 512
 
 
 def run[R](
@@ -40,9 +40,9 @@ def run[R](
     workers = whole("workers", workers, 1, MAX_WORKERS)
     with reporter(progress, sum(study.chunks.replicates for study in studies)) as report:
         if executor is None:
-            outcomes = list(_here(studies, workers, report))
+            outcomes = list(_run_locally(studies, workers, report))
         else:
-            outcomes = list(_elsewhere(studies, workers, executor, report))
+            outcomes = list(_run_on_executor(studies, workers, executor, report))
     return [plan.read(outcome) for plan, outcome in zip(planned, outcomes, strict=True)]
 
 
@@ -51,7 +51,7 @@ def cores() -> int:
     return min(len(usable) or os.cpu_count() or 1, MAX_WORKERS)
 
 
-def _here(
+def _run_locally(
     studies: Sequence[Study], workers: int, report: Callable[[int], object]
 ) -> Iterator[Outcome]:
     before = 0
@@ -66,12 +66,12 @@ def _task(pieces: list[Study], workers: int) -> list[Outcome]:
     return _core.simulate(pieces, workers, None)
 
 
-def _elsewhere(
+def _run_on_executor(
     studies: Sequence[Study], workers: int, executor: Any, report: Callable[[int], object]
 ) -> Iterator[Outcome]:
-    by_study = [split(study, MOST_TASKS // len(studies)) for study in studies]
+    by_study = [split(study, MAX_TASKS // len(studies)) for study in studies]
     pieces = [piece for study in by_study for piece in study]
-    step = math.ceil(len(pieces) / MOST_TASKS)
+    step = math.ceil(len(pieces) / MAX_TASKS)
     tasks = [pieces[start : start + step] for start in range(0, len(pieces), step)]
     outcomes, done = [], 0
     results = on_executor(
@@ -89,7 +89,7 @@ def _elsewhere(
 def on_executor[T, R](
     executor: Any, work: Callable[[T], R], tasks: Sequence[T], work_here: Callable[[T], R]
 ) -> Iterator[R]:
-    """The result of each task, in order. If the executor breaks, the rest are done here."""
+    """Yields each task's result in order. If the executor breaks, the rest run in this process."""
     if not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {show(executor)}")
     futures, done = [], 0
@@ -100,13 +100,18 @@ def on_executor[T, R](
             try:
                 result = future.result()
             except Exception:
-                # Dask fails a task whose worker died just after it. A true error comes again.
+                # Dask reports a failure if a worker dies just after finishing a task, so we try
+                # once more. A real error is raised again.
                 result = executor.submit(work, task).result()
             done += 1
             yield result
     except BrokenExecutor:
-        # Dask and Ray rerun a dead worker's tasks; the standard pools give up for good.
-        warnings.warn("the executor lost a worker; finishing on this machine", stacklevel=5)
+        # Dask and Ray rerun a dead worker's tasks, but the standard library's pools stay broken.
+        warnings.warn(
+            "the executor lost a worker, so the remaining tasks will run on this machine; the "
+            "result is not affected",
+            stacklevel=5,
+        )
         yield from map(work_here, tasks[done:])
     finally:
         for future in futures:
@@ -114,7 +119,7 @@ def on_executor[T, R](
 
 
 def _joined(pieces: Sequence[Outcome]) -> Outcome:
-    """The pieces of one study, in the order of their chunks."""
+    """Combines the outcomes of a study's pieces, which must be in the order of their chunks."""
 
     def total(counts: Iterable[list[int]]) -> list[int]:
         return [sum(column) for column in zip(*counts, strict=True)]

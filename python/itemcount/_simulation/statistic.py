@@ -15,13 +15,13 @@ from .._design.drawing import BatchPlan
 from .._output.table import Table
 from .batch import Batch
 from .estimates import accuracy_from
-from .runner import MAX_WORKERS, MOST_TASKS, Progress, on_executor, reporter
+from .runner import MAX_TASKS, MAX_WORKERS, Progress, on_executor, reporter
 from .study import rate_and_error
 
 type Statistic = Callable[[Batch], Mapping[str, Any] | Table]
 
 CHUNKS_PER_CALL = 16
-"""A statistic gets so many chunks at a time, which is at most about 16 MB of tables."""
+"""The number of chunks in each call of a statistic. Their tables take at most about 16 MB."""
 _KEYS = ("estimate", "pvalue", "low", "high")
 
 
@@ -33,7 +33,7 @@ class StatisticStudy(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Sums over the replicates. One that the statistic gives no grounds for is NaN."""
+    """Sums over the replicates. A sum is NaN if the statistic does not return what it needs."""
 
     estimated: float
     errors: float
@@ -46,7 +46,7 @@ class Tally(NamedTuple):
 
 
 def named_statistics(statistic: Any) -> dict[Label, Statistic]:
-    """From a user's option: one function, or several by name."""
+    """The functions in the option `statistic`, which holds one function or several by name."""
     named = (
         dict(statistic)
         if isinstance(statistic, Mapping)
@@ -54,7 +54,8 @@ def named_statistics(statistic: Any) -> dict[Label, Statistic]:
     )
     if not named or not all(map(callable, named.values())):
         raise InputError(
-            f"statistic must be a function of a Batch, or a dict of those, not {show(statistic)}"
+            "statistic must be a function that takes a Batch, or a dict of such functions, not "
+            f"{show(statistic)}"
         )
     return named
 
@@ -65,9 +66,9 @@ def run_statistics(
     executor: Executor | None,
     progress: Progress,
 ) -> list[dict[Label, dict[str, Any]]]:
-    """For each study and statistic, the columns of its row.
+    """Runs the studies, and returns a row of results for each study and statistic.
 
-    The calls are cut and added up in the same way wherever they run, so the results are identical.
+    The work is divided and summed in the same way on any executor, so the results are identical.
     """
     workers = 1 if workers is None else whole("workers", workers, 1, MAX_WORKERS)
     tasks = [(index, *edges) for index, study in enumerate(studies) for edges in _tasks_of(study)]
@@ -92,9 +93,9 @@ def run_statistics(
 
 
 def _tasks_of(study: StatisticStudy) -> Iterator[tuple[int, int]]:
-    """Ranges of chunks, each of a whole number of calls."""
+    """Divides a study into ranges of chunks. Each range is a whole number of calls."""
     end = study.plan.chunks.end
-    step = CHUNKS_PER_CALL * math.ceil(end / (CHUNKS_PER_CALL * MOST_TASKS))
+    step = CHUNKS_PER_CALL * math.ceil(end / (CHUNKS_PER_CALL * MAX_TASKS))
     return itertools.pairwise([*range(0, end, step), end])
 
 
@@ -111,7 +112,7 @@ def _results(
 
 
 def _tally_chunks(task: tuple[StatisticStudy, int, int]) -> Floats:
-    """Each statistic's tally for a range of chunks. They all see the same surveys."""
+    """Each statistic's tally over a range of chunks. All the statistics get the same surveys."""
     study, first, end = task
     total = np.zeros((len(study.statistics), len(Tally._fields)))
     for start in range(first, end, CHUNKS_PER_CALL):
@@ -122,7 +123,7 @@ def _tally_chunks(task: tuple[StatisticStudy, int, int]) -> Floats:
 
 
 def _checked(name: Label, result: Any, surveys: int) -> dict[str, Floats]:
-    """The arrays that a statistic returned. It may also return a batch's own table."""
+    """Checks what a statistic returned: a dict of arrays, or the table from a `Batch` method."""
     if isinstance(result, Table):
         keys = {
             "estimate" if column == "difference" else column: column for column in result.columns
@@ -135,8 +136,8 @@ def _checked(name: Label, result: Any, surveys: int) -> dict[str, Floats]:
             else f"a {type(result).__name__}"
         )
         raise InputError(
-            f"the statistic {show(name)} must return a dict with 'estimate', and perhaps 'pvalue', "
-            f"'low' and 'high'; it returned {returned}"
+            f"the statistic {show(name)} must return a dict with the key 'estimate', and "
+            f"optionally 'pvalue', 'low' and 'high', but it returned {returned}"
         )
     if ("low" in result) != ("high" in result):
         raise InputError(
@@ -162,19 +163,24 @@ def _tally(result: Mapping[str, Floats], study: StatisticStudy) -> Tally:
         covered = float(((result["low"] <= study.truth) & (study.truth <= result["high"])).sum())
         no_interval = float((np.isnan(result["low"]) | np.isnan(result["high"])).sum())
     if "pvalue" in result:
-        rejected, no_pvalue = (
-            float((result["pvalue"] < study.alpha).sum()),
-            float(np.isnan(result["pvalue"]).sum()),
-        )
+        rejected = float((result["pvalue"] < study.alpha).sum())
+        no_pvalue = float(np.isnan(result["pvalue"]).sum())
     sums = errors.sum(), squares.sum(), (squares * squares).sum()
     return Tally(len(errors), *sums, covered, no_interval, rejected, no_pvalue)
 
 
 def _row(name: Label, study: StatisticStudy, tally: Tally) -> dict[str, Any]:
-    """A replicate without an interval is a miss, and one without a p-value does not reject."""
+    """A statistic's row of results.
+
+    A replicate without an interval counts as not covering, and one without a p-value as not
+    rejecting.
+    """
     count, estimated = study.plan.chunks.replicates, int(tally.estimated)
     if not estimated:
-        raise InputError(f"the statistic {show(name)} gave no finite estimate in any replicate")
+        raise InputError(
+            f"the statistic {show(name)} gave no finite estimate in any replicate; check it on a "
+            "batch from design.draw_batch"
+        )
 
     def rate(successes: float) -> tuple[float | None, float | None]:
         return (None, None) if math.isnan(successes) else rate_and_error(successes, count)

@@ -1,4 +1,4 @@
-"""From a scenario and a task to a study as the core takes it, cut into chunks."""
+"""Builds the study that the core runs from a scenario and a task, and divides it into chunks."""
 
 import dataclasses
 import itertools
@@ -35,14 +35,14 @@ from .._model.neutral import Poisson
 from .._model.paired import first_of
 from .._output.report import report_of
 
-MOST_CHUNKS = 1024
+MAX_CHUNKS = 1024
 
 
 @dataclasses.dataclass(frozen=True)
 class PlannedStudy[R]:
     study: Study
     read: Callable[[_core.StudyResult], R]
-    """Turns what the core counted into a result for the user."""
+    """Turns the core's counts and sums into a result for the user."""
 
 
 def sample_of(scenario: Scenario, n_total: int) -> CoreSample:
@@ -51,8 +51,9 @@ def sample_of(scenario: Scenario, n_total: int) -> CoreSample:
         sum(shared.clusters for shared in sample.cluster_sets) > _core.MAX_CLUSTERS
     ):
         raise InputError(
-            f"a study has at most {_core.MAX_CLUSTERS:,} clusters, and with only weights or a "
-            "direct question each person is one; power has a closed form for any size"
+            f"a simulated survey can have at most {_core.MAX_CLUSTERS:,} clusters, and each person "
+            "counts as a cluster if it has weights or a direct question but no clusters. Lower "
+            "n_total, or use power, which has a formula for any sample size"
         )
     return sample
 
@@ -75,7 +76,10 @@ def study_of(
     replicates: int,
     seed: int,
 ) -> Study:
-    """`test` and `alpha` give the critical value. The `families` may be empty if none is fitted."""
+    """Builds a study, whose critical value follows from `test` and `alpha`.
+
+    The `families` may be empty if no distribution is fitted.
+    """
     layout, least_df = test.layout, least_df_of(sample, test.layout)
     replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
     if test.procedure is HOMOGENEITY:
@@ -84,10 +88,10 @@ def study_of(
         critical = t_critical(alpha, test.side, least_df)
     else:
         critical = CriticalValue(1.0, [critical_value(alpha, test.side)])
-    unit = _least_chunk(sample, task)
-    size = unit * math.ceil(replicates / (unit * MOST_CHUNKS))
+    unit = _min_chunk_size(sample, task)
+    size = unit * math.ceil(replicates / (unit * MAX_CHUNKS))
     chunks = Chunks(randomness.key(seed), replicates, size, 0, math.ceil(replicates / size))
-    # Without a likelihood, the core still wants each group's question.
+    # The core needs each group's question even if no likelihood is fitted.
     asked = Layout.classic(*layout.populations) if layout.is_double else layout
     questions = core_questions(
         asked, families or dict.fromkeys(asked.questions, "poisson"), asked.groups
@@ -122,7 +126,7 @@ def core_test(
 
 
 def _terms(layout: Layout, contrast: Contrast) -> list[Term]:
-    """The core knows a question by the position of the first group that answers it."""
+    """A contrast's terms. The core identifies a question by the first group that answers it."""
     terms = []
     for group, coefficient in contrast.items():
         owner = layout.groups[0] if layout.is_shared else layout.treatment_group(group.population)
@@ -131,7 +135,7 @@ def _terms(layout: Layout, contrast: Contrast) -> list[Term]:
 
 
 def default_families(scenario: Scenario, *, for_lists: bool) -> list[str]:
-    """Each population's family, where a study is not told one."""
+    """The family to assume for each population if the user gives none."""
     families = []
     for population in scenario.layout.populations:
         question = first_of(scenario.neutral(population))
@@ -156,31 +160,34 @@ def for_item(scenario: Scenario, item: Label) -> Scenario:
     return dataclasses.replace(scenario, item=layout.part_label("item", item))
 
 
-def people(n_total: int, fieldwork: Fieldwork | None) -> str:
+def describe_total(n_total: int, fieldwork: Fieldwork | None) -> str:
     return f"{n_total:,} {'people approached' if fieldwork else 'respondents'}"
 
 
 def setting_notes(fieldwork: Fieldwork | None, design_effect: float, item: Label) -> list[str]:
-    """What a study's summary says of its item and its fieldwork."""
-    notes = [] if item is None else [f"For the item {show(item)}."]
+    """The notes on the item and the fieldwork in a study's summary."""
+    notes = [] if item is None else [f"The results are for the item {show(item)}."]
     if fieldwork is not None:
-        notes.append(f"{report_of(fieldwork).title}.")
+        notes.append(f"The surveys were simulated with {report_of(fieldwork).title}.")
     if design_effect != 1:
-        notes.append(f"The groups are divided by a design effect of {design_effect:g}.")
+        notes.append(f"Each group's size was divided by the design effect, {design_effect:g}.")
     return notes
 
 
 def replicates_in(study: Study) -> int:
-    """The number of replicates to run. In a piece of a study, those of its own chunks."""
+    """The number of replicates in the chunks of a study, or of a piece of one."""
     chunks = study.chunks
     return min(chunks.end * chunks.size, chunks.replicates) - chunks.first * chunks.size
 
 
 def split(study: Study, most: int) -> list[Study]:
-    """At most `most` pieces, each long enough to be worth sending away."""
+    """Splits a study into at most `most` pieces, each large enough to be worth a task."""
     chunks = study.chunks
     count = max(
-        min(most, chunks.end, chunks.replicates // (32 * _least_chunk(study.sample, study.task))), 1
+        min(
+            most, chunks.end, chunks.replicates // (32 * _min_chunk_size(study.sample, study.task))
+        ),
+        1,
     )
     edges = [chunks.end * piece // count for piece in range(count + 1)]
     return [
@@ -189,8 +196,12 @@ def split(study: Study, most: int) -> list[Study]:
     ]
 
 
-def _least_chunk(sample: CoreSample, task: PowerTask | EstimationTask) -> int:
-    """Fits are slow, so their chunks are small. But EM needs a queue to keep its lanes full."""
+def _min_chunk_size(sample: CoreSample, task: PowerTask | EstimationTask) -> int:
+    """The smallest number of replicates in a chunk.
+
+    Fits are slow, so their chunks are small. EM is the exception, because it needs a queue of
+    surveys to keep its vector lanes busy.
+    """
     if isinstance(sample, core_arguments.ComplexSample):
         return 64
     if isinstance(task, PowerTask):
@@ -199,7 +210,10 @@ def _least_chunk(sample: CoreSample, task: PowerTask | EstimationTask) -> int:
 
 
 def chi_squared_critical(alpha: float, df: int, sampled: bool) -> CriticalValue:
-    """Under a sampling design the statistic keeps its mean, but may lose degrees of freedom."""
+    """The critical value of the test of homogeneity.
+
+    Under a sampling design, the statistic keeps its mean but may have fewer degrees of freedom.
+    """
 
     def at(excess: float) -> float:
         effective_df = 1 / (1 / df + excess)

@@ -1,4 +1,4 @@
-"""A grid of designs and sample sizes in one call."""
+"""Simulating a grid of designs and sample sizes in one call."""
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -33,7 +33,7 @@ from .._design.scenario import Scenario
 from .._model.paired import Paired, first_of
 from .._output.table import Table
 from .estimates import SimulatedEstimates, estimates_study
-from .power import SimulatedPower, power_studies, simulated_test, weakest
+from .power import SimulatedPower, power_studies, simulate_power, simulated_test, weakest
 from .runner import Progress, run
 from .statistic import Statistic, StatisticStudy, named_statistics, run_statistics
 from .study import PlannedStudy
@@ -42,7 +42,7 @@ MAX_CELLS = 100_000
 _Planned = PlannedStudy[SimulatedPower | SimulatedEstimates]
 
 
-@documented()
+@documented(simulate_power)
 def sweep(
     designs: Design | Iterable[Design] | Mapping[Any, Design],
     n_total: int | Iterable[int],
@@ -69,37 +69,42 @@ def sweep(
     executor: Executor | None = None,
     progress: Progress = None,
 ) -> Table:
-    """Simulates every combination of design, fieldwork, total and method, and returns a tidy table.
+    """Simulates every combination of design, fieldwork, sample size and method.
 
-    `study` chooses between `simulate_power` and `simulate_estimates`, whose options these are;
-    intervals have the level 1 − `alpha`. Each row records the seed that repeats its cell alone.
-    Designs and fieldwork may be given by name, in dicts. Each of several items has its own rows.
+    Use it to see how power or accuracy changes across a grid of scenarios. Each combination is
+    called a cell, and is simulated as by `simulate_power` or `simulate_estimates`, whose options
+    apply here too. Confidence intervals have the level 1 − `alpha`.
 
     Parameters
     ----------
     designs
-        One design, several, or a mapping by name.
+        One design, a sequence of designs, or a mapping from names to designs.
     n_total
-        One total of people approached, or several.
+        The number of people approached in all groups together, or a sequence of such numbers.
     study
-        `"power"` or `"estimates"`.
+        What to simulate: `"power"` for the power of a test, or `"estimates"` for bias, mean squared
+        error and coverage.
     statistic
-        Your own estimator, in place of a `study` and a `method`; or several by name, which then see
-        the same surveys. It is a function of a `Batch`. It returns a dict with the array
-        `"estimate"`, and perhaps `"pvalue"`, `"low"` and `"high"`, each with a number for every
-        survey. The truth is the second population's prevalence less the first's, or the only
-        prevalence. It runs on one thread, unless you give `workers` or an `executor`.
+        An estimator of your own, to be studied in place of a `study` and a `method`. It is a
+        function that takes a `Batch` and returns a dict of arrays, each with one number for each
+        survey. The dict must have `"estimate"`, and may have `"pvalue"` and the confidence limits
+        `"low"` and `"high"`. The estimates are compared with the second population's prevalence
+        minus the first's, or with the prevalence if there is one population. To run several
+        functions on the same surveys, give a mapping from names to functions. They run on one
+        thread, unless you give `workers` or an `executor`.
     method
-        One method of `simulate_power`, or several.
+        One of the methods of `simulate_power`, or a sequence of them.
     ml_coverage
         Whether a study of estimates also counts the coverage of the profile likelihood intervals.
     fieldwork
-        One `Fieldwork`, several, or a mapping by name.
+        One `Fieldwork`, a sequence of them, or a mapping from names to them.
 
     Returns
     -------
     Table
-        A row for each cell, or for each estimate in it.
+        A row for each cell or, in a study of estimates, for each estimate in each cell. If a design
+        has several sensitive items, each item has separate rows. Every row records the seed with
+        which its cell can be repeated alone.
 
     Examples
     --------
@@ -134,17 +139,17 @@ def sweep(
         if is_given:
             raise InputError(f"{option}= does not apply to {subject}; leave it out")
     axes, totals, methods = (_named(designs), _named(fieldwork)), _axis(n_total), _axis(method)
-    _require_few(len(axes[0]) * len(axes[1]) * len(totals) * len(methods))
+    _checked_cell_count(len(axes[0]) * len(axes[1]) * len(totals) * len(methods))
     named: list[tuple[dict[str, Any], Scenario]] = []
-    for (name, design), (how, fielded) in itertools.product(*axes):
-        for scenario in scenario_of(design, fielded, response_rate, design_effect).each_item:
-            head = {"design": name} | ({} if fieldwork is None else {"fieldwork": how})
+    for (name, design), (fieldwork_name, setting) in itertools.product(*axes):
+        for scenario in scenario_of(design, setting, response_rate, design_effect).each_item:
+            head = {"design": name} | ({} if fieldwork is None else {"fieldwork": fieldwork_name})
             named.append((head | _describe(scenario), scenario))
-    count = _require_few(len(named) * len(totals) * len(methods))
+    count = _checked_cell_count(len(named) * len(totals) * len(methods))
     if statistic is not None:
         run_all = partial(run_statistics, workers=workers, executor=executor, progress=progress)
         grid = list(itertools.product(named, totals))
-        return _of_statistics(statistic, grid, alpha, replicates, rng, run_all)
+        return _sweep_statistics(statistic, grid, alpha, replicates, rng, run_all)
     cells = list(itertools.product(named, totals, methods))
 
     any_uses_estimator = "restricted" in methods and not all(s.layout.is_shared for _, s in named)
@@ -164,14 +169,16 @@ def sweep(
                 ml_coverage=ml_coverage,
             )
             return [planned]
-        # Among several methods, the family is meant for those that assume one.
-        meant = len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
-        # So is the estimator, for the restricted test of the classic design.
+        # If there are several methods, the family goes only to those that assume one.
+        gets_family = (
+            len(methods) == 1 or METHODS[choice("method", name, SIMULATED_METHODS)].takes_family
+        )
+        # Likewise, the estimator goes only to the restricted test of the classic design.
         uses_estimator = name == "restricted" and not scenario.layout.is_shared
         options: dict[str, Any] = {"alternative": alternative}
         if uses_estimator or not any_uses_estimator:
             options["estimator"] = estimator
-        test = simulated_test(scenario, name, family=family if meant else None, **options)
+        test = simulated_test(scenario, name, family=family if gets_family else None, **options)
         return power_studies([scenario], total, test, alpha, replicates, seed)
 
     with working("Setting up", shown=None if progress is None else False):
@@ -183,11 +190,11 @@ def sweep(
     outcomes = run(list(itertools.chain(*planned)), workers, executor, progress)
     results, is_any_fitted = iter(outcomes), any(map(_family_of, outcomes))
     for ((described, _), _, _), studies in zip(cells, planned, strict=True):
-        result, *_ = of_cell = [next(results) for _ in studies]
+        result, *_ = cell_results = [next(results) for _ in studies]
         head = described | {"n_total": result.n_total, "method": result.method}
         tail = {"replicates": result.replicates, "seed": result.seed}
         if isinstance(result, SimulatedPower):
-            result = weakest(cast(list[SimulatedPower], of_cell))
+            result = weakest(cast(list[SimulatedPower], cell_results))
             rows: Any = [
                 {key: getattr(result, key) for key in ("power", "standard_error", "undefined")}
             ]
@@ -199,7 +206,7 @@ def sweep(
     return Table.from_records(records)
 
 
-def _of_statistics(
+def _sweep_statistics(
     statistic: Any,
     grid: Sequence[tuple[tuple[dict[str, Any], Scenario], int]],
     alpha: float,
@@ -207,7 +214,7 @@ def _of_statistics(
     rng: Rng,
     run_all: Callable[[list[StatisticStudy]], list[dict[Label, dict[str, Any]]]],
 ) -> Table:
-    """A row for each of the user's statistics, in each scenario and total of the `grid`."""
+    """A table with a row for each of the user's statistics in each cell of the `grid`."""
     seeds = randomness.seeds(rng, len(grid))
     statistics, alpha = named_statistics(statistic), proportion("alpha", alpha, ends=False)
     studies = [
@@ -242,9 +249,12 @@ def _family_of(result: SimulatedPower | SimulatedEstimates) -> str | None:
     return ", ".join(dict.fromkeys(result.family or ())) if is_assumed else None
 
 
-def _require_few(count: int) -> int:
+def _checked_cell_count(count: int) -> int:
     if not 1 <= count <= MAX_CELLS:
-        raise InputError(f"a sweep takes from 1 to {MAX_CELLS:,} cells, not {count:,}")
+        raise InputError(
+            f"a sweep must have from 1 to {MAX_CELLS:,} cells, but this one has {count:,}; change "
+            "the number of designs, fieldwork settings, sample sizes or methods"
+        )
     return count
 
 
