@@ -65,12 +65,14 @@ def test_power_bias_and_coverage_are_those_of_the_reference(setting):
     # Both sides have Monte Carlo error.
     both = replicates / 1.2
     simulated = ic.simulate_power(CLASSIC, 2 * people, **options)
-    found = ic.simulate_estimates(CLASSIC, 2 * people, algorithm=None, **options).moments.difference
+    accuracy = ic.simulate_estimates(
+        CLASSIC, 2 * people, algorithm=None, **options
+    ).moments.difference
     assert simulated.power == approx(power, abs=monte_carlo(power, both))
-    assert found.coverage == approx(coverage, abs=monte_carlo(coverage, both))
-    assert found.bias == approx(gap.mean() - 0.3, abs=Z * gap.std() / both**0.5)
+    assert accuracy.coverage == approx(coverage, abs=monte_carlo(coverage, both))
+    assert accuracy.bias == approx(gap.mean() - 0.3, abs=Z * gap.std() / both**0.5)
     squares = (gap - 0.3) ** 2
-    assert found.mse == approx(squares.mean(), abs=Z * squares.std() / both**0.5)
+    assert accuracy.mse == approx(squares.mean(), abs=Z * squares.std() / both**0.5)
 
 
 UNEQUAL = {
@@ -87,10 +89,10 @@ def test_the_formula_agrees_with_simulation(design, setting):
         with pytest.raises(ic.InputError, match="cannot honour top_code"):
             ic.power(design, 1440, fieldwork=fieldwork)
         return
-    found = ic.simulate_power(design, 1440, fieldwork=fieldwork, replicates=10_000, rng=1)
+    study = ic.simulate_power(design, 1440, fieldwork=fieldwork, replicates=10_000, rng=1)
     # The formula is promised to 0.01.
-    allowed = 0.01 + Z * found.standard_error
-    assert ic.power(design, 1440, fieldwork=fieldwork) == approx(found.power, abs=allowed)
+    allowed = 0.01 + Z * study.standard_error
+    assert ic.power(design, 1440, fieldwork=fieldwork) == approx(study.power, abs=allowed)
 
 
 @pytest.mark.parametrize("method", ["corrected", "t", "homogeneity"])
@@ -117,7 +119,7 @@ def test_a_study_tests_each_survey_as_an_analysis_does(design, setting, method):
     options = {"fieldwork": ic.Fieldwork(**setting)}
     for seed in range(5):
         survey = design.draw(125, rng=seed, **options)
-        found = (
+        result = (
             ic.homogeneity(survey) if method == "homogeneity" else ic.compare(survey, method=method)
         )
         rejected = [
@@ -125,7 +127,7 @@ def test_a_study_tests_each_survey_as_an_analysis_does(design, setting, method):
                 design,
                 125,
                 method=method,
-                alpha=found.pvalue * factor,
+                alpha=result.pvalue * factor,
                 replicates=1,
                 rng=seed,
                 **options,
@@ -137,7 +139,7 @@ def test_a_study_tests_each_survey_as_an_analysis_does(design, setting, method):
 
 @pytest.mark.parametrize(("icc", "neutral_icc"), [(0.05, 0.3), (0.3, 0), (0.1, 0.1)])
 def test_a_drawn_survey_is_as_stated(icc, neutral_icc):
-    """The neutral answers are even, so each report gives both of its parts away."""
+    """The neutral answers are even, so each report reveals its neutral and sensitive parts."""
     stated = {"cluster_size": 4, "icc": icc, "randomise": "clusters", "weight_cv": 0.5}
     fieldwork = ic.Fieldwork(**stated, neutral_icc=neutral_icc, correlation=0.2)
     question = ic.Empirical(ic.Counts.from_table({0: 3, 2: 5, 6: 2}))
@@ -145,7 +147,7 @@ def test_a_drawn_survey_is_as_stated(icc, neutral_icc):
     treated = frame[frame["treated"]].sort_values("cluster")
     z = (treated["answer"] % 2).to_numpy().reshape(-1, 4)
     x = treated["answer"].to_numpy().reshape(-1, 4) - z
-    # No mean of products of standard scores is less certain than from one person a cluster.
+    # The tolerance is conservative: it treats each cluster as if it had only one person.
     error = 1.5 * Z / len(x) ** 0.5
     assert z.mean() == approx(0.3, abs=monte_carlo(0.3, len(z)))
     assert np.bincount(x.ravel()) / x.size == approx(
@@ -166,7 +168,7 @@ def test_everyone_approached_is_counted(design):
         assert survey.n_total / 720 == approx(0.7, abs=monte_carlo(0.7, 720))
 
 
-def test_a_coin_leaves_each_cluster_binomial_and_the_sizes_are_as_stated():
+def test_independent_assignment_is_binomial_in_each_cluster_and_the_sizes_are_as_stated():
     def drawn(**setting):
         fieldwork = ic.Fieldwork(cluster_size=10, **setting)
         frame = (
@@ -228,12 +230,12 @@ def test_the_short_form_means_the_same_everywhere():
 
 def test_replicates_without_an_estimate_are_counted():
     fieldwork = ic.Fieldwork(weight_cv=0.1, response_rate=0.5)
-    found = ic.simulate_estimates(CLASSIC, 20, fieldwork=fieldwork, keep_estimates=True, rng=1)
-    accuracy, lost = found.moments.prevalence[1], 1 - stats.binom.sf(1, 5, 0.5) ** 2
+    study = ic.simulate_estimates(CLASSIC, 20, fieldwork=fieldwork, keep_estimates=True, rng=1)
+    accuracy, lost = study.moments.prevalence[1], 1 - stats.binom.sf(1, 5, 0.5) ** 2
     assert accuracy.no_estimate == np.isnan(accuracy.estimates).sum() <= accuracy.undefined
     assert accuracy.no_estimate / 10_000 == approx(lost, abs=monte_carlo(lost, 10_000))
     assert accuracy.bias == approx(np.nanmean(accuracy.estimates) - 0.15)
-    assert "had no estimate" in str(found)
+    assert "had no estimate" in str(study)
 
 
 def test_likelihoods_are_simulated_under_a_cap_and_misled_by_a_correlation():
@@ -270,7 +272,7 @@ def test_a_sweep_over_fieldwork_and_items():
         ({"icc": 0.1}, {}, "icc needs clusters"),
         ({"cluster_size_cv": 0.5}, {}, "cluster_size_cv needs clusters"),
         ({"direct_liars": (0.1, None)}, {}, "for every population, or for none"),
-        ({}, {"method": "direct-gap"}, "give it as Fieldwork.direct_liars"),
+        ({}, {"method": "direct-gap"}, "Give it as Fieldwork.direct_liars"),
         ({}, {"method": "pairwise", "alternative": "less"}, "takes no alternative"),
         ({"randomise": "clusters", "cluster_size": (5, None)}, {}, "randomise='clusters' needs"),
         ({"randomise": "villages"}, {}, "randomise must be one of"),

@@ -28,11 +28,16 @@ from .scenario import GroupTruth, Scenario
 
 @frozen
 class Design(Result):
-    """What a survey would be drawn from.
+    """The assumptions about a survey that has not been run, for planning and simulation.
 
-    Build one with `classic`, `shared`, `double` or `several`.
-    Arguments for each population take one value, a mapping, or a sequence (labelled 1, 2, ...).
-    Shares are relative group sizes.
+    A design holds the true prevalences, the distribution of the answers to each neutral question,
+    and the relative sizes of the groups. Build one with `Design.classic`, `Design.shared`,
+    `Design.double` or `Design.several`.
+
+    An argument that can differ between populations takes one value for all of them, a mapping from
+    each population to its value, or a sequence. With a sequence, the populations are labelled 1, 2,
+    and so on. The arguments that end in `_share` are relative group sizes, and need not add up to
+    1.
 
     Examples
     --------
@@ -54,7 +59,9 @@ class Design(Result):
         treatment_share: PerPopulation[float] = 1,
         control_share: PerPopulation[float] = 1,
     ) -> Design:
-        """Each population has its own neutral question, with a treatment and a control group.
+        """Builds a design in which each population has a treatment group and a control group.
+
+        The populations may have different neutral questions.
 
         Returns
         -------
@@ -64,7 +71,10 @@ class Design(Result):
         labels = _labels(prevalence, neutral, treatment_share, control_share)
         shares = for_each("control_share", control_share, labels)
         if any(number("control_share", share, 0) == 0 for share in shares):
-            raise InputError("the classic design needs control groups; without, see Design.shared")
+            raise InputError(
+                "the classic design needs control groups, so control_share must be above zero; "
+                "for a survey without them, use Design.shared"
+            )
         neutrals = [as_neutral(question) for question in for_each("neutral", neutral, labels)]
         return _design(
             Layout.classic(*labels),
@@ -86,12 +96,15 @@ class Design(Result):
         treatment_share: PerPopulation[float] = 1,
         control_share: float = 0,
     ) -> Design:
-        """All populations get one neutral question. A `control_share` adds one control group.
+        """Builds a design in which all populations answer one neutral question alike.
+
+        Under this assumption, the difference between two prevalences can be estimated without a
+        control group. To add one control group for all populations, give a `control_share`.
 
         Parameters
         ----------
         neutral
-            The one neutral question, such as `Poisson(2)`.
+            The distribution of the answers to the neutral question, such as `Poisson(2)`.
         treatment_share, control_share
             The groups' relative sizes. With a `control_share` of 0 there is no control group.
 
@@ -103,12 +116,15 @@ class Design(Result):
         labels = _labels(prevalence, treatment_share)
         if _is_several(neutral):
             raise InputError(
-                "the shared design has one neutral question; give one distribution, wrap pilot "
-                "answers in Empirical, or see Design.classic"
+                "the shared design has one neutral question, so give one distribution. If these "
+                "are answers from a pilot, wrap them in Empirical. For a different question in "
+                "each population, use Design.classic"
             )
         has_control = number("control_share", control_share, 0) > 0
         if len(labels) + has_control < 2:
-            raise InputError("one population needs a control group; give a positive control_share")
+            raise InputError(
+                "a design with one population needs a control group; give a positive control_share"
+            )
         neutrals = dict.fromkeys((*labels, None), as_neutral(neutral))
         prevalences = _prevalences(prevalence, labels)
         shares = {"treatment": _shares("treatment_share", treatment_share, labels)}
@@ -127,16 +143,19 @@ class Design(Result):
         first_share: PerPopulation[float] = 1,
         second_share: PerPopulation[float] = 1,
     ) -> Design:
-        """Everyone answers two neutral questions, and has the sensitive item in one of them.
+        """Builds a double list design, in which everyone answers two neutral questions.
 
-        The shares are those of the groups that have it in the first question, and in the second.
+        One group has the sensitive item added to the first question, and the other group has it
+        added to the second.
 
         Parameters
         ----------
         neutral
-            Two questions as a `Paired`: one for all populations, or one for each.
+            The two neutral questions, as a `Paired`. Give one pair for all populations, or one for
+            each.
         first_share, second_share
-            The two groups' relative sizes.
+            The relative sizes of the groups that have the sensitive item in the first question, and
+            in the second.
 
         Returns
         -------
@@ -163,16 +182,17 @@ class Design(Result):
         treatment_share: PerPopulation[float] = 1,
         control_share: PerPopulation[float] = 1,
     ) -> Design:
-        """The classic design for several sensitive items, which share the control groups.
+        """Builds a classic design for several sensitive items, which share the control groups.
 
-        `prevalence` has an entry for each item. A plan meets its targets for every item, and its
-        power is that of the weakest. For k like items `allocate` makes a control group about √k
-        times a treatment group.
+        Each item has a separate treatment group. A plan for this design meets its targets for every
+        item, and reports the lowest of the items' powers. With k similar items, `allocate` makes a
+        control group about √k times as large as a treatment group.
 
         Parameters
         ----------
         prevalence
-            By item: one value, or one for each population.
+            A mapping from each item to its true prevalence. That is one value for all populations,
+            or one for each.
 
         Returns
         -------
@@ -202,7 +222,7 @@ class Design(Result):
         return design_from(layout, truths)
 
     def item(self, item: Label) -> Design:
-        """One of several sensitive items, with the control groups, as a classic design.
+        """Extracts one of several sensitive items, with the control groups, as a classic design.
 
         Parameters
         ----------
@@ -251,15 +271,15 @@ class Design(Result):
 
     @documented()
     def groups(self, n_total: int) -> Mapping[Label, int]:
-        """The whole groups into which `draw` and the simulations split `n_total`.
-
-        The keys are (population, "treatment" or "control"); a shared control group's is None. The
-        double design has "first" and "second", and several items have their names.
+        """Splits a total sample size into groups, as `draw` and the simulations do.
 
         Returns
         -------
         mapping
-            Each group's size.
+            The number of people in each group. The keys are `(population, "treatment")` and
+            `(population, "control")`, and the population of a shared control group is None. In the
+            double design the groups are called "first" and "second". With several items, each
+            treatment group has the name of its item.
         """
         return by_group(self._scenario.layout, self._scenario.split_total(n_total))
 
@@ -273,15 +293,15 @@ class Design(Result):
         design_effect: float = 1,
         rng: Rng = None,
     ) -> Survey:
-        """A simulated survey, for which `n_total` people were approached.
+        """Simulates one survey in which `n_total` people are approached.
 
-        It has the clusters, weights and cap of the `fieldwork`, and counts those who gave no answer
-        as left out. The other options are as in `power`.
+        The survey has the clusters, weights and cap of the `fieldwork`. People who did not respond
+        are counted in its `left_out`.
 
         Returns
         -------
         Survey
-            The simulated answers.
+            The simulated survey, which can be analysed like a real one.
         """
         return Survey(
             draw_survey(scenario_of(self, fieldwork, response_rate, design_effect), n_total, rng)
@@ -298,10 +318,10 @@ class Design(Result):
         design_effect: float = 1,
         rng: Rng = None,
     ) -> itemcount.Batch:
-        """Many simulated surveys at once, as frequency tables.
+        """Simulates many surveys at once, as frequency tables.
 
-        Tables cannot hold clusters or weights, so those need `draw`. Nor do they hold the answers
-        to a direct question.
+        Frequency tables cannot hold clusters, weights or the answers to a direct question. Use
+        `draw` if you need those.
 
         Returns
         -------
@@ -318,15 +338,16 @@ class Design(Result):
         """
         scenario = scenario_of(self, fieldwork, response_rate, design_effect)
         plan = BatchPlan.from_options(scenario, n_total, replicates, randomness.key(rng))
-        advice = "draw fewer, or let sweep(statistic=...) draw them in parts"
+        advice = "draw fewer replicates, or let sweep(statistic=...) draw them in parts"
         require_room(plan.chunks.replicates, plan.cells, advice)
         with working("Drawing"):
-            # A batch has its analyses as methods, so its class lies in a higher layer.
+            # `Batch` has analyses as methods, so it is in a higher layer and cannot be imported
+            # from its module here.
             return itemcount.Batch(plan.draw(0, plan.chunks.end))
 
     @property
     def table(self) -> Table:
-        """One row for each group."""
+        """A table with each group's prevalence, neutral question and share of the sample."""
         scenario, rows = self._scenario, []
         for (group, truth), share in zip(scenario.truths.items(), scenario.fractions, strict=True):
             prevalence = truth.prevalence if scenario.layout.first_cell[group].is_treated else None
@@ -356,7 +377,7 @@ def scenario_of(
     response_rate: PerPopulation[float] = 1,
     design_effect: float = 1,
 ) -> Scenario:
-    """The user's `design` in the field, from the options that planning and simulation take."""
+    """Combines a user's `design` with the fieldwork options of planning and simulation."""
     advice = "build one with Design.classic or Design.shared"
     ideal = instance("design", design, Design, advice)._scenario
     by_population, labels = ideal.fieldwork, ideal.layout.populations
@@ -369,7 +390,9 @@ def scenario_of(
             any(one.response_rate < 1 for one in way.values())
             for way in (short_form, by_population)
         ):
-            raise InputError("give the response_rate once: in the fieldwork, or by itself")
+            raise InputError(
+                "give the response_rate once, either in the fieldwork or as a separate option"
+            )
         by_population = {
             label: one._replace(response_rate=one.response_rate * short_form[label].response_rate)
             for label, one in by_population.items()
@@ -387,7 +410,7 @@ def design_of(scenario: Scenario) -> Design:
 
 
 def design_from(layout: Layout, truths: Mapping[Group, GroupTruth]) -> Design:
-    """The layout gets the lengths of those neutral questions that are lists."""
+    """Builds a design, and records in its layout the length of each question that is a list."""
     lengths = {
         question: questions_of(truths[group].neutral)[question.number - 1].list_length
         for group, question, is_treated in layout.cells
@@ -405,7 +428,7 @@ def require_one_item(design: object) -> None:
 
 
 def by_group(layout: Layout, sizes: Iterable[float]) -> Labelled[int]:
-    """Sizes as users see them, by (population, arm)."""
+    """Labels the groups' sizes as users see them, by (population, arm)."""
     return Labelled(zip(map(tuple, layout.groups), map(int, sizes), strict=True))
 
 
@@ -419,7 +442,7 @@ def _design(
     neutrals: Mapping[Label, Neutral | Paired],
     shares: Mapping[str, Mapping[Label, float]],
 ) -> Design:
-    """The prevalences and the shares are by arm, and then by population."""
+    """Builds a design from prevalences and shares that are keyed by arm and then by population."""
     truths = {}
     for group in layout.groups:
         population, arm = group.population, str(group.arm)
@@ -443,7 +466,7 @@ def _is_several(value: object) -> bool:
 
 
 def _labels(prevalence: object, *others: object) -> tuple[Label, ...]:
-    """The populations, from the first argument that names them or else lists them."""
+    """The populations' labels, from the first mapping or else the first sequence."""
     arguments = (prevalence, *others)
     named = [value for value in arguments if hasattr(value, "items")]
     first = named[0] if named else next(filter(is_sequence, arguments), prevalence)

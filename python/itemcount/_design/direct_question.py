@@ -1,7 +1,8 @@
-"""What one group's people report if they are also asked the sensitive question directly.
+"""What the people in one group report if they are also asked the sensitive question directly.
 
-Whoever hides a yes where it is better protected also hides it where it is less so. The inattentive
-answer the direct question by the toss of a coin.
+The two kinds of lying are nested: anyone who hides the trait from the question with fewer liars
+also hides it from the other question. Inattentive respondents answer the direct question yes or no
+with equal probability.
 """
 
 from collections.abc import Sequence
@@ -16,21 +17,24 @@ from .fieldwork import PopulationFieldwork
 from .reports import ReportDistribution, Score, report_distribution
 
 
-class Candour(NamedTuple):
-    """One way in which attentive people deal with a yes, and the share of everyone who take it."""
+class Disclosure(NamedTuple):
+    """One combination of answers that attentive people give if they have the sensitive trait.
+
+    The `share` is a share of all respondents, including the inattentive.
+    """
 
     share: float
     adds: int
-    """It is 1 if they add their yes to the count."""
+    """1 if they include the trait in their count, and otherwise 0."""
     admits: int
-    """It is 1 if they give their yes to the direct question."""
+    """1 if they admit the trait to the direct question, and otherwise 0."""
 
 
 class DirectReports(NamedTuple):
     honest: ReportDistribution
-    """The reports if everyone were attentive, and added their yes."""
+    """The reports if everyone were attentive and truthful."""
     at_random: ReportDistribution
-    ways: Sequence[Candour]
+    disclosures: Sequence[Disclosure]
     inattentive: float
 
     @classmethod
@@ -54,23 +58,26 @@ class DirectReports(NamedTuple):
         return cls(
             report_distribution(asked, prevalence, honest, question),
             report_distribution(asked, prevalence if is_treated else None, careless, question),
-            [Candour(share * (1 - fieldwork.inattentive), *way) for way, share in shares.items()],
+            [
+                Disclosure(share * (1 - fieldwork.inattentive), *way)
+                for way, share in shares.items()
+            ],
             fieldwork.inattentive,
         )
 
     @property
     def by_answer(self) -> Floats:
-        """`ReportDistribution.by_answer`, for a direct answer of 0, of 1, and of the cluster's."""
+        """`ReportDistribution.by_answer`, split by direct answer: 0, 1, or the cluster's answer."""
         honest = self.honest.by_answer
         chances = np.zeros((3, *honest.shape))
-        for share, adds, admits in self.ways:
+        for share, adds, admits in self.disclosures:
             for truth in range(3):
                 chances[truth * admits, :, truth * adds] += share * honest[:, truth]
         chances[:2] += self.inattentive / 2 * self.at_random.by_answer
         return chances
 
     def score(self, on_direct: float) -> Score:
-        """The moments of a person's count, plus this multiple of their direct answer."""
+        """The moments of a person's count plus `on_direct` times their direct answer."""
         neutral = self.honest.answers[0, 0]
         parts = [
             (
@@ -79,7 +86,7 @@ class DirectReports(NamedTuple):
                     self.honest, np.array([neutral, neutral + adds + on_direct * admits])
                 ),
             )
-            for share, adds, admits in self.ways
+            for share, adds, admits in self.disclosures
         ]
         for direct in (0, on_direct):
             values = np.array([neutral + direct] * 2)
@@ -88,7 +95,10 @@ class DirectReports(NamedTuple):
 
 
 def _mixture(parts: Sequence[tuple[float, Score]]) -> Score:
-    """The score of people who are of these kinds, in these shares. The first has the clusters."""
+    """The score of a mixture, from each kind of person's share and score.
+
+    The probabilities of the kinds of cluster are taken from the first part.
+    """
     mean = sum(share * score.mean for share, score in parts)
     variance = third = 0.0
     for share, score in parts:

@@ -1,4 +1,4 @@
-"""A scenario as the core draws from it: as frequency tables, or person by person."""
+"""Drawing surveys from a scenario with the core, as frequency tables or person by person."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ type CoreSample = core_arguments.SimpleSample | core_arguments.ComplexSample
 
 
 def core_sample(scenario: Scenario, sizes: Sequence[int]) -> CoreSample:
-    """The item's groups, for a study."""
+    """Describes the item's groups in the form that the core needs for a study."""
     if scenario.sampling or scenario.subtracts_direct:
         return _complex_sample(scenario, sizes, with_direct=scenario.subtracts_direct)
     layout = scenario.features.layout
@@ -69,16 +69,14 @@ class BatchPlan(NamedTuple):
     def from_options(
         cls, scenario: Scenario, n_total: int, replicates: int, key: bytes
     ) -> BatchPlan:
-        """With several items it has them all, unless the scenario is for one."""
+        """Plans a batch. It includes all the design's items, unless the scenario selects one."""
         if scenario.sampling:
             raise InputError(
-                f"a batch holds frequency tables, which have no room for the fieldwork's "
+                "a batch holds frequency tables, which cannot represent the fieldwork's "
                 f"{' and '.join(scenario.sampling)}; call design.draw for each survey instead"
             )
-        sizes, replicates = (
-            scenario.split_total(n_total),
-            whole("replicates", replicates, 1, MAX_REPLICATES),
-        )
+        sizes = scenario.split_total(n_total)
+        replicates = whole("replicates", replicates, 1, MAX_REPLICATES)
         groups = _simple_groups(scenario, sizes)
         rare = 1 / (replicates * sum(sizes))
         extents = np.array(
@@ -100,7 +98,7 @@ class BatchPlan(NamedTuple):
 
 
 def _extent(chances: Floats, rare: float) -> list[int]:
-    """How many answers to each question have more than a `rare` chance of being reached."""
+    """For each question, the number of answers whose upper tail probability exceeds `rare`."""
     margins = chances.sum(axis=1), chances.sum(axis=0)
     return [max(int((np.cumsum(margin[::-1]) > rare).sum()), 1) for margin in margins]
 
@@ -112,7 +110,7 @@ def _simple_groups(scenario: Scenario, sizes: Sequence[int]) -> list[core_argume
         if size > _core.MAX_GROUP_SIZE:
             raise InputError(
                 f"n_total makes a group larger than the limit of {_core.MAX_GROUP_SIZE:,} for "
-                "simulation; power has a closed form for any size"
+                "simulation. Lower n_total, or use power, which has a formula for any sample size"
             )
         groups.append(core_arguments.Group(*_answers(scenario, group), size))
     return groups
@@ -150,9 +148,9 @@ def _complex_sample(
 ) -> core_arguments.ComplexSample:
     if sum(sizes) > _core.MAX_PEOPLE:
         raise InputError(
-            f"a survey in clusters, with weights or with a direct question is simulated with at "
-            f"most {_core.MAX_PEOPLE:,} people, not {sum(sizes):,}; power has a closed form for "
-            "any size"
+            "a simulated survey with clusters, weights or a direct question can have at most "
+            f"{_core.MAX_PEOPLE:,} people, not {sum(sizes):,}. Lower n_total, or use power, which "
+            "has a formula for any sample size"
         )
     sizes = [round(size / scenario.design_effect) for size in sizes]
     drawn = {group: position for position, group in enumerate(scenario.groups)}
@@ -173,7 +171,11 @@ def _cluster_set(
     *,
     with_direct: bool,
 ) -> ClusterSet:
-    """The groups of other items take their places in the clusters too, but are not `drawn`."""
+    """Describes one set of clusters to the core.
+
+    The groups of other items take up places in the clusters, but only the groups in `drawn` get
+    answers.
+    """
     layout, fieldwork = scenario.layout, shared.fieldwork
     people = sum(sizes[row] for row in shared.rows)
     clusters, groups, placed = int(people / shared.cluster_size + 0.5), list[ClusteredGroup](), 0
@@ -184,7 +186,8 @@ def _cluster_set(
             if with_direct:
                 direct = scenario.direct_reports(group)
                 by_answer, yes = direct.by_answer, direct.honest.yes
-            # The control group has no item of its own, and stands after the last item's group.
+            # The control group has no item. It comes after the last item's group, and takes that
+            # group's item.
             item = drawn[group] if group.arm in layout.items or not groups else groups[-1].item
             groups.append(
                 ClusteredGroup(
@@ -223,11 +226,13 @@ def _draw_people(scenario: Scenario, sizes: Sequence[int], key: bytes) -> Survey
     drawn = _core.draw_people(
         _complex_sample(scenario, sizes, with_direct=has_direct).cluster_sets, key
     )
-    # Whoever gave no answer has a weight of zero.
+    # A non-respondent has a weight of zero.
     answered = np.array([np.count_nonzero(people["weights"]) for people in drawn])
     for group, count in zip(layout.groups, answered, strict=True):
         if count < layout.least_size:
-            raise InputError(f"too few in {group.name} answered in this draw; raise n_total")
+            raise InputError(
+                f"too few people in {group.name} responded in this simulated survey; raise n_total"
+            )
     weights = np.concatenate([people["weights"] for people in drawn])
     cluster = np.concatenate([people["clusters"] for people in drawn])
     answers = np.concatenate([np.transpose(people["answers"]) for people in drawn])
@@ -250,7 +255,10 @@ def _draw_people(scenario: Scenario, sizes: Sequence[int], key: bytes) -> Survey
 
 
 def _direct_by_item(layout: Layout, direct: Floats, group_of: Ints) -> dict[Label, Floats]:
-    """A control group that serves several items or populations is not asked directly."""
+    """Each item's direct answers.
+
+    A control group that serves several items or populations is not asked directly.
+    """
     by_item = {}
     for item in layout.items or [None]:
         is_asked = [

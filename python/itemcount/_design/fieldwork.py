@@ -43,7 +43,7 @@ class PopulationFieldwork(NamedTuple):
 
     @property
     def changes_answers(self) -> bool:
-        """Whether the answers are anything but independent draws of X + Z."""
+        """Whether the answers differ from independent draws of neutral plus sensitive answer."""
         distorted = self.liars, self.inattentive, self.correlation, self.top_code
         return any(distorted) or (self.is_clustered and bool(self.icc or self.neutral_icc))
 
@@ -85,40 +85,46 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class Fieldwork(Result):
-    """How a survey is fielded, for planning and simulation. Totals then count those approached.
+    """How a survey is carried out: its clusters, weights, non-response and imperfect answers.
 
-    Each setting is one value, or one for each population.
+    Pass it as `fieldwork=` to the planning and simulation functions. Their sample sizes then count
+    the people who are approached, whether or not they respond. Each setting takes one value for all
+    populations, or one for each.
 
     Parameters
     ----------
     cluster_size
-        The people approached in one village, school or other cluster, on average.
+        The mean number of people approached in a village, school or other cluster.
     cluster_size_cv
-        The standard deviation of the clusters' sizes over their mean.
+        The coefficient of variation of the cluster sizes: their standard deviation divided by their
+        mean.
     icc, neutral_icc
-        The correlation between two people of one cluster, in the sensitive answer and in the
-        neutral one.
+        The intraclass correlations of the sensitive answer and of the neutral answer. Each is the
+        correlation between the answers of two people in the same cluster.
     randomise
-        How the people of a cluster get their group. With `"people"` a coin decides for each person,
-        as in survey software. `"balanced"` splits every cluster exactly in the groups' proportions,
-        and `"clusters"` assigns each cluster whole.
+        How the people in a cluster are assigned to groups. `"people"` assigns each person
+        independently at random, as survey software does. `"balanced"` splits every cluster exactly
+        in the groups' proportions. `"clusters"` assigns everyone in a cluster to the same group.
     weight_cv
-        The standard deviation of the weights over their mean. They are unrelated to the answers.
+        The coefficient of variation of the survey weights. The weights are assumed to be unrelated
+        to the answers.
     response_rate
-        The share of those approached who answer, at random.
+        The share of the people approached who respond. Non-response is assumed to be completely at
+        random.
     liars
-        The share of yeses who leave out the 1.
+        Among people who have the sensitive trait, the share who leave it out of their count.
     direct_liars
-        The share of yeses who deny it when asked directly. If it is given, everyone also answers a
-        direct question.
+        Among people who have the sensitive trait, the share who deny it when they are asked
+        directly. If you give this setting, everyone is also asked a direct question.
     inattentive
-        The share who answer at random: anything on a list, or else any count up to the neutral
-        question's 99th percentile.
+        The share of respondents who answer at random. On a list they may give any possible answer.
+        Otherwise they give any count up to the 99th percentile of the neutral question.
     correlation
-        The correlation between a person's neutral and sensitive answer. In the double design, the
-        two neutral answers count by their sum.
+        The correlation between a person's neutral answer and sensitive answer. In the double
+        design, it refers to the sum of the two neutral answers.
     top_code
-        The answer that stands for itself or more. The analysis then declares it.
+        The largest answer on the form, such as 5 if the last option is "5 or more". The analysis of
+        the simulated surveys allows for this cap.
 
     Examples
     --------
@@ -190,16 +196,16 @@ def join_fieldwork(fieldwork: FieldworkByPopulation) -> Fieldwork:
 
 @functools.lru_cache(maxsize=64)
 def simulated_weights(cv: float) -> Floats:
-    """Equally likely quantiles of a log-normal, with a mean of one and exactly this spread.
+    """Equally likely log-normal quantiles, with a mean of one and this coefficient of variation.
 
-    Real weights are trimmed too, and a true log-normal's spread rests on values that a sample
-    lacks.
+    Quantiles are used because the variance of a log-normal distribution depends on extreme values
+    that a sample seldom contains. Real weights are trimmed too.
     """
     return np.ones(1) if cv == 0 else _log_normal_quantiles(cv, WEIGHT_LEVELS)
 
 
 def simulated_cluster_sizes(people: int, clusters: int, cv: float) -> list[int]:
-    """Whole sizes that add up to the `people`: one person each, and the rest as a log-normal."""
+    """Cluster sizes that sum to `people`: one person each, plus a log-normal share of the rest."""
     rest = max(people - clusters, 1)
     shares = _log_normal_quantiles(cv * people / rest, clusters) / clusters
     ends = np.round(np.cumsum(shares) * (people - clusters)).astype(np.int64)
@@ -208,7 +214,7 @@ def simulated_cluster_sizes(people: int, clusters: int, cv: float) -> list[int]:
 
 
 def _log_normal_quantiles(cv: float, count: int) -> Floats:
-    """They have a mean of one, and this coefficient of variation if so few values can have it."""
+    """Quantiles with a mean of one and, if `count` allows it, this coefficient of variation."""
     normal = special.ndtri((np.arange(count) + 0.5) / count)
     low, high = 0.0, 3.0
     for _ in range(50):

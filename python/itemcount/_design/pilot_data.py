@@ -12,7 +12,7 @@ from .._model.counts import Counts
 
 
 def read_pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str]]:
-    """One column of answers, and what must be said about its rows."""
+    """Reads one column of answers, and returns its counts with any notes on its rows."""
     rows = Rows(data, ColumnOptions(answer=answer, shared=True, **options))
     used = rows.used()
     frequency = None if rows.frequency is None else rows.frequency[used]
@@ -23,7 +23,7 @@ def read_pilot(data: Any, answer: str, **options: Any) -> tuple[Counts, list[str
 def read_pilot_columns(
     data: Any, names: Sequence[str], **options: Any
 ) -> tuple[dict[str, Floats], list[str]]:
-    """Several columns of answers, with NaN for blanks, and what must be said about their rows."""
+    """Reads several columns of answers, with NaN for blanks, and any notes on their rows."""
     by_column = [Rows(data, ColumnOptions(answer=name, shared=True, **options)) for name in names]
     people = np.max(
         [np.bincount(rows.respondents(), minlength=len(rows.in_use)) for rows in by_column], axis=0

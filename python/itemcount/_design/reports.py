@@ -1,9 +1,11 @@
-"""What one group's people report in the field.
+"""The distribution of the answers that one group reports, given the fieldwork.
 
-A cluster has a neutral and a sensitive answer of its own, drawn as a person's are. Each of its
-people copies them with a chance that is the root of the intraclass correlation, which leaves both
-distributions as they are. Tables have a row for each answer to the first question, and a column
-for each answer to the second, or else one column.
+To model clustering, each cluster draws a neutral and a sensitive answer in the same way as a person
+does. Each person in the cluster copies those answers with a probability equal to the square root of
+the intraclass correlation. This leaves both marginal distributions unchanged.
+
+A table of probabilities has a row for each answer to the first question. It has a column for each
+answer to the second question in the double design, and otherwise one column.
 """
 
 import functools
@@ -21,30 +23,33 @@ from .._model.paired import Paired, best_weight, joint_distribution_of, question
 from .fieldwork import PopulationFieldwork
 
 INATTENTIVE_UP_TO = 0.99
-"""The quantile of an open count that ends the range of answers at random."""
+"""For an unbounded count, the quantile up to which inattentive respondents answer at random."""
 
 
 class ReportDistribution(NamedTuple):
     neutral: Floats
     """The chance of each neutral answer."""
     yes: Floats
-    """The chance that a cluster's own sensitive answer is yes, given its neutral one."""
+    """The probability that a cluster's sensitive answer is yes, given its neutral answer."""
     independent: Floats
-    """The chance of drawing each neutral answer for oneself, and adding 0, 1, or the cluster's."""
+    """The probability of drawing each neutral answer independently, split by what is added to it.
+
+    A person adds 0, 1, or the cluster's sensitive answer.
+    """
     copying: Floats
-    """The chances of copying the cluster's neutral answer, and adding the same three."""
+    """The probability of copying the cluster's neutral answer, split in the same three ways."""
     question: int | None
     """In the double design, the question that has the sensitive item: 0 or 1."""
     top_code: int | None
 
     @property
     def clusters(self) -> Floats:
-        """The chance that a cluster has each neutral answer with a no, and with a yes."""
+        """The joint distribution of a cluster's sensitive answer and its neutral answer."""
         return np.array([self.neutral * (1 - self.yes), self.neutral * self.yes])
 
     @property
     def people(self) -> Floats:
-        """The chance that a person has each neutral answer and adds 0, and adds 1."""
+        """The joint distribution of what a person adds (0 or 1) and their neutral answer."""
         clusters = self.clusters
         sensitive = clusters.sum(axis=(1, 2), keepdims=True)
         from_cluster = self.copying[:2, None, None] * self.neutral + self.copying[2] * clusters
@@ -53,7 +58,7 @@ class ReportDistribution(NamedTuple):
 
     @property
     def answers(self) -> Floats:
-        """For each question, what those people report."""
+        """For each question, the answer that is reported in each cell of `people`."""
         answers = np.array([np.indices(self.neutral.shape, np.float64)] * 2).swapaxes(0, 1)
         answers[self.question or 0, 1] += 1
         capped: Floats = np.minimum(answers, self.top_code or np.inf)
@@ -61,7 +66,10 @@ class ReportDistribution(NamedTuple):
 
     @property
     def by_answer(self) -> Floats:
-        """A row for each neutral answer, and last for copying it, with the three things to add."""
+        """`independent` and `copying` as one table, with a column for each thing that is added.
+
+        It has a row for each neutral answer, and a last row for copying the cluster's.
+        """
         return np.vstack([self.independent.reshape(3, -1).T, self.copying])
 
     def reports(self) -> Floats:
@@ -72,7 +80,7 @@ class ReportDistribution(NamedTuple):
         return chances
 
     def by_cluster(self, values: Floats) -> Floats:
-        """The mean of these values, which are laid out as `people`, in each kind of cluster."""
+        """The mean of the `values` in each kind of cluster. They have the shape of `people`."""
         independent = (self.independent[:2] * values).sum() + (self.independent[2] * values).sum(
             axis=(1, 2), keepdims=True
         )
@@ -88,7 +96,7 @@ def report_distribution(
     fieldwork: PopulationFieldwork,
     question: int | None,
 ) -> ReportDistribution:
-    """A control group has no prevalence."""
+    """The distribution of one group's reports. For a control group, `prevalence` is None."""
     lengths = tuple(one.list_length for one in questions_of(asked))
     return _report_distribution(asked, prevalence, fieldwork, question, lengths)
 
@@ -106,8 +114,11 @@ def _report_distribution(
         if isinstance(asked, Paired)
         else distribution_of(asked).probabilities()[:, None]
     )
-    tops = [_top(neutral.sum(axis=1 - axis), length) for axis, length in enumerate(lengths)]
-    # Every group of a population has the same table, with room for any answer at random.
+    tops = [
+        _largest_random_answer(neutral.sum(axis=1 - axis), length)
+        for axis, length in enumerate(lengths)
+    ]
+    # All groups of a population get tables of the same shape, large enough for any random answer.
     room = [max(top + 2 - size, 0) for top, size in zip(tops, neutral.shape, strict=False)]
     neutral = np.pad(neutral / neutral.sum(), [(0, more) for more in (*room, 0)[:2]])
     if prevalence is not None and lengths[question or 0]:
@@ -129,21 +140,19 @@ def _report_distribution(
     independent[0] = np.maximum((1 - copies_x) * neutral - independent[1] - independent[2], 0)
     copying = np.array([0, (copies_x - both) * (prevalence or 0), both]) * adds
     copying[0] = max(copies_x - copying[1] - copying[2], 0)
-    independent, copying = (
-        independent * (1 - fieldwork.inattentive),
-        copying * (1 - fieldwork.inattentive),
-    )
+    independent *= 1 - fieldwork.inattentive
+    copying *= 1 - fieldwork.inattentive
     independent[0] += fieldwork.inattentive * at_random / at_random.sum()
     return ReportDistribution(neutral, yes, independent, copying, question, fieldwork.top_code)
 
 
-def _top(chances: Floats, list_length: int | None) -> int:
-    """The largest neutral answer that someone gives at random."""
+def _largest_random_answer(chances: Floats, list_length: int | None) -> int:
+    """The largest neutral answer that an inattentive respondent can give."""
     return list_length or max(int(np.cumsum(chances).searchsorted(INATTENTIVE_UP_TO)), 1)
 
 
 class Score(NamedTuple):
-    """The moments of what one person adds to an estimate."""
+    """The moments of one person's contribution to an estimate."""
 
     mean: float
     variance: float
@@ -169,11 +178,14 @@ def plain_score(group: ReportDistribution) -> Score:
 def scores_below_cap(
     treatment: ReportDistribution, control: ReportDistribution
 ) -> tuple[Score, Score]:
-    """The linearised estimate of the prevalence among those below the cap."""
+    """The two groups' scores for the linearised estimate of the prevalence below the cap."""
     top = control.answers[0] == control.top_code
     at_top = float((control.people * top).sum())
     if at_top > 1 - 1e-9:
-        raise InputError(f"everyone would be at top_code={control.top_code}, which hides all")
+        raise InputError(
+            f"everyone would be at top_code={control.top_code}, so nothing could be estimated; "
+            "raise the cap, or choose a neutral question with lower answers"
+        )
     prevalence = (plain_score(treatment).mean - plain_score(control).mean) / (1 - at_top)
     return (
         Score.from_values(treatment, treatment.answers[0] / (1 - at_top)),
@@ -184,7 +196,7 @@ def scores_below_cap(
 
 
 def blended_scores(groups: Sequence[ReportDistribution], shares: Sequence[float]) -> list[Score]:
-    """The double design's two groups, each by its blend of the two answers."""
+    """The scores of the double design's two groups, from a weighted difference of both answers."""
     pooled = sum(
         np.cov(group.answers.reshape(2, -1), aweights=group.people.ravel(), ddof=0) * share
         for group, share in zip(groups, shares, strict=True)
@@ -200,16 +212,20 @@ def blended_scores(groups: Sequence[ReportDistribution], shares: Sequence[float]
 def chance_of_yes(
     probabilities: Floats, prevalence: float, correlation: float, together: float = 1.0
 ) -> Floats:
-    """P(yes | neutral answer), with log-odds linear in the answer.
+    """P(yes | neutral answer), with log-odds that are linear in the answer.
 
-    Of all ways to give the answers this prevalence and this correlation, it is the one in which the
-    neutral answer says least about the sensitive one. A pair of answers counts by its sum.
-    In clusters only a share of the people give their two answers `together`, and they carry it all.
+    Among all joint distributions with this prevalence and correlation, this is the one in which the
+    neutral answer says least about the sensitive answer. For a pair of neutral answers, their sum
+    is used. In clusters, only the share `together` of people take both answers from the same
+    source, so those people must produce the whole correlation.
     """
     if correlation == 0:
         return np.full(probabilities.shape, float(prevalence))
     if prevalence in (0, 1):
-        raise InputError(f"a prevalence of {prevalence:g} can have no correlation")
+        raise InputError(
+            f"with a prevalence of {prevalence:g} the sensitive answer does not vary, so it can "
+            "have no correlation; leave out correlation"
+        )
     if probabilities.ndim == 2:
         totals = np.add.outer(*map(np.arange, probabilities.shape))
         by_total = np.asarray(np.bincount(totals.ravel(), probabilities.ravel()), np.float64)
@@ -218,17 +234,20 @@ def chance_of_yes(
     from scipy.optimize import brentq
 
     deviation = np.arange(len(probabilities)) - probabilities @ np.arange(len(probabilities))
-    spread = float(np.sqrt(probabilities @ deviation**2))
-    if spread == 0:
-        raise InputError("a neutral answer that does not vary can have no correlation")
-    score = deviation / spread
+    standard_deviation = float(np.sqrt(probabilities @ deviation**2))
+    if standard_deviation == 0:
+        raise InputError(
+            "the neutral answer does not vary, so it can have no correlation; leave out correlation"
+        )
+    score = deviation / standard_deviation
     weights = together * probabilities * score / np.sqrt(prevalence * (1 - prevalence))
     low, high = (float(weights @ _extreme(probabilities, prevalence, end)) for end in (1, -1))
     if not low + 1e-6 < correlation < high - 1e-6:
         clusters = ", with this icc and neutral_icc," if together < 1 else ""
         raise InputError(
             f"this neutral question and a prevalence of {prevalence:g}{clusters} allow "
-            f"correlations from {low:.3f} to {high:.3f}, not {correlation:g}"
+            f"correlations from {low:.3f} to {high:.3f}, not {correlation:g}; choose a correlation "
+            "in that range"
         )
 
     def chances(slope: float) -> Floats:
@@ -236,18 +255,19 @@ def chance_of_yes(
             by_pair: Floats = special.expit(level + slope * score)
             return by_pair
 
-        reach = abs(slope) * float(abs(score).max()) + 50
+        bound = abs(slope) * float(abs(score).max()) + 50
         return at(
             brentq(
                 lambda level: float(probabilities @ at(level)) - prevalence,
-                -reach,
-                reach,
+                -bound,
+                bound,
                 maxiter=500,
             )
         )
 
-    # Neighbouring answers are then 100 apart in log-odds, which is as good as either extreme.
-    steepest = 100 * spread
+    # At this slope, neighbouring answers are 100 apart in log-odds, which is in effect the most
+    # extreme dependence.
+    steepest = 100 * standard_deviation
     return chances(
         brentq(
             lambda slope: float(weights @ chances(slope)) - correlation,
@@ -259,7 +279,7 @@ def chance_of_yes(
 
 
 def _extreme(probabilities: Floats, prevalence: float, direction: int) -> Floats:
-    """The chances if all the yeses have the lowest answers (1), or the highest (−1)."""
+    """P(yes | answer) if the trait goes with the lowest (`direction` 1) or highest (−1) answers."""
     ordered = probabilities[::direction]
     taken = np.clip(prevalence - (np.cumsum(ordered) - ordered), 0, ordered)
     chances: Floats = (taken / np.maximum(ordered, 1e-300))[::direction]

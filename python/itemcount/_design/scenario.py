@@ -1,7 +1,7 @@
-"""A design in the field: the truth in each group, how many will answer, and what they will report.
+"""A design with its fieldwork: the true values, how many respond, and what they report.
 
-An array of `sizes` counts the people approached. It has a row for each group of the layout, and
-may have a column for each of several plans.
+An array of `sizes` counts the people approached. It has a row for each group of the layout, and may
+have a column for each of several plans.
 """
 
 import dataclasses
@@ -33,15 +33,17 @@ from .reports import (
 )
 
 MAX_TOTAL = 10**12
-FEWEST_CLUSTERS = 2
+MIN_CLUSTERS = 2
 P_UNUSABLE = 1e-4
-"""The chance that a plan allows for one population's answers not to vary."""
-MOST_FOR_VARIATION = 10_000
-FEWEST_BY_CHANCE = 16
-"""Where chance decides who is in a group, a plan expects at least this many respondents in it."""
-FEWEST_PLANNED_CLUSTERS = 4
-"""A plan has this many clusters for each of the two groups that an estimate compares. With fewer,
-all their totals are too often equal, which leaves no variance."""
+"""The largest probability that a plan accepts for a population's answers having no variation."""
+MAX_SIZE_FOR_VARIATION = 10_000
+MIN_EXPECTED_RESPONDENTS = 16
+"""If a group's size is random, a plan expects at least this many respondents in it."""
+MIN_PLANNED_CLUSTERS = 4
+"""The fewest clusters that a plan has for each of the two groups that an estimate compares.
+
+With fewer, the clusters' totals are too often all equal, which gives a variance of zero.
+"""
 
 
 class GroupTruth(NamedTuple):
@@ -63,7 +65,7 @@ class SharedClusters(NamedTuple):
 
     @property
     def is_by_coin(self) -> bool:
-        """Whether the groups' sizes in a cluster, and so in the survey, are left to chance."""
+        """Whether people are assigned independently, so that the groups' sizes are random."""
         return len(self.groups) > 1 and self.fieldwork.randomise == "people"
 
     @property
@@ -76,7 +78,7 @@ class SharedClusters(NamedTuple):
         return clusters
 
     def split(self, sizes: Floats, clusters: Floats) -> Floats:
-        """The people of so many whole clusters, shared among the groups as `sizes` are."""
+        """Divides the people in this many clusters among the groups, in proportion to `sizes`."""
         ends = np.cumsum(sizes[self.rows], axis=0)
         people = clusters * self.cluster_size
         shared_out: Floats = np.diff(np.floor(ends / ends[-1] * people + 0.5), axis=0, prepend=0)
@@ -85,10 +87,13 @@ class SharedClusters(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Scenario(Cached):
-    """Without clusters or weights, each group has exactly its expected number of respondents."""
+    """A design together with its fieldwork.
+
+    Without clusters or weights, each group has exactly its expected number of respondents.
+    """
 
     design_layout: Layout
-    """It has the lengths of any lists, but not the fieldwork's caps."""
+    """The layout with the lengths of any lists, but without the fieldwork's caps."""
     truths: Mapping[Group, GroupTruth]
     fieldwork: FieldworkByPopulation
     design_effect: float = 1.0
@@ -97,15 +102,15 @@ class Scenario(Cached):
     control_source: Label = dataclasses.field(default=None, compare=False)
     """The population from which a plan took a shared control group."""
     is_divisible: bool = False
-    """Whether the formula may split a person between groups, which smooths it for a search."""
+    """Whether the power formula allows fractions of a person, to make it smooth for a search."""
     subtracts_direct: bool = False
-    """Whether a population's contrast is its prevalence less the share who admit it directly."""
+    """Whether a population's contrast is its prevalence minus the share who admit it directly."""
 
     def __post_init__(self) -> None:
         if self.design_effect != 1 and self.sampling:
             raise InputError(
-                "the fieldwork's clusters and weights give the design effect; leave out "
-                "design_effect"
+                "the fieldwork's clusters or weights already determine the design effect; leave "
+                "out design_effect"
             )
 
     def __hash__(self) -> int:
@@ -114,7 +119,7 @@ class Scenario(Cached):
     # Variations
 
     def with_prevalences(self, prevalences: Mapping[Label, float]) -> Scenario:
-        """With other prevalences in some populations."""
+        """A copy of the scenario with different prevalences in some populations."""
         truths = {
             group: truth._replace(prevalence=prevalences[group.population])
             if truth.prevalence is not None and group.population in prevalences
@@ -130,12 +135,12 @@ class Scenario(Cached):
 
     @cached_property
     def each_item(self) -> list[Scenario]:
-        """The scenario for each item; or itself, if there is one item."""
+        """A scenario for each item. If there is only one item, the list holds this scenario."""
         return [dataclasses.replace(self, item=item) for item in self.layout.items] or [self]
 
     @cached_property
     def less_direct(self) -> Scenario:
-        """The scenario in which the contrasts are the gaps to the direct question."""
+        """The scenario whose contrasts are the item count estimate minus the direct estimate."""
         return dataclasses.replace(self, subtracts_direct=True)
 
     # The layout and the fieldwork
@@ -148,7 +153,9 @@ class Scenario(Cached):
         if not any(caps.values()):
             return layout
         if layout.is_shared and len(set(caps.values())) > 1:
-            raise InputError(f"the {layout.name} has one question; give one top_code")
+            raise InputError(
+                f"the {layout.name} has one question, so give one top_code for all populations"
+            )
         caps[None] = caps[layout.populations[0]]
         return layout.with_limits(
             lambda asked: Limits.checked(
@@ -178,7 +185,7 @@ class Scenario(Cached):
 
     @property
     def groups(self) -> Sequence[Group]:
-        """The groups that bear on the item."""
+        """The groups that are needed to estimate the item."""
         return self.layout.groups_for(self.item)
 
     def rows(self, groups: Iterable[Group]) -> list[int]:
@@ -190,7 +197,8 @@ class Scenario(Cached):
     def source_of(self, group: Group) -> Label:
         """The population that the group's people come from.
 
-        Unless a plan chose otherwise, a shared control group comes from the one that responds best.
+        Unless a plan chose otherwise, a shared control group comes from the population with the
+        highest response rate.
         """
         if group.population is not None:
             return group.population
@@ -203,7 +211,7 @@ class Scenario(Cached):
 
     @cached_property
     def shared_clusters(self) -> list[SharedClusters]:
-        """Every group is in one of these sets."""
+        """The sets of groups that share clusters. Every group is in exactly one set."""
         sets: dict[object, SharedClusters] = {}
         for group, row in self.layout.position.items():
             fieldwork = self.fieldwork_of(group)
@@ -239,40 +247,40 @@ class Scenario(Cached):
 
     @cached_property
     def effective_fractions(self) -> Floats:
-        """What one person approached is worth, in independent respondents of equal weight."""
+        """Each group's effective sample size for each person approached, ignoring clusters."""
         cv = np.array([self.fieldwork_of(group).weight_cv for group in self.truths])
         fractions: Floats = self.response_rates / (self.design_effect * (1 + cv**2))
         return fractions
 
     def effective_sizes(self, sizes: Floats) -> Floats:
-        """The sizes of simple random samples that are as precise, apart from any clusters."""
+        """The sizes of simple random samples with the same precision, ignoring clusters."""
         return sizes * self.effective_fractions[:, None]
 
     @cached_property
     def least_sizes(self) -> Floats:
-        """The smallest groups that a plan may have. Chance hardly ever leaves them unusable."""
+        """The smallest groups that a plan may have, so that a survey is hardly ever unusable."""
         respondents = np.maximum(self.layout.least_size, self._people_for_variation())
         counting = np.minimum(self.effective_fractions, self.response_rates)
         least: Floats = np.ceil(respondents / counting - 1e-9)
         for shared in self.shared_clusters:
             rows, rate = shared.rows, shared.fieldwork.response_rate
             if shared.is_by_coin or (rate < 1 and (self.sampling or self.features.has_direct)):
-                least[rows] = np.maximum(least[rows], np.ceil(FEWEST_BY_CHANCE / rate))
+                least[rows] = np.maximum(least[rows], np.ceil(MIN_EXPECTED_RESPONDENTS / rate))
             if shared.cluster_size == 1:
                 continue
-            clusters = FEWEST_PLANNED_CLUSTERS * min(len(rows), 2) * (1 + shared.size_cv**2)
+            clusters = MIN_PLANNED_CLUSTERS * min(len(rows), 2) * (1 + shared.size_cv**2)
             least[rows] = np.maximum(
                 least[rows], np.ceil(clusters * shared.cluster_size / len(rows))
             )
         return least
 
     def _people_for_variation(self) -> Floats:
-        """So many respondents in each group all but ensure that a population's answers vary."""
+        """The respondents that each group needs for its population's answers to vary reliably."""
         layout, log_commonest = self.layout, np.empty(len(self.truths))
         for row, (group, (prevalence, neutral, _)) in enumerate(self.truths.items()):
             chance = chance_of_commonest(first_of(neutral), self.fieldwork_of(group).top_code)
             log_commonest[row] = math.log(min(chance, max(prevalence or 0, 1 - (prevalence or 0))))
-        # It is enough if any group varies among those that an estimate compares.
+        # It is enough for one of the groups that an estimate compares to vary.
         compared: list[Sequence[Group]] = [layout.groups]
         if layout.has_control:
             items = layout.items or [None]
@@ -280,7 +288,7 @@ class Scenario(Cached):
         people = np.zeros(len(log_commonest))
         for rows in map(self.rows, compared):
             needed = math.log(P_UNUSABLE) / min(log_commonest[rows].sum(), -1e-9)
-            people[rows] = np.maximum(people[rows], math.ceil(min(needed, MOST_FOR_VARIATION)))
+            people[rows] = np.maximum(people[rows], math.ceil(min(needed, MAX_SIZE_FOR_VARIATION)))
         return np.where(log_commonest < -1e-9, people, 0)
 
     def rounded_up(self, sizes: Floats) -> Floats:
@@ -291,7 +299,7 @@ class Scenario(Cached):
         return sizes
 
     def split_total(self, n_total: int) -> list[int]:
-        """Whole groups that add up to the total, by largest remainders."""
+        """Splits a total into whole groups, by the method of largest remainders."""
         n_total = whole("n_total", n_total, 1, MAX_TOTAL)
         shares = [truth.share for truth in self.truths.values()]
         total = sum(shares)
@@ -304,29 +312,29 @@ class Scenario(Cached):
         return sizes
 
     def require_enough(self, n_total: float, sizes: Floats) -> None:
-        """Checks one plan's sizes."""
+        """Refuses sizes that give a group too few respondents or clusters for a variance."""
         counting, least = np.minimum(self.effective_fractions, 1), self.layout.least_size
         respondents = (sizes * counting).tolist()
         if min(respondents) < least - 1e-9:
             group = self.layout.groups[respondents.index(min(respondents))]
             raise InputError(
-                f"n_total={n_total:g} leaves {group.name} with fewer than {least} respondents; it "
-                "counts everyone, and must be at least "
+                f"n_total={n_total:g} leaves {group.name} with fewer than {least} respondents. The "
+                "total counts the people in all groups together, and must be at least "
                 f"{np.ceil(least / (self.fractions * counting).min()):,.0f}"
             )
         for shared in self.real_clusters:
-            if shared.clusters(sizes) < FEWEST_CLUSTERS - 0.5:
+            if shared.clusters(sizes) < MIN_CLUSTERS - 0.5:
                 raise InputError(
                     f"n_total={n_total:,.0f} puts {shared.groups[0].name} in a single cluster of "
-                    f"{shared.cluster_size:,}, which gives no variance; raise it, or lower the "
-                    "cluster_size"
+                    f"{shared.cluster_size:,} people, from which no variance can be estimated; "
+                    "raise n_total, or lower cluster_size"
                 )
 
     # Answers
 
     @cached_property
     def is_ideal(self) -> bool:
-        """Whether the answers are independent draws of X + Z, whose moments have closed forms."""
+        """Whether the fieldwork changes no answer, so that the moments have closed forms."""
         is_changed = any(fieldwork.changes_answers for fieldwork in self.fieldwork.values())
         return not is_changed and not self.subtracts_direct
 
@@ -362,7 +370,7 @@ class Scenario(Cached):
 
     @cached_property
     def scores(self) -> dict[Group, Score]:
-        """What a person in each of the item's groups adds to the estimates."""
+        """The moments of one person's contribution to an estimate, in each of the item's groups."""
         self.features.require("corrected")
         layout, scores = self.layout, dict[Group, Score]()
         if not (layout.is_capped or layout.is_double or self.subtracts_direct):
@@ -397,9 +405,10 @@ class Scenario(Cached):
     def ideal_cumulants(
         self, groups: Iterable[Group], sizes: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """The same, if the fieldwork changed no answer.
+        """The `cumulants` that the groups would have if the fieldwork changed no answer.
 
-        Those of a blend depend a little on the groups' `sizes`, which are by default the shares.
+        In the double design they depend slightly on the groups' `sizes`, which default to the
+        design's shares.
         """
         cumulants = []
         for group in groups:
@@ -407,10 +416,8 @@ class Scenario(Cached):
             if isinstance(neutral, Paired):
                 rows = self.rows(self.layout.groups_of(group.population))
                 both = (self.fractions if sizes is None else sizes)[rows]
-                first_share, question = (
-                    float(both[0].sum() / both.sum()),
-                    self.treated_question(group),
-                )
+                first_share = float(both[0].sum() / both.sum())
+                question = self.treated_question(group)
                 joint = joint_distribution_of(neutral)
                 cumulants.append(joint.blend_cumulants(p, first_share, question or 0))
             else:
@@ -420,16 +427,19 @@ class Scenario(Cached):
         return variance, third_moment
 
     def expected(self, contrast: Contrast) -> float:
-        """What the contrast estimates, less its `neutral_gap`."""
+        """The expected value of the contrast's estimate, minus its `neutral_gap`."""
         if self.is_ideal:
             treated = (group for group in contrast if self.layout.first_cell[group].is_treated)
             return sum(contrast[group] * self.prevalence(group.population) for group in treated)
         mean = sum(a * self.scores[group].mean for group, a in contrast.items())
-        # The tables of probabilities end where their tails are negligible.
+        # Rounding hides the tiny error from truncating the tables of probabilities.
         return round(mean - self.neutral_gap(contrast), 10)
 
     def neutral_gap(self, contrast: Contrast) -> float:
-        """What unlike answers to a shared question add to it, as in `compare_designs`."""
+        """The bias in a contrast if the populations answer a shared question differently.
+
+        This arises in `compare_designs`.
+        """
         if not self.layout.is_shared or len({t.neutral for t in self.truths.values()}) == 1:
             return 0.0
 
