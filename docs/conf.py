@@ -1,5 +1,7 @@
 """The settings of the site, which `make site` builds into build/site."""
 
+import re
+
 import itemcount
 
 project, release = "itemcount", itemcount.__version__
@@ -15,3 +17,13 @@ napoleon_use_rtype = False
 default_role = "code"
 smartquotes = False
 toc_object_entries_show_parents = "hide"
+python_use_unqualified_type_names = True
+
+
+def hide_private_constructor(app, kind, name, value, options, signature, returns):
+    """Users never call a constructor that has private arguments, so its arguments are not shown."""
+    return ("", returns) if kind == "class" and re.search(r"\b_", signature or "") else None
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", hide_private_constructor)

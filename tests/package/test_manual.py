@@ -16,16 +16,23 @@ PAGES = {
     path: path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
+
+
+def blocks(language, text):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
 COMMANDS = [
     line
     for text in PAGES.values()
-    for line in re.findall(r"^itemcount (.*)", text.replace("\\\n", ""), re.MULTILINE)
+    for block in blocks("sh", text)
+    for line in re.findall(r"^itemcount (.*)", block.replace("\\\n", ""), re.MULTILINE)
 ]
 
 SCRIPTS = [
     pytest.param(script, id=path.name)
     for path, text in PAGES.items()
-    for script in re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    for script in blocks("python", text)
 ]
 UNDER_SPAWN = (
     "import multiprocessing, runpy; multiprocessing.set_start_method('spawn'); "
@@ -43,9 +50,11 @@ def test_a_script_runs_cleanly_under_spawn(script, tmp_path):
     assert (run.returncode, run.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=["readme", "tutorial"])
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=["readme", "tutorial"]
+)
 def test_the_first_examples_need_no_file_from_the_source(page):
-    examples = re.findall(r"^```pycon\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+    examples = blocks("pycon", PAGES[page])
     assert examples
     assert "examples/" not in "".join(examples)
 
