@@ -43,18 +43,16 @@ def sensitive(fit, name):
 @settings(max_examples=30)
 def test_the_linear_models_errors_and_their_correction(seed):
     frame = respondents(seed, 400)
-    fit, y = regress(frame, **SAMPLING), frame["answer"]
+    found, y = regress(frame, **SAMPLING), frame["answer"]
     totals, p = design = reference.clustered(frame["stratum"], frame["psu"])
     _, influence, maker = reference.least_squares(columns(frame), y, frame["weight"])
     variances = working_variances(frame, maker)
-    for each, multiples in zip(
-        [*fit.neutral.values(), *fit.sensitive.values()], influence, strict=True
+    for each, own in zip(
+        [*found.neutral.values(), *found.sensitive.values()], influence, strict=True
     ):
-        scores = totals @ (multiples * (maker @ y))
-        assert (each.estimate, each.standard_error**2) == approx(
-            (multiples @ y, scores @ p @ scores)
-        )
-        wanted = reference.bell_mccaffrey(design, [(multiples, maker, variances, y)])
+        scores = totals @ (own * (maker @ y))
+        assert (each.estimate, each.standard_error**2) == approx((own @ y, scores @ p @ scores))
+        wanted = reference.bell_mccaffrey(design, [(own, maker, variances, y)])
         assert ((each.standard_error * each.inflation) ** 2, each.df) == approx(wanted, rel=1e-3)
 
 
@@ -78,7 +76,7 @@ def test_absorbed_levels_equal_dummies(seed, count, clustered):
     frame = respondents(seed, 400)
     # Among this many, some levels have one row or lack a group.
     frame["village"] = np.random.default_rng(seed + 1).integers(count, size=400)
-    fit = regress(frame, absorb="village", **(SAMPLING if clustered else {}))
+    found = regress(frame, absorb="village", **(SAMPLING if clustered else {}))
     x, y = columns(frame, frame["village"]), frame["answer"]
     values, influence, maker = reference.least_squares(
         x, y, frame["weight"] if clustered else np.ones(400)
@@ -87,16 +85,16 @@ def test_absorbed_levels_equal_dummies(seed, count, clustered):
     if clustered:
         totals, p = design = reference.clustered(frame["stratum"], frame["psu"])
         variances = np.diag(scores @ totals.T @ p @ totals @ scores.T)
-        for each, multiples in zip(fit.sensitive.values(), influence[-3:], strict=True):
+        for each, own in zip(found.sensitive.values(), influence[-3:], strict=True):
             wanted, _ = reference.bell_mccaffrey(
-                design, [(multiples, maker, working_variances(frame, maker), y)]
+                design, [(own, maker, working_variances(frame, maker), y)]
             )
             assert (each.standard_error * each.inflation) ** 2 == approx(wanted, rel=0.03)
     else:
         variances = scores**2 @ (1 / np.maximum(np.diag(maker), 1e-9))
-    assert sensitive(fit, "estimate") == approx(values[-3:])
-    assert sensitive(fit, "standard_error") == approx(np.sqrt(variances))
-    assert [each.estimate for each in fit.neutral.values()] == approx(values[-5:-3])
+    assert sensitive(found, "estimate") == approx(values[-3:])
+    assert sensitive(found, "standard_error") == approx(np.sqrt(variances))
+    assert [each.estimate for each in found.neutral.values()] == approx(values[-5:-3])
 
 
 def test_thousands_of_levels_that_hold_the_population(command, tmp_path):
