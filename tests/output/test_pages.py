@@ -47,10 +47,8 @@ def test_the_finding_has_the_numbers_and_the_direction():
         ("south", "lower in north than in south"),
     ]:
         (finding,) = findings(ic.analyze(SURVEYS["two"], baseline=baseline).to_html())
-        assert (
-            f"{100 * result.difference:.1f} percentage points {words} (95% interval {low} to {high};"
-            in finding
-        )
+        points = f"{100 * result.difference:.1f} percentage points"
+        assert f"{points} {words} (95% interval {low} to {high};" in finding
     (finding,) = findings(ic.analyze(SURVEYS["many"]).to_html())
     assert finding.endswith("populations are statistically significant (p < 0.001).")
 
@@ -81,6 +79,11 @@ def test_many_populations_are_summarised_by_their_range():
     assert re.search(
         r"6 populations from \S+ in population 2 \(.*?\) to \S+ in population 4", summary
     )
+
+
+def test_without_a_control_group_the_finding_is_the_test_of_all_populations():
+    (finding,) = findings(ic.analyze(SURVEYS["shared"]).to_html())
+    assert finding.startswith("Taken together, the differences between the populations")
 
 
 def test_an_unweighted_average_over_populations_says_what_it_is():
@@ -142,4 +145,5 @@ def test_from_a_raw_export_to_a_table_and_a_report(tmp_path, monkeypatch):
     assert survey.n_total + sum(entry.rows for entry in survey.left_out) == 4000
     table = Path("subgroups.tex").read_text()
     assert f"south & 18-34 & ${ic.prevalence(survey)['south', '18-34'].estimate:.3f}$" in table
-    assert "overall" in findings(Path("report.html").read_text())[0]
+    (finding,) = findings(Path("report.html").read_text())
+    assert finding.startswith("The estimated prevalence ranges over the 6 populations")

@@ -26,21 +26,22 @@ def finding(
 ) -> str:
     """One item's findings: the prevalences, and then whether the populations differ."""
     sentences = list(_prevalence_sentences(data, prevalences)) if prevalences else []
-    if comparison and not (prevalences and homogeneity):
-        sentences.append(_difference_sentence(data, comparison))
     if homogeneity:
         verdict = "are" if homogeneity.pvalue < 1 - level else "are not"
         sentences.append(
             f"Taken together, the differences between the populations {verdict} statistically "
             f"significant ({_p(homogeneity.pvalue)})."
         )
+    elif comparison:
+        sentences.append(_difference_sentence(data, comparison))
     return " ".join(sentences)
 
 
 def _prevalence_sentences(data: SurveyData, prevalences: Prevalences) -> Iterator[str]:
     subject = f"The estimated {prevalence_title(data).lower()}"
     if len(prevalences) == 1:
-        yield f"{subject} is {_percentage(*prevalences.values())}."
+        (only,) = prevalences.values()
+        yield f"{subject} is {_percentage(only)}."
         return
     if overall := _weighted_overall(data, prevalences):
         yield f"{subject} is {_percentage(overall, ' overall')}, using the survey's weights."
