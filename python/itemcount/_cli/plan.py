@@ -178,6 +178,7 @@ def _add_further_results(group: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from .._output.files import write_whole
+    from .._planning.compare_cluster_sizes import candidates_report
     from .._planning.plan import plan_page
 
     output.check_outputs(
@@ -202,7 +203,9 @@ def run(options: argparse.Namespace) -> None:
     options.fieldwork = plan.fieldwork
     parts: dict[str, Any] = {"pilot": output.Part(notes, "\n".join(notes), None), "plan": plan}
     if clusters:
-        parts["cluster_sizes"] = output.Part(clusters.table, str(clusters.table), clusters.table)
+        parts["cluster_sizes"] = output.Part(
+            clusters.table, candidates_report(clusters).to_text(), clusters.table
+        )
     sensitivity = plan.sensitivity() if options.sensitivity or options.sensitivity_plot else None
     if sensitivity is not None:
         text = str(sensitivity) if options.sensitivity else ""

@@ -48,15 +48,18 @@ class ClusterChoice(Result):
     def _report(self) -> Report:
         best = joined([f"{size} in {display_name(label)}" for label, size in self.best.items()])
         plan = report_of(self.plan)
-        return Report(
-            "The best plan for each cluster size, according to the power formula",
-            [
-                self.table,
-                f"The best cluster size is {best}, which gives this plan:",
-                plan.title,
-                *plan.body,
-            ],
-        )
+        table = candidates_report(self)
+        outcome = f"The best cluster size is {best}, which gives this plan:"
+        return Report(table.title, [*table.body, outcome, plan.title, *plan.body])
+
+
+def candidates_report(choice: ClusterChoice) -> Report:
+    """The table of candidates, without the plan that was chosen."""
+    title = "The best plan for each cluster size, according to the power formula"
+    if choice.plan.n_total_interval is None:
+        return Report(title, [choice.table])
+    note = "Unlike the chosen plan, this table does not allow for the pilot's sampling error."
+    return Report(title, [choice.table, note])
 
 
 @documented()

@@ -35,8 +35,8 @@ _SAME_LIARS = (
     "(--direct-liars) to the share of people with the trait who would deny it if asked directly."
 )
 _NO_DIRECT_PLAN = (
-    "No sample size can be planned for the direct question's power, so the table gives it as many "
-    "people as the classic design."
+    "A power target does not determine the direct question's sample size here, so the table gives "
+    "it as many people as the classic design."
 )
 _BOTH = "the difference and each prevalence"
 _TERMS = {

@@ -27,11 +27,11 @@ from .sample_size import sample_size
 
 MAX_CANDIDATES = 40
 _SHOWN = 15
-_MEASURES = (
-    "Disclosure is the share of the uncertainty about a respondent that the answer removes. The "
-    '"revealed" columns are the shares of respondents whose answer proves that they lack the trait '
-    "(no) or have it (yes). Suspicion is the mean probability of the trait, given the answer, "
-    "among those who have it."
+_LEGEND = (
+    "The totals are for groups of equal size. Disclosure is the share of the uncertainty about a "
+    'respondent that the answer removes. The "revealed" columns are the shares of respondents '
+    "whose answer proves that they lack the trait (no) or have it (yes). Suspicion is the mean "
+    "probability of the trait, given the answer, among those who have it."
 )
 
 
@@ -88,7 +88,7 @@ class PairChoice(Result):
                 f"Of {len(self.table):,} pairs, the best{limit if self.max_disclosure < 1 else ''} "
                 f"is {self.best[0]} and {self.best[1]}.",
                 *self.notes,
-                _MEASURES,
+                _LEGEND,
                 PRIVACY_ASSUMPTION,
             ],
         )
@@ -224,7 +224,7 @@ class QuestionChoice(Result):
     def _report(self) -> Report:
         return Report(
             "Sample size and privacy for each neutral question, in the least protected population",
-            [self.table, _MEASURES, PRIVACY_ASSUMPTION],
+            [self.table, _LEGEND, PRIVACY_ASSUMPTION],
         )
 
 

@@ -323,7 +323,7 @@ class Plan(Result):
             test = f"a one-sided test ({formula.test.alternative} than zero)"
         subject = ""
         if formula.is_homogeneity:
-            test = "the test that all the prevalences are equal"
+            test = "the test of equal prevalences (homogeneity)"
         elif formula.is_holm:
             subject, test = " for every pair that differs", f"{test} with Holm's adjustment"
         elif formula.test.several:

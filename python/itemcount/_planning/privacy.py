@@ -67,7 +67,9 @@ class Privacy(Result):
         return {"exposed": self.exposed}
 
     def _report(self) -> Report:
-        exposed = f" ({self.exposed:.1%} of those who have it)" if self.exposed >= _SHOWN else ""
+        exposed = (
+            f" ({self.exposed:.1%} of the people with the trait)" if self.exposed >= _SHOWN else ""
+        )
         rows = [row for row in self.table if row["share"] >= _SHOWN or row["p_sensitive"] == 1]
         if isinstance(self.neutral, Paired):
             least = sorted(self.table["share"])[-15:][0]
@@ -81,12 +83,12 @@ class Privacy(Result):
                     (*self.table.columns[:-1], "P(yes | answer)"),
                     (row.values() for row in spaced),
                 ),
-                f"The answer proves that {self.revealed_no:.1%} of respondents do not have the "
-                f"trait, and that {self.revealed_yes:.1%} have it{exposed}. Judged by their "
-                "answers, the people with the trait have it with a probability of "
-                f"{self.suspicion:.2f} on average. The disclosure is {self.disclosure:.1%}, which "
-                "is the share of the uncertainty about a respondent that the answer removes. A "
-                "direct question removes all of it.",
+                f"For {self.revealed_no:.1%} of respondents, the answer proves that they do not "
+                f"have the trait. For {self.revealed_yes:.1%}{exposed}, it proves that they do. "
+                "Someone who sees the answer of a person with the trait would on average put the "
+                f"probability of the trait at {self.suspicion:.2f}. The disclosure is "
+                f"{self.disclosure:.1%}, which is the share of the uncertainty about a respondent "
+                "that the answer removes. A direct question removes all of it.",
                 "These figures assume that the neutral answer and the trait have a correlation of "
                 f"{self.correlation:g}."
                 if self.correlation
