@@ -52,15 +52,15 @@ def test_words_need_recoding(saved, command):
     fit = ic.regress("answer ~ region", path, treated="treated", recode={"answer": changes})
     assert fit.adjusted_difference().difference == pytest.approx(-0.275)
     flag = "answer:" + ",".join(f"{word}={k}" for word, k in changes.items())
-    found = command("analyze", path, *FLAGS, "--recode", flag, "--json").data
-    assert found["comparison"]["difference"] == pytest.approx(-0.275)
+    printed = command("analyze", path, *FLAGS, "--recode", flag, "--json").data
+    assert printed["comparison"]["difference"] == pytest.approx(-0.275)
 
 
 def test_values_swap_and_blanks_are_counted():
     swapped = FRAME.assign(treated=1 - FRAME["treated"])
     assert ic.Survey.from_frame(swapped, **COLUMNS, recode={"treated": {0: 1, 1: 0}}) == WANTED
-    found = ic.Survey.from_frame(FRAME, **COLUMNS, recode={"answer": {2: None}})
-    assert sum(entry.rows for entry in found.left_out) == (FRAME["answer"] == 2).sum()
+    survey_with_blanks = ic.Survey.from_frame(FRAME, **COLUMNS, recode={"answer": {2: None}})
+    assert sum(entry.rows for entry in survey_with_blanks.left_out) == (FRAME["answer"] == 2).sum()
 
 
 @pytest.mark.parametrize(("yes", "no"), [(1, 2), ("Sim", "Não")])
@@ -69,9 +69,9 @@ def test_a_direct_question_in_other_codes(yes, no):
     frame, options = FRAME.assign(d=admits.map({True: yes, False: no})), COLUMNS | {"direct": "d"}
     with pytest.raises(ic.InputError, match="recode="):
         ic.Survey.from_frame(frame, **options)
-    found = ic.Survey.from_frame(frame, **options, recode={"d": {yes: 1, no: 0}})
+    recoded = ic.Survey.from_frame(frame, **options, recode={"d": {yes: 1, no: 0}})
     wanted = ic.Survey.from_frame(FRAME.assign(d=admits), **options)
-    assert ic.direct_gap(found).to_dict() == ic.direct_gap(wanted).to_dict()
+    assert ic.direct_gap(recoded).to_dict() == ic.direct_gap(wanted).to_dict()
 
 
 @pytest.mark.parametrize(

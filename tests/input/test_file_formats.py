@@ -107,7 +107,7 @@ def test_a_failed_formula_is_refused_in_any_column(tmp_path, column, error):
     frame = FRAME.astype({column: object})
     frame.loc[:19, column] = error
     frame.to_csv(path := tmp_path / "survey.csv")
-    with pytest.raises(ic.InputError, match=rf"'{error}' \(line 2\): a formula failed"):
+    with pytest.raises(ic.InputError, match=rf"'{error}' \(line 2\): a spreadsheet formula failed"):
         read(path)
     assert ic.Survey.from_file(path, **COLUMNS, missing=error).n_total == 140
 
@@ -133,9 +133,9 @@ def test_an_uncalculated_formula_is_not_a_blank_or_a_zero(tmp_path, stored):
 
 
 def test_calculated_formulas_are_their_results(tmp_path):
-    found = read(with_formulas(tmp_path, [("", 0), ("", 2), (' t="str"', "")]))
+    survey = read(with_formulas(tmp_path, [("", 0), ("", 2), (' t="str"', "")]))
     wanted = FRAME.assign(answer=[0, 2, None, *FRAME["answer"][3:]])
-    assert found == ic.Survey.from_frame(wanted, **COLUMNS)
+    assert survey == ic.Survey.from_frame(wanted, **COLUMNS)
 
 
 def test_dates_and_far_off_cells_in_a_workbook(tmp_path):
@@ -143,9 +143,9 @@ def test_dates_and_far_off_cells_in_a_workbook(tmp_path):
     book = openpyxl.load_workbook(path)
     book.active["XFD1048576"] = book.create_sheet("notes")["XFD1048576"] = "x"
     book.save(path)
-    found = ic.Survey.from_file(path, **COLUMNS, where="day=2024-03-01")
-    assert (found.treatment, found.control) == (WANTED.treatment, WANTED.control)
-    assert found.left_out == ((None, None, "filtered out", 1),)
+    filtered = ic.Survey.from_file(path, **COLUMNS, where="day=2024-03-01")
+    assert (filtered.treatment, filtered.control) == (WANTED.treatment, WANTED.control)
+    assert filtered.left_out == ((None, None, "filtered out", 1),)
 
 
 def test_an_unnamed_last_column_is_not_taken_for_row_names(tmp_path):

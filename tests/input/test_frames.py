@@ -56,22 +56,22 @@ def test_group_labels(read, labels):
 
 def test_groups_that_are_not_obvious_must_be_named(read):
     coded = SMALL | {"treated": [2 - arm for arm in SMALL["treated"]]}
-    with pytest.raises(ic.InputError, match="holds 1, 2; say which"):
+    with pytest.raises(ic.InputError, match=r"holds 1, 2\. Say which"):
         read(coded)
     assert read(coded, treated_value=1) == read(coded, control_value="2") == WANTED
     assert read(SMALL, treated_value=0).treatment == WANTED.control
 
 
 def test_two_of_several_groups(read):
-    found = read(plus(treated=[2, 2], answer=[-5, 99]), treated_value=1, control_value=0)
-    assert (found.treatment, found.control) == (WANTED.treatment, WANTED.control)
-    assert found.left_out == (("north", None, "another group", 2),)
+    survey = read(plus(treated=[2, 2], answer=[-5, 99]), treated_value=1, control_value=0)
+    assert (survey.treatment, survey.control) == (WANTED.treatment, WANTED.control)
+    assert survey.left_out == (("north", None, "another group", 2),)
 
 
 def test_one_column_for_each_group(read):
     pairs = list(zip(SMALL["answer"], SMALL["treated"], strict=True))
     columns = {"region": SMALL["region"]} | {
-        f"q{arm}": [y if own == arm else None for y, own in pairs] for arm in (0, 1)
+        f"q{arm}": [y if group == arm else None for y, group in pairs] for arm in (0, 1)
     }
     names = {"answer": None, "treated": None, "control_answer": "q0", "treatment_answer": "Q1"}
     assert read(columns, **names) == WANTED
@@ -248,7 +248,7 @@ def test_series_are_paired_only_under_one_index():
     frame = pd.DataFrame(SMALL, index=list("abcdefgh"))
     assert ic.Survey.from_frame(dict(frame) | {"region": SMALL["region"]}, **COLUMNS) == WANTED
     shuffled = dict(frame) | {"answer": frame["answer"].sort_values()}
-    with pytest.raises(ic.InputError, match="unlike indexes"):
+    with pytest.raises(ic.InputError, match="different indexes"):
         ic.Survey.from_frame(shuffled, **COLUMNS)
     assert ic.Survey.from_frame(pd.DataFrame(shuffled), **COLUMNS) == WANTED
 

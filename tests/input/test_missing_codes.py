@@ -87,8 +87,8 @@ def test_long_tails_are_seldom_refused(long_tail, size):
 def test_the_heap_of_nines(command):
     arguments = ["analyze", EXPORTS / "heap_of_nines.csv", *FLAGS[:4]]
     assert "missing-value code: 9." in command(*arguments).err
-    found = command(*arguments, "--missing=9", "--json").data
-    assert found["prevalence"]["all"]["estimate"] == pytest.approx(0.180175, abs=5e-7)
+    printed = command(*arguments, "--missing=9", "--json").data
+    assert printed["prevalence"]["all"]["estimate"] == pytest.approx(0.180175, abs=5e-7)
 
 
 def regress(values, **options):
@@ -106,7 +106,7 @@ def grouped(values, **options):
 @pytest.mark.parametrize("read", [regress, filtered, grouped])
 def test_a_code_for_all_columns_is_never_real_in_another(read):
     scale = FRAME.index % 9 + 1
-    with pytest.raises(ic.InputError, match=r"'x' holds 9.*could be real.*missing={'x': \[9\]}"):
+    with pytest.raises(ic.InputError, match=r"'x' holds 9.*could be a real.*missing={'x': \[9\]}"):
         read(scale, missing=9)
     assert read(scale, missing=9, real={"x": 9}).n_total == 2000
     assert read(scale, missing={"answer": 9}).n_total == 2000
@@ -170,8 +170,8 @@ def test_declared_words_may_hold_a_colon_or_a_comma(command, tmp_path, text):
     frame = FRAME.astype({"answer": object})
     frame.loc[:4, "answer"] = text
     frame.to_csv(path := tmp_path / "survey.csv")
-    found = command("analyze", path, *FLAGS, "--missing", text, "--json").data
-    assert found["survey"]["n_total"] == 1995
+    printed = command("analyze", path, *FLAGS, "--missing", text, "--json").data
+    assert printed["survey"]["n_total"] == 1995
 
 
 @pytest.mark.parametrize(

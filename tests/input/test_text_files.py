@@ -15,9 +15,9 @@ TWO_COLUMNS = ["--control-answer", "Q1", "--treatment-answer", "Q2", "--populati
 
 
 def assert_clean(survey):
-    found = ic.compare(survey)
-    assert (found.population, found.baseline) == ("Zürich", "Kraków")
-    assert (found.difference, found.standard_error, found.pvalue) == approx(
+    comparison = ic.compare(survey)
+    assert (comparison.population, comparison.baseline) == ("Zürich", "Kraków")
+    assert (comparison.difference, comparison.standard_error, comparison.pvalue) == approx(
         (-0.275, 0.35659986, 0.44184599), abs=1e-8
     )
 
@@ -61,8 +61,8 @@ def read(tmp_path):
 )
 def test_exports_give_the_clean_result(command, name, flags, left_out):
     data = command("analyze", EXPORTS / name, *flags, "--json").data
-    found = [data["comparison"][key] for key in ("difference", "standard_error", "pvalue")]
-    assert found == approx([-0.275, 0.35659986, 0.44184599], abs=1e-8)
+    numbers = [data["comparison"][key] for key in ("difference", "standard_error", "pvalue")]
+    assert numbers == approx([-0.275, 0.35659986, 0.44184599], abs=1e-8)
     assert (data["comparison"]["population"], data["comparison"]["baseline"]) == (
         "Zürich",
         "Kraków",
@@ -84,9 +84,9 @@ def test_exports_give_the_clean_result(command, name, flags, left_out):
     ],
 )
 def test_exports_that_must_be_refused(command, name, words):
-    found = command("analyze", EXPORTS / name, *FLAGS)
-    assert (found.status, found.out) == (1, "")
-    assert all(word in found.err for word in words)
+    run = command("analyze", EXPORTS / name, *FLAGS)
+    assert (run.status, run.out) == (1, "")
+    assert all(word in run.err for word in words)
 
 
 def test_exports_with_results_of_their_own():

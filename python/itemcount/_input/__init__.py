@@ -1,1 +1,1 @@
-"""Files, frames and arrays to clean columns. Nothing here knows what a survey is."""
+"""Reads files, frames and arrays into clean columns. Nothing here depends on a survey's type."""

@@ -1,4 +1,4 @@
-"""Answers as counts, from the columns of a frame or from bare arrays."""
+"""Reads answers as counts, from the columns of a frame or from plain arrays."""
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
@@ -18,8 +18,9 @@ from .reader import ColumnReader
 from .unclear_values import together
 
 _TOP_CODED = (
-    "the answers are top-coded, which biases the estimate, because a yes adds nothing to an answer "
-    "in the top category. Export the exact counts, or say top_code={0} (--top-code {0}) for all"
+    "the answers are top-coded. That biases the estimate, because a yes adds nothing to an answer "
+    "in the top category. Export the exact counts, or declare the cap for all groups with "
+    "top_code={0} (--top-code {0})"
 )
 
 
@@ -33,7 +34,7 @@ class _Counts(NamedTuple):
     people: Ints | Floats
     """How many people gave each distinct value."""
     real: list[float]
-    """The counts that were declared real."""
+    """The counts that the user declared with `real=`."""
 
 
 def read_answers(
@@ -42,10 +43,11 @@ def read_answers(
     other_columns: Sequence[ColumnReader],
     caps: Collection[float],
 ) -> list[Floats]:
-    """Counts, with NaN for blanks. The columns are one question's, and are screened together.
+    """Reads the columns of one question as counts, with NaN for blanks.
 
-    A code that was declared for all columns is taken to be meant for these, unless it lies among
-    the answers and `other_columns` hold it too.
+    The columns are screened together for missing-value codes. A code that was declared for all
+    columns is assumed to apply to these columns. It is refused as ambiguous if it lies within the
+    range of the answers and also occurs in one of the `other_columns`.
     """
     columns = together(partial(_counts, reader, frequency, caps) for reader in readers)
     tally = missing_codes.Tally.from_counts(
@@ -65,7 +67,7 @@ def read_answers(
         ]
         missing_codes.refuse_unclear(reader.column.name, unclear)
         if any(code in table for code in suspects):
-            raise missing_codes.query(reader.name, suspects, tally, "*")
+            raise missing_codes.suspected_code_error(reader.name, suspects, tally, "*")
         for code in np.flatnonzero((table < 0) | (table > _core.MAX_ANSWER)):
             raise reader.error(rows == code, table[code], why_not_a_count(table[code]))
     return [column.table[column.rows] for column in columns]
@@ -73,14 +75,12 @@ def read_answers(
 
 def _counts(reader: ColumnReader, frequency: Floats | None, caps: Collection[float]) -> _Counts:
     rows, values, people = reader.without(reader.general_codes).distinct()
-    mark, table = (
-        cells.decimal_mark(reader.column.name, values.values()),
-        np.full(len(people), np.nan),
-    )
+    mark = cells.decimal_mark(reader.column.name, values.values())
+    table = np.full(len(people), np.nan)
     labels = reader.column.labels
     texts = [value for value in values.values() if isinstance(value, str)]
     stated = stated_counts([*labels.values(), *texts])
-    # Where a label states another count than its value, the values are only choice codes.
+    # If a label states a count that differs from its value, the values are only choice codes.
     choice_codes = any(
         stated[label] != cells.number_of(value, mark)
         for value, label in labels.items()
@@ -102,7 +102,9 @@ def _counts(reader: ColumnReader, frequency: Floats | None, caps: Collection[flo
             if cap is not None:
                 raise reader.error(rows == code, text, _TOP_CODED.format(cap))
             number = None
-            rule += f" They are top-coded at {show(text)}, so give that count as top_code= too."
+            rule += (
+                f" The answers are top-coded at {show(text)}, so also give that count as top_code=."
+            )
         elif cells.NON_RESPONSE.search(words):
             number = number if real else None
         elif words in stated:
@@ -111,7 +113,7 @@ def _counts(reader: ColumnReader, frequency: Floats | None, caps: Collection[flo
             number = None
             if cap is not None and stated and cap > max(stated.values()):
                 rule += (
-                    f" If {show(text)} means {cap} or more, say top_code={cap} (--top-code {cap})."
+                    f" If {show(text)} means {cap} or more, add top_code={cap} (--top-code {cap})."
                 )
         if number is None:
             unclear[code] = text
@@ -133,7 +135,7 @@ MAX_RESPONDENTS = 10**12
 
 
 def screen_for_codes(tables: Sequence[tuple[str, Ints]], real: Sequence[int]) -> None:
-    """Refuses missing-value codes. The named groups are judged together, as one column would be."""
+    """Refuses suspected missing-value codes. The named groups are pooled for the test."""
     longest = max((len(table) for _, table in tables), default=0)
     if longest <= missing_codes.SMALLEST_CODE:
         return
@@ -146,16 +148,18 @@ def screen_for_codes(tables: Sequence[tuple[str, Ints]], real: Sequence[int]) ->
         first = int(suspects[0])
         name = next(name for name, table in tables if table[first : first + 1].any())
         raise InputError(
-            f"{missing_codes.finding(name, suspects, tally)} If it is real, pass Counts(answers). "
-            "If it means no answer, remove those answers, or use Survey.from_frame with "
-            f"missing=[{listing(suspects)}]"
+            f"{missing_codes.describe_suspects(name, suspects, tally)} If these are real answers, "
+            "pass Counts(answers). If they mean that no answer was given, remove them, or use "
+            f"Survey.from_frame with missing=[{listing(suspects)}]"
         )
 
 
 def tabulate(name: str, answers: Any) -> Ints:
-    """The frequency table of a bare array, which is checked to hold counts."""
+    """The frequency table of a plain array. The array must hold only counts."""
     if isinstance(answers, Mapping):
-        raise InputError(f"{name} is a mapping; wrap a frequency table in Counts.from_table")
+        raise InputError(
+            f"{name} is a mapping. If it is a frequency table, wrap it in Counts.from_table"
+        )
     try:
         array = np.asarray(
             answers.astype(float).filled(np.nan) if hasattr(answers, "filled") else answers
@@ -166,8 +170,8 @@ def tabulate(name: str, answers: Any) -> Ints:
         array = np.empty((), dtype=object)
     if array.ndim != 1 or array.dtype.kind not in "biuf":
         raise InputError(
-            f"{name} must be a flat array of numbers, one answer for each respondent, not "
-            f"{show(answers)}; Survey.from_frame reads text and blanks"
+            f"{name} must be a flat array of numbers with one answer for each respondent, not "
+            f"{show(answers)}. For data that hold text or blanks, use Survey.from_frame"
         )
     if not array.size:
         return np.zeros(0, np.int64)
@@ -182,16 +186,20 @@ def tabulate(name: str, answers: Any) -> Ints:
 
 
 def why_not_a_count(value: float) -> str:
-    """Why a number is not an answer."""
+    """The reason why a number cannot be an answer, with advice."""
     if np.isnan(value):
         return (
-            "an answer is missing (NaN). Remove it, or let Survey.from_frame count it as left out"
+            "an answer is missing (NaN). Remove it, or use Survey.from_frame, which leaves such "
+            "rows out and counts them"
         )
     if value < 0:
         return "answers cannot be negative. If it is a missing-value code, leave it out"
     if value > _core.MAX_ANSWER:
-        return f"answers cannot exceed the limit of {_core.MAX_ANSWER:,}. Check that it is a count"
+        return (
+            f"answers cannot exceed the limit of {_core.MAX_ANSWER:,}. Check that the value is a "
+            "count"
+        )
     return (
-        "answers must be whole numbers, not fractions. If they come from a slider, round them to "
-        "the nearest whole number first, in every group alike"
+        "answers must be whole numbers. If they come from a slider, round them to the nearest "
+        "whole number first, and do so in every group"
     )

@@ -1,4 +1,4 @@
-"""A column as categories, as identifiers, or as the arms of the experiment."""
+"""Reads a column as categories, as identifiers, or as the arms of the experiment."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,10 @@ BLANK, OTHER = -1, -2
 
 
 def categories(reader: ColumnReader, *, screened: bool = True) -> tuple[Ints, list[Label]]:
-    """Each row's position in the ordered labels, or −1. Spellings of one label are merged."""
+    """Each row's position among the labels (−1 for a blank), and the labels in order.
+
+    Different spellings of one label are merged.
+    """
     rows, values, people = reader.distinct()
     if screened:
         values = without_codes(reader, values, people)
@@ -39,7 +42,10 @@ def categories(reader: ColumnReader, *, screened: bool = True) -> tuple[Ints, li
 
 
 def identifiers(reader: ColumnReader) -> Ints:
-    """Equal numbers for equal values, or −1. There may be as many values as rows."""
+    """An integer for each row, which is equal for equal values and −1 for a blank.
+
+    There may be as many distinct values as rows.
+    """
     rows, values = reader.column.coded()
     if general_codes_in(reader):
         refuse_outlying_codes(reader, np.array([*map(cells.any_number, values)], np.float64)[rows])
@@ -56,15 +62,16 @@ def identifiers(reader: ColumnReader) -> Ints:
 
 
 def read_arms(reader: ColumnReader, chosen: Sequence[object]) -> Ints:
-    """Each row's arm, or `BLANK` or `OTHER` where it has none.
+    """Each row's arm, or `BLANK` or `OTHER` if the row has none.
 
-    An arm is known by the value that the user has `chosen` for it, or else by its usual words.
+    An arm is recognised by the value that the user has `chosen` for it. If the user chose none, it
+    is recognised by a usual word, such as "control" or "treated".
     """
     words = (cells.CONTROL, cells.TREATED)
     rows, distinct, people = reader.without(reader.general_codes).distinct()
     labels, values = reader.column.labels, list(distinct.values())
     shown = listing(sorted(set(_names(reader, distinct).values()), key=cells.rank))
-    # A label says more than its code: 1 may be labelled "control".
+    # A label takes precedence over its code, because 1 may be labelled "control".
     by_label = [labels.get(value) for value in values]
     labels_name_arms = bool(labels) and named(by_label, [*words[0], *words[1]]).any()
     arm_of_value = np.full(len(values), OTHER)
@@ -74,7 +81,10 @@ def read_arms(reader: ColumnReader, chosen: Sequence[object]) -> Ints:
         elif (matches := among(reader.column, values, [chosen[arm]])).any():
             arm_of_value[matches] = arm
         else:
-            raise InputError(f"{reader.name} has no {show(chosen[arm])}; it holds {shown}")
+            raise InputError(
+                f"{reader.name} has no {show(chosen[arm])}. Choose from its values, which are "
+                f"{shown}"
+            )
     others = {cells.spelling(values[i]) for i in np.flatnonzero(arm_of_value == OTHER)}
     absent = [arm for arm in range(len(chosen)) if arm not in arm_of_value]
     any_chosen = any(value is not None for value in chosen)
@@ -82,8 +92,8 @@ def read_arms(reader: ColumnReader, chosen: Sequence[object]) -> Ints:
         arm_of_value[arm_of_value == OTHER] = absent[0]
     elif others and (absent or not any_chosen):
         raise InputError(
-            f"{reader.name} holds {shown}; say which groups to use with treated_value= and "
-            "control_value= (--treated-value, --control-value)"
+            f"{reader.name} holds {shown}. Say which values mark the groups with treated_value= "
+            "and control_value= (--treated-value, --control-value)"
         )
     table = np.full(len(people), BLANK)
     table[list(distinct)] = arm_of_value
@@ -96,18 +106,16 @@ def read_yes_or_no(reader: ColumnReader) -> Floats:
     rows, values, people = reader.without(reader.general_codes).distinct()
     labels = reader.column.labels
     if 0 in values.values() and all(cells.yes_or_no(labels.get(n)) in (..., n) for n in (0, 1)):
-        # Nothing in the labels speaks against 0 for no and 1 for yes.
+        # The labels are consistent with 0 for no and 1 for yes, so the codes can be used.
         labels = {value: label for value, label in labels.items() if value not in (0, 1)}
     codes = sorted(values, key=lambda code: cells.rank(values[code]))
     said = [labels.get(values[code], values[code]) for code in codes]
     is_yes, is_no = named(said, cells.YES), named(said, cells.NO)
     if unclear := {codes[i]: said[i] for i in np.flatnonzero(~is_yes & ~is_no)}:
-        rule, spelled = (
-            "A direct question must hold 1 for yes and 0 for no.",
-            {*map(cells.spelling, said)},
-        )
+        rule = "A direct question must hold 1 for yes and 0 for no."
+        spelled = {*map(cells.spelling, said)}
         if spelled >= {"1", "2"} and "0" not in spelled:
-            rule += " We suppose here that 1 is yes and 2 is no."
+            rule += " The suggestion below assumes that 1 is yes and 2 is no."
             raise reader.unclear(rows, unclear, rule, _two_as_no)
         raise reader.unclear(rows, unclear, rule, cells.yes_or_no)
     table = np.full(len(people), np.nan)
@@ -137,14 +145,14 @@ def _names(reader: ColumnReader, values: dict[int, object]) -> dict[int, Label]:
 
 
 def _require_clear_na(reader: ColumnReader, rows: Ints, values: dict[int, object]) -> None:
-    """Among "EU" and "APAC", "NA" may be North America."""
+    """Refuses an undeclared "NA" among codes such as "EU", where it may mean North America."""
     short = (isinstance(v, str) and v.isupper() and len(v) <= 5 for v in values.values())
     if values and all(short):
         for code, value in enumerate(reader.column.values or ()):
             if code not in values and value == "NA" and (rows[reader.in_use] == code).any():
                 raise InputError(
-                    f"{reader.name} holds what may be real, or may be a missing-value code: 'NA'. "
-                    + missing_codes.both_readings(["NA"], reader.column.name)
+                    f"{reader.name} holds a value that may be real, or may be a missing-value "
+                    f"code: 'NA'. {missing_codes.how_to_declare(['NA'], reader.column.name)}"
                 )
 
 

@@ -1,4 +1,4 @@
-"""What a cell means: a blank, a number as people write it, a label, a yes or a no."""
+"""Interprets one cell: as a blank, a number as people write it, a label, or a yes or no."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from .._base.errors import InputError
 from .._base.labels import canonical
 
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "<na>"})
-"""What programs write for no value. "None" is not among them: people mean zero by it."""
+"""What programs write for a missing value. "None" is left out, because people use it for zero."""
 ERROR = re.compile(r"#(N/?[ADV]|[¡¿]?[A-Z][A-Z/0_]+[!?])")
 """What a spreadsheet shows for a formula that failed, in any language: `#VALUE!`, `#WERT!`."""
 
@@ -43,13 +43,17 @@ def is_blank(value: object) -> bool:
 
 
 def unquoted(text: str) -> str:
-    """Without the quotation marks that survive a space after the separator."""
+    """Strips the quotation marks that remain when a space follows the separator in a text file."""
     text = text.strip()
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
 def spelling(value: object) -> str:
-    """What `1`, "1.0" and "1,0" share, or `2.5` and "2,5". "01" is not "1", nor "1.10" "1.1"."""
+    """A normalised spelling, by which values are compared.
+
+    The values `1`, "1.0" and "1,0" have the same spelling, and so do `2.5` and "2,5". But "01"
+    differs from "1", and "1.10" differs from "1.1".
+    """
     if not isinstance(value, str):
         return "" if value is None else canonical(value)
     text = canonical(unquoted(value))
@@ -60,12 +64,12 @@ def spelling(value: object) -> str:
 
 
 def any_number(value: object) -> float | None:
-    """The number that it is, with either decimal mark."""
+    """The value as a number, with either decimal mark, or None if it is not a number."""
     return number_of(value, "," if isinstance(value, str) and "," in value else ".")
 
 
 def decimal_mark(name: str, values: Iterable[object]) -> str:
-    """A point, unless the column shows that it uses a comma."""
+    """The column's decimal mark. It is a point unless the values show that it is a comma."""
     marks: set[str] = set()
     doubtful = None
     for text in (unquoted(value) for value in values if isinstance(value, str)):
@@ -76,7 +80,7 @@ def decimal_mark(name: str, values: Iterable[object]) -> str:
     if doubtful and len(marks) != 1:
         raise InputError(
             f"column {show(name)} holds {show(doubtful)}, in which the comma could mark decimals "
-            "or thousands; save the column without thousands separators, or with a decimal point"
+            "or thousands. Save the column without thousands separators, or with a decimal point"
         )
     return "," if marks == {","} else "."
 
@@ -95,18 +99,18 @@ def number_of(value: Any, mark: str) -> float | None:
 
 
 def rank(value: object) -> tuple[float, str]:
-    """The key that sorts numbers in their order, and then words in theirs."""
+    """A sort key that puts numbers first in numerical order, and then words alphabetically."""
     number = number_of(value, ".")
     return math.inf if number is None else number, canonical(value)
 
 
 def evident_meaning(value: object) -> object:
-    """None for words such as "Don't know", and otherwise `...`. People mean zero by "None"."""
+    """None for words that mean no answer, such as "Don't know", and `...` (unknown) otherwise."""
     return None if isinstance(value, str) and NON_RESPONSE.search(value) else ...
 
 
 def yes_or_no(value: object) -> object:
-    """1 or 0 for a sentence that begins with a yes or a no, or else its `evident_meaning`."""
+    """1 or 0 for a text that begins with a yes or a no, and its `evident_meaning` otherwise."""
     first_word = re.split(r"\W+", canonical(value))[0]
     if evident_meaning(value) is None or not first_word.isalpha() or first_word not in YES | NO:
         return evident_meaning(value)
@@ -118,12 +122,13 @@ _ABOVE = re.compile(r">(?!=)|\b(more than|over)\s+\d", re.IGNORECASE)
 
 
 def stated_counts(texts: Iterable[str]) -> dict[str, float]:
-    """The count that each of a column's `texts` states, for those that certainly state one.
+    """The count that each of a column's `texts` states, for the texts that are unambiguous.
 
-    Such a text is a whole number and then its unit, and is worded as another is. A number that
-    follows letters, as in "A1" or "Option 1", is a choice code. A lone wording may be a cap, such
-    as "5 oder mehr", or no answer at all. Only a zero may be lone, or a singular that begins as the
-    plural does.
+    A text is unambiguous if it is a whole number, either alone or with a unit that another count
+    also has, as in "2 times" and "3 times". A number that follows letters, as in "A1" or "Option
+    1", is a choice code. A wording that occurs only once may be a cap, such as "5 oder mehr", or
+    may mean no answer. It is accepted only for a count of 0, or for a count of 1 whose unit begins
+    like the plural.
     """
     counts, units = {}, {}
     for text in texts:
@@ -146,9 +151,10 @@ def stated_counts(texts: Iterable[str]) -> dict[str, float]:
 
 
 def stated_cap(text: str, others: Collection[float | None]) -> int | None:
-    """The least answer that a top such as "5+" or "5 oder mehr" would stand for.
+    """The smallest count in a top category such as "5+" or "5 oder mehr", or None if unclear.
 
-    In words that we do not know, a number that the `others` have too may mean "more than".
+    If the wording is not recognised and its number is also among the `others`, the wording may mean
+    "more than", so the result is None.
     """
     numbers = re.findall(r"[0-9]{1,6}", text)
     if len(numbers) != 1 or NON_RESPONSE.search(text):

@@ -1,4 +1,4 @@
-"""Columns in one form, whichever frame library or file they came from, and changes to values."""
+"""One representation of a column for all frame libraries and files, and changes to its values."""
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,10 +17,10 @@ from . import cells
 class Column(NamedTuple):
     name: str
     data: NDArray[Any]
-    """Each row's number, with NaN for a blank; or, if there are `values`, its position in them."""
+    """Each row's number (NaN for a blank) or, if there are `values`, its position among them."""
     values: Sequence[object] | None = None
     ordered: bool = False
-    """Whether the values stand in the order of declared categories."""
+    """Whether the values are in the order of declared categories."""
     labels: Mapping[Any, str] = {}
     """The value labels of an SPSS, Stata or R file."""
     is_ordinal: bool = False
@@ -33,7 +33,7 @@ class Column(NamedTuple):
         try:
             index = {value: code for code, value in enumerate(order or ())}
             cells = list(cells)
-            # Python looks only at the distinct cells.
+            # Only the distinct cells are examined in Python, for speed.
             code_of = {
                 cell: index.setdefault(None if _is_null(cell) else cell, len(index))
                 for cell in dict.fromkeys(cells)
@@ -53,7 +53,7 @@ class Column(NamedTuple):
         return ordered._replace(data=ordered.data[rows])
 
     def of_rows(self, rows: Ints) -> Column:
-        """Only these rows. A long list of values is cut to those that they hold."""
+        """The column with only these rows. A long list of values is reduced to those that occur."""
         if self.values is None or len(self.values) <= len(rows):
             return self._replace(data=self.data[rows])
         held, codes = np.unique(self.data[rows], return_inverse=True)
@@ -82,23 +82,23 @@ class Column(NamedTuple):
 
 def _as_python(cell: object) -> object:
     if isinstance(cell, np.datetime64 | np.timedelta64) and np.datetime_data(cell.dtype)[0] == "ns":
-        # In nanoseconds it would become a bare number.
+        # `item()` turns a time in nanoseconds into a plain integer.
         cell = cell.astype(f"{cell.dtype.kind}8[us]")
     return cell.item() if isinstance(cell, np.generic) else cell
 
 
 def _is_null(cell: object) -> bool:
-    """NaN differs from itself, and pandas' NA does not know whether it does."""
+    """Whether the cell is NaN, which differs from itself, or pandas' NA, which compares as NA."""
     same = cell == cell
     return not isinstance(same, bool | np.bool_) or not same
 
 
 class Source(NamedTuple):
-    """The columns that were asked for, under the names that asked for them."""
+    """The requested columns, keyed by the names that the user gave."""
 
     columns: Mapping[str, Column]
     locate: Callable[[int], str] = "row {}".format
-    """Says where a row is, as the user would look for it."""
+    """Describes a row's location as the user would look it up, such as "line 12"."""
     from_text: bool = False
     """Whether every cell was text, so that a label such as "1" means the number."""
     from_qualtrics: bool = False
@@ -106,23 +106,25 @@ class Source(NamedTuple):
 
 class AbsentColumnError(InputError):
     columns: Sequence[str] = ()
-    """The names of the columns that there are."""
+    """The names of the columns that the data do have."""
 
 
 def find(wanted: str, names: Sequence[object]) -> int:
-    """The position of a column. Letter case and stray spaces matter only where they must."""
+    """A column's position. Without an exact match, letter case and extra spaces are ignored."""
     matches = [i for i, name in enumerate(names) if name == wanted]
     matches = matches or [i for i, name in enumerate(names) if canonical(name) == canonical(wanted)]
     if len(matches) > 1:
-        raise InputError(f"{len(matches)} columns are named {show(wanted)}; rename all but one")
+        raise InputError(
+            f"{len(matches)} columns are named {show(wanted)}. Rename all but one of them"
+        )
     if not matches:
         by_key = {canonical(name): name for name in names if canonical(name)}
         near = [by_key[match] for match in difflib.get_close_matches(canonical(wanted), by_key)]
         parts = [canonical(part) for part in str(wanted).split(",")]
         if len(parts) > 1 and all(part in by_key for part in parts):
             raise InputError(
-                f"there is no column {show(wanted)}; give several columns as a list, or on the "
-                "command line repeat the option"
+                f"there is no column {show(wanted)}. To name several columns, give them as a "
+                "list, or repeat the option on the command line"
             )
         hint = f"did you mean {listing(near)}? The" if near else "the"
         error = AbsentColumnError(
@@ -134,7 +136,7 @@ def find(wanted: str, names: Sequence[object]) -> int:
 
 
 def named(values: Sequence[object], names: Iterable[object]) -> Flags:
-    """Which of a column's distinct values these `names` mean."""
+    """Which of a column's distinct values match any of the `names`."""
     meant = np.zeros(len(values), dtype=bool)
     spellings = np.array([cells.spelling(value) for value in values], dtype=object)
     for name in names:
@@ -144,7 +146,11 @@ def named(values: Sequence[object], names: Iterable[object]) -> Flags:
 
 
 def _same_number(values: Sequence[object], name: object) -> list[bool]:
-    """The text "1.10" is not "1.1", unless the column gives all its numbers two decimals."""
+    """Which values are numerically equal to `name`.
+
+    The texts "1.10" and "1.1" are different labels, unless the column writes all its numbers with
+    the same number of decimals.
+    """
     number = cells.any_number(name)
     if number is None:
         return [False] * len(values)
@@ -158,7 +164,7 @@ def _same_number(values: Sequence[object], name: object) -> list[bool]:
 
 
 def rows_with(column: Column, names: Sequence[object]) -> Flags:
-    """The rows that hold any of these values, be they named as they stand or by their labels."""
+    """The rows that hold any of the `names`, each of which may be a value or a value label."""
     names = [*names, *(value for name in names for value in _labelled(column, name))]
     if column.values is not None:
         rows: Flags = named(column.values, names)[column.data]
@@ -175,14 +181,14 @@ def _labelled(column: Column, name: object) -> list[object]:
     code = cells.any_number(name)
     if values and code in column.labels and code not in values:
         raise InputError(
-            f"in column {show(column.name)}, {show(name)} is one value's code and another's label, "
-            "so it is ambiguous; change the labels in the file"
+            f"in column {show(column.name)}, {show(name)} is ambiguous, because it is one value's "
+            "code and another's label. Change the labels in the file"
         )
     return values
 
 
 def among(column: Column, values: Sequence[object], names: Sequence[object]) -> Flags:
-    """Which of these `values` of the column are meant by the `names`."""
+    """Which of these `values` of the column match any of the `names`, directly or by label."""
     return rows_with(column._replace(data=np.arange(len(values)), values=values), names)
 
 
@@ -205,10 +211,11 @@ def recoded(column: Column, changes: Mapping[object, object]) -> Column:
     for old, new in changes.items():
         changed = np.flatnonzero(among(column, values, [old])).tolist()
         if labels and not cells.is_blank(new):
-            # As text, it cannot be taken for a code that has another label.
+            # The new value is stored as text, so that it is not mistaken for a labelled code.
             new = str(new)
             labels[new] = new
-            # What these codes stand for also tells whether codes without a label can be trusted.
+            # The old codes are relabelled too, because `read_answers` compares codes with their
+            # labels to decide whether unlabelled codes are counts.
             labels |= {values[code]: new for code in changed if values[code] in column.labels}
         for code in changed:
             new_values[code] = new

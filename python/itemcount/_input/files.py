@@ -1,4 +1,4 @@
-"""Columns out of files, which may be packed in an archive. Each format is one call to a library."""
+"""Reads columns from a file, which may be packed in an archive."""
 
 import gzip
 import os
@@ -28,7 +28,7 @@ _DELIMITERS = b",;\t| "
 
 
 class Request(NamedTuple):
-    """What to read."""
+    """The columns to read, and the options for reading the file."""
 
     wanted: Sequence[str]
     numeric: Collection[str] = ()
@@ -46,15 +46,19 @@ def read_source(data: Any, request: Request) -> Source:
             raise InputError("it is not a file")
         if path.suffix.lower() == ".json":
             raise InputError(
-                "a .json file is a saved survey, which has no columns to choose. Open it with "
-                "Survey.from_file and no options; for covariates, use the original data"
+                "a .json file is a saved survey, which has no columns to choose from. Open it "
+                "with Survey.from_file and no options. If you need covariates, use the original "
+                "data"
             )
         return _READERS.get(path.suffix.lower(), _delimited)(path, request)
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Names the file in any error. Each library has exceptions of its own for a damaged one."""
+    """Turns any error into an `InputError` that names the file.
+
+    It catches broadly, because each library raises different exceptions for a damaged file.
+    """
     try:
         yield
     except ModuleNotFoundError, MemoryError:
@@ -68,7 +72,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def columns_of(path: str, sheet: str | None, encoding: str | None) -> Sequence[str]:
-    """The names of a file's columns, as every reader lists them when it lacks the wanted one."""
+    """The names of a file's columns, taken from the error for a column that cannot exist."""
     try:
         return list(read_source(path, Request(["\0"], (), sheet, encoding)).columns)
     except AbsentColumnError as error:
@@ -80,15 +84,19 @@ def _delimited(path: Path, request: Request) -> Source:
     choices: list[tuple[Header, list[int]]] = []
 
     def choose(readings: list[list[list[str]]]) -> DelimitedLayout:
-        # Titles and names hold spaces too, so those separate the cells only if nothing else does.
+        # Titles and names contain spaces too, so a space is the delimiter of last resort.
         header = find_header(readings[:-1], wanted)
         if header.matches < len(set(map(canonical, wanted))):
             by_spaces = find_header(readings[-1:], wanted)._replace(grid=len(readings) - 1)
             header = max(header, by_spaces, key=lambda one: (one.matches, len(one.names) > 1))
         delimiter = _DELIMITERS[header.grid]
         if delimiter == ord(" ") and "" in header.names[1:-1]:
-            raise InputError("its columns are lined up with runs of spaces; save it as CSV")
-        # Between commas a further cell is more likely half of a decimal, and is refused.
+            raise InputError(
+                "its columns are aligned with runs of spaces, which is not supported. Save it as "
+                "CSV"
+            )
+        # In a comma-separated file, an extra cell more likely comes from a decimal comma than from
+        # a row name, so it is refused.
         if delimiter != ord(",") and has_row_names(header, readings[header.grid]):
             header = header._replace(names=["", *header.names])
         places = [find(name, header.names) for name in wanted]
@@ -109,7 +117,7 @@ def _delimited(path: Path, request: Request) -> Source:
 def _bytes(path: Path, encoding: str | None) -> NDArray[np.uint8]:
     if encoding is not None:
         return np.frombuffer(path.read_bytes().decode(encoding).encode(), np.uint8)
-    # NumPy reads a large file twice as fast, but not a pipe.
+    # NumPy reads a large file twice as fast, but it cannot read a pipe.
     if path.is_file():
         return np.fromfile(path, np.uint8)
     return np.frombuffer(path.read_bytes(), np.uint8)
@@ -137,14 +145,14 @@ def _workbook(path: Path, request: Request) -> Source:
 
 
 def _require_no_merged_rows(path: Path) -> None:
-    """calamine does not say which cells of an OpenDocument file are merged, and gives blanks."""
+    """Refuses merged rows in an OpenDocument file, because calamine reads them as blanks."""
     with zipfile.ZipFile(path) as book:
         if re.search(rb'number-rows-spanned="(?!1")', book.read("content.xml")):
-            raise InputError("it has cells that are merged over several rows; save it as .xlsx")
+            raise InputError("it has cells that are merged over several rows. Save it as .xlsx")
 
 
 def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Request) -> str:
-    """The name of the table that was asked for, or else that has most of the wanted columns."""
+    """The name of the requested table or, by default, of the one with the most wanted columns."""
     if not tables:
         raise InputError(f"it has no {kind} with any data")
     if request.sheet is not None:
@@ -155,7 +163,8 @@ def _one_table(kind: str, tables: Mapping[str, Iterable[object]], request: Reque
     }
     if len(whole := [name for name in tables if not absent[name]]) > 1:
         raise InputError(
-            f"the {kind}s {listing(whole)} all have these columns; choose one with sheet= (--sheet)"
+            f"the {kind}s {listing(whole)} all have these columns, so choose one with sheet= "
+            "(--sheet)"
         )
     return min(tables, key=absent.__getitem__)
 
@@ -198,12 +207,14 @@ MAX_FILE_BYTES = 2**31
 
 def require_small(size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise InputError("it is larger than the limit of 2 GiB; pass a data frame instead")
+        raise InputError(
+            "it is larger than the limit of 2 GiB. Load it yourself and pass a data frame"
+        )
 
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
-    """The path of a temporary copy of what an archive holds. Any other path is left as it is."""
+    """The path of a temporary copy of an archive's file. Any other path is yielded unchanged."""
     require_small(path.stat().st_size)
     if path.suffix.lower() not in (".gz", ".zip"):
         yield path
@@ -237,5 +248,5 @@ def _only_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
         raise InputError("it is empty")
     if len(files) > 1:
         names = listing(member.filename for member in files)
-        raise InputError(f"it holds several files, {names}; unpack the one with the answers")
+        raise InputError(f"it holds several files, {names}. Unpack the file that has the answers")
     return files[0]

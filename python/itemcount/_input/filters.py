@@ -21,7 +21,7 @@ _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": opera
 
 
 class Threshold(NamedTuple):
-    """Keeps the rows on one side of a bound. A code, such as an age of 999, is on neither side."""
+    """Keeps the rows on one side of a bound. A row with a missing-value code is never kept."""
 
     column: str
     sign: str
@@ -33,7 +33,7 @@ class Threshold(NamedTuple):
 
 
 class OneOf(NamedTuple):
-    """Keeps the rows that hold these values as they were `written`. Each must occur."""
+    """Keeps the rows that hold one of the values. Each value must occur in the column."""
 
     column: str
     values: list[object]
@@ -44,13 +44,14 @@ class OneOf(NamedTuple):
                 rows, distinct = written.coded()
                 held = listing(distinct[code] for code in np.unique(rows).tolist())
                 raise InputError(
-                    f"the filter's {show(value)} is not in {reader.name}, which holds {held}"
+                    f"the filter value {show(value)} is not in {reader.name}. Choose from the "
+                    f"column's values, which are {held}"
                 )
         return rows_with(written, self.values)
 
 
 class NoneOf(NamedTuple):
-    """Leaves out the rows that hold these values as they were `written`, if there are any."""
+    """Leaves out the rows that hold one of the values. The values need not occur."""
 
     column: str
     values: list[object]
@@ -68,7 +69,7 @@ def conditions(where: Where) -> list[Threshold | OneOf | NoneOf]:
 def _condition(text: str) -> Threshold | OneOf | NoneOf:
     if not (match := _CONDITION.fullmatch(text)):
         raise InputError(
-            f"cannot read the condition {show(text)}; write it like wave=1,2 or age>=18 or "
+            f"cannot read the condition {show(text)}. Write it like wave=1,2 or age>=18 or "
             "status!=test"
         )
     column, sign, values = match[1].strip(), match[2], match[3]

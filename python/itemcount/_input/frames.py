@@ -1,4 +1,4 @@
-"""Columns out of data frames, through narwhals, and out of dicts."""
+"""Reads columns from data frames, through narwhals, and from dicts."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -27,14 +27,14 @@ def read_frame(frame: Any, wanted: Sequence[str]) -> Source:
             name: _declared(frame, actual, schema[actual]) for name, actual in chosen.items()
         }
     if len({len(column.data) for column in columns.values()}) > 1:
-        raise InputError("the columns differ in length; give each one a value for every row")
+        raise InputError("the columns differ in length. Give every column a value for every row")
     if isinstance(frame, Mapping):
         require_one_index({actual: frame[actual] for actual in chosen.values()})
     return Source(columns)
 
 
 def _declared(frame: nw.DataFrame[Any], name: str, declared_type: object) -> Column:
-    """A column as its author declared it in DuckDB or pandas. Arrow's types lose some of that."""
+    """A column with the type it was declared with in DuckDB or pandas, which Arrow partly loses."""
     if not frame.implementation.is_pyarrow():
         return _series(name, frame[name])
     if isinstance(declared_type, nw.Enum):
@@ -65,7 +65,7 @@ def _declared(frame: nw.DataFrame[Any], name: str, declared_type: object) -> Col
 
 
 def require_one_index(columns: Mapping[Any, Any]) -> None:
-    """Rows are paired by position, so pandas Series must agree on whose each row is."""
+    """Refuses pandas Series with different indexes, because rows are paired by position."""
     indexes = [
         (name, values.index)
         for name, values in columns.items()
@@ -74,8 +74,9 @@ def require_one_index(columns: Mapping[Any, Any]) -> None:
     for (first, index), (second, other) in itertools.pairwise(indexes):
         if not index.equals(other):
             raise InputError(
-                f"the Series {show(first)} and {show(second)} have unlike indexes, so their rows "
-                "may not be the same people; pass pandas.DataFrame(columns), which aligns them"
+                f"the Series {show(first)} and {show(second)} have different indexes, so their "
+                "rows may not be the same people. Pass pandas.DataFrame(columns), which aligns "
+                "them"
             )
 
 
@@ -127,14 +128,14 @@ def _series(name: str, series: nw.Series[Any]) -> Column:
     try:
         declared = _declared_order(series)
         if dtype == nw.String and series.implementation.is_pandas():
-            # Several times as fast as the look-up below.
+            # This is several times as fast as the look-up below.
             rows, texts = series.to_native().factorize()
             return Column(name, np.where(rows < 0, len(texts), rows), [*texts.tolist(), None])
         values = series.unique().drop_nulls().to_list() if declared is None else declared
         codes = {value: code for code, value in enumerate(values)}
         positions = series.replace_strict(codes, default=len(values), return_dtype=nw.Int64)
     except Exception:
-        # Each library has types that it cannot look up, such as lists, and errors of its own.
+        # Each library has types that it cannot look up, such as lists, and raises different errors.
         cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
         return Column.from_cells(name, (None if blank else cell for cell, blank in cells), declared)
     column = Column(name, positions.to_numpy(), [*values, None], declared is not None)

@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a text file or of a workbook's sheets."""
+"""Finds the header among the first rows of a text file or of a workbook's sheet."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ type Grid = Sequence[Sequence[object]]
 HEADER_WITHIN = 100
 """The header is looked for in this many rows."""
 _BELOW_HEADER = 6
-"""Qualtrics' two further header rows are looked for in this many, since some may be blank."""
+"""Qualtrics' two extra header rows are looked for in this many rows, since some may be blank."""
 ROWS_NEEDED = HEADER_WITHIN + _BELOW_HEADER
 _QUALTRICS_WORDING = ("Response ID", "Start Date", "ResponseID", "StartDate")
 """Cells of Qualtrics' second header row, in its current layout and in the older one."""
@@ -39,7 +39,7 @@ class _Candidate(NamedTuple):
 
 
 def find_header(grids: Sequence[Grid], wanted: Sequence[str]) -> Header:
-    """The first row that names the most wanted columns, among several readings of a file."""
+    """The first row that names the most wanted columns. Each grid is one way to split the file."""
     keys = set(map(canonical, wanted))
     rows = []
     for line in range(HEADER_WITHIN):
@@ -53,19 +53,17 @@ def find_header(grids: Sequence[Grid], wanted: Sequence[str]) -> Header:
         raise InputError("it is empty")
     most_matches = max(row.matches for row in rows)
     best = [row for row in rows if row.matches == most_matches]
-    if most_matches == len(keys):
-        _, _, index, grid = min(best, key=lambda row: (row.line, -row.width, row.grid))
-    else:
-        # The message about the absent column should list the likeliest header. That is the first
-        # of the widest rows, not counting a cell for R's row names.
+    if most_matches < len(keys):
+        # The error for the absent column should list the most likely header. That is the first of
+        # the widest rows, allowing for one cell fewer in a file with R's row names.
         widest = max(row.width for row in best)
         best = [row for row in best if row.width >= widest - (widest > 2)]
-        _, _, index, grid = min(best, key=lambda row: (row.line, -row.width, row.grid))
+    _, _, index, grid = min(best, key=lambda row: (row.line, -row.width, row.grid))
     header, *below = map(_unquoted, grids[grid][index : index + _BELOW_HEADER + 1])
     if not most_matches and any("\0" in str(cell) for row in grids[0][:3] for cell in row):
         raise InputError(
-            "it is not a table of text. Other formats go by their endings: .xlsx, .xls, .ods, "
-            ".sav, .dta, .sas7bdat, .xpt, .rds, .RData and .parquet"
+            "it is not a table of text. A file in another format must have the matching "
+            "extension: .xlsx, .xls, .ods, .sav, .dta, .sas7bdat, .xpt, .rds, .RData or .parquet"
         )
     # Qualtrics puts the questions' wording under the header, and in CSV their ids under that.
     filled = [(offset, row) for offset, row in enumerate(below, 1) if any(map(canonical, row))]
@@ -82,10 +80,11 @@ def _unquoted(row: Sequence[object]) -> list[object]:
 
 
 def has_row_names(header: Header, grid: Grid) -> bool:
-    """R's `write.table` begins each row with a name of its own, for which it writes no header.
+    """Whether each row begins with a row name that has no header, as R's `write.table` writes.
 
-    A file whose last column has no name looks alike, and its first cells are identifiers too.
-    It shows in that the column named as the identifier would then have repeats.
+    A file whose last column has no name looks the same, and its first cells may be identifiers too.
+    To tell the two apart, we check that a first column that is named like an identifier would have
+    no repeated values after the shift.
     """
     rows = [row for row in grid[header.data_start :] if "".join(map(str, row)).strip()]
     if not rows or any(len(row) != len(header.names) + 1 for row in rows):

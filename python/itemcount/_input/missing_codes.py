@@ -1,7 +1,7 @@
-"""Telling missing-value codes from real values. One stray 99 can triple an estimate.
+"""Tells missing-value codes from real values. One stray 99 can triple an estimate.
 
-There is one rule, for every kind of input: a value is taken for a code if it is written like one,
-and its neighbours cannot explain how often it occurs there.
+One rule serves every kind of input. A value is suspected of being a code if it is written like one,
+and if it is more frequent than the neighbouring values predict.
 """
 
 import functools
@@ -23,7 +23,7 @@ from .reader import ColumnReader
 from .unclear_values import declaration
 
 P_CODE, P_CODE_OF_NINES = 1e-4, 1e-3
-"""A value is taken for a code below this p-value. docs/validation.md has the error rates."""
+"""A value is flagged as a code below this p-value. docs/validation.md has the error rates."""
 MAX_EXCESS = 2
 """A real value may be this many times as common as its neighbours suggest."""
 NEIGHBOURS = 10
@@ -35,14 +35,14 @@ _DECAYS = np.geomspace(1e-3, 1, 48)
 
 
 class Tally(NamedTuple):
-    """Distinct values in rising order, and how often each occurs."""
+    """Distinct values in ascending order, and how often each occurs."""
 
     values: Floats
     counts: NDArray[Any]
 
     @classmethod
     def from_counts(cls, values: Floats, counts: NDArray[Any]) -> Tally:
-        """From values that may repeat, be NaN, or have a count of zero."""
+        """Builds a tally from values that may repeat, be NaN, or have a count of zero."""
         present = ~np.isnan(values) & (counts > 0)
         distinct, place = np.unique(values[present], return_inverse=True)
         return cls(distinct, np.bincount(place, counts[present]))
@@ -50,7 +50,7 @@ class Tally(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def _looks_like_code(value: float) -> bool:
-    """Whether the value is written like a code, whatever the other values. No round number is."""
+    """Whether the value is written like a code, such as 99 or 888. A round number never is."""
     return bool(_WRITTEN_LIKE_A_CODE.fullmatch(f"{abs(value):.15g}"))
 
 
@@ -60,14 +60,18 @@ def could_be_code(value: float) -> bool:
 
 
 def among_measurements(tally: Tally, declared: Collection[float] = ()) -> list[float]:
-    """The codes at either end. A value that was `declared` may be one however it is written."""
+    """The suspected codes at either end of a numeric column.
+
+    A `declared` value is tested even if it is not written like a code.
+    """
     values, counts = tally
     codes = _at_top(tally, declared)
     negative = values[values < 0]
     if negative.size:
         mirrored = Tally(-values[::-1], counts[::-1])
         codes += [-value for value in _at_top(mirrored, [-value for value in declared])]
-    # Below a scale that has no negative values, even one is a code. But −1, 0, 1 is a scale.
+    # If every negative value is written like a code, a single occurrence is enough to flag it. The
+    # exception is −1 in a scale such as −1, 0, 1.
     negative_codes = {-7, *declared} | (set() if 0 in values else {-1})
     if values.max(initial=0) <= 1:
         negative_codes.discard(-1)
@@ -79,14 +83,14 @@ def among_measurements(tally: Tally, declared: Collection[float] = ()) -> list[f
 
 
 def among_answers(tally: Tally, real: Collection[float] = ()) -> list[float]:
-    """The codes among counts.
+    """The suspected codes in a column of counts.
 
-    Every negative value is a code. A value of 100 or more is also tested if it is 20 times the next
-    smaller one, as a year would be.
+    Every negative value is suspected. A value of 100 or more is also tested if it is at least 20
+    times the next smaller value, as a year would be.
     """
     possible = tally.values >= 0
     values = tally.values[possible]
-    # In a small sample a long tail makes wider leaps.
+    # In a small sample, a long tail leaves wider gaps between the values.
     factor = 20 if tally.counts.sum() >= 100 else 100
     leaps = values[1:] >= np.maximum(100, factor * values[:-1])
     outliers = values[1:][leaps.cumsum() > 0].tolist()
@@ -104,7 +108,8 @@ def _at_top(tally: Tally, declared: Collection[float]) -> list[float]:
     suspects = [i for i in top if values[i] in declared or _is_candidate(values[i], values[i - 1])]
     if not suspects:
         return []
-    # An 88 must not make a 99 look ordinary. But an 8 counts as real until it fails the test.
+    # Suspects above 9 are not used as neighbours, so that an 88 cannot make a 99 look ordinary. An
+    # 8 or a 9 is used until it fails the test itself.
     real = np.ones(len(values), dtype=bool)
     real[[i for i in suspects if values[i] > 9]] = False
     codes = []
@@ -124,30 +129,33 @@ def _at_top(tally: Tally, declared: Collection[float]) -> list[float]:
 
 
 def _is_candidate(value: float, previous: float) -> bool:
-    """7 and 55 are codes too, but people round to them, so they must follow a gap."""
+    """Whether to test the value. 7 and 55 are common real values, so they must follow a gap."""
     if value in (7, 55):
         return previous < 5
     return value > SMALLEST_CODE and _looks_like_code(value)
 
 
 def _pvalue(value: float, count: float, below: Tally) -> float:
-    """The chance of `value` being this common, if the values `below` go on falling geometrically.
+    """The p-value for `count`, if the frequencies of the values `below` keep falling geometrically.
 
-    The rate of that fall is unknown, so the chance is averaged over rates, by their likelihood.
+    The rate of decay is unknown, so the p-value is averaged over rates, weighted by their
+    likelihood.
     """
     values, counts = below.values, below.counts.copy()
-    # A heap at zero says nothing of the tail.
+    # A heap at the smallest value, usually zero, says nothing about the tail.
     counts[0] = min(counts[0], max(counts[1:].sum(), 1))
     whole = (values == values.round()).all() and abs(values).max() < 2**53 and value % 1 == 0
     step = math.gcd(int(np.gcd.reduce(values.astype(np.int64))) or 1, int(value)) if whole else 1
-    # The neighbours are the highest ten, or tenth of a small sample, and all within four steps.
+    # The neighbours are the ten highest observations (a tenth of a small sample), together with all
+    # observations within four steps of the value.
     wanted = min(max(counts.sum() / 10, 3), NEIGHBOURS)
     depth = min(np.cumsum(counts[::-1]).searchsorted(wanted), len(values) - 1)
     start = max(min(values[-1 - depth], value - 4 * step), values[0])
     near = values >= start
     number, distance = counts[near].sum(), counts[near] @ ((values[near] - start) // step)
     width = max((value - start) / step, 1)
-    # A heap among them mimics a cliff, so the fall over the whole range is at most e¹⁰-fold.
+    # A heap among the neighbours looks like a steep decay, so the decay over the whole range is
+    # limited to a factor of e¹⁰.
     decay = _DECAYS * 10 / max((values[-1] - values[0]) / step, 2)
     neighbours_mass, value_mass = (
         np.expm1(-decay * width) / np.expm1(-decay),
@@ -159,27 +167,29 @@ def _pvalue(value: float, count: float, below: Tally) -> float:
     )
 
 
-def finding(where: str, codes: Collection[float], tally: Tally) -> str:
-    """The sentences that name suspect values, with their frequencies and their neighbours'."""
+def describe_suspects(where: str, codes: Collection[float], tally: Tally) -> str:
+    """The sentences that name the suspected codes and give the frequencies around them."""
     is_code = np.isin(tally.values, list(codes))
     is_near = np.convolve(is_code, np.ones(5))[2:-2] > 0
     nearby = list(zip(tally.values[is_near], tally.counts[is_near], strict=True))[-12:]
     frequencies = ", ".join(f"{show(value)} ({counted(int(n), 'time')})" for value, n in nearby)
     return (
-        f"{where} holds what may be real, or may be a missing-value code: {listing(codes)}. "
-        f"The values around there are {frequencies}."
+        f"{where} holds a value that may be real, or may be a missing-value code: "
+        f"{listing(codes)}. The values in that range are {frequencies}."
     )
 
 
-def query(where: str, codes: Collection[float], tally: Tally, column: str) -> InputError:
-    return InputError(f"{finding(where, codes, tally)} {both_readings(codes, column)}")
+def suspected_code_error(
+    where: str, codes: Collection[float], tally: Tally, column: str
+) -> InputError:
+    return InputError(f"{describe_suspects(where, codes, tally)} {how_to_declare(codes, column)}")
 
 
-def both_readings(codes: Collection[object], column: str) -> str:
-    """The advice on declaring codes for one `column`, or with "*" for all."""
+def how_to_declare(codes: Collection[object], column: str) -> str:
+    """The advice on declaring codes as real or as missing, for one `column` or with "*" for all."""
     return (
-        f"Keep what is real with {declaration('real', codes, column)}. Leave out what means no "
-        f"answer with {declaration('missing', codes, column)}"
+        f"If it is a real value, keep it with {declaration('real', codes, column)}. If it means "
+        f"that no answer was given, leave it out with {declaration('missing', codes, column)}"
     )
 
 
@@ -188,7 +198,7 @@ def refuse_unclear(column: str, codes: Collection[float]) -> None:
     if codes:
         raise InputError(
             f"column {show(column)} holds {listing(codes)}, which is declared missing for all "
-            f"columns but could be real in this one. {both_readings(codes, column)}"
+            f"columns but could be a real value in this column. {how_to_declare(codes, column)}"
         )
 
 
@@ -196,7 +206,7 @@ def measurements(reader: ColumnReader) -> Floats:
     """The column as numbers, with NaN for blanks and for declared codes."""
     numbers = reader.numbers()
     held = numbers if reader.in_use.all() else numbers[reader.in_use]
-    # Most measurements hold nothing suspect, which is found out without sorting them.
+    # Most columns hold no suspect value. This quick check avoids sorting all their values.
     labels, whole = reader.column.labels, _tally(held[held == held.round()]).values
     ends = [*whole[:VALUES_AT_AN_END], *whole[-VALUES_AT_AN_END:]]
     if not labels and not general_codes_in(reader) and not any(map(could_be_code, ends)):
@@ -208,13 +218,17 @@ def measurements(reader: ColumnReader) -> Floats:
 
 
 def refuse_outlying_codes(reader: ColumnReader, numbers: Floats) -> None:
-    """Refuses a declared code in a column such as the weights, if it lies far from the others."""
+    """Refuses a declared code in a column that allows no missing values, such as the weights.
+
+    The value counts as a code only if it lies far from the column's other values.
+    """
     if declared := general_codes_in(reader):
         evident = among_measurements(_tally(numbers[reader.in_use]), declared)
         for code in set(evident).intersection(declared):
             reason = (
-                "it is declared missing, but every respondent needs a value here; fill it in, "
-                f"filter the row out, or add real={{{show(reader.column.name)}: [{show(code)}]}}"
+                "this value is declared missing, but every respondent needs a value in this "
+                "column. Fill it in or filter the row out. If the value is real, add "
+                f"real={{{show(reader.column.name)}: [{show(code)}]}}"
             )
             raise reader.error(numbers == code, code, reason)
 
@@ -222,9 +236,10 @@ def refuse_outlying_codes(reader: ColumnReader, numbers: Floats) -> None:
 def without_codes(
     reader: ColumnReader, values: dict[int, object], frequency: Ints
 ) -> dict[int, object]:
-    """The categories that are not codes.
+    """The categories that are not missing-value codes.
 
-    A category may have any number of people, so only its value can show that it is a code.
+    A category may have any number of respondents, so only its value, and not its frequency, can
+    show that it is a code.
     """
     numbers = np.array([cells.any_number(value) for value in values.values()], dtype=np.float64)
     numbers[np.isinf(numbers)] = np.nan
@@ -250,16 +265,16 @@ def general_codes_in(reader: ColumnReader) -> list[float]:
 
 
 def _codes(reader: ColumnReader, tally: Tally, evident: Sequence[float]) -> list[float]:
-    """The declared codes among some numbers. Any doubt about a code is refused.
+    """The declared codes that occur in the tally. Raises an error if any code is in doubt.
 
-    The `evident` codes must have been declared, as missing or as real. And a code that was
-    declared for all columns must look like one in this column: 99 may be an age.
+    The `evident` codes must have been declared, as missing or as real. A code that was declared for
+    all columns must also look like a code in this column, because 99 may be an age.
     """
     declared = [code for code in reader.general_codes if code in tally.values]
     real = set(map(cells.any_number, reader.real))
     undeclared = sorted(set(evident).difference(declared, real))
     if undeclared:
-        raise query(reader.name, undeclared, tally, reader.column.name)
+        raise suspected_code_error(reader.name, undeclared, tally, reader.column.name)
     if not declared or len(declared) == len(tally.values):
         return declared
     apart = [*evident, *among_measurements(tally, declared)]

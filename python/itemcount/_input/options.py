@@ -1,4 +1,4 @@
-"""The column options, as one object that travels from the caller to the rows."""
+"""The options that say which columns to read and how, collected and checked in one object."""
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -15,10 +15,10 @@ from .._base.types import Label
 MAX_REPLICATES = 1_000
 
 type Codes = Iterable[object] | Mapping[str, Iterable[object]] | float | None
-"""Values for all columns, or by column; the key "*" stands for all."""
+"""Values for all columns, or a mapping by column in which the key "*" stands for all columns."""
 type Columns = str | Sequence[str] | None
 type Direct = str | Sequence[str] | Mapping[Any, str] | None
-"""One column; or one for each item, in their order or by their names."""
+"""One column, or one for each item: as a sequence in the items' order, or as a mapping by item."""
 type Recode = Mapping[str, Mapping[Any, object]] | None
 type Where = Mapping[str, object] | Sequence[str] | str | None
 
@@ -68,7 +68,9 @@ class ColumnOptions:
         self._check_encoding()
         for name in (*self.columns, *self.declared_columns, self.sheet):
             if not isinstance(name, str | None):
-                raise InputError(f"a column or a sheet is given by its name, not by {show(name)}")
+                raise InputError(
+                    f"a column or a sheet must be given by its name, not by {show(name)}"
+                )
         if len(set(map(canonical, self.population_columns))) < len(self.population_columns):
             raise InputError(f"population names a column twice: {listing(self.population_columns)}")
         self._check_answers()
@@ -80,8 +82,9 @@ class ColumnOptions:
         apart = control and treatment and not answer and self.treated is None
         if not (together and not control and not treatment) and not apart:
             raise InputError(
-                "name the columns answer and treated, or else control_answer and treatment_answer; "
-                "treated may be left out only in a shared design without a control group"
+                "name the columns answer and treated, or else control_answer and "
+                "treatment_answer. Only a shared design without a control group may leave out "
+                "treated"
             )
         names = self.answers_and_groups
         if len(set(map(canonical, names))) < len(names):
@@ -89,24 +92,26 @@ class ColumnOptions:
                 name for name in names if list(map(canonical, names)).count(canonical(name)) > 1
             )
             raise InputError(
-                f"the same column is named twice, {show(twice)}; each answer and the group need one"
+                f"a column is named twice, {show(twice)}. The answers and the groups must each be "
+                "in a separate column"
             )
         for name in self.columns[len(names) :]:
             if canonical(name) in map(canonical, names):
                 raise InputError(
                     f"column {show(name)} holds the answers or the groups, so it cannot have "
-                    "another role too; check the names of the columns"
+                    "another role too. Check the names of the columns"
                 )
         if max(len(answer), len(control)) > 2 or (len(control) == 2 and len(treatment) != 2):
             raise InputError(
-                "the double design has two answers for each respondent: two columns in answer, or "
-                "two each in treatment_answer and control_answer. If the control group answered "
-                "each neutral item separately, add those columns up into one count first"
+                "too many answer columns are named, or their numbers do not match. The double "
+                "design has two answers for each respondent, so it takes two columns in answer, "
+                "or two each in treatment_answer and control_answer. If the control group "
+                "answered each neutral item separately, add those columns up into one count first"
             )
         if self.is_double and (self.shared or self.items):
             raise InputError(
-                "the double design has one sensitive item, and each population is its own control; "
-                "give one treated_value, and leave out shared="
+                "the double design supports only one sensitive item, and estimates each "
+                "population separately. Give one treated_value, and leave out shared="
             )
 
     def _check_groups(self) -> None:
@@ -115,23 +120,26 @@ class ColumnOptions:
             raise InputError("give one control_value, and one treated_value for each item")
         if len(set(map(canonical, named))) < len(named):
             raise InputError(
-                f"among treated_value and control_value, {listing(named)}, two are the same; name "
-                "different groups"
+                f"among the values of treated_value and control_value ({listing(named)}), two are "
+                "the same. Give a different value for each group"
             )
         if self.items and self.treated is None and self.answer is not None:
-            raise InputError("name the column that says which item each had, with treated=")
+            raise InputError(
+                "with several items, treated= must name the column that says which item each "
+                "respondent was asked"
+            )
 
     def _check_recode(self) -> None:
         if self.recode is not None and not _is_recode(self.recode):
             raise InputError(
-                "recode gives each column's old and new values, like {'admits': {2: 0}}, not "
-                f"{show(self.recode)}"
+                "recode must map each column to its old and new values, as in "
+                f"{{'admits': {{2: 0}}}}, not {show(self.recode)}"
             )
         for column, changes in (self.recode or {}).items():
             if unfilled := [old for old, new in changes.items() if new is ... or new == "..."]:
                 raise InputError(
-                    f"recode still has dots for {listing(unfilled)} in {show(column)}; put each "
-                    "one's meaning in their place"
+                    f"recode still has dots for {listing(unfilled)} in {show(column)}. Replace "
+                    "the dots with the meaning of each value"
                 )
 
     def _check_encoding(self) -> None:
@@ -145,7 +153,10 @@ class ColumnOptions:
     def _check_replicates(self) -> None:
         if self.replicate_weights is None:
             if self.replicate_scale is not None:
-                raise InputError("replicate_scale needs the columns of replicate_weights")
+                raise InputError(
+                    "replicate_scale needs the columns that it applies to. Name them with "
+                    "replicate_weights="
+                )
             return
         if (
             not is_sequence(self.replicate_weights)
@@ -159,7 +170,8 @@ class ColumnOptions:
             raise InputError("replicate_weights names a column twice")
         if self.strata is not None or self.cluster is not None:
             raise InputError(
-                "replicate weights stand for the strata and the clusters; give one or the other"
+                "replicate weights already account for the strata and the clusters, so give one "
+                "or the other: either replicate_weights=, or strata= and cluster="
             )
 
     @property
@@ -182,7 +194,10 @@ class ColumnOptions:
 
     @property
     def answer_columns_by_arm(self) -> list[list[str]]:
-        """Each arm's answer columns, starting with the control's; or one entry for all arms."""
+        """Each arm's answer columns, with the control first.
+
+        One entry serves all arms if they share.
+        """
         answer, control, treatment = self._answer_lists
         if answer:
             return [answer]
@@ -237,8 +252,9 @@ class ColumnOptions:
         columns, items = _listed(given), self.items or [None]
         if len(columns) != len(items):
             raise InputError(
-                f"direct names {listing(columns)}, but each sensitive item has one direct question "
-                "of its own; give a column for each item in order, or a dict by item"
+                f"direct names {listing(columns)}, but each sensitive item needs exactly one "
+                "direct question. Give a column for each item, as a list in the items' order or "
+                "as a dict by item"
             )
         return dict(zip(items, columns, strict=True))
 
@@ -284,7 +300,7 @@ def _listed(given: Any) -> list[Any]:
 
 
 def as_values(values: Any) -> list[object]:
-    """None, one value or many as a list."""
+    """The values as a list. None gives an empty list, and a single value a list of one."""
     if isinstance(values, str) or not isinstance(values, Iterable):
         return [] if values is None else [values]
     return [value.item() if hasattr(value, "item") else value for value in values]

@@ -1,4 +1,4 @@
-"""Columns out of the files of SPSS, Stata and SAS, which pyreadstat reads."""
+"""Reads columns from SPSS, Stata and SAS files, with pyreadstat."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,21 +19,21 @@ READER_NAMES = {
 }
 _DATE = re.compile(r"%-?t?d|MOYR|QYR|WKYR|MONYY|YYMM|YYQ")
 _DATE_AND_TIME = re.compile(r"%-?t[cC]")
-"""The formats of dates that pyreadstat may not know, and would give as numbers."""
+"""The date formats that pyreadstat may not recognise, and would return as numbers."""
 _STATA_PERIODS = {"w": 52, "m": 12, "q": 4, "h": 2}
 """Stata counts weeks, months, quarters and half-years from 1960. A year has this many of each."""
 
 
 def read_package_file(path: Path, wanted: Sequence[str], encoding: str | None) -> dict[str, Column]:
-    """Values that the file declares missing arrive as blanks."""
+    """Reads the wanted columns. Values that the file declares missing become blanks."""
     from concurrent.futures import ThreadPoolExecutor
 
     library = optional("pyreadstat", "reading SPSS, Stata and SAS files")
     parse = getattr(library, READER_NAMES[path.suffix.lower()])
 
     def read(**options: Any) -> Any:
-        # Given a path, it would ask the system for each row, and could not be stopped. Here Ctrl-C
-        # reaches the waiting thread, which closes the file under the one that reads.
+        # Given a path, pyreadstat makes a system call for each row and cannot be interrupted. So it
+        # reads an open file in a second thread, and Ctrl-C stops it by closing that file.
         options |= {"output_format": "dict", "encoding": encoding}
         with ThreadPoolExecutor(1) as thread, path.open("rb") as file:
             return thread.submit(parse, file, **options).result()
@@ -60,7 +60,7 @@ def read_package_file(path: Path, wanted: Sequence[str], encoding: str | None) -
 
 
 def _periods(column: Column, display_format: str) -> Mapping[Any, str]:
-    """Labels such as "2024m1" for Stata's periods, or none for a column of anything else."""
+    """Labels such as "2024m1" for a column of Stata periods, and no labels for other columns."""
     match = re.match(r"%-?t([wmqh])", display_format)
     if match is None:
         return {}

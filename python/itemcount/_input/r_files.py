@@ -1,4 +1,4 @@
-"""The data frames in R's files. rdata parses a file, and only the wanted columns are converted."""
+"""Reads data frames from R's files with rdata, and converts only the wanted columns."""
 
 import dataclasses
 import datetime
@@ -71,7 +71,7 @@ def frames_in(stored: RObject) -> dict[str, list[tuple[str, RObject]]]:
 
 def as_column(name: str, vector: RObject) -> Column:
     if vector.is_list or vector.attribute("dim")[1:] not in ([], [1]):
-        raise InputError(f"column {show(name)} is a list or a matrix; it must be a vector")
+        raise InputError(f"column {show(name)} is a list or a matrix, but it must be a vector")
     classes, values, labels = vector.attribute("class"), vector.values(), _labels(vector)
     if "factor" in classes:
         levels, codes = vector.attribute("levels"), np.ma.filled(values, 0).astype(np.int64)
@@ -103,7 +103,7 @@ def _labels(vector: RObject) -> Mapping[Any, str]:
 
 
 def _dates(column: Column, vector: RObject) -> Column:
-    """R counts days or seconds since 1970. They become text such as "2024-03-01"."""
+    """Converts R's days or seconds since 1970 to text such as "2024-03-01"."""
     seconds = 86_400 if "Date" in vector.attribute("class") else 1
     zone_name = next(iter(vector.attribute("tzone")), "")
     zone = datetime.UTC if zone_name in ("", "UTC") else zoneinfo.ZoneInfo(zone_name)

@@ -22,17 +22,17 @@ class Distinct(NamedTuple):
     rows: Ints
     """Each row's code."""
     values: dict[int, object]
-    """By code, the values that the rows in use hold, except blanks."""
+    """The values that occur in the rows in use, keyed by code. Blanks are left out."""
     people: Ints
     """How many rows in use have each code."""
 
 
 class ColumnReader(NamedTuple):
     column: Column
-    """The values that certainly mean no answer are already blank in it."""
+    """The column, in which the values that certainly mean no answer are already blank."""
     in_use: Flags
     general_codes: Sequence[float]
-    """The numbers that were declared missing for all columns. In this one they may be real."""
+    """The numbers that were declared missing for all columns. They may be real in this column."""
     real: Sequence[object]
     locate: Callable[[int], str]
     from_text: bool
@@ -66,7 +66,8 @@ class ColumnReader(NamedTuple):
         }
         for code, value in failed.items():
             reason = (
-                "a formula failed there; mend it. Only if the question went unanswered, declare "
+                "a spreadsheet formula failed in that cell, so correct the formula. If the error "
+                "only means that the question was not answered, declare "
                 + declaration("missing", failed.values(), "*")
             )
             raise self.error(rows == code, value, reason)
@@ -77,10 +78,8 @@ class ColumnReader(NamedTuple):
         if self.column.values is None:
             return self.column.data.astype(np.float64, copy=False)
         rows, values, people = self.distinct()
-        mark, table = (
-            cells.decimal_mark(self.column.name, values.values()),
-            np.full(len(people), np.nan),
-        )
+        mark = cells.decimal_mark(self.column.name, values.values())
+        table = np.full(len(people), np.nan)
         words = {}
         for code, value in values.items():
             table[code] = number = cells.number_of(value, mark)
@@ -98,7 +97,7 @@ class ColumnReader(NamedTuple):
         rule: str,
         meaning: Callable[[object], object] = cells.evident_meaning,
     ) -> UnclearValuesError:
-        """An error that asks what these `values` mean. They are given by their code in `rows`."""
+        """An error that asks what these `values` mean. They are keyed by their code in `rows`."""
         place = self.locate(int(np.argmax((rows == next(iter(values))) & self.in_use)))
         meanings = {value: meaning(value) for value in values.values()}
         return UnclearValuesError(UnclearValues(self.column.name, place, meanings, rule))

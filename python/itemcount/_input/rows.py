@@ -1,4 +1,4 @@
-"""The rows of a frame or file: their answers and groups, and why any is left out."""
+"""The rows of a frame or file: their answers, their groups, and the reasons for leaving any out."""
 
 import copy
 import itertools
@@ -25,7 +25,10 @@ from .unclear_values import together
 
 
 class LeftOut(NamedTuple):
-    """Rows that are not analysed. The population or the group is None where it is unknown."""
+    """A number of rows that were left out of the analysis for one reason.
+
+    The population or the group is None if it is unknown.
+    """
 
     population: Label
     group: str | None
@@ -48,11 +51,11 @@ def left_out_sentence(
 MAX_EXPANDED = 20_000_000
 NO_ANSWER, FILTERED_OUT = "no answer", "filtered out"
 DIRECT = -3
-"""The arm of those who were asked only the direct question."""
+"""The arm code of respondents who were asked only the direct question."""
 
 
 class Rows:
-    """Every row's answer and group. A row is in use until `drop` gives a reason why not."""
+    """Every row's answer and group. A row is in use until `drop` leaves it out with a reason."""
 
     def __init__(self, data: Any, options: ColumnOptions, covariates: Sequence[str] = ()) -> None:
         filters = conditions(options.where)
@@ -91,16 +94,17 @@ class Rows:
         self.drop(~_answered(self.answers) & (self.arm != DIRECT), NO_ANSWER)
         self.drop(self.arm == BLANK, "no group")
         if options.frequency is not None:
-            rule = "a frequency must be a whole number from 0 up"
+            rule = "a frequency must be a whole number that is not negative"
             self.checked(options.frequency, 0, MAX_RESPONDENTS, rule, whole=True)
         if self.source.from_qualtrics and not (self.answers[self.in_use] == 0).any():
             self.notes.append(
-                "No answer in this Qualtrics export is zero. A numeric export holds choice codes, "
-                "not answers, and can move the estimate; export the choice text instead."
+                "No answer in this Qualtrics export is zero. A numeric export holds choice codes "
+                "rather than the answers, which can bias the estimate. Export the choice text "
+                "instead."
             )
 
     def subset(self, rows: Ints) -> Rows:
-        """Some of the rows, as they stand now, without reading or screening anything again."""
+        """Some of the rows in their current state, without reading or screening them again."""
         part, source = copy.copy(self), self.source
         part.source = source._replace(
             columns={name: column.of_rows(rows) for name, column in source.columns.items()},
@@ -131,7 +135,7 @@ class Rows:
         )
         general = missing.get("*", [])
         general = list(itertools.compress(general, ~named(general, real_here)))
-        # Unlike a number, "Refused" cannot be real in another column.
+        # A word such as "Refused" is missing in every column, whereas a number may be real in some.
         words = [code for code in general if cells.any_number(code) is None]
         return ColumnReader(
             blanked(self.column(name), [*missing_here, *words]),
@@ -158,7 +162,7 @@ class Rows:
         return needed
 
     def one_answer(self, rows: Ints) -> Floats:
-        """The answers of these rows. Where there are two, it is the first that was given."""
+        """One answer for each row. In the double design, it is the first that is not blank."""
         answers = self.answers[rows]
         if answers.ndim == 1:
             return answers
@@ -199,24 +203,25 @@ class Rows:
         rows = np.flatnonzero(self.in_use)
         if not rows.size:
             reasons = ", ".join(f"{len(rows):,} {reason}" for reason, rows in self._dropped.items())
-            raise InputError(f"no row is left to analyse ({reasons})")
+            raise InputError(f"no row is left to analyse. All rows were left out ({reasons})")
         return rows
 
     def respondents(self) -> Ints:
-        """The rows in use, each as often as its frequency says."""
+        """The rows in use, each repeated according to its frequency."""
         rows = self.used()
         if self.frequency is None:
             return rows
         if self.frequency[rows].sum() > MAX_EXPANDED:
             raise InputError(
-                f"with a sampling design or covariates, frequencies may add up to {MAX_EXPANDED:,}"
+                "with a sampling design or covariates, the frequencies may add up to at most "
+                f"{MAX_EXPANDED:,}. Check the column of frequencies, or analyse fewer rows"
             )
         return np.repeat(rows, self.frequency[rows].astype(np.int64))
 
     def checked(
         self, name: str, least: float, most: float, rule: str, *, whole: bool = False
     ) -> Floats:
-        """A column of numbers that must lie between two limits, as the `rule` says."""
+        """A column of numbers that must lie between two limits. The error message quotes `rule`."""
         reader = self.reader(name)
         numbers = reader.numbers()
         if name != self.options.frequency:
@@ -224,7 +229,7 @@ class Rows:
         bad = ~((numbers >= least) & (numbers <= most) & (not whole or numbers == numbers.round()))
         if (bad & self.in_use).any():
             raise reader.error(
-                bad, numbers[bad & self.in_use][0], f"{rule}; correct it, or filter the row out"
+                bad, numbers[bad & self.in_use][0], f"{rule}. Correct it, or filter the row out"
             )
         return numbers
 
@@ -247,12 +252,12 @@ class Rows:
                 row = int(both.argmax())
                 raise InputError(
                     f"there are answers both in {listing(columns[arm[row]])} and in "
-                    f"{listing(columns[index])} ({self.source.locate(row)}), but a respondent is "
-                    "in one group only"
+                    f"{listing(columns[index])} ({self.source.locate(row)}), but a respondent can "
+                    "be in one group only. Correct the row, or filter it out"
                 )
             arm[answered], answers[answered] = index, arm_answers[answered]
         if (arm == BLANK).any():
-            # A code for "no answer" in the columns of just one arm shows whose question it was.
+            # A missing-value code in the columns of only one arm shows that the row is in that arm.
             written = np.array([np.any(list(map(self._is_written, names)), 0) for names in columns])
             is_known = (arm == BLANK) & (written.sum(axis=0) == 1)
             arm[is_known] = written.argmax(axis=0)[is_known]
@@ -284,9 +289,10 @@ class Rows:
         self.direct[item] = read_yes_or_no(self.reader(column))
 
     def _asked_only_directly(self) -> Flags:
-        """The rows of a separate group that had only the direct question.
+        """The rows of a separate group that was asked only the direct question.
 
-        They are in neither arm. If nobody with a direct answer gave a count, they are all of those.
+        Normally these are the rows that have a direct answer and no arm. But if no respondent in an
+        arm gave both a direct answer and a count, they are all the rows that have a direct answer.
         """
         if not self.direct:
             return np.zeros_like(self.in_use)

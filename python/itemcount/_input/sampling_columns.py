@@ -19,18 +19,20 @@ def read_weights(rows: Rows) -> Floats:
     """Every row's weight. A row with a weight of zero is left out."""
     if rows.options.weights is None:
         return np.ones(len(rows.in_use))
-    weights = rows.checked(rows.options.weights, 0, 1e30, "a weight must be a number from 0 up")
+    weights = rows.checked(
+        rows.options.weights, 0, 1e30, "a weight must be a number that is not negative"
+    )
     rows.drop(weights == 0, "zero weight")
     return weights
 
 
 def people_in(rows: Rows, population: Ints, count: int) -> Floats:
-    """The weight of everyone in each of `count` populations, whether or not they answered."""
+    """The total weight of each of `count` populations, including those who did not answer."""
     people = (population >= 0) & ~rows.dropped_for(FILTERED_OUT)
     weights = None
     for name in (rows.options.weights, rows.options.frequency):
         if name is not None:
-            # A row that is left out need not have a valid weight. Then it counts for nothing.
+            # A row that is left out may have an invalid weight, which then counts as zero.
             column = rows.reader(name).column
             values = column.data
             if column.values is not None:
@@ -56,13 +58,17 @@ def read_clusters(rows: Rows, respondents: Ints) -> Clusters:
     stratum = np.empty(cluster.max() + 1, dtype=np.int64)
     stratum[cluster] = strata
     if len(stratum) == 1:
-        raise InputError("the sample is a single cluster, which gives no variance")
+        raise InputError(
+            "the sample is a single cluster, so its variance cannot be estimated. Check that "
+            "cluster= names the right column"
+        )
     lonely = np.bincount(stratum) == 1
     if lonely.any() and options.strata is not None and options.single_cluster == "refuse":
         raise InputError(
-            f"stratum {listing(rows.values(options.strata, sampled[lonely[strata]]))} has only one "
-            "cluster (sampling unit), which gives no variance; merge it with a similar stratum, "
-            "or say single_cluster='adjust' (--single-cluster adjust) for a cautious one"
+            f"stratum {listing(rows.values(options.strata, sampled[lonely[strata]]))} has only "
+            "one cluster (sampling unit), so its variance cannot be estimated. Merge it with a "
+            "similar stratum, or add single_cluster='adjust' (--single-cluster adjust) for a "
+            "conservative variance"
         )
     return Clusters(cluster[: len(respondents)], stratum)
 
@@ -72,22 +78,22 @@ def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicate
     columns, scale = rows.options.replicates, rows.options.replicate_scale
     if scale is None:
         raise InputError(
-            "replicate weights need replicate_scale (--replicate-scale), the factor of each "
-            "squared deviation, which the survey's documentation gives. For R replicates it is 1/R "
-            "in the bootstrap and in BRR, 1/(R(1 - rho)^2) in Fay's method, 4/R in successive "
-            "differences, and (R - 1)/R in the simple jackknife"
+            "replicate weights need replicate_scale (--replicate-scale), which is the factor that "
+            "multiplies each squared deviation in the variance. The survey's documentation should "
+            "give it. With R replicates it is 1/R for the bootstrap and BRR, 1/(R(1 - rho)^2) for "
+            "Fay's method, 4/R for successive differences, and (R - 1)/R for the simple jackknife"
         )
     given: Any = scale if is_sequence(scale) else [scale] * len(columns)
     if len(given) != len(columns):
         raise InputError(
-            f"replicate_scale has {len(given)} values for {len(columns)} replicates; give one "
-            "value, or one for each"
+            f"replicate_scale has {len(given)} values for {len(columns)} replicates. Give one "
+            "value, or one for each replicate"
         )
     scales = [number("replicate_scale", value, 0, 1e6) for value in given]
     if len(columns) * len(respondents) > MAX_REPLICATE_CELLS:
         raise InputError(
-            f"{len(columns):,} replicates of {len(respondents):,} respondents are more than the "
-            f"limit of {MAX_REPLICATE_CELLS:,} weights; filter the rows, or use fewer replicates"
+            f"{len(columns):,} replicates of {len(respondents):,} respondents exceed the limit of "
+            f"{MAX_REPLICATE_CELLS:,} weights. Filter the rows, or use fewer replicates"
         )
     replicates = np.empty((len(columns), len(respondents)))
     for replicate, column in zip(replicates, columns, strict=True):
@@ -99,7 +105,7 @@ def read_replicates(rows: Rows, respondents: Ints, weights: Floats) -> Replicate
 
 
 def _require_whole_weights(replicates: Floats, weights: Floats, column: str | None) -> None:
-    """A respondent's replicate weights average to their weight; mere factors average to one."""
+    """Refuses replicate factors, which average to 1 rather than to the respondent's weight."""
     sample = slice(None, None, len(weights) // 1000 + 1)
     replicates, weights = replicates[:, sample], weights[sample]
     mean = replicates.mean(axis=0)
@@ -107,23 +113,25 @@ def _require_whole_weights(replicates: Floats, weights: Floats, column: str | No
     chance = 3 * np.median(replicates.std(axis=0) / weights) / np.sqrt(len(replicates))
     if from_weight > max(chance, 0.02) or from_weight > max(3 * from_one, 0.02):
         advice = (
-            "name the full sample's weights with weights= (--weights)"
+            "Name the full sample's weights with weights= (--weights)"
             if column is None
-            else f"if they are factors, multiply each by column {show(column)}"
+            else f"If they are factors, multiply each of them by column {show(column)}"
         )
-        raise InputError(f"the replicate weights do not average to the weights; {advice}")
+        raise InputError(
+            f"the replicate weights do not average to the full sample's weights. {advice}"
+        )
 
 
 def any_identifiers(rows: Rows, column: str) -> Ints:
-    """Equal numbers for equal values, in every row, and −1 for a blank."""
+    """The column's identifiers for all rows, including those left out. A blank is −1."""
     return categories.identifiers(rows.reader(column)._replace(in_use=np.ones_like(rows.in_use)))
 
 
 def read_identifiers(rows: Rows, column: str, what: str) -> Ints:
-    """Equal numbers for equal values. Only a row that is left out may have none, which is −1."""
+    """The column's identifiers. Only a row that is left out may have a blank, which is −1."""
     codes = any_identifiers(rows, column)
     if (codes[rows.in_use] < 0).any():
-        rule = f"a respondent needs a {what}; fill it in, or filter the row out"
+        rule = f"every respondent needs a {what}. Fill it in, or filter the row out"
         raise rows.reader(column).error(codes < 0, "", rule)
     return codes
 

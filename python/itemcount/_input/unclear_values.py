@@ -1,4 +1,4 @@
-"""Values whose meaning only the user can give. One message asks for all of them."""
+"""Values whose meaning only the user can supply. One error message asks about all of them."""
 
 import re
 import shlex
@@ -32,27 +32,29 @@ class UnclearValuesError(InputError):
 
     def __str__(self) -> str:
         first, *others = (unclear.sentences() for unclear in self.args)
-        finding = " ".join([first, *(text[0].upper() + text[1:] for text in others)])
+        problem = " ".join([first, *(text[0].upper() + text[1:] for text in others)])
         by_column = {unclear.column: unclear.meanings for unclear in self.args}
         if any(len(meanings) > MOST_LISTED for meanings in by_column.values()):
-            return f"{finding} There are over {MOST_LISTED} such values; check the column's name"
+            return (
+                f"{problem} There are over {MOST_LISTED} such values, so check that this is the "
+                "right column"
+            )
         meanings = [meaning for unclear in self.args for meaning in unclear.meanings.values()]
         if all(meaning is None for meaning in meanings):
             values = dict.fromkeys(value for values in by_column.values() for value in values)
-            return (
-                f"{finding} If that means no answer, declare {declaration('missing', values, '*')}"
-            )
-        request = "If these meanings are right, add"
+            missing = declaration("missing", values, "*")
+            return f"{problem} If that means that no answer was given, declare {missing}"
+        request = "If the following meanings are right, add"
         if ... in meanings:
             request = (
-                "Put each value's meaning in place of the dots, or None if it means no answer "
-                "(nothing, on the command line), and add"
+                "Add the following option, with each value's meaning in place of the dots. For a "
+                "value that means no answer, write None, or nothing on the command line:"
             )
-        return f"{finding} {request} {recode_option(by_column)}"
+        return f"{problem} {request} {recode_option(by_column)}"
 
 
 def together[T](steps: Iterable[Callable[[], T]]) -> list[T]:
-    """The result of each step. If any meets unclear values, one error lists those of all."""
+    """Runs every step and returns the results. Their unclear values are reported in one error."""
     results, unclear = [], list[UnclearValues]()
     for step in steps:
         try:
