@@ -83,8 +83,8 @@ def test_the_shared_design_compares_populations_within_blocks():
 
 def test_regression_allows_for_uneven_shares_too():
     for way in ({}, {"blocks": "block"}, {"absorb": "block"}, {"neutral": "age + C(block)"}):
-        found = ic.regress("answer ~ age", FRAME, treated="treated", strata="block", **way)
-        low, high = found.sensitive["Intercept"].confidence_interval(0.999)
+        regression = ic.regress("answer ~ age", FRAME, treated="treated", strata="block", **way)
+        low, high = regression.sensitive["Intercept"].confidence_interval(0.999)
         assert low < PREVALENCE < high < 0.4
 
 
@@ -126,10 +126,10 @@ def test_estimates_are_made_within_blocks_and_averaged_by_size(seed, sampling):
         np.bincount(block, weights * arm * y) / np.bincount(block, weights * arm)
         for arm in (treated, ~treated)
     ]
-    found = ic.prevalence(ic.Survey.from_frame(frame, **COLUMNS, **sampling, blocks="block"))[
+    estimate = ic.prevalence(ic.Survey.from_frame(frame, **COLUMNS, **sampling, blocks="block"))[
         "south"
     ]
-    assert found.estimate == approx(np.average((means[0] - means[1])[1::2], weights=sizes[1::2]))
+    assert estimate.estimate == approx(np.average((means[0] - means[1])[1::2], weights=sizes[1::2]))
 
     totals, p = reference.clustered(
         frame["stratum"] * ("strata" in sampling), frame["psu"] if sampling else np.arange(300)
@@ -138,8 +138,8 @@ def test_estimates_are_made_within_blocks_and_averaged_by_size(seed, sampling):
     design = totals @ reference.block_transfers(weights, block, treated), p
     cells = [(1, south & treated, y), (-1, south & ~treated, y)]
     _, _, variance, df = reference.sampled_contrast(design, evened, cells)
-    assert (found.standard_error**2, found.inflation) == approx((variance, 1))
-    assert found.df == approx(df, rel=0.1)
+    assert (estimate.standard_error**2, estimate.inflation) == approx((variance, 1))
+    assert estimate.df == approx(df, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -167,12 +167,12 @@ def test_blocks_are_the_same_in_every_interface(command, tmp_path):
     frame["treated"] = frame["treated"] | (frame["stratum"] > 2) & (frame["age"] > 0)
     survey = ic.Survey.from_frame(frame, **COLUMNS, blocks="stratum")
     wanted = ic.compare(survey)
-    found = ic.regress(
+    regression = ic.regress(
         "answer ~ region", frame, treated="treated", blocks="stratum"
     ).adjusted_difference()
-    assert found.difference == approx(wanted.difference)
+    assert regression.difference == approx(wanted.difference)
     # A regression corrects the whole estimate's variance, and a comparison each group's.
-    assert found.standard_error == approx(wanted.standard_error, rel=0.01)
+    assert regression.standard_error == approx(wanted.standard_error, rel=0.01)
     pd.DataFrame(frame).to_csv(path := tmp_path / "survey.csv")
     data = command("analyze", path, *FLAGS, "--blocks", "stratum", "--json").data
     assert data["comparison"]["pvalue"] == approx(wanted.pvalue)

@@ -67,10 +67,10 @@ def test_the_estimate_is_that_of_the_reference(treatment, control):
     assume(control.min() < 3 and treatment.var() > 0)
     estimate, error = reference.below_cap(treatment, control, 3)
     survey = ic.Survey.classic(treatment, control, top_code=3)
-    found, ends = ic.prevalence(survey)[1], ic.bounds(survey)[1]
-    assert (found.estimate, found.standard_error) == approx((estimate, error), abs=1e-9)
+    below_cap, ends = ic.prevalence(survey)[1], ic.bounds(survey)[1]
+    assert (below_cap.estimate, below_cap.standard_error) == approx((estimate, error), abs=1e-9)
     skew = reference.skewness([[treatment, control + estimate * (control < 3)]], [(1, -1)])
-    assert found.skewness == approx(skew, abs=1e-7)
+    assert below_cap.skewness == approx(skew, abs=1e-7)
     assert (ends.low, ends.high - ends.low) == approx(
         (treatment.mean() - control.mean(), np.mean(control == 3))
     )
@@ -78,7 +78,7 @@ def test_the_estimate_is_that_of_the_reference(treatment, control):
 
 def test_under_a_sampling_design_it_is_the_linearised_ratio():
     frame = FRAME[:600]
-    found = ic.prevalence(
+    result = ic.prevalence(
         ic.Survey.from_frame(frame, answer="answer", treated="treated", top_code=2, **SAMPLING)
     )["all"]
     y, treated, weights = (
@@ -96,7 +96,7 @@ def test_under_a_sampling_design_it_is_the_linearised_ratio():
     variance = reference.sampled_contrast(
         design, weights, [(1, treated, y), (-1, ~treated, y + estimate * (y < 2))]
     )[1]
-    assert (found.estimate, found.standard_error) == approx((estimate, np.sqrt(variance) / below))
+    assert (result.estimate, result.standard_error) == approx((estimate, np.sqrt(variance) / below))
 
 
 def test_a_regression_censors_the_top():
@@ -185,7 +185,7 @@ def test_what_cannot_honour_a_cap_refuses_it(call):
 
 @pytest.mark.parametrize(
     ("control", "message"),
-    [([0, 3], "answer of 3, which is past top_code=2"), ([2, 2], "everyone in")],
+    [([0, 3], "answer of 3, which is too large for top_code=2"), ([2, 2], "everyone in")],
 )
 def test_answers_that_do_not_fit_the_cap(control, message):
     with pytest.raises(ic.InputError, match=message):

@@ -16,7 +16,7 @@ seeds = st.integers(0, 10**6)
 
 
 def cells_of(frame, kept=True):
-    """Those of the south less the north."""
+    """Those of the south minus the north."""
     south, treated = frame["region"] == "south", frame["treated"] == 1
     rows = [south & treated, south & ~treated, ~south & treated, ~south & ~treated]
     return [
@@ -24,10 +24,12 @@ def cells_of(frame, kept=True):
     ]
 
 
-def assert_as_reference(found, value, variance, test_variance, df):
-    estimate = found.estimate if isinstance(found, ic.Estimate) else found.difference
-    assert (estimate, found.standard_error**2) == approx((value, variance))
-    assert ((found.standard_error * found.inflation) ** 2, found.df) == approx((test_variance, df))
+def assert_as_reference(result, value, variance, test_variance, df):
+    estimate = result.estimate if isinstance(result, ic.Estimate) else result.difference
+    assert (estimate, result.standard_error**2) == approx((value, variance))
+    assert ((result.standard_error * result.inflation) ** 2, result.df) == approx(
+        (test_variance, df)
+    )
 
 
 @given(seeds, st.integers(0, 3))
@@ -39,16 +41,18 @@ def test_linearisation_keeps_the_design_of_the_rows_left_out(seed, dropped):
     assume(not survey.notes)  # By chance, the strata may call for an estimate within them.
     design, cells = reference.clustered(frame["stratum"], frame["psu"]), cells_of(frame, kept)
     value, variance, test_variance, df = reference.sampled_contrast(design, weights, cells)
-    found = ic.compare(survey)
-    assert_as_reference(found, value, variance, test_variance, df)
+    comparison = ic.compare(survey)
+    assert_as_reference(comparison, value, variance, test_variance, df)
     answers, each = (
         [values[rows] for _, rows, _ in cells] for values in (frame["answer"], weights)
     )
     skew = reference.skewness([answers[:2], answers[2:]], [(1, -1), (-1, 1)], [each[:2], each[2:]])
     statistic = reference.hall(value / np.sqrt(test_variance), skew)
-    assert found.pvalue == approx(2 * stats.t.sf(abs(statistic), df))
-    assert min(map(abs, found.confidence_interval(1 - found.pvalue))) == approx(0, abs=1e-6)
-    assert ic.homogeneity(survey).pvalue == approx(found.pvalue, rel=1e-4)
+    assert comparison.pvalue == approx(2 * stats.t.sf(abs(statistic), df))
+    assert min(map(abs, comparison.confidence_interval(1 - comparison.pvalue))) == approx(
+        0, abs=1e-6
+    )
+    assert ic.homogeneity(survey).pvalue == approx(comparison.pvalue, rel=1e-4)
 
     plain = ic.compare(survey, method="t")
     units = set(zip(frame["stratum"][kept], frame["psu"][kept], strict=True))
@@ -74,8 +78,8 @@ def test_a_filter_is_a_domain_and_not_a_smaller_design():
 def test_the_plain_test_counts_only_the_clusters_of_its_own_groups():
     frame = respondents(1)
     frame["region"] = np.where((frame["stratum"] == 0) & (frame["psu"] < 3), "few", "many")
-    found = ic.prevalence(ic.Survey.from_frame(frame, **COLUMNS, **SAMPLING), method="t")
-    assert (found["few"].df, found["many"].df) == approx((3 - 1, 37 - 5))
+    prevalences = ic.prevalence(ic.Survey.from_frame(frame, **COLUMNS, **SAMPLING), method="t")
+    assert (prevalences["few"].df, prevalences["many"].df) == approx((3 - 1, 37 - 5))
 
 
 @given(seeds, st.integers(30, 400), st.sampled_from([1, 7.5]), st.booleans())
@@ -88,9 +92,9 @@ def test_equal_weights_change_no_test(seed, count, weight, shared):
         for more in ({}, {"weights": "weight"})
     )
 
-    def pvalues(found):
-        tests = [*found.prevalence.values(), *found.pairwise.comparisons, found.homogeneity]
-        tests += [*found.direct.gap.values(), *found.diagnostics.checks]
+    def pvalues(result):
+        tests = [*result.prevalence.values(), *result.pairwise.comparisons, result.homogeneity]
+        tests += [*result.direct.gap.values(), *result.diagnostics.checks]
         return [test.pvalue for test in tests]
 
     assert pvalues(weighted) == approx(pvalues(plain), abs=1e-5)
@@ -99,8 +103,8 @@ def test_equal_weights_change_no_test(seed, count, weight, shared):
 def test_a_weighted_summary_shows_the_means_that_give_the_estimate():
     survey = ic.Survey.from_frame(frame := respondents(5), **COLUMNS, weights="weight")
     means = {(row["population"], row["group"]): row["mean"] for row in survey.groups}
-    for label, found in ic.prevalence(survey).items():
-        assert means[label, "treatment"] - means[label, "control"] == approx(found.estimate)
+    for label, estimate in ic.prevalence(survey).items():
+        assert means[label, "treatment"] - means[label, "control"] == approx(estimate.estimate)
     rows = cells_of(frame)[0][1]
     assert means["south", "treatment"] == approx(
         np.average(frame["answer"], weights=frame["weight"] * rows)
@@ -167,7 +171,7 @@ def test_a_replicate_that_empties_a_group_is_counted():
     frame, options = with_jackknife(respondents(7))
     frame["r1"] = frame["r1"] * (frame["region"] == "north")
     survey = ic.Survey.from_frame(frame, **COLUMNS, **options)
-    assert "1 replicate left out" in survey.notes[0]
+    assert "leave out 1 replicate" in survey.notes[0]
     fewer = options | {name: options[name][1:] for name in ("replicate_weights", "replicate_scale")}
     wanted = ic.compare(ic.Survey.from_frame(frame, **COLUMNS, **fewer))
     assert ic.compare(survey).standard_error == approx(wanted.standard_error)

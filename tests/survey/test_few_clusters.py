@@ -60,8 +60,10 @@ def test_every_regression_takes_the_few_clusters_own_df(model):
     frame, options = fielded(np.random.default_rng(3), (3, 60), size=2000, icc=0)
     fit = ic.regress("answer ~ population + age", frame, **options, **model)
     wanted = ic.compare(ic.Survey.from_frame(frame, answer="answer", **options))
-    for found in (fit.sensitive["population"], fit.adjusted_difference()):
-        assert (found.df, found.inflation) == pytest.approx((wanted.df, wanted.inflation), rel=0.1)
+    for estimate in (fit.sensitive["population"], fit.adjusted_difference()):
+        assert (estimate.df, estimate.inflation) == pytest.approx(
+            (wanted.df, wanted.inflation), rel=0.1
+        )
     assert fit.sensitive["age"].df > 50
 
 
@@ -84,5 +86,5 @@ def test_a_population_in_one_cluster_is_refused(formula, named, replicated):
 def test_the_summary_says_when_the_error_is_enlarged():
     for clusters, says in [((3, 60), True), ((60, 60), False)]:
         frame, options = fielded(np.random.default_rng(5), clusters)
-        found = ic.compare(ic.Survey.from_frame(frame, answer="answer", **options))
-        assert ("enlarge" in str(found)) == says
+        comparison = ic.compare(ic.Survey.from_frame(frame, answer="answer", **options))
+        assert ("enlarge" in str(comparison)) == says

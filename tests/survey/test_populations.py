@@ -14,22 +14,22 @@ FRAME = pd.DataFrame(respondents(1, 3000)).assign(old=lambda rows: (rows["age"] 
 NAMES = {"answer": "answer", "treated": "treated"}
 
 
-def numbers(found):
-    return found.estimate, found.standard_error, found.df
+def numbers(result):
+    return result.estimate, result.standard_error, result.df
 
 
 @pytest.mark.parametrize("sampling", [{}, SAMPLING])
 def test_crossed_columns_are_the_subgroups_one_by_one(sampling):
     survey = ic.Survey.from_frame(FRAME, **NAMES, population=["region", "old"], **sampling)
-    found = ic.prevalence(survey)
-    assert list(found) == ["north, 0", "north, 1", "south, 0", "south, 1"]
-    for row in found.table:
+    prevalences = ic.prevalence(survey)
+    assert list(prevalences) == ["north, 0", "north, 1", "south, 0", "south, 1"]
+    for row in prevalences.table:
         where = {name: [row[name]] for name in ("region", "old")}
         alone = ic.prevalence(ic.Survey.from_frame(FRAME, **NAMES, where=where, **sampling))["all"]
-        assert numbers(found[row["region"], row["old"]]) == approx(numbers(alone))
+        assert numbers(prevalences[row["region"], row["old"]]) == approx(numbers(alone))
         assert row["estimate"] == approx(alone.estimate)
     compared = ic.compare(survey, population=("south", 1), baseline="north, 1")
-    assert str(compared).startswith("south, old = 1 less north, old = 1")
+    assert str(compared).startswith("(south, old = 1) minus (north, old = 1)")
 
 
 def test_a_blank_in_any_crossed_column_is_counted():
@@ -69,16 +69,16 @@ def test_a_small_subgroup_gets_a_row_that_says_why(extra, options, why):
         ic.Survey.from_frame(frame, **NAMES, population="region", **options)
         for frame in (pd.concat([FRAME, more], ignore_index=True), FRAME)
     )
-    found = ic.analyze(survey)
-    table = found.prevalence.table
+    analysis = ic.analyze(survey)
+    table = analysis.prevalence.table
     assert (table["population"], table["note"]) == (["east", "north", "south"], [why, None, None])
     assert table["estimate"][0] is None
     assert table["high"][1:] == approx(ic.prevalence(without).table["high"])
-    assert found.comparison.pvalue == approx(ic.compare(without).pvalue)
+    assert analysis.comparison.pvalue == approx(ic.compare(without).pvalue)
     assert sum(entry.rows for entry in survey.left_out) == len(more)
-    assert f"east ({why})" in " ".join(str(found).split())
+    assert f"east ({why})" in " ".join(str(analysis).split())
     with pytest.raises(ic.InputError, match=why):
-        found.prevalence["east"]
+        analysis.prevalence["east"]
 
 
 def test_limits_by_population_may_name_a_small_one():
@@ -103,16 +103,20 @@ def test_race_by_state(command):
 
 @pytest.mark.parametrize("weights", [None, "weight"])
 def test_overall_is_the_average_by_size_or_weight(weights):
-    found = ic.prevalence(ic.Survey.from_frame(FRAME, **NAMES, population="old", weights=weights))
+    prevalences = ic.prevalence(
+        ic.Survey.from_frame(FRAME, **NAMES, population="old", weights=weights)
+    )
     sizes = FRAME.assign(one=1).groupby("old")[weights or "one"].sum()
     shares = (sizes / sizes.sum()).to_numpy()
-    assert found.overall.estimate == approx(shares @ found.table["estimate"])
-    known_shares = np.linalg.norm(shares * found.table["standard_error"]) ** 2
-    deviations = (np.array(found.table["estimate"]) - found.overall.estimate)[FRAME["old"] * 1]
+    assert prevalences.overall.estimate == approx(shares @ prevalences.table["estimate"])
+    known_shares = np.linalg.norm(shares * prevalences.table["standard_error"]) ** 2
+    deviations = (np.array(prevalences.table["estimate"]) - prevalences.overall.estimate)[
+        FRAME["old"] * 1
+    ]
     w = FRAME[weights] if weights else np.ones(len(FRAME))
     of_shares = ((w * deviations / w.sum()) ** 2).sum()
     # With weights the two parts are slightly correlated.
-    assert found.overall.standard_error**2 == approx(known_shares + of_shares, rel=2e-3)
+    assert prevalences.overall.standard_error**2 == approx(known_shares + of_shares, rel=2e-3)
 
 
 def test_overall_counts_a_shared_control_group_once():
@@ -190,7 +194,7 @@ def test_a_subgroup_that_lacks_one_item_has_the_others(sampling):
     analysis = ic.analyze(survey)
     assert list(analysis.prevalence["tax"]) == ["north", "south", "tiny"]
     assert analysis.item_comparisons.table["population"] == [None, "north", "south"]
-    assert "Too small to estimate vote: tiny" in " ".join(str(analysis).split())
+    assert "too small to estimate vote: tiny" in " ".join(str(analysis).split())
     assert analysis.to_dict()["prevalence"]["vote"].keys() == {"north", "south"}
     with pytest.raises(ic.InputError, match="too small to estimate"):
         analysis.prevalence["vote", "tiny"]
@@ -254,17 +258,17 @@ def test_outputs_name_the_column(kind, value):
     frame = FRAME.assign(
         old=FRAME["old"].astype(kind), answer=FRAME["answer"].where(FRAME.index > 9)
     )
-    found = ic.analyze(ic.Survey.from_frame(frame, **NAMES, population="old"), family="poisson")
-    text = " ".join(str(found).split())
+    analysis = ic.analyze(ic.Survey.from_frame(frame, **NAMES, population="old"), family="poisson")
+    text = " ".join(str(analysis).split())
     for part in (
-        f"old = {value} less old =",
+        f"old = {value} minus old =",
         f"Interference, old = {value}",
         f"in old = {value} ",
         "old estimate",
     ):
         assert part in text
     assert f"population {value}" not in text
-    assert found.prevalence.table["old"] == [kind(0), kind(1)]
+    assert analysis.prevalence.table["old"] == [kind(0), kind(1)]
     adjusted = ic.regress("answer ~ old", frame, treated="treated").adjusted_difference()
-    assert "old = 1 less old = 0" in str(adjusted)
-    assert found.prevalence.plot().get_yticklabels()[1].get_text() == f"old = {value}"
+    assert "old = 1 minus old = 0" in str(adjusted)
+    assert analysis.prevalence.plot().get_yticklabels()[1].get_text() == f"old = {value}"

@@ -1,4 +1,4 @@
-"""How people were assigned to the groups: within blocks, or in shares that differ by stratum."""
+"""Allows for how respondents were assigned: within blocks, or in shares that differ by stratum."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -18,27 +18,32 @@ from .respondents import Respondents, Selection
 from .sampling import blocks_from
 
 BEYOND_CHANCE = ((0.01, 0.4), (0.05, 0.75))
-"""Uneven shares count if their shift has a p-value below the first of a pair, and is more standard
-errors of the estimate than the second. Smaller shifts cost the intervals little coverage."""
-COSTLY_LOSS, SURER = 0.15, 3
-"""If more than this share would be dropped, the shift's variance is taken so many times."""
+"""Pairs of a p-value and a number of standard errors.
+
+Uneven shares treated are corrected if, for either pair, the shift that they cause has a smaller
+p-value and exceeds that many standard errors of the estimate. Smaller shifts cost the intervals
+little coverage.
+"""
+MAX_CHEAP_LOSS, COSTLY_VARIANCE_FACTOR = 0.15, 3
+"""If a larger share of people would be dropped, the shift's variance is scaled by the factor."""
 LACKS_A_GROUP = "stratum lacks a group"
 
 
 def within_blocks(
     respondents: Respondents, selection: Selection
 ) -> tuple[Respondents, dict[Label, str]]:
-    """With any declared blocks; and the populations in which a block lacks a group, with reasons.
+    """Applies any declared blocks, and gives the reason for each population that they leave out.
 
-    Each population has its own part of a block. But the shared design compares the populations
-    directly, so there they are all weighted to the same mix of blocks, if the blocks allow it.
+    A population is left out if one of its blocks lacks a group. Blocks are normally crossed with
+    the populations. The shared design compares the populations directly, so it weights them all to
+    the same mix of blocks where the blocks allow that.
     """
     rows, layout = selection.rows, respondents.layout
     column = rows.options.blocks
     if column is None:
         return respondents, {}
     declared = renumbered(read_identifiers(rows, column, "block")[selection.used])
-    # One respondent of each block, by which a message finds its name.
+    # One row of each block, from which a message can look up the block's name.
     row_of = np.zeros(declared.max() + 1, np.int64)
     row_of[declared] = selection.used
 
@@ -55,8 +60,9 @@ def within_blocks(
             label, reason = next(iter(reasons.items()))
             raise InputError(
                 f"{reason}{'' if label is None else f' of {show(label)}'}. The shared design "
-                "compares the populations within each block, so every block needs all of them, and "
-                "any control group; merge blocks, filter that one out, or leave out blocks="
+                "compares the populations within each block, so every block needs all of them, "
+                "and the control group if there is one. Merge blocks, filter this block out, or "
+                "leave out blocks="
             )
     block = renumbered(declared * len(layout.populations) + respondents.population)
     blocked, reasons = respondents.with_blocks(blocks_from(block, selection.arm)), {}
@@ -94,15 +100,15 @@ def refuse_incomplete_blocks(reasons: Mapping[Label, str], layout: Layout) -> No
         whose = f" from {show(label)}" if len(layout.populations) > 1 else ""
         raise InputError(
             f"{reason.replace(' has nobody', f' has nobody{whose}')}, so nothing can be estimated "
-            "within it; merge it with a block that had the same share treated, filter it out, or "
+            "within it. Merge it with a block that had the same share treated, filter it out, or "
             "use regress with absorb="
         )
 
 
 def lacks_a_group(block: Ints, group: Ints, answers: Floats) -> Flags:
-    """Whether each respondent's block lacks one of the groups, or its answers to a question.
+    """Whether each respondent's block lacks a group, or lacks a group's answers to a question.
 
-    Respondents with a block of −1 are in none.
+    A block of −1 means that the respondent is in no block.
     """
     inside = block >= 0
     block, group = renumbered(block + 1), renumbered(group - group.min())
@@ -120,7 +126,7 @@ class WithinStrata(NamedTuple):
     """The decision to estimate some populations within their strata."""
 
     block: Ints
-    """For each row of the frame, its block; or −1 if its population needs none."""
+    """The block of each row of the frame, or −1 if the row's population needs no blocks."""
     note: str
 
     def applied(self, respondents: Respondents, selection: Selection) -> Respondents:
@@ -133,16 +139,17 @@ def within_strata(
     name_of: Callable[[Label], str],
     classes: Ints | None = None,
 ) -> WithinStrata | None:
-    """Uses the strata as blocks wherever uneven shares treated move an estimate beyond chance.
+    """Uses the strata as blocks where uneven shares treated shift an estimate beyond chance.
 
-    Such a population's strata that lack a group say nothing of its prevalence, so their rows are
-    dropped. A regression that fits a neutral mean for each of some `classes` allows for those.
+    In such a population, a stratum that lacks a group says nothing about the prevalence, so its
+    rows are dropped. A regression passes the `classes` for which it fits separate neutral means,
+    and the differences between those classes do not count towards the shift.
     """
     rows, sampling, layout = selection.rows, selection.sampling, respondents.layout
     if rows.options.strata is None or rows.options.blocks is not None or sampling is None:
         return None
     assert isinstance(sampling.units, Clusters)
-    # A shared control group that did not say its population is set against all the treated.
+    # If a shared control group has no populations, it is compared with all the treated together.
     is_pooled = bool((respondents.population < 0).any())
     population = np.zeros_like(respondents.population) if is_pooled else respondents.population
     shifts = np.zeros(len(layout.populations))
@@ -168,10 +175,11 @@ def within_strata(
     lost = _means(population, lacking, sampling.weights)
     if lost.max() > 0.5:
         raise InputError(
-            f"the share treated differs between the strata of {show(rows.options.strata)} beyond "
-            "chance, and most people are in strata that lack a group, so the groups are not alike "
-            "and cannot be compared within strata either; merge strata that had the same share "
-            "treated, and name them with blocks= (--blocks)"
+            f"the share treated differs between the strata of {show(rows.options.strata)} by more "
+            "than chance explains, so the groups are not comparable overall. They cannot be "
+            "compared within strata either, because most people are in strata that lack a group. "
+            "Merge strata that had the same share treated, and name the merged column with "
+            "blocks= (--blocks)"
         )
     by_row = np.full(len(rows.in_use), -1)
     by_row[selection.used[is_uneven]] = block[is_uneven]
@@ -182,9 +190,9 @@ def within_strata(
         more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
         place = f" in {'; '.join(names[:MOST_NAMED])}{more}"
     note = (
-        f"The share treated differs between the strata{place}, which would move an estimate by up "
-        f"to {shifts.max():.3f}, more than chance explains. The groups were therefore compared "
-        "within strata, as blocks= does."
+        f"The share treated differs between the strata{place}. That would shift an estimate by up "
+        f"to {shifts.max():.3f}, which is more than chance explains. The groups were therefore "
+        "compared within strata, as if the strata had been declared with blocks=."
     )
     return WithinStrata(by_row, note)
 
@@ -197,10 +205,11 @@ def _shifts_beyond_chance(
     population: Ints,
     count: int,
 ) -> Floats:
-    """How far uneven shares move each population's estimate, or 0 where chance explains it.
+    """How far uneven shares treated shift each population's estimate, or 0 if chance explains it.
 
-    Everyone is given the mean neutral answer of their stratum. The two groups' means of that differ
-    by the shift, whose variance under random assignment is known.
+    Each respondent is given the mean neutral answer of their stratum. The shift is the difference
+    between the two groups' means of those values, and its variance under random assignment is
+    known.
     """
     cell = renumbered(population * len(clusters.stratum) + clusters.stratum[clusters.cluster])
     weights = weights / np.bincount(population, weights)[population]
@@ -218,7 +227,8 @@ def _shifts_beyond_chance(
     neutral -= total(neutral)[population]
     of_stratum, balance = _means(cell, neutral, weights)[cell], share * (1 - share)
     shift = ratio(total(of_stratum * treated), balance) * (within_balance > 1e-12)
-    # Clusters may have been assigned whole, and then they hold fewer mixed pairs than chance gives.
+    # If whole clusters were assigned, fewer pairs within a cluster are in different groups than
+    # individual assignment would give.
     unit = renumbered(population * len(clusters.stratum) + clusters.cluster)
     whole, in_treatment = (np.bincount(unit, w)[unit] for w in (weights, weights * treated))
     mixed = weights @ (~treated * in_treatment)
@@ -228,13 +238,14 @@ def _shifts_beyond_chance(
     shift_variance = ratio(total(assigned_with * of_stratum**2), balance)
     residual = (neutral - of_stratum) * surplus
     variance = shift_variance + ratio(total(weights * residual**2), within_balance**2)
-    # In small strata, the error of the prevalence that was taken from the answers shows too.
+    # The neutral answers were derived with an estimated prevalence, whose error matters in small
+    # strata.
     kept, by_unit = ratio(within_balance, balance), np.bincount(unit, weights * residual)[unit]
     shift_variance += (1 - kept) ** 2 * ratio(total(by_unit * residual), within_balance**2 * kept)
-    # That noise also hides real shifts, so the test must be readier to find one. But where many
-    # would be dropped, as when few clusters are assigned in each stratum, it must be surer.
-    is_costly = total(cell_share * (1 - cell_share) == 0) > COSTLY_LOSS
-    shift_variance *= np.where(is_costly, SURER, np.maximum(kept**3, 0.5))
+    # That error also hides real shifts, so the threshold is lowered. It is raised instead where
+    # many people would be dropped, as when few clusters are assigned in each stratum.
+    is_costly = total(cell_share * (1 - cell_share) == 0) > MAX_CHEAP_LOSS
+    shift_variance *= np.where(is_costly, COSTLY_VARIANCE_FACTOR, np.maximum(kept**3, 0.5))
     is_beyond = _is_beyond_chance(shift, shift_variance, variance)
     # Small shifts in the same direction add up in the overall prevalence.
     rest = np.bincount(population, minlength=count) * ~is_beyond
@@ -258,10 +269,10 @@ def _means(codes: Ints, values: Floats | Flags, weights: Floats | Flags) -> Floa
 
 
 def merged_until_complete(block: Ints, group: Ints, answers: Floats, inside: Flags) -> Ints:
-    """Among the respondents `inside`, the blocks that lack a group are merged into one.
+    """Merges the blocks that lack a group into one block, among the respondents `inside`.
 
-    If that one lacks a group too, it joins the smallest of the others, or else nobody is in a
-    block.
+    If the merged block still lacks a group, it joins the smallest complete block. If there is no
+    complete block, its respondents are put in no block.
     """
     block = block.copy()
     for attempt in range(3):

@@ -1,4 +1,4 @@
-"""What a batch holds behind its public face: many surveys of one layout, as an array of tables."""
+"""The data inside a `Batch`: many surveys of one layout, as an array of frequency tables."""
 
 import dataclasses
 import math
@@ -24,7 +24,7 @@ from .data import ONE_GROUP, SurveyData
 from .undeclared_caps import screen_largest_answers
 
 MAX_CELLS = 5 * 10**8
-"""The most counts in a batch, which take 4 GB."""
+"""The largest number of counts in a batch. That many take 4 GB."""
 BLOCK_CELLS = 2**17
 
 
@@ -47,7 +47,7 @@ class BatchData(Cached):
 
     @property
     def keys(self) -> Mapping[str, Column]:
-        """The columns that tell the surveys apart in a table."""
+        """The columns that identify the surveys in a table."""
         return {"survey": np.arange(len(self))}
 
     @property
@@ -57,7 +57,7 @@ class BatchData(Cached):
 
     @cached_property
     def sizes(self) -> Mapping[str, Ints]:
-        """Each group's `respondents`, and how many are `in_fullest_cell`, by group and survey."""
+        """The counts `respondents` and `in_fullest_cell`, each as an array by group and survey."""
         sizes: Any = _core.group_sizes(flattened(self.tables))
         return {name: counts.reshape(len(self), -1).T.copy() for name, counts in sizes.items()}
 
@@ -65,7 +65,7 @@ class BatchData(Cached):
         return SurveyData(Collected(self.layout, self.as_groups(self.tables[index])), self.left_out)
 
     def as_groups(self, tables: Ints) -> dict[Group, GroupAnswers]:
-        """One survey's tables, as a single survey holds them."""
+        """One survey's tables, converted to the form that a single survey uses."""
         answers: list[GroupAnswers] = []
         for table in tables:
             if table.ndim == 1:
@@ -78,7 +78,7 @@ class BatchData(Cached):
         return dict(zip(self.layout.groups, answers, strict=True))
 
     def screen(self, tables: Ints, columns: Sequence[Sequence[str]] = ((), ())) -> None:
-        """Screens some `tables` that stand for all the surveys, as one survey's would be."""
+        """Screens the largest answers in `tables`, which are a total or a mean of all surveys."""
         screen_largest_answers(
             self.layout, counts_by_cell(self.layout, self.as_groups(tables)), columns
         )
@@ -90,7 +90,7 @@ def flattened(tables: Ints) -> Ints:
 
 
 def require_room(surveys: int, cells: int, advice: str) -> None:
-    """Refuses a batch of so many `surveys` with so many `cells` each, if it is too large."""
+    """Refuses a batch that would be too large. `cells` is the number of cells in each survey."""
     if surveys * cells > MAX_CELLS:
         raise InputError(
             f"{surveys:,} surveys of {cells:,} cells each would take "
@@ -100,7 +100,7 @@ def require_room(surveys: int, cells: int, advice: str) -> None:
 
 
 def batch_from_tables(layout: Layout, given: Sequence[Any]) -> BatchData:
-    """From a user's array for each of the layout's groups, by survey and answer."""
+    """Builds a batch from the user's arrays: one for each group, indexed by survey and answer."""
     if len(given) < 2:
         raise InputError(ONE_GROUP)
     arrays = {
@@ -112,7 +112,7 @@ def batch_from_tables(layout: Layout, given: Sequence[Any]) -> BatchData:
         if len(array) != surveys:
             raise InputError(
                 f"{group.name} has {len(array):,} surveys, but {layout.groups[0].name} has "
-                f"{surveys:,}; give each group a row for every survey"
+                f"{surveys:,}. Give each group a row for every survey"
             )
     require_room(surveys, len(arrays) * width, "analyse the surveys in parts")
     tables, totals = (
@@ -128,7 +128,7 @@ def batch_from_tables(layout: Layout, given: Sequence[Any]) -> BatchData:
             tables[first : first + step, index, : block.shape[1]] = block
         totals += tables[first : first + step].sum(axis=0)
     data = BatchData(layout, tables)
-    # The surveys may be copies of one, so a cap must show in their average table.
+    # The surveys may be copies of one survey, so we look for a cap in their mean and not their sum.
     data.screen(np.ceil(totals / surveys).astype(np.int64))
     return data
 
@@ -138,7 +138,8 @@ def _as_array(name: str, tables: Any) -> Any:
         array = np.asarray(tables.filled(np.nan) if hasattr(tables, "filled") else tables)
     except TypeError, ValueError:
         raise InputError(
-            f"the tables of {name} are ragged, or have cells without a count; pad them with zeros"
+            f"the tables of {name} differ in length, or have cells without a count. Pad them with "
+            "zeros"
         ) from None
     if array.ndim != 2 or array.dtype.kind not in "iuf" or not array.size:
         raise InputError(
@@ -151,7 +152,7 @@ def _as_array(name: str, tables: Any) -> Any:
 
 
 def _require_counts(name: str, array: Any, first: int) -> None:
-    """The `array` holds the surveys from `first` on."""
+    """Refuses entries that are not counts. `first` is the index of the array's first survey."""
     is_whole = array.dtype.kind != "f" or (array == np.floor(array)).all()
     if is_whole and array.min() >= 0 and array.max() <= MAX_RESPONDENTS:
         return
@@ -167,5 +168,5 @@ def _require_counts(name: str, array: Any, first: int) -> None:
     )
     raise InputError(
         f"{name} has the count {show(value)} for the answer {answer} in survey {first + survey}, "
-        f"which is {fault}; a table holds the number of respondents who gave each answer"
+        f"which is {fault}. Each entry must be the number of respondents who gave that answer"
     )

@@ -1,4 +1,4 @@
-"""From a frame or a file to a batch, with a survey for each value of some columns."""
+"""Reads a batch from a frame or a file, with one survey for each value of the `by` columns."""
 
 import dataclasses
 import math
@@ -28,7 +28,7 @@ from .respondents import Respondents, Selection
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class ReadBatch(BatchData):
-    """It keeps the rows, so that each survey can have its sampling design and its rows left out."""
+    """A batch that keeps its rows, to give each survey its sampling design and exclusions."""
 
     rows: Rows
     survey_of: Ints
@@ -47,14 +47,14 @@ class ReadBatch(BatchData):
 
     @cached_property
     def _rows_by_survey(self) -> tuple[Ints, Ints]:
-        """The rows in the order of their surveys, and where each survey's begin among them."""
+        """The rows sorted by survey, and the position at which each survey's rows begin."""
         order = np.argsort(self.survey_of, kind="stable")
         return order, np.cumsum(np.bincount(self.survey_of + 1, minlength=len(self) + 1))
 
     def survey(self, index: int) -> SurveyData:
         order, starts = self._rows_by_survey
-        own = order[starts[index] : starts[index + 1]]
-        return survey_from(self.rows.subset(own), self.population_of[own], self.populations)
+        chosen = order[starts[index] : starts[index + 1]]
+        return survey_from(self.rows.subset(chosen), self.population_of[chosen], self.populations)
 
 
 def read_batch(frame: Any, by: Any, options: ColumnOptions) -> ReadBatch:
@@ -63,7 +63,7 @@ def read_batch(frame: Any, by: Any, options: ColumnOptions) -> ReadBatch:
     survey_of, keys = _read_surveys(rows, names)
     population_of, populations = read_populations(rows)
     read_weights(rows)
-    _keep_own_copies(rows)
+    _copy_design_columns(rows)
     labels, selection = list(populations.values) or ["all"], Selection.counted(rows)
     respondents = Respondents.from_selection(selection, population_of[selection.used], labels)
     surveys = int(survey_of.max()) + 1
@@ -93,21 +93,22 @@ def read_batch(frame: Any, by: Any, options: ColumnOptions) -> ReadBatch:
 def _by_columns(by: Any, options: ColumnOptions) -> list[str]:
     names: list[Any] = as_values(by)
     if not names or not all(isinstance(name, str) for name in names):
-        raise InputError(f"by must name a column, or several, not {show(by)}")
+        raise InputError(f"by must name one or more columns, not {show(by)}")
     taken = [*options.answers_and_groups, *options.population_columns]
     for index, name in enumerate(names):
         if canonical(name) in map(canonical, [*taken, *names[:index]]):
             raise InputError(
-                f"column {show(name)} cannot tell the surveys apart, because it is named twice or "
-                "already holds the answers, the groups or the populations"
+                f"column {show(name)} cannot identify the surveys, because it is named twice or "
+                "already holds the answers, the groups or the populations. Choose another column "
+                "for by="
             )
     return names
 
 
 def _read_surveys(rows: Rows, names: Sequence[str]) -> tuple[Ints, dict[str, Column]]:
-    """Each row's survey or −1, and each survey's value in each of the columns.
+    """Each row's survey (or −1), and each survey's value in each of the columns.
 
-    A survey in which nobody answered still counts, so that it gets its row with the reason.
+    A survey in which nobody answered is kept, so that a result has a row for it with the reason.
     """
     counts, survey_of, keys = ~rows.dropped_for(FILTERED_OUT), None, dict[str, Coded]()
     for name in names:
@@ -116,10 +117,10 @@ def _read_surveys(rows: Rows, names: Sequence[str]) -> tuple[Ints, dict[str, Col
         if survey_of is not None:
             codes = np.where((survey_of < 0) | (codes < 0), -1, survey_of * len(labels) + codes)
         survey_of, present = _without_gaps(codes, counts)
-        earlier, own = np.divmod(present, max(len(labels), 1))
+        earlier, current = np.divmod(present, max(len(labels), 1))
         keys = {other: key._replace(codes=key.codes[earlier]) for other, key in keys.items()}
         heading = rows.source.columns[name].name
-        keys[f"by_{heading}" if heading in RESULT_COLUMNS else heading] = Coded(own, labels)
+        keys[f"by_{heading}" if heading in RESULT_COLUMNS else heading] = Coded(current, labels)
     assert survey_of is not None
     return survey_of, dict(keys)
 
@@ -146,8 +147,8 @@ def _without_gaps(codes: Ints, counts: Flags) -> tuple[Ints, Ints]:
     return codes if is_present[:-1].all() else renumbered[codes], np.flatnonzero(is_present)
 
 
-def _keep_own_copies(rows: Rows) -> None:
-    """A survey's sampling design is read later, when the user's frame may have changed."""
+def _copy_design_columns(rows: Rows) -> None:
+    """Copies the columns that are read later, by which time the user's frame may have changed."""
     options, columns = rows.options, dict(rows.source.columns)
     for name in set(options.columns) - {*options.answers_and_groups, *options.population_columns}:
         columns[name] = columns[name]._replace(data=columns[name].data.copy())

@@ -19,7 +19,10 @@ from .sampling import blocks_from
 from .undeclared_caps import all_at_the_cap
 
 FEW_PEOPLE = 30
-"""Fewer people than this may all answer alike by chance. In more, it points to a wrong column."""
+"""A group smaller than this may give one answer by chance.
+
+In a larger group, that suggests a wrong column.
+"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Collected(Cached):
     layout: Layout
     tables: Mapping[Group, GroupAnswers]
     respondents: Respondents | None = dataclasses.field(default=None, compare=False)
-    """They are kept where frequency tables are not enough."""
+    """The individual respondents, which are kept only if frequency tables are not enough."""
     incomplete_blocks: Mapping[Label, str] = dataclasses.field(default_factory=dict)
     """The populations in which a block lacks a group, each with the reason."""
 
@@ -55,7 +58,7 @@ class Collected(Cached):
         return Collected(layout, tables, respondents)
 
     def too_small(self) -> dict[Label, str]:
-        """The populations that have a group without an estimate, each with the reason."""
+        """The populations that cannot be estimated, each with the reason."""
         reasons = dict(self.incomplete_blocks)
         for group, reason in self.unusable_groups.items():
             reasons.setdefault(group.population, reason)
@@ -107,16 +110,17 @@ class Collected(Cached):
         return [g for g in rows_of if g not in unusable and not has_variance(rows_of[g])]
 
     def with_small_populations_pooled(self) -> tuple[Collected, dict[Label, Label]]:
-        """The answers for an overall figure, and the label that each population has in them.
+        """The answers for an overall estimate, and each population's label in them.
 
-        The populations that are too small become one. If that is too small as well, they join the
-        smallest of the others. Under a sampling design each of them is still a block by itself.
+        The populations that are too small are pooled. If the pool is also too small, it joins the
+        smallest of the other populations. Under a sampling design, each pooled population remains a
+        separate block.
         """
         layout, small = self.layout, self.too_small()
         new_label = {label: label for label in layout.populations if label not in small}
         if not small:
             return self, new_label
-        # Those that lack a group can only be estimated together, if at all.
+        # The populations that lack a group can be estimated only together, if at all.
         empty = {group for group, table in self.tables.items() if not table.size}
         lacking = {group.population for group in empty}
         is_estimable = all(
@@ -132,8 +136,8 @@ class Collected(Cached):
             if not pooled.unusable_groups:
                 return pooled, together
         raise InputError(
-            f"there is no overall figure, because {listing(small)} cannot be estimated, even "
-            "together with other populations"
+            f"there is no overall estimate, because {listing(small)} cannot be estimated, even "
+            "when pooled with other populations"
         )
 
     def _caps(self, label: Label) -> tuple[int | None, ...]:
@@ -161,7 +165,7 @@ class Collected(Cached):
         if layout.is_shared:
             is_small = np.isin(people.population, list(map(layout.populations.index, members)))
             outside = np.where(is_small & (arm_of[people.group] != 0), -1, block)
-            # Their controls leave the blocks too, unless all populations share those.
+            # Their controls leave the blocks too, unless all populations share the control group.
             lacking_now = lacks_a_group(outside, group, people.answers)
             block = np.where(lacking_now, -1, outside)
         else:

@@ -1,4 +1,4 @@
-"""What a survey holds behind its public face: the answers of the populations that it estimates."""
+"""The data inside a `Survey`: the answers of the populations that can be estimated."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -25,12 +25,15 @@ from .sample import ComplexSample, Linearised, Sample, SimpleSample
 from .sampling import Sampling, lost_replicates
 
 TOO_SMALL = "too small a population"
-ONE_GROUP = "one treatment group alone estimates nothing; add a control group or a population"
+ONE_GROUP = (
+    "nothing can be estimated from a single treatment group, so add a control group or a second "
+    "population"
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class SurveyData(Memo):
-    """What was collected, and what reading it found. The rest follows from those."""
+    """The collected answers, and the notes from reading them. Everything else is derived."""
 
     collected: Collected
     rows_left_out: tuple[LeftOut, ...] = ()
@@ -39,7 +42,7 @@ class SurveyData(Memo):
     """The populations' columns and sizes, if they came from a frame."""
     nonresponse: tuple[Nonresponse, ...] = dataclasses.field(default=(), compare=False)
     keeps_all: bool = dataclasses.field(default=False, compare=False)
-    """Whether a population that is too small is an error, because none may be left out."""
+    """Whether a population that is too small raises an error instead of being left out."""
     answer_columns: Sequence[Sequence[str]] = dataclasses.field(default=((), ()), compare=False)
     """The columns that held each question's answers, for messages."""
 
@@ -49,7 +52,7 @@ class SurveyData(Memo):
         is_double, excused = self.layout.is_double, self.excused_groups
         for group, table in self.tables.items():
             if not table.size and group not in excused:
-                raise InputError(f"{group.name} is empty; {self._advice_for_empty(group)}")
+                raise InputError(f"{group.name} is empty. {self._advice_for_empty(group)}")
         refuse_incomplete_blocks(self.estimated.incomplete_blocks, self.layout)
         for cell, counts in self.cell_counts.items():
             group = cell.group
@@ -59,19 +62,19 @@ class SurveyData(Memo):
                 raise InputError(f"{group.name} needs at least 3 respondents")
             if counts.size < 2:
                 has = "fewer than 2 answers to a question" if is_double else "one respondent"
-                raise InputError(f"{group.name} has {has}; a variance needs at least 2")
+                raise InputError(f"{group.name} has {has}, but a variance needs at least 2")
 
     def _advice_for_empty(self, empty: Group) -> str:
         if not self.source.sizes:
-            return "a group needs respondents"
+            return "Every group needs respondents"
         controls = sum(table.size for group, table in self.tables.items() if group.arm == "control")
         if empty.arm == "control" and not controls:
             return (
-                "if all populations had the same neutral question and answer it alike, say "
-                "shared=True (--shared)"
+                "If all populations were asked the same neutral question and can be assumed to "
+                "answer it alike, add shared=True (--shared)"
             )
         return (
-            "if the label is mistyped, correct it; otherwise filter that population out with "
+            "If a label is mistyped, correct it. Otherwise, filter that population out with "
             "where= "
             f"(--where){', or leave out that item' if empty.arm in self.layout.items else ''}"
         )
@@ -85,8 +88,9 @@ class SurveyData(Memo):
     def too_small(self) -> dict[Label, str]:
         """The populations that are left out, each with the reason.
 
-        With several items, those are the ones that no item can estimate. If fewer than two would be
-        left to compare, none is left out, and the first fault is an error.
+        With several items, a population is left out only if no item can be estimated in it. If
+        fewer than two populations would remain, none is left out, and the first fault raises an
+        error.
         """
         collected, count = self.collected, len(self.collected.layout.populations)
         if count < 3 or self.keeps_all:
@@ -107,7 +111,7 @@ class SurveyData(Memo):
 
     @cached_property
     def excused_groups(self) -> Mapping[Group, str]:
-        """With several items, the groups that are too small in a population that has others."""
+        """With several items, the groups that are too small in a population that is still kept."""
         layout = self.layout
         if not layout.items or len(layout.populations) < 3 or not self.estimated.unusable_groups:
             return {}
@@ -148,7 +152,7 @@ class SurveyData(Memo):
         return (*self.rows_left_out, *small)
 
     def counts(self, group: Group) -> Counts:
-        """A group's answers, in a design with one question for each."""
+        """A group's answers, in a design where each group answers one question."""
         return cast(Counts, self.tables[group])
 
     @property
@@ -157,7 +161,7 @@ class SurveyData(Memo):
 
     @cached_property
     def sampling(self) -> Sampling | None:
-        """The sampling design, if there is one to honour."""
+        """The sampling design, or None for a simple sample."""
         sampling = self.respondents and self.respondents.sampling
         return sampling if sampling and sampling.features else None
 
@@ -176,7 +180,7 @@ class SurveyData(Memo):
 
     @cached_property
     def sample_of_respondents(self) -> ComplexSample:
-        """Means of overlapping groups need this, even where the sample is simple."""
+        """The sample by respondent. Means of overlapping groups need it, even without a design."""
         people = self.respondents
         assert people is not None and people.sampling is not None
         rows = {g: rows for g, rows in people.rows_of.items() if g not in self.excused_groups}
@@ -203,15 +207,15 @@ class SurveyData(Memo):
             )
         return parts
 
-    # Everyone together
+    # Overall estimates
 
     def overall(
         self, estimator: Callable[[Sample, Label], Linearised]
     ) -> tuple[Sample, Linearised]:
-        """The average of a quantity over everyone, and the sample that gives its error.
+        """The average of a quantity over all populations, and the sample that gives its error.
 
-        The `estimator` gives the quantity in one population. Each is weighted by everyone in it,
-        and those shares are estimates too.
+        The `estimator` gives the quantity in one population. Each population is weighted by its
+        share of all respondents, and the error allows for those shares being estimates.
         """
         data, sizes = self._with_small_populations_pooled
         everyone = sum(sizes.values())
@@ -235,7 +239,7 @@ class SurveyData(Memo):
             sizes[new] += self.populations.sizes[label]
         return data, sizes
 
-    # What reports say of the survey
+    # The notes in reports
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -250,7 +254,10 @@ class SurveyData(Memo):
     def _incomplete_note(self) -> list[str]:
         pairs = (table for table in self.tables.values() if isinstance(table, PairCounts))
         people = sum(table.incomplete for table in pairs)
-        note = f"{counted(people, 'respondent')} answered only one question, and count in that one."
+        note = (
+            f"{counted(people, 'respondent')} answered only one of the two questions. Their "
+            "answers are used for that question."
+        )
         return [note] if people else []
 
     def name_of(self, population: Label) -> str:
@@ -264,7 +271,7 @@ class SurveyData(Memo):
         figures: Sequence[Figure] = (),
         methods: Sequence[str] = (),
     ) -> Report:
-        """The report of a result, with what every summary of this survey must say."""
+        """The report of a result, with the footer that every summary of this survey has."""
         body = list(map(self.populations.with_column_names, body))
         return Report(title, body, self._footer, figures=figures, methods=methods)
 
@@ -273,9 +280,9 @@ class SurveyData(Memo):
         design = [self.sampling.description] if self.sampling else []
         if self.layout.is_capped:
             design.append(
-                f"Answers stop at {listing(self.layout.top_codes)}. An estimate by moments is the "
-                "prevalence among those whose neutral answer is below that; bounds gives the range "
-                "for everyone."
+                f"The answers are capped at {listing(self.layout.top_codes)}. A moment estimate "
+                "is therefore the prevalence among people whose neutral answer is below the cap. "
+                "Use bounds for the range of the prevalence among everyone."
             )
         # The populations that were too small are named once, and their rows counted together.
         small = self.populations.too_small
@@ -289,12 +296,17 @@ class SurveyData(Memo):
                 g.population: why for g, why in self.excused_groups.items() if g.arm == item
             }:
                 too_small = self.populations.with_reasons(small)
-                caveats.append(Caveat(f"Too small to estimate {item_name(item)}: {too_small}."))
+                caveats.append(
+                    Caveat(
+                        f"Some populations are too small to estimate {item_name(item)}: "
+                        f"{too_small}."
+                    )
+                )
         return [*design, *caveats, *counts, *self.notes]
 
 
 def _sizes_of(collected: Collected, left_out: Sequence[LeftOut]) -> dict[Label, float]:
-    """Everyone in each population of a survey that was not read from a frame."""
+    """Each population's size, with the rows left out, for a survey not read from a frame."""
     sizes = dict.fromkeys((*collected.layout.populations, None), 0.0)
     for group, table in collected.tables.items():
         sizes[group.population] += table.size

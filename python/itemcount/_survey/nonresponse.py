@@ -14,7 +14,7 @@ from .._input.sampling_columns import any_identifiers, renumbered
 
 
 class Nonresponse(NamedTuple):
-    """The comparison of a treatment group's unanswered share with its control group's."""
+    """Compares the share who gave no answer in a treatment group with that in its control group."""
 
     population: Label
     """None for all the populations together."""
@@ -22,12 +22,12 @@ class Nonresponse(NamedTuple):
     """The item, or the number of the double design's question, if there are several."""
     treatment: float
     control: float
-    """The two shares who gave no answer. With blocks, their gap is that within blocks."""
+    """The shares who gave no answer. With blocks, their difference is estimated within blocks."""
     pvalue: float
 
     @property
     def excess(self) -> float:
-        """The share of the treated who skipped, among those who would have answered as controls."""
+        """The share who skipped when treated, among those who would have answered as controls."""
         return (self.treatment - self.control) / max(1 - self.control, 1e-12)
 
 
@@ -121,12 +121,12 @@ def _compared(
 
 
 def nonresponse_caveat(comparisons: Sequence[Nonresponse]) -> list[str]:
-    """What every summary says if the groups differ, allowing for the number of comparisons."""
+    """A warning if non-response differs between the groups, after a Bonferroni correction."""
     if all(comparison.pvalue * len(comparisons) >= REJECT_BELOW for comparison in comparisons):
         return []
     worst = min(comparisons, key=lambda comparison: comparison.pvalue)
     return [
         f"The groups differ in how often they skipped the question ({worst.treatment:.1%} of the "
-        f"treated against {worst.control:.1%} of the controls), so the estimates may be biased. "
-        "analyze gives the range that allows for it."
+        f"treatment group and {worst.control:.1%} of the control group), so the estimates may be "
+        "biased. Use analyze for a range that allows for this."
     ]

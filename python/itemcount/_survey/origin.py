@@ -1,4 +1,4 @@
-"""Whether the counts start at zero. Survey software often stores the answer plus one."""
+"""Checks that the counts start at zero. Survey software often stores the answer plus one."""
 
 import math
 from collections.abc import Sequence
@@ -42,16 +42,18 @@ def _doubt(tables: Sequence[Counts], columns: Sequence[str]) -> str:
         advice += f" with {recode_option(dict.fromkeys(columns, changes))}"
     return (
         f"nobody answered 0, although {counted(int(frequencies[lowest]), 'respondent')} answered "
-        f"{lowest}, so the codes may start at {lowest}. If they do, {advice}. Do the same if an "
-        "item applies to everyone, and leave that item out of list_length="
+        f"{lowest}, so the codes may start at {lowest}. If they do, {advice}. If instead an item "
+        "on the list applies to everyone, subtract in the same way, and do not count that item in "
+        "list_length="
     )
 
 
 def lacks_lower_answers(at_lowest: Any, at_next: Any) -> Any:
-    """Whether so many gave the lowest answer that somebody should have given the one below it.
+    """Whether the lowest answer is so frequent that someone should have given the answer below it.
 
-    We extrapolate the two lowest frequencies as they run in a list of three items, where they fall
-    off faster than in longer lists or in Poisson counts.
+    We extrapolate from the two lowest frequencies as if they came from a list of three items. That
+    is conservative, because frequencies fall off faster there than in longer lists or Poisson
+    counts.
     """
     expected = at_lowest**2 / (3 * np.maximum(at_lowest, at_next))
     return expected > -math.log(P_ORIGIN)

@@ -1,4 +1,4 @@
-"""The populations of a frame: one column's categories or several crossed, and those too small."""
+"""A survey's populations, which are the categories of one column or of several crossed columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ RESULT_COLUMNS = {
     "high_error", "interval_low", "interval_high", "indirect", "direct", "unanswered",
     "neutral_mean", "neutral_variance", "check", "part", "passed", "verdict",
 }  # fmt: skip
-"""The columns of the results' own tables. A user's column with such a name gets a prefix."""
+"""The column names that result tables use. A user's column with such a name gets a prefix."""
 
 
 class Populations(NamedTuple):
@@ -45,7 +45,7 @@ class Populations(NamedTuple):
     """The populations that give no estimate, each with the reason."""
 
     def display_name(self, label: Label) -> str:
-        """A population's name for a sentence. A value that is not a word gets its column's name."""
+        """A population's name for a sentence. A value that is not text gets its column's name."""
         if label not in self.values:
             return display_name(label)
         pairs = zip(self.columns, self.values[label], strict=True)
@@ -58,7 +58,7 @@ class Populations(NamedTuple):
         return len(self.columns) < 2 and all(isinstance(label, str) for label in self.values)
 
     def with_column_names(self, block: Block) -> Block:
-        """Unless the labels are words, a summary's table heads them with their columns' names."""
+        """Heads a table's populations with their columns' names, unless the labels are words."""
         if not isinstance(block, Table) or self._labels_are_words:
             return block
         heading = ", ".join(self.columns)
@@ -73,9 +73,9 @@ class Populations(NamedTuple):
         lacking: Mapping[Label, str] = {},
         omitted: Sequence[str] = (),
     ) -> Table:
-        """A tidy table with each population's record, or a note on why it is `lacking` one.
+        """A tidy table with a row for each population, and a note for those `lacking` an estimate.
 
-        The intervals have the confidence `level`. The `omitted` columns are not for print.
+        `level` is the confidence level of the intervals. The `omitted` columns are not printed.
         """
         reasons = {**self.too_small, **lacking}
         blank = dict.fromkeys(next(iter(records.values())))
@@ -98,11 +98,12 @@ class Populations(NamedTuple):
     def notes(self) -> list[str]:
         if not self.too_small:
             return []
+        count = len(self.too_small)
         return [
             Caveat(
-                f"{counted(len(self.too_small), 'population')} too small to estimate, and counted "
-                f"only in overall figures: {self.with_reasons(self.too_small)}. If a label is "
-                "mistyped, correct it."
+                f"{counted(count, 'population')} {'is' if count == 1 else 'are'} too small to "
+                f"estimate: {self.with_reasons(self.too_small)}. Such populations count only "
+                "towards overall estimates. If a label is mistyped, correct it."
             )
         ]
 
@@ -113,14 +114,14 @@ class Populations(NamedTuple):
         return "; ".join(named[:MOST_NAMED]) + rest
 
     def refuse_too_small(self, *labels: Label) -> None:
-        """Says why, if a user names a population that has no estimate."""
+        """Raises an error with the reason if the user names a population that has no estimate."""
         for small, why in self.too_small.items():
             for label in labels:
                 if label is not None and canonical(label) == canonical(small):
                     raise UnknownLabelError(f"{show(label)} is too small to estimate: {why}")
 
     def of_estimated(self, name: str, option: Any) -> Any:
-        """An option for each population, without the values for those that are too small."""
+        """Removes the populations that are too small from an option that has a value for each."""
         has_each = hasattr(option, "items") or is_sequence(option)
         if not self.too_small or not has_each or len(option) != len(self.sizes):
             return option
@@ -144,9 +145,10 @@ def read_populations(rows: Rows) -> tuple[Ints, Populations]:
 def crossed(
     columns: Sequence[str], coded: Iterable[tuple[Ints, Sequence[Label]]], count: int
 ) -> tuple[Ints, dict[Label, tuple[Label, ...]]]:
-    """Crosses the codes and labels of some columns of `count` rows.
+    """Crosses the codes and labels of several columns, each of which has `count` rows.
 
-    Returns each row's position among the combinations or −1, and each one's values by its label.
+    Returns each row's position among the combinations (or −1), and a mapping from each
+    combination's label to its values.
     """
     population, values = np.zeros(count, np.int64), [tuple[Label, ...]()]
     for index, (codes, labels) in enumerate(coded):
@@ -166,8 +168,8 @@ def crossed(
     by_label = {crossed_label(value) if len(value) > 1 else value[0]: value for value in values}
     if len(columns) > 1 and len(set(map(canonical, by_label))) < len(values):
         raise InputError(
-            f"two populations of {listing(columns)} would have one name; recode the labels that "
-            "hold a comma"
+            f"two populations that are crossed from {listing(columns)} would have one name, "
+            "because a label contains a comma. Recode the labels that contain a comma"
         )
     return population, by_label
 
@@ -186,5 +188,5 @@ def _categories(rows: Rows, column: str) -> tuple[Ints, list[Label]]:
 def _too_many(columns: Sequence[str]) -> InputError:
     return InputError(
         f"column {' by '.join(map(show, columns))} has more populations than the limit of "
-        f"{MAX_POPULATIONS:,}; check that it is the right column"
+        f"{MAX_POPULATIONS:,}. Check that it is the right column"
     )

@@ -1,4 +1,4 @@
-"""From a frame or a file to a survey."""
+"""Reads a survey from a frame or a file."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def read_survey(frame: Any, options: ColumnOptions) -> SurveyData:
 
 
 def survey_from(rows: Rows, population: Ints, populations: Populations) -> SurveyData:
-    """`population` has each row's position among the `populations`, or −1."""
+    """Builds the survey. `population` holds each row's position among the `populations`, or −1."""
     options = rows.options
     labels = list(populations.values) or ["all"]
 

@@ -1,4 +1,4 @@
-"""The respondents one by one. Surveys and regressions get theirs from a frame in the same way."""
+"""The individual respondents. Surveys and regressions read them from a frame in the same way."""
 
 import dataclasses
 import itertools
@@ -26,17 +26,17 @@ class Selection:
     used: Ints
     sampling: Sampling | None = None
     frequency: Floats | None = None
-    """How many people each used row stands for. Without it, each is one person."""
+    """How many people each used row stands for. If it is None, each row is one person."""
 
     @classmethod
     def counted(cls, rows: Rows) -> Selection:
-        """Each row once, with its frequency. That is all that frequency tables need."""
+        """Selects each row once, with its frequency. Frequency tables need no more than that."""
         used = rows.used()
         return cls(rows, used, None, None if rows.frequency is None else rows.frequency[used])
 
     @classmethod
     def one_by_one(cls, rows: Rows, *, with_sampling: bool) -> Selection:
-        """Each row as often as its frequency says."""
+        """Selects each row as many times as its frequency."""
         return cls(rows, *read_sampling(rows)) if with_sampling else cls(rows, rows.respondents())
 
     @cached_property
@@ -52,27 +52,30 @@ class Selection:
 class Respondents:
     layout: Layout
     answers: Floats
-    """In the double design it has a column for each question. NaN is no answer."""
+    """Each respondent's answer, or NaN. The double design has a column for each question."""
     group: Ints
-    """Each one's position among the layout's groups; −1 for those only asked directly."""
+    """Each respondent's position among the groups, or −1 if asked only the direct question."""
     population: Ints
-    """Each one's position among the populations; −1 where a shared control group did not say."""
+    """Each respondent's position among the populations. It may be −1 in a shared control group."""
     sampling: Sampling | None = None
     direct: Mapping[Label, Floats] = dataclasses.field(default_factory=dict)
-    """By item, or under None, the direct question's 0 or 1. NaN is no answer."""
+    """The direct answers (0, 1 or NaN), keyed by item, or by None if there is only one item."""
     frequency: Floats | None = None
 
     @classmethod
     def from_selection(
         cls, selection: Selection, population: Ints, labels: Sequence[Label]
     ) -> Respondents:
-        """`population` has the position among the `labels` of each row that is used."""
+        """`population` holds the position among the `labels` of each row that is used."""
         rows, used, arm = selection.rows, selection.used, selection.arm
-        # A population whose rows were all filtered out is no part of the survey.
+        # A population whose rows were all filtered out is not part of the survey.
         members = population[arm > 0] if rows.options.shared else population
         is_present = np.bincount(members, minlength=len(labels)) > 0
         if not is_present.any():
-            raise InputError("there is no treatment group; check which group is which")
+            raise InputError(
+                "no respondent is in a treatment group. Check which values mark the groups, and "
+                "name them with treated_value= and control_value="
+            )
         if not is_present.all():
             labels = list(itertools.compress(labels, is_present))
             renumbering = np.where(is_present, np.cumsum(is_present) - 1, -1)
@@ -103,9 +106,9 @@ class Respondents:
 
     @cached_property
     def skipped_direct(self) -> Flags:
-        """Who was asked the direct question and gave no answer.
+        """Whether each respondent was asked the direct question and gave no answer.
 
-        A group in which nobody answered it was not asked it.
+        If nobody in a group answered the question, we assume that the group was not asked it.
         """
         is_blank = np.isnan(self.direct[None])
         skipped: Flags = is_blank & np.isin(self.group, self.group[~is_blank])
@@ -130,7 +133,7 @@ class Respondents:
         return dict(zip(self.layout.groups, tables, strict=True))
 
     def in_part(self, part: Part) -> Respondents:
-        """For one item or question. Everyone stays in, so that the sampling design is whole."""
+        """The respondents for one item or question. All are kept, for the sampling design."""
         new_position = np.full(len(self.layout.groups) + 1, -1)
         for group, cell in part.cells.items():
             new_position[self.layout.position[cell.group]] = part.layout.position[group]
@@ -147,7 +150,7 @@ class Respondents:
         )
         skipped = np.isnan(answers) & (self.group >= 0)
         if self.sampling and self.sampling.blocks and skipped.any():
-            # The groups must be evened out among those who answered this question.
+            # The groups must be balanced across blocks among those who answered this question.
             return respondents.subset(~skipped)
         return respondents
 
@@ -163,7 +166,7 @@ class Respondents:
         )
 
     def regrouped(self, layout: Layout, new_label: Mapping[Label, Label]) -> Respondents:
-        """With each population under its new label in the `layout`, or left out if it has none."""
+        """Relabels the populations for the new `layout`, and drops those that have no new label."""
         place = {label: index for index, label in enumerate(layout.populations)}
         populations = [place.get(new_label.get(label), -1) for label in self.layout.populations]
         groups = [layout.position.get(regrouped(g, new_label), -1) for g in self.layout.groups]
@@ -198,6 +201,6 @@ def _layout(options: ColumnOptions, populations: Sequence[Label], *, has_control
 
 
 def rows_by_code(codes: Ints, count: int) -> list[Ints]:
-    """The rows that have each of the codes from 0 to `count` − 1. A code of −1 is passed over."""
+    """The rows that have each code from 0 to `count` − 1. Rows with a code of −1 are skipped."""
     order = np.argsort(codes.astype(np.int16), kind="stable")
     return np.split(order, np.cumsum(np.bincount(codes + 1, minlength=count + 1))[:-1])[1:]

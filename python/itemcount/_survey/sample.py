@@ -1,12 +1,13 @@
-"""Estimates that carry their scores, and the samples that give them their errors.
+"""Linearised estimates, and the samples that compute their standard errors.
 
 An estimator is written once, as algebra on the means of a `Sample`:
 
     gap = sample.mean(treatment) - sample.mean(control)
     combined = direct + (1 - direct) * gap
 
-The result is `Linearised`: a linear combination of means, by the delta method where the algebra
-is not linear. Only this module asks whether a sample is simple or has a sampling design.
+The result is `Linearised`, which is a linear combination of means. Where the algebra is not linear,
+the delta method is applied. Only this module distinguishes simple samples from those with a
+sampling design.
 """
 
 import operator
@@ -28,7 +29,7 @@ from .respondents import Respondents
 from .sampling import Sampling
 
 type Scores = Ints | _core.GroupMoments | _core.WeightedMean
-"""What the core needs for the error of a mean: a frequency table, moments, or clusters' totals."""
+"""What the core needs for a mean's standard error: frequencies, moments or cluster totals."""
 
 
 class Mean:
@@ -52,7 +53,7 @@ class Mean:
 
 
 class Linearised:
-    """An estimate, as a constant plus a multiple of each of some means."""
+    """An estimate, written as a constant plus a linear combination of means."""
 
     __slots__ = ("coefficients", "constant")
 
@@ -61,7 +62,7 @@ class Linearised:
 
     @classmethod
     def total(cls, terms: Iterable[Linearised]) -> Linearised:
-        """Their sum, in a time that does not grow with the square of their number."""
+        """The sum of the terms, in linear time. Repeated `+` would take quadratic time."""
         coefficients, constant = dict[Mean, float](), 0.0
         for term in terms:
             constant += term.constant
@@ -94,11 +95,11 @@ class Linearised:
 
 
 class CumulativeGaps(NamedTuple):
-    """The treatment group's shares of answers up to some values, less the control group's."""
+    """The treatment group's cumulative shares at some answers, minus the control group's."""
 
     gap: Floats
     scale: Floats | float
-    """Each gap's variance is this times p(1 − p), for the pooled share p."""
+    """Each gap's variance is this factor times p(1 − p), where p is the pooled share."""
 
 
 class Sample(ABC):
@@ -110,10 +111,10 @@ class Sample(ABC):
         self._blends: dict[Arms, _core.Blend] = {}
 
     def mean(self, group: Group) -> Linearised:
-        """The mean that the estimates use.
+        """The group mean that the estimates use.
 
-        In the double design it is that of the best blend of both answers. Under a cap it is scaled
-        so that a population's two means differ by the prevalence below the cap.
+        In the double design it is the mean of the optimally weighted blend of both answers. Under a
+        cap it is scaled so that a population's two means differ by the prevalence below the cap.
         """
         return Linearised({self._estimating_mean(group): 1})
 
@@ -121,15 +122,15 @@ class Sample(ABC):
         return Linearised({self._estimating_mean(group): a for group, a in contrast.items()})
 
     def recoded_mean(self, group: Group, values: Ints | None = None) -> Linearised:
-        """The plain mean of the answers, or of the `values`, from 0 up, that replace them."""
+        """The plain mean of the answers. If `values` is given, answer k counts as `values[k]`."""
         return Linearised({self._mean(group, self._plain(group, values)): 1})
 
     def combination_gap(self, arms: Arms, coefficients: tuple[float, float]) -> _core.Inference:
-        """In the double design, the groups' gap in the mean of a combination of the two answers."""
+        """The double design's difference between groups in a linear combination of both answers."""
         return _core.pair_contrast(*self._pairs(arms), coefficients)
 
     def blend(self, arms: Arms) -> _core.Blend:
-        """The best blend of the double design's two answers. It takes no account of weights."""
+        """The optimal blend of the double design's two answers, ignoring any sampling weights."""
         if arms not in self._blends:
             self._blends[arms] = _core.blend(*self._pairs(arms))
         return self._blends[arms]
@@ -142,7 +143,7 @@ class Sample(ABC):
         *,
         null: float = 0.0,
     ) -> _core.Inference:
-        """The estimate's error, and its test against the `null` value."""
+        """The estimate's standard error, and its test against the `null` value."""
         scores, (terms,) = _core_terms([estimate])
         test = MomentTest(statistic, terms, estimators)
         inference = self._infer(scores, test, null - estimate.constant)
@@ -157,7 +158,7 @@ class Sample(ABC):
                 groups = self.layout.groups_of(group.population)
                 scores = self._blended(groups)
             elif cap is not None:
-                # A cap needs the classic design, but a lone population's control may be "shared".
+                # A cap needs the classic design, but a single population may be declared shared.
                 owner = self.layout.populations[0] if self.layout.is_shared else group.population
                 groups = self.layout.groups_of(owner)
                 scores = self._below_cap(groups, cap)
@@ -176,7 +177,7 @@ class Sample(ABC):
 
     @abstractmethod
     def share(self, rows: Ints, is_yes: Floats, name: str) -> Linearised:
-        """The share of yeses among some respondents, whom a message calls by the `name`."""
+        """The share of yes answers among some respondents. Messages call them by `name`."""
 
     @abstractmethod
     def error_of_shares(
@@ -185,7 +186,7 @@ class Sample(ABC):
         deviations: Mapping[Label, float],
         respondents: Respondents | None,
     ) -> Linearised:
-        """What an average over the populations gains in error because their shares are estimates.
+        """The term that adds the error of the estimated population shares to an overall average.
 
         Its value is zero. A person's score is their population's deviation from the average.
         """
@@ -196,7 +197,7 @@ class Sample(ABC):
 
     @abstractmethod
     def cumulative_gaps(self, arms: Arms, values: tuple[Ints, Ints]) -> CumulativeGaps:
-        """Each of the two groups has its own `values`, up to which its answers are counted."""
+        """The gaps in cumulative shares. Each group's shares are taken at its entry of `values`."""
 
     @abstractmethod
     def homogeneity(self, levels: Sequence[Linearised]) -> _core.ChiSquared:
@@ -204,7 +205,7 @@ class Sample(ABC):
 
     @abstractmethod
     def infer_pairs(self, levels: Sequence[Linearised], statistic: Statistic) -> _core.Inferences:
-        """The test of each of these estimates less each earlier one, as in `combinations`."""
+        """Tests each estimate minus each earlier one, in the order of `itertools.combinations`."""
 
     @abstractmethod
     def _plain(self, group: Group, values: Ints | None) -> Scores: ...
@@ -220,15 +221,15 @@ class Sample(ABC):
 
 
 class SimpleSample(Sample):
-    """Independent respondents of equal weight. Frequency tables are all that it needs.
+    """Independent respondents of equal weight, for whom frequency tables are enough.
 
-    It takes all means as independent, so their respondents must not overlap, unless the means are
-    known to be uncorrelated.
+    All means are treated as independent. Their respondents must therefore not overlap, unless the
+    means are known to be uncorrelated.
     """
 
     def share(self, rows: Ints, is_yes: Floats, name: str) -> Linearised:
         size, share = len(rows), float(is_yes.mean())
-        # A share's variance is known from its mean, so no degree of freedom is taken for it.
+        # A share's variance follows from its mean, so no degree of freedom is subtracted for it.
         variance = share * (1 - share) * (size - 1) / size
         moments: _core.GroupMoments = {
             "size": size,
@@ -292,7 +293,7 @@ class SimpleSample(Sample):
 
 
 class ComplexSample(Sample):
-    """Respondents one by one, with a sampling design. The means may be of overlapping groups."""
+    """Individual respondents with a sampling design. The means may be of overlapping groups."""
 
     def __init__(
         self,
@@ -303,14 +304,14 @@ class ComplexSample(Sample):
         rows: Mapping[Group, Ints],
         name: str = "{}",
     ) -> None:
-        """The `name` is a template for a message, which is filled with a group's name."""
+        """`name` is a template that messages fill in with a group's name."""
         super().__init__(layout, tables)
         self.sampling, self._answers, self._rows = sampling, answers, rows
         # Each cell keeps the covariance matrix of its replicates.
         count = len(sampling.units.scales) if isinstance(sampling.units, ReplicateWeights) else 0
         if len(rows) * count * count > MAX_REPLICATE_CELLS:
             raise InputError(
-                f"{len(rows):,} groups are too many for {count:,} replicates; analyse fewer "
+                f"{len(rows):,} groups are too many for {count:,} replicates, so analyse fewer "
                 "populations at a time"
             )
         self.cells = {group: sampling.cell(rows[group], name.format(group.name)) for group in rows}
@@ -331,7 +332,7 @@ class ComplexSample(Sample):
         assert respondents is not None
         rows = np.flatnonzero(respondents.population >= 0)
         population, labels = respondents.population[rows], self.layout.populations
-        # Those who answered stand for everyone in their population.
+        # Those who answered represent everyone in their population.
         answering = np.bincount(population, self.sampling.weights[rows])
         totals = np.array([shares[label] * deviations[label] for label in labels])
         scores = self.share(rows, (totals * answering.sum() / answering)[population], "everyone")
@@ -346,7 +347,7 @@ class ComplexSample(Sample):
         return mean.value, mean.variance
 
     def cumulative_gaps(self, arms: Arms, values: tuple[Ints, Ints]) -> CumulativeGaps:
-        """Clusters may raise a gap's variance, but their own noise is not allowed to lower it."""
+        """Clustering may raise a gap's variance, but a design effect below 1 is ignored."""
         shares = []
         for group, limits in zip(arms, values, strict=True):
             answers, mean = self._answers[self._rows[group]], self.cells[group].mean
@@ -401,7 +402,7 @@ class ComplexSample(Sample):
 def sample_among(
     respondents: Respondents, answers: Floats, rows: Mapping[Group, Ints], name: str = "{}"
 ) -> Sample:
-    """A sample of only these `rows` of some groups, with any `answers` of all the respondents."""
+    """A sample of only the given `rows` of each group. `answers` has a row for every respondent."""
     tables: dict[Group, GroupAnswers] = {}
     are_pairs = answers.ndim == 2
     for group, members in rows.items():

@@ -48,7 +48,7 @@ class Sampling(Cached):
 
     @cached_property
     def df(self) -> int:
-        """Clusters less strata, or the rank of the replicate weights less one."""
+        """The degrees of freedom: clusters minus strata, or the replicates' rank minus one."""
         return self.core.df()
 
     def cell(self, rows: Ints, name: str) -> _core.WeightedCell:
@@ -56,16 +56,17 @@ class Sampling(Cached):
         if cell is None:
             alone = ", or has one respondent in each stratum" if self.blocks else ""
             raise InputError(
-                f"{name} lies in a single cluster{alone}, which gives no variance; merge it with "
-                "another, or filter it out with where= (--where)"
+                f"{name} lies in a single cluster{alone}, so its variance cannot be estimated; "
+                "merge it with another population, or filter it out with where= (--where)"
             )
         return cell
 
     def completed_within_blocks(self, rows: Ints, values: Floats) -> Floats:
-        """Values for everyone in `rows`, so that those who gave one stand for their group's block.
+        """Fills in missing values, so that those who answered represent their group in their block.
 
-        A NaN becomes the mean of its group in its block, and the others' deviations from that mean
-        are divided by the share who answered. That is the linearisation of the reweighted mean.
+        A NaN becomes the mean of its group in its block. The other values' deviations from that
+        mean are divided by the share who answered. This is the linearisation of the reweighted
+        mean.
         """
         answered = ~np.isnan(values)
         if self.blocks is None or answered.all():
@@ -74,7 +75,10 @@ class Sampling(Cached):
         cell, weights = renumbered((block + 1) * (group.max() + 1) + group), self.weights[rows]
         given, weight_given = np.where(answered, values, 0), np.bincount(cell, weights * answered)
         if not weight_given.all():
-            raise InputError("in one of the blocks, nobody in a group answered the question")
+            raise InputError(
+                "in one of the blocks, nobody in one of the groups answered the question; merge "
+                "that block with another, or filter it out"
+            )
         mean = (np.bincount(cell, weights * given) / weight_given)[cell]
         response_rate = (weight_given / np.bincount(cell, weights))[cell]
         completed: Floats = mean + answered * (given - mean) / response_rate
@@ -95,7 +99,7 @@ class Sampling(Cached):
 
 
 def blocks_from(block: Ints, group: Ints) -> Blocks | None:
-    """The blocks as the core takes them, from any codes. A respondent with −1 is in no block."""
+    """The blocks in the form that the core takes. A block of −1 means no block."""
     inside = block >= 0
     if not inside.any():
         return None
@@ -112,7 +116,10 @@ def read_sampling(rows: Rows) -> tuple[Ints, Sampling]:
     weights = weights[used]
     scale = weights.mean()
     if weights.min() < 1e-30 * scale:
-        raise InputError("some weights are below 1e-30 of the mean; check that they are weights")
+        raise InputError(
+            "some weights are below 1e-30 times the mean weight. Check that weights= names the "
+            "right column"
+        )
     units: Clusters | ReplicateWeights
     if rows.options.replicates:
         units = read_replicates(rows, used, weights)
@@ -127,6 +134,6 @@ def lost_replicates(count: int, cause: str) -> list[str]:
     if not count:
         return []
     return [
-        f"{counted(count, 'replicate')} left out of the standard errors, as R's survey does: "
-        f"{cause}. Tests and intervals use every replicate."
+        f"The standard errors leave out {counted(count, 'replicate')} where {cause}, as R's survey "
+        "package does. Tests and intervals use every replicate."
     ]

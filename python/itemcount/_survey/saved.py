@@ -1,8 +1,8 @@
-"""A survey as a versioned JSON file, which reopens whole.
+"""Saves a survey as a versioned JSON file, and reads it back unchanged.
 
-The file holds what was collected and what reading it found. Everything else is derived again.
-Keys may be added to a version, but one that changes its meaning needs a new version, and a
-migration.
+The file holds the collected answers and the notes from reading them. Everything else is derived
+again. Keys may be added within a version, but a key that changes its meaning needs a new version
+and a migration.
 """
 
 import datetime
@@ -128,11 +128,13 @@ def read_saved(path: str | os.PathLike[str]) -> SurveyData:
     with reading(Path(path)), unpacked(Path(path)) as file:
         saved = json.loads(file.read_bytes())
         if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-            raise InputError("a .json file must be one that Survey.save wrote, and this is not")
+            raise InputError(
+                "it is not a file that Survey.save wrote, and no other .json file can be read"
+            )
         if saved.get("version") != VERSION:
             raise InputError(
-                f"it has version {show(saved.get('version'))} of the format, and this release "
-                f"reads version {VERSION}; upgrade itemcount"
+                f"it is in version {show(saved.get('version'))} of the format, but this release "
+                f"reads version {VERSION}. To read it, upgrade itemcount"
             )
         try:
             return _survey(saved)

@@ -1,4 +1,4 @@
-"""The public face of a survey, and the ways to build one."""
+"""The public `Survey` class and its constructors."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -34,16 +34,18 @@ type Answers = Counts | ArrayLike
 
 @frozen
 class Survey(Result):
-    """The answers to an item count survey.
+    """The answers to a list experiment (an item count survey), ready for analysis.
 
-    Build one with `classic`, `shared`, `double`, `several`, `from_frame` or `from_file`.
+    Use `from_frame` or `from_file` to read a survey from a table with one row for each respondent.
+    If you already have each group's answers as an array, use the constructor for your design:
+    `classic`, `shared`, `double` or `several`.
 
     Attributes
     ----------
     left_out
-        The rows that were not used, counted by reason.
+        The number of rows that were not used, by population, group and reason.
     notes
-        Remarks on the data, which every summary repeats.
+        Remarks about the data. Every summary of the survey repeats them.
     """
 
     _data: SurveyData
@@ -51,7 +53,7 @@ class Survey(Result):
     notes: tuple[str, ...] = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
-        # Finding the notes also refuses a group that lies in a single cluster.
+        # Computing the notes also raises the error for a group that lies in a single cluster.
         vars(self).update(left_out=self._data.left_out, notes=self._data.notes)
 
     @classmethod
@@ -64,20 +66,23 @@ class Survey(Result):
         list_length: PerPopulation[int | None] = None,
         top_code: PerPopulation[int | None] = None,
     ) -> Survey:
-        """Each population has its own neutral question, with a treatment and a control group.
+        """Builds a survey in which each population has a treatment group and a control group.
 
-        Each group is an array with one answer for each respondent, or a `Counts`. `list_length`
-        and `top_code` are as in `from_frame`.
+        The control group answers a neutral question, such as how many items on a list apply. The
+        treatment group reports that count plus 1 if the sensitive item applies. Each population may
+        have a different neutral question.
 
         Parameters
         ----------
         treatment, control
-            Arrays of answers, or `Counts`: one, a mapping by population, or a sequence.
+            The answers of the treatment groups and of the control groups. A group is an array with
+            one answer for each respondent, or a `Counts`. Give a single group, a mapping from
+            populations to groups, or a sequence of groups, which are then labelled 1, 2, ...
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, which you can pass to `analyze`, `prevalence`, `compare` and other analyses.
 
         Examples
         --------
@@ -86,7 +91,10 @@ class Survey(Result):
         2.0
         """
         if control is None:
-            raise InputError("the classic design needs control groups; without, see Survey.shared")
+            raise InputError(
+                "the classic design needs control groups. For a survey without any, use "
+                "Survey.shared"
+            )
         treated = by_population("treatment", _wrapped(treatment))
         controls = for_each("control", _wrapped(control), list(treated))
         layout = Layout.classic(*treated).with_declared_limits(list_length, top_code)
@@ -102,26 +110,34 @@ class Survey(Result):
         list_length: int | None = None,
         top_code: int | None = None,
     ) -> Survey:
-        """All populations get one neutral question, and are assumed to answer it alike.
+        """Builds a survey in which all populations answer the same neutral question.
 
-        Differences need no control group; each prevalence by itself needs one.
+        This design assumes that the neutral answer has the same distribution in every population.
+        The differences between prevalences can then be estimated without a control group. To
+        estimate the prevalences themselves, you need a control group.
 
         Parameters
         ----------
         treatment
-            Arrays of answers, or `Counts`: one, a mapping by population, or a sequence.
+            The answers of the treatment groups. A group is an array with one answer for each
+            respondent, or a `Counts`. Give a single group, a mapping from populations to groups, or
+            a sequence of groups, which are then labelled 1, 2, ...
         control
-            One group for all populations, if there is any.
+            The answers of the one control group that serves all populations, if there is one.
+        list_length, top_code
+            The number of neutral items if the question is a list, and the cap if the largest answer
+            stands for that number or more, as in "5 or more".
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, which you can pass to `analyze`, `prevalence`, `compare` and other analyses.
         """
         if isinstance(control, Mapping):
             raise InputError(
-                "the shared design has one control group: give one array of answers, or a table "
-                "wrapped in Counts.from_table. For one in each population, see Survey.classic"
+                "the shared design has one control group, so give one array of answers, or a "
+                "frequency table wrapped in Counts.from_table. If each population has a control "
+                "group, use Survey.classic"
             )
         treated = by_population("treatment", _wrapped(treatment))
         controls = [] if control is None else [control]
@@ -138,23 +154,27 @@ class Survey(Result):
         list_length: Any = None,
         top_code: Any = None,
     ) -> Survey:
-        """Everyone answers two neutral questions, and has the sensitive item in one of them.
+        """Builds a double list experiment, in which everyone answers two neutral questions.
 
-        Each group is an array with a row for each respondent and a column for each question. The
-        `first` group had the item in the first question. NaN is a question that went unanswered.
+        One group has the sensitive item added to the first question, and the other group has it
+        added to the second. Each group therefore serves as the other's control group.
 
         Parameters
         ----------
         first, second
-            The groups that had the sensitive item in the first question, and in the second. Each is
-            an array with two answers for each respondent, or a mapping or a sequence of those.
+            The answers of the group that had the sensitive item in the first question, and of the
+            group that had it in the second. A group is an array with a row for each respondent and
+            a column for each question, and with NaN for a question that was not answered. For
+            several populations, give a mapping or a sequence of such arrays.
         list_length, top_code
-            As in `from_frame`: a pair is one for each question.
+            The number of neutral items in a list, and the cap on the answers, as in `from_frame`.
+            Give one value for both questions, a pair with a value for each question, or a dict of
+            those by population.
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, which you can pass to `analyze`, `prevalence`, `compare` and other analyses.
 
         Examples
         --------
@@ -177,20 +197,24 @@ class Survey(Result):
         list_length: PerPopulation[int | None] = None,
         top_code: PerPopulation[int | None] = None,
     ) -> Survey:
-        """Several sensitive items, each with its own treatment groups, share the control groups.
+        """Builds a survey with several sensitive items that share the same control groups.
+
+        Each item has a separate treatment group in each population.
 
         Parameters
         ----------
         treatment
-            By item, its groups. Arrays of answers, or `Counts`: one, a mapping by population, or a
-            sequence.
+            A mapping from each item's name to the answers of its treatment groups, which are given
+            in the same form as `control`.
         control
-            Arrays of answers, or `Counts`: one, a mapping by population, or a sequence.
+            The answers of the control groups. A group is an array with one answer for each
+            respondent, or a `Counts`. Give a single group, a mapping from populations to groups, or
+            a sequence of groups, which are then labelled 1, 2, ...
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, which you can pass to `analyze`, `prevalence`, `compare` and other analyses.
 
         Examples
         --------
@@ -242,63 +266,86 @@ class Survey(Result):
     ) -> Survey:
         """Reads a survey from a pandas, Polars or Arrow table, a dict of columns, or a file.
 
+        Most surveys need only `answer` and `treated`, and `population` if populations are to be
+        compared. The answers are screened for missing-value codes and for an undeclared cap. Rows
+        that cannot be used are left out, and are counted in `left_out`.
+
         Parameters
         ----------
         frame
             The data, with a row for each respondent.
         answer, treated
-            The columns of answers and of groups. Groups may be booleans, 0 and 1, or words. A list
-            of two answers is the double design, whose treated had the sensitive item in the first.
+            The column of answers, and the column that says which group each respondent was in. The
+            groups may be coded as booleans, as 0 and 1, or as words such as "control" and
+            "treatment". For the double design, give a list of two answer columns. The treated group
+            is then the one that had the sensitive item in the first question.
         control_answer, treatment_answer
-            Instead of those two, one column of answers for each group; in the double design, two
-            for each. A list of treatment answers beside one control answer is several items.
+            Use these instead of `answer` and `treated` if each group's answers are in a separate
+            column. For the double design, give two columns for each group. For several sensitive
+            items, give one control column and a list of treatment columns.
         treated_value, control_value
-            The two groups' labels, where they are not obvious or there are more than two. A list
-            of treated values is several sensitive items that share the control group.
+            The values of `treated` that mark the treatment group and the control group. They are
+            needed if the coding is not obvious, or if the column has more than two values. For
+            several sensitive items that share the control group, give a list of treated values.
         population
-            The column of populations, or a list of columns to cross. They are ordered by category,
-            or else sorted. One that is too small to estimate is left out, and `not_estimated` says
-            why.
+            The column that defines the populations to compare, such as a region, or a list of
+            columns to cross. The populations follow the order of the column's declared categories,
+            and are sorted otherwise. A population that is too small to estimate is left out, and
+            `not_estimated` gives the reason.
         shared
-            Whether all populations are assumed to answer one neutral question alike.
+            Whether to assume that the neutral answer has the same distribution in all populations,
+            as in `Survey.shared`.
         weights, strata, cluster
-            The sampling design. Clusters are numbered within strata.
+            The columns of sampling weights, strata and clusters (primary sampling units). Clusters
+            are nested within strata, so two strata may use the same cluster numbers.
         single_cluster
-            What to do about a stratum with one cluster: `"refuse"` it, or `"adjust"`, which
-            centres it at the overall mean, as R's `survey` does. That errs on the safe side.
+            What to do if a stratum has only one cluster. `"refuse"` raises an error. `"adjust"`
+            centres the stratum at the overall mean, as R's `survey` package does, which gives a
+            conservative standard error.
         replicate_weights, replicate_scale
-            Instead of strata and clusters, the columns of whole replicate weights, and the factor
-            of each squared deviation from the full estimate: one for all, or one for each.
+            The columns of replicate weights, which take the place of `strata` and `cluster`. They
+            must be complete weights, and not factors that multiply `weights`. The scale multiplies
+            each replicate's squared deviation from the full-sample estimate. Give one scale for all
+            replicates, or one for each.
         blocks
-            The column within whose values the groups were assigned, perhaps in different shares.
-            Estimates are made within blocks, and averaged by the blocks' size.
+            The column of blocks within which respondents were randomised, possibly with different
+            shares treated. The prevalence is estimated within each block, and the estimates are
+            averaged in proportion to the blocks' sizes.
         list_length
-            For a list experiment, how many neutral items it has: one number, or a dict by
-            population. In the double design, a pair is one for each question.
+            The number of neutral items, if the question is a list. Give one number, or a dict by
+            population. In the double design, a pair gives the length of each of the two lists.
         top_code
-            The answer that stands for itself or more, given in the same way. The default estimate
-            is then the prevalence among those below it; see `bounds`.
+            The cap, if the largest answer stands for that number or more, as in "5 or more". It is
+            given in the same form as `list_length`. The default estimate is then the prevalence
+            among people whose neutral answer is below the cap. Use `bounds` for everyone.
         missing, real
-            Values that mean "no answer", and values that only look as if they did.
+            `missing` lists the values that mean no answer, such as 99. `real` lists the values that
+            look like missing-value codes but are real. Give a list for all columns, or a dict by
+            column.
         recode
-            By column, what its values or labels stand for: `{"q5": {"None": 0, "One": 1}}`. A new
-            value of None is a blank. It is applied before every other option.
+            For each column, a mapping from its values or value labels to what they stand for, such
+            as `{"q5": {"None": 0, "One": 1}}`. A new value of None means no answer. Recoding is
+            done before every other option is applied.
         frequency
             The column that says how many respondents each row stands for.
         direct
-            The column of a direct yes-or-no question, for `direct_gap` and `combined`. A separate
-            group may have been asked it. With several items, a column for each, by item.
+            The column of answers to a direct yes-or-no question, which `direct_gap` and `combined`
+            use. The question may have been put to a separate group. With several items, give a
+            column for each, as a list in the items' order or as a dict by item.
         where
-            The rows to analyse: `{"wave": [1, 2]}`, or conditions such as `"age>=18"`.
+            The rows to analyse. Give the values to keep, such as `{"wave": [1, 2]}`, or one or more
+            conditions, such as `"age>=18"`.
         sheet
-            The worksheet, or the data frame in an .RData file, where several have these columns.
+            The worksheet of a workbook, or the data frame in an .RData file. It is needed only if
+            several of them have the named columns.
         encoding
-            The encoding of a file's text, such as `"cp1252"`, where the guess is wrong.
+            The text encoding of a file, such as `"cp1252"`. It is needed only if the encoding is
+            guessed wrongly.
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, which you can pass to `analyze`, `prevalence`, `compare` and other analyses.
         """
         with working("Reading"):
             return _screened(read_survey(frame, ColumnOptions.from_arguments(locals())))
@@ -307,95 +354,99 @@ class Survey(Result):
     def from_file(cls, path: str | PathLike[str], **columns: Any) -> Survey:
         """Reads a survey from a CSV, TSV, Excel, SPSS, Stata, SAS, R or Parquet file.
 
-        A `.json` file that `save` wrote needs no options.
+        It also opens a `.json` file that was written by `save`, which needs no options.
 
         Parameters
         ----------
         path
-            The file. Its name's ending tells the format.
+            The path of the file. The format is taken from the file's extension.
         columns
-            The options of `from_frame`, such as `answer=` and `treated=`.
+            The keyword options of `from_frame`, such as `answer=` and `treated=`.
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            The survey, which you can pass to `analyze`, `prevalence`, `compare` and other analyses.
         """
         if is_saved_survey(path) and not columns:
             return cls(read_saved(path))
         return cls.from_frame(path, **columns)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes the survey as a JSON file, which `from_file` and the commands open as it is.
+        """Saves the survey as a JSON file, which `from_file` and the command line can open.
 
-        The file keeps the design, the answers, the sampling design and the rows left out, so every
-        result is the same afterwards. Later releases will read it.
+        The file keeps the design, the answers, the sampling design and the counts of rows left out,
+        so the reopened survey gives the same results. Later releases will be able to read it.
 
         Parameters
         ----------
         path
-            The file, whose name must end in `.json`. One that exists is replaced.
+            The path of the file, which must end in `.json`. An existing file is replaced.
         """
         if not isinstance(path, str | PathLike) or not str(path).lower().endswith(".json"):
-            raise InputError(f"a survey is saved under a name that ends in .json, not {show(path)}")
+            raise InputError(
+                f"the name of a saved survey must end in .json, but it is {show(path)}"
+            )
         write_whole(path, to_json(self._data))
 
     def to_frame(
         self, library: Literal["pandas", "polars", "pyarrow"] = "pandas", *, frequency: bool = False
     ) -> Any:
-        """A frame that `from_frame` reads back, with `population`, `treated` and `answer`.
+        """Converts the survey to a data frame that `from_frame` can read back.
 
-        The double design has `answer_1` and `answer_2`; with several items, `treated` holds their
-        names. The frame has the answers and the sampling design, but not options such as `shared`
-        or `top_code`. To keep a survey whole, use `save`.
+        The frame has the columns `population`, `treated` and `answer`. The double design has
+        `answer_1` and `answer_2` instead of `answer`. With several items, `treated` holds the
+        items' names. The frame also has the columns of any sampling design, but it does not record
+        options such as `shared` or `top_code`. To keep those too, use `save`.
 
         Parameters
         ----------
         library
-            `"pandas"`, `"polars"` or `"pyarrow"`.
+            The library whose frame you want: `"pandas"`, `"polars"` or `"pyarrow"`.
         frequency
-            Whether to count like rows in a column, instead of repeating them.
+            Whether to merge identical rows into one, and count them in a `frequency` column.
 
         Returns
         -------
         data frame
-            A frame of the library that was asked for.
+            A frame with a row for each respondent, or for each distinct row if `frequency` is true.
         """
         return to_frame(self._data, library, flag("frequency", frequency))
 
     def item(self, item: Label) -> Survey:
-        """One of several sensitive items, with the control groups, as an ordinary survey.
+        """Selects one of several sensitive items as a survey with a single item.
 
         Parameters
         ----------
         item
-            The item's name.
+            The name of the item, which must be one of `items`.
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            A survey of the item's treatment groups and the control groups.
         """
         return Survey(self._data.parts[self._data.layout.part_label("item", item)])
 
     def question(self, question: int) -> Survey:
-        """Question 1 or 2 of the double design alone, as an ordinary survey.
+        """Selects one question of the double design as a survey with the classic design.
 
         Parameters
         ----------
         question
-            1 or 2.
+            The number of the question, 1 or 2.
 
         Returns
         -------
         Survey
-            The survey, for `analyze`, `prevalence`, `compare` and the other analyses.
+            A survey of the answers to that question. Its treatment groups are the groups that had
+            the sensitive item in the question.
         """
         return Survey(self._data.parts[self._data.layout.part_label("question", question)])
 
     @property
     def items(self) -> tuple[Label, ...]:
-        """The names of the sensitive items, if there are several."""
+        """The names of the sensitive items if there are several, and otherwise an empty tuple."""
         return self._data.layout.items
 
     @property
@@ -405,12 +456,15 @@ class Survey(Result):
 
     @property
     def not_estimated(self) -> Mapping[Label, str]:
-        """The populations that were too small, and why. Their rows are counted in `left_out`."""
+        """The populations that are too small to estimate, each with the reason.
+
+        Their rows are counted in `left_out`.
+        """
         return Labelled(self._data.populations.too_small.items())
 
     @property
     def is_shared(self) -> bool:
-        """Whether all populations are assumed to answer one neutral question alike."""
+        """Whether the neutral answer is assumed to have one distribution in all populations."""
         return self._data.layout.is_shared
 
     @property
@@ -422,7 +476,8 @@ class Survey(Result):
     def control(self) -> Mapping[Label, Counts] | Counts | None:
         """The `Counts` of each population's control group.
 
-        In the shared design it is the one control group, or None if there is none.
+        In the shared design, this is the `Counts` of the one control group, or None if the survey
+        has no control group.
         """
         if self.items:
             return self.item(self.items[0]).control
@@ -433,8 +488,8 @@ class Survey(Result):
         data.features.require("one item")
         if data.layout.is_double:
             raise InputError(
-                "in the double design each group is treated in one question and a control in the "
-                "other; choose one, as in survey.question(1)"
+                "in the double design, each group is treated in one question and is the control "
+                "in the other. First choose one question, as in survey.question(1)"
             )
         groups = (group for group in data.layout.groups if group.arm == arm)
         return Labelled((group.population, data.counts(group)) for group in groups)
@@ -446,10 +501,10 @@ class Survey(Result):
 
     @property
     def groups(self) -> Table:
-        """Each group's number of respondents, and the mean and the variance of its answers.
+        """A table of each group's number of respondents, and the mean and variance of its answers.
 
-        Under a sampling design the mean and the variance are weighted. In the double design a group
-        has a row for each question.
+        Under a sampling design, the mean and the variance are weighted. In the double design, each
+        group has a row for each question.
         """
         data, records = self._data, []
         by_question = data.parts.values() if data.layout.is_double else [data]
@@ -496,13 +551,13 @@ class Survey(Result):
 
 
 def data_of(survey: object) -> SurveyData:
-    """What the user's `survey` holds."""
+    """The data inside the user's `survey`, which is checked to be a `Survey`."""
     advice = "build one with Survey.from_frame or Survey.classic"
     return instance("survey", survey, Survey, advice)._data
 
 
 def _from_arrays(layout: Layout, answers: Sequence[Any]) -> Survey:
-    """There is an array, or a `Counts`, for each of the layout's groups."""
+    """Builds a survey from an array or a `Counts` for each of the layout's groups."""
     names = [group.name for group in layout.groups]
     tables = (as_pairs if layout.is_double else as_groups)(names, answers, layout.top_codes)
     return _screened(SurveyData(Collected(layout, dict(zip(layout.groups, tables, strict=True)))))
@@ -516,7 +571,7 @@ def _screened(data: SurveyData) -> Survey:
 
 
 def _wrapped_pairs(groups: Any) -> Any:
-    """Puts a lone group of pairs in a list."""
+    """Wraps a single group of pairs in a list."""
     if isinstance(groups, Mapping):
         return groups
     first = groups[0] if is_sequence(groups) and len(groups) else None
@@ -526,7 +581,7 @@ def _wrapped_pairs(groups: Any) -> Any:
 
 
 def _wrapped(groups: Any) -> Any:
-    """Puts a lone group in a list, so that its answers are not taken for populations."""
+    """Wraps a single group in a list, so that its answers are not mistaken for populations."""
     if isinstance(groups, Mapping):
         if groups and all(isinstance(count, int | np.integer) for count in groups.values()):
             raise InputError("a frequency table must be wrapped in Counts.from_table")

@@ -1,4 +1,4 @@
-"""From a survey back to a frame."""
+"""Converts a survey back to a frame."""
 
 from typing import Any
 
@@ -47,7 +47,7 @@ def to_frame(data: SurveyData, library: str, frequency: bool) -> Any:
 
 
 def _counted(population: Ints, columns: dict[str, Any]) -> tuple[Ints, dict[str, Any]]:
-    """Rows that are alike in every column become one, with their frequency."""
+    """Merges identical rows, and adds a column with their frequency."""
     kind = population + 1
     for values in columns.values():
         kind = renumbered(kind * len(kind) + np.unique(values, return_inverse=True)[1])
@@ -59,7 +59,10 @@ def _counted(population: Ints, columns: dict[str, Any]) -> tuple[Ints, dict[str,
 def _from_tables(data: SurveyData, frequency: bool) -> tuple[Any, dict[str, Any]]:
     layout, total = data.layout, data.n_total
     if not frequency and total > MAX_EXPANDED:
-        raise InputError(f"{total:,} rows are more than {MAX_EXPANDED:,}; use frequency=True")
+        raise InputError(
+            f"the frame would have {total:,} rows, which is more than the limit of "
+            f"{MAX_EXPANDED:,}. To merge identical rows, use frequency=True"
+        )
     given, people = zip(*map(_distinct, data.tables.values()), strict=True)
     times = np.concatenate(people).astype(np.int64)
     group, answers = np.repeat(np.arange(len(given)), list(map(len, given))), np.concatenate(given)
@@ -90,7 +93,7 @@ def _answer_columns(answers: Any) -> dict[str, Any]:
 
 
 def _arms(layout: Layout, group: Ints) -> Any:
-    """Whether each respondent is treated, or else their item. Some may be in no group."""
+    """Whether each respondent is treated or, with several items, their item. Some have no group."""
     if layout.items:
         return np.array([*(str(arm) for _, arm in layout.groups), ""])[group]
     treated = np.array([arm == layout.arms[1] for _, arm in layout.groups])
@@ -98,7 +101,7 @@ def _arms(layout: Layout, group: Ints) -> Any:
 
 
 def _from_respondents(respondents: Respondents) -> tuple[Any, dict[str, Any]]:
-    """A cluster with no respondent in use gets a row without an answer, to keep the design."""
+    """The respondents' columns. An empty cluster gets a row with no answer, to keep the design."""
     layout, sampling = respondents.layout, respondents.sampling
     assert sampling is not None
     units = sampling.units

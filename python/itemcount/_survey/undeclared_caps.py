@@ -1,4 +1,7 @@
-"""Whether the largest answers are as declared, and whether they stop at a cap that was not."""
+"""Checks the largest answers against the declared limits, and looks for an undeclared cap.
+
+A pile is a large number of respondents at the largest answer, with nobody above it in any group.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,24 +20,30 @@ from .origin import doubts_about_origin
 PILE_MIN_PEOPLE, PILE_MIN_SHARE = 15, 0.01
 """With fewer respondents than this at the largest answer, a cap is not suspected."""
 CAP_MIN_PEOPLE, CAP_MIN_SHARE = 96, 0.08
-"""So large a pile is a cap. A cap that holds a tenth of 1,200 answers nearly always leaves one."""
+"""A pile this large is taken for a cap.
+
+A cap that holds a tenth of 1,200 answers nearly always leaves such a pile.
+"""
 HIGH_CAP, HIGH_CAP_MIN_SHARE = 5, 0.13
-"""From this answer up, even a few people show a cap: lists are shorter, or seldom apply in full."""
+"""From this answer up, even a small pile is taken for a cap.
+
+Most lists are shorter than that, and in a longer list it is rare for every item to apply.
+"""
 DAYS_IN_A_WEEK = 7
-"""Answers often pile up at 7 by nature, and in a small survey nobody may happen to say 8."""
+"""Real answers often pile up at 7, and in a small survey it may happen that nobody says 8."""
 P_CAP = 1e-4
 LIST_LEEWAY = 0.45
-"""By how much chance may flatten the end of a list's log-frequencies, in a pile that large."""
+"""How much chance may flatten the end of a list's log-frequencies, when the pile is large."""
 _PLACEBO = (
-    "If the control list had a placebo item, count it in list_length=; the difference in means "
-    "then holds, but bounds and the binomial families do not"
+    "If the control list had a placebo item, count it in list_length=. The difference in means is "
+    "then still valid, but bounds and the binomial families are not"
 )
 
 
 def screen_largest_answers(
     layout: Layout, counts: CellCounts, columns: Sequence[Sequence[str]]
 ) -> None:
-    """The check that all answers from a user get, in a survey and in a regression.
+    """Screens the largest answers. Every survey and regression from a user gets this check.
 
     The `columns` are those that held each question's answers, where they are known.
     """
@@ -54,22 +63,26 @@ def _require_within_limits(
                 added = " and the sensitive one" if cell.is_treated else ""
                 declared = f"the list of {limits.list_length} neutral items{added}"
             advice = (
-                "Check that, and which group is which; declare the answer missing= only if it is "
-                "a code"
+                "Check this limit, and check that the groups are not swapped. Declare the answer "
+                "with missing= only if it is a missing-value code"
             )
             if doubt := doubts_about_origin(by_cell, columns).get(cell.question.number):
                 advice = f"Also, {doubt}"
             elif not cell.is_treated and largest - 1 == limits.list_length:
                 advice += f". {_PLACEBO}"
             raise InputError(
-                f"{cell.group.name} has an answer of {largest}, which is past {declared}. {advice}"
+                f"{cell.group.name} has an answer of {largest}, which is too large for "
+                f"{declared}. {advice}"
             )
 
 
 def require_some_below_the_cap(layout: Layout, by_cell: CellCounts) -> None:
     for cell in layout.control_cells.values():
         if all_at_the_cap(layout, cell, by_cell[cell]):
-            raise InputError(f"everyone in {cell.group.name} is at the cap, which hides all")
+            raise InputError(
+                f"everyone in {cell.group.name} is at the cap, so the answers say nothing about "
+                "the prevalence. Check top_code="
+            )
 
 
 def all_at_the_cap(layout: Layout, cell: Cell, counts: Counts) -> bool:
@@ -82,13 +95,13 @@ class _Pile(NamedTuple):
 
     place: str
     pairs: Sequence[Floats]
-    """Each has the frequencies of a treatment group and of its control group, which may be zero."""
+    """Each pair has the frequencies of a treatment group and of its control group, or zeros."""
     is_natural: bool = False
-    """Whether the other populations show that the neutral answer ends there, and yeses pass it."""
+    """Whether other populations show that the neutral answer ends here and a yes exceeds it."""
 
 
 def _require_no_pile(layout: Layout, by_cell: CellCounts) -> None:
-    # Most surveys have a thin tail in every group, which is quickly seen.
+    # This is a quick exit for the usual case, in which every group has a thin tail.
     at_top = [(int(table.frequencies[-1]), table.size) for table in by_cell.values() if table.size]
     if sum(people for people, _ in at_top) < PILE_MIN_PEOPLE or all(
         people < PILE_MIN_SHARE * size for people, size in at_top
@@ -107,10 +120,11 @@ def _require_no_pile(layout: Layout, by_cell: CellCounts) -> None:
                 top = len(everyone) - 1
                 raise InputError(
                     f"{everyone[top] / everyone.sum():.0%} of the answers{pile.place} are {top}, "
-                    f"and none in any group is larger. If the form stopped at '{top} or more', a "
-                    f"yes adds nothing there, which biases the estimate: say top_code={top} "
-                    f"(--top-code {top}). If it is a list, or the answer cannot be larger, give "
-                    "the largest neutral answer as list_length= (--list-length)"
+                    "and no answer in any group is larger. If the questionnaire stopped at "
+                    f"'{top} or more', a yes adds nothing to that answer, which biases the "
+                    f"estimate. In that case, add top_code={top} (--top-code {top}). If the "
+                    "question is a list, or the neutral answer cannot be larger, give the largest "
+                    "possible neutral answer as list_length= (--list-length)"
                 )
 
 
@@ -169,7 +183,10 @@ def _is_cap(pile: _Pile, pvalue: float) -> bool:
 
 
 def _chance_of_none_above(pairs: Sequence[Floats]) -> float:
-    """Without a cap, every yes with the top neutral answer would have gone one higher."""
+    """The probability that nobody exceeds the top answer if there is no cap.
+
+    Without a cap, a treated respondent with the top neutral answer and a yes would answer one more.
+    """
     expected = variance = 0.0
     for pair in pairs:
         sizes, answers = pair.sum(axis=1), np.arange(pair.shape[1])
@@ -182,7 +199,7 @@ def _chance_of_none_above(pairs: Sequence[Floats]) -> float:
         variance += sizes[0] ** 2 * (share**2 * spread + gap**2 * share / sizes[1])
     if variance <= 0:
         return 1.0
-    # The mean of e^−m, where m is normal about what is expected, and counts as 0 below it.
+    # This is the mean of e^−m, where m is normal around the expected number, and is 0 if negative.
     z, error = expected / math.sqrt(variance), math.sqrt(variance)
     above = math.exp(variance / 2 - expected + special.log_ndtr(z - error)) if error < 1e4 else 0.0
     return float(special.ndtr(-z) + above)
@@ -191,8 +208,8 @@ def _chance_of_none_above(pairs: Sequence[Floats]) -> float:
 def _bend(frequencies: Floats) -> tuple[float, float]:
     """The second difference of the last three log-frequencies, and its standard error.
 
-    Towards the end of a list the frequencies fall ever faster, so it is negative. A cap holds the
-    whole tail, which raises it.
+    It is negative at the end of a list, where the frequencies fall ever faster. A cap raises it,
+    because the top category holds the whole tail.
     """
     last = frequencies[-3:] + 0.5
     return float(np.log(last) @ [1, -2, 1]), math.sqrt([1, 4, 1] @ (1 / last))
