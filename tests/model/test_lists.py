@@ -31,8 +31,8 @@ SURVEY = ic.Survey.from_frame(FRAME, **COLUMNS, list_length=LENGTHS)
 
 @pytest.mark.parametrize(("family", "capped"), KINDS)
 def test_no_fit_is_below_a_dense_search(family, capped):
-    found = [shortfalls(seed, family, capped, restricted=seed < 60) for seed in range(400)]
-    assert max(map(max, found)) < 1e-6
+    gaps = [shortfalls(seed, family, capped, restricted=seed < 60) for seed in range(400)]
+    assert max(map(max, gaps)) < 1e-6
 
 
 @settings(max_examples=200)
@@ -95,8 +95,8 @@ def test_every_result_shows_the_moments_and_warns_when_they_disagree():
         with pytest.warns(ic.ModelWarning) as caught:
             call(FRAME.assign(answer=careless))
         assert any("disagree" in str(warning.message) for warning in caught)
-    found = ic.fit(SURVEY, family="binomial").against_moments[1].moments
-    assert found == ic.prevalence(SURVEY)["south"]
+    moments = ic.fit(SURVEY, family="binomial").against_moments[1].moments
+    assert moments == ic.prevalence(SURVEY)["south"]
 
 
 def test_diagnose_chooses_among_the_families_of_lists():
@@ -119,11 +119,11 @@ def test_the_regression_is_at_the_references_maximum(family, cap):
     def loglik(theta):
         total, p = 0, frame["treated"].to_numpy() * special.expit(terms @ theta[:3])
         for length, rho in zip((3, 4), [*theta[6:], 0, 0], strict=False):
-            own = (frame["length"] == length).to_numpy()
-            mean = length * special.expit(terms[own] @ theta[3:6])
-            no, yes = reference.closed_reports(mean, np.full(own.sum(), rho), length, cap)
-            chances = (1 - p[own, None]) * no + p[own, None] * yes
-            total += np.log(chances[range(own.sum()), frame["answer"][own]]).sum()
+            has_length = (frame["length"] == length).to_numpy()
+            mean = length * special.expit(terms[has_length] @ theta[3:6])
+            no, yes = reference.closed_reports(mean, np.full(has_length.sum(), rho), length, cap)
+            chances = (1 - p[has_length, None]) * no + p[has_length, None] * yes
+            total += np.log(chances[range(has_length.sum()), frame["answer"][has_length]]).sum()
         return total
 
     theta = [*fit.table["estimate"], *fit.dispersion.values()]
@@ -173,7 +173,7 @@ def test_the_double_design_has_a_length_for_each_question():
     assert fit.predict({})["prevalence"] == approx(
         [ic.prevalence(survey)["all"].estimate], abs=1e-6
     )
-    with pytest.raises(ic.InputError, match="answer of 5, which is past the list of 3"):
+    with pytest.raises(ic.InputError, match="answer of 5, which is too large for the list of 3"):
         ic.Survey.from_frame(frame, **names, list_length=(4, 3))
 
 
@@ -185,11 +185,13 @@ def test_the_bounds_and_the_types_are_those_of_the_reference(control, neutral, d
     treatment = neutral + data.draw(
         st.lists(st.booleans(), min_size=len(neutral), max_size=len(neutral))
     )
-    found = ic.bounds(ic.Survey.classic(treatment, control, list_length=3))
+    bounds = ic.bounds(ic.Survey.classic(treatment, control, list_length=3))
     low, high = reference.list_bounds(treatment, control, 3)
-    assert (found[1].low, found[1].high) == approx((low, max(low, high)))
-    assert found[1].standard_errors[0] == approx(np.hypot(stats.sem(treatment), stats.sem(control)))
-    shares = np.reshape(found.types["share"], (4, 2))
+    assert (bounds[1].low, bounds[1].high) == approx((low, max(low, high)))
+    assert bounds[1].standard_errors[0] == approx(
+        np.hypot(stats.sem(treatment), stats.sem(control))
+    )
+    shares = np.reshape(bounds.types["share"], (4, 2))
     assert shares[:, 1] == approx(
         [np.mean(control <= k) - np.mean(treatment <= k) for k in range(4)]
     )
@@ -215,8 +217,8 @@ def test_the_bounds_under_a_sampling_design():
     cells = [(1, groups[0], below + np.isin(y, (0, 3))), (-1, groups[1], below)]
     design = reference.clustered(FRAME["stratum"], FRAME["psu"])
     value, variance, *_ = reference.sampled_contrast(design, FRAME["weight"].to_numpy(), cells)
-    found = ic.bounds(survey)["north"]
-    assert (found.high, found.standard_errors[1] ** 2) == approx((value, variance))
+    bounds = ic.bounds(survey)["north"]
+    assert (bounds.high, bounds.standard_errors[1] ** 2) == approx((value, variance))
 
 
 def test_a_plan_from_the_items_own_probabilities():
@@ -234,12 +236,14 @@ def test_a_plan_from_the_items_own_probabilities():
 )
 def test_a_simulated_list_is_fitted_in_its_own_family(question):
     design, replicates = ic.Design.classic((0.2, 0.2), question), 4000
-    found = ic.simulate_power(design, 4000, method="likelihood-ratio", replicates=replicates, rng=1)
-    assert found.family[0] == type(question).__name__.lower()
-    assert found.power == approx(0.05, abs=monte_carlo(0.05, replicates))
+    simulated = ic.simulate_power(
+        design, 4000, method="likelihood-ratio", replicates=replicates, rng=1
+    )
+    assert simulated.family[0] == type(question).__name__.lower()
+    assert simulated.power == approx(0.05, abs=monte_carlo(0.05, replicates))
     for seed in range(5):
         once = ic.simulate_estimates(design, 200, replicates=1, rng=seed, keep_estimates=True)
-        fit = ic.fit(design.draw(200, rng=seed), family=found.family[0])
+        fit = ic.fit(design.draw(200, rng=seed), family=simulated.family[0])
         assert once.ml.prevalence[2].estimates == approx([fit.prevalence[2]], abs=1e-6)
 
 
@@ -248,7 +252,7 @@ def test_a_simulated_list_is_fitted_in_its_own_family(question):
     [
         (
             lambda: ic.Survey.from_frame(FRAME, **COLUMNS, list_length=3),
-            "treatment group of 'south' has an answer of 5, which is past the list of 3",
+            "treatment group of 'south' has an answer of 5, which is too large for the list of 3",
         ),
         (
             lambda: ic.Survey.classic([0, 4], [0, 4], list_length=3),

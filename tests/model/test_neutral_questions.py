@@ -56,10 +56,10 @@ def test_whole_groups(given, truth, size, surveys):
 def test_the_means_of_simulated_tables(given, truth, size, replicates):
     """Few replicates are drawn directly, and many from tables split into digits."""
     design = ic.Design.classic(0.3, given)
-    found = ic.simulate_estimates(
+    study = ic.simulate_estimates(
         design, 2 * size, algorithm=None, replicates=replicates, rng=3, keep_estimates=True
     )
-    accuracy, variance = found.moments.prevalence[1], (2 * truth.var() + 0.21) / size
+    accuracy, variance = study.moments.prevalence[1], (2 * truth.var() + 0.21) / size
     assert abs(accuracy.bias) < Z * np.sqrt(variance / replicates)
     assert abs(accuracy.mse - variance) < Z * accuracy.mse_error
     if size == 10**7:
@@ -77,11 +77,11 @@ def test_sums_drawn_from_one_table_from_two_and_directly(neutral, size, replicat
     """Test (2) draws only sums. With a known variance its power is that of a normal variable."""
     error = np.sqrt((4 * neutral.variance + 0.5) / size)
     design = ic.Design.classic((0.5 - error / 2, 0.5 + error / 2), neutral)
-    found = ic.simulate_power(
+    study = ic.simulate_power(
         design, 4 * size, method="restricted", family="poisson", replicates=replicates, rng=4
     )
     wanted = reference.normal_power(error, 8.5 / size, error**2, 0.05, 0)
-    assert found.power == approx(wanted, abs=monte_carlo(wanted, replicates))
+    assert study.power == approx(wanted, abs=monte_carlo(wanted, replicates))
 
 
 @given(st.floats(0.01, 50), st.floats(0, 5))

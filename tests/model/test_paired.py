@@ -65,10 +65,10 @@ def test_the_known_totals_and_disclosure(correlation, total, disclosure):
 
 def test_privacy_is_that_of_the_less_protected_group():
     pair = ic.Paired(ic.Poisson(4), ic.Poisson(1))
-    found, wanted = ic.privacy(pair, 0.2), ic.privacy(ic.Poisson(1), 0.2)
+    privacy, wanted = ic.privacy(pair, 0.2), ic.privacy(ic.Poisson(1), 0.2)
     for name in ("disclosure", "revealed_no", "revealed_yes", "suspicion"):
-        assert getattr(found, name) == approx(getattr(wanted, name), abs=1e-7)
-    assert ic.privacy(pair, 0.2, correlation=0.3).disclosure > found.disclosure
+        assert getattr(privacy, name) == approx(getattr(wanted, name), abs=1e-7)
+    assert ic.privacy(pair, 0.2, correlation=0.3).disclosure > privacy.disclosure
 
 
 def test_a_drawn_survey_has_the_stated_pairs():
@@ -77,10 +77,10 @@ def test_a_drawn_survey_has_the_stated_pairs():
     for first, axis in ((True, 0), (False, 1)):
         joint = np.pad(joint_distribution_of(PAIR).probabilities, (0, 1))
         chances = 0.7 * joint + 0.3 * np.roll(joint, 1, axis)
-        own = frame[frame["treated"] == first]
-        assert len(own) == (300_000 if first else 100_000)
+        members = frame[frame["treated"] == first]
+        assert len(members) == (300_000 if first else 100_000)
         assert_distributed(
-            np.bincount(own["answer_1"] * len(joint.T) + own["answer_2"]), chances.ravel()
+            np.bincount(members["answer_1"] * len(joint.T) + members["answer_2"]), chances.ravel()
         )
 
 
@@ -107,8 +107,8 @@ def test_a_plan_has_its_power(share, prevalence):
 
 def test_the_estimates_are_unbiased_and_their_intervals_cover():
     design, replicates = ic.Design.double((0.1, 0.3), PAIR, first_share=4), 50_000
-    found = ic.simulate_estimates(design, 1000, replicates=replicates, rng=1)
-    for accuracy in (found.moments.difference, found.moments.prevalence[2]):
+    study = ic.simulate_estimates(design, 1000, replicates=replicates, rng=1)
+    for accuracy in (study.moments.difference, study.moments.prevalence[2]):
         assert abs(accuracy.bias) < 5 * accuracy.bias_error
         assert accuracy.coverage == approx(0.95, abs=monte_carlo(0.95, replicates))
     with pytest.raises(ic.InputError, match="not for the double design"):
@@ -140,8 +140,8 @@ def test_allocation_and_the_table_of_designs():
 def test_the_best_pair_of_a_pilot():
     rng = np.random.default_rng(1)
     common, pilot = rng.poisson(1.5, 500), {}
-    for name, own in {"a": 0.4, "b": 0.5, "c": 2}.items():
-        pilot[name] = common + rng.poisson(own, 500)
+    for name, parameter in {"a": 0.4, "b": 0.5, "c": 2}.items():
+        pilot[name] = common + rng.poisson(parameter, 500)
     pilot = pd.DataFrame(pilot | {"d": rng.poisson(3, 500)})
     pair = ic.Paired.from_pilot(pilot["a"], pilot["b"])
     assert pair.correlation == approx(pilot["a"].corr(pilot["b"]))
@@ -160,7 +160,7 @@ def test_the_best_pair_of_a_pilot():
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ([0, 1, 2, 2], "the same; give two"),
+        ([0, 1, 2, 2], "the same, so give two"),
         ([0, 1, 2], "same people"),
         ([1, 1, 1, 1], "no variation"),
     ],

@@ -18,10 +18,11 @@ from .layout import Cell, Group, Layout
 
 
 class Counts(Result):
-    """One group's answers, as a frequency table.
+    """One group's answers, stored as a frequency table.
 
-    `Counts(answers)` takes one answer for each respondent, every one as real. Use `from_table` for
-    answers that are already counted.
+    `Counts(answers)` takes one answer for each respondent. It accepts every count as real, and does
+    not screen for missing-value codes such as 99. If the answers are already tabulated, use
+    `from_table`.
 
     Parameters
     ----------
@@ -57,16 +58,19 @@ class Counts(Result):
         Parameters
         ----------
         table
-            How many gave each answer: a mapping by answer, or a sequence from 0 up.
+            The number of respondents who gave each answer. Give a mapping from answers to
+            frequencies, or a sequence of the frequencies of the answers 0, 1, 2, ...
 
         Returns
         -------
         Counts
-            One group, for `Survey.classic` and the like.
+            The group, which you can pass to `Survey.classic` and the other constructors.
         """
         source: Any = table
         if not hasattr(source, "items") and (isinstance(source, str) or not np.iterable(source)):
-            raise InputError(f"table must map answers to respondents, not {show(table)}")
+            raise InputError(
+                f"table must map each answer to its number of respondents, not {show(table)}"
+            )
         cells: dict[int, int] = {}
         for answer, count in source.items() if hasattr(source, "items") else enumerate(source):
             answer = whole("each answer in the table", answer, 0, _core.MAX_ANSWER)
@@ -74,7 +78,7 @@ class Counts(Result):
             if count:
                 cells[answer] = cells.get(answer, 0) + count
         if not cells:
-            raise InputError("the table is empty; a group needs respondents")
+            raise InputError("the table is empty, but a group needs respondents")
         frequencies = np.zeros(max(cells) + 1, dtype=np.int64)
         frequencies[list(cells)] = list(cells.values())
         return counts_from(frequencies)
@@ -96,19 +100,20 @@ class Counts(Result):
 
     @property
     def variance(self) -> float:
-        """The sample variance, which divides by the size less one."""
+        """The sample variance of the answers, with the divisor n − 1."""
         size = self.size
         if size < 2:
             raise InputError("a variance needs at least 2 respondents")
         return _core.moments(self._frequencies)["variance"] * size / (size - 1)
 
     def to_dict(self) -> dict[str, Any]:
-        """The group as plain data.
+        """Converts the group to plain Python data.
 
         Returns
         -------
         dict
-            Later releases may add keys to it, but will not remove any.
+            The group's `size`, `mean` and `frequencies`. Later releases may add keys, but will not
+            remove any.
         """
         return {"size": self.size, "mean": self.mean, "frequencies": self._frequencies.tolist()}
 
@@ -126,14 +131,14 @@ class Counts(Result):
 
 
 def counts_from(frequencies: Ints) -> Counts:
-    """Wraps frequencies that are known to be valid and to end in a positive one."""
+    """Wraps frequencies that are already known to be valid and to end in a positive one."""
     counts = Counts.__new__(Counts)
     counts.__setstate__(frequencies)
     return counts
 
 
 def people_up_to(counts: Counts, answers: Ints) -> Ints:
-    """How many gave at most each of these answers, which may be from −1 up."""
+    """How many respondents gave at most each of these answers, which may be as low as −1."""
     cumulative = np.append(0, np.cumsum(counts.frequencies))
     people: Ints = cumulative[np.minimum(answers + 1, len(counts.frequencies))]
     return people
@@ -146,14 +151,14 @@ def as_counts(name: str, answers: Counts | ArrayLike) -> Counts:
 
 def _not_empty(name: str, counts: Counts) -> Counts:
     if not counts.size:
-        raise InputError(f"{name} is empty; a group needs respondents")
+        raise InputError(f"{name} is empty, but a group needs respondents")
     return counts
 
 
 def as_groups(
     names: Sequence[str], groups: Sequence[Counts | ArrayLike], real: Sequence[int] = ()
 ) -> list[Counts]:
-    """A user's groups. Bare arrays are checked, and screened together for missing-value codes."""
+    """The user's groups as `Counts`. Plain arrays are screened together for missing-value codes."""
     tables, bare = [], []
     for name, answers in zip(names, groups, strict=True):
         if not isinstance(answers, Counts):
@@ -165,7 +170,7 @@ def as_groups(
 
 
 class PairCounts:
-    """The distinct pairs of `answers`, with NaN for none, and how many `people` gave each."""
+    """The distinct pairs of `answers` (NaN if unanswered), and how many `people` gave each pair."""
 
     def __init__(self, answers: Floats, people: Floats | None = None) -> None:
         """The rows of `answers` may repeat, and each may stand for several `people`."""
@@ -192,7 +197,7 @@ class PairCounts:
         return int(self.people @ np.isnan(self.answers).any(axis=1))
 
     def margin(self, number: int) -> Counts:
-        """The answers to question 1 or 2. There may be none."""
+        """The answers to question 1 or 2. The result may be empty."""
         answers = self.answers[:, number - 1]
         answered = ~np.isnan(answers)
         frequencies = np.bincount(answers[answered].astype(np.int64), self.people[answered])
@@ -219,7 +224,7 @@ type GroupAnswers = Counts | PairCounts
 
 
 def merged(tables: Sequence[GroupAnswers]) -> GroupAnswers:
-    """Several groups of one kind, as one."""
+    """Merges several groups of the same kind into one."""
     if len(tables) == 1:
         return tables[0]
     if pairs := [table for table in tables if isinstance(table, PairCounts)]:
@@ -239,13 +244,14 @@ def is_constant(table: GroupAnswers) -> bool:
 
 
 def as_pairs(names: Sequence[str], groups: Sequence[Any], real: Sequence[int]) -> list[PairCounts]:
-    """Bare arrays of two columns, checked for missing-value codes too."""
+    """The user's two-column arrays as `PairCounts`, screened for missing-value codes."""
     arrays = list(map(_two_columns, names, groups, strict=True))
     for question in (0, 1):
         tables = []
         for name, array in zip(names, arrays, strict=True):
             answers, name = array[:, question], f"question {question + 1} of {name}"
-            tabulate(name, np.where(np.isnan(answers), 0, answers))  # So that positions are true.
+            # The first call keeps every row, so that an error gives the right position.
+            tabulate(name, np.where(np.isnan(answers), 0, answers))
             tables.append((name, tabulate(name, answers[~np.isnan(answers)])))
         screen_for_codes(tables, real)
     return list(map(PairCounts, arrays))
@@ -264,12 +270,13 @@ def _two_columns(name: str, given: Any) -> Floats:
     if array.shape[1:] != (2,):
         raise InputError(
             f"{name} must be an array of numbers with a row for each respondent and a column for "
-            f"each of the two questions, not {show(given)}; Survey.from_frame reads text"
+            f"each of the two questions, not {show(given)}. For data that hold text, use "
+            "Survey.from_frame"
         )
     if (blank := np.isnan(array).all(axis=1)).any():
         raise InputError(
-            f"{name} has neither answer at position {blank.argmax()}. Remove that row, or let "
-            "Survey.from_frame count it as left out"
+            f"{name} has neither answer at position {blank.argmax()}. Remove that row, or use "
+            "Survey.from_frame, which leaves such rows out and counts them"
         )
     return array
 
@@ -278,7 +285,7 @@ type CellCounts = Mapping[Cell, Counts]
 
 
 def counts_by_cell(layout: Layout, answers: Mapping[Group, GroupAnswers]) -> CellCounts:
-    """Each group's answers to each question by itself."""
+    """Each group's answers to each question separately."""
 
     def counts(cell: Cell) -> Counts:
         table = answers[cell.group]

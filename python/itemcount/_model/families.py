@@ -1,4 +1,4 @@
-"""The families of neutral answers that can be fitted. Each one's model is a file of the core."""
+"""The families of distributions that can be fitted to neutral answers. The core implements them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ class AnswerFamily(NamedTuple):
     is_list: bool = False
 
     def variance(self, mean: Floats, dispersion: Floats, list_length: Any) -> Floats:
-        """The variance of each of many fitted questions."""
+        """The variance of the neutral answer, for arrays of fitted means and dispersions."""
         if not self.is_list:
             return mean + dispersion * mean * mean
         variance: Floats = mean * (1 - mean / list_length) * (1 + (list_length - 1) * dispersion)
@@ -68,42 +68,43 @@ def candidate_families(limits: Limits) -> tuple[str, str]:
 def answer_model(family: str, limits: Limits) -> AnswerModel:
     if FAMILIES[family].is_list and limits.list_length is None:
         raise InputError(
-            f"the {FAMILIES[family].title} family is for lists; give the number of neutral items "
-            "as list_length= (--list-length), or in a design a question such as Binomial(3, 0.5)"
+            f"the {FAMILIES[family].title} family is only for lists, so give the number of "
+            "neutral items as list_length= (--list-length). In a Design, use a list question such "
+            "as Binomial(3, 0.5)"
         )
     return AnswerModel(FAMILIES[family].core, *limits)
 
 
 def require_count_families(families: Families, method: str) -> None:
-    """The paper's own methods do not take the families for lists."""
+    """Refuses the families for lists, which the paper's methods do not support."""
     if any(FAMILIES[family].is_list for family in families.values()):
-        raise InputError(f"{method} is for the paper's families, 'poisson' and 'negbin'")
+        raise InputError(f"{method} supports only the paper's families, 'poisson' and 'negbin'")
 
 
 def require_family(family: object, needed_for: str) -> None:
     if family is None:
         raise InputError(
-            f"{needed_for} needs a family, 'poisson' or 'negbin', or for a list 'binomial' or "
-            "'betabinomial'. There is no default, because the wrong family gives a wrong answer; "
-            "diagnose shows which one fits"
+            f"{needed_for} needs a family for the neutral answer: 'poisson' or 'negbin' for a "
+            "count, and 'binomial' or 'betabinomial' for a list. There is no default, because a "
+            "wrong family gives a wrong estimate. Use diagnose to see which family fits"
         )
 
 
 def as_families(layout: Layout, family: Any) -> Families:
-    """From a user's option: one family for all populations, or one for each."""
+    """Each question's family, from the user's one family for all populations or one for each."""
     families: dict[Question, str] = {}
     names = for_each("family", family, layout.populations)
     for population, name in zip(layout.populations, names, strict=True):
         choice("family", name, list(FAMILIES))
         if families.setdefault(layout.question_of(population), name) != name:
-            raise InputError(f"the {layout.name} has one neutral question; give one family")
+            raise InputError(f"the {layout.name} has one neutral question, so give one family")
     return Labelled(families.items())
 
 
 def core_questions(
     layout: Layout, families: Families, groups: Sequence[Group]
 ) -> list[core_arguments.Question]:
-    """The questions that these groups answer, for a likelihood of their tables in this order."""
+    """The questions that these groups answer, for a likelihood with the tables in this order."""
     treated: dict[Question, list[int]] = {}
     controls: dict[Question, int] = {}
     for index, group in enumerate(groups):

@@ -1,6 +1,7 @@
-"""A survey's groups, the questions that each one answers, and the contrasts of their means.
+"""A survey's groups, the questions that each group answers, and the contrasts of their means.
 
-A design is a constructor of `Layout`, which lists its cells. Everything else follows from those.
+Each design is a constructor of `Layout` that lists the design's cells. Everything else is derived
+from the cells.
 """
 
 import dataclasses
@@ -34,7 +35,7 @@ class Group(NamedTuple):
     population: Label
     """None for a control group that serves all populations."""
     arm: Label
-    """It is "treatment" or "control"; "first" or "second" in the double design; or an item."""
+    """"treatment" or "control", "first" or "second" in the double design, or an item's name."""
 
     @property
     def name(self) -> str:
@@ -49,7 +50,7 @@ class Question(NamedTuple):
     population: Label
     """None for a question that all populations are assumed to answer alike."""
     number: int = 1
-    """In the double design it is 1 or 2."""
+    """The question's number, which is 1 or 2 in the double design."""
 
 
 class Cell(NamedTuple):
@@ -85,16 +86,16 @@ class Quantity(NamedTuple):
 
 
 type Contrast = dict[Group, float]
-"""The coefficient of each group's mean. Groups that answer the same question stand together."""
+"""The coefficient of each group's mean. Groups that answer the same question are adjacent."""
 
 
 class Limits(NamedTuple):
-    """Where a question's answers end."""
+    """The limits on a question's answers."""
 
     list_length: int | None = None
     """The number of neutral items, if the question is a list."""
     top_code: int | None = None
-    """The cap: the answer that stands for itself or more."""
+    """The cap, which is the answer that stands for that number or more."""
 
     @classmethod
     def checked(cls, list_length: object, top_code: object) -> Limits:
@@ -103,7 +104,7 @@ class Limits(NamedTuple):
             length = whole("list_length", list_length, 1, _core.MAX_LIST_LENGTH)
         if top_code is not None:
             cap = whole("top_code", top_code, 1, _core.MAX_TOP_CODE)
-        # Nobody can pass a cap that lies beyond the list.
+        # A cap above the list's length has no effect, so it is dropped.
         return cls(length, None if length and cap and cap > length else cap)
 
     def largest_answer(self, *, is_treated: bool) -> int | None:
@@ -116,7 +117,7 @@ NO_LIMITS = Limits()
 
 
 class Part(NamedTuple):
-    """One question of the double design, or one of several items, as a design by itself."""
+    """One question of the double design, or one of several items, as a separate design."""
 
     layout: Layout
     cells: Mapping[Group, Cell]
@@ -133,9 +134,9 @@ class Layout(Cached):
     items: tuple[Label, ...] = ()
     """The sensitive items, if there are several."""
     limits: Mapping[Question, Limits] = dataclasses.field(default_factory=dict)
-    """Each question's limits, or nothing if no question has any."""
+    """Each question's limits. It is empty if no question has any."""
 
-    # The designs. Many surveys have the same labels, so recent layouts are kept.
+    # The designs. Recent layouts are cached, because many surveys have the same labels.
 
     @classmethod
     @functools.lru_cache(maxsize=32, typed=True)
@@ -176,11 +177,13 @@ class Layout(Cached):
         if not 2 <= len(items) <= MAX_ITEMS or count > 10 * MAX_POPULATIONS:
             raise InputError(
                 f"give from 2 to {MAX_ITEMS} items by their names, with at most "
-                f"{10 * MAX_POPULATIONS:,} treatment groups; not {len(items):,} with {count:,}"
+                f"{10 * MAX_POPULATIONS:,} treatment groups in all. The number of items is "
+                f"{len(items):,}, and the number of treatment groups is {count:,}"
             )
         if len({*map(canonical, items), "control"}) <= len(items):
             raise InputError(
-                f"the items {listing(items)} need a name each, and none may be 'control'"
+                f"the items {listing(items)} must have different names, and none may be named "
+                "'control'"
             )
         treated = [
             cell._replace(group=Group(cell.group.population, item))
@@ -192,7 +195,7 @@ class Layout(Cached):
         return dataclasses.replace(self, cells=(*treated, *controls), items=tuple(items))
 
     def with_populations(self, limits_from: Mapping[Label, Label]) -> Layout:
-        """The same design for other populations. Each has the limits of one of the present ones."""
+        """This design for new populations, each mapped to the old one whose limits it takes."""
         layout = Layout.classic(*limits_from)
         if self.is_double:
             layout = Layout.double(*limits_from)
@@ -226,7 +229,7 @@ class Layout(Cached):
 
     @cached_property
     def position(self) -> dict[Group, int]:
-        """Each group's row in an array that has one for each."""
+        """Each group's index among the `groups`."""
         return {group: index for index, group in enumerate(self.groups)}
 
     @cached_property
@@ -235,7 +238,7 @@ class Layout(Cached):
 
     @cached_property
     def control_cells(self) -> dict[Question, Cell]:
-        """The cell in which each question is answered without the sensitive item, if any is."""
+        """Each question's cell without the sensitive item, for the questions that have one."""
         return {cell.question: cell for cell in self.cells if not cell.is_treated}
 
     @cached_property
@@ -253,12 +256,12 @@ class Layout(Cached):
 
     @property
     def shares_control(self) -> bool:
-        """Whether some population lacks a control group of its own."""
+        """Whether some population lacks a separate control group."""
         return len(self.control_cells) < len(self.populations)
 
     @property
     def least_size(self) -> int:
-        """The fewest people in a group. The double design needs one more, to weigh its answers."""
+        """The smallest usable group. The double design needs one more, to estimate its weight."""
         return 3 if self.is_double else 2
 
     @cached_property
@@ -281,15 +284,15 @@ class Layout(Cached):
         return Arms(self.treatment_group(population, item), control)
 
     def groups_for(self, item: Label) -> Sequence[Group]:
-        """The groups that bear on one of several items. Without an `item`, they are all groups."""
+        """The groups that are used for one of several items, or all groups if `item` is None."""
         if item is None:
             return self.groups
         return [cell.group for cell in self.parts[item].cells.values()]
 
     def group_codes(self, population: Ints, arm: Ints) -> Ints:
-        """Each respondent's position among the groups, from those among the populations and arms.
+        """Each respondent's position among the groups, from their population and arm codes.
 
-        A population of −1 is unknown, which is enough for a shared control group.
+        A population of −1 means unknown, which is allowed in a shared control group.
         """
         table = [
             [
@@ -302,7 +305,7 @@ class Layout(Cached):
         return codes
 
     def describe(self, cell: Cell) -> dict[str, Label]:
-        """The columns that tell the cell apart from the others in a table."""
+        """The columns that identify the cell in a table."""
         columns = {"population": cell.group.population, "group": cell.group.arm}
         return columns | {"question": cell.question.number} if self.is_double else columns
 
@@ -328,7 +331,7 @@ class Layout(Cached):
         return dataclasses.replace(self, limits=limits) if any(map(any, limits.values())) else self
 
     def with_declared_limits(self, list_length: Any, top_code: Any) -> Layout:
-        """With the limits as a user gives them."""
+        """This layout with the user's `list_length` and `top_code`."""
         if list_length is None and top_code is None:
             return self
         labels, limits = self.populations, {}
@@ -345,13 +348,19 @@ class Layout(Cached):
             return self.with_limits(limits.__getitem__)
         common, *others = set(limits.values())
         if others:
-            raise InputError(f"the {self.name} has one question; give one list_length and top_code")
+            raise InputError(
+                f"the {self.name} has one question for all populations, so give one list_length "
+                "and one top_code"
+            )
         return self.with_limits(lambda _: common)
 
     # Contrasts
 
     def quantity(self, population: Label = None, baseline: Label = None) -> Quantity:
-        """From a user's options: by default the second less the first, or a lone prevalence."""
+        """The quantity that the user's options name.
+
+        By default it is the second population minus the first, or the only population's prevalence.
+        """
         if len(self.populations) > 1 or (population is not None and baseline is not None):
             return Quantity(*choose_two("population", self.populations, population, baseline))
         for name, label in (("population", population), ("baseline", baseline)):
@@ -374,12 +383,12 @@ class Layout(Cached):
         return contrast
 
     def levels(self, item: Label = None) -> list[Contrast]:
-        """Independent contrasts that estimate the prevalences, up to a shift that all share."""
+        """Independent contrasts that estimate the prevalences, up to a common constant."""
         if len(self.questions) == 1:
             return [{self.treatment_group(label, item): 1} for label in self.populations]
         return [self.contrast(Quantity(label, item=item)) for label in self.populations]
 
-    # Items and questions by themselves
+    # Single items and questions
 
     @cached_property
     def parts(self) -> dict[Label, Part]:
@@ -410,7 +419,9 @@ class Layout(Cached):
         """The key in `parts` of the item or the question that a user names."""
         if not (self.items if kind == "item" else self.is_double):
             several = "several items" if kind == "item" else "two questions"
-            raise InputError(f"{kind}() chooses among {several}, which the {self.name} lacks")
+            raise InputError(
+                f"{kind}() is only for a design with {several}, but this is the {self.name}"
+            )
         return matching_label(kind, label, list(self.parts))
 
 
@@ -420,7 +431,7 @@ def _of_question(name: str, value: Any, number: int) -> Any:
         return {label: _of_question(name, pair, number) for label, pair in value.items()}
     if is_sequence(value) and len(value) != 2:
         raise InputError(
-            f"in the double design {name} is one value, a pair for the two questions, or a "
-            "dict of those by population"
+            f"in the double design, {name} must be one value, a pair with a value for each "
+            "question, or a dict of those by population"
         )
     return value[number - 1] if is_sequence(value) else value

@@ -30,12 +30,12 @@ NEUTRAL_ESTIMATORS = {
 }
 
 type NeutralLike = Neutral | Any
-"""One of ours, or a frozen SciPy distribution on 0, 1, 2, ..."""
+"""A `Neutral`, or a frozen SciPy distribution on 0, 1, 2, ..."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Distribution:
-    """What the formulas and the core need to know of a neutral question."""
+    """What the formulas and the core need to know about a neutral question."""
 
     mean: float
     variance: float
@@ -44,11 +44,11 @@ class Distribution:
     core: CountDistribution | Pmf
     name: Callable[[], str]
     pilot: PilotPrecision | None = None
-    """How well the variance is known, if it was estimated."""
+    """How precisely the variance is known, if it was estimated from a pilot."""
 
     @property
     def is_unbounded(self) -> bool:
-        """Whether there is no largest answer, so that `probabilities` is merely cut off."""
+        """Whether the answers have no upper limit, so that `probabilities` truncates the tail."""
         return isinstance(self.core, CountDistribution) and self.mean > 0
 
     def pmf(self, length: int) -> Floats:
@@ -67,7 +67,10 @@ class Distribution:
 
 
 class Neutral(Result, Cached):
-    """The distribution of a neutral question's answers.
+    """The distribution of the answers to a neutral question.
+
+    This is the base class of `Poisson`, `NegativeBinomial`, `Empirical`, `Binomial`, `BetaBinomial`
+    and `ItemList`. Use one of those to describe the neutral question in a `Design`.
 
     Attributes
     ----------
@@ -76,7 +79,7 @@ class Neutral(Result, Cached):
     variance
         The variance of the answers.
     list_length
-        The number of items, if the question is a list.
+        The number of neutral items if the question is a list, and otherwise None.
     """
 
     mean: float
@@ -98,17 +101,17 @@ class Neutral(Result, Cached):
     @overload
     def pmf(self, k: NDArray[Any] | list[int] | range) -> Floats: ...
     def pmf(self, k: ArrayLike) -> float | Floats:
-        """The probability of each answer `k`; zero where it is not a count.
+        """Computes the probability of each answer (the probability mass function).
 
         Parameters
         ----------
         k
-            An answer, or an array of them.
+            An answer, or an array of answers.
 
         Returns
         -------
         float or array
-            A probability for each of `k`.
+            The probability of each answer in `k`. It is zero for a value that is not a count.
         """
         answers = numbers("k", k)
         possible = (
@@ -120,7 +123,7 @@ class Neutral(Result, Cached):
 
     @documented()
     def sample(self, size: int | tuple[int, ...], *, rng: Rng = None) -> Ints:
-        """Independent answers, as an array of the given size or shape.
+        """Draws independent random answers from the distribution.
 
         Parameters
         ----------
@@ -130,7 +133,7 @@ class Neutral(Result, Cached):
         Returns
         -------
         array of int
-            The answers.
+            The simulated answers.
         """
         sizes = size if isinstance(size, tuple) else (size,)
         shape = [whole("size", length, 0, _core.MAX_GROUP_SIZE) for length in sizes]
@@ -169,7 +172,9 @@ class CountModel(Neutral):
 
 @frozen
 class Poisson(CountModel):
-    """A neutral question whose variance equals its mean.
+    """A neutral question whose answers have a Poisson distribution.
+
+    It describes a count with no upper limit, whose variance equals its mean.
 
     Parameters
     ----------
@@ -194,14 +199,17 @@ class Poisson(CountModel):
 
 @frozen
 class NegativeBinomial(CountModel):
-    """A neutral question whose variance exceeds its mean, or equals it at the Poisson limit.
+    """A neutral question whose answers have a negative binomial distribution.
+
+    It describes an overdispersed count, which is one whose variance exceeds its mean. If the two
+    are equal, the distribution is the Poisson (the Poisson limit).
 
     Parameters
     ----------
     mean
         The mean of the answers.
     variance
-        The variance of the answers.
+        The variance of the answers, which must be at least the mean.
 
     Examples
     --------
@@ -217,24 +225,27 @@ class NegativeBinomial(CountModel):
         variance = number("variance", self.variance, 0, 1e18 * mean**2 + mean)
         if variance < mean:
             raise InputError(
-                f"variance must be at least the mean, {show(mean)}, not {show(variance)}; for "
-                "underdispersed answers use Empirical or scipy.stats.binom"
+                f"variance must be at least the mean, {show(mean)}, not {show(variance)}. For "
+                "underdispersed answers, use Empirical or scipy.stats.binom"
             )
         vars(self).update(mean=mean, variance=variance)
 
     @classmethod
     def from_paper(cls, r: float, p: float) -> NegativeBinomial:
-        """From the paper's r and p. Its p is SciPy's and NumPy's 1 − p: the mean is rp/(1 − p).
+        """Builds the distribution from the parameters r and p that the paper uses.
+
+        The mean is rp/(1 − p). The paper's p is therefore one minus the p of SciPy and NumPy.
 
         Parameters
         ----------
         r, p
-            The size, above 0, and the probability, between 0 and 1.
+            The size parameter, which must be positive, and the probability parameter, which must be
+            strictly between 0 and 1.
 
         Returns
         -------
         NegativeBinomial
-            The same distribution, by its mean and variance.
+            The distribution, expressed by its mean and variance.
         """
         r, p = positive("r", r), proportion("p", p, ends=False)
         mean = r * p / (1 - p)
@@ -242,21 +253,22 @@ class NegativeBinomial(CountModel):
 
     @classmethod
     def fit(cls, answers: Counts | ArrayLike, *, method: Estimator = "ml") -> NegativeBinomial:
-        """Fitted to a control group, by maximum likelihood or by `"moments"`.
+        """Fits the distribution to the answers of a pilot or a control group.
 
-        Answers whose variance does not exceed their mean give the Poisson limit.
+        If the variance of the answers does not exceed their mean, the fit is the Poisson limit.
 
         Parameters
         ----------
         answers
-            An array with one for each respondent, or `Counts`.
+            An array with one answer for each respondent, or a `Counts`.
         method
-            `"ml"` or `"moments"`.
+            `"ml"` for maximum likelihood, or `"moments"` for the method of moments.
 
         Returns
         -------
         NegativeBinomial
-            The fitted question. A plan allows for its variance being an estimate.
+            The fitted distribution. A plan that uses it allows for the sampling error of its
+            variance.
         """
         counts = as_counts("answers", answers)
         if counts.variance == 0:
@@ -267,7 +279,7 @@ class NegativeBinomial(CountModel):
 
     @property
     def dispersion(self) -> float:
-        """1/r, so that the variance is mean + dispersion × mean²."""
+        """The dispersion 1/r, for which the variance is mean + dispersion × mean²."""
         return self._dispersion()
 
     @property
@@ -277,12 +289,12 @@ class NegativeBinomial(CountModel):
 
     @property
     def r(self) -> float:
-        """The paper's r; infinite at the Poisson limit."""
+        """The paper's size parameter r, which is infinite at the Poisson limit."""
         return math.inf if self.at_poisson_limit else 1 / self.dispersion
 
     @property
     def p(self) -> float:
-        """The paper's p."""
+        """The paper's probability parameter p, which equals 1 − mean/variance."""
         return 0.0 if self.at_poisson_limit else 1 - self.mean / self.variance
 
     def _name(self) -> str:
@@ -321,12 +333,14 @@ class Tabulated(Neutral):
 
 
 class Empirical(Tabulated):
-    """A neutral question that is answered exactly as in a pilot.
+    """A neutral question whose answers have exactly the distribution that a pilot observed.
+
+    A plan that uses it allows for the sampling error of the pilot's variance.
 
     Parameters
     ----------
     answers
-        The pilot's answers: an array with one for each respondent, or `Counts`.
+        The pilot's answers, as an array with one answer for each respondent or as a `Counts`.
 
     Examples
     --------
@@ -337,7 +351,10 @@ class Empirical(Tabulated):
     def __init__(self, answers: Counts | ArrayLike) -> None:
         counts = as_counts("the pilot", answers)
         if counts.variance == 0:
-            raise InputError("the pilot's answers have no variation at all, so they hide nothing")
+            raise InputError(
+                "the pilot's answers have no variation at all, so this question would not hide "
+                "the sensitive answer. Choose another neutral question"
+            )
         super().__init__(counts.frequencies)
         vars(self)["_pilot"] = _precision_of(counts)
 
@@ -355,7 +372,9 @@ def as_neutral(value: NeutralLike) -> Neutral:
     if isinstance(value, Counts):
         return Empirical(value)
     if hasattr(value, "correlation"):
-        raise InputError("this takes one neutral question; a pair is for Design.double")
+        raise InputError(
+            "one neutral question is needed here, and a pair is for Design.double only"
+        )
     try:
         least, pmf = value.support()[0], value.pmf
     except AttributeError, TypeError:
@@ -364,7 +383,9 @@ def as_neutral(value: NeutralLike) -> Neutral:
             f"or a frozen discrete SciPy distribution, not {show(value)}"
         ) from None
     if np.ndim(least) or not least >= 0:
-        raise InputError(f"neutral must be one distribution on 0, 1, 2, ..., but starts at {least}")
+        raise InputError(
+            f"neutral must be a single distribution on 0, 1, 2, ..., but this one starts at {least}"
+        )
     family = getattr(getattr(value, "dist", None), "name", None)
     if least == 0 and family == "poisson":
         return Poisson(value.mean())
@@ -382,13 +403,13 @@ def _whole_pmf(pmf: Any, name: Callable[[], str]) -> Floats:
         if abs(table.sum() - 1) < 1e-9 and table[-8:].sum() < 1e-18:
             return table[: np.flatnonzero(table > 1e-22)[-1] + 1]
     raise InputError(
-        f"the neutral question {name()} gives answers that are not whole numbers up to the "
-        f"limit of {_core.MAX_ANSWER:,}; use one with a shorter tail"
+        f"the neutral question {name()} can give answers that are fractions, or that exceed the "
+        f"limit of {_core.MAX_ANSWER:,}. Use a distribution of counts with a shorter tail"
     )
 
 
 class ListQuestion(Tabulated):
-    """A question that is a list."""
+    """A neutral question that asks how many items on a list apply."""
 
     def __init__(self, chances: Floats, **parameters: Any) -> None:
         super().__init__(chances, len(chances) - 1)
@@ -396,12 +417,18 @@ class ListQuestion(Tabulated):
 
     @property
     def ceiling(self) -> float:
-        """The share for whom every item applies, and so the share of yeses who are exposed."""
+        """The share of people to whom every neutral item applies.
+
+        If the sensitive item applies to them too, their answer reveals it (the ceiling effect).
+        """
         return float(self._table[-1])
 
     @property
     def floor(self) -> float:
-        """The share for whom no item applies."""
+        """The share of people to whom no neutral item applies.
+
+        They may fear that an answer of 1 would reveal the sensitive item (the floor effect).
+        """
         return float(self._table[0])
 
     def _extra_keys(self) -> dict[str, Any]:
@@ -409,12 +436,12 @@ class ListQuestion(Tabulated):
 
 
 class ItemList(ListQuestion):
-    """A list of neutral items that apply independently, each with its own probability.
+    """A list of neutral items that apply independently, with different probabilities.
 
     Parameters
     ----------
     probabilities
-        The chance that each item applies.
+        For each neutral item, the probability that it applies to a respondent.
 
     Examples
     --------
@@ -428,8 +455,8 @@ class ItemList(ListQuestion):
     def __init__(self, probabilities: Sequence[float]) -> None:
         if not is_sequence(probabilities) or not 1 <= len(probabilities) <= _core.MAX_LIST_LENGTH:
             raise InputError(
-                f"probabilities must list from 1 to {_core.MAX_LIST_LENGTH} items' own, not "
-                f"{show(probabilities)}"
+                f"probabilities must be a list of 1 to {_core.MAX_LIST_LENGTH} numbers, one for "
+                f"each item, not {show(probabilities)}"
             )
         checked = tuple(proportion("an item's probability", p) for p in probabilities)
         chances = functools.reduce(np.convolve, (np.array([1 - p, p]) for p in checked))
@@ -440,16 +467,18 @@ class ItemList(ListQuestion):
 
 
 class BetaBinomial(ListQuestion):
-    """A list whose items each apply with one `probability`, and any two of which correlate alike.
+    """A list of correlated neutral items that all apply with the same probability.
+
+    Every pair of items has the same correlation, and the number that apply is beta-binomial.
 
     Parameters
     ----------
     list_length
-        How many neutral items there are.
+        The number of neutral items.
     probability
-        The chance that each applies.
+        The probability that an item applies to a respondent.
     correlation
-        The correlation between any two items.
+        The correlation between any two items. It must be at least 0 and less than 1.
 
     Examples
     --------
@@ -479,14 +508,14 @@ class BetaBinomial(ListQuestion):
 
 
 class Binomial(BetaBinomial):
-    """A list whose items apply independently, all with one `probability`.
+    """A list of independent neutral items that all apply with the same probability.
 
     Parameters
     ----------
     list_length
-        How many neutral items there are.
+        The number of neutral items.
     probability
-        The chance that each applies.
+        The probability that an item applies to a respondent.
 
     Examples
     --------
@@ -504,9 +533,9 @@ class Binomial(BetaBinomial):
 def report_probabilities(
     probabilities: Floats, prevalence: float | Floats, axis: int = 0
 ) -> tuple[Floats, Floats]:
-    """The chance of each report 0, 1, 2, ... together with a no, and together with a yes.
+    """The joint probabilities of each report 0, 1, 2, ... with a no, and with a yes.
 
-    The prevalence may differ by the neutral answer. For pairs of answers, `axis` is the question
+    The prevalence may depend on the neutral answer. For pairs of answers, `axis` is the question
     that has the sensitive item.
     """
     shape = list(probabilities.shape)

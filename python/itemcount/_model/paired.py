@@ -22,19 +22,21 @@ from .pilot import PilotPrecision
 
 @frozen
 class Paired(Result, Cached):
-    """Two neutral questions that the same people answer, with Pearson's `correlation` between them.
+    """The two neutral questions of a double list experiment, for `Design.double`.
 
-    Power depends on little but the variances and the correlation. For privacy and for simulation
-    the answers are joined by a Gaussian copula, which can reach any correlation that they allow.
+    The same people answer both questions, so their answers may be correlated. Power depends almost
+    entirely on the two variances and the correlation. Privacy measures and simulations also need
+    the joint distribution, for which a Gaussian copula is used. The copula can produce any
+    correlation that the two distributions allow.
 
     Parameters
     ----------
     first
-        The first neutral question.
+        The first neutral question, such as `Poisson(2)`.
     second
         The second neutral question.
     correlation
-        Pearson's correlation between the two answers.
+        Pearson's correlation between a respondent's two neutral answers.
 
     Examples
     --------
@@ -55,7 +57,9 @@ class Paired(Result, Cached):
         if correlation == 0:
             return
         if not first.variance or not second.variance:
-            raise InputError("a neutral answer that does not vary can have no correlation")
+            raise InputError(
+                "a neutral answer that does not vary can have no correlation. Give correlation=0"
+            )
         spread = math.sqrt(first.variance * second.variance)
         margins = (distribution_of(question).probabilities() for question in (first, second))
         low, high = (bound / spread for bound in covariance_range(*margins))
@@ -67,20 +71,22 @@ class Paired(Result, Cached):
 
     @classmethod
     def from_pilot(cls, first: ArrayLike, second: ArrayLike) -> Paired:
-        """Builds the pair from the same people's answers to both questions, in the same order.
+        """Builds the pair from a pilot in which the same people answered both questions.
 
-        Each question is answered exactly as in the pilot, with the pilot's correlation. Its table
-        of pairs is not taken as it stands: its many empty cells would seem to prove a yes.
+        Each question gets the distribution that the pilot observed, and the pair gets the pilot's
+        correlation. The pilot's two-way table is not used directly, because its many empty cells
+        would wrongly suggest that some answers reveal a yes.
 
         Parameters
         ----------
         first, second
-            Arrays of the answers to each question.
+            The answers to the first and to the second question, as arrays that list the respondents
+            in the same order.
 
         Returns
         -------
         Paired
-            The two questions, for `Design.double`.
+            The two questions, which you can pass to `Design.double`.
         """
         for name, given in (("first", first), ("second", second)):
             as_counts(f"the pilot's {name} question", given)
@@ -95,7 +101,7 @@ class Paired(Result, Cached):
     @cached_property
     def _distribution(self) -> JointDistribution:
         first, second = distribution_of(self.first), distribution_of(self.second)
-        # If each question had a pilot of its own, the less precise pilot counts.
+        # If the questions come from separate pilots, the less precise pilot is used.
         pilots = filter(None, (first.pilot, second.pilot))
         pilot = self._pilot or max(pilots, key=lambda pilot: pilot.error, default=None)
         covariance = self.correlation * math.sqrt(first.variance * second.variance)
@@ -107,13 +113,13 @@ class Paired(Result, Cached):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class JointDistribution:
-    """What the formulas and the core need to know of the double design's two questions."""
+    """What the formulas and the core need to know about the double design's two questions."""
 
     first: Distribution
     second: Distribution
     covariance: float
     pilot: PilotPrecision | None
-    """How well the variance of their blend is known, if it was estimated."""
+    """How precisely the variance of their blend is known, if it was estimated from a pilot."""
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -133,10 +139,10 @@ class JointDistribution:
     def blend_cumulants(
         self, prevalence: float, first_share: float, treated_question: int
     ) -> tuple[float, float]:
-        """The variance and the third central moment of wA − (1 − w)B, at the best weight w.
+        """The variance and the third central moment of wA − (1 − w)B, at the optimal weight w.
 
-        They are for the group that is treated in question 0 or 1. The weight depends on the first
-        group's share of the population's respondents.
+        They are for the group that has the sensitive item in `treated_question`, which is 0 or 1.
+        The weight depends on the first group's share of the population's respondents.
         """
         first, second, sensitive = self.first, self.second, prevalence * (1 - prevalence)
         x = best_weight(
@@ -159,11 +165,11 @@ def joint_distribution_of(pair: Paired) -> JointDistribution:
 
 
 def paired_from_answers(first: Floats, second: Floats) -> Paired:
-    """From a pilot's two columns, which are known to hold counts."""
+    """Builds the pair from a pilot's two columns, which must already be valid counts."""
     if len(first) < 3:
         raise InputError("fewer than 3 people in the pilot answered both questions")
     if np.array_equal(first, second):
-        raise InputError("the pilot's two columns are the same; give two different questions")
+        raise InputError("the pilot's two columns are the same, so give two different questions")
     a, b = Empirical(Counts(first)), Empirical(Counts(second))
     correlation = float(np.corrcoef(first, second)[0, 1])
     pair = Paired(a, b, correlation=correlation)
@@ -194,7 +200,7 @@ def questions_of(asked: Neutral | Paired) -> tuple[Neutral, ...]:
 
 
 def first_of(asked: Neutral | Paired) -> Neutral:
-    """The question to ask if there is room for only one."""
+    """The question to use in a design that asks only one."""
     return questions_of(asked)[0]
 
 
@@ -206,7 +212,7 @@ def pilot_of(asked: Neutral | Paired) -> PilotPrecision | None:
 
 MAX_PAIRS = 10**6
 _TAIL = 1e-13
-"""Answers that are rarer than this in all count as the largest one that is not."""
+"""A tail with less probability than this is merged into the largest answer that is kept."""
 
 
 def covariance_range(first: Floats, second: Floats) -> tuple[float, float]:
@@ -239,13 +245,13 @@ def joint_probabilities(first: Floats, second: Floats, covariance: float) -> Flo
         return np.outer(first, second)
     from scipy.optimize import brentq
 
-    # The chances of a larger answer, which are exact in the tail.
+    # The survival probabilities are summed from the top, which keeps them accurate in the tail.
     beyond = [np.cumsum(margin[::-1])[::-1][1:] for margin in (first, second)]
     h, k = np.meshgrid(*map(_normal_quantiles, beyond), indexing="ij", sparse=True)
     independent = np.outer(*beyond)
 
     def excess(rho: float) -> float:
-        """By Hoeffding's identity."""
+        """The copula's covariance, by Hoeffding's identity, minus the target covariance."""
         return float((_both_below(h, k, rho) - independent).sum()) - covariance
 
     rho = brentq(excess, -1 + 1e-15, 1 - 1e-15, xtol=1e-12)

@@ -15,10 +15,11 @@ class PilotPrecision(NamedTuple):
 
     @classmethod
     def from_answers(cls, values: Floats, people: Floats, *, are_counts: bool) -> PilotPrecision:
-        """From distinct `values` in order, with Bonett's (2006) kurtosis, about a trimmed mean.
+        """Computes the precision from the distinct `values` in order and their frequencies.
 
-        A pilot that missed the tail understates both the variance and the kurtosis. So if the
-        values are overdispersed counts, the kurtosis is at least the negative binomial's.
+        It uses Bonett's (2006) estimate of the kurtosis, about a trimmed mean. A pilot that missed
+        the tail understates both the variance and the kurtosis. For overdispersed counts, the
+        kurtosis is therefore taken to be at least that of the negative binomial.
         """
         size = float(people.sum())
         shares, trimmed = people / size, 1 / (2 * math.sqrt(max(size - 4, 4)))
@@ -30,14 +31,14 @@ class PilotPrecision(NamedTuple):
         if are_counts and unbiased > mean:
             kurtosis = max(kurtosis, 3 + 6 * (unbiased - mean) / mean**2 + 1 / unbiased)
         error = math.sqrt(max(kurtosis - (size - 3) / size, 0) / (size - 1))
-        # Beyond this, a handful of answers carry the variance, and no formula holds.
+        # An error above 1 means that a few answers dominate the variance, and no formula holds.
         return cls(int(size), min(error, 1.0))
 
     def factor(self, z: float) -> float:
-        """The true variance over the pilot's, at the normal quantile `z`.
+        """The ratio of the true variance to the pilot's estimate, at the normal quantile `z`.
 
-        The error is itself small in the pilots whose variance is too small, so the upper
-        quantiles are raised further.
+        A pilot that underestimates the variance also underestimates its standard error, so the
+        upper quantiles are raised further.
         """
         bend = (1 + max(z, 0) ** 2) / 2
         return self.size / (self.size - 1) * math.exp(z * self.error + bend * self.error**2)

@@ -1,7 +1,7 @@
-"""Which method works with which design and feature, and the sentence that says why not.
+"""Which methods work with which designs and features, and the error message if one does not.
 
-Every guard reads this table. So do `analyze` and the planning functions, to leave out what cannot
-be done, and the table of methods in the manual is tested against it.
+Every check of a method reads this table. `analyze` and the planning functions also read it, to
+leave out what cannot be done. The manual's table of methods is tested against it.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from .layout import Layout
 
 
 class Features(NamedTuple):
-    """What decides whether a method can be used on a survey, or on a design in the field."""
+    """The facts about a survey or a planned design that decide which methods can be used."""
 
     layout: Layout
     subject: Literal["survey", "design"]
@@ -38,7 +38,7 @@ class Features(NamedTuple):
             raise InputError(reason)
 
     def _words(self) -> dict[str, str]:
-        """What the reasons have in braces."""
+        """The values of the placeholders in the reasons."""
         is_survey = self.subject == "survey"
         return {
             "subject": self.subject,
@@ -80,21 +80,22 @@ NO_DIRECT = Obstacle("no direct question", lambda has: not has.has_direct)
 
 def _not_for_the_double_design(method: str) -> str:
     return (
-        f"{method} is not for the double design: it would take a respondent's two answers as "
-        "independent, and its variance is wrong when they correlate. Use a method that needs no "
-        "family, or take one question alone, as survey.question(1) does"
+        f"{method} is not for the double design. It would treat a respondent's two answers as "
+        "independent, so its variance would be wrong if they are correlated. Use a method that "
+        "needs no family, or analyse one question alone, as in survey.question(1)"
     )
 
 
 def _cannot_honour_a_cap(method: str) -> str:
     return (
-        f"{method} cannot honour top_code=. The default method can for one question and one item, "
-        "where each population has a control group; so can bounds, and the likelihood"
+        f"{method} cannot honour top_code=. The default method supports a cap if there is one "
+        "neutral question, one sensitive item and a control group in each population. The bounds "
+        "and the likelihood methods also support a cap"
     )
 
 
 def _cannot_honour_sampling(method: str) -> str:
-    return f"{method} cannot honour the {{sampling}}; use the default method{{or_regress}}"
+    return f"{method} cannot honour the {{sampling}}. Use the default method{{or_regress}}"
 
 
 def _needs_zero(method: str) -> str:
@@ -102,14 +103,20 @@ def _needs_zero(method: str) -> str:
 
 
 _ONE_ITEM_AT_A_TIME = {
-    ITEMS: "the {subject} has the items {items}; choose one, as in {subject}.item({first_item})"
+    ITEMS: "the {subject} has the items {items}, so choose one, as in {subject}.item({first_item})"
 }
 _TWO_POPULATIONS = {
-    ONE_POPULATION: "there is only one population, so nothing to compare; use prevalence"
+    ONE_POPULATION: (
+        "there is only one population, so there is nothing to compare. Use prevalence to estimate "
+        "its prevalence"
+    )
 }
 _A_CONTROL_GROUP = {
-    NO_CONTROL: "the shared design without a control group estimates only differences; add a "
-    "control group, or use fit, which rests wholly on its family"
+    NO_CONTROL: (
+        "the shared design without a control group estimates only differences. To estimate a "
+        "prevalence, add a control group, or use fit, whose estimate depends entirely on the "
+        "assumed family"
+    )
 }
 _MOMENTS = {CAP_OUTSIDE_CLASSIC: _cannot_honour_a_cap("the moment estimate in the {design}")}
 _LIKELIHOOD = _ONE_ITEM_AT_A_TIME | {
@@ -118,16 +125,20 @@ _LIKELIHOOD = _ONE_ITEM_AT_A_TIME | {
     NO_ZERO: _needs_zero("maximum likelihood"),
 }
 _A_DIRECT_QUESTION = _ONE_ITEM_AT_A_TIME | {
-    CAP: _cannot_honour_a_cap("a direct question, which is put to everyone,"),
-    NO_DIRECT: "the survey has no direct question; name it with Survey.from_frame(..., direct=...)",
+    CAP: _cannot_honour_a_cap("a comparison with a direct question"),
+    NO_DIRECT: (
+        "the survey has no direct question. Name its column with Survey.from_frame(..., direct=...)"
+    ),
 }
 _GAP_IN_THE_CLASSIC_DESIGN = (
-    "method='direct-gap' plans for one neutral question and a control group in each population, "
-    "which the {design} does not have; use the classic design"
+    "method='direct-gap' needs one neutral question and a control group in each population, which "
+    "the {design} does not have. Use the classic design"
 )
 _REGRESSION = {
-    ITEMS: "a regression is of one sensitive item, not of {items}; name one at a time, with "
-    "control_value= for the control group"
+    ITEMS: (
+        "a regression models one sensitive item, but {items} were given. Name one item at a time "
+        "in treated_value=, and the control group in control_value="
+    )
 }
 
 
@@ -165,7 +176,10 @@ SUPPORT = {
     "compare_items": Support(
         "`compare_items`",
         {
-            ONE_ITEM: "the survey has one sensitive item; name several with treated_value=[...]",
+            ONE_ITEM: (
+                "the survey has one sensitive item. To compare items, name several with "
+                "treated_value=[...]"
+            ),
             CAP: _MOMENTS[CAP_OUTSIDE_CLASSIC],
         },
     ),
@@ -175,9 +189,11 @@ SUPPORT = {
         "`bounds`",
         {
             **_ONE_ITEM_AT_A_TIME,
-            DOUBLE: "bounds are for one question; choose one, as in survey.question(1)",
-            NO_LAST_ANSWER: "bounds need to know where the answers end; build the survey with "
-            "list_length= or top_code= (--list-length, --top-code)",
+            DOUBLE: "bounds are computed for one question, so choose one, as in survey.question(1)",
+            NO_LAST_ANSWER: (
+                "bounds need the largest possible answer. Build the survey with list_length= or "
+                "top_code= (--list-length, --top-code)"
+            ),
             **_A_CONTROL_GROUP,
             NO_ZERO: _needs_zero("bounds"),
         },
@@ -187,8 +203,11 @@ SUPPORT = {
         "`combined`",
         {
             **_A_DIRECT_QUESTION,
-            SHARED_CONTROL: "the combined estimate needs each population's own control group, "
-            "since those who say no may have another neutral mean in each; leave out shared=",
+            SHARED_CONTROL: (
+                "the combined estimate needs each population's own control group, because the "
+                "neutral mean of those who say no to the direct question may differ between "
+                "populations. Leave out shared="
+            ),
         },
     ),
     "linear": Support("`regress`", _REGRESSION | {CAP: _cannot_honour_a_cap("model='linear'")}),
@@ -205,8 +224,10 @@ SUPPORT = {
     "direct-gap": Support(
         'Planning with `method="direct-gap"`',
         {
-            NO_DIRECT: "method='direct-gap' needs the share of yeses who deny it when asked "
-            "directly; give it as Fieldwork(direct_liars=...) (--direct-liars)",
+            NO_DIRECT: (
+                "method='direct-gap' needs the share of people with the sensitive trait who deny "
+                "it when asked directly. Give it as Fieldwork(direct_liars=...) (--direct-liars)"
+            ),
             CAP: _A_DIRECT_QUESTION[CAP],
             DOUBLE: _GAP_IN_THE_CLASSIC_DESIGN,
             SHARED_CONTROL: _GAP_IN_THE_CLASSIC_DESIGN,
