@@ -50,9 +50,9 @@ def test_a_result_documents_its_attributes(kind):
 
 
 def test_every_property_is_documented():
-    found = [
+    undocumented = [
         name
         for name, each in MEMBERS.items()
         if isinstance(each, property) and not inspect.getdoc(each)
     ]
-    assert found == []
+    assert undocumented == []

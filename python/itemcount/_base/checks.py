@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from .errors import InputError
 
 REJECT_BELOW = 0.01
-"""The p-value below which a check of the data fails, and a fit warns."""
+"""The p-value below which a diagnostic check fails, or a fit gives a warning."""
 
 
 def show(value: object) -> str:
-    """A value as a message quotes it."""
+    """Formats a value for a message."""
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
@@ -25,14 +25,14 @@ def show(value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
-    """Several values as a message quotes them."""
+    """Formats several values for a message, showing at most `most` of them."""
     values = list(values)
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(show, values[:most])) + rest
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
+    """A count with its noun, such as "1 row" or "2,000 rows"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
@@ -62,7 +62,7 @@ def whole(name: str, value: object, low: float, high: float) -> int:
 
 
 def proportion(name: str, value: object, *, ends: bool = True) -> float:
-    """A number from 0 to 1. Without the `ends`, 0 and 1 themselves are refused."""
+    """Checks a number from 0 to 1. If `ends` is false, 0 and 1 themselves are refused."""
     checked = number(name, value)
     if not (0 <= checked <= 1 if ends else 1e-15 <= checked <= 1 - 1e-15):
         hint = f"; for {checked:g}% write {checked / 100:g}" if 1 < checked <= 100 else ""

@@ -1,4 +1,4 @@
-"""The words that options take. The command line reads them here without importing NumPy."""
+"""The allowed values of options. The command line reads them here without importing NumPy."""
 
 from typing import Literal, get_args
 

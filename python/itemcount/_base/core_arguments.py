@@ -1,6 +1,6 @@
-"""The arguments of the Rust core. Each is read, by its fields' names, into its namesake there.
+"""The arguments of the Rust core. Each is read by field name into the struct of the same name.
 
-They are plain values, so they pickle to any worker.
+They are plain values, so they can be pickled and sent to any worker.
 """
 
 from collections.abc import Sequence
@@ -87,7 +87,7 @@ class Blocks(NamedTuple):
     """Each respondent's block of randomisation, and the group that they were assigned to."""
 
     block: Ints
-    """It is −1 for those who need no block."""
+    """Each respondent's block, or −1 for a respondent who needs no block."""
     group: Ints
 
 
@@ -150,7 +150,7 @@ class SimpleSample(NamedTuple):
 
     groups: Sequence[Group]
     caps: Sequence[int | None]
-    """Each population's top code if the estimate is the prevalence below it, and else empty."""
+    """Each population's top code if the estimate is the prevalence below it. Otherwise empty."""
 
 
 class ClusteredGroup(NamedTuple):
@@ -158,17 +158,20 @@ class ClusteredGroup(NamedTuple):
 
     group: int
     size: int
-    """The people approached, whether or not they answer."""
+    """The number of people approached, whether or not they answer."""
     first_person: int
-    """Where the group starts in the list of the set's people, unless a coin assigns them."""
+    """The group's first position among the set's people, unless a coin toss assigns them."""
     item: int
     """Neighbouring groups with the same number share their clusters' sensitive answers."""
     sensitive_question: int | None
     """In the double design, the question that has the sensitive item."""
     probabilities: Floats
-    """For each neutral answer, and last for copying the cluster's: the probability of giving it and
-    adding 0, 1, or the cluster's sensitive answer. With a direct question there are three such
-    tables, for a direct answer of 0, of 1, and of the cluster's."""
+    """The joint probabilities of a neutral answer and of what is added to it.
+
+    There is a row for each neutral answer, and a last row for copying the cluster's neutral answer.
+    The columns are for adding 0, 1 or the cluster's sensitive answer. With a direct question there
+    are three such tables, for a direct answer of 0, of 1, or equal to the cluster's.
+    """
     response_rate: float
     cluster_yes: Floats
     """The probability that a cluster's sensitive answer is yes, given each neutral answer."""
@@ -180,15 +183,15 @@ class ClusterSet(NamedTuple):
     clusters: int
     people: int
     cluster_sizes: Sequence[int]
-    """It is empty if the clusters are as equal as they can be."""
+    """The size of each cluster. It is empty if the sizes are as equal as possible."""
     is_by_coin: bool
     has_direct: bool
     second_answers: int
-    """How many answers the double design's second question has, and else 1."""
+    """The number of possible answers to the double design's second question, and otherwise 1."""
     cluster_neutral: Floats
     """The distribution of a cluster's neutral answer. Pairs of answers are listed row by row."""
     weights: Floats
-    """Equally likely sampling weights: one, or 256."""
+    """The sampling weights, which are equally likely. There is either one weight or 256."""
     top_code: int | None
     groups: Sequence[ClusteredGroup]
 
@@ -246,7 +249,7 @@ class Chunks(NamedTuple):
     key: bytes
     replicates: int
     size: int
-    """The replicates that share a random stream. It never depends on the workers."""
+    """The number of replicates that share a random stream. It never depends on the workers."""
     first: int
     end: int
 
@@ -264,7 +267,7 @@ class Study(NamedTuple):
 
 class SingleAnswers(NamedTuple):
     caps: Sequence[int | None]
-    """Each population's top code if the estimate is the prevalence below it, and else empty."""
+    """Each population's top code if the estimate is the prevalence below it. Otherwise empty."""
 
 
 class PairedAnswers(NamedTuple):

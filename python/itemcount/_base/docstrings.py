@@ -1,4 +1,4 @@
-"""The entries of parameters that several functions share, so that each one's `help()` is whole."""
+"""Docstring entries for parameters that several functions share, so each `help()` is complete."""
 
 import inspect
 import re
@@ -7,72 +7,87 @@ from typing import Any
 
 _SHARED = """
 algorithm
-    `"global"` for the global maximum likelihood, `"em"` for the paper's EM, or None for no fit.
+    How the likelihood is maximised: `"global"` searches for the global maximum, and `"em"` runs
+    the paper's EM algorithm. With None, no likelihood is fitted.
 alpha
-    The significance level of the test. Margins of error and intervals have the level 1 − `alpha`.
+    The significance level of the test. Margins of error and intervals have the confidence level
+    1 − `alpha`.
 alternative
-    `"two-sided"`, or that the difference is `"greater"` or `"less"` than zero.
+    The alternative hypothesis: `"two-sided"`, or that the difference is `"greater"` or `"less"`
+    than zero.
 assurance
-    For a question from a pilot, the probability with which the plan is to meet its targets.
-    Without it, the plan meets them on average over the pilot's sampling error.
+    The probability with which the plan must meet its targets, when the neutral question was
+    estimated from a pilot. By default the plan meets its targets on average over the pilot's
+    sampling error.
 ax
-    The matplotlib axes to draw on. By default there is a new figure.
+    The matplotlib axes to draw on. By default a new figure is created.
 budget
-    The most that may be spent, instead of targets. The plan then has the greatest power that the
-    budget buys.
+    The most that the survey may cost. Give it instead of a target for the power or the margin of
+    error. The plan then has the greatest power that the budget allows.
 confidence_level
-    The confidence level of the intervals.
+    The confidence level of the intervals, such as 0.95.
 control_share, treatment_share
-    The groups' relative sizes: one for all populations, or one for each.
+    The relative sizes of the control groups and the treatment groups. Give one value for all
+    populations, or one for each.
 cost, cluster_cost
-    The cost of each person approached, and of each cluster: one value for all populations, or
-    one for each.
+    The cost of each person approached, and the cost of each cluster. Give one value for all
+    populations, or one for each.
 design
-    The true prevalences, the neutral questions and the groups' shares, as from `Design.classic`.
+    The planned survey, such as the result of `Design.classic`. It holds the true prevalences, the
+    neutral questions and the groups' shares of the sample.
 estimator
-    How the restricted test (15) estimates r and p: `"moments"` or `"ml"`.
+    How the restricted test, which is the paper's (15), estimates the negative binomial's r and p:
+    `"moments"` for the method of moments, or `"ml"` for maximum likelihood.
 executor
-    Any `concurrent.futures.Executor`, such as Dask's `client.get_executor()`.
+    A `concurrent.futures.Executor` that runs the simulation on other processes or machines, such
+    as Dask's `client.get_executor()`.
 family
-    The distribution of the neutral answer: `"poisson"` or `"negbin"`, or for a list `"binomial"`
-    or `"betabinomial"`. Give one for all populations, or one for each. Only the methods that
-    assume a distribution take it.
+    The distribution that is assumed for the neutral answer: `"poisson"` or `"negbin"` (negative
+    binomial) for a count, and `"binomial"` or `"betabinomial"` for a list. Give one for all
+    populations, or one for each. Only the methods that assume a distribution take this option.
 fieldwork
-    A `Fieldwork`: clusters, weights, non-response and imperfect answers.
+    A `Fieldwork`, which describes clusters, weights, non-response and imperfect answers.
 list_length, top_code
-    The number of neutral items in a list, and the largest answer on a form that stops at "5 or
-    more". Give one value for all populations, or one for each.
+    The number of neutral items if the question is a list, and the cap if the largest answer
+    stands for that number or more, as in "5 or more". Give one value for all populations, or one
+    for each.
 margin, prevalence_margin
-    The largest margin of error, for the difference and for each prevalence.
+    The largest acceptable margin of error for the difference, and for each prevalence. A margin of
+    error is half the width of the confidence interval.
 method
-    The test, as in `compare`. The default assumes no distribution; `"t"` is the plain t test.
+    The test to use, as in `compare`. The default assumes no distribution for the neutral answer,
+    and `"t"` is the plain t test.
 n_total
     The number of people approached, in all groups together.
 neutral
-    The neutral question, such as `Poisson(2)`, `Empirical(answers)` or a SciPy distribution: one
-    for all populations, or one for each.
+    The distribution of the answers to the neutral question, such as `Poisson(2)`,
+    `Empirical(answers)` or a SciPy distribution. Give one for all populations, or one for each.
 population, baseline
-    The difference is `population` less `baseline`; by default the second less the first.
+    The two populations to compare. The difference is `population` minus `baseline`, and by default
+    it is the second population minus the first.
 power
-    The power that the test must reach. If no target is given, it is 0.8.
+    The power that the test must reach. If no other target is given, the default is 0.8.
 prevalence
-    The true share of yeses: one value, a mapping by population, or a sequence (labelled 1, 2, ...).
+    The true share of people to whom the sensitive item applies. Give one value, a mapping by
+    population, or a sequence, whose populations are then labelled 1, 2, ...
 progress
-    Whether to draw a progress bar; or a function, which is called with the number of replicates
-    done and their total. By default a bar appears on a terminal after a second.
+    Whether to draw a progress bar. It may also be a function, which is called with the number of
+    replicates done and the total number. By default a bar appears on a terminal after a second.
 replicates
-    How many surveys to simulate.
+    The number of surveys to simulate.
 response_rate, design_effect
-    The short form of `fieldwork`: the share of those approached who answer, and Kish's design
-    effect, by which the sampling design multiplies the variance.
+    A short alternative to `fieldwork`. The response rate is the share of those approached who
+    answer. Kish's design effect is the factor by which the sampling design multiplies the
+    variance.
 rng
-    A seed or a NumPy generator. One seed gives one result, wherever it runs.
+    A seed or a NumPy random generator. The same seed gives the same result on any machine.
 survey
-    The answers, as from `Survey.from_frame` or `Survey.classic`.
+    The survey to analyse, such as the result of `Survey.from_frame` or `Survey.classic`.
 tolerance
-    EM stops when no parameter changes by this much in a step.
+    The EM algorithm stops when no parameter changes by this much in one iteration.
 workers
-    The number of threads. By default all cores are used, or one for each task of an executor.
+    The number of threads. By default all cores are used, or one thread for each task if an
+    `executor` is given.
 """
 _SECTION = re.compile(r"Parameters\n-+\n(.*?)(?:\n\n|\Z)", re.DOTALL)
 
@@ -94,7 +109,7 @@ _ENTRIES = entries(_SHARED)
 
 
 def documented[F: Callable[..., Any]](*like: Callable[..., Any]) -> Callable[[F], F]:
-    """Completes the Parameters section, from the shared entries and the functions it is `like`."""
+    """Completes a Parameters section from the shared entries and from the functions in `like`."""
 
     def complete(function: F) -> F:
         known, code, lines = dict(_ENTRIES), function.__code__, []

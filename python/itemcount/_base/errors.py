@@ -5,11 +5,14 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """An argument or a data set cannot be used. The message names the cause and the way out."""
+    """Raised when an argument or a data set cannot be used.
+
+    The message gives the cause and, where possible, says how to fix it.
+    """
 
 
 class ModelWarning(UserWarning):
-    """A result was computed, but the data contradict something that it assumes."""
+    """Warns that a result was computed, but that the data contradict one of its assumptions."""
 
 
 _EXTRA_OF = {
@@ -23,7 +26,7 @@ _EXTRA_OF = {
 
 
 def optional(module: str, purpose: str) -> Any:
-    """Imports a module, or says what to install."""
+    """Imports an optional module, or raises an error that says what to install."""
     package = module.partition(".")[0]
     try:
         return importlib.import_module(module)

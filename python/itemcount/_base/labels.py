@@ -1,4 +1,4 @@
-"""The labels of populations and items: matching their spellings, and arguments given by label."""
+"""The labels of populations and items: how spellings are matched, and arguments given by label."""
 
 import datetime
 import unicodedata
@@ -67,7 +67,7 @@ def crossed_label(values: Sequence[Label]) -> str:
 
 
 def canonical(label: object) -> str:
-    """One spelling for `1`, `1.0` and `" 1"`, and one for `"North"` and `"north"`."""
+    """A normalised spelling. `1`, `1.0` and `" 1"` agree, and so do `"North"` and `"north"`."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     if isinstance(label, tuple):
@@ -78,7 +78,7 @@ def canonical(label: object) -> str:
 
 
 def display_name(label: Label) -> str:
-    """A population's name for a sentence, in which a bare number would read as a count."""
+    """A population's name for a sentence. A number gets a prefix, so as not to read as a count."""
     return label if isinstance(label, str) else f"population {label}"
 
 
@@ -88,8 +88,12 @@ def item_name(item: Label) -> str:
 
 
 def difference_name(population: str, baseline: str) -> str:
-    """The name of a difference. Names such as "south = 1" are joined by a word, not a sign."""
-    return f"{population} {'less' if ' = ' in population else '-'} {baseline}"
+    """The name of a difference. A name such as "south = 1" is joined by a word, not a sign."""
+    if " = " not in population:
+        return f"{population} - {baseline}"
+    if ", " in population:
+        return f"({population}) minus ({baseline})"
+    return f"{population} minus {baseline}"
 
 
 def position(name: str, label: Label, labels: Sequence[Label]) -> int:
@@ -117,12 +121,13 @@ def matching_label(name: str, label: Label, labels: Sequence[Label]) -> Label:
 def choose_two(
     name: str, labels: Sequence[Label], chosen: Label, baseline: Label
 ) -> tuple[Label, Label]:
-    """The two labels to compare. By default they are the second, and the first as the baseline."""
+    """The label to compare and its baseline. By default they are the second and the first."""
     compared = None if chosen is None else position(name, chosen, labels)
     reference = None if baseline is None else position("baseline", baseline, labels)
     if compared is not None and compared == reference:
         raise InputError(
-            f"{name} and baseline are both {show(chosen)}; choose two of {listing(labels)}"
+            f"{name} and baseline are both {show(chosen)}. Choose two different ones from "
+            f"{listing(labels)}"
         )
     if reference is None:
         reference = 1 if compared == 0 else 0
@@ -145,7 +150,7 @@ def by_population(name: str, value: Any) -> dict[Label, Any]:
         return {1: value}
     if not 1 <= len(value) <= MAX_POPULATIONS:
         raise InputError(
-            f"{name} has {len(value):,} populations; give from 1 to {MAX_POPULATIONS:,}"
+            f"{name} has {len(value):,} populations, but it must have from 1 to {MAX_POPULATIONS:,}"
         )
     items = value.items() if hasattr(value, "items") else enumerate(value, 1)
     return {k.item() if isinstance(k, np.generic) else k: item for k, item in items}
@@ -163,14 +168,14 @@ def for_each(name: str, value: Any, labels: Sequence[Label]) -> list[Any]:
         if set(given) != set(labels):
             raise InputError(
                 f"{name} has the labels {listing(given)}, but the populations are "
-                f"{listing(labels)}; use the same labels in both"
+                f"{listing(labels)}. Use the same labels in both"
             )
         return [given[label] for label in labels]
     if not is_sequence(value):
         return [value] * len(labels)
     if len(value) != len(labels):
         raise InputError(
-            f"{name} has {len(value)} values for {len(labels)} populations; "
-            "give one value, or one for each"
+            f"{name} has {len(value)} values for {len(labels)} populations. Give one value, or "
+            "one for each population"
         )
     return list(value)

@@ -1,4 +1,4 @@
-"""A line on the terminal for work that takes long. Work within other work shares its line."""
+"""A progress line on the terminal for slow work. Nested work shares the outer work's line."""
 
 import dataclasses
 import shutil

@@ -1,4 +1,4 @@
-"""From the `rng` argument (SPEC 7) to the core's 256-bit keys."""
+"""Converts the `rng` argument (see SPEC 7) to the core's 256-bit keys."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from .errors import InputError
 from .types import Rng
 
 _KEYS = 2**256
-"""A seed between this and twice this holds a whole key, which was drawn from a generator."""
+"""A seed between this number and twice this number encodes a whole key, drawn from a generator."""
 
 
 def generator(rng: Rng) -> np.random.Generator:
@@ -27,7 +27,7 @@ def key(rng: Rng) -> bytes:
 
 
 def seeds(rng: Rng, count: int) -> list[int]:
-    """Seeds of at most 15 digits, which survive JSON and spreadsheets."""
+    """Seeds of at most 15 digits, which JSON and spreadsheets store exactly."""
     drawn: list[int] = generator(rng).integers(10**15, size=count).tolist()
     return drawn
 
