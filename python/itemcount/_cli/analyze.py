@@ -8,12 +8,18 @@ example:
 """
 
 import argparse
+import dataclasses
 import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import itemcount as ic
 
 from .._base.choices import COMPARING_METHODS
 from . import arguments, output
+
+if TYPE_CHECKING:
+    from .._output.report import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,36 +92,52 @@ def run(options: argparse.Namespace) -> None:
     data = None
     if options.json or options.output:
         data = analysis.to_dict() | {name: part.data for name, part in further.items()}
-    tables = {name: part.table for name, part in further.items() if part.table}
+    tables = {name: part.table for name, part in further.items()}
     output.save(options, data, lambda: {**analysis.tables, **tables})
-    if options.json:
-        print(output.as_json(data))
-    else:
-        print(analysis, *(part.text for part in further.values()), sep="\n\n")
+    print(output.as_json(data) if options.json else _summary(analysis, further.values()))
+
+
+class _FurtherResult(NamedTuple):
+    """A result that the command adds to those of `analyze`."""
+
+    data: object
+    # The quotation marks keep `--help` from importing NumPy.
+    table: "ic.Table"  # noqa: UP037
+    report: "Report"  # noqa: UP037
+
+
+def _summary(analysis: ic.Analysis, further: Iterable[_FurtherResult]) -> str:
+    from .._output.report import report_of
+
+    report = report_of(analysis)
+    *estimates, diagnostics, frequencies = report.sections
+    added = (part.report.as_section() for part in further)
+    sections = [*estimates, *added, diagnostics, frequencies]
+    return dataclasses.replace(report, sections=sections).to_text()
 
 
 def _further_results(
     survey: ic.Survey, analysis: ic.Analysis, options: argparse.Namespace
-) -> dict[str, output.Part]:
-    """The results that the command shows after the analysis."""
-    further = {}
-    if options.types:
-        further["types"] = _respondent_types(analysis)
+) -> dict[str, _FurtherResult]:
+    from .._output.report import report_of
+
+    results: dict[str, ic.Prevalences | ic.Comparison] = {}
     if options.pooled:
-        prevalences = analysis.prevalence or ic.prevalence(survey)
-        further["pooled"] = output.as_part(prevalences.pooled())
+        results["pooled"] = (analysis.prevalence or ic.prevalence(survey)).pooled()
     if (
         (gaps := analysis.direct)
         and (pair := analysis.comparison)
         and {pair.population, pair.baseline} <= set(gaps.gap)
     ):
-        further["gap_comparison"] = output.as_part(
-            gaps.compare(population=pair.population, baseline=pair.baseline)
-        )
-    return further
+        results["gap_comparison"] = gaps.compare(population=pair.population, baseline=pair.baseline)
+    types = {"types": _respondent_types(analysis)} if options.types else {}
+    return types | {
+        name: _FurtherResult(result, result.table, report_of(result))
+        for name, result in results.items()
+    }
 
 
-def _respondent_types(analysis: ic.Analysis) -> output.Part:
+def _respondent_types(analysis: ic.Analysis) -> _FurtherResult:
     from .._output.report import Report
     from .._output.table import stacked
 
@@ -139,7 +161,7 @@ def _respondent_types(analysis: ic.Analysis) -> output.Part:
     )
     if None in table["sensitive"]:
         legend += " At the top code, people with and without the trait cannot be told apart."
-    return output.Part(table, Report("Respondent types", [table, legend]).to_text(), table)
+    return _FurtherResult(table, table, Report("Respondent types", [table, legend]))
 
 
 def _analyze_each(options: argparse.Namespace) -> None:
