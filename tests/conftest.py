@@ -46,6 +46,15 @@ def piles_allowed(monkeypatch):
     monkeypatch.setattr("itemcount._survey.undeclared_caps._require_no_pile", lambda *_: None)
 
 
+@pytest.fixture
+def strata_never_become_blocks(monkeypatch):
+    """By chance, about 2% of random surveys are analysed within strata. The reference never is."""
+    monkeypatch.setattr(
+        "itemcount._survey.assignment._is_beyond_chance",
+        lambda shift, *_: np.zeros_like(shift, bool),
+    )
+
+
 @pytest.fixture(params=["simulated", "doctor visits"])
 def long_tail(request):
     """Answers with a mean near 3 and a variance near 20."""

@@ -33,6 +33,7 @@ def numbers(fit):
 
 @given(st.integers(0, 10**6), st.booleans(), st.booleans())
 @settings(max_examples=20)
+@pytest.mark.usefixtures("strata_never_become_blocks")
 def test_the_maximum_and_its_errors(seed, negbin, clustered):
     frame = respondents(seed, 4000, dispersion=0.3 * negbin)
     try:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from sampled_surveys import jackknife
@@ -41,6 +41,8 @@ def sensitive(fit, name):
 
 @given(seeds)
 @settings(max_examples=30)
+@example(453)
+@pytest.mark.usefixtures("strata_never_become_blocks")
 def test_the_linear_models_errors_and_their_correction(seed):
     frame = respondents(seed, 400)
     found, y = regress(frame, **SAMPLING), frame["answer"]
@@ -72,6 +74,7 @@ def test_equal_weights_change_nothing(model):
 
 @given(seeds, st.integers(2, 150), st.booleans())
 @settings(max_examples=30)
+@pytest.mark.usefixtures("strata_never_become_blocks")
 def test_absorbed_levels_equal_dummies(seed, count, clustered):
     frame = respondents(seed, 400)
     # Among this many, some levels have one row or lack a group.
