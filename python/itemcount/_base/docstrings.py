@@ -40,7 +40,9 @@ estimator
     `"moments"` for the method of moments, or `"ml"` for maximum likelihood.
 executor
     A `concurrent.futures.Executor` that runs the simulation on other processes or machines, such
-    as Dask's `client.get_executor()`.
+    as a `ProcessPoolExecutor` or Dask's `client.get_executor()`. A script that starts a process
+    pool must do so under an `if __name__ == "__main__":` guard, because each worker process may
+    import the script again.
 family
     The distribution that is assumed for the neutral answer: `"poisson"` or `"negbin"` (negative
     binomial) for a count, and `"binomial"` or `"betabinomial"` for a list. Give one for all
@@ -80,7 +82,7 @@ response_rate, design_effect
     answer. Kish's design effect is the factor by which the sampling design multiplies the
     variance.
 rng
-    A seed or a NumPy random generator. The same seed gives the same result on any machine.
+    A seed or a NumPy random generator. One seed gives one result for any number of workers.
 survey
     The survey to analyse, such as the result of `Survey.from_frame` or `Survey.classic`.
 tolerance

@@ -26,7 +26,6 @@ from .._model.families import Families, as_families, family_titles, require_coun
 from .._model.layout import Quantity
 from .._output.report import Report, Result, frozen
 from .._output.table import Table, stacked
-from .power import simulate_power
 from .runner import Outcome, Progress, run
 from .study import (
     PlannedStudy,
@@ -266,7 +265,7 @@ class SimulatedEstimates(Result):
         )
 
 
-@documented(simulate_power)
+@documented()
 def simulate_estimates(
     design: Design,
     n_total: int,

@@ -195,11 +195,6 @@ def simulate_power(
     item
         The sensitive item to simulate, if the design has several. By default every item is
         simulated, and the result with the lowest power is returned.
-    executor
-        A `concurrent.futures.Executor` that runs the simulation on other processes or machines,
-        such as a `ProcessPoolExecutor` or Dask's `client.get_executor()`. A script that starts a
-        process pool must do so under an `if __name__ == "__main__":` guard, because each worker
-        process may import the script again.
 
     Returns
     -------

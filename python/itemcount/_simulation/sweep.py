@@ -33,7 +33,7 @@ from .._design.scenario import Scenario
 from .._model.paired import Paired, first_of
 from .._output.table import Table
 from .estimates import SimulatedEstimates, estimates_study
-from .power import SimulatedPower, power_studies, simulate_power, simulated_test, weakest
+from .power import SimulatedPower, power_studies, simulated_test, weakest
 from .runner import Progress, run
 from .statistic import Statistic, StatisticStudy, named_statistics, run_statistics
 from .study import PlannedStudy
@@ -42,7 +42,7 @@ MAX_CELLS = 100_000
 _Planned = PlannedStudy[SimulatedPower | SimulatedEstimates]
 
 
-@documented(simulate_power)
+@documented()
 def sweep(
     designs: Design | Iterable[Design] | Mapping[Any, Design],
     n_total: int | Iterable[int],
