@@ -260,7 +260,7 @@ def test_a_simulated_list_is_fitted_in_its_own_family(question):
         ),
         (
             lambda: ic.regress("answer ~ age", FRAME, treated="treated", list_length=3),
-            "past the list",
+            "too large for the list",
         ),
         (
             lambda: ic.Survey.from_frame(FRAME, **COLUMNS, list_length={"north": 3}),

@@ -186,7 +186,7 @@ def test_a_replicate_that_empties_a_group_is_counted():
         ({"replicate_weights": ["r1", "R1"]}, "a column twice"),
         ({"replicate_weights": None}, "needs the columns"),
         ({"cluster": "psu"}, "one or the other"),
-        ({"weights": None}, "name the full sample's weights"),
+        ({"weights": None}, "Name the full sample's weights"),
         ({"population": "lone"}, "single cluster"),
     ],
 )
@@ -200,7 +200,7 @@ def test_faulty_replicates(change, message):
 def test_replicate_factors_are_not_taken_for_weights():
     frame = respondents(8)
     factors, options = jackknife(1.0, frame["stratum"], frame["psu"])
-    with pytest.raises(ic.InputError, match="if they are factors, multiply"):
+    with pytest.raises(ic.InputError, match="If they are factors, multiply"):
         ic.Survey.from_frame(frame | factors, **COLUMNS, weights="weight", **options)
 
 
