@@ -262,7 +262,7 @@ def test_outputs_name_the_column(kind, value):
     text = " ".join(str(analysis).split())
     for part in (
         f"old = {value} minus old =",
-        f"Interference, old = {value}",
+        f"interference old = {value}",
         f"in old = {value} ",
         "old estimate",
     ):
