@@ -20,7 +20,7 @@ FEW_CLUSTERS = ic.Fieldwork(cluster_size=400, icc=0.01)
 WORK = {
     "100% of 1,000 replicates": lambda: ic.simulate_power(DESIGN, 600, replicates=1000),
     "100% of 10,000 replicates": lambda: ic.simulate_estimates(DESIGN, 600),
-    "100% of 3 pairs": lambda: ic.pairwise(SURVEY),
+    "100% of 3 pairs": lambda: ic.pairwise(SURVEY, method="restricted", family="poisson"),
     "100% of 3 populations": lambda: str(ic.fit(SURVEY, family="poisson")),
     "Planning": lambda: ic.sample_size(DESIGN, fieldwork=FEW_CLUSTERS),
     "Analysing": lambda: ic.analyze(SURVEY, family="poisson"),

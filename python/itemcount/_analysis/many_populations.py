@@ -11,7 +11,7 @@ from scipy import special
 from .._base.choices import T_METHODS, Estimator, Family, Method
 from .._base.docstrings import documented
 from .._base.errors import InputError
-from .._base.progress import tracked
+from .._base.progress import tracked, working
 from .._base.types import PerPopulation
 from .._output.report import Block, Figure, Report, Result, frozen
 from .._output.table import Table, for_print, interval_name
@@ -179,7 +179,8 @@ def pairwise(
     options: dict[str, Any] = {"method": method, "family": family, "estimator": estimator}
     if isinstance(method, str) and method in T_METHODS:
         test = Test.from_options(data.features, **options)
-        pairs = TTestsOfAllPairs(data, test, as_level(confidence_level))
+        with working("Comparing"):
+            pairs = TTestsOfAllPairs(data, test, as_level(confidence_level))
         return Pairwise(pairs, pairs.holm(), data)
     comparisons = tracked(
         "Comparing",
