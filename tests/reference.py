@@ -350,7 +350,7 @@ def dense_search(treatment, control, negbin, held=None, gap=None):
     """The highest log-likelihood on a grid of means and dispersions, zoomed in on its best point.
 
     Here groups are frequency tables. `held` fixes the first prevalence; `gap` fixes the second
-    less the first.
+    minus the first.
     """
     tables = [np.asarray(table, float) for table in [*treatment, control]]
     overall = sum(table @ np.arange(len(table)) for table in tables) / sum(map(np.sum, tables))

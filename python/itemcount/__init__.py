@@ -1,4 +1,4 @@
-"""Surveys with sensitive questions, by the Poisson and negative binomial item count techniques."""
+"""Plan, simulate and analyse list experiments, also known as the item count technique."""
 
 import lazy_loader
 

@@ -227,7 +227,7 @@ def test_a_plan_from_the_items_own_probabilities():
     assert ic.privacy(items, 0.2).exposed == approx(0.18)
     plan = ic.sample_size(ic.Design.classic((0.1, 0.2), items))
     assert plan.exposed == approx(0.18)
-    assert "exposes 18.0% of the yeses" in str(plan)
+    assert "18.0%" in str(plan) and "ceiling effect" in str(plan)
     assert plan.simulate(rng=1).power == approx(0.8, abs=0.01)
 
 
