@@ -41,8 +41,9 @@ def command(capsys):
 
 
 @pytest.fixture
-def piles_allowed(monkeypatch):
-    """For made-up answers, which often look as if they stopped at a cap."""
+def made_up_answers(monkeypatch):
+    """Made-up answers often look capped, and made-up arrays as if they held missing-value codes."""
+    monkeypatch.setattr("itemcount._model.counts.screen_for_codes", lambda *_: None)
     monkeypatch.setattr("itemcount._survey.undeclared_caps._require_no_pile", lambda *_: None)
 
 

@@ -12,7 +12,7 @@ from support import alternatives, groups, varied
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::itemcount.ModelWarning"),
-    pytest.mark.usefixtures("piles_allowed"),
+    pytest.mark.usefixtures("made_up_answers"),
 ]
 
 

@@ -61,7 +61,7 @@ def test_a_prevalence_is_that_of_the_reference(first, second):
     assert result.questions[1].estimate == approx(second[:, 1].mean() - first[:, 1].mean())
 
 
-@pytest.mark.usefixtures("piles_allowed")
+@pytest.mark.usefixtures("made_up_answers")
 @given(st.lists(pairs, min_size=4, max_size=4))
 def test_a_difference_is_that_of_the_reference(groups):
     assume(varies(*groups[:2]) and varies(*groups[2:]))

@@ -16,7 +16,7 @@ BOTH = NAMES | {"treated_value": ["tax", "vote"]}
 SURVEY = ic.Survey.from_frame(FRAME, **BOTH)
 
 
-@pytest.mark.usefixtures("piles_allowed")
+@pytest.mark.usefixtures("made_up_answers")
 @given(tax=varied, vote=varied, control=varied)
 def test_the_control_group_cancels_between_items(tax, vote, control):
     groups = {"tax": ic.Counts(tax), "vote": ic.Counts(vote)}

@@ -19,7 +19,7 @@ from support import DATA, answers_of, groups, monte_carlo, varied
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::itemcount.ModelWarning"),
-    pytest.mark.usefixtures("piles_allowed"),
+    pytest.mark.usefixtures("made_up_answers"),
 ]
 
 CASES = json.loads((DATA / "maximum_likelihood.json").read_text())

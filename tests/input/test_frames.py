@@ -216,7 +216,7 @@ def test_a_survey_turns_back_into_a_frame(library, shared):
         ({"region": np.r_[[-1] * 40, np.arange(1960) % 2 + 1]}, -1),
     ],
 )
-def test_less_obvious_codes(change, code, piles_allowed):
+def test_less_obvious_codes(change, code, made_up_answers):
     with pytest.raises(ic.InputError, match=f"missing-value code: {code}"):
         ic.Survey.from_frame(respondents(1) | change, **COLUMNS)
     assert ic.Survey.from_frame(respondents(1) | change, **COLUMNS, missing=code).left_out

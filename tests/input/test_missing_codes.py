@@ -115,7 +115,7 @@ def test_a_code_for_all_columns_is_never_real_in_another(read):
     assert read(apart, missing=9).n_total == (scale != 9).sum()
 
 
-def test_a_code_that_is_meant_for_a_covariate_takes_no_real_answer(piles_allowed):
+def test_a_code_that_is_meant_for_a_covariate_takes_no_real_answer(made_up_answers):
     frame = FRAME.assign(answer=FRAME.index % 11, x=np.where(FRAME.index < 40, 9, FRAME.index % 3))
     for options, message in [({}, r"missing={'x': \[9\]}"), ({"missing": 9}, "'answer' holds 9")]:
         with pytest.raises(ic.InputError, match=message):
