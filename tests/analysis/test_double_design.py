@@ -48,6 +48,7 @@ def varies(first, second):
 
 
 @given(first=pairs, second=pairs)
+@pytest.mark.usefixtures("made_up_answers")
 def test_a_prevalence_is_that_of_the_reference(first, second):
     assume(varies(first, second))
     weight, blends, variance, df, agreement = reference.double(first, second)
