@@ -64,6 +64,7 @@ def test_a_prevalence_is_that_of_the_reference(first, second):
 
 @pytest.mark.usefixtures("made_up_answers")
 @given(st.lists(pairs, min_size=4, max_size=4))
+@pytest.mark.usefixtures("made_up_answers")
 def test_a_difference_is_that_of_the_reference(groups):
     assume(varies(*groups[:2]) and varies(*groups[2:]))
     north, south = reference.double(*groups[:2]), reference.double(*groups[2:])
