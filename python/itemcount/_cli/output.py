@@ -80,10 +80,6 @@ class Part(NamedTuple):
     table: _OptionalTable
 
 
-def as_part(result: Any) -> Part:
-    return Part(result, str(result), result.table)
-
-
 def show(results: Mapping[str, Any], options: argparse.Namespace) -> None:
     """Saves and prints named results. Each is a result object, a `Part`, or None."""
     data = {
