@@ -14,7 +14,7 @@ from .._output.report import row_of
 from .._output.table import Table
 from .._survey.data import SurveyData
 from .compare import Comparison, comparison_fields
-from .estimate import estimate_from, has_variance, pvalues_of, uncorrected
+from .estimate import estimate_from, has_variance, null_value_at, pvalues_of
 from .methods import Test
 from .t_distribution import critical_values
 
@@ -93,7 +93,7 @@ class TTestsOfAllPairs(Comparisons):
             "baseline": [self._pairs[position][0] for position in positions],
             "difference": difference.tolist(),
             "standard_error": np.sqrt(tests["variance"][rows]).tolist(),
-            "low": (difference - test_error * uncorrected(critical, skewness)).tolist(),
-            "high": (difference - test_error * uncorrected(-critical, skewness)).tolist(),
+            "low": null_value_at(critical, difference, test_error, skewness).tolist(),
+            "high": null_value_at(-critical, difference, test_error, skewness).tolist(),
             "pvalue": self.pvalues[rows].tolist(),
         }

@@ -124,7 +124,7 @@ class Estimate(Result):
     def _value_at(self, statistic: float) -> float:
         """The null value against which the test would have this finite statistic."""
         error = self.standard_error * self.inflation
-        return self.estimate - error * float(uncorrected(statistic, self.skewness))
+        return float(null_value_at(statistic, self.estimate, error, self.skewness))
 
     def _row(self) -> dict[str, Any]:
         low, high = self.confidence_interval()
@@ -175,6 +175,11 @@ def interval_of(estimate: Estimate, level: float, side: int) -> Interval:
         for end in statistic_range(level, side, estimate.df)
     )
     return low, high
+
+
+def null_value_at(statistic: Any, estimate: Any, test_error: Any, skewness: Any) -> Any:
+    """The null value at which a test has this finite statistic. The arguments may be arrays."""
+    return estimate - test_error * uncorrected(statistic, skewness)
 
 
 def uncorrected(statistic: Any, skewness: Any) -> Any:

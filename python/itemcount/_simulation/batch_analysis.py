@@ -16,9 +16,9 @@ from .._analysis.compare import compare
 from .._analysis.estimate import (
     NO_VARIATION,
     has_variance,
+    null_value_at,
     pvalues_of,
     statistic_range,
-    uncorrected,
 )
 from .._analysis.fit import fit_quietly
 from .._analysis.methods import (
@@ -42,6 +42,7 @@ from .._survey.batch_data import BatchData, flattened
 from .._survey.data import SurveyData
 from .._survey.origin import lacks_lower_answers
 from .._survey.survey import Survey
+from .._survey.undeclared_caps import all_at_the_cap_message
 from .study import core_moment_test, core_quantity
 
 _ESTIMATE_COLUMNS = ("estimate", "standard_error", "low", "high", "statistic", "df", "pvalue")
@@ -231,11 +232,7 @@ def _moment_tests(
     for cell in layout.control_cells.values():
         if cap := layout.limits_of(cell.question).top_code:
             at_cap = ~tables[:, layout.position[cell.group], :cap].any(axis=1)
-            notes.add(
-                at_cap,
-                f"everyone in {cell.group.name} is at the cap, so the answers say nothing about "
-                "the prevalence",
-            )
+            notes.add(at_cap, all_at_the_cap_message(cell.group))
     if test.method == "restricted":
         notes.add(_seem_not_from_zero(data, item), _NOT_FROM_ZERO)
     is_undefined = ~has_variance(value, variance)
@@ -246,12 +243,12 @@ def _moment_tests(
         error, df = np.sqrt(variance), 1 / inverse_df
         critical = critical_values(1 - level, test.side, np.where(notes.codes < 0, inverse_df, 0))
         low = (
-            value - error * uncorrected(critical, results["skewness"])
+            null_value_at(critical, value, error, results["skewness"])
             if test.side >= 0
             else np.full(count, -np.inf)
         )
         high = (
-            value - error * uncorrected(-critical, results["skewness"])
+            null_value_at(-critical, value, error, results["skewness"])
             if test.side <= 0
             else np.full(count, np.inf)
         )

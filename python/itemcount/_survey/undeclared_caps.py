@@ -14,7 +14,7 @@ from .._base.checks import show
 from .._base.errors import InputError
 from .._base.types import Floats, Ints
 from .._model.counts import CellCounts, Counts
-from .._model.layout import Cell, Layout, Question
+from .._model.layout import Cell, Group, Layout, Question
 from .origin import doubts_about_origin
 
 PILE_MIN_PEOPLE, PILE_MIN_SHARE = 15, 0.01
@@ -79,10 +79,13 @@ def _require_within_limits(
 def require_some_below_the_cap(layout: Layout, by_cell: CellCounts) -> None:
     for cell in layout.control_cells.values():
         if all_at_the_cap(layout, cell, by_cell[cell]):
-            raise InputError(
-                f"everyone in {cell.group.name} is at the cap, so the answers say nothing about "
-                "the prevalence. Check top_code="
-            )
+            raise InputError(f"{all_at_the_cap_message(cell.group)}. Check top_code=")
+
+
+def all_at_the_cap_message(group: Group) -> str:
+    return (
+        f"everyone in {group.name} is at the cap, so the answers say nothing about the prevalence"
+    )
 
 
 def all_at_the_cap(layout: Layout, cell: Cell, counts: Counts) -> bool:
