@@ -50,3 +50,9 @@ def test_a_long_summary_shows_the_clearest_pairs_and_the_table_has_all():
     rows = [line.split() for line in str(result).splitlines()[2:22]]
     assert {row[0] for row in rows} == {"40"}
     assert "780" in str(result)
+
+
+def test_results_are_equal_if_their_comparisons_are():
+    survey = CLASSIC.draw(900, rng=1)
+    assert ic.pairwise(survey) == ic.pairwise(survey)
+    assert ic.pairwise(survey) != ic.pairwise(survey, confidence_level=0.9)

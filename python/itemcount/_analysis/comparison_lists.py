@@ -38,6 +38,12 @@ class Comparisons(Sequence[Comparison]):
         chosen = range(len(self))[index]
         return self._at(chosen) if isinstance(chosen, int) else tuple(map(self._at, chosen))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Comparisons | tuple) and self[:] == other[:]
+
+    def __hash__(self) -> int:
+        return hash(self[:])
+
     def __repr__(self) -> str:
         return repr(self[:])
 
